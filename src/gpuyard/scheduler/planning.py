@@ -1,12 +1,12 @@
 """One pass over the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from gpuyard.protocol.workloads import MigPlacement
-from gpuyard.scheduler.fit import fits_now, free_gpus
-from gpuyard.scheduler.model import Gpu, Plan, Request, Server, Start, Wait
+from gpuyard.scheduler.fit import fits_now, free_gpus, is_share, thousandths
+from gpuyard.scheduler.model import WHOLE, Gpu, Plan, Request, Server, Start, Wait
 from gpuyard.scheduler.reasons import explain
 
 MEMORY_FOR_WORK = 0.9  # the rest is the host's own
@@ -23,22 +23,29 @@ def plan(fleet: Sequence[Server], queue: Sequence[Request]) -> Plan:
         if shape in waits:
             result.waits[request.id] = waits[shape]
             continue
-        allowed = [server for server in servers.values() if request.server_id in (None, server.id)]
-        fitting = [server for server in allowed if fits_now(server, request)]
-        if not fitting:
-            result.waits[request.id] = waits[shape] = explain(allowed, request)
+        server = _best(servers.values(), request)
+        if server is None:
+            unhomed = replace(request, home_server_id=None)
+            elsewhere = _best(servers.values(), unhomed) if request.home_server_id else None
+            result.waits[request.id] = waits[shape] = explain(list(servers.values()), request, elsewhere)
             continue
-        server = min(fitting, key=lambda server: _cost(server, request))
         start = result.starts[request.id] = _start(server, request)
         servers[server.id] = _after(server, request, start)
         waits.clear()
     return result
 
 
+def _best(servers: Iterable[Server], request: Request) -> Server | None:
+    fitting = (server for server in servers if fits_now(server, request))
+    return min(fitting, key=lambda server: _cost(server, request), default=None)
+
+
 def _cost(server: Server, request: Request) -> tuple[bool, int, str]:
     """The image comes first, as it may exist on that server alone. The tightest fit keeps whole servers free."""
     if request.mig_profile:
         waste = _best_cut(server, request, request.mig_profile).room_lost
+    elif is_share(request):
+        waste = min(WHOLE - gpu.allocated for gpu in free_gpus(server, request))
     elif request.gpus:
         waste = sum(gpu.availability == "free" for gpu in server.gpus)
     else:
@@ -65,23 +72,27 @@ def _best_cut(server: Server, request: Request, profile: str) -> _Cut:
 
 def _start(server: Server, request: Request) -> Start:
     cut = _best_cut(server, request, request.mig_profile) if request.mig_profile else None
-    gpus = cut.part_of_gpu if cut else request.gpus
+    uuids = (cut.gpu_uuid,) if cut else _whole_gpus(server, request)
+    each = min((thousandths(gpu, request) or WHOLE for gpu in server.gpus if gpu.uuid in uuids), default=WHOLE)
+    gpus = cut.part_of_gpu if cut else request.gpus * each / WHOLE
     part = gpus / len(server.gpus) if gpus else min(PART_WITHOUT_GPU, 1 / (len(server.gpus) or 1))
     fair_cpus = max(1.0, round(server.cpus * part, 2)) if server.cpus else None
     fair_memory_mib = int(server.memory_mib * MEMORY_FOR_WORK * part) if server.memory_mib else None
     return Start(
         server_id=server.id,
-        gpu_uuids=(cut.gpu_uuid,) if cut else _whole_gpus(server, request),
+        gpu_uuids=uuids,
         cpus=request.cpus or fair_cpus,
         memory_mib=request.memory_mib or fair_memory_mib,
         mig=cut.placement if cut else None,
+        thousandths=int(cut.part_of_gpu * WHOLE) if cut else each,
     )
 
 
 def _whole_gpus(server: Server, request: Request) -> tuple[str, ...]:
     # On its earlier GPUs a stopped container starts again as it is. On others it must be saved and made anew.
     ranked = sorted(
-        free_gpus(server, request), key=lambda gpu: (gpu.uuid not in request.previous_gpu_uuids, gpu.visible_to_others)
+        free_gpus(server, request),
+        key=lambda gpu: (gpu.uuid not in request.previous_gpu_uuids, -gpu.allocated, gpu.visible_to_others),
     )
     chosen = {gpu.uuid for gpu in ranked[: request.gpus]}
     return tuple(gpu.uuid for gpu in server.gpus if gpu.uuid in chosen)
@@ -91,6 +102,8 @@ def _after(server: Server, request: Request, start: Start) -> Server:
     def taken(gpu: Gpu) -> Gpu:
         if start.mig and gpu.slices:
             return replace(gpu, slices=gpu.slices.plus(start.mig))
+        if start.thousandths < WHOLE:
+            return replace(gpu, availability="shared", allocated=gpu.allocated + start.thousandths)
         return replace(gpu, availability="allocated")
 
     return replace(

@@ -1,6 +1,7 @@
 """Fixtures for the lab, and the rule that CI skips nothing."""
 
 import contextlib
+import gc
 import itertools
 import os
 import signal
@@ -108,6 +109,12 @@ def page(browser):
         context.on("weberror", lambda event: errors.append(event.error))
         yield context.new_page()
     assert errors == []
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage would search everything that any test imports."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
 
 
 def pytest_collection_modifyitems(items):

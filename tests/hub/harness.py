@@ -13,13 +13,14 @@ from gpuyard.hub.state import open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
 from tests.hub.puppet import Puppet
 from tests.lab import wait_until
+from tests.lab.database import with_tables
 
 PASSWORD = "a password for tests"
 
 
 class RunningHub:
     def __init__(self, data):
-        self.data = data
+        self.data = with_tables(data)
         self.port = 0
         self._opened = []
         self.start()

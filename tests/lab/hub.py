@@ -4,6 +4,7 @@ import contextlib
 
 import httpx
 
+from tests.lab.database import with_tables
 from tests.lab.process import GPUYARD, free_port
 
 PASSWORD = "a password for the lab"
@@ -18,7 +19,7 @@ class Hub:
     def __init__(self, spawn, data, namespace=None):
         self.port = free_port()
         self.url = f"{'https' if namespace else 'http'}://127.0.0.1:{self.port}"
-        argv = [*GPUYARD, "hub", "--data", data, "--port", self.port]
+        argv = [*GPUYARD, "hub", "--data", with_tables(data), "--port", self.port]
         if namespace:
             argv = namespace.wrap([*argv, "--host", "0.0.0.0"])
             namespace.publish(self.port)

@@ -10,6 +10,7 @@ import time
 
 from gpuyard.client import Client, Settings
 from tests.lab import GPUYARD, Process, free_port
+from tests.lab.database import with_tables
 
 PASSWORD = "correct horse battery"
 
@@ -26,7 +27,7 @@ class Yard(contextlib.ExitStack):
         self._numbers = itertools.count(1)
 
     def __enter__(self):
-        argv = ["hub", "--data", self.folder / "hub", "--port", self.port, *self._hub_options]
+        argv = ["hub", "--data", with_tables(self.folder / "hub"), "--port", self.port, *self._hub_options]
         self.hub = self.spawn(*argv, env={"GPUYARD_ADMIN_PASSWORD": PASSWORD})
         try:
             self.hub.wait_for("gpuyard is running", timeout_s=60)

@@ -1,5 +1,6 @@
 """The table of commands. A command's module is imported only when that command runs, which keeps start-up short."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -46,7 +47,12 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        command: click.Command = getattr(import_module(f"gpuyard.cli.{MODULES[cmd_name]}"), cmd_name)
+        gc.disable()  # what is imported stays, so searching it for cycles, now or at the exit, is wasted
+        try:
+            command: click.Command = getattr(import_module(f"gpuyard.cli.{MODULES[cmd_name]}"), cmd_name)
+        finally:
+            gc.freeze()
+            gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

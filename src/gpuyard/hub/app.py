@@ -1,6 +1,9 @@
 """Puts the features' routes together."""
 
-from fastapi import APIRouter, FastAPI
+import functools
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard import __version__
 from gpuyard.hub import installer, pages
@@ -20,6 +23,7 @@ from gpuyard.hub.notices import routes as notices
 from gpuyard.hub.overview import routes as overview
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.servers import routes as servers
+from gpuyard.hub.state import Hub
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
 
@@ -42,8 +46,19 @@ FEATURES = (
 )
 
 
+def app_for(hub: Hub) -> ASGIApp:
+    app = create_app()
+
+    async def with_hub(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["hub"] = hub
+        await app(scope, receive, send)
+
+    return with_hub
+
+
+@functools.cache
 def create_app() -> FastAPI:
-    """Set `state.hub` before it serves."""
+    """The routes, which hold nothing of any one hub."""
     app = FastAPI(
         title="gpuyard",
         version=__version__,
@@ -52,10 +67,11 @@ def create_app() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    api = APIRouter(prefix="/api/v1", responses={"4XX": {"model": ProblemDocument, "description": "Refused"}})
-    for feature in FEATURES:
-        api.include_router(feature.router)
-    for router in (api, metrics.router, pages.router, installer.router):
+    for feature in FEATURES:  # with a router between, FastAPI would analyse every route once more
+        app.include_router(
+            feature.router, prefix="/api/v1", responses={"4XX": {"model": ProblemDocument, "description": "Refused"}}
+        )
+    for router in (metrics.router, pages.router, installer.router):
         app.include_router(router)
     app.router.default = pages.Pages(app.router.default)
     handle_problems(app)

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
-from gpuyard.hub.app import create_app
+from gpuyard.hub.app import app_for
 from gpuyard.hub.chores import run_chores
 from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.log.act import Target, record_event
@@ -48,11 +48,9 @@ async def serve(options: Options, alongside: Callable[[Hub], AbstractAsyncContex
 
 async def run_server(hub: Hub, listener: socket.socket) -> None:
     """Until `hub.stopping` is set."""
-    app = create_app()
-    app.state.hub = hub
     options, authority = hub.address.options, hub.authority
     config = uvicorn.Config(
-        app,
+        app_for(hub),
         ssl_certfile=authority.certificate_file if authority else options.tls_cert,
         ssl_keyfile=authority.key_file if authority else options.tls_key,
         ws="websockets-sansio",

@@ -51,7 +51,7 @@ class Call:
 
 
 def hub_of(connection: HTTPConnection) -> Hub:
-    hub: Hub = connection.app.state.hub
+    hub: Hub = connection.scope["hub"]
     return hub
 
 

@@ -2,25 +2,35 @@
 
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, inspect, text
 
 from gpuyard.hub.errors import CannotStart
 
-
-def alembic_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    return config
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(engine: Engine) -> None:
+    known = sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0003_add_power.py is 0003
     with engine.execution_options(writes=True).begin() as connection:
-        config = alembic_config(connection)
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-        if MigrationContext.configure(connection).get_current_revision() not in {None, *known}:
+        revision = _revision(connection)
+        if revision not in {None, *known}:
             raise CannotStart("This database was written by a newer gpuyard; upgrade gpuyard to open it.")
-        command.upgrade(config, "head")
+        if revision != known[-1]:
+            _upgrade(connection)
+
+
+def _revision(connection: Connection) -> str | None:
+    """Alembic could tell, but loading it is a sixth of the hub's start."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -91,6 +91,17 @@ def registry(cleanup, engine):
     return cleanup.enter_context(Registry(engine))
 
 
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """A RealYard. The module's tests share it, so each makes users and containers of its own."""
+    from tests.lab.yard import RealYard
+
+    with contextlib.ExitStack() as stack:
+        yard = RealYard(stack, tmp_path_factory.mktemp("real"))
+        yield yard
+        assert "Traceback" not in yard.server.agent.output()
+
+
 # Playwright holds the thread's event loop while it is open, so a session-wide browser would break every later async
 # test. A module that uses the browser has no async tests.
 @pytest.fixture(scope="module")

@@ -15,6 +15,9 @@ LOWEST_ROLE = {
     "PATCH /alert-channels/{id}": "admin",
     "DELETE /alert-channels/{id}": "admin",
     "POST /alert-channels/{id}/test": "admin",
+    "POST /projects": "admin",
+    "PATCH /projects/{id}": "admin",
+    "DELETE /projects/{id}": "admin",
     "GET /users": "manager",
     "POST /users": "manager",
     "PATCH /users/{id}": "admin",
@@ -48,6 +51,9 @@ LOWEST_ROLE = {
     "POST /containers/{id}/start": "member",
     "DELETE /containers/{id}": "member",
 }
+
+
+LOWEST_ROLE |= {f"{verb} {path[7:]}": "admin" for verb, path in ROUTES if path.startswith("/api/v1/settings")}
 
 
 def status_of(hub, client, verb, path):

@@ -31,10 +31,10 @@ def hub(spawn_for_module, tmp_path_factory):
 def page(page):
     """Every test also proves that its pages ask no other host, and that the hub's policy blocks nothing of theirs."""
     hosts, blocked = set(), []
-    page.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
+    page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
     page.on("console", lambda line: "Content Security Policy" in line.text and blocked.append(line.text))
     yield page
-    assert len(hosts - {""}) == 1, hosts
+    assert len(hosts - {None}) == 1, hosts
     assert blocked == []
 
 

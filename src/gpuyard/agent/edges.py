@@ -1,5 +1,6 @@
 """The agent's whole view of the outside world. A simulated server replaces these edges and nothing else."""
 
+from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -121,6 +122,9 @@ class Engine(Protocol):
         """The id of a new, untagged, `saved` image with the container's files and none of the spec's variables."""
 
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText: ...
+
+    async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
+        """To a TCP port on the container's own loopback."""
 
     async def images(self) -> list[Image]: ...
 

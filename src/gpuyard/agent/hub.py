@@ -40,7 +40,7 @@ def open_session(
     hub: str, *, trust: ssl.SSLContext | bool, connector: Connector = aiohttp.TCPConnector
 ) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=connector(ssl=trust, force_close=True),
+        connector=connector(ssl=trust, force_close=True, limit=0),
         timeout=aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S),
         trust_env=not is_loopback(urlsplit(hub).hostname or ""),
     )

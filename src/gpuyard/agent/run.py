@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
+import aiohttp
+
 from gpuyard.agent import folder
 from gpuyard.agent.edges import Edges, Host
 from gpuyard.agent.hub import Membership
@@ -39,11 +41,12 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
         stack.enter_context(folder.locked(settings.data))
         membership = await ensure_joined(settings, edges.host.facts())
         journal = await asyncio.to_thread(Journal, settings.data)
+        session = await stack.enter_async_context(membership.session(edges.connector))
         try:
             async with asyncio.TaskGroup() as tasks:
-                server = Server(edges, journal, tasks, settings.data, membership.hub)
+                server = Server(edges, journal, tasks, settings.data, membership.hub, session)
                 stack.callback(server.gpus.cancel)
-                await _stay_linked(settings, membership, edges, server, on_online)
+                await _stay_linked(settings, membership, session, edges, server, on_online)
         except* GpuyardError as errors:
             failure = errors.exceptions[0]
         raise failure
@@ -52,32 +55,32 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
 async def _stay_linked(
     settings: Settings,
     membership: Membership,
+    session: aiohttp.ClientSession,
     edges: Edges,
     server: Server,
     on_online: Callable[[Welcome], None] | None,
 ) -> None:
     delay_s, complaint = FIRST_RETRY_S, None
     dialler = Dialler(edges.host)
-    async with membership.session(edges.connector) as session:
-        while True:
-            dialled_at = time.monotonic()
-            try:
-                async with dialler.dial(session, membership) as (link, welcome):
-                    complaint = None
-                    log.info("Online as %s at %s.", welcome.name, membership.hub)
-                    await _remember_address(settings, membership)
-                    if on_online:
-                        on_online(welcome)
-                    await server.converse(link)
-            except LinkDown as error:
-                if str(error) != complaint:
-                    log.warning("No link to the hub at %s: %s. Trying again.", membership.hub, str(error).rstrip("."))
-                complaint = str(error)
-                if isinstance(error, NotYet):  # each refusal is an entry in the hub's log
-                    await asyncio.sleep(RETRY_WHEN_REFUSED_S)
-            lasted = time.monotonic() - dialled_at > LONGEST_RETRY_S
-            delay_s = FIRST_RETRY_S if lasted else min(2 * delay_s, LONGEST_RETRY_S)
-            await asyncio.sleep(random.uniform(delay_s / 4, delay_s))
+    while True:
+        dialled_at = time.monotonic()
+        try:
+            async with dialler.dial(session, membership) as (link, welcome):
+                complaint = None
+                log.info("Online as %s at %s.", welcome.name, membership.hub)
+                await _remember_address(settings, membership)
+                if on_online:
+                    on_online(welcome)
+                await server.converse(link)
+        except LinkDown as error:
+            if str(error) != complaint:
+                log.warning("No link to the hub at %s: %s. Trying again.", membership.hub, str(error).rstrip("."))
+            complaint = str(error)
+            if isinstance(error, NotYet):  # each refusal is an entry in the hub's log
+                await asyncio.sleep(RETRY_WHEN_REFUSED_S)
+        lasted = time.monotonic() - dialled_at > LONGEST_RETRY_S
+        delay_s = FIRST_RETRY_S if lasted else min(2 * delay_s, LONGEST_RETRY_S)
+        await asyncio.sleep(random.uniform(delay_s / 4, delay_s))
 
 
 async def _remember_address(settings: Settings, membership: Membership) -> None:

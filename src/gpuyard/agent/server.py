@@ -5,12 +5,15 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
+import aiohttp
 import msgspec
 
 from gpuyard.agent import power
 from gpuyard.agent.clearing import clear_images
+from gpuyard.agent.desk import Desk
 from gpuyard.agent.doctor.watch import Doctor, Patient
 from gpuyard.agent.edges import Container, EdgeError, Edges
+from gpuyard.agent.errands import Errands
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.journal import Journal
@@ -26,6 +29,7 @@ from gpuyard.protocol.calls import (
     ClearImages,
     LogText,
     MigModeSet,
+    OpenTunnel,
     ReadLog,
     Request,
     RunChecks,
@@ -46,7 +50,15 @@ _REQUEST = msgspec.json.Decoder(Request)
 
 
 class Server:
-    def __init__(self, edges: Edges, journal: Journal, tasks: asyncio.TaskGroup, data: Path, hub: str) -> None:
+    def __init__(
+        self,
+        edges: Edges,
+        journal: Journal,
+        tasks: asyncio.TaskGroup,
+        data: Path,
+        hub: str,
+        session: aiohttp.ClientSession,
+    ) -> None:
         self._edges = edges
         self._journal = journal
         self._tasks = tasks
@@ -67,6 +79,8 @@ class Server:
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
         )
         self._reconciler: Reconciler = Reconciler(context, changed.set)
+        self._desk = Desk(edges, data, self._reconciler.entry)
+        self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
         )
@@ -189,6 +203,8 @@ class Server:
                 if entry := self._reconciler.entry(request.workload_id):
                     return await read_log(edges.engine, self._journal, entry, request.tail, request.after)
                 return LogText(text="", cursor=request.after)
+            case OpenTunnel():
+                await self._errands.begin(request)
             case ClearImages():
                 return await clear_images(edges.engine, request, self._reconciler.needed_images())
             case RunChecks():

@@ -1,6 +1,7 @@
 """The flags that `gpuyard hub` and `gpuyard up` share."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,13 @@ def _web_address(_context: click.Context, _option: click.Parameter, text: str | 
     raise click.BadParameter("it must look like https://gpu.example.org.")
 
 
+def _port_range(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text.strip())
+    if not (match and 0 < int(match[1]) <= int(match[2]) <= 65535):
+        raise click.BadParameter("it must be the first and the last port, such as 18470-19469.")
+    return int(match[1]), int(match[2])
+
+
 _FLAGS = [
     click.option(
         "--data", type=click.Path(path_type=Path), metavar="DIR", help="[default: ~/.local/share/gpuyard/hub]"
@@ -36,6 +44,15 @@ _FLAGS = [
     click.option("--tls-key", type=_FILE, help="Its key."),
     click.option("--plain-http", is_flag=True, help="No TLS, even off loopback: for use behind a proxy."),
     click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header."),
+    click.option(
+        "--gateway-ports",
+        default="{}-{}".format(*Options.gateway_ports),
+        show_default=True,
+        callback=_port_range,
+        metavar="FIRST-LAST",
+        help="For terminals, SSH and each owner's notebooks.",
+    ),
+    click.option("--gateway-url", callback=_web_address, metavar="URL", help="The gateway's address, behind a proxy."),
 ]
 
 

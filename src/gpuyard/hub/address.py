@@ -36,7 +36,7 @@ class Address:
     @property
     def local_url(self) -> str:
         """For a program on this machine."""
-        return self._url("127.0.0.1" if self.options.host in _EVERYWHERE else self.options.host)
+        return self.url("127.0.0.1" if self.options.host in _EVERYWHERE else self.options.host)
 
     @property
     def host_names(self) -> list[str]:
@@ -51,12 +51,12 @@ class Address:
         if seen_at_url and not is_loopback(urlsplit(seen_at_url).hostname or ""):
             return seen_at_url.rstrip("/")
         if self.options.host in _EVERYWHERE:
-            return self._url(next(iter(_own_addresses()), "127.0.0.1"))
+            return self.url(next(iter(_own_addresses()), "127.0.0.1"))
         return self.local_url
 
-    def _url(self, host: str) -> str:
+    def url(self, host: str, port: int | None = None) -> str:
         scheme = "https" if self.options.tls_cert or self.options.uses_own_ca else "http"
-        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port or self.port}"
 
 
 def _own_addresses() -> list[str]:

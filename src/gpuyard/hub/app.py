@@ -22,7 +22,9 @@ from gpuyard.hub.mig import routes as mig
 from gpuyard.hub.notices import routes as notices
 from gpuyard.hub.overview import routes as overview
 from gpuyard.hub.power import routes as power
+from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.servers import routes as servers
+from gpuyard.hub.settings import routes as settings
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
@@ -30,6 +32,8 @@ from gpuyard.hub.workloads import routes as workloads
 FEATURES = (
     auth,
     users,
+    projects,
+    settings,
     agents,
     overview,
     servers,

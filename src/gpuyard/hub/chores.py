@@ -10,6 +10,7 @@ from gpuyard.hub.alerts.courier import send_alerts
 from gpuyard.hub.alerts.watcher import watch_for_alerts
 from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
+from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
 from gpuyard.hub.power.switchboard import switch_servers
@@ -64,6 +65,7 @@ async def _tidy(hub: Hub) -> None:
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _serve_queue,
     _drain,
+    keep_gateway,
     _tidy,
     record_history,
     switch_servers,

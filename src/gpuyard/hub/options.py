@@ -17,6 +17,8 @@ class Options:
     tls_key: Path | None = None
     plain_http: bool = False
     trusted_proxy: tuple[str, ...] = ()  # addresses whose X-Forwarded-For is believed
+    gateway_ports: tuple[int, int] = (18470, 19469)  # the first and the last
+    gateway_url: str | None = None  # of the gateway's main port, behind a proxy
     admin_password: str | None = None
 
     @property

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from gpuyard.protocol.drills import Drill
 
 MAX_LOG_BYTES = 1024 * 1024
+TUNNEL_PATH = "/tunnel"
 
 
 class ReadLog(Struct, frozen=True, kw_only=True, tag="read-log"):
@@ -82,4 +83,13 @@ class SetDrill(Struct, frozen=True, kw_only=True, tag="set-drill"):
     active: bool
 
 
-Request = Ping | ReadLog | ClearImages | RunChecks | ShutDown | Wake | SetMigMode | SetDrill
+class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
+    """Dial TUNNEL_PATH at the gateway, with the secret as a bearer token. The answer, null, is sent once connected."""
+
+    port: int  # on the hub's host
+    url: str | None = None  # in place of that, behind a proxy
+    secret: str
+    errand: Raw  # one of `errands`
+
+
+Request = Ping | ReadLog | ClearImages | RunChecks | ShutDown | Wake | SetMigMode | SetDrill | OpenTunnel

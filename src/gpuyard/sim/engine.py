@@ -70,6 +70,9 @@ class SimEngine:
         finally:
             self._listeners.discard(queue)
 
+    async def connect(self, container_id: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        raise EngineRefused("simulated", "A simulated container runs no program to connect to.")
+
     async def close(self) -> None:
         for ending in self._endings.values():
             ending.cancel()

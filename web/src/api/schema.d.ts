@@ -126,6 +126,68 @@ export interface paths {
         patch: operations["change_user"];
         trace?: never;
     };
+    "/api/v1/projects": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Projects
+         * @description Your own, by name. An admin's list holds all.
+         */
+        get: operations["list_projects"];
+        put?: never;
+        /** Create Project */
+        post: operations["create_project"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Project
+         * @description 409 while it has work that runs or waits. No file is deleted.
+         */
+        delete: operations["delete_project"];
+        options?: never;
+        head?: never;
+        /** Change Project */
+        patch: operations["change_project"];
+        trace?: never;
+    };
+    "/api/v1/settings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Settings
+         * @description Every setting, with what it does.
+         */
+        get: operations["list_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/join-tokens": {
         parameters: {
             query?: never;
@@ -1162,7 +1224,9 @@ export interface components {
             /** Pool Id */
             pool_id: null;
             /** Project Id */
-            project_id: null;
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
             /** State */
             state: ("queued" | "starting" | "running" | "stopping" | "stopped" | "failed") | "unknown";
             /** Reason */
@@ -1788,7 +1852,7 @@ export interface components {
             /** Pool Id */
             pool_id?: null;
             /** Project Id */
-            project_id?: null;
+            project_id?: string | null;
         };
         /** NewJoinToken */
         NewJoinToken: {
@@ -1825,6 +1889,16 @@ export interface components {
              * @description The line to paste where gpuyard is installed.
              */
             agent_command: string;
+        };
+        /** NewProject */
+        NewProject: {
+            /** Name */
+            name: string;
+            /**
+             * Members
+             * @default []
+             */
+            members?: string[];
         };
         /** NewToken */
         NewToken: {
@@ -1991,10 +2065,24 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Project] */
+        Page_Project_: {
+            /** Items */
+            items: components["schemas"]["Project"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Server] */
         Page_Server_: {
             /** Items */
             items: components["schemas"]["Server"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Setting] */
+        Page_Setting_: {
+            /** Items */
+            items: components["schemas"]["Setting"][];
             /** Next */
             next: string | null;
         };
@@ -2226,6 +2314,30 @@ export interface components {
             /** Detail */
             detail: string;
         };
+        /** Project */
+        Project: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Members */
+            members: string[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** ProjectChange */
+        ProjectChange: {
+            /** Name */
+            name?: string | null;
+            /**
+             * Members
+             * @description All of them: whoever is left out is removed.
+             */
+            members?: string[] | null;
+        };
         /** Prune */
         Prune: {
             /**
@@ -2380,7 +2492,7 @@ export interface components {
              * Availability
              * @enum {string}
              */
-            availability: "free" | "allocated" | "mig" | "outside" | "cordoned" | "unavailable";
+            availability: "free" | "allocated" | "shared" | "mig" | "outside" | "cordoned" | "unavailable";
             maintenance: components["schemas"]["Maintenance"] | null;
             /**
              * Owners
@@ -2399,6 +2511,17 @@ export interface components {
             memory_free_mib: number | null;
             /** Memory Percent */
             memory_percent: number | null;
+        };
+        /** Setting */
+        Setting: {
+            /** Section */
+            section: string;
+            /** Name */
+            name: string;
+            /** Value */
+            value: unknown;
+            /** Description */
+            description: string | null;
         };
         /** SignIn */
         SignIn: {
@@ -2834,6 +2957,164 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["User"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_projects: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Project_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewProject"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Project"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ProjectChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Project"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Setting_"];
                 };
             };
             /** @description Refused */

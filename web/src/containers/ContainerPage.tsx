@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
-import { Alert } from "antd";
+import { Alert, Tabs } from "antd";
+import { type ComponentType, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
@@ -9,8 +10,9 @@ import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { Fact, Facts } from "../ui/Facts";
 import { None } from "../ui/figures";
-import { Loaded } from "../ui/Loaded";
+import { Loaded, TableSkeleton } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { useUrlState } from "../ui/useUrlState";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
 import { HeldGpus } from "./HeldGpus";
@@ -68,6 +70,50 @@ function ContainerFacts({ container }: { container: Container }) {
   );
 }
 
+function Summary({ container }: { container: Container }) {
+  const { t } = useTranslation();
+  return (
+    <>
+      <ContainerFacts container={container} />
+      {container.assigned_server_id && container.gpu_uuids.length > 0 && (
+        <HeldGpus container={container} serverId={container.assigned_server_id} />
+      )}
+      <h2>{t("containers.log.title")}</h2>
+      <ContainerLog container={container} />
+    </>
+  );
+}
+
+/** A tab with `keep` stays alive while another is shown. */
+type Tab = { key: string; label: string; Body: ComponentType<{ container: Container }>; keep?: boolean };
+
+function ContainerTabs({ container }: { container: Container }) {
+  const { t } = useTranslation();
+  const [asked, setAsked] = useUrlState("tab", "summary");
+  const tabs: Tab[] = [
+    // One line for each tab.
+    { key: "summary", label: t("containers.summary"), Body: Summary },
+  ];
+  return (
+    <Tabs
+      activeKey={tabs.find(({ key }) => key === asked)?.key ?? "summary"}
+      onChange={setAsked}
+      items={tabs.map(({ key, label, Body, keep }) => ({
+        key,
+        label,
+        destroyOnHidden: !keep,
+        children: (
+          <div className="stack">
+            <Suspense fallback={<TableSkeleton />}>
+              <Body container={container} />
+            </Suspense>
+          </div>
+        ),
+      }))}
+    />
+  );
+}
+
 export default function ContainerPage() {
   const { t } = useTranslation();
   const { id = "" } = useParams();
@@ -95,12 +141,7 @@ export default function ContainerPage() {
               <Alert type={container.state === "failed" ? "error" : "info"} showIcon title={container.reason} />
             )
           )}
-          <ContainerFacts container={container} />
-          {container.assigned_server_id && container.gpu_uuids.length > 0 && (
-            <HeldGpus container={container} serverId={container.assigned_server_id} />
-          )}
-          <h2>{t("containers.log.title")}</h2>
-          <ContainerLog container={container} />
+          <ContainerTabs container={container} />
         </Page>
       )}
     </Loaded>

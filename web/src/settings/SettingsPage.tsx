@@ -4,6 +4,7 @@ import { AlertChannels } from "../alerts/AlertChannels";
 import { useSession } from "../session/useSession";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
+import { PoliciesTab } from "./PoliciesTab";
 import { UsersTab } from "./UsersTab";
 
 export default function SettingsPage() {
@@ -12,6 +13,7 @@ export default function SettingsPage() {
   const [asked, setAsked] = useUrlState("tab", "users");
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
+    { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
   ].filter(({ right }) => can(right));
   return (

@@ -1,6 +1,7 @@
 """The Engine edge, on Docker."""
 
 import json
+from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Network
@@ -9,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct, field
 
-from gpuyard.agent.docker import images, log, pull, usage
+from gpuyard.agent.docker import images, inside, log, pull, usage
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request
@@ -136,6 +137,15 @@ class DockerEngine:
                 await self._api.tell("POST", path, timeout_s=_SLOW_S)
         except DockerSaidNo as error:
             raise _explained(error) from error
+
+    async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
+        return await inside.connect(container_id, await self.pid(container_id), port)
+
+    async def pid(self, container_id: str) -> int:
+        """Of its first process, or 0 where it has none."""
+        with _unless_gone():
+            return (await self._inspect(container_id)).state.pid
+        return 0
 
     async def stop(self, container_id: str) -> None:
         with _unless_gone():

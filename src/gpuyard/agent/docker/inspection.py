@@ -12,6 +12,7 @@ from gpuyard.protocol.link import MAX_GPUS
 
 class _State(Struct, rename="pascal"):
     running: bool
+    pid: int
     exit_code: int
     started_at: datetime
     finished_at: datetime

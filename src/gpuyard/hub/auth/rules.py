@@ -3,7 +3,7 @@
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Actor
@@ -17,10 +17,22 @@ from gpuyard.hub.users.tables import User
 
 
 def authenticate(db: Session, secret: str) -> Actor:
+    return _holder(db, Token.digest == digest(secret))
+
+
+def actor_now(db: Session, actor: Actor) -> Actor:
+    """For a connection that outlasts its request. One with no token came in by an SSH key."""
+    user = db.get_one(User, actor.user_id)
+    if user.disabled:
+        raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
+    return _holder(db, Token.id == actor.token_id) if actor.token_id else Actor(user.username, user.id, user.role)
+
+
+def _holder(db: Session, token: ColumnElement[bool]) -> Actor:
     row = db.execute(
         select(User.username, User.id, User.role, Token.id)
         .join(Token)
-        .where(Token.digest == digest(secret), Token.expires_at > now(), ~User.disabled)
+        .where(token, Token.expires_at > now(), ~User.disabled)
     ).first()
     if row is None:
         raise Unauthenticated("bad-token", "The token is wrong, has expired or was revoked; sign in again.")

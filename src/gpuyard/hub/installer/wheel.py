@@ -41,7 +41,9 @@ def agent_wheel() -> bytes:
     contents = {
         path.relative_to(package.parent).as_posix(): path.read_bytes()
         for path in sorted(package.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts and not path.is_relative_to(package / "hub")
+        if path.is_file()
+        and "__pycache__" not in path.parts
+        and path.relative_to(package).parts[0] not in ("hub", "gateway")
     }
     contents["gpuyard/hub/__init__.py"] = IN_PLACE_OF_THE_HUB.encode()
     info = f"gpuyard-{gpuyard.__version__}.dist-info"

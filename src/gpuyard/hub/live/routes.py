@@ -28,7 +28,20 @@ router = APIRouter()
 LISTS = tuple(
     map(
         Topic,
-        ("servers", "images", "containers", "users", "log", "checkups", "notices", "alerts", "alert-channels", "power"),
+        (
+            "servers",
+            "images",
+            "containers",
+            "users",
+            "log",
+            "checkups",
+            "notices",
+            "alerts",
+            "alert-channels",
+            "power",
+            "projects",
+            "settings",
+        ),
     )
 )
 MAX_WATCHED = 200

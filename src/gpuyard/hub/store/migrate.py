@@ -1,5 +1,7 @@
 """Brings a database to this version's tables."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect, text
@@ -11,12 +13,25 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 def migrate(engine: Engine) -> None:
     known = sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0003_add_power.py is 0003
-    with engine.execution_options(writes=True).begin() as connection:
+    with _remaking_tables(engine) as connection:
         revision = _revision(connection)
         if revision not in {None, *known}:
             raise CannotStart("This database was written by a newer gpuyard; upgrade gpuyard to open it.")
         if revision != known[-1]:
             _upgrade(connection)
+
+
+@contextmanager
+def _remaking_tables(engine: Engine) -> Iterator[Connection]:
+    """SQLite alters a table by making it anew, and will not drop the old one while foreign keys are enforced."""
+    with engine.execution_options(writes=True).connect() as connection:
+        driver = connection.connection.cursor()  # the pragma does nothing inside a transaction
+        driver.execute("PRAGMA foreign_keys=OFF")
+        try:
+            with connection.begin():
+                yield connection
+        finally:
+            driver.execute("PRAGMA foreign_keys=ON")
 
 
 def _revision(connection: Connection) -> str | None:

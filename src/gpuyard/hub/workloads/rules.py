@@ -10,6 +10,7 @@ from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.projects.rules import projects_of, require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.workloads.queue import place_waiting
@@ -37,6 +38,15 @@ def find(db: Session, act: Act, workload_id: str) -> Workload:
     return workload
 
 
+def find_running(db: Session, act: Act, workload_id: str) -> tuple[Workload, str]:
+    """With its server's id."""
+    act.actor.require(act.action)
+    workload = find(db, act, workload_id)
+    if workload.state != "running" or workload.assigned_server_id is None:
+        raise Conflict("not-running", f"{workload.name} is not running.")
+    return workload, workload.assigned_server_id
+
+
 def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     workload_id = new_id()
     name = new.name or _name_after(new.image, workload_id)
@@ -48,6 +58,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
         raise Conflict("too-many-containers", f"You have {MAX_CONTAINERS_OF_A_USER:,} containers; delete some first.")
     wish = msgspec.convert(new, Wish, from_attributes=True)
     workload = Workload(id=workload_id, name=name, owner_id=act.actor.user_id, wish=wish, state="queued")
+    workload.project = require_project(db, act.actor, new.project_id) if new.project_id else None
     workload.sealed_env = seal_env(hub.vault, new.env)
     db.add(workload)
     _place(db, hub.fleet, workload, may_wait=new.wait)
@@ -60,6 +71,12 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, *, may_wait: bool) 
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
+    if (
+        workload.project_id
+        and workload.project_id not in db.scalars(projects_of(workload.owner_id)).all()
+        and workload.owner.role != "admin"
+    ):
+        workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
     workload.queued_at = now()
     _place(db, hub.fleet, workload, may_wait=may_wait)
     return workload

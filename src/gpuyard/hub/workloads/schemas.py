@@ -64,7 +64,7 @@ class NewContainer(StartOptions):
     time_limit_s: NotOffered = None
     home: NotOffered = None
     pool_id: NotOffered = None
-    project_id: NotOffered = None
+    project_id: Name | None = None
 
     @model_validator(mode="after")
     def _small_enough(self) -> Self:
@@ -102,7 +102,8 @@ class Container(Answer):
     time_limit_s: None = None
     home: Literal[False] = False
     pool_id: None = None
-    project_id: None = None
+    project_id: str | None
+    project_name: str | None
     state: State | Literal["unknown"]
     reason: str | None
     reason_code: str | None

@@ -5,6 +5,7 @@ from msgspec import Struct
 from sqlalchemy import ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import State
@@ -52,6 +53,7 @@ class Workload(Table):
     id: Mapped[str] = mapped_column(unique=True, default=new_id)
     name: Mapped[str]
     owner_id: Mapped[str] = mapped_column(ForeignKey("users.id"))
+    project_id: Mapped[str | None] = mapped_column(ForeignKey("projects.id"))
     wish: Mapped[Wish] = mapped_column(Document(Wish))
     sealed_env: Mapped[str | None]
     state: Mapped[State] = mapped_column(String, index=True)
@@ -67,6 +69,7 @@ class Workload(Table):
     deleted_at: Mapped[datetime | None]
 
     owner: Mapped[User] = relationship(lazy="joined", innerjoin=True)
+    project: Mapped[Project | None] = relationship(lazy="joined")
     attempt: Mapped[Attempt | None] = relationship(
         primaryjoin="foreign(Workload.attempt_id) == Attempt.id", lazy="joined"
     )

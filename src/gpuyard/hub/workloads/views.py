@@ -20,6 +20,8 @@ def container_view(workload: Workload, hub: Hub) -> Container:
         "env": env_of(hub.vault, workload),
         "simulated": bool(server and server.record.host and server.record.host.simulated),
         "owner": workload.owner.username,
+        "project_id": workload.project_id,
+        "project_name": workload.project.name if workload.project else None,
         "state": workload.state,
         "reason": workload.reason,
         "reason_code": workload.reason_code,

@@ -1,0 +1,35 @@
+"""What an errand has to work with."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpuyard.agent.edges import EdgeError, Edges
+from gpuyard.agent.journal import Entry
+from gpuyard.protocol.workloads import ContainerSpec
+
+
+@dataclass(frozen=True)
+class Running:
+    container_id: str
+    spec: ContainerSpec
+
+
+@dataclass(frozen=True)
+class Desk:
+    edges: Edges
+    data: Path
+    entry: Callable[[str], Entry | None]  # by workload id
+    used_at_s: dict[str, float] = field(default_factory=dict)  # by workload id, on the monotonic clock
+
+    def running(self, workload_id: str) -> Running:
+        """Only the journal names a container, so a hub cannot send an errand into one that gpuyard did not make."""
+        entry = self.entry(workload_id)
+        if entry is None or entry.container is None or entry.status.phase != "running":
+            raise EdgeError("not-running", "The container is not running; start it first.")
+        return Running(entry.container.id, entry.container.request.spec)
+
+    def note_use(self, workload_id: str) -> None:
+        """A person has just typed in it, or copied a file."""
+        self.used_at_s[workload_id] = time.monotonic()

@@ -1,0 +1,86 @@
+"""Dials the gateway for an errand, and carries it out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import reduce
+from operator import or_
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from gpuyard.agent.desk import Desk
+from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.hub import why_unreachable
+from gpuyard.agent.tasks import unexpected
+from gpuyard.protocol.calls import TUNNEL_PATH, OpenTunnel
+from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
+
+MAX_TUNNELS = 2048
+
+
+async def _connect(errand: Connect, tunnel: Tunnel, desk: Desk) -> None:
+    reader, writer = await desk.edges.engine.connect(desk.running(errand.workload_id).container_id, errand.port)
+    try:
+        await tunnel.tell(Ready())
+        await carry_stream(tunnel, reader, writer)
+    finally:
+        writer.close()
+
+
+# Each tells Ready once it has begun. An EdgeError or a TunnelError reaches the other end as Failed.
+RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
+    Connect: _connect,
+}
+_ERRAND: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, RUNNERS))
+
+
+class Errands:
+    def __init__(self, desk: Desk, session: aiohttp.ClientSession, hub: str, tasks: asyncio.TaskGroup) -> None:
+        self._desk = desk
+        self._session = session
+        self._hub = urlsplit(hub)
+        self._tasks = tasks
+        self._count = 0
+
+    async def begin(self, request: OpenTunnel) -> None:
+        """The errand goes on by itself, also while the link is down."""
+        errand = _ERRAND.decode(request.errand)
+        if self._count >= MAX_TUNNELS:
+            raise EdgeError("server-busy", f"The server has {MAX_TUNNELS:,} connections open; try again later.")
+        url = self._gateway(request)
+        try:
+            socket = await self._session.ws_connect(
+                url + TUNNEL_PATH,
+                headers={"Authorization": f"Bearer {request.secret}"},
+                compress=0,
+                max_msg_size=MAX_FRAME_BYTES,
+            )
+        except (aiohttp.ClientError, OSError) as error:
+            detail = f"The server cannot reach the hub's gateway at {url}: {why_unreachable(error)}. Open that port."
+            raise EdgeError("gateway-unreachable", detail) from error
+        self._count += 1
+        self._tasks.create_task(self._carry_out(errand, Tunnel(socket)))
+
+    async def _carry_out(self, errand: object, tunnel: Tunnel) -> None:
+        try:
+            with suppress(TunnelError):
+                async with tunnel:
+                    try:
+                        await RUNNERS[type(errand)](errand, tunnel, self._desk)
+                    except TunnelError:
+                        raise
+                    except Exception as error:
+                        problem = error.problem if isinstance(error, EdgeError) else unexpected(error)
+                        raise TunnelError(problem.code, problem.detail) from error
+        finally:
+            self._count -= 1
+
+    def _gateway(self, request: OpenTunnel) -> str:
+        if request.url and urlsplit(request.url).scheme in ("https", self._hub.scheme):
+            return request.url.rstrip("/")
+        host = self._hub.netloc.removesuffix(f":{self._hub.port}")
+        return f"{self._hub.scheme}://{host}:{request.port}"

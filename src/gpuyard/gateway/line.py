@@ -1,0 +1,117 @@
+"""The socket between the hub and its gateway. Either end asks, and the other answers."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from gpuyard.errors import GpuyardError
+from gpuyard.protocol.facts import Problem
+
+T = TypeVar("T")
+Answerers = Mapping[type, Callable[[Any], Awaitable[object]]]
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+_DOWN = Problem(code="gateway-down", detail="The hub's gateway has stopped; try again, or read the hub's log.")
+_BUG = Problem(code="internal-error", detail="The hub met an unexpected error; its log has the details.")
+
+log = logging.getLogger("gpuyard.gateway")
+
+
+class Declined(GpuyardError):
+    """The other end's answer was no."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.detail)
+        self.code = problem.code
+        self.problem = problem
+
+
+class _Message(msgspec.Struct):
+    step: Literal["ask", "answer", "decline", "cancel"]
+    id: int
+    kind: str = ""
+    body: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
+
+
+class Line:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._ids = count(1)
+        self._asked: dict[int, asyncio.Future[_Message]] = {}
+        self._answering: dict[int, asyncio.Task[None]] = {}
+
+    @classmethod
+    async def over(cls, end: socket.socket) -> "Line":
+        return cls(*await asyncio.open_connection(sock=end, limit=MAX_MESSAGE_BYTES))
+
+    async def ask(self, question: msgspec.Struct, shape: type[T]) -> T:
+        """Raises Declined. Cancelling it cancels the other end's work."""
+        if self._writer.is_closing():
+            raise Declined(_DOWN)
+        number = next(self._ids)
+        self._asked[number] = asyncio.get_running_loop().create_future()
+        self._send(_Message("ask", number, type(question).__name__, raw(question)))
+        try:
+            answer = await self._asked[number]
+        except asyncio.CancelledError:
+            self._send(_Message("cancel", number))
+            raise
+        finally:
+            del self._asked[number]
+        if answer.step == "decline":
+            raise Declined(msgspec.json.decode(answer.body, type=Problem))
+        return msgspec.json.decode(answer.body, type=shape)
+
+    def tell(self, news: msgspec.Struct) -> None:
+        """Ask, and wait for no answer."""
+        self._send(_Message("ask", next(self._ids), type(news).__name__, raw(news)))
+
+    async def run(self, answerers: Answerers) -> None:
+        """Until the other end has gone."""
+        kinds = {kind.__name__: kind for kind in answerers}
+        try:
+            with suppress(OSError, asyncio.IncompleteReadError):
+                while True:
+                    message = msgspec.json.decode(await self._reader.readuntil(), type=_Message)
+                    if message.step == "ask":
+                        answering = self._answer(message, kinds[message.kind], answerers)
+                        self._answering[message.id] = asyncio.create_task(answering)
+                    elif message.step == "cancel":
+                        if task := self._answering.pop(message.id, None):
+                            task.cancel()
+                    elif (asked := self._asked.get(message.id)) and not asked.done():
+                        asked.set_result(message)
+        finally:
+            self._writer.close()
+            for task in self._answering.values():
+                task.cancel()
+            for number, asked in self._asked.items():
+                if not asked.done():
+                    asked.set_result(_Message("decline", number, body=raw(_DOWN)))
+
+    async def _answer(self, message: _Message, kind: type, answerers: Answerers) -> None:
+        try:
+            result = await answerers[kind](msgspec.json.decode(message.body, type=kind))
+            self._send(_Message("answer", message.id, body=raw(result)))
+        except GpuyardError as error:
+            problem = Problem(code=getattr(error, "code", "failed"), detail=str(error))
+            self._send(_Message("decline", message.id, body=raw(problem)))
+        except Exception:
+            log.exception("%s failed", message.kind)
+            self._send(_Message("decline", message.id, body=raw(_BUG)))
+        finally:
+            self._answering.pop(message.id, None)
+
+    def _send(self, message: _Message) -> None:
+        if not self._writer.is_closing():
+            # A Raw is copied as it came, and could hold line breaks.
+            self._writer.write(msgspec.json.encode(message).replace(b"\n", b" ") + b"\n")

@@ -1,0 +1,65 @@
+"""Getting a tunnel to a server: the hub tells its agent to dial, with a secret that only that agent learns."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from msgspec import Struct
+
+from gpuyard.gateway.line import Declined, Line, raw
+from gpuyard.gateway.messages import Dial, Job
+from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
+
+READY_TIMEOUT_S = 60
+
+
+def job(server_id: str, errand: Struct) -> Job:
+    return Job(server_id, raw(errand))
+
+
+async def accept(request: web.Request) -> web.WebSocketResponse:
+    socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_FRAME_BYTES)
+    await socket.prepare(request)
+    return socket
+
+
+class Tunnels:
+    def __init__(self, hub: Line) -> None:
+        self._hub = hub
+        self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Event]] = {}
+
+    @asynccontextmanager
+    async def open(self, job: Job) -> AsyncIterator[Tunnel]:
+        """Once the agent has said Ready. Raises TunnelError."""
+        secret, finished = secrets.token_urlsafe(32), asyncio.Event()
+        arrived: asyncio.Future[Tunnel] = asyncio.get_running_loop().create_future()
+        self._awaited[secret] = arrived, finished
+        try:
+            try:
+                async with asyncio.timeout(READY_TIMEOUT_S):
+                    await self._hub.ask(Dial(job, secret), type(None))
+                    tunnel = await arrived
+                    await tunnel.expect(Ready)
+            except Declined as error:
+                raise TunnelError(error.code, str(error)) from error
+            except TimeoutError as error:
+                raise TunnelError("server-slow", f"The server did not answer within {READY_TIMEOUT_S} s.") from error
+            yield tunnel
+        finally:
+            self._awaited.pop(secret, None)
+            finished.set()
+
+    async def take(self, request: web.Request) -> web.StreamResponse:
+        """The route that agents dial."""
+        awaited = self._awaited.pop(request.headers.get("Authorization", "").removeprefix("Bearer "), None)
+        if awaited is None:
+            raise web.HTTPUnauthorized
+        arrived, finished = awaited
+        socket = await accept(request)
+        async with Tunnel(socket) as tunnel:
+            if not arrived.done():
+                arrived.set_result(tunnel)
+                await finished.wait()
+        return socket

@@ -1,0 +1,1 @@
+"""Projects: groups of people who share folders, images and a quota."""

@@ -1,0 +1,1 @@
+"""The admin's settings, in sections that each feature defines for itself."""

@@ -1,0 +1,57 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.fields import Answer
+from gpuyard.hub.api.paging import Page
+from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.settings.section import Section
+
+SECTIONS: tuple[type[Section], ...] = ()
+
+router = APIRouter(tags=["settings"])
+Viewing = Annotated[Call, taking(Action.VIEW_SETTINGS)]
+
+
+class Setting(Answer):
+    section: str
+    name: str
+    value: Any
+    description: str | None
+
+
+@router.get("/settings")
+async def list_settings(call: Viewing) -> Page[Setting]:
+    """Every setting, with what it does."""
+
+    def every(db: Session) -> list[Setting]:
+        return [
+            Setting(section=kind.name, name=name, value=value, description=kind.model_fields[name].description)
+            for kind in SECTIONS
+            for name, value in kind.read(db).model_dump(mode="json").items()
+        ]
+
+    return Page(items=await call.read(every), next=None)
+
+
+def _add_routes(kind: type[Section]) -> None:
+    async def read(call: Viewing) -> Section:
+        return await call.read(kind.read)
+
+    async def change(body: Section, call: Annotated[Call, taking(Action.CHANGE_SETTINGS)]) -> Section:
+        """A field that is left out stays as it is."""
+        changes = body.model_dump(exclude_unset=True)
+        return await call.change(
+            lambda db: kind.model_validate(kind.read(db).model_dump() | changes).save(db, call.act)
+        )
+
+    change.__annotations__["body"] = kind
+    path, name = f"/settings/{kind.name}", kind.name.replace("-", "_")
+    router.add_api_route(path, read, response_model=kind, name=f"get_{name}_settings")
+    router.add_api_route(path, change, methods=["PATCH"], response_model=kind, name=f"change_{name}_settings")
+
+
+for section in SECTIONS:
+    _add_routes(section)

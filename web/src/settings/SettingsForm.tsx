@@ -1,0 +1,55 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { App, Button, Form } from "antd";
+import type { ReactNode } from "react";
+import { useTranslation } from "react-i18next";
+import { refresh } from "../api/cache";
+import { Loaded } from "../ui/Loaded";
+import { Refusal } from "../ui/Refusal";
+import "./settings.css";
+
+type Props<Values> = {
+  /** The section's name at the hub. */
+  name: string;
+  title: string;
+  intro: string;
+  load: () => Promise<Values>;
+  save: (values: Values) => Promise<unknown>;
+  /** A `Form.Item` for each setting, which explains itself in `extra`. */
+  children: ReactNode;
+};
+
+/** One section of the settings, saved by itself. */
+export function SettingsForm<Values extends object>({ name, title, intro, load, save, children }: Props<Values>) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const { mutate, error, isPending } = useMutation({
+    mutationFn: save,
+    onSuccess() {
+      message.success(t("settings.saved", { title }));
+      refresh("settings");
+    },
+  });
+  return (
+    <Loaded query={useQuery({ queryKey: ["settings", name], queryFn: load, gcTime: 0 })}>
+      {(values) => (
+        <section className="panel settings-form" aria-label={title}>
+          <header>
+            <h2>{title}</h2>
+            <p className="quiet">{intro}</p>
+          </header>
+          <Form<Values> name={name} layout="vertical" requiredMark={false} initialValues={values} onFinish={mutate}>
+            {children}
+            <div className="stack">
+              <Refusal error={error} />
+              <div>
+                <Button htmlType="submit" loading={isPending}>
+                  {t("ui.save")}
+                </Button>
+              </div>
+            </div>
+          </Form>
+        </section>
+      )}
+    </Loaded>
+  );
+}

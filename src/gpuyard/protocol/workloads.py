@@ -25,6 +25,15 @@ class MigPlacement(Struct, frozen=True, kw_only=True):
     slice_count: Annotated[int, Meta(ge=1, le=8)]
 
 
+class App(Struct, frozen=True, kw_only=True):
+    """The web app that a template starts, on the container's own loopback."""
+
+    port: Annotated[int, Meta(ge=1, le=65535)]
+    base_path: str  # where the gateway shows it; it begins and ends with a slash
+    keep_prefix: bool  # whether the app itself answers under `base_path`, or under /
+    kind: str | None = None  # "jupyter": its kernels tell whether it is busy
+
+
 class ContainerSpec(Struct, frozen=True, kw_only=True):
     """All that a hub can ask for. The agent composes Docker's request from it and passes nothing through."""
 
@@ -32,6 +41,8 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     owner: Owner
     image: str
     command: tuple[str, ...] | None = None  # None: the image's own
+    skip_entrypoint: bool = False  # the command is then not handed to the image's ENTRYPOINT
+    app: App | None = None
     env: dict[str, str] = {}
     gpu_uuids: tuple[str, ...] = ()
     cpus: float | None = None

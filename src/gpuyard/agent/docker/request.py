@@ -20,6 +20,7 @@ def create_request(new: NewContainer) -> dict[str, object]:
     return {
         "Image": new.image,
         "Cmd": spec.command or None,
+        "Entrypoint": [""] if spec.skip_entrypoint else None,
         "User": f"{spec.owner.uid}:{spec.owner.gid}",
         "Env": _environment(spec),
         "Labels": {WORKLOAD_LABEL: new.workload_id, OWNER_LABEL: spec.owner.username, SAVED_LABEL: ""},

@@ -60,6 +60,8 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server_name: s
         owner=Owner(username=owner.username, uid=owner.uid, gid=owner.uid),
         image=wish.image,
         command=wish.command,
+        skip_entrypoint=wish.skip_entrypoint,
+        app=wish.app,
         gpu_uuids=start.gpu_uuids,
         cpus=start.cpus,
         memory_mib=start.memory_mib,

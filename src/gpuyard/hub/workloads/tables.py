@@ -9,7 +9,7 @@ from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import State
-from gpuyard.protocol.workloads import ContainerSpec
+from gpuyard.protocol.workloads import App, ContainerSpec
 
 
 class Wish(Struct, frozen=True, kw_only=True):
@@ -17,6 +17,10 @@ class Wish(Struct, frozen=True, kw_only=True):
 
     image: str
     command: tuple[str, ...] | None = None
+    skip_entrypoint: bool = False
+    app: App | None = None
+    template_id: str | None = None
+    template_name: str | None = None
     gpus: int = 1
     gpu_models: tuple[str, ...] = ()
     mig_profile: str | None = None

@@ -1,11 +1,14 @@
 """The web UI, and the few files that are served beside the API with no token."""
 
+import functools
+import gzip
+import os
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.middleware.gzip import GZipMiddleware
-from starlette.staticfiles import StaticFiles
+from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard.hub.api.call import hub_of
@@ -29,12 +32,30 @@ async def certificate_authority(request: Request) -> Response:
     return Response(authority.pem, media_type="application/x-pem-file")
 
 
+class _CompressedFiles(StaticFiles):
+    """GZipMiddleware would compress a megabyte of script again for each browser."""
+
+    def file_response(
+        self, full_path: PathLike, stat_result: os.stat_result, scope: Scope, status_code: int = 200
+    ) -> Response:
+        plain = super().file_response(full_path, stat_result, scope, status_code)
+        if plain.status_code != 200 or "gzip" not in Headers(scope=scope).get("Accept-Encoding", ""):
+            return plain
+        headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+        return Response(_compressed(Path(full_path), stat_result.st_mtime_ns), 200, headers, plain.media_type)
+
+
+@functools.lru_cache(1000)
+def _compressed(file: Path, _modified_ns: int) -> bytes:
+    return gzip.compress(file.read_bytes(), 6)
+
+
 class Pages:
     """Answers what no route does. The UI has its own router, so each of its addresses gets the same page."""
 
     def __init__(self, no_route: ASGIApp) -> None:
         self._no_route = no_route
-        self._files = GZipMiddleware(StaticFiles(directory=BUILT_UI, check_dir=False), compresslevel=6)
+        self._files = _CompressedFiles(directory=BUILT_UI, check_dir=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"].startswith("/api/"):

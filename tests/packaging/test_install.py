@@ -1,5 +1,6 @@
 """Installing as a user does: no Node, no checkout, and the demo run from another folder."""
 
+import json
 import os
 import re
 import shutil
@@ -16,29 +17,65 @@ from tests.lab.hub import PASSWORD, signed_in
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet", "--system-certs"]
 
+# It is built as the real one is, by the pinned Node, and its one package is at hand. One test builds the real one.
+SMALL_UI = {
+    "package.json": json.dumps({"scripts": {"build": "node build.js"}, "devDependencies": {"builder": "file:builder"}}),
+    "package-lock.json": json.dumps(
+        {
+            "lockfileVersion": 3,
+            "packages": {
+                "": {"devDependencies": {"builder": "file:builder"}},
+                "builder": {"version": "1.0.0", "dev": True},
+                "node_modules/builder": {"resolved": "builder", "link": True},
+            },
+        }
+    ),
+    "builder/package.json": json.dumps({"name": "builder", "version": "1.0.0"}),
+    "build.js": 'require("builder");',
+    "builder/index.js": 'require("fs").cpSync("src", "../src/gpuyard/hub/static", { recursive: true });',
+    "src/index.html": '<script src="/app.js"></script>',
+    "src/app.js": "",
+}
+
 pytestmark = pytest.mark.timeout(600)
 
 
-@pytest.fixture(scope="module")
-def without_node(tmp_path_factory):
+@pytest.fixture
+def without_node(tmp_path):
     need_programs("git")
-    programs = tmp_path_factory.mktemp("programs")
+    programs = tmp_path / "programs"
+    programs.mkdir()
     for name in ("basename", "dirname", "env", "git", "sed", "sh", "uname"):
         (programs / name).symlink_to(shutil.which(name))
     (programs / "python3").symlink_to(Path(sys.executable).resolve())
     return {**os.environ, "PATH": str(programs)}
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
+@pytest.fixture
+def repository(tmp_path):
     """The working tree as a commit, so that changes not yet committed are tested too."""
     need_programs("git")
-    copy = tmp_path_factory.mktemp("repository")
+    copy = tmp_path / "repository"
     run("git", "init", "--quiet", copy)
     run("git", "-C", copy, f"--work-tree={ROOT}", "add", "--all")
-    run("git", "-C", copy, "-c", "user.name=lab", "-c", "user.email=lab@example.org", "commit", "--message=lab")
+    commit(copy)
     run("git", "-C", copy, "checkout", "--", ".")
     return copy
+
+
+@pytest.fixture
+def repository_with_small_ui(repository):
+    shutil.rmtree(repository / "web")
+    for name, text in SMALL_UI.items():
+        (repository / "web" / name).parent.mkdir(parents=True, exist_ok=True)
+        (repository / "web" / name).write_text(text)
+    run("git", "-C", repository, "add", "--all")
+    commit(repository)
+    return repository
+
+
+def commit(folder):
+    run("git", "-C", folder, "-c", "user.name=lab", "-c", "user.email=lab@example.org", "commit", "--message=lab")
 
 
 def assert_the_demo_runs(up, env, spawn, folder):
@@ -65,18 +102,25 @@ def test_a_wheel_built_from_the_source_archive_runs_the_demo(repository, without
     assert_the_demo_runs([venv / "bin/gpuyard", "up"], without_node, spawn, tmp_path)
 
 
-def test_pip_installs_from_a_git_address_and_that_runs_the_demo(repository, without_node, spawn, tmp_path):
+def test_pip_installs_from_a_git_address_and_that_runs_the_demo(
+    repository_with_small_ui, without_node, spawn, tmp_path
+):
     venv = tmp_path / "venv"
     run(*UV, "venv", "--seed", "--python", sys.executable, venv)
-    # pip is many times slower than uv at unpacking the libraries, and the wheel's test shows that they are declared.
-    run(*UV, "pip", "install", "--python", venv, f"--requirement={ROOT}/requirements.txt")
-    run(venv / "bin/pip", "install", "--no-compile", f"git+{repository.as_uri()}", env=without_node)
+    address = f"git+{repository_with_small_ui.as_uri()}"
+    run(venv / "bin/pip", "install", "--no-compile", "--no-deps", address, env=without_node)
+    # The libraries are borrowed: the wheel's test shows that they are declared.
+    [packages] = venv.glob("lib/*/site-packages")
+    (packages / "libraries.pth").write_text(str(Path(httpx.__file__).parents[1]))
+    assert (packages / "gpuyard/hub/static/app.js").exists()
     assert_the_demo_runs([venv / "bin/gpuyard", "up"], without_node, spawn, tmp_path)
 
 
-def test_a_fresh_clone_runs_the_demo_and_later_redoes_only_what_changed(repository, without_node, spawn, tmp_path):
+def test_a_fresh_clone_runs_the_demo_and_later_redoes_only_what_changed(
+    repository_with_small_ui, without_node, spawn, tmp_path
+):
     clone = tmp_path / "a clone"
-    run("git", "clone", "--quiet", repository, clone)
+    run("git", "clone", "--quiet", repository_with_small_ui, clone)
     assert_the_demo_runs([clone / "scripts/run"], without_node, spawn, tmp_path)
     assert not (clone / ".venv/bin/pytest").exists()
 

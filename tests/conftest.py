@@ -10,6 +10,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Engine, Namespace, Process, Registry
+from tests.lab.order import arrange_for_workers
+
+gc.disable()  # until everything that the tests import is there, and frozen
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -123,12 +126,11 @@ def page(browser):
 
 
 def pytest_collection_finish():
-    """Or each full collection of garbage would search everything that any test imports."""
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+    gc.enable()
 
 
-def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no worker begins one while the others are finishing."""
-    longest = ("packaging", "power", "service", "web", "agent")
-    items.sort(key=lambda item: longest.index(folder) if (folder := item.path.parent.name) in longest else len(longest))
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        arrange_for_workers(items)

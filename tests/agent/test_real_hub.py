@@ -1,12 +1,15 @@
 """A real agent that meets real hubs which are not the one that it joined."""
 
 import json
+from contextlib import closing
 
+from tests.hub.harness import RunningHub
 from tests.lab import GPUYARD, free_port
-from tests.lab.hub import Hub
 
 
-def test_a_new_address_is_stored_only_if_it_answers_and_a_hub_that_forgot_the_agent_does_not_end_it(spawn, tmp_path):
+def test_a_new_address_is_stored_only_if_it_answers_and_a_hub_that_forgot_the_agent_does_not_end_it(
+    spawn, cleanup, tmp_path
+):
     def agent(*flags):
         env = {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
         return spawn([*GPUYARD, "agent", "--data", tmp_path / "agent", *flags], env=env)
@@ -14,7 +17,7 @@ def test_a_new_address_is_stored_only_if_it_answers_and_a_hub_that_forgot_the_ag
     def stored_address():
         return json.loads((tmp_path / "agent/membership.json").read_text())["content"]["hub"]
 
-    own, empty = Hub(spawn, tmp_path / "own"), Hub(spawn, tmp_path / "empty")
+    own, empty = (cleanup.enter_context(closing(RunningHub(tmp_path / name))) for name in ("own", "empty"))
     assert agent("--hub", own.url, "--token", own.invite()["token"], "--join-only").wait() == 0
 
     mistyped = agent("--hub", f"http://127.0.0.1:{free_port()}", "--join-only")

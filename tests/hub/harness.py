@@ -14,17 +14,24 @@ from gpuyard.hub.users.first_admin import ensure_first_admin
 from tests.hub.puppet import Puppet
 from tests.lab import wait_until
 from tests.lab.database import with_tables
-
-PASSWORD = "a password for tests"
+from tests.lab.hub import PASSWORD
 
 
 class RunningHub:
+    """It has all that a lab Hub has but `process`, for a tenth of the cost."""
+
     def __init__(self, data):
         self.data = with_tables(data)
         self.port = 0
         self._opened = []
         self.start()
-        self.admin = self.sign_in("admin")
+        self.admin = self.api = self.sign_in("admin")
+
+    def invite(self):
+        return ok(self.admin.post("/join-tokens", json={}))
+
+    def servers(self):
+        return ok(self.admin.get("/servers"))["items"]
 
     def start(self):
         ready = Future()

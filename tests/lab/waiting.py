@@ -5,36 +5,39 @@ import inspect
 import socket
 import time
 
-POLL_S = 0.05
-
 
 def wait_until(condition, what=None, timeout_s=30):
     """Return the first truthy result of `condition()`."""
-    deadline = time.monotonic() + timeout_s
+    began_s = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if time.monotonic() > began_s + timeout_s:
             raise _timed_out(condition, what, timeout_s, result)
-        time.sleep(POLL_S)
+        time.sleep(_pause_s(began_s))
     return result
 
 
 async def eventually(condition, what=None, timeout_s=30):
     """`wait_until` for an async test. The condition may return an awaitable."""
-    deadline = time.monotonic() + timeout_s
+    began_s = time.monotonic()
     while True:
         result = condition()
         if inspect.isawaitable(result):
             result = await result
         if result:
             return result
-        if time.monotonic() > deadline:
+        if time.monotonic() > began_s + timeout_s:
             raise _timed_out(condition, what, timeout_s, result)
-        await asyncio.sleep(POLL_S)
+        await asyncio.sleep(_pause_s(began_s))
 
 
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _pause_s(began_s):
+    """Asking a hub 20 times a second, all through a long wait, costs more than the rest of the test."""
+    return min(0.03 + (time.monotonic() - began_s) / 10, 0.3)
 
 
 def _timed_out(condition, what, timeout_s, result):

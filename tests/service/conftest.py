@@ -1,10 +1,11 @@
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from tests.hub.harness import RunningHub
 from tests.lab import GPUYARD, need_programs
-from tests.lab.hub import Hub
 
 
 class Machine:
@@ -60,5 +61,6 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def hub(spawn, tmp_path):
-    return Hub(spawn, tmp_path / "hub")
+def hub(tmp_path):
+    with closing(RunningHub(tmp_path / "hub")) as running:
+        yield running

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.hub.harness import RunningHub
 from tests.lab import Process
-from tests.lab.hub import Hub
 from tests.web.pages import token_of
 
 expect.set_options(timeout=20_000)
@@ -23,8 +23,9 @@ def spawn_for_module(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def hub(spawn_for_module, tmp_path_factory):
-    return Hub(spawn_for_module, tmp_path_factory.mktemp("hub"))
+def hub(tmp_path_factory):
+    with contextlib.closing(RunningHub(tmp_path_factory.mktemp("hub"))) as running:
+        yield running
 
 
 @pytest.fixture

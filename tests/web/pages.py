@@ -21,9 +21,12 @@ def add_user(hub, username, role):
 
 
 def simulate(spawn, hub, servers, gpus=8):
+    known = {server["id"] for server in hub.servers()}
     token = hub.api.post("/join-tokens", json={"uses": servers}).raise_for_status().json()["token"]
     sim = spawn([*GPUYARD, "sim", "--hub", hub.url, "--token", token, "--servers", servers, "--gpus", gpus, "--idle"])
     sim.wait_for("connected", timeout_s=90)
+    # A server's first report follows its connection.
+    sim.wait_until(lambda: all(len(new["gpus"]) == gpus for new in hub.servers() if new["id"] not in known))
     return sim
 
 

@@ -14,7 +14,6 @@ from tests.web.pages import button, link, row
 @pytest.fixture
 def hub(tmp_path):
     with closing(RunningHub(tmp_path / "hub")) as running:
-        running.api = running.admin
         yield running
 
 

@@ -38,7 +38,6 @@ NO_LIVE_RESTORE = Finding(
 @pytest.fixture
 def hub(tmp_path):
     with closing(RunningHub(tmp_path / "hub")) as running:
-        running.api = running.admin
         yield running
 
 

@@ -17,7 +17,6 @@ BY_HAND = MigInstance(uuid="MIG-1", profile="4g.20gb", slice_start=0, slice_coun
 @pytest.fixture
 def hub(tmp_path):
     with closing(RunningHub(tmp_path / "hub")) as running:
-        running.api = running.admin
         yield running
 
 

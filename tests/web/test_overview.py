@@ -22,7 +22,6 @@ GREYS = """cursor => {
 @pytest.fixture(scope="module")
 def servers(spawn_for_module, hub):
     simulate(spawn_for_module, hub, 2, gpus=4)
-    wait_until(lambda: all(server["gpus"] for server in hub.servers()))
     return {server["name"]: server for server in hub.servers()}
 
 

@@ -1,13 +1,19 @@
-import gzip
 import re
 import signal
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
-from tests.lab.hub import PASSWORD
+from tests.lab.hub import PASSWORD, Hub
 from tests.web.made_up import busy_rows, overview_of
 from tests.web.pages import add_user, button, cell, link, row
+
+
+@pytest.fixture(scope="module")
+def hub(spawn_for_module, tmp_path_factory):
+    """A process, which can be frozen."""
+    return Hub(spawn_for_module, tmp_path_factory.mktemp("hub"))
 
 
 def type_credentials(page, username, password):
@@ -43,7 +49,10 @@ def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_
     expect(button(page, "Inject a fault")).to_be_visible()
     page.keyboard.press("End")
     expect(page.locator(".uplot").first).to_be_attached()
-    assert 100_000 < sum(len(gzip.compress(httpx.get(url).content, 6)) for url in scripts) < 450_000
+    with httpx.Client(verify=False) as client:
+        answers = [client.get(url) for url in scripts]
+        assert client.get(answers[0].url, headers={"Accept-Encoding": "identity"}).content == answers[0].content
+    assert 100_000 < sum(answer.num_bytes_downloaded for answer in answers) < 450_000
 
 
 def test_the_theme_follows_the_system_and_an_override_holds_before_the_app_loads(page, visit):

@@ -1,0 +1,26 @@
+"""Which tests go to a worker together, and in what order, so that the cores are busy to the end."""
+
+from collections import defaultdict
+
+import pytest
+
+# These go first, so that no worker begins a long test while the others are finishing.
+LONG_FOLDERS = {"agent", "packaging", "power", "service", "sim", "web"}
+
+
+def arrange_for_workers(items):
+    """The tests that share a module's fixtures stay together. Any other goes to whichever worker is free."""
+    batches = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        folder, batch = item.path.parent.name, item.nodeid
+        if any(found[-1].scope in ("class", "module") for found in item._fixtureinfo.name2fixturedefs.values()):
+            batch = f"{folder}.{item.path.stem}"
+            item.add_marker(pytest.mark.xdist_group(batch))
+        batches[folder][batch].append(item)
+
+    # The folders are shuffled into each other, since some mostly wait and others mostly compute.
+    places = {}
+    for folder, of_folder in batches.items():
+        for number, batch in enumerate(sorted(of_folder.values(), key=len, reverse=True)):
+            places |= dict.fromkeys(batch, (folder not in LONG_FOLDERS, number / len(of_folder), folder))
+    items.sort(key=places.get)

@@ -1,0 +1,1 @@
+"""Any HTTP or WebSocket port of a container, on an origin of its owner's own."""

@@ -1,0 +1,81 @@
+"""Connections to containers' ports. Each costs a dial by the agent, so those that speak HTTP are kept for reuse."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+
+from gpuyard.gateway.line import Declined
+from gpuyard.gateway.pages.messages import Locate
+from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.tunnels import job
+from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
+from gpuyard.shared.race import race
+
+MAX_REQUESTS_TO_A_PORT = 256  # at once; more wait their turn
+KEEP_IDLE_S = 60
+
+
+@asynccontextmanager
+async def tunnel_to(gateway: Gateway, workload_id: str, port: int) -> AsyncIterator[Tunnel]:
+    """Raises TunnelError."""
+    try:
+        server_id = await gateway.hub.ask(Locate(workload_id), str)
+    except Declined as error:
+        raise TunnelError(error.code, str(error)) from error
+    async with gateway.tunnels.open(job(server_id, Connect(workload_id=workload_id, port=port))) as tunnel:
+        yield tunnel
+
+
+class TunnelConnector(aiohttp.BaseConnector):
+    """Takes a URL's host for a workload's id. It looks up no name and dials no address."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(limit=0, limit_per_host=MAX_REQUESTS_TO_A_PORT, keepalive_timeout=KEEP_IDLE_S)
+        self._gateway = gateway
+        self._carrying: set[asyncio.Task[None]] = set()
+
+    async def _create_connection(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> ResponseHandler:
+        assert req.url.raw_host and req.url.port
+        async with AsyncExitStack() as stack:
+            tunnel = await stack.enter_async_context(tunnel_to(self._gateway, req.url.raw_host, req.url.port))
+            near, far = socket.socketpair()  # aiohttp wants a transport, and this one slows a fast sender by itself
+            reader, writer = await asyncio.open_connection(sock=far, limit=CHUNK_BYTES)
+            task = asyncio.create_task(_carry(stack.pop_all(), tunnel, reader, writer))
+        self._carrying.add(task)
+        task.add_done_callback(self._carrying.discard)
+        loop = asyncio.get_running_loop()
+        return (await loop.create_connection(lambda: ResponseHandler(loop), sock=near))[1]
+
+
+async def _carry(
+    held: AsyncExitStack, tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    async with held:
+        await carry_both_ways(tunnel, reader, writer)
+
+
+async def carry_both_ways(tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Until either end closes. HTTP has no use for half a connection, and an app could hold that open for ever."""
+
+    async def inwards() -> None:
+        while data := await reader.read(CHUNK_BYTES):
+            await tunnel.send(data)
+
+    async def outwards() -> None:
+        async for data in tunnel.chunks():
+            if writer.is_closing():
+                return
+            writer.write(data)
+            await writer.drain()
+
+    try:
+        with suppress(OSError, TunnelError):
+            await race(inwards(), outwards())
+    finally:
+        writer.close()

@@ -1,0 +1,1 @@
+"""The ports of containers: who may open them, and at which address."""

@@ -1,0 +1,1 @@
+"""Templates: containers that an admin has prepared, such as JupyterLab."""

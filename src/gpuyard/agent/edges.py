@@ -18,6 +18,7 @@ from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad, ImageFacts, Interface, Problem
 from gpuyard.protocol.health import Disk, DiskUser
+from gpuyard.protocol.link import NetworkRules
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 
 
@@ -187,7 +188,7 @@ class Host(Protocol):
     def routes(self) -> list[IPv4Network]:
         """The destinations that a new subnet must not hide."""
 
-    async def fence(self, bridges: Sequence[str]) -> None:
+    async def fence(self, bridges: Sequence[str], rules: NetworkRules) -> None:
         """Make these bridges' firewall rules right. With none, check that it could be done. Raises IsolationError."""
 
     async def unfence(self, bridge: str) -> None: ...

@@ -6,16 +6,18 @@ import shutil
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, collapse_addresses
 from pathlib import Path
 
 import msgspec
 
 from gpuyard.agent.edges import IsolationError
 from gpuyard.agent.programs import ProgramFailed, run
+from gpuyard.protocol.link import NetworkRules
 
-# Not the internet: other owners, BMCs, the rest of the site, and a cloud's metadata service.
-CLOSED = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16", "224.0.0.0/3")
+# Not the internet: other owners, most BMCs, and the rest of the site.
+CLOSED = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "224.0.0.0/3")
+LINK_LOCAL = "169.254.0.0/16"  # a cloud's metadata service, and a BMC's link to its own host
 IPMI_PORT = 623
 _TIMEOUT_S = 30
 _ANSWERS = "-m conntrack --ctstate ESTABLISHED,RELATED -j RETURN"
@@ -29,14 +31,15 @@ class Firewall:
     def __init__(self, reachable: Sequence[IPv4Network]) -> None:
         self._reachable = reachable
 
-    async def fence(self, bridges: Sequence[str]) -> None:
+    async def fence(self, bridges: Sequence[str], rules: NetworkRules) -> None:
         _check_tools()
         if not bridges:
             return
         interfaces = {name for _, name in socket.if_nameindex()}
         if seen := [bridge for bridge in bridges if bridge in interfaces]:
             present, dns = await _run("iptables-save", "-t", "filter"), resolvers()
-            await _restore([line for bridge in seen for line in self._rules(bridge, dns, present)])
+            sites = self._site_rules(rules)
+            await _restore([line for bridge in seen for line in self._rules(bridge, dns, sites, present)])
         if len(seen) < len(bridges):
             raise IsolationError(
                 "bridge-not-here",
@@ -52,7 +55,21 @@ class Firewall:
         if chains:
             await _restore([*jumps, *(f"{verb} {chain}" for verb in ("-F", "-X") for chain in chains)])
 
-    def _rules(self, bridge: str, dns: Sequence[IPv4Address], present: str) -> list[str]:
+    def _site_rules(self, rules: NetworkRules) -> list[str]:
+        reachable = [*self._reachable, *_networks(rules.reachable)]
+        closed = _networks(CLOSED)
+        exposed = [
+            bmc
+            for bmc in _networks(rules.closed)
+            if any(map(bmc.overlaps, reachable)) or not any(map(bmc.overlaps, closed))
+        ]
+        return [
+            *(f"-d {network} -j REJECT" for network in (LINK_LOCAL, *collapse_addresses(exposed))),
+            *(f"-d {network} -j RETURN" for network in reachable),
+            *(f"-d {network} -j REJECT" for network in closed),
+        ]
+
+    def _rules(self, bridge: str, dns: Sequence[IPv4Address], sites: list[str], present: str) -> list[str]:
         to_host, outwards, inwards = _chains(bridge)
         names = [f"-d {address} -p {protocol} --dport 53 -j RETURN" for address in dns for protocol in ("udp", "tcp")]
         rules = {
@@ -63,8 +80,7 @@ class Firewall:
                 *names,
                 "-m conntrack --ctstate DNAT -j REJECT",  # a port that another container publishes on the host
                 f"-p udp --dport {IPMI_PORT} -j REJECT",
-                *(f"-d {network} -j RETURN" for network in self._reachable),
-                *(f"-d {network} -j REJECT" for network in CLOSED),
+                *sites,
             ],
             inwards: [f"-i {bridge} -j RETURN", _ANSWERS, "-j REJECT"],
         }
@@ -95,6 +111,14 @@ def resolvers() -> list[IPv4Address]:
         with suppress(ValueError):
             addresses.add(IPv4Address(word))
     return sorted(address for address in addresses if not address.is_loopback)
+
+
+def _networks(texts: Sequence[str]) -> list[IPv4Network]:
+    """Parsed, so that nothing else that a hub sends can reach iptables."""
+    try:
+        return list(map(IPv4Network, texts))
+    except ValueError as error:
+        raise IsolationError("bad-network", f"The hub's network rules cannot be read: {error}.") from error
 
 
 def _chains(bridge: str) -> tuple[str, str, str]:

@@ -23,6 +23,7 @@ from gpuyard.agent.setups import HostSetup
 from gpuyard.agent.survey import survey, text_of
 from gpuyard.protocol.facts import HostFacts, HostLoad, Interface
 from gpuyard.protocol.health import Disk, DiskUser
+from gpuyard.protocol.link import NetworkRules
 
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 _WIDEST_PREFIX = 8  # a wider route is a default one, or a VPN's two halves of it
@@ -127,8 +128,8 @@ class LocalHost:
         hosts = [*own, *(_dotted(row[2]) for row in rows), *resolvers()]
         return [route for route in routes if route.prefixlen >= _WIDEST_PREFIX] + list(map(IPv4Network, hosts))
 
-    async def fence(self, bridges: Sequence[str]) -> None:
-        await self._firewall.fence(bridges)
+    async def fence(self, bridges: Sequence[str], rules: NetworkRules) -> None:
+        await self._firewall.fence(bridges, rules)
 
     async def unfence(self, bridge: str) -> None:
         await self._firewall.unfence(bridge)

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
 from itertools import islice
+from pathlib import Path
 
+from gpuyard.agent import folder
 from gpuyard.agent.edges import EdgeError, Engine, EngineRefused, Host, IsolationError
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.link import NetworkRules
 from gpuyard.protocol.workloads import Owner
 
 # Docker's own pools hold about 30 networks. Three ranges, as a site often routes the whole of one private block.
@@ -27,6 +30,7 @@ class Networks:
         engine: Engine,
         host: Host,
         journal_id: str,
+        data: Path,
         owners: Callable[[], list[Owner]],
         changed: Callable[[], None],
     ) -> None:
@@ -35,6 +39,8 @@ class Networks:
         self._prefix = (
             f"gy{journal_id[:5]}"  # with eight digits of UID, the 15 characters that a bridge's name can have
         )
+        self._rules_file = data / "network-rules.json"
+        self._rules = folder.read(self._rules_file, NetworkRules) or NetworkRules()
         self._owners = owners
         self._changed = changed
         self._lock = asyncio.Lock()
@@ -49,6 +55,17 @@ class Networks:
                 await self._create(name, [subnet for network in networks for subnet in network.subnets])
             await self._fence(names | {name})
         return name
+
+    def follow(self, rules: NetworkRules) -> bool:
+        """Answers whether they are new. Each later start has them, and `remember` brings the rest up to them."""
+        changed, self._rules = rules != self._rules, rules
+        return changed
+
+    async def remember(self) -> None:
+        async with self._lock:
+            with suppress(folder.FolderError):
+                await asyncio.to_thread(folder.write, self._rules_file, self._rules)
+        await self.tidy()
 
     async def tidy(self) -> None:
         """Remove the networks that nobody needs, and restore the others' rules, which a firewall reload drops."""
@@ -74,7 +91,7 @@ class Networks:
 
     async def _fence(self, names: Iterable[str]) -> None:
         try:
-            await self._host.fence(sorted(filter(self._is_ours, names)))
+            await self._host.fence(sorted(filter(self._is_ours, names)), self._rules)
             self.problem = None
         except IsolationError as error:
             self.problem = error.problem

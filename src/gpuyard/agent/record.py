@@ -23,6 +23,7 @@ def first_status(order: Order) -> WorkloadStatus:
         phase="starting" if order.want == "running" else "stopping",
         gpu_uuids=order.spec.gpu_uuids,
         mig=order.spec.mig,
+        share=order.spec.share,
     )
 
 

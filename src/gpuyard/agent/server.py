@@ -39,7 +39,7 @@ from gpuyard.protocol.calls import (
     Wake,
 )
 from gpuyard.protocol.facts import ContainerFacts, Problem
-from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, Orders, Reply, Report, Statuses
+from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
 from gpuyard.shared.race import race
 
 # Each kind waits apart, so that members who read logs hold up no admin.
@@ -66,7 +66,9 @@ class Server:
         self._slots = {kind: asyncio.Semaphore(count) for kind, count in _CALLS_AT_ONCE.items()}
         self._told: dict[type, object] = {}  # over the present link
         self.gpus = Gpus(edges.gpus, self._notice_gpus)
-        self._networks = Networks(edges.engine, edges.host, journal.id, lambda: self._reconciler.owners(), changed.set)
+        self._networks = Networks(
+            edges.engine, edges.host, journal.id, data, lambda: self._reconciler.owners(), changed.set
+        )
         self._mig = Mig(edges, self.gpus, data, lambda: self._reconciler.unended(), changed.set)
         context = Context(
             engine=edges.engine,
@@ -122,6 +124,8 @@ class Server:
             match await link.receive():
                 case Orders(orders=orders):
                     self._reconciler.hear(orders)
+                case NetworkRules() as rules if self._networks.follow(rules):
+                    self._tasks.create_task(self._networks.remember())
                 case Call() as call:
                     self._tasks.create_task(self._reply(link, call))
 

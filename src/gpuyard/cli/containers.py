@@ -1,11 +1,13 @@
 """`gpuyard containers`."""
 
 import shlex
+from typing import Any
 
 import click
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, moment, note, print_fields, print_json, print_table, say, size, state
+from gpuyard.cli.sizes import given, gpus_asked, part_asked, size_flags
 from gpuyard.cli.starting import await_start, outcome, print_log
 from gpuyard.client import Client, Container, ContainerFailed
 from gpuyard.client.containers import MAX_LOG_LINES
@@ -39,7 +41,7 @@ def list_containers(as_json: bool) -> None:
     print_table(
         ["NAME", "OWNER", "STATE", ">GPUS", "SERVER", "IMAGE", "CREATED"],
         [
-            [c.name, c.owner, state(_state(c)), c.mig_profile or c.gpus, c.server_name, c.image, age(c.created_at)]
+            [c.name, c.owner, state(_state(c)), part_asked(c) or c.gpus, c.server_name, c.image, age(c.created_at)]
             for c in found
         ],
         empty="There are no containers; start one with `gpuyard run IMAGE`.",
@@ -63,6 +65,7 @@ def show(name: str, as_json: bool) -> None:
             "Name": container.name + " (simulated)" * container.simulated,
             "Id": container.id,
             "Owner": container.owner,
+            "Project": container.project_name,
             "State": state(_state(container)),
             "Reason": container.reason,
             "Pulled": f"{image_size(pull.done_bytes)} of {image_size(pull.total_bytes)}" if pull else None,
@@ -72,6 +75,7 @@ def show(name: str, as_json: bool) -> None:
             "Variables": ", ".join(container.env or ()) or None,  # their values can be secrets
             "Server": container.server_name,
             "GPUs": ", ".join(container.gpu_uuids) or container.gpus,
+            "Share": gpus_asked(container) if container.gpu_share or container.gpu_memory_mib else None,
             "MIG profile": container.mig_profile,
             "MIG UUID": container.mig_uuid,
             "CPUs": None if container.cpus is None else f"{container.cpus:g}",
@@ -121,12 +125,13 @@ def stop(names: tuple[str, ...]) -> None:
 
 @containers.command()
 @_names
+@size_flags
 @click.option("--wait", is_flag=True, help="Queue where no GPU is free now, in place of failing.")
-def start(names: tuple[str, ...], wait: bool) -> None:
-    """Start stopped containers again, with their files."""
+def start(names: tuple[str, ...], wait: bool, **asked: Any) -> None:
+    """Start stopped containers again, with their files: as they were, or with other GPUs or none."""
     client = hub()
     for container in _all(client, names):
-        started = await_start(client, client.containers.start(container, wait=wait))
+        started = await_start(client, client.containers.start(container, wait=wait, **given(asked)))
         if started.state == "failed":
             raise ContainerFailed(started.reason or outcome(started))
         say(outcome(started))

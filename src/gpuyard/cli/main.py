@@ -31,6 +31,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),
+        "projects": ("projects", "List, add and change projects."),
+        "settings": ("settings", "List and change the hub's settings."),
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),
         "history": ("history", "Show use, memory, temperature and power over time."),
         "alerts": ("alerts", "List alerts, and choose where they are sent."),

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import click
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from gpuyard.cli.output import console, counted, image_size, note
+from gpuyard.cli.output import console, image_size, note
+from gpuyard.cli.sizes import gpus_asked
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, Container
 
@@ -60,8 +61,7 @@ def outcome(container: Container) -> str:
     if container.ended:
         code = "" if container.exit_code is None else f" with exit code {container.exit_code}"
         return f"{container.name} has ended{code}."
-    held = f"a {container.mig_profile} slice" if container.mig_profile else counted(len(container.gpu_uuids), "GPU")
-    return f"{container.name} is running on {container.server_name} with {held}."
+    return f"{container.name} is running on {container.server_name} with {gpus_asked(container)}."
 
 
 def print_log(pieces: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ MARKS = {
     "idle": ("i", "yellow"),
     "cordoned": ("x", ""),
     "unavailable": ("-", ""),
+    "shared": ("%", "blue"),
     "mig": ("=", "magenta"),
     "outside": ("o", "cyan"),
     "allocated": ("#", "blue"),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from gpuyard.cli.output import age, state, styled
+from gpuyard.cli.sizes import part_asked
 from gpuyard.cli.text import printable
 from gpuyard.client import Container, Notice, Overview, Trouble
 
@@ -58,7 +59,7 @@ def notices(told: Sequence[Notice]) -> Section:
 
 def own_work(own: Sequence[Container]) -> Section:
     rows: list[list[str | Text]] = [
-        [c.name, state(c.state), c.mig_profile or _gpus(c.gpus), c.reason or c.server_name or ""] for c in own
+        [c.name, state(c.state), part_asked(c) or _gpus(c.gpus), c.reason or c.server_name or ""] for c in own
     ]
     return Section(_heading("YOUR WORK", str(len(own) or "nothing runs or waits")), _columns(rows))
 
@@ -123,7 +124,7 @@ def idle(overview: Overview) -> Section:
 
 def waiting(overview: Overview) -> Section:
     rows = [
-        [f"{w.owner}/{w.container_name}", w.mig_profile or _gpus(w.gpus), age(w.since) or "", w.reason or ""]
+        [f"{w.owner}/{w.container_name}", part_asked(w) or _gpus(w.gpus), age(w.since) or "", w.reason or ""]
         for w in overview.waiting
     ]
     heading = _heading("WAITING", str(overview.waiting_count or "nobody"))

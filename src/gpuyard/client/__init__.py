@@ -25,6 +25,7 @@ from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
 from gpuyard.client.overview import Overview
+from gpuyard.client.policies import Setting
 from gpuyard.client.power import (
     Bmc,
     BmcTest,
@@ -35,6 +36,7 @@ from gpuyard.client.power import (
     ServerPower,
     WakeOnLan,
 )
+from gpuyard.client.projects import Project
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
@@ -85,10 +87,12 @@ __all__ = [
     "PowerStarted",
     "Problem",
     "Process",
+    "Project",
     "Pull",
     "Server",
     "ServerDetails",
     "ServerPower",
+    "Setting",
     "Settings",
     "SparedImage",
     "Token",

@@ -13,7 +13,9 @@ from gpuyard.client.log import Log
 from gpuyard.client.mig import Mig
 from gpuyard.client.notices import Notices
 from gpuyard.client.overview import Overview
+from gpuyard.client.policies import Policies
 from gpuyard.client.power import Power
+from gpuyard.client.projects import Projects
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
 from gpuyard.client.tokens import JoinTokens, Tokens
@@ -57,6 +59,8 @@ class Client:
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)
         self.users = Users(connection)
+        self.projects = Projects(connection)
+        self.settings = Policies(connection)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)
         self.log = Log(connection)

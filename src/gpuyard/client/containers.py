@@ -8,6 +8,7 @@ from datetime import datetime
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
+from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
 
 _FIRST_POLL_S = 0.05
@@ -32,7 +33,11 @@ class Container(Record, frozen=True, kw_only=True):
     env: dict[str, str] | None = None
     gpus: int = 0
     gpu_models: tuple[str, ...] = ()
+    gpu_share: float | None = None
+    gpu_memory_mib: int | None = None
     mig_profile: str | None = None
+    project_id: str | None = None
+    project_name: str | None = None
     cpus: float | None = None
     memory_mib: int | None = None
     server_id: str | None = None  # the one asked for
@@ -70,7 +75,10 @@ class Containers:
         env: Mapping[str, str] | None = None,
         gpus: int = 1,
         gpu_models: Sequence[str] = (),
+        gpu_share: float | None = None,
+        gpu_memory_mib: int | None = None,
         mig_profile: str | None = None,
+        project: Project | str | None = None,
         cpus: float | None = None,
         memory_mib: int | None = None,
         server: Server | str | None = None,
@@ -87,7 +95,10 @@ class Containers:
             "env": dict(env or {}),
             "gpus": gpus,
             "gpu_models": list(gpu_models),
+            "gpu_share": gpu_share,
+            "gpu_memory_mib": gpu_memory_mib,
             "mig_profile": mig_profile,
+            "project_id": None if project is None else Projects(self._connection).get(project).id,
             "cpus": cpus,
             "memory_mib": memory_mib,
             "server_id": None if server is None else self._servers.id_of(server),
@@ -107,8 +118,31 @@ class Containers:
         """Its GPUs are freed and its files stay."""
         return self._connection.parse(Container, self._connection.request("POST", f"{self._path(container)}/stop"))
 
-    def start(self, container: Container | str, *, wait: bool = False) -> Container:
-        answer = self._connection.request("POST", f"{self._path(container)}/start", {"wait": wait})
+    def start(
+        self,
+        container: Container | str,
+        *,
+        wait: bool = False,
+        gpus: int | None = None,
+        gpu_share: float | None = None,
+        gpu_memory_mib: int | None = None,
+        mig_profile: str | None = None,
+        gpu_models: Sequence[str] | None = None,
+        cpus: float | None = None,
+        memory_mib: int | None = None,
+    ) -> Container:
+        """With its files. What is left as None stays as it was."""
+        body = {
+            "wait": wait,
+            "gpus": gpus,
+            "gpu_share": gpu_share,
+            "gpu_memory_mib": gpu_memory_mib,
+            "mig_profile": mig_profile,
+            "gpu_models": gpu_models,
+            "cpus": cpus,
+            "memory_mib": memory_mib,
+        }
+        answer = self._connection.request("POST", f"{self._path(container)}/start", body)
         return self._connection.parse(Container, answer)
 
     def delete(self, container: Container | str) -> bool:

@@ -42,6 +42,8 @@ class Waiting(Record, frozen=True, kw_only=True):
     container_name: str
     owner: str
     gpus: int
+    gpu_share: float | None = None
+    gpu_memory_mib: int | None = None
     mig_profile: str | None = None
     since: datetime
     reason: str | None = None

@@ -24,7 +24,8 @@ class Gpu(Record, frozen=True, kw_only=True):
     health: str
     uuid: str | None = None
     name: str | None = None
-    availability: str | None = None  # free, allocated, mig, outside, cordoned or unavailable
+    availability: str | None = None  # free, allocated, shared, mig, outside, cordoned or unavailable
+    free_share: float | None = None
     owners: tuple[str, ...] = ()  # the users whose containers hold it
     fault: Fault | None = None
     warnings: tuple[Fault, ...] = ()

@@ -13,6 +13,7 @@ from gpuyard.hub.auth import rules as tokens
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
+from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
@@ -66,6 +67,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _serve_queue,
     _drain,
     keep_gateway,
+    keep_network_rules,
     _tidy,
     record_history,
     switch_servers,

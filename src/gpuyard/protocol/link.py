@@ -101,10 +101,17 @@ class Orders(Struct, frozen=True, kw_only=True, tag="orders"):
     orders: tuple[Order, ...]
 
 
+class NetworkRules(Struct, frozen=True, kw_only=True, tag="network-rules"):
+    """For containers, beside the agent's own. They come before the first Orders, and the agent remembers them."""
+
+    reachable: tuple[str, ...] = ()  # IPv4 networks
+    closed: tuple[str, ...] = ()  # the addresses of BMCs, which stay closed inside a reachable network
+
+
 class Call(Struct, frozen=True, kw_only=True, tag="call"):
     call_id: int
     request: Raw  # a `calls.Request`, decoded apart so that an older agent can answer that it does not know it
 
 
 FromAgent = Hello | Report | Inventory | Checkup | Statuses | Reply
-FromHub = Welcome | Refused | Orders | Call
+FromHub = Welcome | Refused | NetworkRules | Orders | Call

@@ -32,6 +32,11 @@ class App(Struct, frozen=True, kw_only=True):
     base_path: str  # where the gateway shows it; it begins and ends with a slash
     keep_prefix: bool  # whether the app itself answers under `base_path`, or under /
     kind: str | None = None  # "jupyter": its kernels tell whether it is busy
+class GpuShare(Struct, frozen=True, kw_only=True):
+    """A part of one GPU that no hardware fences off."""
+
+    thousandths: Annotated[int, Meta(ge=1, le=1000)]
+    memory_mib: Figure | None = None  # that part of its memory, where the GPU's size is known
 
 
 class ContainerSpec(Struct, frozen=True, kw_only=True):
@@ -48,6 +53,7 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     cpus: float | None = None
     memory_mib: Figure | None = None
     mig: MigPlacement | None = None  # on the one GPU in `gpu_uuids`: made before the start, and removed after the end
+    share: GpuShare | None = None  # of the one GPU in `gpu_uuids`
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -85,6 +91,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     gpu_uuids: tuple[str, ...] = ()
     mig: MigPlacement | None = None
     mig_uuid: str | None = None
+    share: GpuShare | None = None
     docker_id: str | None = None
     pull: PullProgress | None = None
     started_at: Moment | None = None

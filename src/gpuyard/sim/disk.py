@@ -37,6 +37,7 @@ class StoredContainer(Struct, kw_only=True):
     user: str
     program: Program
     gpu_uuids: tuple[str, ...]
+    share: float = 1
     runs: list[Run] = []
 
     @property

@@ -38,7 +38,12 @@ class SimEngine:
     def jobs(self) -> list[Job]:
         return [
             Job(
-                program=c.program, gpu_uuids=c.gpu_uuids, user=c.user, started_s=c.runs[-1].started_s, container_id=c.id
+                program=c.program,
+                gpu_uuids=c.gpu_uuids,
+                user=c.user,
+                started_s=c.runs[-1].started_s,
+                container_id=c.id,
+                share=c.share,
             )
             for c in self._disk.containers.values()
             if c.running and not c.program.is_idle
@@ -100,6 +105,7 @@ class SimEngine:
             user=str(new.spec.owner.uid),
             program=Program.of(new.spec.name, new.spec.image, new.spec.command),
             gpu_uuids=new.spec.gpu_uuids,
+            share=new.spec.share.thousandths / 1000 if new.spec.share else 1,
         )
         self._disk.containers[container.id] = container
         self._changed(container.id)

@@ -165,9 +165,9 @@ def _work(jobs: list[Job], uuid: str, index: int, free_mib: int, now: datetime) 
     for job in jobs:
         if uuid in job.gpu_uuids:
             warmth = min(1.0, 0.1 + max(0.0, now_s - job.started_s) / _WARM_UP_S)
-            memory_mib = int(free_mib * job.program.memory_share * warmth)
+            memory_mib = int(free_mib * job.program.memory_share * job.share * warmth)
             free_mib -= memory_mib
-            load = min(1.0, load + job.program.load(now_s, index) * warmth)
+            load = min(1.0, load + job.program.load(now_s, index) * job.share * warmth)
             processes.append(_process(job, index, memory_mib))
     return load, processes
 

@@ -9,6 +9,7 @@ from gpuyard.agent.doctor.toolkit import SAFE_VERSION
 from gpuyard.agent.setups import HostSetup, Stored
 from gpuyard.protocol import health
 from gpuyard.protocol.facts import HostFacts, HostLoad, Interface
+from gpuyard.protocol.link import NetworkRules
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.disk import Disk
 from gpuyard.sim.drills import FULL_DISK
@@ -117,7 +118,7 @@ class SimHost:
     def routes(self) -> list[IPv4Network]:
         return []
 
-    async def fence(self, bridges: Sequence[str]) -> None:
+    async def fence(self, bridges: Sequence[str], rules: NetworkRules) -> None:
         pass
 
     async def unfence(self, bridge: str) -> None:

@@ -106,3 +106,4 @@ class Job:
     user: str
     started_s: float
     container_id: str | None = None
+    share: float = 1  # of its GPU

@@ -48,12 +48,14 @@ class Api:
         self._docker_host = docker_host or os.environ.get("DOCKER_HOST") or None
         self._docker: aiodocker.Docker | None = None
         self._prefix: str | None = None
+        self.newest: tuple[int, ...] = OLDEST_API  # of the engine's API versions
 
     async def negotiate(self) -> Version:
         version = await self.ask(Version, "GET", "/version", timeout_s=_GREETING_TIMEOUT_S)
         newest, oldest = _numbers(version.api_version), _numbers(version.min_api_version)
         if newest < OLDEST_API:
             raise EngineUnreachable("docker-too-old", f"Docker {version.version} cannot give out GPUs; upgrade it.")
+        self.newest = newest
         self._prefix = "/v{}.{}/".format(*max(oldest, min(newest, PREFERRED_API)))
         return version
 

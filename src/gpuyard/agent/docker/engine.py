@@ -116,7 +116,7 @@ class DockerEngine:
 
     async def create(self, new: NewContainer) -> str:
         try:
-            body = create_request(new)
+            body = create_request(new, await usage.cdi_devices(self._api) if new.spec.gpu_uuids else frozenset())
             return (await self._api.ask(_Listed, "POST", "containers/create", {"name": new.name}, body, _SLOW_S)).id
         except DockerSaidNo as error:
             if error.status == 409:

@@ -1,5 +1,8 @@
 """The one place where a container's restrictions are set."""
 
+from collections.abc import Set
+
+from gpuyard.agent.docker import sharing
 from gpuyard.agent.edges import NewContainer
 from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec
 
@@ -13,16 +16,15 @@ STOP_GRACE_S = 10
 _MIB = 1024 * 1024
 
 
-def create_request(new: NewContainer) -> dict[str, object]:
+def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> dict[str, object]:
     spec = new.spec
     memory_bytes = (spec.memory_mib or 0) * _MIB
-    gpus = [{"DeviceIDs": spec.gpu_uuids, "Capabilities": [["gpu"]]}] if spec.gpu_uuids else []
     return {
         "Image": new.image,
         "Cmd": spec.command or None,
         "Entrypoint": [""] if spec.skip_entrypoint else None,
         "User": f"{spec.owner.uid}:{spec.owner.gid}",
-        "Env": _environment(spec),
+        "Env": _environment(spec) + _earlier_share(new),
         "Labels": {WORKLOAD_LABEL: new.workload_id, OWNER_LABEL: spec.owner.username, SAVED_LABEL: ""},
         # An image's own command is often a shell, which exits at once without these.
         "Tty": not spec.command,
@@ -42,14 +44,30 @@ def create_request(new: NewContainer) -> dict[str, object]:
             "MemorySwap": memory_bytes,
             "ShmSize": memory_bytes // 2 or DEFAULT_SHM_MIB * _MIB,
             "PidsLimit": PIDS_LIMIT,
-            "DeviceRequests": gpus,
-            # Nodes that only NVIDIA's hook added are taken away again by `systemctl daemon-reload`.
-            "Devices": [
-                {"PathOnHost": node, "PathInContainer": node, "CgroupPermissions": "rw"} for node in new.device_nodes
-            ],
+            **_gpus(new, cdi_devices),
             "VolumesFrom": [new.volumes_from] if new.volumes_from else None,
         },
     }
+
+
+def _gpus(new: NewContainer, cdi_devices: Set[str]) -> dict[str, object]:
+    """GPUs that only NVIDIA's hook added are taken away again by `systemctl daemon-reload`."""
+    uuids = new.spec.gpu_uuids
+    names = [f"nvidia.com/gpu={uuid}" for uuid in uuids]
+    if names and cdi_devices >= set(names):
+        return {"DeviceRequests": [{"Driver": "cdi", "DeviceIDs": names}], "Devices": []}
+    return {
+        "DeviceRequests": [{"DeviceIDs": uuids, "Capabilities": [["gpu"]]}] if uuids else [],
+        "Devices": [
+            {"PathOnHost": node, "PathInContainer": node, "CgroupPermissions": "rw"} for node in new.device_nodes
+        ],
+    }
+
+
+def _earlier_share(new: NewContainer) -> list[str]:
+    """The files of the container that it replaces come with that one's variables."""
+    kept = new.spec.env.keys() | (sharing.share_variables(new.spec.share) if new.spec.share else ())
+    return [name for name in sharing.NAMES if name not in kept] if new.volumes_from else []
 
 
 def commit_request(spec: ContainerSpec, saved_from: str) -> dict[str, object]:
@@ -63,7 +81,8 @@ def commit_request(spec: ContainerSpec, saved_from: str) -> dict[str, object]:
 def _environment(spec: ContainerSpec) -> list[str]:
     # The image has no account with the owner's UID, and libraries then look to these for a name and a cache folder.
     account = {"HOME": "/tmp", "USER": spec.owner.username, "LOGNAME": spec.owner.username}
-    values = {name: value for name, value in (account | spec.env).items() if name not in RESERVED_ENV}
+    share = sharing.share_variables(spec.share) if spec.share else {}
+    values = {name: value for name, value in (account | share | spec.env).items() if name not in RESERVED_ENV}
     values["NVIDIA_VISIBLE_DEVICES"] = ",".join(spec.gpu_uuids) or "void"
     # A name with no value removes the image's variable.
     return [f"{name}={value}" for name, value in values.items()] + sorted(RESERVED_ENV - values.keys())

@@ -1,11 +1,12 @@
 """How Docker is set up, and what takes its space."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gpuyard.agent.docker.api import Api
 from gpuyard.agent.docker.images import Summary
 from gpuyard.agent.setups import EngineSetup, Proxy, Stored
 
+_LISTS_DEVICES_FROM = (1, 50)
 _MEASURING_TIMEOUT_S = 600.0  # Docker walks every container and volume
 
 
@@ -16,6 +17,15 @@ class _Info(Struct, rename="pascal"):
     http_proxy: str = ""
     https_proxy: str = ""
     no_proxy: str = ""
+
+
+class _Discovered(Struct):
+    source: str = field(name="Source", default="")
+    id: str = field(name="ID", default="")
+
+
+class _Devices(Struct, rename="pascal"):
+    discovered_devices: list[_Discovered] | None = None
 
 
 class _Mount(Struct, rename="pascal"):
@@ -53,6 +63,13 @@ async def setup(api: Api) -> EngineSetup:
         live_restore=info.live_restore_enabled,
         proxy=Proxy.of({"http_proxy": info.http_proxy, "https_proxy": info.https_proxy, "no_proxy": info.no_proxy}),
     )
+
+
+async def cdi_devices(api: Api) -> frozenset[str]:
+    if api.newest < _LISTS_DEVICES_FROM:
+        return frozenset()
+    info = await api.ask(_Devices, "GET", "/info")  # with no version, as an older one leaves them out
+    return frozenset(device.id for device in info.discovered_devices or () if device.source == "cdi")
 
 
 async def stored(api: Api) -> list[Stored]:

@@ -16,6 +16,7 @@ from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.network.rules import RULES, SiteRules
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.workloads.orders import orders_for
@@ -95,9 +96,13 @@ async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
 
 async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake) -> None:
     await intake.has_statuses.wait()
-    given = None
-    with hub.bus.watching(Topic("server", server.id)) as changed:
+    site = hub.service(SiteRules)
+    await site.known.wait()
+    given = given_rules = None
+    with hub.bus.watching(Topic("server", server.id), RULES) as changed:
         while hub.fleet.find(server.id):
+            if site.rules != given_rules:
+                await link.send(given_rules := site.rules)
             orders = await hub.store.read(lambda db: orders_for(db, hub.vault, server.id))
             if orders != given:
                 await link.send(given := orders)

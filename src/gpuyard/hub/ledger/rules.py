@@ -7,8 +7,10 @@ from sqlalchemy.orm import Session
 from gpuyard.gpu.reading import GpuReading, Health
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU, Allocation, Gpu, MigSlice, Mode
-from gpuyard.protocol.workloads import MigPlacement
+from gpuyard.protocol.workloads import GpuShare, MigPlacement
 from gpuyard.scheduler.slices import memory_slices
+
+Part = MigPlacement | GpuShare | None  # of each GPU; None is all of it
 
 
 class GpuIdentity(NamedTuple):
@@ -53,29 +55,26 @@ def forget(db: Session, server_id: str, uuid: str) -> None:
     db.delete(_gpu(db, server_id, uuid))
 
 
-def has_room(db: Session, server_id: str, gpu_uuids: Sequence[str], mig: MigPlacement | None) -> bool:
+def has_room(db: Session, server_id: str, gpu_uuids: Sequence[str], part: Part) -> bool:
     fitting = select(Gpu.id).where(
         Gpu.server_id == server_id,
         Gpu.uuid.in_(gpu_uuids),
-        Gpu.mode == _mode(mig),
-        Gpu.allocated + _thousandths(mig) <= Gpu.capacity,
-        Gpu.id.not_in(select(MigSlice.gpu_id).where(MigSlice.slice.in_(memory_slices(mig) if mig else ()))),
+        Gpu.mode == _mode(part),
+        Gpu.allocated + _thousandths(part) <= Gpu.capacity,
+        Gpu.id.not_in(select(MigSlice.gpu_id).where(MigSlice.slice.in_(_slices(part)))),
     )
     return len(db.scalars(fitting).all()) == len(gpu_uuids)
 
 
-def allocate(
-    db: Session, attempt_id: str, server_id: str, gpu_uuids: Sequence[str], mig: MigPlacement | None = None
-) -> None:
-    thousandths = _thousandths(mig)
+def allocate(db: Session, attempt_id: str, server_id: str, gpu_uuids: Sequence[str], part: Part = None) -> None:
+    thousandths = _thousandths(part)
     for uuid in gpu_uuids:
         gpu = _gpu(db, server_id, uuid)
-        if gpu.mode != _mode(mig):
+        if gpu.mode != _mode(part):
             raise Conflict("gpu-mode-changed", "The GPU's MIG mode changed just now; try again.")
         gpu.allocated = Gpu.allocated + thousandths  # summed by the database, whose check then has the last word
         db.add(Allocation(attempt_id=attempt_id, gpu=gpu, thousandths=thousandths))
-        if mig:
-            db.add_all(MigSlice(gpu_id=gpu.id, slice=each, attempt_id=attempt_id) for each in memory_slices(mig))
+        db.add_all(MigSlice(gpu_id=gpu.id, slice=each, attempt_id=attempt_id) for each in _slices(part))
     db.flush()
 
 
@@ -87,12 +86,18 @@ def release(db: Session, attempt_id: str) -> None:
     db.flush()
 
 
-def _mode(mig: MigPlacement | None) -> Mode:
-    return "mig" if mig else "whole"
+def _mode(part: Part) -> Mode:
+    return "mig" if isinstance(part, MigPlacement) else "whole"
 
 
-def _thousandths(mig: MigPlacement | None) -> int:
-    return mig.slice_count * WHOLE_GPU // MOST_MIG_SLICES if mig else WHOLE_GPU
+def _thousandths(part: Part) -> int:
+    if isinstance(part, MigPlacement):
+        return part.slice_count * WHOLE_GPU // MOST_MIG_SLICES
+    return part.thousandths if part else WHOLE_GPU
+
+
+def _slices(part: Part) -> list[int]:
+    return list(memory_slices(part)) if isinstance(part, MigPlacement) else []
 
 
 def _gpu(db: Session, server_id: str, uuid: str) -> Gpu:

@@ -9,7 +9,7 @@ from gpuyard.hub.store.base import Table, Topic
 
 WHOLE_GPU = 1000  # allocations count thousandths
 MOST_MIG_SLICES = 8
-Mode = Literal["whole", "mig"]
+Mode = Literal["whole", "mig"]  # shares need no mode: one of them leaves no room for a whole GPU's thousandths
 
 
 class Gpu(Table):

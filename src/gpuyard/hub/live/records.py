@@ -17,7 +17,7 @@ from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import HostFacts
-from gpuyard.protocol.workloads import MigPlacement
+from gpuyard.protocol.workloads import GpuShare, MigPlacement
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,7 @@ class Holding:
     docker_id: str | None
     gpu_uuids: tuple[str, ...]
     mig: MigPlacement | None
+    share: GpuShare | None
     reserved_cpus: float
     reserved_memory_mib: int
 
@@ -85,6 +86,7 @@ def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
                     docker_id=attempt.docker_id,
                     gpu_uuids=attempt.spec.gpu_uuids,
                     mig=attempt.spec.mig,
+                    share=attempt.spec.share,
                     reserved_cpus=workload.wish.cpus or 0,
                     reserved_memory_mib=workload.wish.memory_mib or 0,
                 )

@@ -19,7 +19,7 @@ from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
 from gpuyard.protocol.workloads import MigPlacement
 from gpuyard.scheduler import model
-from gpuyard.scheduler.model import Availability
+from gpuyard.scheduler.model import WHOLE, Availability
 from gpuyard.scheduler.slices import Slices
 
 IDLE_BELOW_PERCENT = 5
@@ -129,7 +129,9 @@ class LiveServer:
         held = self.is_held(gpu)
         if held and not gpu.mig_enabled:
             record = self.record.gpus.get(gpu.uuid or "")
-            return "allocated" if record and record.allocated else "outside"
+            if not (record and record.allocated):
+                return "outside"
+            return "shared" if self._takes_more_shares(gpu) else "allocated"
         if not gpu.mig_enabled and self.has_outside_work(gpu):
             return "outside"
         if self.record.is_cordoned(gpu.uuid):
@@ -137,6 +139,26 @@ class LiveServer:
         if not self._in_service(gpu):
             return "allocated" if held else "unavailable"
         return "mig" if gpu.mig_enabled else "free"
+
+    def held_thousandths(self, gpu: GpuReading) -> int:
+        """By the ledger or by the agent, whichever knows of more."""
+        record = self.record.gpus.get(gpu.uuid or "")
+        return max(record.allocated if record else 0, self.work.thousandths[gpu.uuid])
+
+    def free_share(self, gpu: GpuReading) -> float:
+        return (WHOLE - self.held_thousandths(gpu)) / WHOLE if self.availability(gpu) in ("free", "shared") else 0
+
+    @staticmethod
+    def usable_memory_mib(gpu: GpuReading) -> int | None:
+        return gpu.memory_total_mib and gpu.memory_total_mib - (gpu.memory_reserved_mib or 0)
+
+    def _takes_more_shares(self, gpu: GpuReading) -> bool:
+        return (
+            self.held_thousandths(gpu) < WHOLE
+            and self._in_service(gpu)
+            and not self.record.is_cordoned(gpu.uuid)
+            and not self.has_outside_work(gpu)
+        )
 
     def _in_service(self, gpu: GpuReading) -> bool:
         return (
@@ -184,6 +206,8 @@ class LiveServer:
                     availability=self.availability(gpu),
                     visible_to_others=uuid in self.contents.containers_by_gpu,
                     slices=None if gpu.mig_enabled is None else self.slices(gpu),
+                    memory_mib=self.usable_memory_mib(gpu),
+                    allocated=0 if gpu.mig_enabled else self.held_thousandths(gpu),
                 )
                 for uuid, gpu in {gpu.uuid: gpu for gpu in self.gpus if gpu.uuid}.items()
             ),

@@ -7,7 +7,9 @@ from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.health.troubles import Trouble
 
 # `idle` is allocated but unused. `unavailable` is a healthy GPU whose server takes no work, or a display board.
-CellState = Literal["free", "allocated", "idle", "mig", "outside", "cordoned", "unavailable", "broken", "offline"]
+CellState = Literal[
+    "free", "allocated", "idle", "shared", "mig", "outside", "cordoned", "unavailable", "broken", "offline"
+]
 
 
 class Model(Answer):
@@ -26,7 +28,7 @@ class FreeMig(Answer):
 class Holder(Answer):
     name: str | None = Field(description="A gpuyard user; with `outside`, a Unix user, or null where unknown.")
     outside: bool
-    gpus: float = Field(default=0, description="A MIG instance counts as its part of a GPU.")
+    gpus: float = Field(default=0, description="A share or a MIG instance counts as its part of a GPU.")
     containers: int = 0
     servers: list[str] = Field(default_factory=list)
 
@@ -46,6 +48,8 @@ class Waiting(Answer):
     container_name: str
     owner: str
     gpus: int
+    gpu_share: float | None
+    gpu_memory_mib: int | None
     mig_profile: str | None
     since: datetime
     reason: str | None

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.health.troubles import troubles_of
-from gpuyard.hub.ledger.tables import MOST_MIG_SLICES
+from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
@@ -135,6 +135,8 @@ def _holders(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Hold
 
 
 def _share(server: LiveServer, holding: Holding) -> float:
+    if holding.share:
+        return holding.share.thousandths / WHOLE_GPU
     if holding.mig is None:
         return len(holding.gpu_uuids)
     size = max((server.slices(gpu).size for gpu in server.gpus if gpu.uuid in holding.gpu_uuids), default=0)
@@ -148,6 +150,8 @@ def _waiting(db: Session) -> list[Waiting]:
             container_name=workload.name,
             owner=workload.owner.username,
             gpus=workload.wish.gpus,
+            gpu_share=workload.wish.gpu_share,
+            gpu_memory_mib=workload.wish.gpu_memory_mib,
             mig_profile=workload.wish.mig_profile,
             since=workload.queued_at,
             reason=workload.reason,

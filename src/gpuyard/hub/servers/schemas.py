@@ -30,6 +30,7 @@ class ServerGpu(Answer):
     warnings: list[Fault]
     throttles: list[Throttle]
     availability: Availability
+    free_share: float = Field(description="The part of it that a new share could have now, from 0 to 1.")
     maintenance: Maintenance | None
     owners: list[str] = Field(description="The users whose containers hold it.")
     container_count: int | None

@@ -72,6 +72,7 @@ def _row(server: LiveServer) -> dict[str, Any]:
                 "maintenance": record.maintenance.get(gpu.uuid) if gpu.uuid else None,
                 "owners": sorted({holding.owner for holding in record.holdings if gpu.uuid in holding.gpu_uuids}),
                 "availability": server.availability(gpu),
+                "free_share": server.free_share(gpu),
                 "container_count": server.container_count(gpu),
                 "gpu_percent": gpu.gpu_percent,
                 "memory_total_mib": gpu.memory_total_mib,

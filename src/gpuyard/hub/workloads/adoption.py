@@ -24,14 +24,14 @@ def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadSta
     if last.ended_at is None:
         end_attempt(db, last)
     held = () if status.phase in ENDED else status.gpu_uuids
-    if not has_room(db, last.server_id, held, status.mig):
+    if not has_room(db, last.server_id, held, status.mig or status.share):
         apply(db, workload, Event.FINISHED)  # it then counts as outside work
         return
-    spec = replace(last.spec, gpu_uuids=status.gpu_uuids, mig=status.mig)
+    spec = replace(last.spec, gpu_uuids=status.gpu_uuids, mig=status.mig, share=status.share)
     if unknown:
         workload.attempt = Attempt(id=status.attempt_id, workload_id=workload.id, server_id=last.server_id, spec=spec)
     else:
         last.ended_at = None
     db.flush()
-    allocate(db, status.attempt_id, last.server_id, held, status.mig)
+    allocate(db, status.attempt_id, last.server_id, held, status.mig or status.share)
     apply(db, workload, Event.ADOPTED, note="Its server knows of a run that the hub did not.")

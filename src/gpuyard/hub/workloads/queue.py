@@ -5,7 +5,9 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.ledger.rules import allocate
 from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.store.base import new_id
+from gpuyard.hub.workloads.sizes import share_of
 from gpuyard.hub.workloads.states import Event
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, explain
@@ -31,7 +33,7 @@ def place_waiting(db: Session, fleet: Fleet) -> Plan:
     result = plan([server.for_scheduler() for server in fleet.servers()], [_request(workload) for workload in queue])
     for workload in queue:
         if start := result.starts.get(workload.id):
-            _begin_attempt(db, workload, start, fleet.get(start.server_id).name)
+            _begin_attempt(db, workload, start, fleet.get(start.server_id))
         else:
             wait = result.waits[workload.id]
             explain(workload, Problem(code=wait.code, detail=wait.reason))
@@ -46,6 +48,8 @@ def _request(workload: Workload) -> Request:
         gpus=wish.gpus,
         gpu_models=wish.gpu_models,
         mig_profile=wish.mig_profile,
+        gpu_share=wish.gpu_share,
+        gpu_memory_mib=wish.gpu_memory_mib,
         cpus=wish.cpus,
         memory_mib=wish.memory_mib,
         server_id=workload.assigned_server_id or wish.server_id,
@@ -53,7 +57,7 @@ def _request(workload: Workload) -> Request:
     )
 
 
-def _begin_attempt(db: Session, workload: Workload, start: Start, server_name: str) -> None:
+def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer) -> None:
     wish, owner = workload.wish, workload.owner
     spec = ContainerSpec(
         name=workload.name,
@@ -66,11 +70,12 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server_name: s
         cpus=start.cpus,
         memory_mib=start.memory_mib,
         mig=start.mig,
+        share=share_of(wish, start, server),
     )
     workload.attempt = attempt = Attempt(id=new_id(), workload_id=workload.id, server_id=start.server_id, spec=spec)
     workload.assigned_server_id = start.server_id
     workload.generation += 1
     db.flush()
-    allocate(db, attempt.id, start.server_id, start.gpu_uuids, start.mig)
-    part = f"{start.mig.profile} of " if start.mig else ""
-    apply(db, workload, Event.PLACED, note=f"On {server_name}, with {part}{', '.join(start.gpu_uuids) or 'no GPU'}.")
+    allocate(db, attempt.id, start.server_id, start.gpu_uuids, spec.mig or spec.share)
+    part = f"{start.mig.profile} of " if start.mig else f"{start.thousandths / 10:g}% of " if spec.share else ""
+    apply(db, workload, Event.PLACED, note=f"On {server.name}, with {part}{', '.join(start.gpu_uuids) or 'no GPU'}.")

@@ -71,9 +71,9 @@ async def stop_container(id: Id, call: Annotated[Call, taking(Action.STOP_CONTAI
 async def start_container(
     id: Id, call: Annotated[Call, taking(Action.START_CONTAINER)], body: StartOptions | None = None
 ) -> Container:
-    """On the server that has its files, with whichever GPUs are free there."""
-    hub, wait = call.hub, bool(body and body.wait)
-    return await call.change(lambda db: container_view(rules.start(db, call.act, hub, id, may_wait=wait), hub))
+    """On the server that has its files, with whichever GPUs are free there. The body can give it another size."""
+    hub, options = call.hub, body or StartOptions()
+    return await call.change(lambda db: container_view(rules.start(db, call.act, hub, id, options), hub))
 
 
 @router.delete("/containers/{id}", status_code=204, responses={202: {"description": "Its server has yet to confirm."}})

@@ -14,7 +14,8 @@ from gpuyard.hub.projects.rules import projects_of, require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.workloads.queue import place_waiting
-from gpuyard.hub.workloads.schemas import NewContainer
+from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
+from gpuyard.hub.workloads.sizes import resized
 from gpuyard.hub.workloads.states import Event
 from gpuyard.hub.workloads.tables import Wish, Workload
 from gpuyard.hub.workloads.transitions import apply, target_of
@@ -67,7 +68,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     return workload
 
 
-def start(db: Session, act: Act, hub: Hub, workload_id: str, *, may_wait: bool) -> Workload:
+def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptions) -> Workload:
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
@@ -77,8 +78,8 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, *, may_wait: bool) 
         and workload.owner.role != "admin"
     ):
         workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
-    workload.queued_at = now()
-    _place(db, hub.fleet, workload, may_wait=may_wait)
+    workload.wish, workload.queued_at = resized(workload.wish, options), now()
+    _place(db, hub.fleet, workload, may_wait=options.wait)
     return workload
 
 

@@ -3,10 +3,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from gpuyard.hub.api.fields import Answer, Body, Name, satisfying
+from gpuyard.hub.api.fields import Answer, Name, satisfying
+from gpuyard.hub.workloads.sizes import Size
 from gpuyard.hub.workloads.states import State
 from gpuyard.protocol.images import MAX_NAME_LENGTH, is_image_name
-from gpuyard.protocol.link import MAX_GPUS
 from gpuyard.protocol.workloads import RESERVED_ENV
 
 # All of a server's orders travel in one message, so no single one may be huge.
@@ -44,7 +44,7 @@ EnvName = Annotated[
 NotOffered = Annotated[object, AfterValidator(_not_offered), Field(json_schema_extra={"type": "null"})]
 
 
-class StartOptions(Body):
+class StartOptions(Size):
     wait: bool = Field(default=False, description="Queue where nothing fits now, instead of answering 409.")
 
 
@@ -53,14 +53,7 @@ class NewContainer(StartOptions):
     name: Name | None = None
     command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
-    gpus: int = Field(default=1, ge=0, le=MAX_GPUS, strict=True)
-    gpu_models: list[Name] = Field(default=[], max_length=32)
-    cpus: float | None = Field(default=None, ge=0.01, le=4096)
-    memory_mib: int | None = Field(default=None, ge=6, le=2**26)
     server_id: Name | None = None
-    mig_profile: Annotated[Name, AfterValidator(str.lower)] | None = Field(default=None, examples=["1g.5gb"])
-    gpu_share: NotOffered = None
-    gpu_memory_mib: NotOffered = None
     time_limit_s: NotOffered = None
     home: NotOffered = None
     pool_id: NotOffered = None
@@ -72,16 +65,15 @@ class NewContainer(StartOptions):
             raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB of command and env together")
         return self
 
-    @model_validator(mode="after")
-    def _one_gpu_for_mig(self) -> Self:
-        if self.mig_profile and self.gpus != 1:
-            raise ValueError("asks for part of one GPU with mig_profile, so gpus must be 1")
-        return self
-
 
 class Pull(Answer):
     done_bytes: int
     total_bytes: int | None
+
+
+class Share(Answer):
+    thousandths: int
+    memory_mib: int | None
 
 
 class Container(Answer):
@@ -96,8 +88,8 @@ class Container(Answer):
     cpus: float | None
     memory_mib: int | None
     server_id: str | None
-    gpu_share: None = None
-    gpu_memory_mib: None = None
+    gpu_share: float | None
+    gpu_memory_mib: int | None
     mig_profile: str | None
     time_limit_s: None = None
     home: Literal[False] = False
@@ -113,6 +105,7 @@ class Container(Answer):
     simulated: bool
     gpu_uuids: list[str] = Field(description="The GPUs that it holds now.")
     mig_uuid: str | None
+    share: Share | None = Field(description="The part of a GPU that it holds now.")
     docker_id: str | None
     exit_code: int | None
     pull: Pull | None

@@ -24,6 +24,8 @@ class Wish(Struct, frozen=True, kw_only=True):
     gpus: int = 1
     gpu_models: tuple[str, ...] = ()
     mig_profile: str | None = None
+    gpu_share: float | None = None
+    gpu_memory_mib: int | None = None
     cpus: float | None = None
     memory_mib: int | None = None
     server_id: str | None = None

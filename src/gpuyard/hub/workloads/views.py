@@ -29,12 +29,13 @@ def container_view(workload: Workload, hub: Hub) -> Container:
         "assigned_server_id": workload.assigned_server_id,
         "server_name": server.name if server else None,
         "gpu_uuids": attempt.spec.gpu_uuids if attempt and holding else (),
+        "share": attempt.spec.share if attempt and holding else None,
         "mig_uuid": status.mig_uuid if status else None,
         "pull": status.pull if status and status.phase == "pulling" else None,
         "created_at": workload.created_at,
         **{name: getattr(attempt, name, None) for name in ("docker_id", "exit_code", "started_at", "ended_at")},
     }
-    if attempt:
+    if attempt and holding:
         fields |= {"cpus": attempt.spec.cpus, "memory_mib": attempt.spec.memory_mib}
     if server and not server.online and (holding or workload.deleting):
         waits = "It is deleted once" if workload.deleting else "It keeps its GPUs until"

@@ -1,0 +1,97 @@
+"""The flags that say how much a workload asks for, and the words for it."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, Protocol, TypeVar
+
+import click
+
+from gpuyard.cli.options import hub
+from gpuyard.cli.output import Cell, counted, print_table, size
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_MEMORY = re.compile(r"(?P<number>[0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?P<unit>[mgt])(?:i?b?)", re.IGNORECASE | re.ASCII)
+_SHARE = re.compile(r"(?P<number>[0-9]{0,3}\.?[0-9]{1,9}|[0-9]{1,3}/[1-9][0-9]{0,3}) ?(?P<percent>%?)", re.ASCII)
+_MIB = {"m": 1, "g": 1024, "t": 1024**2}
+
+
+def memory_mib(text: str) -> int:
+    if (match := _MEMORY.fullmatch(text.strip())) is None:
+        raise ValueError("give a number with its unit, such as 512M or 16G.")
+    return round(float(match["number"]) * _MIB[match["unit"].lower()])
+
+
+def share(text: str) -> float:
+    match = _SHARE.fullmatch(text.strip())
+    value = Fraction(match["number"]) / (100 if match["percent"] else 1) if match else 0
+    if not 0 < value < 1:
+        raise ValueError("give a part of one GPU, such as 0.25, 1/4 or 25%.")
+    return float(value)
+
+
+def _mig_profile(ctx: click.Context, param: click.Parameter, profile: str | None) -> str | None:
+    if profile != "list":
+        return profile
+    rows: list[list[Cell]] = [[free.profile, free.count] for free in hub().overview().free_mig if free.count]
+    print_table(["PROFILE", ">FREE"], rows, empty="No MIG profile is free now.")
+    raise click.exceptions.Exit(0)
+
+
+_FLAGS = [
+    click.option("--gpus", type=click.IntRange(0), metavar="N", help="How many GPUs; 0 for none."),
+    click.option("--gpu-share", type=share, metavar="PART", help="A part of one GPU, such as 1/4."),
+    click.option(
+        "--gpu-memory", "gpu_memory_mib", type=memory_mib, metavar="SIZE", help="The same by size, such as 8G."
+    ),
+    click.option(
+        "--mig-profile",
+        callback=_mig_profile,
+        is_eager=True,
+        metavar="PROFILE",
+        help="A MIG slice, such as 1g.10gb; `list` shows those that are free.",
+    ),
+    click.option(
+        "--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Only this model; repeat for several."
+    ),
+    click.option("--cpus", type=float, metavar="N", help="By default a fair part of the server's."),
+    click.option(
+        "--memory", "memory_mib", type=memory_mib, metavar="SIZE", help="Such as 16G; by default a fair part."
+    ),
+]
+_NAMES = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile", "gpu_models", "cpus", "memory_mib")
+
+
+def size_flags(command: Command) -> Command:
+    for flag in reversed(_FLAGS):
+        command = flag(command)
+    return command
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those of the size flags that were typed, under the client's names for them."""
+    return {name: flags[name] for name in _NAMES if flags[name] not in (None, ())}
+
+
+class Asking(Protocol):
+    @property
+    def gpus(self) -> int: ...
+    @property
+    def gpu_share(self) -> float | None: ...
+    @property
+    def gpu_memory_mib(self) -> int | None: ...
+    @property
+    def mig_profile(self) -> str | None: ...
+
+
+def part_asked(work: Asking) -> str | None:
+    """Short enough for a table. None for whole GPUs."""
+    if work.gpu_memory_mib:
+        return size(work.gpu_memory_mib * 2**20)
+    return f"{work.gpu_share:.3g}" if work.gpu_share else work.mig_profile
+
+
+def gpus_asked(work: Asking) -> str:
+    if work.mig_profile:
+        return f"a {work.mig_profile} slice"
+    return f"{part} of a GPU" if (part := part_asked(work)) else counted(work.gpus, "GPU")

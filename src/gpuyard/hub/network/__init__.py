@@ -1,0 +1,1 @@
+"""What containers may reach, beside the internet."""

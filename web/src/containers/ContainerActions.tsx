@@ -1,31 +1,17 @@
-import { useMutation } from "@tanstack/react-query";
-import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
-import { FormDialog } from "../ui/FormDialog";
-import { type Container, deleteContainer, startContainer, stopContainer } from "./queries";
+import { type Container, deleteContainer, stopContainer } from "./queries";
+import { StartAgain } from "./StartAgain";
 
 type Props = ActionProps & { container: Container; onDeleted?: () => void };
 
-export function ContainerActions({ container: { id, name, owner, state, deleting }, onDeleted, ...look }: Props) {
+export function ContainerActions({ container, onDeleted, ...look }: Props) {
+  const { id, name, owner, state, deleting } = container;
   const { t } = useTranslation();
   const { can, user } = useSession();
-  const start = useMutation({
-    mutationFn: () => startContainer(id, false),
-    onError: (error) =>
-      openDialog(
-        <FormDialog
-          title={t("containers.cannotStart", { name })}
-          verb={t("containers.queue")}
-          action={() => startContainer(id, true)}
-        >
-          <Form.Item>{error.message}</Form.Item>
-        </FormDialog>,
-      ),
-  });
   const ended = state === "stopped" || state === "failed";
   const beingDeleted = deleting && t("containers.beingDeleted");
 
@@ -54,7 +40,7 @@ export function ContainerActions({ container: { id, name, owner, state, deleting
     <>
       {ended
         ? can("container.start") && (
-            <Action {...look} blockedBy={beingDeleted} loading={start.isPending} onClick={() => start.mutate()}>
+            <Action {...look} blockedBy={beingDeleted} onClick={() => openDialog(<StartAgain container={container} />)}>
               {t("containers.start")}
             </Action>
           )

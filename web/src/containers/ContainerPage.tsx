@@ -13,6 +13,7 @@ import { None } from "../ui/figures";
 import { Loaded, TableSkeleton } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
+import { partAsked } from "./asked";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
 import { HeldGpus } from "./HeldGpus";
@@ -49,7 +50,9 @@ function ContainerFacts({ container }: { container: Container }) {
           ? t("containers.gpusAsked", { count: container.gpus })
           : container.mig_profile
             ? t("containers.gpu.slice")
-            : formatCount(gpu_uuids.length)}
+            : container.share
+              ? t("containers.size.share", { share: partAsked(container) })
+              : formatCount(gpu_uuids.length)}
       </Fact>
       {container.mig_profile && (
         <>
@@ -59,6 +62,7 @@ function ContainerFacts({ container }: { container: Container }) {
           </Fact>
         </>
       )}
+      {container.project_name && <Fact label={t("projects.field")}>{container.project_name}</Fact>}
       <Fact label={t("containers.field.cpus")}>{cpus ? formatCount(cpus) : t("containers.fairPart")}</Fact>
       <Fact label={t("containers.field.memory")}>
         {memory_mib ? t("servers.host.gb", { gb: formatMibAsGb(memory_mib) }) : t("containers.fairPart")}

@@ -1,3 +1,4 @@
+import { partAsked } from "./asked";
 import { CodeSandboxOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
@@ -63,7 +64,7 @@ function useColumns(): Column<Container>[] {
       title: t("containers.field.gpus"),
       width: 84,
       sortBy: ({ gpus }) => gpus,
-      cell: ({ gpus, mig_profile }) => mig_profile ?? gpus,
+      cell: (container) => partAsked(container) ?? container.gpus,
     },
     {
       key: "server",

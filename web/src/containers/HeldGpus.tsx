@@ -28,8 +28,8 @@ function Figures({ gpu }: { gpu: Gpu }) {
 function Rows({ container, fetched }: { container: Container; fetched: Server }) {
   const { t } = useTranslation();
   const server = useLiveServer(fetched);
-  // A slice's neighbours count in their GPU's figures, and an offline server's are old.
-  const ownFigures = !container.mig_profile && server.status === "online";
+  // The neighbours of a slice or a share count in their GPU's figures, and an offline server's are old.
+  const ownFigures = !container.mig_profile && !container.share && server.status === "online";
   return (
     <ul className="panel held-gpus" aria-label={t("containers.field.gpus")}>
       {container.gpu_uuids.map((uuid) => {

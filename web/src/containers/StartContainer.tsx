@@ -1,157 +1,121 @@
-import { useQueries, useQuery } from "@tanstack/react-query";
-import { AutoComplete, Checkbox, Form, Input, InputNumber, Select } from "antd";
+import { useQuery } from "@tanstack/react-query";
+import { Checkbox, Collapse, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
-import { useFreeProfiles } from "../mig/useFreeProfiles";
-import { freeGpuCount } from "../servers/fleet";
-import { imagesQuery, type Server, serversQuery } from "../servers/queries";
+import { projectsQuery } from "../projects/queries";
 import { FormDialog } from "../ui/FormDialog";
-import { containersQuery, createContainer } from "./queries";
+import { createContainer } from "./queries";
+import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
 import { parseCommand, parseEnvironment, parsesWith } from "./typed";
 
-type Values = {
+type Values = Size & {
   image: string;
-  gpus: number;
-  model?: string;
-  mig_profile?: string;
-  server_id: string;
   name?: string;
+  project_id?: string;
   command?: string;
   env?: string;
+  cpus?: number;
+  memory_gb?: number;
   wait: boolean;
 };
 
-const SERVERS_ASKED_FOR_IMAGES = 8;
+type Template = { id: string; name: string; image: string; gpus: number; gpu_share?: number | null };
+type Props = { template?: Template; image?: string; model?: string; mig_profile?: string; wait?: boolean };
 
-/** The images used before, then those that the likeliest servers hold. */
-function useImageSuggestions(servers: Server[]) {
-  const { data: containers = [] } = useQuery(containersQuery);
-  const held = useQueries({ queries: servers.slice(0, SERVERS_ASKED_FOR_IMAGES).map(({ id }) => imagesQuery(id)) })
-    .flatMap(({ data = [] }) => data)
-    .flatMap(({ repository, tag }) => (repository && tag ? [`${repository}:${tag}`] : []));
-  const used = containers.filter(({ docker_id }) => docker_id).map(({ image }) => image);
-  return [...new Set([...used, ...held.sort()])].map((value) => ({ value }));
+function CommandField() {
+  const { t } = useTranslation();
+  return (
+    <Form.Item
+      name="command"
+      label={t("containers.field.command")}
+      extra={t("containers.form.commandHint")}
+      rules={[parsesWith(parseCommand)]}
+    >
+      <Input.TextArea className="mono" autoSize={{ maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
+    </Form.Item>
+  );
 }
 
-type Preset = Partial<Pick<Values, "model" | "mig_profile" | "wait">>;
-
-export function StartContainer(preset: Preset) {
+function MoreFields() {
   const { t } = useTranslation();
-  const navigate = useNavigate();
-  const [form] = Form.useForm<Values>();
-  const serverId = Form.useWatch("server_id", form);
-  const migProfile = Form.useWatch("mig_profile", form);
-  const model = Form.useWatch("model", form);
-  const profiles = useFreeProfiles(serverId);
-  const servers = useQuery(serversQuery).data;
-  const online = servers?.filter(({ status }) => status === "online") ?? [];
-  const candidates = online.filter(({ id }) => !serverId || id === serverId);
-  const suggestions = useImageSuggestions(candidates);
-  const models = [...new Set(servers?.flatMap(({ gpus }) => gpus.flatMap(({ name }) => name ?? [])))].sort();
-  const freeOn = (server: Server) =>
-    freeGpuCount({ ...server, gpus: server.gpus.filter(({ name }) => !model || name === model) });
-  const freeCounts = candidates.map(freeOn);
-  const free = freeCounts.reduce((sum, count) => sum + count, 0);
-  const most = Math.max(0, ...freeCounts);
-
-  async function start({ image, gpus, mig_profile, server_id, name, command, env, wait }: Values) {
-    const { id } = await createContainer({
-      image: image.trim(),
-      gpus: mig_profile ? 1 : gpus,
-      gpu_models: model ? [model] : [],
-      mig_profile: mig_profile || undefined,
-      server_id: server_id || undefined,
-      name: name?.trim() || undefined,
-      command: parseCommand(command),
-      env: parseEnvironment(env),
-      wait,
-    });
-    navigate(`/containers/${id}`);
-  }
-
+  const fair = { placeholder: t("containers.fairPart"), style: { width: "100%" } };
   return (
-    <FormDialog<Values>
-      title={t("containers.form.title")}
-      verb={t("containers.start")}
-      form={form}
-      width={580}
-      initialValues={{ gpus: 1, model: "", mig_profile: "", server_id: "", wait: false, ...preset }}
-      action={start}
-    >
-      <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
-        <AutoComplete options={suggestions} showSearch={{ filterOption: true }}>
-          <Input data-autofocus placeholder={t("containers.form.imageExample")} spellCheck={false} />
-        </AutoComplete>
-      </Form.Item>
-      <div className="field-pair">
-        <Form.Item
-          name="gpus"
-          label={t("containers.field.gpus")}
-          rules={[{ required: true }]}
-          extra={servers && t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most })}
-        >
-          <InputNumber disabled={!!migProfile} min={0} precision={0} style={{ width: "100%" }} />
-        </Form.Item>
-        <Form.Item name="server_id" label={t("containers.field.server")}>
-          <Select
-            showSearch={{ optionFilterProp: "label" }}
-            options={[
-              { value: "", label: t("containers.form.anyServer") },
-              ...online.map((server) => ({
-                value: server.id,
-                label: t("containers.form.serverChoice", { name: server.name, free: freeOn(server) }),
-              })),
-            ]}
-          />
-        </Form.Item>
-      </div>
-      <div className="field-pair">
-        {(models.length > 1 || preset.model) && (
-          <Form.Item name="model" label={t("containers.form.model")}>
-            <Select
-              options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
-            />
-          </Form.Item>
-        )}
-        {(profiles.length > 0 || preset.mig_profile || migProfile) && (
-          <Form.Item name="mig_profile" label={t("containers.field.migProfile")} extra={t("containers.form.migHint")}>
-            <Select
-              onChange={(profile) => profile && form.setFieldValue("gpus", 1)}
-              options={[
-                { value: "", label: t("containers.form.wholeGpus") },
-                ...profiles.map(({ profile, count }) => ({
-                  value: profile,
-                  label: t("containers.form.serverChoice", { name: profile, free: count }),
-                })),
-              ]}
-            />
-          </Form.Item>
-        )}
-      </div>
-      <Form.Item name="name" label={t("containers.field.name")}>
-        <Input placeholder={t("ui.optional")} autoComplete="off" />
-      </Form.Item>
-      <Form.Item
-        name="command"
-        label={t("containers.field.command")}
-        extra={t("containers.form.commandHint")}
-        rules={[parsesWith(parseCommand)]}
-      >
-        <Input.TextArea className="mono" autoSize={{ maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
-      </Form.Item>
+    <>
       <Form.Item
         name="env"
         label={t("containers.field.environment")}
         extra={t("containers.form.environmentHint")}
         rules={[parsesWith(parseEnvironment)]}
       >
-        <Input.TextArea
-          className="mono"
-          autoSize={{ minRows: 2, maxRows: 6 }}
-          spellCheck={false}
-          autoCapitalize="none"
-        />
+        <Input.TextArea className="mono" autoSize={{ minRows: 2, maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
       </Form.Item>
+      <div className="field-pair">
+        <Form.Item name="cpus" label={t("containers.field.cpus")}>
+          <InputNumber min={0.01} {...fair} />
+        </Form.Item>
+        <Form.Item name="memory_gb" label={t("containers.form.memoryGb")}>
+          <InputNumber min={0.01} {...fair} />
+        </Form.Item>
+      </div>
+    </>
+  );
+}
+
+export function StartContainer({ template, image = template?.image, wait = false, ...preset }: Props) {
+  const { t } = useTranslation();
+  const navigate = useNavigate();
+  const projects = useQuery(projectsQuery).data ?? [];
+
+  async function start({ image, server_id, name, command, env, project_id, cpus, memory_gb, wait, ...size }: Values) {
+    const { id } = await createContainer({
+      ...requestOf({ ...size, server_id }),
+      template_id: template?.id,
+      image: image.trim(),
+      server_id: server_id || undefined,
+      project_id: project_id || undefined,
+      name: name?.trim() || undefined,
+      command: parseCommand(command),
+      env: parseEnvironment(env),
+      cpus,
+      memory_mib: memory_gb && Math.round(memory_gb * 1024),
+      wait,
+    });
+    navigate(`/containers/${id}${template ? "?open=1" : ""}`);
+  }
+
+  return (
+    <FormDialog<Values>
+      title={template ? t("containers.startTitle", { name: template.name }) : t("containers.form.title")}
+      verb={t("containers.start")}
+      width={580}
+      initialValues={{ ...sizeOf({ ...template, ...preset }), image, wait, project_id: "" }}
+      action={start}
+    >
+      <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
+        <Input data-autofocus placeholder={t("containers.form.imageExample")} spellCheck={false} />
+      </Form.Item>
+      <SizeFields />
+      <div className="field-pair">
+        <Form.Item name="name" label={t("containers.field.name")}>
+          <Input placeholder={t("ui.optional")} autoComplete="off" />
+        </Form.Item>
+        {projects.length > 0 && (
+          <Form.Item name="project_id" label={t("projects.field")}>
+            <Select
+              options={[
+                { value: "", label: t("projects.none") },
+                ...projects.map(({ id, name }) => ({ value: id, label: name })),
+              ]}
+            />
+          </Form.Item>
+        )}
+      </div>
+      {!template && <CommandField />}
+      <Collapse
+        ghost
+        className="more-fields"
+        items={[{ key: "more", label: t("containers.form.more"), children: <MoreFields /> }]}
+      />
       <Form.Item name="wait" valuePropName="checked">
         <Checkbox>{t("containers.form.wait")}</Checkbox>
       </Form.Item>

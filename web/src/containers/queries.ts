@@ -6,10 +6,7 @@ const fetchContainer = (id: string) => body(api.GET("/api/v1/containers/{id}", {
 
 // Not the schemas themselves: the client drops their fields that can only be null.
 export type Container = Awaited<ReturnType<typeof fetchContainer>>;
-type NewContainer = Pick<
-  Schemas["NewContainer"],
-  "image" | "name" | "command" | "env" | "gpus" | "gpu_models" | "mig_profile" | "server_id" | "wait"
->;
+type NewContainer = Partial<Schemas["NewContainer"]>;
 
 export const at = (id: string) => ({ path: { id } });
 
@@ -33,8 +30,8 @@ async function changed<Data>(answer: Promise<{ data?: Data }>) {
 
 export const createContainer = (request: NewContainer) => changed(api.POST("/api/v1/containers", { body: request }));
 
-export const startContainer = (id: string, wait: boolean) =>
-  changed(api.POST("/api/v1/containers/{id}/start", { params: at(id), body: { wait } }));
+export const startContainer = (id: string, options: Partial<Schemas["StartOptions"]>) =>
+  changed(api.POST("/api/v1/containers/{id}/start", { params: at(id), body: options }));
 
 export const stopContainer = (id: string) => changed(api.POST("/api/v1/containers/{id}/stop", { params: at(id) }));
 

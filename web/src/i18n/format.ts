@@ -13,6 +13,7 @@ const relative = new Intl.RelativeTimeFormat(undefined, { numeric: "always" });
 
 export const formatCount = number({}).format;
 export const formatPercent = (value: number) => percent.format(value / 100);
+export const formatShare = number({ style: "percent", maximumFractionDigits: 1 }).format;
 export const formatMib = (mib: number) => ungrouped.format(mib);
 export const formatMibAsGb = (mib: number) => fixed.format(mib / 1024);
 export const formatCelsius = (degrees: number) => celsius.format(degrees);

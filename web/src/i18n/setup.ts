@@ -10,6 +10,7 @@ import mig from "../mig/en.json";
 import notices from "../notices/en.json";
 import overview from "../overview/en.json";
 import power from "../power/en.json";
+import projects from "../projects/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
@@ -26,6 +27,7 @@ const en = {
   notices,
   overview,
   power,
+  projects,
   servers,
   session,
   settings,

@@ -1,3 +1,4 @@
+import { partAsked } from "../containers/asked";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -36,7 +37,7 @@ export function OwnWork({ overview: { idle } }: { overview: Overview }) {
                     <Clip text={container.name} />
                   </Link>
                   <ContainerState container={container} />
-                  <span>{container.mig_profile ?? t("overview.gpus", { count: container.gpus })}</span>
+                  <span>{partAsked(container) ?? t("overview.gpus", { count: container.gpus })}</span>
                   <ServerLink container={container} />
                   {idleIds.has(container.id) ? (
                     <span data-tone="warning">{t("overview.own.idle")}</span>

@@ -1,3 +1,4 @@
+import { partAsked } from "../containers/asked";
 import { memo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -107,7 +108,7 @@ export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "wai
               <small className="end push quiet">
                 <Age time={work.since} />
               </small>
-              <span className="end">{work.mig_profile ?? t("overview.gpus", { count: work.gpus })}</span>
+              <span className="end">{partAsked(work) ?? t("overview.gpus", { count: work.gpus })}</span>
             </span>
             <small className="reason quiet">{work.reason}</small>
           </li>

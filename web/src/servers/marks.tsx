@@ -6,6 +6,7 @@ import {
   FireOutlined,
   LockOutlined,
   MinusCircleOutlined,
+  PieChartOutlined,
   StopOutlined,
   ThunderboltOutlined,
   ToolOutlined,
@@ -29,6 +30,7 @@ const STATUS: Record<Server["status"], Look> = {
 const AVAILABILITY: Record<Gpu["availability"], Look> = {
   free: { tone: "good", icon: CheckCircleOutlined },
   allocated: { tone: "accent", icon: LockOutlined },
+  shared: { tone: "accent", icon: PieChartOutlined },
   mig: { tone: "accent", icon: AppstoreOutlined },
   cordoned: { tone: "warning", icon: ToolOutlined },
   outside: { tone: "quiet", icon: UserOutlined },

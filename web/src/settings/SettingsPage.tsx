@@ -1,6 +1,7 @@
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
+import { ProjectsTab } from "../projects/ProjectsTab";
 import { useSession } from "../session/useSession";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
@@ -13,6 +14,7 @@ export default function SettingsPage() {
   const [asked, setAsked] = useUrlState("tab", "users");
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
+    { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
   ].filter(({ right }) => can(right));

@@ -39,6 +39,10 @@ const SHAPES: Record<CellState, Shape> = {
     hollow(pen, size, line);
     pen.fillRect(line, Math.ceil(size / 2), size - 2 * line, Math.floor(size / 2) - line);
   },
+  shared(pen, size, line) {
+    hollow(pen, size, line);
+    pen.fill(new Path2D(`M${line} ${line}V${size - line}H${size - line}z`));
+  },
   mig(pen, size, line) {
     solid(pen, size, line);
     for (const third of [1, 2]) pen.clearRect(Math.round((third * (size + line)) / 3) - line, 0, line, size);
@@ -83,6 +87,7 @@ function colourOf(state: CellState, token: GlobalToken) {
   const colours: Partial<Record<CellState, string>> = {
     free: token.colorSuccessText,
     allocated: token.colorPrimary,
+    shared: token.colorPrimary,
     idle: token.colorWarningText,
     mig: token.purple7,
     broken: token.colorErrorText,

@@ -1,0 +1,122 @@
+import { useQuery } from "@tanstack/react-query";
+import { Form, InputNumber, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { formatShare } from "../i18n/format";
+import { useFreeProfiles } from "../mig/useFreeProfiles";
+import { freeGpuCount } from "../servers/fleet";
+import { type Server, serversQuery } from "../servers/queries";
+import type { Asked } from "./asked";
+
+/** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
+export type Size = { gpus: number; part: string | number; gpu_memory_gb?: number; model: string; server_id: string };
+
+const BY_MEMORY = "memory";
+const SHARES = [1 / 2, 1 / 4, 1 / 8];
+const WIDE = { width: "100%" };
+
+export function sizeOf(asked: Asked & { gpus?: number; model?: string }): Size {
+  const { gpus = 1, gpu_share, gpu_memory_mib, mig_profile, model = "" } = asked;
+  const part = gpu_memory_mib ? BY_MEMORY : (gpu_share ?? mig_profile ?? "");
+  return { gpus, part, gpu_memory_gb: gpu_memory_mib ? gpu_memory_mib / 1024 : undefined, model, server_id: "" };
+}
+
+export function requestOf({ gpus, part, gpu_memory_gb, model }: Size) {
+  return {
+    gpus: part ? 1 : gpus,
+    gpu_share: typeof part === "number" ? part : null,
+    gpu_memory_mib: part === BY_MEMORY && gpu_memory_gb ? Math.round(gpu_memory_gb * 1024) : null,
+    mig_profile: typeof part === "string" && part && part !== BY_MEMORY ? part : null,
+    gpu_models: model ? [model] : [],
+  };
+}
+
+const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
+
+/** How many GPUs, or what part of one, and where: each choice says what is free now. */
+export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
+  const { t } = useTranslation();
+  const form = Form.useFormInstance<Size>();
+  const serverId = Form.useWatch("server_id", form) || onlyServerId || undefined;
+  const part = Form.useWatch("part", form);
+  const model = Form.useWatch("model", form);
+  const profiles = useFreeProfiles(serverId);
+  const servers = useQuery(serversQuery).data;
+  const online = servers?.filter(({ status }) => status === "online") ?? [];
+  const candidates = online.filter(({ id }) => !serverId || id === serverId);
+  const models = [...new Set(servers?.flatMap(({ gpus }) => gpus.flatMap(({ name }) => name ?? [])))].sort();
+
+  const suitable = ({ gpus }: Server) => gpus.filter(({ name }) => !model || name === model);
+  const freeOn = (server: Server) => freeGpuCount({ ...server, gpus: suitable(server) });
+  const free = sum(candidates.map(freeOn));
+  const most = Math.max(0, ...candidates.map(freeOn));
+  const gpus = candidates.flatMap(suitable);
+  const freeShares = (share: number) => sum(gpus.map(({ free_share }) => Math.floor(free_share / share + 1e-6)));
+  const mostGb = Math.max(0, ...gpus.map((gpu) => (gpu.free_share * (gpu.memory_total_mib ?? 0)) / 1024));
+
+  const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
+  const shares = [...new Set(typeof part === "number" ? [...SHARES, part] : SHARES)];
+  const isMig = typeof part === "string" && part !== "" && part !== BY_MEMORY;
+  const parts = [
+    { value: "", label: t("containers.size.whole") },
+    ...shares.map((value) => ({
+      value,
+      label: choice(t("containers.size.share", { share: formatShare(value) }), freeShares(value)),
+    })),
+    { value: BY_MEMORY, label: t("containers.size.byMemory") },
+    ...profiles.map(({ profile, count }) => ({
+      value: profile,
+      label: choice(t("containers.size.mig", { profile }), count),
+    })),
+  ];
+
+  return (
+    <>
+      <div className="field-pair">
+        <Form.Item
+          name="part"
+          label={t("containers.size.part")}
+          extra={part && t(isMig ? "containers.size.migText" : "containers.size.shareText")}
+        >
+          <Select options={parts} onChange={() => form.setFieldValue("gpus", 1)} />
+        </Form.Item>
+        {part === BY_MEMORY ? (
+          <Form.Item
+            name="gpu_memory_gb"
+            label={t("containers.size.gpuMemory")}
+            rules={[{ required: true }]}
+            extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
+          >
+            <InputNumber min={0.25} style={WIDE} />
+          </Form.Item>
+        ) : (
+          <Form.Item
+            name="gpus"
+            label={t("containers.field.gpus")}
+            rules={[{ required: true }]}
+            extra={
+              servers && !part && t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most })
+            }
+          >
+            <InputNumber disabled={!!part} min={0} precision={0} style={WIDE} />
+          </Form.Item>
+        )}
+      </div>
+      <div className="field-pair">
+        <Form.Item name="server_id" label={t("containers.field.server")} hidden={!!onlyServerId}>
+          <Select
+            showSearch={{ optionFilterProp: "label" }}
+            options={[
+              { value: "", label: t("containers.form.anyServer") },
+              ...online.map((server) => ({ value: server.id, label: choice(server.name, freeOn(server)) })),
+            ]}
+          />
+        </Form.Item>
+        <Form.Item name="model" label={t("containers.form.model")} hidden={!model && (models.length < 2 || !!onlyServerId)}>
+          <Select
+            options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
+          />
+        </Form.Item>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,114 @@
+import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button, Form, Input, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { usersQuery } from "../settings/queries";
+import { Action, IN_ROW } from "../ui/Action";
+import { Clip } from "../ui/Clip";
+import { Confirm } from "../ui/Confirm";
+import { openDialog } from "../ui/Dialogs";
+import { FormDialog } from "../ui/FormDialog";
+import { None } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { type Column, Table } from "../ui/Table";
+import { addProject, changeProject, deleteProject, type NewProject, type Project, projectsQuery } from "./queries";
+
+function ProjectDialog({ project }: { project?: Project }) {
+  const { t } = useTranslation();
+  const users = useQuery(usersQuery).data ?? [];
+  return (
+    <FormDialog<NewProject>
+      title={project ? t("projects.editTitle", { name: project.name }) : t("projects.add")}
+      verb={project ? t("ui.save") : t("projects.add")}
+      initialValues={project ?? { members: [] }}
+      action={(values) => (project ? changeProject(project.id, values) : addProject(values))}
+    >
+      <Form.Item name="name" label={t("projects.name")} rules={[{ required: true, whitespace: true }]}>
+        <Input data-autofocus autoComplete="off" />
+      </Form.Item>
+      <Form.Item name="members" label={t("projects.members")}>
+        <Select mode="multiple" options={users.map(({ username }) => ({ value: username }))} />
+      </Form.Item>
+    </FormDialog>
+  );
+}
+
+function ProjectActions({ project }: { project: Project }) {
+  const { t } = useTranslation();
+  const confirmDelete = () =>
+    openDialog(
+      <Confirm
+        title={t("projects.deleteTitle", { name: project.name })}
+        verb={t("ui.delete")}
+        action={() => deleteProject(project.id)}
+      >
+        {t("projects.deleteCost")}
+      </Confirm>,
+    );
+  return (
+    <>
+      <Action {...IN_ROW} onClick={() => openDialog(<ProjectDialog project={project} />)}>
+        {t("settings.edit")}
+      </Action>
+      <Action {...IN_ROW} danger onClick={confirmDelete}>
+        {t("ui.delete")}
+      </Action>
+    </>
+  );
+}
+
+const byId = ({ id }: Project) => id;
+
+export function ProjectsTab() {
+  const { t } = useTranslation();
+  const columns: Column<Project>[] = [
+    {
+      key: "name",
+      title: t("projects.name"),
+      width: 240,
+      card: "bare",
+      sortBy: ({ name }) => name,
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
+    {
+      key: "members",
+      title: t("projects.members"),
+      card: "wide",
+      sortBy: ({ members }) => members.length,
+      cell: ({ members }) => (members.length > 0 ? <Clip text={members.join(", ")} /> : <None />),
+    },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 150,
+      end: true,
+      card: "bare",
+      cell: (project) => <ProjectActions project={project} />,
+    },
+  ];
+  const add = (
+    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<ProjectDialog />)}>
+      {t("projects.add")}
+    </Button>
+  );
+  return (
+    <Loaded query={useQuery(projectsQuery)}>
+      {(projects) =>
+        projects.length === 0 ? (
+          <Notice icon={TeamOutlined} title={t("projects.empty")} text={t("projects.intro")}>
+            {add}
+          </Notice>
+        ) : (
+          <>
+            <div className="inline">
+              <p className="quiet">{t("projects.intro")}</p>
+              <div className="push">{add}</div>
+            </div>
+            <Table label={t("projects.title")} rows={projects} rowKey={byId} columns={columns} defaultSort="name" />
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

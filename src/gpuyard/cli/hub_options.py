@@ -33,6 +33,15 @@ def _port_range(_context: click.Context, _option: click.Parameter, text: str) ->
     return int(match[1]), int(match[2])
 
 
+def _domain(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    domain = text.strip().lower().removeprefix("*.").removesuffix(".")
+    if len(domain) > 200 or not re.fullmatch(r"([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}", domain):
+        raise click.BadParameter("it must be a DNS name with no scheme or port, such as pages.gpu.example.org.")
+    return domain
+
+
 _FLAGS = [
     click.option(
         "--data", type=click.Path(path_type=Path), metavar="DIR", help="[default: ~/.local/share/gpuyard/hub]"
@@ -53,6 +62,9 @@ _FLAGS = [
         help="For terminals, SSH and each owner's notebooks.",
     ),
     click.option("--gateway-url", callback=_web_address, metavar="URL", help="The gateway's address, behind a proxy."),
+    click.option(
+        "--gateway-domain", callback=_domain, metavar="NAME", help="Give each owner's pages a subdomain of it."
+    ),
 ]
 
 

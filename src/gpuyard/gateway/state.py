@@ -15,6 +15,8 @@ from gpuyard.gateway.permits import Permits
 from gpuyard.gateway.ports import Ports
 from gpuyard.gateway.tunnels import Tunnels
 
+MAX_HEADER_BYTES = 64 * 1024  # one line of a head: Cookie holds those of every app on the host
+
 
 class Gateway:
     """Each feature adds its routes to `main`, and to `answerers` what the hub can ask it."""
@@ -38,7 +40,14 @@ class Gateway:
 
     async def serve(self, app: web.Application, listener: socket.socket) -> int:
         """Until the gateway ends. The answer is the port."""
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            shutdown_timeout=0.1,
+            handler_cancellation=True,
+            auto_decompress=False,
+            max_field_size=MAX_HEADER_BYTES,
+        )
         await runner.setup()
         self.closing.push_async_callback(runner.cleanup)
         await web.SockSite(runner, listener, ssl_context=self.tls).start()

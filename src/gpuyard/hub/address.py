@@ -42,6 +42,8 @@ class Address:
     def host_names(self) -> list[str]:
         public = urlsplit(self.options.url or "").hostname
         names = ["localhost", "127.0.0.1", "::1", socket.gethostname(), *_own_addresses(), self.options.host, public]
+        if domain := self.options.gateway_domain:
+            names += [f"*.{domain}", urlsplit(self.options.gateway_url or "").hostname]
         return [name for name in names if name and name not in _EVERYWHERE]
 
     def for_others(self, seen_at_url: str | None = None) -> str:

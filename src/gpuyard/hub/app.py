@@ -21,11 +21,13 @@ from gpuyard.hub.metrics import routes as metrics
 from gpuyard.hub.mig import routes as mig
 from gpuyard.hub.notices import routes as notices
 from gpuyard.hub.overview import routes as overview
+from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.servers import routes as servers
 from gpuyard.hub.settings import routes as settings
 from gpuyard.hub.state import Hub
+from gpuyard.hub.templates import routes as templates
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
 
@@ -42,6 +44,8 @@ FEATURES = (
     images,
     power,
     workloads,
+    templates,
+    ports,
     notices,
     log,
     live,

@@ -19,6 +19,7 @@ class Options:
     trusted_proxy: tuple[str, ...] = ()  # addresses whose X-Forwarded-For is believed
     gateway_ports: tuple[int, int] = (18470, 19469)  # the first and the last
     gateway_url: str | None = None  # of the gateway's main port, behind a proxy
+    gateway_domain: str | None = None  # each owner's pages get a subdomain of it, and otherwise a port
     admin_password: str | None = None
 
     @property

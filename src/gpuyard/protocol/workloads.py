@@ -32,6 +32,8 @@ class App(Struct, frozen=True, kw_only=True):
     base_path: str  # where the gateway shows it; it begins and ends with a slash
     keep_prefix: bool  # whether the app itself answers under `base_path`, or under /
     kind: str | None = None  # "jupyter": its kernels tell whether it is busy
+
+
 class GpuShare(Struct, frozen=True, kw_only=True):
     """A part of one GPU that no hardware fences off."""
 

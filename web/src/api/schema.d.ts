@@ -188,6 +188,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/network": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Network Settings */
+        get: operations["get_network_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Network Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_network_settings"];
+        trace?: never;
+    };
     "/api/v1/join-tokens": {
         parameters: {
             query?: never;
@@ -776,9 +797,138 @@ export interface paths {
         put?: never;
         /**
          * Start Container
-         * @description On the server that has its files, with whichever GPUs are free there.
+         * @description On the server that has its files, with whichever GPUs are free there. The body can give it another size.
          */
         post: operations["start_container"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/templates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Templates
+         * @description Oldest first.
+         */
+        get: operations["list_templates"];
+        put?: never;
+        /** Create Template */
+        post: operations["create_template"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/templates/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Replace Template
+         * @description The containers that were made from it stay as they are.
+         */
+        put: operations["replace_template"];
+        post?: never;
+        /**
+         * Delete Template
+         * @description The containers that were made from it stay.
+         */
+        delete: operations["delete_template"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/ports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Ports
+         * @description The port of its template's app, and those that were set up or shared.
+         */
+        get: operations["list_ports"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/ports/{port}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove Port
+         * @description Withdraws its shares, and forgets how it was set up.
+         */
+        delete: operations["remove_port"];
+        options?: never;
+        head?: never;
+        /**
+         * Change Port
+         * @description Whoever it is shared with can do all that the app allows: in a notebook, run code as its owner.
+         */
+        patch: operations["change_port"];
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/ports/{port}/tickets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open Page
+         * @description An address that works once, within a minute. It sets the gateway's cookie, and leads on to the page.
+         */
+        post: operations["open_page"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/shared-ports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Shared Ports
+         * @description What others share with you, or with your projects.
+         */
+        get: operations["list_shared_ports"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1113,6 +1263,17 @@ export interface components {
              */
             ended: components["schemas"]["Alert"][];
         };
+        /** App */
+        App: {
+            /** Port */
+            port: number;
+            /** Base Path */
+            base_path: string;
+            /** Keep Prefix */
+            keep_prefix: boolean;
+            /** Kind */
+            kind: string | null;
+        };
         /** Bmc */
         Bmc: {
             /**
@@ -1208,9 +1369,9 @@ export interface components {
             /** Server Id */
             server_id: string | null;
             /** Gpu Share */
-            gpu_share: null;
+            gpu_share: number | null;
             /** Gpu Memory Mib */
-            gpu_memory_mib: null;
+            gpu_memory_mib: number | null;
             /** Mig Profile */
             mig_profile: string | null;
             /** Time Limit S */
@@ -1225,6 +1386,11 @@ export interface components {
             pool_id: null;
             /** Project Id */
             project_id: string | null;
+            /** Template Id */
+            template_id: string | null;
+            /** Template Name */
+            template_name: string | null;
+            app: components["schemas"]["App"] | null;
             /** Project Name */
             project_name: string | null;
             /** State */
@@ -1248,6 +1414,8 @@ export interface components {
             gpu_uuids: string[];
             /** Mig Uuid */
             mig_uuid: string | null;
+            /** @description The part of a GPU that it holds now. */
+            share: components["schemas"]["Share"] | null;
             /** Docker Id */
             docker_id: string | null;
             /** Exit Code */
@@ -1477,7 +1645,7 @@ export interface components {
             outside: boolean;
             /**
              * Gpus
-             * @description A MIG instance counts as its part of a GPU.
+             * @description A share or a MIG instance counts as its part of a GPU.
              * @default 0
              */
             gpus: number;
@@ -1674,7 +1842,7 @@ export interface components {
              * States
              * @description One for each GPU, in order.
              */
-            states: ("free" | "allocated" | "idle" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline")[];
+            states: ("free" | "allocated" | "idle" | "shared" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline")[];
             /** Gpu Percents */
             gpu_percents: (number | null)[];
         };
@@ -1777,6 +1945,31 @@ export interface components {
              */
             most_free_on_one_server: number;
         };
+        /** NamedProject */
+        NamedProject: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+        };
+        /** NetworkSettings */
+        "NetworkSettings-Input": {
+            /**
+             * Reachable
+             * @description Private addresses and networks that containers may reach, such as a package mirror.
+             * @default []
+             */
+            reachable?: string[];
+        };
+        /** NetworkSettings */
+        "NetworkSettings-Output": {
+            /**
+             * Reachable
+             * @description Private addresses and networks that containers may reach, such as a package mirror.
+             * @default []
+             */
+            reachable: string[];
+        };
         /** NewAlertChannel */
         NewAlertChannel: {
             /** Name */
@@ -1802,13 +1995,50 @@ export interface components {
         /** NewContainer */
         NewContainer: {
             /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
              * Wait
              * @description Queue where nothing fits now, instead of answering 409.
              * @default false
              */
             wait?: boolean;
-            /** Image */
-            image: string;
+            /**
+             * Image
+             * @description Required, unless the template names it.
+             */
+            image?: string;
+            /**
+             * Template Id
+             * @description Its values stand in for those that are left out.
+             */
+            template_id?: string | null;
             /** Name */
             name?: string | null;
             /** Command */
@@ -1820,31 +2050,8 @@ export interface components {
             env?: {
                 [key: string]: string;
             };
-            /**
-             * Gpus
-             * @default 1
-             */
-            gpus?: number;
-            /**
-             * Gpu Models
-             * @default []
-             */
-            gpu_models?: string[];
-            /** Cpus */
-            cpus?: number | null;
-            /** Memory Mib */
-            memory_mib?: number | null;
             /** Server Id */
             server_id?: string | null;
-            /**
-             * Mig Profile
-             * @example 1g.5gb
-             */
-            mig_profile?: string | null;
-            /** Gpu Share */
-            gpu_share?: null;
-            /** Gpu Memory Mib */
-            gpu_memory_mib?: null;
             /** Time Limit S */
             time_limit_s?: null;
             /** Home */
@@ -1899,6 +2106,60 @@ export interface components {
              * @default []
              */
             members?: string[];
+        };
+        /**
+         * NewTemplate
+         * @description In `command` and the values of `env`, {base_path} and {port} stand for the app's.
+         */
+        NewTemplate: {
+            /** Name */
+            name: string;
+            /**
+             * Description
+             * @default
+             */
+            description?: string;
+            /** Image */
+            image: string;
+            /** Command */
+            command?: string[] | null;
+            /**
+             * Skip Entrypoint
+             * @description Run the command itself, not the image's ENTRYPOINT.
+             * @default false
+             */
+            skip_entrypoint?: boolean;
+            /**
+             * Env
+             * @description Every user can read these.
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /** Gpu Share */
+            gpu_share?: number | null;
+            /**
+             * Port
+             * @description Of its web app, if it has one.
+             */
+            port?: number | null;
+            /**
+             * Keep Prefix
+             * @description The app answers under {base_path}, and not under /.
+             * @default false
+             */
+            keep_prefix?: boolean;
+            /**
+             * Kind
+             * @description How to tell that the app is busy.
+             */
+            kind?: "jupyter" | null;
         };
         /** NewToken */
         NewToken: {
@@ -1995,6 +2256,15 @@ export interface components {
             /** Map */
             map: components["schemas"]["MapServer"][];
         };
+        /** PageRequest */
+        PageRequest: {
+            /**
+             * Path
+             * @description Where to begin, below the base path, with its query.
+             * @default
+             */
+            path?: string;
+        };
         /** Page[AlertChannel] */
         Page_AlertChannel_: {
             /** Items */
@@ -2051,6 +2321,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Port] */
+        Page_Port_: {
+            /** Items */
+            items: components["schemas"]["Port"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[PowerOperation] */
         Page_PowerOperation_: {
             /** Items */
@@ -2086,6 +2363,20 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[SharedPort] */
+        Page_SharedPort_: {
+            /** Items */
+            items: components["schemas"]["SharedPort"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Template] */
+        Page_Template_: {
+            /** Items */
+            items: components["schemas"]["Template"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Token] */
         Page_Token_: {
             /** Items */
@@ -2106,6 +2397,50 @@ export interface components {
             current_password: string;
             /** New Password */
             new_password: string;
+        };
+        /** Port */
+        Port: {
+            /** Port */
+            port: number;
+            /**
+             * Name
+             * @description The template's, where this is the port of its app.
+             */
+            name: string | null;
+            /** Base Path */
+            base_path: string;
+            /**
+             * Keep Prefix
+             * @description Whether the app answers under its base path, as Jupyter does, and not under /.
+             */
+            keep_prefix: boolean;
+            /** Users */
+            users: string[];
+            /** Projects */
+            projects: components["schemas"]["NamedProject"][];
+            /**
+             * Link
+             * @description It asks whoever follows it to sign in, so it is no secret.
+             */
+            link: string;
+        };
+        /**
+         * PortChange
+         * @description What is left out stays as it is.
+         */
+        PortChange: {
+            /**
+             * Keep Prefix
+             * @description Whether the app answers under its base path, as Jupyter does, and not under /.
+             */
+            keep_prefix?: boolean | null;
+            /**
+             * Users
+             * @description All usernames to share it with.
+             */
+            users?: string[] | null;
+            /** Project Ids */
+            project_ids?: string[] | null;
         };
         /** Power */
         Power: {
@@ -2493,6 +2828,11 @@ export interface components {
              * @enum {string}
              */
             availability: "free" | "allocated" | "shared" | "mig" | "outside" | "cordoned" | "unavailable";
+            /**
+             * Free Share
+             * @description The part of it that a new share could have now, from 0 to 1.
+             */
+            free_share: number;
             maintenance: components["schemas"]["Maintenance"] | null;
             /**
              * Owners
@@ -2523,6 +2863,30 @@ export interface components {
             /** Description */
             description: string | null;
         };
+        /** Share */
+        Share: {
+            /** Thousandths */
+            thousandths: number;
+            /** Memory Mib */
+            memory_mib: number | null;
+        };
+        /** SharedPort */
+        SharedPort: {
+            /** Container Id */
+            container_id: string;
+            /** Container Name */
+            container_name: string;
+            /** Owner */
+            owner: string;
+            /** Running */
+            running: boolean;
+            /** Port */
+            port: number;
+            /** Name */
+            name: string | null;
+            /** Link */
+            link: string;
+        };
         /** SignIn */
         SignIn: {
             /** Username */
@@ -2547,6 +2911,35 @@ export interface components {
         /** StartOptions */
         StartOptions: {
             /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
              * Wait
              * @description Queue where nothing fits now, instead of answering 409.
              * @default false
@@ -2557,6 +2950,64 @@ export interface components {
         Temperature: {
             /** Current */
             current: number | null;
+        };
+        /** Template */
+        Template: {
+            /** Name */
+            name: string;
+            /**
+             * Description
+             * @default
+             */
+            description: string;
+            /** Image */
+            image: string;
+            /** Command */
+            command: string[] | null;
+            /**
+             * Skip Entrypoint
+             * @description Run the command itself, not the image's ENTRYPOINT.
+             * @default false
+             */
+            skip_entrypoint: boolean;
+            /**
+             * Env
+             * @description Every user can read these.
+             * @default {}
+             */
+            env: {
+                [key: string]: string;
+            };
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus: number;
+            /** Gpu Share */
+            gpu_share: number | null;
+            /**
+             * Port
+             * @description Of its web app, if it has one.
+             */
+            port: number | null;
+            /**
+             * Keep Prefix
+             * @description The app answers under {base_path}, and not under /.
+             * @default false
+             */
+            keep_prefix: boolean;
+            /**
+             * Kind
+             * @description How to tell that the app is busy.
+             */
+            kind: "jupyter" | null;
+            /** Id */
+            id: string;
+        };
+        /** Ticket */
+        Ticket: {
+            /** Url */
+            url: string;
         };
         /** Token */
         Token: {
@@ -2658,6 +3109,10 @@ export interface components {
             owner: string;
             /** Gpus */
             gpus: number;
+            /** Gpu Share */
+            gpu_share: number | null;
+            /** Gpu Memory Mib */
+            gpu_memory_mib: number | null;
             /** Mig Profile */
             mig_profile: string | null;
             /**
@@ -3115,6 +3570,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Setting_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_network_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NetworkSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_network_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NetworkSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NetworkSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -4419,6 +4936,303 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Container"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_templates: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Template_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_template: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTemplate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    replace_template: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTemplate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_template: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_ports: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Port_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    remove_port: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                port: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_port: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                port: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PortChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Port"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    open_page: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                port: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["PageRequest"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_shared_ports: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_SharedPort_"];
                 };
             };
             /** @description Refused */

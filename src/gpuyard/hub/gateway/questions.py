@@ -5,8 +5,10 @@ from functools import partial
 from typing import Any
 
 from gpuyard.gateway.messages import Carried, Dial, Redeem, Release
+from gpuyard.gateway.pages.messages import AskLayout, Locate
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import Tickets
+from gpuyard.hub.ports import addresses
 from gpuyard.hub.state import Hub
 from gpuyard.protocol.calls import OpenTunnel
 
@@ -21,6 +23,8 @@ async def _dial(hub: Hub, question: Dial) -> None:
 
 ANSWERERS: dict[type, Callable[[Hub, Any], Awaitable[object]]] = {
     Dial: _dial,
+    AskLayout: addresses.layout,
+    Locate: addresses.locate,
     Redeem: lambda hub, question: hub.service(Tickets).redeem(question),
     Release: lambda hub, news: hub.service(Tickets).release(news),
     Carried: lambda hub, news: hub.service(GatewayProcess).carried(news),

@@ -32,6 +32,8 @@ LISTS = tuple(
             "servers",
             "images",
             "containers",
+            "ports",
+            "templates",
             "users",
             "log",
             "checkups",

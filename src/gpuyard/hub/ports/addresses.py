@@ -44,5 +44,7 @@ async def locate(hub: Hub, question: Locate) -> str:
     if workload.state == "queued":
         raise Conflict("queued", f"{workload.name} starts once there is room for it.")
     if workload.state == "starting":
-        raise Conflict("starting", f"{workload.name} is starting. The first time, its server may have to pull its image.")
+        raise Conflict(
+            "starting", f"{workload.name} is starting. The first time, its server may have to pull its image."
+        )
     raise Conflict("not-running", f"{workload.name} is not running. Its owner can start it in gpuyard.")

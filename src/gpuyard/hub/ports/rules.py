@@ -108,7 +108,9 @@ def _port(db: Session, workload: Workload, number: int) -> Port:
 
 def _unsaved(workload: Workload, number: int) -> Port:
     app = workload.wish.app
-    return Port(workload_id=workload.id, number=number, keep_prefix=bool(app and app.port == number and app.keep_prefix))
+    return Port(
+        workload_id=workload.id, number=number, keep_prefix=bool(app and app.port == number and app.keep_prefix)
+    )
 
 
 def _with_users(db: Session, usernames: Iterable[str]) -> list[Share]:

@@ -9,8 +9,6 @@ from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 
 
-
-
 class Share(Table):
     """With one user, or with one project."""
 

@@ -39,7 +39,9 @@ def fill_in(db: Session, new: NewContainer, workload_id: str) -> tuple[NewContai
         raise Invalid("no-such-template", "There is no template with that template_id.")
     template, app = NewTemplate.model_validate(row.values), None
     if port := template.port:
-        app = App(port=port, base_path=base_path(workload_id, port), keep_prefix=template.keep_prefix, kind=template.kind)
+        app = App(
+            port=port, base_path=base_path(workload_id, port), keep_prefix=template.keep_prefix, kind=template.kind
+        )
 
     def filled(text: str) -> str:
         return text.replace("{base_path}", app.base_path).replace("{port}", str(app.port)) if app else text

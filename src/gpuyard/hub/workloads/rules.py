@@ -13,6 +13,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import projects_of, require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
+from gpuyard.hub.templates.rules import fill_in
 from gpuyard.hub.workloads.queue import place_waiting
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
@@ -50,14 +51,15 @@ def find_running(db: Session, act: Act, workload_id: str) -> tuple[Workload, str
 
 def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     workload_id = new_id()
-    name = new.name or _name_after(new.image, workload_id)
+    new, made_from = fill_in(db, new, workload_id)
+    name = new.name or _name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
     if new.server_id is not None and hub.fleet.find(new.server_id) is None:
         raise Invalid("no-such-server", "There is no server with that server_id.")
     own = select(func.count()).where(Workload.owner_id == act.actor.user_id, Workload.deleted_at.is_(None))
     if (db.scalar(own) or 0) >= MAX_CONTAINERS_OF_A_USER:
         raise Conflict("too-many-containers", f"You have {MAX_CONTAINERS_OF_A_USER:,} containers; delete some first.")
-    wish = msgspec.convert(new, Wish, from_attributes=True)
+    wish = msgspec.structs.replace(msgspec.convert(new, Wish, from_attributes=True), **made_from)
     workload = Workload(id=workload_id, name=name, owner_id=act.actor.user_id, wish=wish, state="queued")
     workload.project = require_project(db, act.actor, new.project_id) if new.project_id else None
     workload.sealed_env = seal_env(hub.vault, new.env)
@@ -128,4 +130,4 @@ def _place(db: Session, fleet: Fleet, workload: Workload, *, may_wait: bool) -> 
 
 def _name_after(image: str, workload_id: str) -> str:
     program = re.split("[:@]", image.partition("@")[0].rpartition("/")[2])[0]
-    return f"{program[:40]}-{workload_id[:4]}"
+    return f"{program[:40].lower().replace(' ', '-')}-{workload_id[:4]}"

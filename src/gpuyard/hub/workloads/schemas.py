@@ -49,7 +49,8 @@ class StartOptions(Size):
 
 
 class NewContainer(StartOptions):
-    image: ImageName
+    image: ImageName = Field(default_factory=str, description="Required, unless the template names it.")
+    template_id: Name | None = Field(default=None, description="Its values stand in for those that are left out.")
     name: Name | None = None
     command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
@@ -58,6 +59,12 @@ class NewContainer(StartOptions):
     home: NotOffered = None
     pool_id: NotOffered = None
     project_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_image(self) -> Self:
+        if not (self.image or self.template_id):
+            raise ValueError("needs an image, or a template_id")
+        return self
 
     @model_validator(mode="after")
     def _small_enough(self) -> Self:
@@ -74,6 +81,13 @@ class Pull(Answer):
 class Share(Answer):
     thousandths: int
     memory_mib: int | None
+
+
+class App(Answer):
+    port: int
+    base_path: str
+    keep_prefix: bool
+    kind: str | None
 
 
 class Container(Answer):
@@ -95,6 +109,9 @@ class Container(Answer):
     home: Literal[False] = False
     pool_id: None = None
     project_id: str | None
+    template_id: str | None
+    template_name: str | None
+    app: App | None
     project_name: str | None
     state: State | Literal["unknown"]
     reason: str | None

@@ -1,0 +1,1 @@
+"""Homes and shared folders on this server."""

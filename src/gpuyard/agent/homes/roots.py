@@ -1,0 +1,102 @@
+"""The folders that hold homes, and the host paths that may be mounted. All of it blocks."""
+
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gpuyard.agent import folder
+from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.settings import Settings
+from gpuyard.protocol.mounts import FOLDER_NAME, USERNAME
+from gpuyard.shared.files import sync
+
+LOCAL_MARKER = ".gpuyard-local"
+SHARED_MARKER = ".gpuyard-shared"
+KEEP_MOVED_S = 24 * 3600
+
+
+class LocalRoot:
+    def __init__(self, settings: Settings) -> None:
+        self.path = (settings.homes or settings.data / "homes").absolute()
+        self._used_file = settings.data / "homes.json"
+        self._moved = self.path / ".moved"
+
+    def check(self) -> None:
+        """A disk that is not mounted leaves an empty folder, which must not pass for a new root."""
+        if (self.path / LOCAL_MARKER).exists():
+            return
+        if folder.read(self._used_file, str) == str(self.path):
+            raise EdgeError("home-disk-missing", f"{self.path} has lost its {LOCAL_MARKER}; mount the disk for homes.")
+        if self.path.exists() and set(os.listdir(self.path)) - {"lost+found"}:
+            raise EdgeError("home-disk-taken", f"{self.path} holds other files; give --homes an empty folder.")
+
+    def prepare(self) -> None:
+        self.check()
+        if folder.read(self._used_file, str) != str(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            (self.path / LOCAL_MARKER).touch()
+            sync(self.path)
+            folder.write(self._used_file, str(self.path))
+
+    def names(self) -> list[str]:
+        with suppress(FileNotFoundError):
+            return sorted(name for name in os.listdir(self.path) if re.fullmatch(USERNAME, name))
+        return []
+
+    def make(self, name: str, ids: tuple[int, ...]) -> None:
+        self.prepare()
+        home = self.path / name
+        if home.exists():
+            return
+        draft = self.path / f".new-{name}"
+        draft.mkdir(0o700, exist_ok=True)
+        if ids:
+            os.chown(draft, *ids[:2])
+        else:
+            draft.chmod(0o777)  # it cannot be given away, and the root keeps the host's other users out
+        draft.rename(home)
+        sync(self.path)
+
+    def set_aside(self, name: str, *, for_good: bool) -> None:
+        self.check()
+        if (self.path / name).exists():
+            shelf = self.path / ".kept" if for_good else self._moved
+            shelf.mkdir(exist_ok=True)
+            (self.path / name).rename(shelf / f"{name}.{time.time_ns()}")
+            sync(self.path)
+
+    def delete_moved(self) -> None:
+        for copy in self._moved.glob("*.*"):
+            since_ns = copy.suffix[1:]
+            if since_ns.isdecimal() and int(since_ns) / 1e9 < time.time() - KEEP_MOVED_S:
+                shutil.rmtree(copy, ignore_errors=True)
+
+
+def shared_root_name(root: Path) -> str:
+    """An admin writes the marker. Were it the agent, it would write one on the bare mount point too."""
+    try:
+        with (root / SHARED_MARKER).open(errors="replace") as marker:
+            name = marker.read(200).strip()
+    except OSError as error:
+        detail = f"{root / SHARED_MARKER} cannot be read ({error.strerror}); mount the shared disk for homes."
+        raise EdgeError("home-disk-missing", detail) from error
+    if not re.fullmatch(FOLDER_NAME, name):
+        raise EdgeError("home-disk-missing", f"{root / SHARED_MARKER} must hold one word that names the shared disk.")
+    return name
+
+
+def allowed_folder(path: str, settings: Settings) -> Path:
+    """With no symlink left in it."""
+    real = Path(os.path.realpath(path))
+    if not any(real.is_relative_to(os.path.realpath(allowed)) for allowed in settings.allowed_paths):
+        raise EdgeError("path-not-allowed", f"The agent may not mount {path}; start it with --allow-path {real}.")
+    for own in map(os.path.realpath, (settings.data, LocalRoot(settings).path)):
+        if real.is_relative_to(own) or Path(own).is_relative_to(real):
+            raise EdgeError("path-not-allowed", f"{path} overlaps the agent's own {own}, and is never mounted.")
+    if not os.path.isdir(real):
+        raise EdgeError("folder-missing", f"The server has no folder {path}; create or mount it.")
+    return real

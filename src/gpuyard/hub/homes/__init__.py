@@ -1,0 +1,1 @@
+"""Where each home is, moving it, and disk use by owner."""

@@ -1,0 +1,41 @@
+"""The folders of a server that a container can be given."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+HOMES_INSIDE = "/home"
+# Apart from HOMES_INSIDE, so that starting a container with and without the home never hides a file.
+OWN_HOMES_INSIDE = "/local"
+FOLDERS_INSIDE = "/shared"
+FOLDER_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+USERNAME = r"[a-z0-9_][a-z0-9._@-]{0,63}"
+
+
+class HomePlace(Struct, frozen=True, kw_only=True):
+    """With neither `root` nor `path`, it is on the server's own disk."""
+
+    root: str | None = None  # the name of a shared root
+    path: str | None = None  # a home that the site had before gpuyard
+    is_new: bool = False  # only then may the agent make it
+
+    @property
+    def is_local(self) -> bool:
+        return self.root is None and self.path is None
+
+
+class SharedFolder(Struct, frozen=True, kw_only=True):
+    name: str
+    path: str
+    read_only: bool
+
+
+class Storage(Struct, frozen=True, kw_only=True):
+    """What an agent can mount."""
+
+    local_homes: Annotated[tuple[str, ...], Meta(max_length=100_000)] = ()  # by username
+    shared_root: str | None = None  # its name, while it is mounted
+    problem: str | None = None  # why no new home can be made here
+    can_move: bool = True
+    allowed_paths: tuple[str, ...] = ()
+    paths: dict[str, str | None] = {}  # those in the hub's orders, each with why it cannot be mounted

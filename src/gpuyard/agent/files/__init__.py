@@ -1,0 +1,1 @@
+"""The files of containers and homes. The agent never touches them: a worker does, from inside and as their owner."""

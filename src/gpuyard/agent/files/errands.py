@@ -1,0 +1,78 @@
+"""Joins a tunnel to a worker."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+
+from gpuyard.agent.desk import Desk
+from gpuyard.agent.edges import EdgeError, FileWorker, FileWorkers
+from gpuyard.protocol.files.errands import ContainerFiles
+from gpuyard.protocol.files.frames import has_data
+from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelCut
+from gpuyard.shared.race import race
+
+MAX_WORKERS = 128
+MAX_WORKERS_OF_AN_OWNER = 16
+_CHECK_S = 1
+
+
+async def in_container(errand: ContainerFiles, tunnel: Tunnel, desk: Desk) -> None:
+    running = desk.running(errand.workload_id)
+    with _counted(desk, running.spec.owner.uid):
+        await _join(
+            tunnel,
+            _workers(desk).in_container(running.container_id),
+            check=lambda: desk.running(errand.workload_id),
+            note_use=lambda: desk.note_use(errand.workload_id),
+        )
+
+
+def _workers(desk: Desk) -> FileWorkers:
+    if desk.edges.files is None:
+        raise EdgeError("simulated", "A simulated server has no disk, so there are no files to show or copy.")
+    return desk.edges.files
+
+
+@contextmanager
+def _counted(desk: Desk, uid: int) -> Iterator[None]:
+    counts = desk.file_workers
+    if counts[uid] >= MAX_WORKERS_OF_AN_OWNER:
+        detail = f"You have {MAX_WORKERS_OF_AN_OWNER} copies and file browsers open on this server; let some end first."
+        raise EdgeError("too-many-copies", detail)
+    if counts.total() >= MAX_WORKERS:
+        raise EdgeError("server-busy", f"The server has {MAX_WORKERS} copies under way; try again later.")
+    counts[uid] += 1
+    try:
+        yield
+    finally:
+        counts[uid] -= 1
+
+
+async def _join(
+    tunnel: Tunnel,
+    starting: AbstractAsyncContextManager[FileWorker],
+    check: Callable[[], object],
+    note_use: Callable[[], None],
+) -> None:
+    def noted(frame: bytes) -> bytes:
+        if has_data(frame):
+            note_use()
+        return frame
+
+    async def inwards() -> None:
+        async for frame in tunnel.chunks():
+            await worker.send(noted(frame))
+
+    async def outwards() -> None:
+        while True:
+            await tunnel.send(noted(await worker.receive()))
+
+    async def while_allowed() -> None:
+        while True:
+            await asyncio.sleep(_CHECK_S)
+            check()
+
+    async with starting as worker:
+        await tunnel.tell(Ready())
+        with suppress(TunnelCut):
+            await race(inwards(), outwards(), while_allowed())

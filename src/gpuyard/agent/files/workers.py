@@ -1,0 +1,87 @@
+"""The FileWorkers edge: a child process for each tunnel."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from subprocess import DEVNULL
+
+import msgspec
+
+from gpuyard.agent.docker.inside import part_of
+from gpuyard.agent.edges import EdgeError, FileWorker
+from gpuyard.agent.files.confinement import InContainer, InHome
+from gpuyard.protocol.files import frames
+from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelCut
+
+_START_TIMEOUT_S = 30
+
+
+class _Line:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def send(self, frame: bytes) -> None:
+        try:
+            self._writer.write(frames.length_of(frame) + frame)
+            await self._writer.drain()
+        except OSError as error:
+            raise TunnelCut from error
+
+    async def receive(self) -> bytes:
+        try:
+            return await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(frames.LENGTH_BYTES)))
+        except (OSError, EOFError) as error:
+            raise TunnelCut from error
+
+
+class Workers:
+    def __init__(self, pid_of: Callable[[str], Awaitable[int]]) -> None:
+        self._pid_of = pid_of
+
+    @asynccontextmanager
+    async def in_container(self, container_id: str) -> AsyncIterator[FileWorker]:
+        pid = await self._pid_of(container_id)
+        with ExitStack() as stack:
+            parts = [stack.enter_context(part_of(container_id, pid, name)) for name in ("root", "status", "environ")]
+            async with _worker(InContainer(*parts), parts) as worker:
+                stack.close()
+                yield worker
+
+
+@asynccontextmanager
+async def _worker(place: InContainer | InHome, descriptors: Sequence[int] = ()) -> AsyncIterator[FileWorker]:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-m", f"{__package__}.worker", msgspec.json.encode(place)),
+            stdin=theirs,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            pass_fds=descriptors,
+            env={"LC_ALL": "C"},
+            start_new_session=True,
+        )
+        theirs.close()
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=CHUNK_BYTES)
+        try:
+            yield await _started(_Line(reader, writer))
+        finally:
+            writer.transport.abort()
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+
+async def _started(line: _Line) -> _Line:
+    try:
+        async with asyncio.timeout(_START_TIMEOUT_S):
+            greeting = msgspec.json.decode(frames.unpack(await line.receive())[0], type=frames.Reply)
+    except (TimeoutError, TunnelCut) as error:
+        raise EdgeError("files-unreachable", "The server's disk did not answer; tell an admin.") from error
+    if greeting.error == "EPERM":
+        raise EdgeError("not-root", "The server's agent must run as root for that; ask an admin.")
+    if greeting.error:
+        raise EdgeError("files-unreachable", f"The server cannot reach those files ({greeting.cause}); tell an admin.")
+    return line

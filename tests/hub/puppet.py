@@ -14,9 +14,11 @@ from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol import link
 from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad
 from gpuyard.protocol.join import JOIN_PATH
+from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.workloads import WorkloadStatus
 from tests.lab import wait_until
 
+SHARED_STORAGE = Storage(shared_root="lab-nfs")  # so that a home ties no work to one server
 DOCKER = DockerFacts(version="28.0.0", api_version="1.48")
 
 
@@ -40,7 +42,7 @@ class Puppet:
             for index in range(gpus)
         ]
         self.gpu_problem = None
-        self.inventory = link.Inventory(docker=DOCKER)
+        self.inventory = link.Inventory(docker=DOCKER, storage=SHARED_STORAGE)
         self.statuses = {}
         self.answers = {"ping": lambda _: None}  # a call's type -> a function from the request to the result
         self.orders, self.refusal, self.socket = {}, None, None

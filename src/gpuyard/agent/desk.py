@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuyard.agent.edges import EdgeError, Edges
+from gpuyard.agent.homes.homes import Homes
+from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.journal import Entry
 from gpuyard.protocol.workloads import ContainerSpec
 
@@ -21,6 +23,8 @@ class Desk:
     edges: Edges
     data: Path
     entry: Callable[[str], Entry | None]  # by workload id
+    homes: Homes
+    moves: Moves
     used_at_s: dict[str, float] = field(default_factory=dict)  # by workload id, on the monotonic clock
 
     def running(self, workload_id: str) -> Running:

@@ -17,6 +17,7 @@ from gpuyard.agent.hub import why_unreachable
 from gpuyard.agent.tasks import unexpected
 from gpuyard.protocol.calls import TUNNEL_PATH, OpenTunnel
 from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.homes import ReceiveHome, SendHome
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
 
 MAX_TUNNELS = 2048
@@ -34,6 +35,8 @@ async def _connect(errand: Connect, tunnel: Tunnel, desk: Desk) -> None:
 # Each tells Ready once it has begun. An EdgeError or a TunnelError reaches the other end as Failed.
 RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
     Connect: _connect,
+    SendHome: lambda errand, tunnel, desk: desk.moves.send(errand, tunnel),
+    ReceiveHome: lambda errand, tunnel, desk: desk.moves.receive(errand, tunnel),
 }
 _ERRAND: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, RUNNERS))
 

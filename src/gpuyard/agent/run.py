@@ -11,6 +11,7 @@ import aiohttp
 
 from gpuyard.agent import folder
 from gpuyard.agent.edges import Edges, Host
+from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.hub import Membership
 from gpuyard.agent.join import MEMBERSHIP_FILE, ensure_joined
 from gpuyard.agent.journal import Journal
@@ -41,10 +42,11 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
         stack.enter_context(folder.locked(settings.data))
         membership = await ensure_joined(settings, edges.host.facts())
         journal = await asyncio.to_thread(Journal, settings.data)
+        homes = await asyncio.to_thread(Homes, settings, edges.host.facts().simulated)
         session = await stack.enter_async_context(membership.session(edges.connector))
         try:
             async with asyncio.TaskGroup() as tasks:
-                server = Server(edges, journal, tasks, settings.data, membership.hub, session)
+                server = Server(edges, journal, homes, tasks, settings.data, membership.hub, session)
                 stack.callback(server.gpus.cancel)
                 await _stay_linked(settings, membership, session, edges, server, on_online)
         except* GpuyardError as errors:

@@ -16,6 +16,8 @@ from gpuyard.agent.edges import Container, EdgeError, Edges
 from gpuyard.agent.errands import Errands
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gpus import Gpus
+from gpuyard.agent.homes.homes import Homes
+from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.journal import Journal
 from gpuyard.agent.link import Link
 from gpuyard.agent.logs import read_log
@@ -39,6 +41,7 @@ from gpuyard.protocol.calls import (
     Wake,
 )
 from gpuyard.protocol.facts import ContainerFacts, Problem
+from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
 from gpuyard.shared.race import race
 
@@ -54,6 +57,7 @@ class Server:
         self,
         edges: Edges,
         journal: Journal,
+        homes: Homes,
         tasks: asyncio.TaskGroup,
         data: Path,
         hub: str,
@@ -77,11 +81,14 @@ class Server:
             journal=journal,
             networks=self._networks,
             mig=self._mig,
+            homes=homes,
             spawn=tasks.create_task,
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
         )
         self._reconciler: Reconciler = Reconciler(context, changed.set)
-        self._desk = Desk(edges, data, self._reconciler.entry)
+        homes.on_change = changed.set
+        moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
@@ -98,6 +105,8 @@ class Server:
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
         for part in (self._watcher, self._mig, self._doctor):
             tasks.create_task(keep_running(part.run))
+        for loop in (homes.run, homes.tidy):
+            tasks.create_task(keep_running(loop))
 
     async def converse(self, link: Link) -> None:
         """Until the link ends, which raises LinkDown or AgentRefused."""
@@ -122,7 +131,8 @@ class Server:
     async def _listen(self, link: Link) -> None:
         while True:
             match await link.receive():
-                case Orders(orders=orders):
+                case Orders(orders=orders, paths=paths):
+                    self._desk.homes.watch(paths)
                     self._reconciler.hear(orders)
                 case NetworkRules() as rules if self._networks.follow(rules):
                     self._tasks.create_task(self._networks.remember())
@@ -153,6 +163,7 @@ class Server:
         """The statuses come after what they depend on: the hub places work as soon as it has them."""
         await self._doctor.known.wait()
         await self._mig.known.wait()
+        await self._desk.homes.known.wait()
         if Report in self._told and self._told[Report] != self.gpus.layout:
             await self._report()
         for make in (self._doctor.checkup, self._statuses, self._inventory):
@@ -184,6 +195,7 @@ class Server:
             isolation_problem=self._networks.problem,
             containers=containers,
             images=self._watcher.images,
+            storage=self._desk.homes.storage,
             mig_profiles=self._mig.profiles,
         )
 
@@ -202,6 +214,8 @@ class Server:
 
     async def _answer(self, request: Request) -> object:
         edges = self._edges
+        if isinstance(request, HomeRequest):
+            return await self._desk.moves.answer(request)
         match request:
             case ReadLog():
                 if entry := self._reconciler.entry(request.workload_id):

@@ -11,3 +11,6 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     name: str | None = None  # None: the host's name
     plain_http: bool = False
+    homes: Path | None = None  # None: in the data folder
+    shared_homes: Path | None = None
+    allowed_paths: tuple[Path, ...] = ()  # host folders that may be mounted, with all that is in them

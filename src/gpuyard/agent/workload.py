@@ -14,6 +14,7 @@ from gpuyard.agent.containers import Keeper
 from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Host
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gpus import Gpus
+from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.journal import Journal, Launch
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
@@ -46,6 +47,7 @@ class Context:
     journal: Journal
     networks: Networks
     mig: Mig
+    homes: Homes
     spawn: Callable[..., object]
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
 

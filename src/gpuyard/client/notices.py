@@ -1,4 +1,4 @@
-"""What the hub has told a user about their own containers."""
+"""What the hub has told a user about their own work."""
 
 from datetime import datetime
 
@@ -8,8 +8,8 @@ from gpuyard.client.connection import Connection, Record
 class Notice(Record, frozen=True, kw_only=True):
     id: int
     at: datetime
-    container_id: str
-    container_name: str
+    container_id: str | None
+    container_name: str | None
     code: str
     detail: str
 

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from gpuyard.protocol.drills import Drill
+from gpuyard.protocol.homes import HomeRequest
 
 MAX_LOG_BYTES = 1024 * 1024
 TUNNEL_PATH = "/tunnel"
@@ -92,4 +93,4 @@ class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
     errand: Raw  # one of `errands`
 
 
-Request = Ping | ReadLog | ClearImages | RunChecks | ShutDown | Wake | SetMigMode | SetDrill | OpenTunnel
+Request = Ping | ReadLog | ClearImages | RunChecks | ShutDown | Wake | SetMigMode | SetDrill | OpenTunnel | HomeRequest

@@ -22,6 +22,7 @@ from gpuyard.protocol.facts import (
     Problem,
 )
 from gpuyard.protocol.health import Disk, Finding
+from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 VERSION = 1
@@ -58,6 +59,7 @@ class Inventory(Struct, frozen=True, kw_only=True, tag="inventory"):
     isolation_problem: Problem | None = None  # why owners' networks cannot be fenced off here
     containers: tuple[ContainerFacts, ...] = ()
     images: tuple[ImageFacts, ...] = ()
+    storage: Storage | None = None  # None: the agent is too old to mount anything
     mig_profiles: dict[
         str, Annotated[tuple[MigProfile, ...], Meta(max_length=64)]
     ] = {}  # by GPU UUID, wherever the driver gives them
@@ -99,6 +101,7 @@ class Orders(Struct, frozen=True, kw_only=True, tag="orders"):
     """The orders that are running or not yet confirmed. Absence from this list orders nothing."""
 
     orders: tuple[Order, ...]
+    paths: tuple[str, ...] = ()  # of shared folders and existing homes, for the agent to look for
 
 
 class NetworkRules(Struct, frozen=True, kw_only=True, tag="network-rules"):

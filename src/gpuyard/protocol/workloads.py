@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from gpuyard.gpu.reading import Figure, Moment, Slices
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
 
 # The container runtime obeys these, so a user who set them could claim GPUs that are not theirs.
 RESERVED_ENV = frozenset(
@@ -17,6 +18,7 @@ class Owner(Struct, frozen=True, kw_only=True):
     username: str
     uid: Figure
     gid: Figure
+    groups: tuple[Figure, ...] = ()
 
 
 class MigPlacement(Struct, frozen=True, kw_only=True):
@@ -56,6 +58,14 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     memory_mib: Figure | None = None
     mig: MigPlacement | None = None  # on the one GPU in `gpu_uuids`: made before the start, and removed after the end
     share: GpuShare | None = None  # of the one GPU in `gpu_uuids`
+    home: HomePlace | None = None
+    folders: tuple[SharedFolder, ...] = ()
+    root: bool = False  # it runs as root, not as its owner
+
+    @property
+    def home_inside(self) -> str:
+        """Its $HOME."""
+        return f"{HOMES_INSIDE if self.home else OWN_HOMES_INSIDE}/{self.owner.username}"
 
 
 class Order(Struct, frozen=True, kw_only=True):

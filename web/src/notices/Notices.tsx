@@ -8,7 +8,7 @@ import { Clip } from "../ui/Clip";
 import { dismissNotice, noticesQuery } from "./queries";
 import "./notices.css";
 
-/** What the hub has told this user about their own containers. It floats, so that a new one moves nothing. */
+/** What the hub has told this user about their own work. It floats, so that a new one moves nothing. */
 export function Notices() {
   const { t } = useTranslation();
   const { message } = App.useApp();
@@ -19,8 +19,8 @@ export function Notices() {
       {notices.map(({ id, at, container_id, container_name, detail }) => (
         <article key={id}>
           <ExclamationCircleFilled aria-hidden data-tone="warning" />
-          <Link className="row-link" to={`/containers/${container_id}`}>
-            <Clip text={container_name} />
+          <Link className="row-link" to={container_id ? `/containers/${container_id}` : "/files"}>
+            <Clip text={container_name ?? t("notices.files")} />
           </Link>
           <span className="quiet" aria-live="off">
             <Age time={at} />

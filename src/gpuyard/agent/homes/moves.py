@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from gpuyard.agent.edges import EdgeError, Engine
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold, Homes
+from gpuyard.agent.homes.jobs import OpenFolder
 from gpuyard.agent.journal import Entry
 from gpuyard.protocol.homes import (
     Checksum,
@@ -52,42 +53,20 @@ class Moves:
         return None
 
     async def send(self, errand: SendHome, tunnel: Tunnel) -> None:
-        async def work() -> None:
+        name = errand.home.owner.username
+        async with self._part_in(errand.move_id, name) as ended:
             await self._homes.hold(name, Hold(move_id=errand.move_id, home=errand.home, arriving=False))
             await self._require_unused(name)
             async with self._homes.opened(errand.home) as home:
-                await tunnel.tell(Ready())
-                async with jobs.started(home, "pack") as tar:
-                    assert tar.stdout
-                    while data := await tar.stdout.read(CHUNK_BYTES):
-                        await tunnel.send(data)
-                await tunnel.tell(EndOfData())
-                await tunnel.tell(Checksum(await jobs.run(home, "checksum")))
-
-        name = errand.home.owner.username
-        async with self._part_in(errand.move_id, name) as ended:
-            await race(work(), ended.wait())
+                await race(_send(home, tunnel), ended.wait())
 
     async def receive(self, errand: ReceiveHome, tunnel: Tunnel) -> None:
-        async def work() -> None:
+        name = errand.home.owner.username
+        async with self._part_in(errand.move_id, name) as ended:
             await self._make_way(errand.home, errand.size_bytes)
             await self._homes.hold(name, Hold(move_id=errand.move_id, home=errand.home, arriving=True))
             async with self._homes.opened(errand.home) as home:
-                await tunnel.tell(Ready())
-                async with jobs.started(home, "unpack") as tar:
-                    assert tar.stdin
-                    async for data in tunnel.chunks():
-                        tar.stdin.write(data)
-                        await tar.stdin.drain()
-                    tar.stdin.close()
-                await jobs.run(home, "flush")
-                if Checksum(await jobs.run(home, "checksum")) != await tunnel.expect(Checksum):
-                    raise EdgeError("copy-differs", "The copy's checksum differs from the home's.")
-            await tunnel.tell(Done())
-
-        name = errand.home.owner.username
-        async with self._part_in(errand.move_id, name) as ended:
-            await race(work(), ended.wait())
+                await race(_receive(home, tunnel), ended.wait())
 
     @asynccontextmanager
     async def _part_in(self, move_id: str, name: str) -> AsyncIterator[asyncio.Event]:
@@ -123,7 +102,9 @@ class Moves:
         free_bytes = await homes.blocking(lambda: shutil.disk_usage(path.parent).free, is_local=is_local)
         if size_bytes + _SPARE_BYTES > free_bytes:
             needed = f"{size_bytes / _GIB:,.1f} GiB, with 1 GiB to spare"
-            raise EdgeError("disk-full", f"The home needs {needed}, and the disk has {free_bytes / _GIB:,.1f} GiB free.")
+            raise EdgeError(
+                "disk-full", f"The home needs {needed}, and the disk has {free_bytes / _GIB:,.1f} GiB free."
+            )
         if is_local:
             await self._require_unused(name)
             # Such as a home that was given up while this server was away. It may hold files that exist nowhere else.
@@ -166,3 +147,28 @@ class Moves:
                 size_bytes += await self._engine.reclaimable_bytes(entry.saved_image_ids)
             sizes[entry.order.workload_id] = size_bytes
         return sizes
+
+
+async def _send(home: OpenFolder, tunnel: Tunnel) -> None:
+    await tunnel.tell(Ready())
+    async with jobs.started(home, "pack") as tar:
+        assert tar.stdout
+        while data := await tar.stdout.read(CHUNK_BYTES):
+            await tunnel.send(data)
+    await tunnel.tell(EndOfData())
+    await tunnel.tell(Checksum(await jobs.run(home, "checksum")))
+    await tunnel.next_frame()  # the close; one from this end could overtake what a slow target has yet to read
+
+
+async def _receive(home: OpenFolder, tunnel: Tunnel) -> None:
+    await tunnel.tell(Ready())
+    async with jobs.started(home, "unpack") as tar:
+        assert tar.stdin
+        async for data in tunnel.chunks():
+            tar.stdin.write(data)
+            await tar.stdin.drain()
+        tar.stdin.close()
+    await jobs.run(home, "flush")
+    if Checksum(await jobs.run(home, "checksum")) != await tunnel.expect(Checksum):
+        raise EdgeError("copy-differs", "The copy's checksum differs from the home's.")
+    await tunnel.tell(Done())

@@ -13,6 +13,7 @@ from gpuyard.hub.api.call import address_of
 from gpuyard.hub.api.sockets import next_message
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
 from gpuyard.hub.errors import Conflict, Refusal
+from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act
@@ -99,7 +100,7 @@ async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake)
     site = hub.service(SiteRules)
     await site.known.wait()
     given = given_rules = None
-    with hub.bus.watching(Topic("server", server.id), RULES) as changed:
+    with hub.bus.watching(PATHS, Topic("server", server.id), RULES) as changed:
         while hub.fleet.find(server.id):
             if site.rules != given_rules:
                 await link.send(given_rules := site.rules)

@@ -58,7 +58,9 @@ def work_in(db: Session, user_id: str) -> list[Workload]:
 
 def move_of(db: Session, user_id: str) -> Move | None:
     """The one that keeps the home closed."""
-    return next((move for move in db.scalars(UNFINISHED_MOVES.where(Move.user_id == user_id)) if move.closes_home), None)
+    return next(
+        (move for move in db.scalars(UNFINISHED_MOVES.where(Move.user_id == user_id)) if move.closes_home), None
+    )
 
 
 def home_of(db: Session, fleet: Fleet, user: User) -> Home | None:

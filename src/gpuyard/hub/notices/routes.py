@@ -16,15 +16,15 @@ router = APIRouter(tags=["notices"])
 class Notice(Answer):
     id: int
     at: datetime
-    container_id: str
-    container_name: str
+    container_id: str | None  # null where it is about no container
+    container_name: str | None
     code: str
     detail: str
 
 
 @router.get("/notices")
 async def list_notices(paging: Paged, call: Annotated[Call, taking(Action.VIEW_SELF)]) -> Page[Notice]:
-    """What you were told about your own containers, newest first."""
+    """What you were told about your own work, newest first."""
     notice = tables.Notice
     query = select(notice).where(notice.user_id == call.actor.user_id)
     return await call.read(lambda db: paging.of_rows(db, query, notice.id, Notice.model_validate, descending=True))

@@ -15,8 +15,8 @@ class Notice(Table):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), index=True)
-    container_id: Mapped[str] = mapped_column(ForeignKey("workloads.id"), index=True)
-    container_name: Mapped[str]
+    container_id: Mapped[str | None] = mapped_column(ForeignKey("workloads.id"), index=True)
+    container_name: Mapped[str | None]
     at: Mapped[datetime] = mapped_column(default=now)
     code: Mapped[str]
     detail: Mapped[str]

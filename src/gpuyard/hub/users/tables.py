@@ -1,11 +1,11 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import String
+from sqlalchemy import String, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.hub.auth.rights import Role
-from gpuyard.hub.store.base import Table, Topic, new_id, now
+from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
 
 
 class User(Table):
@@ -14,7 +14,12 @@ class User(Table):
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     username: Mapped[str] = mapped_column(unique=True)  # in lower case
     role: Mapped[Role] = mapped_column(String)
-    uid: Mapped[int] = mapped_column(unique=True)  # for life: it owns their files on every server
+    uid: Mapped[int] = mapped_column(unique=True)  # it owns their files on every server
+    gid: Mapped[int | None]  # None: the same as the UID
+    groups: Mapped[tuple[int, ...] | None] = mapped_column(Document(tuple[int, ...]))
+    home_path: Mapped[str | None]  # a home that the site had before gpuyard
+    may_be_root: Mapped[bool] = mapped_column(default=False, server_default=false())
+    quota_gib: Mapped[float | None]  # None: the default in the settings
     password_hash: Mapped[str | None]
     full_name: Mapped[str | None]
     email: Mapped[str | None]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
@@ -22,6 +23,7 @@ def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
         .order_by(Workload.number)
     )
     return Orders(
+        paths=paths_to_look_for(db),
         orders=tuple(
             Order(
                 workload_id=workload.id,
@@ -33,7 +35,7 @@ def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
             )
             for workload in workloads
             if workload.attempt
-        )
+        ),
     )
 
 

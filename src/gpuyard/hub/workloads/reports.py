@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.adoption import catch_up
@@ -50,6 +51,8 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         attempt.docker_id = status.docker_id or attempt.docker_id
         workload.docker_id = attempt.docker_id or workload.docker_id
         attempt.started_at = status.started_at or attempt.started_at
+        if attempt.spec.home and attempt.started_at:
+            note_made(db, workload.owner)
         if status.phase in ENDED:
             attempt.exit_code = status.exit_code
             end_attempt(db, attempt)

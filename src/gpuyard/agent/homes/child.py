@@ -4,6 +4,8 @@ Arguments: a descriptor of the folder, `UID,GID,GROUP...` or nothing, the job, a
 as the owner may not be able to read this Python. So all that it needs is imported first.
 """
 
+# ruff: noqa: PTH  (names stay bytes, and pathlib would keep each one in memory)
+
 import ctypes
 import errno
 import hashlib

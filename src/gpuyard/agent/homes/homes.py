@@ -208,7 +208,7 @@ class Homes:
         facts, owner = os.fstat(opened.descriptor), home.owner
         if facts.st_uid == owner.uid or not self._as_users:
             return
-        if home.place.is_local and not (home.place.is_new and os.listdir(opened.path)):
+        if home.place.is_local and not (home.place.is_new and any(opened.path.iterdir())):
             # An agent that was not root made it, or root in a container took it.
             os.chown(opened.path, owner.uid, owner.gid, follow_symlinks=False)
         else:

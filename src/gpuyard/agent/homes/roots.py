@@ -30,7 +30,7 @@ class LocalRoot:
             return
         if folder.read(self._used_file, str) == str(self.path):
             raise EdgeError("home-disk-missing", f"{self.path} has lost its {LOCAL_MARKER}; mount the disk for homes.")
-        if self.path.exists() and set(os.listdir(self.path)) - {"lost+found"}:
+        if self.path.exists() and any(each.name != "lost+found" for each in self.path.iterdir()):
             raise EdgeError("home-disk-taken", f"{self.path} holds other files; give --homes an empty folder.")
 
     def prepare(self) -> None:
@@ -44,7 +44,7 @@ class LocalRoot:
 
     def names(self) -> list[str]:
         with suppress(FileNotFoundError):
-            return sorted(name for name in os.listdir(self.path) if re.fullmatch(USERNAME, name))
+            return sorted(each.name for each in self.path.iterdir() if re.fullmatch(USERNAME, each.name))
         return []
 
     def make(self, name: str, ids: tuple[int, ...]) -> None:
@@ -97,6 +97,6 @@ def allowed_folder(path: str, settings: Settings) -> Path:
     for own in map(os.path.realpath, (settings.data, LocalRoot(settings).path)):
         if real.is_relative_to(own) or Path(own).is_relative_to(real):
             raise EdgeError("path-not-allowed", f"{path} overlaps the agent's own {own}, and is never mounted.")
-    if not os.path.isdir(real):
+    if not real.is_dir():
         raise EdgeError("folder-missing", f"The server has no folder {path}; create or mount it.")
     return real

@@ -944,7 +944,7 @@ export interface paths {
         };
         /**
          * List Notices
-         * @description What you were told about your own containers, newest first.
+         * @description What you were told about your own work, newest first.
          */
         get: operations["list_notices"];
         put?: never;
@@ -2205,9 +2205,9 @@ export interface components {
              */
             at: string;
             /** Container Id */
-            container_id: string;
+            container_id: string | null;
             /** Container Name */
-            container_name: string;
+            container_name: string | null;
             /** Code */
             code: string;
             /** Detail */

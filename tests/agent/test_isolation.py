@@ -3,7 +3,7 @@
 import socket
 
 from gpuyard.agent.firewall import resolvers
-from gpuyard.protocol.link import Inventory
+from gpuyard.protocol.link import Inventory, NetworkRules
 from tests.agent.orders import MEMBER2, remove, start
 from tests.agent.scripted_hub import ScriptedHub
 from tests.lab import BUSYBOX, GPUYARD, link, run, wait_until
@@ -59,6 +59,9 @@ def test_a_container_reaches_its_owner_the_internet_and_listed_networks_alone(
     assert [reaches(engine, by_hand, target) for target in (bmc, host)] == [True, True]
     assert engine.namespace.call(lambda: socket.socket().connect_ex((own_address, PORT))) == 0
     assert rig.hub.latest(Inventory).isolation_problem is None
+
+    rig.hub.send(NetworkRules(reachable=("192.168.77.0/24",), closed=(mirror, internet)))
+    wait_until(lambda: {name for name, target in targets.items() if reaches(engine, me, target)} == {"bmc"})
 
     bridge = engine.inspect(me)["HostConfig"]["NetworkMode"]
     outwards = [rule for rule in rules(engine) if rule.startswith(f"-A {bridge}-out")]

@@ -46,6 +46,7 @@ class Puppet:
         self.statuses = {}
         self.answers = {"ping": lambda _: None}  # a call's type -> a function from the request to the result
         self.orders, self.refusal, self.socket = {}, None, None
+        self.network_rules = None
         self.silent = False
         self.clock_ahead = timedelta()
 
@@ -112,6 +113,7 @@ class Puppet:
             phase=phase,
             gpu_uuids=order.spec.gpu_uuids,
             mig=order.spec.mig,
+            share=order.spec.share,
             docker_id=f"docker-{order.workload_id}",
             **fields,
         )
@@ -130,6 +132,8 @@ class Puppet:
         match message:
             case link.Orders():
                 self.orders = {order.workload_id: order for order in message.orders}
+            case link.NetworkRules():
+                self.network_rules = message
             case link.Refused():
                 self.refusal, self.refused_for_good = message.problem, message.final
             case link.Call() if not self.silent:

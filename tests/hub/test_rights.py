@@ -96,7 +96,11 @@ def test_a_member_cannot_see_or_touch_the_container_of_another(hub):
     assert ok(other.get("/containers"))["items"] == []
     for verb, path in ROUTES:
         if path.startswith("/api/v1/containers/{id}"):
-            refused(other.request(verb, hub.url + path.format(id=container["id"], port=80), json={}), 404, "no-such-container")
+            refused(
+                other.request(verb, hub.url + path.format(id=container["id"], port=80), json={}),
+                404,
+                "no-such-container",
+            )
     assert [item["owner"] for item in ok(hub.admin.get("/containers"))["items"]] == ["member1"]
 
 

@@ -59,6 +59,8 @@ def hue(element):
 def start_container(page, fields):
     button(page, "Start container").click()
     dialog = page.get_by_role("dialog")
+    if "Environment" in fields:
+        dialog.get_by_text("More options").click()
     for label, text in fields.items():
         dialog.get_by_label(label, exact=True).fill(text)
     dialog.get_by_label("Name", exact=True).focus()  # closes the list of suggestions

@@ -33,9 +33,13 @@ def test_a_refusal_keeps_the_form_and_a_queued_container_starts_when_gpus_are_fr
     expect(row(page, "patient")).to_contain_text("Simulated")
 
     button(row(page, MARKUP), "Start").click()
-    expect(dialog).to_contain_text("cannot start now")
-    button(dialog, "Wait in the queue").click()
-    expect(row(page, MARKUP)).to_contain_text("Queued")
+    button(dialog, "Start").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("GPU")
+    dialog.get_by_label("Size", exact=True).click()
+    page.get_by_title("25% of a GPU · 4 free").click()
+    button(dialog, "Start").click()
+    expect(row(page, MARKUP)).to_contain_text("Running")
+    expect(row(page, MARKUP)).to_contain_text("25%")
 
 
 def test_a_command_and_an_environment_are_read_as_a_shell_would(page, hub, visit):

@@ -75,7 +75,7 @@ def test_the_start_form_offers_only_free_profiles_and_the_container_shows_its_in
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("Image", exact=True).fill("busybox")
     dialog.get_by_label("GPUs", exact=True).fill("4")
-    dialog.get_by_label("MIG profile").click()
+    dialog.get_by_label("Size", exact=True).click()
     expect(page.get_by_title("1g.5gb · 3 free")).to_be_visible()
     expect(page.get_by_title("4g.20gb")).to_have_count(0)
     page.get_by_title("3g.20gb · 1 free").click()

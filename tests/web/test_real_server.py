@@ -120,6 +120,7 @@ def test_a_container_started_from_the_page_holds_its_own_gpu_and_is_counted(page
     button(dialog, "Stop").click()
     expect(page.get_by_text("Stopped", exact=True)).to_be_visible()
     button(page, "Start").click()
+    button(dialog, "Start").click()
     expect(page.get_by_text("Running", exact=True)).to_be_visible()
     button(page, "Delete").click()
     expect(dialog).to_contain_text("Delete first?")

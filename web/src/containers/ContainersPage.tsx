@@ -1,4 +1,3 @@
-import { partAsked } from "./asked";
 import { CodeSandboxOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
@@ -15,6 +14,7 @@ import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import { byId, type Column, Table } from "../ui/Table";
+import { partAsked } from "./asked";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerState, Pull, ServerLink, STATES } from "./marks";
 import { type Container, containersQuery } from "./queries";

@@ -111,7 +111,11 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
             ]}
           />
         </Form.Item>
-        <Form.Item name="model" label={t("containers.form.model")} hidden={!model && (models.length < 2 || !!onlyServerId)}>
+        <Form.Item
+          name="model"
+          label={t("containers.form.model")}
+          hidden={!model && (models.length < 2 || !!onlyServerId)}
+        >
           <Select
             options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
           />

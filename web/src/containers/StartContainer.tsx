@@ -47,7 +47,12 @@ function MoreFields() {
         extra={t("containers.form.environmentHint")}
         rules={[parsesWith(parseEnvironment)]}
       >
-        <Input.TextArea className="mono" autoSize={{ minRows: 2, maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
+        <Input.TextArea
+          className="mono"
+          autoSize={{ minRows: 2, maxRows: 6 }}
+          spellCheck={false}
+          autoCapitalize="none"
+        />
       </Form.Item>
       <div className="field-pair">
         <Form.Item name="cpus" label={t("containers.field.cpus")}>

@@ -6,7 +6,7 @@ const fetchContainer = (id: string) => body(api.GET("/api/v1/containers/{id}", {
 
 // Not the schemas themselves: the client drops their fields that can only be null.
 export type Container = Awaited<ReturnType<typeof fetchContainer>>;
-type NewContainer = Partial<Schemas["NewContainer"]>;
+type NewContainer = Schemas["NewContainer"];
 
 export const at = (id: string) => ({ path: { id } });
 
@@ -30,7 +30,7 @@ async function changed<Data>(answer: Promise<{ data?: Data }>) {
 
 export const createContainer = (request: NewContainer) => changed(api.POST("/api/v1/containers", { body: request }));
 
-export const startContainer = (id: string, options: Partial<Schemas["StartOptions"]>) =>
+export const startContainer = (id: string, options: Schemas["StartOptions"]) =>
   changed(api.POST("/api/v1/containers/{id}/start", { params: at(id), body: options }));
 
 export const stopContainer = (id: string) => changed(api.POST("/api/v1/containers/{id}/stop", { params: at(id) }));

@@ -1,7 +1,7 @@
-import { partAsked } from "../containers/asked";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { partAsked } from "../containers/asked";
 import { ContainerState, ServerLink } from "../containers/marks";
 import { type Container, containersQuery } from "../containers/queries";
 import { Clip } from "../ui/Clip";

@@ -1,7 +1,7 @@
-import { partAsked } from "../containers/asked";
 import { memo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { partAsked } from "../containers/asked";
 import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";

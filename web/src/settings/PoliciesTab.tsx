@@ -3,7 +3,8 @@ import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */
 const SECTIONS: Record<string, ComponentType> = {
-  NetworkSettings,};
+  NetworkSettings,
+};
 
 export function PoliciesTab() {
   return Object.entries(SECTIONS).map(([name, Section]) => <Section key={name} />);

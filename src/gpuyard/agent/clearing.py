@@ -9,6 +9,7 @@ from gpuyard.protocol.images import canonical
 
 _REASONS = {
     "in-use": "A container uses it.",
+    "pinned": "An admin has pinned it.",
     "needed": "Waiting work needs it.",
     "saved": "gpuyard saved or built it here, so it may exist nowhere else.",
 }
@@ -17,7 +18,8 @@ _PARENT_REASON = "An image that stays is built on it."
 
 async def clear_images(engine: Engine, request: ClearImages, ordered: Iterable[str]) -> ClearedImages:
     images = {image.facts.id: image for image in await engine.images()}
-    kept = _kept(images, await engine.containers(), {canonical(name) for name in (*request.needed, *ordered)})
+    wanted = {"pinned": request.pinned, "needed": (*request.needed, *ordered)}
+    kept = _kept(images, await engine.containers(), {code: set(map(canonical, each)) for code, each in wanted.items()})
     spared = [
         SparedImage(name=name, reason_code=code, reason=reason)
         for image_id, (code, reason) in kept.items()
@@ -60,17 +62,18 @@ async def _remove(engine: Engine, image: Image, name: str) -> None:
     await engine.remove_image(name)
 
 
-def _kept(images: dict[str, Image], containers: list[Container], needed: set[str]) -> dict[str, tuple[str, str]]:
+def _kept(
+    images: dict[str, Image], containers: list[Container], wanted: dict[str, set[str]]
+) -> dict[str, tuple[str, str]]:
     in_use = {container.image_id for container in containers}
     kept = {}
     for image_id, image in images.items():
         names = {canonical(name) for name in (*image.facts.tags, *image.facts.digests)}
-        if image_id in in_use:
-            kept[image_id] = "in-use", _REASONS["in-use"]
-        elif names & needed or any(_names_id(name, image_id) for name in needed):
-            kept[image_id] = "needed", _REASONS["needed"]
-        elif image.facts.saved:
-            kept[image_id] = "saved", _REASONS["saved"]
+        codes = ["in-use"] if image_id in in_use else []
+        codes += [code for code, each in wanted.items() if names & each or any(_names_id(n, image_id) for n in each)]
+        codes += ["saved"] if image.facts.saved else []
+        if codes:
+            kept[image_id] = codes[0], _REASONS[codes[0]]
     for image_id, (code, _) in list(kept.items()):
         for ancestor_id in _lineage(images, image_id):
             kept.setdefault(ancestor_id, (code, _PARENT_REASON))

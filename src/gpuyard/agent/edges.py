@@ -15,9 +15,11 @@ from gpuyard.errors import GpuyardError
 from gpuyard.gpu.device import Device
 from gpuyard.gpu.reading import GpuReading, ModeChange
 from gpuyard.protocol.calls import LogText
+from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad, ImageFacts, Interface, Problem
 from gpuyard.protocol.health import Disk, DiskUser
+from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import NetworkRules
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 
@@ -134,8 +136,15 @@ class Engine(Protocol):
     async def is_workspace(self, name: str) -> bool:
         """Whether the name, however spelt, leads to an image that `commit` made and that nobody has tagged since."""
 
-    async def pull(self, name: str, progress: Callable[[PullProgress], None]) -> None:
+    async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
         """Cancelling the call ends the pull."""
+
+    async def try_login(self, login: Login) -> None: ...
+
+    async def cuda_need(self, image: str) -> CudaNeed | None: ...
+
+    def image_uses(self) -> dict[str, datetime]:
+        """When images were pulled or run since the last call, by whichever name or id was used."""
 
     async def remove_image(self, tag_or_id: str) -> None:
         """Never by force. An image goes with its last tag."""

@@ -59,6 +59,10 @@ class Journal:
     async def write(self, entry: Entry) -> None:
         await asyncio.to_thread(self._write, entry)
 
+    def forget(self, workload_id: str) -> None:
+        with suppress(OSError):  # an entry that stays is forgotten again after the next start
+            (self._live / _file_name(workload_id)).unlink()
+
     async def earlier_log(self, workload_id: str) -> str:
         """The output of the containers that this workload has left behind."""
         return await asyncio.to_thread(folder.read, self._logs / _file_name(workload_id), str) or ""

@@ -30,6 +30,9 @@ class Reconciler:
         for workload_id, workload in list(self._workloads.items()):
             if not self._listed(workload.record.entry) and not workload.busy:
                 del self._workloads[workload_id]
+            elif workload_id not in self._ordered and not workload.busy and _turned_away(workload.record.entry):
+                self._context.journal.forget(workload_id)
+                del self._workloads[workload_id]
         self._on_change()
 
     def notice(self, container_id: str) -> None:
@@ -76,3 +79,8 @@ class Reconciler:
     def _add(self, entry: Entry, *, written: bool) -> None:
         record = Record(entry, self._context.journal, self._on_change, written=written)
         self._workloads[entry.order.workload_id] = Workload(record, self._context)
+
+
+def _turned_away(entry: Entry) -> bool:
+    """The hub places such work elsewhere, so no order to remove it will come. It has left nothing here."""
+    return entry.status.cuda_need is not None and not (entry.container or entry.creating or entry.status.docker_id)

@@ -18,35 +18,43 @@ from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
+from gpuyard.agent.image_use import ImageUse
 from gpuyard.agent.journal import Journal
 from gpuyard.agent.link import Link
 from gpuyard.agent.logs import read_log
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
+from gpuyard.agent.pulls import Pulls
 from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.tasks import keep_running, unexpected
+from gpuyard.agent.tidying import tidy_images
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
 from gpuyard.protocol.calls import (
+    CancelPull,
     ClearImages,
     LogText,
     MigModeSet,
     OpenTunnel,
+    PullImage,
     ReadLog,
     Request,
     RunChecks,
     SetDrill,
     SetMigMode,
     ShutDown,
+    TidyImages,
+    TryLogin,
     Wake,
 )
 from gpuyard.protocol.facts import ContainerFacts, Problem
 from gpuyard.protocol.homes import HomeRequest
+from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
 from gpuyard.shared.race import race
 
 # Each kind waits apart, so that members who read logs hold up no admin.
-_CALLS_AT_ONCE: dict[type, int] = {ReadLog: 4, ClearImages: 1, SetMigMode: 1, RunChecks: 1}
+_CALLS_AT_ONCE: dict[type, int] = {ReadLog: 4, ClearImages: 1, TidyImages: 1, SetMigMode: 1, RunChecks: 1}
 _GATHER_S = 0.02  # changes come in bursts
 _UNKNOWN_CALL = Problem(code="unknown-call", detail="This server's agent is too old for that; upgrade it.")
 _REQUEST = msgspec.json.Decoder(Request)
@@ -74,6 +82,9 @@ class Server:
             edges.engine, edges.host, journal.id, data, lambda: self._reconciler.owners(), changed.set
         )
         self._mig = Mig(edges, self.gpus, data, lambda: self._reconciler.unended(), changed.set)
+        self._pulls = Pulls(edges.engine, tasks.create_task)
+        self._image_use = ImageUse(data)
+        self._logins: dict[str, Login] = {}
         context = Context(
             engine=edges.engine,
             host=edges.host,
@@ -83,6 +94,7 @@ class Server:
             mig=self._mig,
             homes=homes,
             spawn=tasks.create_task,
+            login=lambda workload_id: self._logins.get(workload_id),
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
         )
         self._reconciler: Reconciler = Reconciler(context, changed.set)
@@ -103,7 +115,7 @@ class Server:
             specs=lambda: {id_: entry.order.spec for id_, entry in self._reconciler.by_container().items()},
         )
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
-        for part in (self._watcher, self._mig, self._doctor):
+        for part in (self._watcher, self._mig, self._image_use, self._doctor):
             tasks.create_task(keep_running(part.run))
         for loop in (homes.run, homes.tidy):
             tasks.create_task(keep_running(loop))
@@ -121,8 +133,20 @@ class Server:
         self._changed.set()
 
     def _notice_engine(self) -> None:
+        if self._watcher.docker:
+            running = [
+                entry.order.spec.image
+                for entry in self._reconciler.by_container().values()
+                if entry.status.phase == "running"
+            ]
+            self._image_use.observe(
+                self._watcher.images, self._watcher.containers, self._edges.engine.image_uses(), running
+            )
         self._doctor.notice_docker()
         self._changed.set()
+
+    def _needed_images(self) -> list[str]:
+        return self._reconciler.needed_images() + self._pulls.under_way()
 
     async def _repair(self, containers: list[Container]) -> None:
         self._reconciler.recheck({container.id for container in containers if container.state == "running"})
@@ -131,7 +155,8 @@ class Server:
     async def _listen(self, link: Link) -> None:
         while True:
             match await link.receive():
-                case Orders(orders=orders, paths=paths):
+                case Orders(orders=orders, paths=paths, logins=logins):
+                    self._logins = logins
                     self._desk.homes.watch(paths)
                     self._reconciler.hear(orders)
                 case NetworkRules() as rules if self._networks.follow(rules):
@@ -194,7 +219,7 @@ class Server:
             docker_problem=self._watcher.problem,
             isolation_problem=self._networks.problem,
             containers=containers,
-            images=self._watcher.images,
+            images=self._image_use.stamped(self._watcher.images),
             storage=self._desk.homes.storage,
             mig_profiles=self._mig.profiles,
         )
@@ -224,7 +249,15 @@ class Server:
             case OpenTunnel():
                 await self._errands.begin(request)
             case ClearImages():
-                return await clear_images(edges.engine, request, self._reconciler.needed_images())
+                return await clear_images(edges.engine, request, self._needed_images())
+            case TidyImages():
+                return await tidy_images(edges, request, self._image_use.idle_since, self._needed_images)
+            case PullImage():
+                return await self._pulls.follow(request)
+            case CancelPull():
+                self._pulls.cancel(request.pull_id)
+            case TryLogin():
+                await edges.engine.try_login(request.login)
             case RunChecks():
                 await self._doctor.check_now()
                 await self._tell_changes()

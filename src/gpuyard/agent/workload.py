@@ -21,7 +21,9 @@ from gpuyard.agent.networks import Networks
 from gpuyard.agent.record import Record
 from gpuyard.agent.spec import objection
 from gpuyard.agent.tasks import unexpected
+from gpuyard.protocol.cuda import TOO_OLD, Driver
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, Order, Phase, PullProgress
 
 RETRY_S = 5.0
@@ -49,6 +51,7 @@ class Context:
     mig: Mig
     homes: Homes
     spawn: Callable[..., object]
+    login: Callable[[str], Login | None]  # for the pull of a workload, by its id
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
 
 
@@ -180,6 +183,8 @@ class Workload:
             await context.gpus.known.wait()
             if not self._wanted():
                 return
+            if spec.gpu_uuids and await self._refuse_old_driver(old.image_id if old else spec.image):
+                return
             record.show(phase="starting", pull=None, problem=None)
             spec, nodes = await self._with_devices(spec)
             await self._keeper.provide(old, spec, await context.networks.provide(spec.owner), nodes)
@@ -202,6 +207,15 @@ class Workload:
             self._woken.set()
         except FolderError as error:
             await self._end("failed", Problem(code="journal-unwritable", detail=str(error)))
+
+    async def _refuse_old_driver(self, image: str) -> bool:
+        """NVIDIA's hook would refuse it too, but with CDI the container would start and then find no GPU."""
+        need, driver = await self._engine.cuda_need(image), Driver.of(self._context.gpus.rows)
+        if need is None or driver.meets(need):
+            return False
+        detail = f"The image needs CUDA {need.text}, which is too new for this server's driver, {driver.version}."
+        await self._end("failed", Problem(code=TOO_OLD, detail=detail), cuda_need=need)
+        return True
 
     async def _with_devices(self, spec: ContainerSpec) -> tuple[ContainerSpec, tuple[str, ...]]:
         """The spec as the engine gets it, and its device nodes."""
@@ -234,7 +248,8 @@ class Workload:
         if not self._wanted():
             return
         self.record.show(phase="pulling", problem=None)
-        self._pull = pull = asyncio.create_task(self._engine.pull(image, progress))
+        login = self._context.login(self.record.entry.order.workload_id)
+        self._pull = pull = asyncio.create_task(self._engine.pull(image, progress, login))
         try:
             await asyncio.wait([pull])
         finally:

@@ -14,6 +14,7 @@ from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.health import routes as health
 from gpuyard.hub.history import routes as history
+from gpuyard.hub.images import pull_routes as pulls
 from gpuyard.hub.images import routes as images
 from gpuyard.hub.live import routes as live
 from gpuyard.hub.log import routes as log
@@ -24,6 +25,7 @@ from gpuyard.hub.overview import routes as overview
 from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
+from gpuyard.hub.registries import routes as registries
 from gpuyard.hub.servers import routes as servers
 from gpuyard.hub.settings import routes as settings
 from gpuyard.hub.state import Hub
@@ -42,6 +44,8 @@ FEATURES = (
     health,
     mig,
     images,
+    pulls,
+    registries,
     power,
     workloads,
     templates,

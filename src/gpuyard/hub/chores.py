@@ -13,6 +13,9 @@ from gpuyard.hub.auth import rules as tokens
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
+from gpuyard.hub.images.cleanup import clean_images
+from gpuyard.hub.images.holdings import remember_needs
+from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.servers.rules import remember_last_heard
@@ -71,6 +74,9 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _tidy,
     record_history,
     switch_servers,
+    pull_images,
+    clean_images,
+    remember_needs,
     watch_for_alerts,
     send_alerts,
 )

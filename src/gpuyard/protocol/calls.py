@@ -5,7 +5,10 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from gpuyard.protocol.drills import Drill
+from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
+from gpuyard.protocol.images import Login
+from gpuyard.protocol.workloads import PullProgress
 
 MAX_LOG_BYTES = 1024 * 1024
 TUNNEL_PATH = "/tunnel"
@@ -27,12 +30,49 @@ class ClearImages(Struct, frozen=True, kw_only=True, tag="clear-images"):
 
     dry_run: bool
     needed: tuple[str, ...] = ()  # by waiting work, as users typed them
+    pinned: tuple[str, ...] = ()
     only: tuple[str, ...] | None = None  # what a dry run showed: nothing else may go
+
+
+class TidyImages(Struct, frozen=True, kw_only=True, tag="tidy-images"):
+    """As ClearImages, of the images that have been unused for so long. The answer is ClearedImages."""
+
+    unused_for_s: int
+    # Percentages of the images' disk: only if it is as full as the first, and only until it is below the second.
+    pressure: tuple[int, int] | None = None
+    needed: tuple[str, ...] = ()
+    pinned: tuple[str, ...] = ()
+
+
+class PullImage(Struct, frozen=True, kw_only=True, tag="pull-image"):
+    """Begin this pull unless it has begun, and answer with its PullState within a second or so."""
+
+    pull_id: str
+    name: str
+    login: Login | None = None
+
+
+class PullState(Struct, frozen=True, kw_only=True):
+    ended: bool
+    progress: PullProgress | None = None
+    problem: Problem | None = None
+
+
+class CancelPull(Struct, frozen=True, kw_only=True, tag="cancel-pull"):
+    """The answer is null."""
+
+    pull_id: str
+
+
+class TryLogin(Struct, frozen=True, kw_only=True, tag="try-login"):
+    """Have the engine sign in to a registry, and keep nothing. The answer is null."""
+
+    login: Login
 
 
 class SparedImage(Struct, frozen=True, kw_only=True):
     name: str
-    reason_code: str  # in-use, needed, saved, or refused (by the engine)
+    reason_code: str  # in-use, pinned, needed, saved, or refused (by the engine)
     reason: str
 
 
@@ -93,4 +133,19 @@ class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
     errand: Raw  # one of `errands`
 
 
-Request = Ping | ReadLog | ClearImages | RunChecks | ShutDown | Wake | SetMigMode | SetDrill | OpenTunnel | HomeRequest
+Request = (
+    Ping
+    | ReadLog
+    | ClearImages
+    | TidyImages
+    | PullImage
+    | CancelPull
+    | TryLogin
+    | RunChecks
+    | ShutDown
+    | Wake
+    | SetMigMode
+    | SetDrill
+    | OpenTunnel
+    | HomeRequest
+)

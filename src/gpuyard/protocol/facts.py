@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from gpuyard.gpu.reading import Figure, Moment, Slices
+from gpuyard.protocol.cuda import CudaNeed
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -76,3 +77,5 @@ class ImageFacts(Struct, frozen=True, kw_only=True):
     size_bytes: Figure | None = None  # with shared layers, so a sum overstates
     created_at: Moment | None = None
     saved: bool = False  # gpuyard saved or built it here, so it may exist nowhere else
+    cuda: CudaNeed | None = None
+    last_used_at: Moment | None = None  # by any container, or a pull; None if not since the agent came

@@ -22,6 +22,7 @@ from gpuyard.protocol.facts import (
     Problem,
 )
 from gpuyard.protocol.health import Disk, Finding
+from gpuyard.protocol.images import Login
 from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
@@ -101,6 +102,7 @@ class Orders(Struct, frozen=True, kw_only=True, tag="orders"):
     """The orders that are running or not yet confirmed. Absence from this list orders nothing."""
 
     orders: tuple[Order, ...]
+    logins: dict[str, Login] = {}  # by workload id. Apart from the orders, since those are journalled
     paths: tuple[str, ...] = ()  # of shared folders and existing homes, for the agent to look for
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gpuyard.gpu.reading import Figure, Moment, Slices
+from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
 
@@ -106,6 +107,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     share: GpuShare | None = None
     docker_id: str | None = None
     pull: PullProgress | None = None
+    cuda_need: CudaNeed | None = None  # of its image, where the driver is too old for that
     started_at: Moment | None = None
     finished_at: Moment | None = None
     exit_code: Figure | None = None

@@ -32,7 +32,8 @@ def thousandths(gpu: Gpu, request: Request) -> int | None:
 
 
 def has_driver(server: Server, request: Request) -> bool:
-    return not (request.cuda and server.cuda) or server.cuda >= request.cuda
+    excepted = server.driver_branch in request.driver_branches
+    return excepted or not (request.cuda and server.cuda) or server.cuda >= request.cuda
 
 
 def has_home(server: Server, request: Request) -> bool:

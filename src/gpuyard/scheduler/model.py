@@ -38,6 +38,7 @@ class Server:
     closed: str | None = None  # why it takes no work, worded to follow its name: "is offline"
     cuda: tuple[int, int] | None = None  # the newest that its driver supports; unknown excludes nothing
     driver: str | None = None  # its version, for reasons
+    driver_branch: str | None = None
     home_root: str | None = None  # the id of the shared root that holds its homes; None for a local disk
     folders: frozenset[str] = frozenset()  # the shared folders that it offers
 
@@ -56,6 +57,7 @@ class Request:
     gpu_share: float | None = None  # a part of one GPU, between 0 and 1; then `gpus` is 1
     gpu_memory_mib: int | None = None  # the same, as an amount of the GPU's memory
     cuda: tuple[int, int] | None = None  # the least that the image needs
+    driver_branches: frozenset[str] = frozenset()  # older ones that the image accepts all the same
     home_server_id: str | None = None  # the owner's home is on this server's own disk
     home_root: str | None = None  # the owner's home is on this shared root
     folders: frozenset[str] = frozenset()

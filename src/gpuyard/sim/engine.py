@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from gpuyard.agent.edges import Container, EngineRefused, Image, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
+from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import DockerFacts, ImageFacts
-from gpuyard.protocol.images import canonical
+from gpuyard.protocol.images import Login, canonical
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
@@ -29,6 +30,7 @@ class SimEngine:
         self._disk = disk
         self._save = save
         self._clock = clock
+        self._image_uses = images.past_uses(blueprint)
         self._listeners: set[asyncio.Queue[str | None]] = set()
         self._endings: dict[str, asyncio.TimerHandle] = {}
         for container in disk.containers.values():
@@ -159,12 +161,23 @@ class SimEngine:
         image = self._image(name)
         return image is not None and image.saved and not image.tags
 
-    async def pull(self, name: str, progress: Callable[[PullProgress], None]) -> None:
+    async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
         image = await images.download(name, progress)
+        self._image_uses[image.id] = datetime.now(UTC)
         if self._image(name) is None:
             held = self._disk.images.get(image.id)
             self._disk.images[image.id] = replace(image, tags=image.tags + held.tags) if held else image
             self._changed(None)
+
+    async def try_login(self, login: Login) -> None:
+        raise EngineRefused("simulated", "A simulated server reaches no registry, so it cannot try a password.")
+
+    async def cuda_need(self, image: str) -> CudaNeed | None:
+        return (self._image(image) or images.published(image)).cuda
+
+    def image_uses(self) -> dict[str, datetime]:
+        uses, self._image_uses = self._image_uses, {}
+        return uses
 
     async def remove_image(self, tag_or_id: str) -> None:
         if (image := self._image(tag_or_id)) is None:

@@ -2,10 +2,12 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from gpuyard.agent.edges import EngineRefused
+from gpuyard.protocol.cuda import CudaNeed, need_of
 from gpuyard.protocol.facts import ImageFacts
 from gpuyard.protocol.images import canonical
 from gpuyard.protocol.workloads import PullProgress
@@ -37,7 +39,25 @@ def published(name: str, *aliases: str) -> ImageFacts:
         digests=(name,) if "@" in name else (),
         size_bytes=_SIZES_MB.get(name, 900 + int(9_000 * fraction(name))) * 1_000_000,
         created_at=_NEWEST - timedelta(hours=int(9_000 * fraction(name))),
+        cuda=_need(name),
     )
+
+
+def _need(name: str) -> CudaNeed | None:
+    """NVIDIA's own images state the version in their tag, and make exceptions for long-lived data-centre drivers."""
+    if not (match := re.search(r"nvidia/cuda:([0-9]+)\.[0-9]+", name)):
+        return None
+    exceptions = {"11": " brand=tesla,driver>=470", "12": " brand=tesla,driver>=535"}.get(match[1], "")
+    return need_of({"NVIDIA_REQUIRE_CUDA": f"cuda>={match[0].partition(':')[2]}{exceptions}"})
+
+
+def past_uses(blueprint: Blueprint) -> dict[str, datetime]:
+    now = datetime.now(UTC)
+    return {
+        image.id: now
+        - timedelta(days=(3 if image.tags[:1] == (PYTORCH,) else 90) * fraction(image.id + blueprint.name))
+        for image in preinstalled(blueprint)
+    }
 
 
 def preinstalled(blueprint: Blueprint) -> list[ImageFacts]:
@@ -53,7 +73,7 @@ def preinstalled(blueprint: Blueprint) -> list[ImageFacts]:
 async def download(name: str, progress: Callable[[PullProgress], None]) -> ImageFacts:
     await asyncio.sleep(_PULL_STEP_S)
     if not is_published(name):
-        raise EngineRefused("image-not-found", f"The image {name} does not exist; check its name.")
+        raise EngineRefused("image-not-found", f"The image {name} does not exist; check its name and tag.")
     image = published(name)
     packed_bytes = (image.size_bytes or 0) // 2
     for step in range(1, _PULL_STEPS + 1):

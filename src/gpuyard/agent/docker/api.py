@@ -90,6 +90,7 @@ class Api:
         params: Mapping[str, str] | None = None,
         body: object = None,
         timeout_s: float | None = TIMEOUT_S,
+        headers: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """`timeout_s` limits each silence, not the whole answer."""
         if not path.startswith("/"):
@@ -100,7 +101,13 @@ class Api:
         timeout = aiohttp.ClientTimeout(connect=TIMEOUT_S, sock_read=timeout_s)
         try:
             async with docker.session.request(
-                method, docker.docker_host + path, params=params, json=body, timeout=timeout, allow_redirects=False
+                method,
+                docker.docker_host + path,
+                params=params,
+                json=body,
+                headers=headers,
+                timeout=timeout,
+                allow_redirects=False,
             ) as response:
                 if response.status >= 400:
                     raise DockerSaidNo(response.status, _message(await response.read()))

@@ -4,6 +4,7 @@ import json
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from ipaddress import IPv4Network
 from urllib.parse import quote
 
@@ -17,7 +18,9 @@ from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_reque
 from gpuyard.agent.edges import Container, EngineRefused, EngineUnreachable, Image, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import LogText
+from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import DockerFacts
+from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 
 _SLOW_S = 3600.0  # for requests that copy or delete a container's files
@@ -49,6 +52,7 @@ class _Listed(Struct, rename="pascal"):
 
 class _Actor(Struct):
     id: str = field(name="ID")
+    attributes: dict[str, str] | None = field(name="Attributes", default=None)
 
 
 class _Event(Struct, rename="pascal"):
@@ -73,6 +77,9 @@ class _Network(Struct, rename="pascal"):
 class DockerEngine:
     def __init__(self, docker_host: str | None = None) -> None:
         self._api = Api(docker_host)
+        self._puller = pull.Puller(self._api)
+        self._needs: dict[str, CudaNeed | None] = {}
+        self._image_uses: dict[str, datetime] = {}
         self._inspected: dict[str, tuple[str, Container]] = {}  # with the listed state, which shows a missed event
 
     async def facts(self) -> DockerFacts:
@@ -94,6 +101,9 @@ class DockerEngine:
             async for line in lines(stream):
                 event = msgspec.json.decode(line, type=_Event)
                 self._inspected.pop(event.actor.id, None)
+                if event.action in ("pull", "create", "start", "die"):
+                    image = event.actor.id if event.type == "image" else (event.actor.attributes or {}).get("image", "")
+                    self._image_uses[image] = datetime.now(UTC)
                 yield event.actor.id if event.type == "container" and event.action != "commit" else None
 
     async def containers(self) -> list[Container]:
@@ -175,7 +185,7 @@ class DockerEngine:
         return LogText(text="", cursor=after)
 
     async def images(self) -> list[Image]:
-        return await images.list_images(self._api)
+        return await images.with_needs(self._api, await images.list_images(self._api), self._needs)
 
     async def has_image(self, name: str) -> bool:
         with _unless_gone():
@@ -186,8 +196,18 @@ class DockerEngine:
     async def is_workspace(self, name: str) -> bool:
         return await images.is_workspace(self._api, name)
 
-    async def pull(self, name: str, progress: Callable[[PullProgress], None]) -> None:
-        await pull.pull(self._api, name, progress)
+    async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
+        await self._puller.pull(name, progress, login)
+
+    async def try_login(self, login: Login) -> None:
+        await pull.try_login(self._api, login)
+
+    async def cuda_need(self, image: str) -> CudaNeed | None:
+        return await images.cuda_need(self._api, image)
+
+    def image_uses(self) -> dict[str, datetime]:
+        uses, self._image_uses = self._image_uses, {}
+        return uses
 
     async def remove_image(self, tag_or_id: str) -> None:
         with _unless_gone():

@@ -1,14 +1,17 @@
 """Docker's images, and how much space they really take."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import quote
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gpuyard.agent.docker.api import Api, DockerSaidNo
 from gpuyard.agent.docker.request import SAVED_LABEL
 from gpuyard.agent.edges import Image
+from gpuyard.protocol.cuda import CudaNeed, need_of
 from gpuyard.protocol.facts import ImageFacts
 
 Layers = tuple[str, ...]  # from the bottom up: Docker shares a layer only where all below it are shared too
@@ -46,6 +49,7 @@ class _Details(Struct):
 
 
 class _Config(Struct, rename="pascal"):
+    env: list[str] | None = None
     labels: dict[str, str] | None = None
 
 
@@ -61,6 +65,22 @@ class _Step(Struct, rename="pascal"):
 async def is_workspace(api: Api, name: str) -> bool:
     image = await api.ask(_Naming, "GET", f"images/{quote(name, safe='/:@')}/json")
     return bool(image.config and image.config.labels and image.config.labels.get(SAVED_LABEL)) and not image.repo_tags
+
+
+async def cuda_need(api: Api, name: str) -> CudaNeed | None:
+    config = (await api.ask(_Naming, "GET", f"images/{quote(name, safe='/:@')}/json")).config
+    return need_of(dict(variable.partition("=")[::2] for variable in (config and config.env) or ()))
+
+
+async def with_needs(api: Api, images: list[Image], known: dict[str, CudaNeed | None]) -> list[Image]:
+    """An image never changes, so each is asked once and kept in `known`."""
+    ids = {image.facts.id for image in images}
+    for image_id in ids - known.keys():
+        with suppress(DockerSaidNo):  # removed meanwhile
+            known[image_id] = await cuda_need(api, image_id)
+    for image_id in known.keys() - ids:
+        del known[image_id]
+    return [replace(image, facts=replace(image.facts, cuda=known.get(image.facts.id))) for image in images]
 
 
 async def list_images(api: Api) -> list[Image]:

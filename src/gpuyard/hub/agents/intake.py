@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Sequence
 
 import msgspec
+from sqlalchemy.orm import Session
 
 from gpuyard.hub.health.xids import tell_xids, untold_xids
+from gpuyard.hub.images.misplaced import place_again, refused_for_driver
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
@@ -82,11 +84,16 @@ class Intake:
         self.server.take_inventory(inventory)
         self._hub.bus.publish([Topic("images"), ROOM])
 
+    def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> None:
+        refusals = refused_for_driver(db, self.server.id, news)
+        take_statuses(db, self.server.id, news)
+        place_again(db, self._hub.fleet, self.server.id, refusals)
+
     async def _take_statuses(self, statuses: Statuses) -> None:
         self.server.take_statuses(statuses)
         lasting = {msgspec.structs.replace(status, pull=None) for status in statuses.workloads}
         if news := lasting - self._stored:
-            await self._hub.store.write(lambda db: take_statuses(db, self.server.id, news))
+            await self._hub.store.write(lambda db: self._store_statuses(db, news))
         self._stored = lasting
         self.has_statuses.set()
         self._hub.bus.publish([Topic("containers"), ROOM] if news else [Topic("containers")])

@@ -59,6 +59,14 @@ class Action(Enum):
     SET_UP_ALERTS = ("alert.setup", "admin", "choose where alerts are sent")
     TEST_ALERTS = ("alert.test", "admin", "send a test alert")
     CLEAR_IMAGES = ("image.clear", "admin", "clear a server's images")
+    DELETE_IMAGE = ("image.delete", "admin", "delete an image from servers")
+    PIN_IMAGE = ("image.pin", "admin", "pin or unpin an image")
+    VIEW_PULLS = ("pull.view", "admin", "see the pulls that were made ahead of time")
+    PULL_IMAGES = ("image.pull", "admin", "pull an image to servers ahead of time")
+    CANCEL_PULL = ("pull.cancel", "admin", "cancel such a pull")
+    VIEW_REGISTRIES = ("registry.view", "admin", "see the private registries")
+    SET_UP_REGISTRIES = ("registry.setup", "admin", "add, change and delete private registries")
+    TEST_REGISTRY = ("registry.test", "admin", "test a registry's password")
 
     def __init__(self, code: str, role: Role | None, words: str) -> None:
         self.code = code

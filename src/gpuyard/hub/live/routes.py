@@ -31,6 +31,8 @@ LISTS = tuple(
         (
             "servers",
             "images",
+            "pulls",
+            "registries",
             "containers",
             "ports",
             "templates",

@@ -14,6 +14,7 @@ from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.work import EngineContents, OwnWork
 from gpuyard.hub.power.status import PowerStatus
 from gpuyard.hub.store.base import now
+from gpuyard.protocol.cuda import Driver
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
@@ -195,7 +196,7 @@ class LiveServer:
         return len(using.union(self.contents.containers_by_gpu.get(gpu.uuid, ())))
 
     def for_scheduler(self) -> model.Server:
-        record = self.record
+        record, driver = self.record, Driver.of(self.gpus)
         return model.Server(
             id=record.id,
             name=record.name,
@@ -218,4 +219,7 @@ class LiveServer:
             workload_count=len(record.holdings),
             images=self.contents.image_names,
             closed=self.closed,
+            cuda=driver.cuda,
+            driver=driver.version,
+            driver_branch=driver.branch,
         )

@@ -7,6 +7,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.folders.paths import paths_to_look_for
+from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
@@ -21,8 +22,10 @@ def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
         .where(Workload.assigned_server_id == server_id, Workload.deleted_at.is_(None))
         .where(or_(Workload.state.in_(HOLDING), Workload.deleting))
         .order_by(Workload.number)
-    )
+    ).all()
+    unmade = (workload for workload in workloads if workload.state == "starting" and workload.docker_id is None)
     return Orders(
+        logins={w.id: login for w in unmade if (login := login_for(db, vault, w.owner, w.wish.image))},
         paths=paths_to_look_for(db),
         orders=tuple(
             Order(

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.images.needs import with_needs
 from gpuyard.hub.ledger.rules import allocate
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
@@ -30,7 +31,10 @@ def place_waiting(db: Session, fleet: Fleet) -> Plan:
     queue = db.scalars(WAITING).all()
     if not queue:
         return Plan()
-    result = plan([server.for_scheduler() for server in fleet.servers()], [_request(workload) for workload in queue])
+    result = plan(
+        [server.for_scheduler() for server in fleet.servers()],
+        with_needs(db, [_request(workload) for workload in queue]),
+    )
     for workload in queue:
         if start := result.starts.get(workload.id):
             _begin_attempt(db, workload, start, fleet.get(start.server_id))

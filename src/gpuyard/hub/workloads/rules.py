@@ -8,12 +8,14 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import projects_of, require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.templates.rules import fill_in
+from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.queue import place_waiting
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
@@ -54,6 +56,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     new, made_from = fill_in(db, new, workload_id)
     name = new.name or _name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
+    require_usable(db, db.get_one(User, act.actor.user_id), new.image)
     if new.server_id is not None and hub.fleet.find(new.server_id) is None:
         raise Invalid("no-such-server", "There is no server with that server_id.")
     own = select(func.count()).where(Workload.owner_id == act.actor.user_id, Workload.deleted_at.is_(None))
@@ -74,6 +77,7 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
+    require_usable(db, workload.owner, workload.wish.image)
     if (
         workload.project_id
         and workload.project_id not in db.scalars(projects_of(workload.owner_id)).all()

@@ -1,0 +1,48 @@
+"""A second try for new work whose image, once pulled, turned out too new for its server."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.images.needs import remember
+from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.workloads.queue import place_waiting
+from gpuyard.hub.workloads.states import Event
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.hub.workloads.transitions import apply
+from gpuyard.protocol.cuda import TOO_OLD, Driver
+from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.images import canonical
+from gpuyard.protocol.workloads import WorkloadStatus
+
+
+def refused_for_driver(db: Session, server_id: str, statuses: Iterable[WorkloadStatus]) -> dict[str, WorkloadStatus]:
+    """By workload id. Ask before the statuses are taken, which is how news is told from a repetition."""
+    refusals = {status.workload_id: status for status in statuses if status.cuda_need and not status.docker_id}
+    if not refusals:
+        return {}
+    own = select(Workload).where(Workload.assigned_server_id == server_id, Workload.state == "starting")
+    return {
+        w.id: status for w in db.scalars(own) if (status := refusals.get(w.id)) and status.attempt_id == w.attempt_id
+    }
+
+
+def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, WorkloadStatus]) -> None:
+    """It has no files yet, so nothing ties it to that server."""
+    if not refusals:
+        return
+    driver = Driver.of(fleet.get(server_id).gpus)
+    again = []
+    for workload in db.scalars(select(Workload).where(Workload.id.in_(refusals), Workload.docker_id.is_(None))).all():
+        need = refusals[workload.id].cuda_need
+        # Where the hub saw no fault in the driver, it would choose the same server for ever.
+        if need and not driver.meets(need) and workload.reason_code == TOO_OLD:
+            remember(db, {canonical(workload.wish.image): need})
+            apply(db, workload, Event.START)
+            workload.assigned_server_id = None
+            again.append(workload)
+    waits = place_waiting(db, fleet).waits
+    for workload in again:
+        if (wait := waits.get(workload.id)) and wait.never:
+            apply(db, workload, Event.BROKE, Problem(code=wait.code, detail=wait.reason))

@@ -1,0 +1,67 @@
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import ForeignKey, String
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
+from gpuyard.hub.users.tables import User
+from gpuyard.protocol.cuda import CudaNeed
+
+PULLS = Topic("pulls")  # with their progress, for browsers
+PULLS_WANTED = Topic("pulls", "wanted")
+
+Outcome = Literal["done", "failed", "cancelled"]
+
+
+class Pin(Table):
+    __tablename__ = "image_pins"
+
+    name: Mapped[str] = mapped_column(primary_key=True)  # canonical
+
+    def topics(self) -> Iterable[Topic]:
+        return [Topic("images")]
+
+
+class Need(Table):
+    """It outlasts the image, so that a server is spared the next pull of one that it cannot run."""
+
+    __tablename__ = "image_needs"
+
+    name: Mapped[str] = mapped_column(primary_key=True)  # canonical
+    cuda: Mapped[CudaNeed] = mapped_column(Document(CudaNeed))
+
+    def topics(self) -> Iterable[Topic]:
+        return [ROOM]
+
+
+class Pull(Table):
+    __tablename__ = "image_pulls"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True, default=new_id)
+    image: Mapped[str]
+    user_id: Mapped[str] = mapped_column(ForeignKey("users.id"))
+    at_once: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
+
+    def topics(self) -> Iterable[Topic]:
+        return [PULLS]
+
+
+class PullPart(Table):
+    """One server's part of a pull."""
+
+    __tablename__ = "image_pull_parts"
+
+    pull_id: Mapped[str] = mapped_column(ForeignKey("image_pulls.id", ondelete="CASCADE"), primary_key=True)
+    server_id: Mapped[str] = mapped_column(ForeignKey("servers.id"), primary_key=True)
+    outcome: Mapped[Outcome | None] = mapped_column(String, index=True)
+    reason: Mapped[str | None]
+    reason_code: Mapped[str | None]
+
+    def topics(self) -> Iterable[Topic]:
+        return [PULLS, PULLS_WANTED]

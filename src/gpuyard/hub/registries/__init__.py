@@ -1,0 +1,1 @@
+"""Private registries, and the sign-ins that are stored for them."""

@@ -1,0 +1,1 @@
+"""An SSH server for containers that have none. Sessions and forwarded ports become errands."""

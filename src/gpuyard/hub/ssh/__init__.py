@@ -1,0 +1,1 @@
+"""Users' public keys, and who may enter which container with them."""

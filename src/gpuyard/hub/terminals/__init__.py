@@ -1,0 +1,1 @@
+"""Terminals and commands in containers."""

@@ -30,6 +30,8 @@ LAB_PROGRAMS = {
     "nft": "nftables",
     "nsenter": "util-linux",
     "openssl": "openssl",
+    "rsync": "rsync",
+    "ssh": "openssh-client",
     "systemd-analyze": "systemd",
 }
 

@@ -1,7 +1,8 @@
 """The agent's whole view of the outside world. A simulated server replaces these edges and nothing else."""
 
 from asyncio import StreamReader, StreamWriter
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from ipaddress import IPv4Network
@@ -17,6 +18,7 @@ from gpuyard.gpu.reading import GpuReading, ModeChange
 from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.drills import Drill
+from gpuyard.protocol.exec import Exec, Size
 from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad, ImageFacts, Interface, Problem
 from gpuyard.protocol.health import Disk, DiskUser
 from gpuyard.protocol.images import Login
@@ -93,6 +95,21 @@ class GpuSource(Protocol):
     async def close(self) -> None: ...
 
 
+class Execution(Protocol):
+    """A program in a container. Once it has ended, input is dropped."""
+
+    def output(self) -> AsyncIterator[tuple[bytes, bytes]]:
+        """Standard output and error, as they come."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    def end_input(self) -> None: ...
+
+    async def resize(self, size: Size) -> None: ...
+
+    async def exit_code(self) -> int: ...
+
+
 class Engine(Protocol):
     """Any method can raise EngineUnreachable or EngineRefused. To stop or remove what is gone is no error."""
 
@@ -128,6 +145,9 @@ class Engine(Protocol):
 
     async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
         """To a TCP port on the container's own loopback."""
+
+    def execute(self, container_id: str, errand: Exec) -> AbstractAsyncContextManager[Execution]:
+        """Leaving the context hangs the program up."""
 
     async def images(self) -> list[Image]: ...
 

@@ -15,8 +15,10 @@ from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.hub import why_unreachable
 from gpuyard.agent.tasks import unexpected
+from gpuyard.agent.terminal import run_exec
 from gpuyard.protocol.calls import TUNNEL_PATH, OpenTunnel
 from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.homes import ReceiveHome, SendHome
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
 
@@ -35,6 +37,7 @@ async def _connect(errand: Connect, tunnel: Tunnel, desk: Desk) -> None:
 # Each tells Ready once it has begun. An EdgeError or a TunnelError reaches the other end as Failed.
 RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
     Connect: _connect,
+    Exec: run_exec,
     SendHome: lambda errand, tunnel, desk: desk.moves.send(errand, tunnel),
     ReceiveHome: lambda errand, tunnel, desk: desk.moves.receive(errand, tunnel),
 }

@@ -28,6 +28,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "top": ("top", "Show what is free, broken, held, idle and waiting, live."),
         "run": ("run", "Start a container on GPUs that gpuyard chooses."),
         "containers": ("containers", "List, stop, start and delete containers, and read their logs."),
+        "shell": ("shell", "Open a shell in a container."),
+        "exec": ("shell", "Run a command in a container."),
+        "ssh-config": ("ssh", "Let ssh, scp, rsync and VS Code reach your containers."),
+        "ssh-keys": ("ssh", "List, add and delete your public keys."),
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),
@@ -51,7 +55,8 @@ class LazyGroup(click.Group):
             return None
         gc.disable()  # what is imported stays, so searching it for cycles, now or at the exit, is wasted
         try:
-            command: click.Command = getattr(import_module(f"gpuyard.cli.{MODULES[cmd_name]}"), cmd_name)
+            module = import_module(f"gpuyard.cli.{MODULES[cmd_name]}")
+            command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         finally:
             gc.freeze()
             gc.enable()

@@ -39,6 +39,8 @@ from gpuyard.client.power import (
 from gpuyard.client.projects import Project
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
+from gpuyard.client.ssh import SshAddress, SshKey
+from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
 from gpuyard.client.users import Me, User
 from gpuyard.errors import GpuyardError
@@ -62,6 +64,7 @@ __all__ = [
     "Drill",
     "Fault",
     "Finding",
+    "Finished",
     "Gpu",
     "GpuMig",
     "GpuStatistics",
@@ -95,6 +98,8 @@ __all__ = [
     "Setting",
     "Settings",
     "SparedImage",
+    "SshAddress",
+    "SshKey",
     "Token",
     "Trouble",
     "Unreachable",

@@ -18,6 +18,8 @@ from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
+from gpuyard.client.ssh import Ssh
+from gpuyard.client.terminals import Terminals
 from gpuyard.client.tokens import JoinTokens, Tokens
 from gpuyard.client.upkeep import Upkeep
 from gpuyard.client.users import Me, Users
@@ -55,6 +57,8 @@ class Client:
         self.url = settings.url
         self.servers = Servers(connection)
         self.containers = Containers(connection, self.servers)
+        self.terminals = Terminals(connection, self.containers)
+        self.ssh = Ssh(connection)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)

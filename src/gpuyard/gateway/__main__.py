@@ -16,11 +16,12 @@ from gpuyard.gateway import bridges, tickets
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import MainPort, Revoke, Setup
 from gpuyard.gateway.pages import origins
+from gpuyard.gateway.ssh import feature as ssh
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.shared.race import race
 
-FEATURES = (tickets, bridges, origins)
+FEATURES = (tickets, bridges, origins, ssh)
 CERTIFICATE_RELOAD_S = 24 * 3600
 
 

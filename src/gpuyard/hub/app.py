@@ -28,8 +28,10 @@ from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.registries import routes as registries
 from gpuyard.hub.servers import routes as servers
 from gpuyard.hub.settings import routes as settings
+from gpuyard.hub.ssh import routes as ssh
 from gpuyard.hub.state import Hub
 from gpuyard.hub.templates import routes as templates
+from gpuyard.hub.terminals import routes as terminals
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
 
@@ -48,6 +50,8 @@ FEATURES = (
     registries,
     power,
     workloads,
+    terminals,
+    ssh,
     templates,
     ports,
     notices,

@@ -3,15 +3,17 @@
 import asyncio
 import secrets
 from collections.abc import AsyncGenerator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
 
 from msgspec.structs import replace
 
-from gpuyard.agent.edges import Container, EngineRefused, Image, Network, NewContainer
+from gpuyard.agent.edges import Container, EngineRefused, Execution, Image, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 from gpuyard.protocol.cuda import CudaNeed
+from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.facts import DockerFacts, ImageFacts
 from gpuyard.protocol.images import Login, canonical
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
@@ -19,6 +21,7 @@ from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.disk import TERMINATED, Disk, Run, StoredContainer
 from gpuyard.sim.programs import Job, Program, fraction
+from gpuyard.sim.shell import PretendShell
 
 _WRITTEN_BYTES = 9 * 2**30  # the most that a container writes
 _MAX_LOG_LINES = MAX_LOG_BYTES // 100
@@ -79,6 +82,9 @@ class SimEngine:
 
     async def connect(self, container_id: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         raise EngineRefused("simulated", "A simulated container runs no program to connect to.")
+
+    def execute(self, container_id: str, errand: Exec) -> AbstractAsyncContextManager[Execution]:
+        return nullcontext(PretendShell(errand))
 
     async def close(self) -> None:
         for ending in self._endings.values():

@@ -115,6 +115,13 @@ class Api:
         except (aiohttp.ClientError, OSError, EOFError, msgspec.DecodeError) as error:
             raise _unreachable(error) from error
 
+    def locate(self, path: str) -> tuple[str, str]:
+        """The engine's socket and the whole path, for a request that takes over its connection."""
+        connector = self._connection().connector
+        if not isinstance(connector, aiohttp.UnixConnector):
+            raise EngineRefused("docker-remote", "Terminals need the agent's DOCKER_HOST to be a Unix socket.")
+        return connector.path, f"{self._prefix}{path}"
+
     async def close(self) -> None:
         if self._docker:
             await self._docker.close()

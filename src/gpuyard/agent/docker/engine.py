@@ -3,7 +3,7 @@
 import json
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
 from urllib.parse import quote
@@ -13,12 +13,14 @@ from msgspec import Struct, field
 
 from gpuyard.agent.docker import images, inside, log, pull, usage
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
+from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request
-from gpuyard.agent.edges import Container, EngineRefused, EngineUnreachable, Image, Network, NewContainer
+from gpuyard.agent.edges import Container, EngineRefused, EngineUnreachable, Execution, Image, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.cuda import CudaNeed
+from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.facts import DockerFacts
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
@@ -150,6 +152,9 @@ class DockerEngine:
 
     async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
         return await inside.connect(container_id, await self.pid(container_id), port)
+
+    def execute(self, container_id: str, errand: Exec) -> AbstractAsyncContextManager[Execution]:
+        return execute(self._api, container_id, errand)
 
     async def pid(self, container_id: str) -> int:
         """Of its first process, or 0 where it has none."""

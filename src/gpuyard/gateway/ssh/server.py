@@ -41,7 +41,9 @@ class SshServer:
         try:
             self._key = asyncssh.read_private_key(path)
         except (OSError, asyncssh.KeyImportError) as error:
-            raise TunnelError("bad-host-key", f"The SSH host key {path} cannot be read; restore or delete it.") from error
+            raise TunnelError(
+                "bad-host-key", f"The SSH host key {path} cannot be read; restore or delete it."
+            ) from error
         self._options = asyncssh.SSHServerConnectionOptions(server_host_keys=[self._key], **_OPTIONS)
 
     async def listen(self) -> Listening:

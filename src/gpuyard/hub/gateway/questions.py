@@ -6,9 +6,11 @@ from typing import Any
 
 from gpuyard.gateway.messages import Carried, Dial, Redeem, Release
 from gpuyard.gateway.pages.messages import AskLayout, Locate
+from gpuyard.gateway.ssh.messages import Admit, IsKnown
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import Tickets
 from gpuyard.hub.ports import addresses
+from gpuyard.hub.ssh.admission import admit, is_known
 from gpuyard.hub.state import Hub
 from gpuyard.protocol.calls import OpenTunnel
 
@@ -23,6 +25,8 @@ async def _dial(hub: Hub, question: Dial) -> None:
 
 ANSWERERS: dict[type, Callable[[Hub, Any], Awaitable[object]]] = {
     Dial: _dial,
+    IsKnown: is_known,
+    Admit: admit,
     AskLayout: addresses.layout,
     Locate: addresses.locate,
     Redeem: lambda hub, question: hub.service(Tickets).redeem(question),

@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.messages import Job
 from gpuyard.gateway.line import raw
+from gpuyard.gateway.messages import Job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Body, Id, satisfying
 from gpuyard.hub.auth.rights import Action
@@ -47,7 +47,9 @@ async def exec_in_container(id: Id, body: NewExec, call: Annotated[Call, taking(
 
     def enter(db: Session) -> str:
         _, server_id = find_running(db, call.act, id)
-        call.act.detail = f"Ran {body.command[0][:100]}." if body.command else "Opened a shell."  # arguments hold secrets
+        call.act.detail = (
+            f"Ran {body.command[0][:100]}." if body.command else "Opened a shell."
+        )  # arguments hold secrets
         return server_id
 
     server_id, terminal = await call.change(enter), body.terminal

@@ -33,11 +33,11 @@ class RunningHub:
     def servers(self):
         return ok(self.admin.get("/servers"))["items"]
 
-    def start(self):
+    def start(self, **flags):
         ready = Future()
 
         async def run():
-            options = Options(data=self.data, port=self.port)
+            options = Options(data=self.data, port=self.port, **flags)
             with listen(options) as listener, open_hub(Address(options, listener.getsockname()[1])) as hub:
                 await ensure_first_admin(hub.store, PASSWORD)
                 ready.set_result((hub, asyncio.get_running_loop()))

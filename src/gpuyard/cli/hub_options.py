@@ -53,6 +53,8 @@ _FLAGS = [
     click.option("--tls-key", type=_FILE, help="Its key."),
     click.option("--plain-http", is_flag=True, help="No TLS, even off loopback: for use behind a proxy."),
     click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header."),
+]
+_GATEWAY_FLAGS = [
     click.option(
         "--gateway-ports",
         default="{}-{}".format(*Options.gateway_ports),
@@ -68,7 +70,14 @@ _FLAGS = [
 ]
 
 
+def gateway_flags(command: Command) -> Command:
+    for flag in reversed(_GATEWAY_FLAGS):
+        command = flag(command)
+    return command
+
+
 def hub_flags(command: Command) -> Command:
+    command = gateway_flags(command)
     for flag in reversed(_FLAGS):
         command = flag(command)
     return command

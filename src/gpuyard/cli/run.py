@@ -12,34 +12,37 @@ from gpuyard.cli.starting import await_start, outcome, print_log
 from gpuyard.client import Container, ContainerFailed
 
 
-def _variables(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    variables = {}
+def variables(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    values = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals and name not in os.environ:
             raise click.BadParameter(f"{name[:80]} has no value, and is not set in this shell; write NAME=VALUE.")
-        variables[name] = value if equals else os.environ[name]
-    return variables
+        values[name] = value if equals else os.environ[name]
+    return values
 
 
 class _RunCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        after_dashes = args[args.index("--") + 1 :] if "--" in args else []
         try:
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             raise click.UsageError(
                 f"`gpuyard run` has no option {error.option_name}; if it is the command's, put -- before the command."
             ) from error
+        if ctx.params.get("template") and [ctx.params["image"], *ctx.params["command"]] == after_dashes:
+            ctx.params |= {"image": None, "command": tuple(after_dashes)}  # Click took its first word for the image
+        return rest
 
 
 @click.command(cls=_RunCommand)
-@click.argument("image")
+@click.argument("image", required=False)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @size_flags
+@click.option("--template", "-t", metavar="NAME", help="Take the image, the command and the GPUs from this template.")
 @click.option("--name", help="By default the hub makes one up.")
-@click.option(
-    "--env", "-e", multiple=True, callback=_variables, metavar="K=V", help="K alone takes this shell's value."
-)
+@click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
 @click.option("--server", metavar="NAME", help="Only this server.")
 @click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
 @click.option("--wait", is_flag=True, help="Queue where nothing fits now, in place of failing.")
@@ -47,8 +50,9 @@ class _RunCommand(click.Command):
 @click.option("--follow", "-f", is_flag=True, help="Print its log until it ends, and exit with its code.")
 @json_option
 def run(
-    image: str,
+    image: str | None,
     command: tuple[str, ...],
+    template: str | None,
     name: str | None,
     env: dict[str, str],
     server: str | None,
@@ -63,16 +67,20 @@ def run(
 
     \b
     Examples:
+      gpuyard run --template jupyterlab
       gpuyard run nvidia/cuda:12.8.1-base-ubuntu24.04 --follow -- nvidia-smi
       gpuyard run pytorch/pytorch --name train --gpus 2 -e SEED=1 -- python train.py --epochs 10
       gpuyard run vllm/vllm-openai --gpu-model H100 --memory 64G --wait
     """
+    if not (image or template):
+        raise click.UsageError("Give an IMAGE, or a --template from `gpuyard templates`.")
     if follow and (as_json or detach):
         raise click.UsageError(f"--follow prints the log, so it cannot go with {'--json' if as_json else '--detach'}.")
     client = hub()
     container = client.containers.run(
         image,
         command,
+        template=template,
         name=name,
         env=env,
         server=server,
@@ -94,6 +102,8 @@ def run(
         print_json(container)
     else:
         say(f"{container.name} is {container.state}." if detach else outcome(container))
+        if container.app and not container.ended:
+            note(f"{container.template_name} opens at {client.ports.link(container)}")
     if container.state == "failed" and not follow:
         raise ContainerFailed(container.reason or outcome(container))
 

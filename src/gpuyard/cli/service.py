@@ -8,7 +8,9 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.hub_options import gateway_flags
 from gpuyard.cli.text import printable
+from gpuyard.hub.options import Options
 from gpuyard.service import ServiceError
 from gpuyard.service.agent import AgentService
 from gpuyard.service.hub import HubService
@@ -58,10 +60,13 @@ def install() -> None:
 @click.option("--tls-key", type=FILE, help="That certificate's key.")
 @click.option("--plain-http", is_flag=True, help="Serve without TLS, even off loopback.")
 @click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header.")
+@gateway_flags
 @unit_dir_option
 @no_start_option
 def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
     """Install the hub. The first time, this shows the admin's password."""
+    if options["gateway_ports"] == Options.gateway_ports:
+        del options["gateway_ports"]
     with unit_of("hub", unit_dir, not no_start) as unit:
         click.echo(printable(HubService(**options).install(unit)))
 

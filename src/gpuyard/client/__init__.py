@@ -7,7 +7,7 @@
 
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.client import Client
-from gpuyard.client.containers import Container, Pull
+from gpuyard.client.containers import App, Container, Pull
 from gpuyard.client.errors import (
     AmbiguousName,
     BadSettings,
@@ -26,6 +26,7 @@ from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
 from gpuyard.client.overview import Overview
 from gpuyard.client.policies import Setting
+from gpuyard.client.ports import Port, SharedPort
 from gpuyard.client.power import (
     Bmc,
     BmcTest,
@@ -40,6 +41,7 @@ from gpuyard.client.projects import Project
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
 from gpuyard.client.ssh import SshAddress, SshKey
+from gpuyard.client.templates import Template
 from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
 from gpuyard.client.users import Me, User
@@ -49,6 +51,7 @@ __all__ = [
     "Alert",
     "AlertChannel",
     "AmbiguousName",
+    "App",
     "BadSettings",
     "Bmc",
     "BmcTest",
@@ -84,6 +87,7 @@ __all__ = [
     "NotFound",
     "Notice",
     "Overview",
+    "Port",
     "PowerOperation",
     "PowerPreview",
     "PowerSetup",
@@ -97,9 +101,11 @@ __all__ = [
     "ServerPower",
     "Setting",
     "Settings",
+    "SharedPort",
     "SparedImage",
     "SshAddress",
     "SshKey",
+    "Template",
     "Token",
     "Trouble",
     "Unreachable",

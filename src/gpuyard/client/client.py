@@ -14,11 +14,13 @@ from gpuyard.client.mig import Mig
 from gpuyard.client.notices import Notices
 from gpuyard.client.overview import Overview
 from gpuyard.client.policies import Policies
+from gpuyard.client.ports import Ports
 from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
 from gpuyard.client.ssh import Ssh
+from gpuyard.client.templates import Templates
 from gpuyard.client.terminals import Terminals
 from gpuyard.client.tokens import JoinTokens, Tokens
 from gpuyard.client.upkeep import Upkeep
@@ -59,6 +61,8 @@ class Client:
         self.containers = Containers(connection, self.servers)
         self.terminals = Terminals(connection, self.containers)
         self.ssh = Ssh(connection)
+        self.templates = Templates(connection)
+        self.ports = Ports(connection, self.containers)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)

@@ -10,6 +10,7 @@ from gpuyard.client.errors import ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
+from gpuyard.client.templates import Template, Templates
 
 _FIRST_POLL_S = 0.05
 _LONGEST_POLL_S = 0.5
@@ -19,6 +20,13 @@ MAX_LOG_LINES = 100_000
 class Pull(Record, frozen=True, kw_only=True):
     done_bytes: int
     total_bytes: int | None = None
+
+
+class App(Record, frozen=True, kw_only=True):
+    port: int
+    base_path: str
+    keep_prefix: bool
+    kind: str | None = None
 
 
 class Container(Record, frozen=True, kw_only=True):
@@ -36,6 +44,9 @@ class Container(Record, frozen=True, kw_only=True):
     gpu_share: float | None = None
     gpu_memory_mib: int | None = None
     mig_profile: str | None = None
+    template_id: str | None = None
+    template_name: str | None = None
+    app: App | None = None
     project_id: str | None = None
     project_name: str | None = None
     cpus: float | None = None
@@ -68,12 +79,13 @@ class Containers:
 
     def run(
         self,
-        image: str,
+        image: str | None = None,
         command: Sequence[str] | None = None,
         *,
+        template: Template | str | None = None,
         name: str | None = None,
         env: Mapping[str, str] | None = None,
-        gpus: int = 1,
+        gpus: int | None = None,  # one, or what the template has
         gpu_models: Sequence[str] = (),
         gpu_share: float | None = None,
         gpu_memory_mib: int | None = None,
@@ -90,6 +102,7 @@ class Containers:
             raise TypeError('command and gpu_models are lists, such as ["python", "train.py"] and ["H100"]')
         body = {
             "image": image,
+            "template_id": None if template is None else Templates(self._connection).get(template).id,
             "command": list(command) if command else None,
             "name": name,
             "env": dict(env or {}),

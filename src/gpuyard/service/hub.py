@@ -71,11 +71,17 @@ class HubService:
     tls_key: Path | None
     plain_http: bool
     trusted_proxy: tuple[str, ...] = ()
+    gateway_ports: tuple[int, int] | None = None
+    gateway_url: str | None = None
+    gateway_domain: str | None = None
 
     def install(self, unit: Unit) -> str:
         base = ["hub", "--data", str(self.data), "--host", self.host, "--port", str(self.port)]
         base += [*(["--url", self.url] if self.url else []), *["--plain-http"] * self.plain_http]
         base += [f"--trusted-proxy={address}" for address in self.trusted_proxy]
+        ports = self.gateway_ports and "{}-{}".format(*self.gateway_ports)
+        gateway = {"ports": ports, "url": self.gateway_url, "domain": self.gateway_domain}
+        base += [f"--gateway-{name}={value}" for name, value in gateway.items() if value]
         # systemd reads these files as root and lends them to the hub, so the key can stay root's alone.
         lent = self._tls_files()
         text = TEMPLATE.format(

@@ -18,6 +18,7 @@ const ServersPage = lazy(() => import("../servers/ServersPage"));
 const ServerPage = lazy(() => import("../servers/ServerPage"));
 const ContainersPage = lazy(() => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));
+const OpenPage = lazy(() => import("../ports/OpenPage"));
 const LogPage = lazy(() => import("../log/LogPage"));
 const SettingsPage = lazy(() => import("../settings/SettingsPage"));
 
@@ -55,6 +56,7 @@ export function Pages() {
       <Route path="servers/:id" element={<ServerPage />} />
       <Route path="containers" element={<ContainersPage />} />
       <Route path="containers/:id" element={<ContainerPage />} />
+      <Route path="open/:id/:port/*" element={<OpenPage />} />
       <Route path="log" element={<LogPage />} />
       {can("user.list") && <Route path="settings" element={<SettingsPage />} />}
       <Route path="*" element={<NoSuchPage />} />

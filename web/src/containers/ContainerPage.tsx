@@ -5,6 +5,8 @@ import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
+import { PortsTab } from "../ports/PortsTab";
 import { SimulatedMark } from "../servers/marks";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -97,6 +99,7 @@ function ContainerTabs({ container }: { container: Container }) {
   const tabs: Tab[] = [
     // One line for each tab.
     { key: "summary", label: t("containers.summary"), Body: Summary },
+    { key: "ports", label: t("ports.title"), Body: PortsTab },
   ];
   return (
     <Tabs
@@ -134,7 +137,12 @@ export default function ContainerPage() {
               <SimulatedMark simulated={container.simulated} />
             </>
           }
-          actions={<ContainerActions container={container} onDeleted={() => navigate("/containers")} />}
+          actions={
+            <>
+              <OpenButton type="primary" container={container} />
+              <ContainerActions container={container} onDeleted={() => navigate("/containers")} />
+            </>
+          }
         >
           {container.pull ? (
             <div className="panel pull-panel">
@@ -145,6 +153,7 @@ export default function ContainerPage() {
               <Alert type={container.state === "failed" ? "error" : "info"} showIcon title={container.reason} />
             )
           )}
+          <OpenOnceRunning container={container} />
           <ContainerTabs container={container} />
         </Page>
       )}

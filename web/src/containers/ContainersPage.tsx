@@ -3,8 +3,11 @@ import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { OpenButton } from "../ports/OpenButton";
+import { SharedWithYou } from "../ports/SharedWithYou";
 import { SimulatedMark } from "../servers/marks";
 import { useSession } from "../session/useSession";
+import { TemplateCards } from "../templates/TemplateCards";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -90,11 +93,12 @@ function useColumns(): Column<Container>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 136,
+      width: 188,
       end: true,
       card: "bare",
       cell: (container) => (
         <div className="actions">
+          <OpenButton {...IN_ROW} container={container} />
           <ContainerActions {...IN_ROW} container={container} />
         </div>
       ),
@@ -143,6 +147,8 @@ export default function ContainersPage() {
   );
   return (
     <Page title={t("containers.title")} actions={query.data?.length !== 0 && start}>
+      {mayStart && <TemplateCards />}
+      <SharedWithYou />
       <Loaded query={query}>
         {(containers) =>
           containers.length > 0 ? (

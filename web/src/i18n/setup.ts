@@ -9,11 +9,13 @@ import log from "../log/en.json";
 import mig from "../mig/en.json";
 import notices from "../notices/en.json";
 import overview from "../overview/en.json";
+import ports from "../ports/en.json";
 import power from "../power/en.json";
 import projects from "../projects/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
+import templates from "../templates/en.json";
 import ui from "../ui/en.json";
 
 const en = {
@@ -26,11 +28,13 @@ const en = {
   mig,
   notices,
   overview,
+  ports,
   power,
   projects,
   servers,
   session,
   settings,
+  templates,
   ui,
 };
 

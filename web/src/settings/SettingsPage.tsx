@@ -3,6 +3,7 @@ import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { ProjectsTab } from "../projects/ProjectsTab";
 import { useSession } from "../session/useSession";
+import { TemplatesTab } from "../templates/TemplatesTab";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
 import { PoliciesTab } from "./PoliciesTab";
@@ -16,6 +17,7 @@ export default function SettingsPage() {
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
+    { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
   ].filter(({ right }) => can(right));
   return (

@@ -40,10 +40,10 @@ class TunnelConnector(aiohttp.BaseConnector):
         self._gateway = gateway
         self._carrying: set[asyncio.Task[None]] = set()
 
-    async def _create_connection(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> ResponseHandler:
-        assert req.url.raw_host and req.url.port
+    async def _create_connection(self, req: aiohttp.ClientRequest, *_: Any, **__: Any) -> ResponseHandler:
+        workload_id, port = req.url.raw_host or "", req.url.port or 0
         async with AsyncExitStack() as stack:
-            tunnel = await stack.enter_async_context(tunnel_to(self._gateway, req.url.raw_host, req.url.port))
+            tunnel = await stack.enter_async_context(tunnel_to(self._gateway, workload_id, port))
             near, far = socket.socketpair()  # aiohttp wants a transport, and this one slows a fast sender by itself
             reader, writer = await asyncio.open_connection(sock=far, limit=CHUNK_BYTES)
             task = asyncio.create_task(_carry(stack.pop_all(), tunnel, reader, writer))

@@ -11,7 +11,7 @@ class Template(Record, frozen=True, kw_only=True):
     description: str = ""
     command: tuple[str, ...] | None = None
     skip_entrypoint: bool = False
-    env: dict[str, str] = {}
+    env: dict[str, str]
     gpus: int = 1
     gpu_share: float | None = None
     port: int | None = None

@@ -101,7 +101,7 @@ def _add_packages(root):
         "-r",
         _PINS,
     )
-    for folder in ("debugpy", "jedi/third_party", "jupyterlab/static", "jupyterlab/staging", "bin"):
+    for folder in ("debugpy", "jedi/third_party", "jupyterlab/static", "bin"):
         shutil.rmtree(site / folder, ignore_errors=True)
     for file in [*site.rglob("*.js.map"), *site.glob("babel/locale-data/[!er]*")]:
         file.unlink()

@@ -77,12 +77,12 @@ class Line:
 
     async def run(self, answerers: Answerers) -> None:
         """Until the other end has gone."""
-        kinds = {kind.__name__: kind for kind in answerers}
         try:
             with suppress(OSError, asyncio.IncompleteReadError):
                 while True:
                     message = msgspec.json.decode(await self._reader.readuntil(), type=_Message)
                     if message.step == "ask":
+                        kinds = {kind.__name__: kind for kind in answerers}  # features add theirs while this runs
                         answering = self._answer(message, kinds[message.kind], answerers)
                         self._answering[message.id] = asyncio.create_task(answering)
                     elif message.step == "cancel":

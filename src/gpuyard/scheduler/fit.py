@@ -1,10 +1,11 @@
-"""Whether a request fits a server."""
+"""Whether a request suits a server, whatever runs there."""
 
 import math
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from gpuyard.scheduler.model import WHOLE, Gpu, Request, Server
+from gpuyard.scheduler.model import WHOLE, Gpu, Part, Request, Server, Shape
 
 # All of a server's orders travel in one message, and this many of the largest fit into it.
 MAX_WORKLOADS_ON_A_SERVER = 100
@@ -17,71 +18,95 @@ def is_model(name: str | None, wanted: str) -> bool:
     return bool(name and pattern and re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", name, re.IGNORECASE))
 
 
-def is_share(request: Request) -> bool:
-    return bool(request.gpu_share or request.gpu_memory_mib)
+class Want(NamedTuple):
+    """All that decides where a request fits. A long queue has few of these, so answers are kept by them."""
+
+    shape: Shape
+    servers: int
+    server_id: str | None
+    home_server_id: str | None
+    home_root: str | None
+    cuda: tuple[int, int] | None
+    driver_branches: frozenset[str]
+    folders: frozenset[str]
 
 
-def thousandths(gpu: Gpu, request: Request) -> int | None:
-    """How much of this GPU the request would hold. None if the GPU's memory is too small, or unknown."""
-    if request.gpu_memory_mib:
-        if not gpu.memory_mib or request.gpu_memory_mib > gpu.memory_mib:
+def shape_of(request: Request, most_thousandths: int = WHOLE) -> Shape:
+    part = Part(
+        request.gpus,
+        request.gpu_models,
+        request.mig_profile,
+        request.gpu_share,
+        request.gpu_memory_mib,
+        most_thousandths,
+    )
+    return Shape(part, millicpus(request.cpus or 0), request.memory_mib or 0)
+
+
+def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
+    return Want(
+        shape_of(request, most_thousandths),
+        request.servers,
+        request.server_id,
+        request.home_server_id,
+        request.home_root,
+        request.cuda,
+        request.driver_branches,
+        request.folders,
+    )
+
+
+def millicpus(cpus: float) -> int:
+    """Whole numbers, because sums of floats drift as room is taken and given back."""
+    return round(cpus * 1000)
+
+
+def is_share(asked: Request | Part) -> bool:
+    return bool(asked.gpu_share or asked.gpu_memory_mib)
+
+
+def thousandths(gpu: Gpu, asked: Request | Part) -> int | None:
+    """How much of this GPU the request would hold, or None if the GPU does not suit it."""
+    if asked.gpu_models and not any(is_model(gpu.model, wanted) for wanted in asked.gpu_models):
+        return None
+    if asked.mig_profile:
+        return gpu.slices.thousandths(asked.mig_profile) if gpu.slices else None
+    if asked.gpu_memory_mib:
+        if not gpu.memory_mib or asked.gpu_memory_mib > gpu.memory_mib:
             return None
-        return -(-request.gpu_memory_mib * WHOLE // gpu.memory_mib)
-    # Down, so that three thirds fit together. 0.57 * 1000 is just under 570, hence the rounding first.
-    return max(1, math.floor(round(request.gpu_share * WHOLE, 6))) if request.gpu_share else WHOLE
+        return -(-asked.gpu_memory_mib * WHOLE // gpu.memory_mib)
+    # Down, so that six sixths fit together. A float product can fall just short of a whole number.
+    return max(1, math.floor(round(asked.gpu_share * WHOLE, 6))) if asked.gpu_share else WHOLE
 
 
-def has_driver(server: Server, request: Request) -> bool:
-    excepted = server.driver_branch in request.driver_branches
-    return excepted or not (request.cuda and server.cuda) or server.cuda >= request.cuda
+def suitable_gpus(server: Server, asked: Request | Part) -> list[Gpu]:
+    return [gpu for gpu in server.gpus if thousandths(gpu, asked)]
 
 
-def has_home(server: Server, request: Request) -> bool:
-    return request.home_server_id in (None, server.id) and request.home_root in (None, server.home_root)
+def has_driver(server: Server, asked: Request | Want) -> bool:
+    excepted = server.driver_branch in asked.driver_branches
+    return excepted or asked.cuda is None or server.cuda is None or server.cuda >= asked.cuda
 
 
-def suitable_gpus(server: Server, request: Request) -> list[Gpu]:
-    gpus = list(server.gpus)
-    if request.gpu_models:
-        gpus = [gpu for gpu in gpus if any(is_model(gpu.model, wanted) for wanted in request.gpu_models)]
-    if request.mig_profile:
-        gpus = [gpu for gpu in gpus if gpu.slices and gpu.slices.offers(request.mig_profile)]
-    if request.gpu_memory_mib:
-        gpus = [gpu for gpu in gpus if thousandths(gpu, request)]
-    return gpus
+def has_home(server: Server, asked: Request | Want) -> bool:
+    return asked.home_server_id in (None, server.id) and asked.home_root in (None, server.home_root)
 
 
-def free_gpus(server: Server, request: Request) -> list[Gpu]:
-    gpus = suitable_gpus(server, request)
-    if profile := request.mig_profile:
-        return [gpu for gpu in gpus if gpu.availability == "mig" and gpu.slices and any(gpu.slices.placements(profile))]
-    if is_share(request):
-        gpus = [gpu for gpu in gpus if gpu.availability in ("free", "shared")]
-        return [gpu for gpu in gpus if gpu.allocated + (thousandths(gpu, request) or WHOLE) <= WHOLE]
-    return [gpu for gpu in gpus if gpu.availability == "free"]
-
-
-def _within(asked: float | None, reserved: float, total: float | None) -> bool:
-    return asked is None or total is None or asked + reserved <= total
+def admits(server: Server, want: Want) -> bool:
+    """It takes work now, and nothing ties the request elsewhere."""
+    return (
+        server.closed is None
+        and want.server_id in (None, server.id)
+        and has_home(server, want)
+        and has_driver(server, want)
+        and want.folders <= server.folders
+        and (want.servers == 1 or server.takes_gangs)
+    )
 
 
 def could_hold(server: Server, request: Request) -> bool:
     return (
-        len(suitable_gpus(server, request)) >= request.gpus
-        and _within(request.cpus, 0, server.cpus)
-        and _within(request.memory_mib, 0, server.memory_mib)
-    )
-
-
-def fits_now(server: Server, request: Request) -> bool:
-    return (
-        server.closed is None
-        and request.server_id in (None, server.id)
-        and has_home(server, request)
-        and has_driver(server, request)
-        and request.folders <= server.folders
-        and server.workload_count < MAX_WORKLOADS_ON_A_SERVER
-        and len(free_gpus(server, request)) >= request.gpus
-        and _within(request.cpus, server.reserved_cpus, server.cpus)
-        and _within(request.memory_mib, server.reserved_memory_mib, server.memory_mib)
+        (server.cpus is None or (request.cpus or 0) <= server.cpus)
+        and (server.memory_mib is None or (request.memory_mib or 0) <= server.memory_mib)
+        and len(suitable_gpus(server, request)) >= request.gpus
     )

@@ -1,7 +1,8 @@
-"""What the scheduler is given, and what it answers."""
+"""What the scheduler is given, and what it answers. A moment is in seconds since the epoch."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gpuyard.protocol.workloads import MigPlacement
 from gpuyard.scheduler.slices import Slices
@@ -22,6 +23,9 @@ class Gpu:
     slices: Slices | None = None  # None: it cannot do MIG
     memory_mib: int | None = None
     allocated: int = 0  # thousandths held by shares
+    withdrawn: bool = False  # it takes no more work once its present work ends: cordoned, say, or unhealthy
+    nvlink_group: str | None = None  # GPUs of one server with the same label are joined
+    pcie_root: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,7 @@ class Server:
     driver_branch: str | None = None
     home_root: str | None = None  # the id of the shared root that holds its homes; None for a local disk
     folders: frozenset[str] = frozenset()  # the shared folders that it offers
+    takes_gangs: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +66,92 @@ class Request:
     home_server_id: str | None = None  # the owner's home is on this server's own disk
     home_root: str | None = None  # the owner's home is on this shared root
     folders: frozenset[str] = frozenset()
+    servers: int = 1  # above 1 it is a gang, and each member gets what the request asks for
+    owner: str = ""
+    project: str | None = None
+    priority: int = 0  # higher goes first among its owner's work
+    priority_class: int = 0  # higher goes before everyone's work, so only an admin may raise it
+    group: str | None = None
+    group_cap: int | None = None  # how many of its group may run at once
+    container: bool = False
+    preemptible: bool = False
+    queued_at: float | None = None
+    time_limit_s: float | None = None  # the longest that it can hold its room
+    expected_s: float | None = None  # for estimates alone
+
+
+class Part(NamedTuple):
+    """What a request asks of one server's GPUs."""
+
+    gpus: int
+    gpu_models: tuple[str, ...] = ()
+    mig_profile: str | None = None
+    gpu_share: float | None = None
+    gpu_memory_mib: int | None = None
+    most_thousandths: int = WHOLE  # of each GPU; less where a quota has less left
+
+
+class Shape(NamedTuple):
+    """What a request asks of one server."""
+
+    part: Part
+    millicpus: int
+    memory_mib: int
+
+
+Mix = tuple[tuple[Shape, int], ...]  # shapes, and how often each was asked for
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What running work holds on one server."""
+
+    server_id: str
+    gpu_uuids: tuple[str, ...] = ()
+    thousandths: int = WHOLE  # of each GPU, as its Start said
+    mig: MigPlacement | None = None
+    reserved_cpus: float = 0
+    reserved_memory_mib: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    """Work that holds room, from its placement until the room is free. The servers' figures include it already."""
+
+    id: str
+    places: tuple[Place, ...]
+    owner: str = ""
+    project: str | None = None
+    group: str | None = None
+    container: bool = False  # it ends only when someone stops it
+    preemptible: bool = False
+    on_loan: bool = False  # as its Start said
+    started_at: float = 0
+    ends_by: float | None = None  # from its time limit, or the end of its grace period
+    expected_end: float | None = None
+    stopping: bool = False  # it has been told to stop, for whatever cause
+    stopped_for: str | None = None  # the request that it was preempted for
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    user_quotas: Mapping[str, int] = field(default_factory=dict)  # thousandths at once; no entry, no quota
+    project_quotas: Mapping[str, int] = field(default_factory=dict)
+    half_life_s: float = 3 * 86400
+    grace_s: float = 60  # between the signal to preempted work and its end
+    patience_s: float = 6 * 3600  # after this, a large request is no longer passed by its owner's small ones
+    forecast_depth: int = 200  # how many waiting requests get an estimate
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """All that a pass knows beside the fleet and the queue."""
+
+    now: float = 0
+    running: Sequence[Running] = ()
+    policy: Policy = field(default_factory=Policy)
+    usage: Mapping[str, float] = field(default_factory=dict)  # by owner, as of now: see fairness.use_after
+    mix: Mix = ()  # see worth.learn
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,17 +162,57 @@ class Start:
     memory_mib: int | None
     mig: MigPlacement | None = None
     thousandths: int = WHOLE  # of each GPU; for a MIG instance, its part of the memory slices
+    on_loan: bool = False  # in room that is held for other work, which may preempt it
+    others: tuple["Start", ...] = ()  # the further members of a gang
+
+    @property
+    def members(self) -> tuple["Start", ...]:
+        return (self, *self.others)
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
     code: str
     reason: str
-    never: bool = False  # no server of this fleet could hold it, even when empty
+    never: bool = False  # no server of this fleet could hold it, even when empty, or it exceeds a whole quota
     elsewhere_server_id: str | None = None  # where it would start now, were the owner's home there
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    at: float | None
+    unknown: str | None = None  # why `at` is None, in a sentence
+
+
+@dataclass(frozen=True, slots=True)
+class Preemption:
+    for_request_id: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    server_ids: tuple[str, ...]
+    until: float | None  # the latest start that time limits promise
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """Where and when waiting work is likely to run. A gang has one for each member."""
+
+    request_id: str
+    server_id: str
+    gpu_uuids: tuple[str, ...]
+    thousandths: int
+    start: float
+    end: float | None
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     starts: dict[str, Start] = field(default_factory=dict)
     waits: dict[str, Wait] = field(default_factory=dict)
+    estimates: dict[str, Estimate] = field(default_factory=dict)  # of all that waits, in the order of their turns
+    preemptions: dict[str, Preemption] = field(default_factory=dict)  # by the id of the work to stop
+    holds: dict[str, Hold] = field(default_factory=dict)  # by the id of the request that room is kept for
+    forecast: list[Slot] = field(default_factory=list)

@@ -1,115 +1,216 @@
 """One pass over the queue."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from gpuyard.protocol.workloads import MigPlacement
-from gpuyard.scheduler.fit import fits_now, free_gpus, is_share, thousandths
-from gpuyard.scheduler.model import WHOLE, Gpu, Plan, Request, Server, Start, Wait
-from gpuyard.scheduler.reasons import explain
+from gpuyard.scheduler import reasons
+from gpuyard.scheduler.backfill import Backfill, Use
+from gpuyard.scheduler.fairness import Turns
+from gpuyard.scheduler.fit import Want, admits, want_of
+from gpuyard.scheduler.forecast import NO_END, TOO_FAR, Forecast
+from gpuyard.scheduler.limits import start_of
+from gpuyard.scheduler.model import WHOLE, Context, Estimate, Part, Plan, Preemption, Request, Server, Slot, Wait
+from gpuyard.scheduler.packing import Packer
+from gpuyard.scheduler.preemption import clearing
+from gpuyard.scheduler.quotas import Limit, Quotas
+from gpuyard.scheduler.rooms import Claim, Room, rooms_of
+from gpuyard.scheduler.shortages import Shortages
+from gpuyard.scheduler.tenants import UNKNOWN, Tenant, Tenants
 
-MEMORY_FOR_WORK = 0.9  # the rest is the host's own
-PART_WITHOUT_GPU = 1 / 4
-
-
-def plan(fleet: Sequence[Server], queue: Sequence[Request]) -> Plan:
-    """Start each request that fits, in the queue's order, and give every other its reason."""
-    servers = {server.id: server for server in fleet}
-    result = Plan()
-    waits: dict[Request, Wait] = {}  # a long queue has few shapes, and each is looked at once until something starts
-    for request in queue:
-        shape = replace(request, id="", image="", previous_gpu_uuids=())
-        if shape in waits:
-            result.waits[request.id] = waits[shape]
-            continue
-        server = _best(servers.values(), request)
-        if server is None:
-            unhomed = replace(request, home_server_id=None)
-            elsewhere = _best(servers.values(), unhomed) if request.home_server_id else None
-            result.waits[request.id] = waits[shape] = explain(list(servers.values()), request, elsewhere)
-            continue
-        start = result.starts[request.id] = _start(server, request)
-        servers[server.id] = _after(server, request, start)
-        waits.clear()
-    return result
+CLEARING_EFFORT = 10_000  # looks at a server; what is left over is preempted for in a later pass
 
 
-def _best(servers: Iterable[Server], request: Request) -> Server | None:
-    fitting = (server for server in servers if fits_now(server, request))
-    return min(fitting, key=lambda server: _cost(server, request), default=None)
+def plan(fleet: Sequence[Server], queue: Sequence[Request], context: Context | None = None) -> Plan:
+    """Starts what can start, and gives all else a reason and an estimate. The queue is in the order of arrival."""
+    return _Pass(fleet, queue, context or Context()).run()
 
 
-def _cost(server: Server, request: Request) -> tuple[bool, int, str]:
-    """The image comes first, as it may exist on that server alone. The tightest fit keeps whole servers free."""
-    if request.mig_profile:
-        waste = _best_cut(server, request, request.mig_profile).room_lost
-    elif is_share(request):
-        waste = min(WHOLE - gpu.allocated for gpu in free_gpus(server, request))
-    elif request.gpus:
-        waste = sum(gpu.availability == "free" for gpu in server.gpus)
-    else:
-        waste = server.workload_count
-    return request.image not in server.images, waste, server.name
+@dataclass(slots=True)
+class _Entry:
+    number: int
+    request: Request
+    want: Want
+    size: int  # the least thousandths that it could hold
+    limits: list[Limit]
+    wait: Wait | None = None  # None: it waits for room, if it waits
+    at_limit: bool = False
 
 
-class _Cut(NamedTuple):
-    room_lost: int
-    gpu_uuid: str
-    placement: MigPlacement
-    part_of_gpu: float
+class _Pass:
+    def __init__(self, fleet: Sequence[Server], queue: Sequence[Request], context: Context) -> None:
+        self._queue, self._context, self._plan = queue, context, Plan()
+        self._rooms = rooms_of(fleet)
+        self._kinds = list({room.kind: None for room in self._rooms.values()})
+        self._quotas, self._turns = Quotas(context), Turns(context)
+        self._tenants = Tenants(self._rooms, context, self._quotas.borrowed)
+        self._packer = Packer(self._rooms, context.mix)
+        self._backfill = Backfill(self._rooms, self._tenants, context)
+        self._sizes: dict[Part, int] = {}
+        self._entries = {request.id: self._entry(number, request) for number, request in enumerate(queue)}
+        self._contended = len({request.owner for request in queue}) > 1
+        self._blocked: dict[str, _Entry | None] = {}  # owners whose first request lacks room; with it, if it starves
+        self._largest: dict[str, int] = {}
+        for tenant in self._tenants.all:
+            self._largest[tenant.work.owner] = max(tenant.size, self._largest.get(tenant.work.owner, 0))
+        self._no_clearing: set[Want] = set()
+        self._clearing_effort = CLEARING_EFFORT
+        self._passer: tuple[_Entry, Room] | None = None  # the latest arrival to start, and its room before that
 
+    def _entry(self, number: int, request: Request) -> _Entry:
+        want = want_of(request)
+        part = want.shape.part
+        if part not in self._sizes:
+            self._sizes[part] = part.gpus * min([WHOLE, *(need for kind in self._kinds for need in kind.needs(part))])
+        return _Entry(number, request, want, self._sizes[part] * request.servers, self._quotas.limits(request))
 
-def _best_cut(server: Server, request: Request, profile: str) -> _Cut:
-    cuts = [
-        _Cut(slices.room() - slices.plus(place).room(), gpu.uuid, place, place.slice_count / slices.size)
-        for gpu in free_gpus(server, request)
-        if (slices := gpu.slices)
-        for place in slices.placements(profile)
-    ]
-    return min(cuts, key=lambda cut: cut.room_lost)
+    def run(self) -> Plan:
+        borrowers = []
+        for request in self._turns.through(self._queue):
+            entry = self._entries[request.id]
+            if self._quotas.would_borrow(request, entry.size):
+                borrowers.append(request)
+            elif self._may_go(entry) and not self._start(entry):
+                self._keep_room(entry)
+        for request in self._turns.through(borrowers):
+            if self._may_go(entry := self._entries[request.id]):
+                self._start(entry)
+        self._explain()
+        self._estimate()
+        return self._plan
 
+    def _may_go(self, entry: _Entry) -> bool:
+        if entry.limits:
+            entry.wait = self._quotas.refusal(entry.limits, entry.size)
+            if entry.wait:
+                entry.at_limit = True
+                return False
+            # MIG and GPU memory cost more of a small GPU, so only the larger ones may be within what is left.
+            if entry.size and (left := self._quotas.left(entry.limits) / entry.request.servers) < WHOLE:
+                entry.want = want_of(entry.request, int(left))
+        starving = self._blocked.get(entry.request.owner)
+        if starving and 0 < entry.size < starving.size:
+            entry.wait = reasons.OWN_WORK_FIRST
+        return entry.wait is None
 
-def _start(server: Server, request: Request) -> Start:
-    cut = _best_cut(server, request, request.mig_profile) if request.mig_profile else None
-    uuids = (cut.gpu_uuid,) if cut else _whole_gpus(server, request)
-    each = min((thousandths(gpu, request) or WHOLE for gpu in server.gpus if gpu.uuid in uuids), default=WHOLE)
-    gpus = cut.part_of_gpu if cut else request.gpus * each / WHOLE
-    part = gpus / len(server.gpus) if gpus else min(PART_WITHOUT_GPU, 1 / (len(server.gpus) or 1))
-    fair_cpus = max(1.0, round(server.cpus * part, 2)) if server.cpus else None
-    fair_memory_mib = int(server.memory_mib * MEMORY_FOR_WORK * part) if server.memory_mib else None
-    return Start(
-        server_id=server.id,
-        gpu_uuids=uuids,
-        cpus=request.cpus or fair_cpus,
-        memory_mib=request.memory_mib or fair_memory_mib,
-        mig=cut.placement if cut else None,
-        thousandths=int(cut.part_of_gpu * WHOLE) if cut else each,
-    )
+    def _start(self, entry: _Entry) -> bool:
+        request, want = entry.request, entry.want
+        uses = [Use(room) for room in self._packer.best(want, request.image)]
+        if len(uses) < want.servers:
+            if not (fitting := self._backfill.fitting(want)):
+                self._note_passing(entry)
+                return False
+            allowed = filter(None, (self._backfill.use(held, request, want.shape) for held in fitting))
+            if len(uses) + len(fitting) >= want.servers:
+                entry.wait = reasons.held_for_another(fitting[0].room.server)
+            uses = (uses + sorted(allowed, key=lambda use: use.on_loan))[: want.servers]
+            if len(uses) < want.servers:
+                return False
+        if self._passer is None or entry.number > self._passer[0].number:
+            self._passer = entry, uses[0].room.copy()
+        claims, on_loan = {}, False
+        for use in uses:
+            claims[use.room.server.id] = claim = self._packer.claim(use.room, want.shape, request.previous_gpu_uuids)
+            on_loan |= use.on_loan
+            if use.spare:
+                use.spare.take(claim)
+        others = tuple([start_of(request, use.room, claims[use.room.server.id], on_loan) for use in uses[1:]])
+        self._plan.starts[request.id] = start_of(request, uses[0].room, claims[uses[0].room.server.id], on_loan, others)
+        self._admit(request, claims)
+        return True
 
+    def _note_passing(self, entry: _Entry) -> None:
+        if self._passer and entry.want.servers == 1:
+            other, room = self._passer
+            passed = other.number > entry.number and other.request.owner != entry.request.owner
+            if passed and room.fits(entry.want.shape) and admits(room.server, entry.want):
+                entry.wait = reasons.passed_by(entry.request, other.request)
 
-def _whole_gpus(server: Server, request: Request) -> tuple[str, ...]:
-    # On its earlier GPUs a stopped container starts again as it is. On others it must be saved and made anew.
-    ranked = sorted(
-        free_gpus(server, request),
-        key=lambda gpu: (gpu.uuid not in request.previous_gpu_uuids, -gpu.allocated, gpu.visible_to_others),
-    )
-    chosen = {gpu.uuid for gpu in ranked[: request.gpus]}
-    return tuple(gpu.uuid for gpu in server.gpus if gpu.uuid in chosen)
+    def _admit(self, request: Request, claims: dict[str, Claim], promised_at: float | None = None) -> Tenant:
+        tenant = self._tenants.admit(request, claims, promised_at)
+        self._quotas.add(request, tenant.size)
+        self._turns.charge(request.owner, tenant.size)
+        self._largest[request.owner] = max(tenant.size, self._largest.get(request.owner, 0))
+        for server_id in claims:
+            self._packer.changed(self._rooms[server_id])
+        return tenant
 
+    def _keep_room(self, entry: _Entry) -> None:
+        request = entry.request
+        if self._promise(entry):
+            return
+        if hold := self._backfill.hold(request, entry.want):
+            self._plan.holds[request.id] = hold
+            for server_id in hold.server_ids:
+                self._packer.set_aside(self._rooms[server_id])
+        if request.owner not in self._blocked:
+            self._blocked[request.owner] = entry if self._starves(entry) else None
 
-def _after(server: Server, request: Request, start: Start) -> Server:
-    def taken(gpu: Gpu) -> Gpu:
-        if start.mig and gpu.slices:
-            return replace(gpu, slices=gpu.slices.plus(start.mig))
-        if start.thousandths < WHOLE:
-            return replace(gpu, availability="shared", allocated=gpu.allocated + start.thousandths)
-        return replace(gpu, availability="allocated")
+    def _starves(self, entry: _Entry) -> bool:
+        """Its owner's small runs count as use, and so could keep it from the head of the queue for ever."""
+        request, context = entry.request, self._context
+        return (
+            self._contended
+            and request.queued_at is not None
+            and context.now - request.queued_at > context.policy.patience_s
+            and entry.size > max(WHOLE, self._largest.get(request.owner, 0))
+            and self._backfill.drains(entry.want)
+        )
 
-    return replace(
-        server,
-        gpus=tuple(taken(gpu) if gpu.uuid in start.gpu_uuids else gpu for gpu in server.gpus),
-        workload_count=server.workload_count + 1,
-        reserved_cpus=server.reserved_cpus + (request.cpus or 0),
-        reserved_memory_mib=server.reserved_memory_mib + (request.memory_mib or 0),
-    )
+    def _promise(self, entry: _Entry) -> bool:
+        """Gives it room that stopping work leaves, and preempts for it where that is needed and enough."""
+        request, want, tenants = entry.request, entry.want, self._tenants
+        if not (tenants.leaving or tenants.with_revocable) or want in self._no_clearing or self._clearing_effort <= 0:
+            return False
+        server_ids = {*tenants.leaving, *tenants.with_revocable} - self._backfill.held.keys()
+        server_ids.update(room.server.id for room in self._packer.best(want, request.image))  # for a gang's others
+        self._clearing_effort -= len(server_ids)
+        found = clearing(tenants, request, want, server_ids)
+        if found is None:
+            self._no_clearing.add(want)
+            return False
+        for victim in found.victims:
+            tenants.evict(victim, request.id)
+            reason = reasons.ON_BORROWED_QUOTA if victim.work.id in self._quotas.borrowed else reasons.IN_LENT_ROOM
+            self._plan.preemptions[victim.work.id] = Preemption(request.id, reason)
+        rooms = [tenants.soon(server_id) for server_id in found.server_ids]
+        claims = {room.server.id: self._packer.claim(room, want.shape, request.previous_gpu_uuids) for room in rooms}
+        at = max(tenants.leaving.get(server_id, self._context.now) for server_id in claims)
+        tenant = self._admit(request, claims, at)
+        end = None if tenant.likely_end == UNKNOWN else tenant.likely_end
+        for room, claim in zip(rooms, claims.values(), strict=True):
+            self._plan.forecast.append(Slot(request.id, room.server.id, room.uuids(claim), claim.thousandths, at, end))
+        entry.wait = reasons.room_coming(rooms[0].server)
+        self._plan.estimates[request.id] = Estimate(at)
+        return True
+
+    def _explain(self) -> None:
+        shortages = Shortages(self._rooms, self._packer)
+        for request_id, entry in self._entries.items():
+            if request_id not in self._plan.starts:
+                wait = entry.wait
+                if wait is None or entry.at_limit or wait is reasons.OWN_WORK_FIRST:
+                    shortage = shortages.explain(entry.request, entry.want)
+                    wait = shortage if wait is None or shortage.never else wait
+                self._plan.waits[request_id] = wait
+
+    def _estimate(self) -> None:
+        result, depth = self._plan, self._context.policy.forecast_depth
+        waiting = [each for each in self._queue if each.id in result.waits and each.id not in result.estimates]
+        if not waiting:
+            return
+        order = []
+        for request in self._turns.through(waiting):
+            order.append(entry := self._entries[request.id])
+            self._turns.charge(request.owner, 0 if entry.at_limit else entry.size)
+            result.estimates[request.id] = NO_END if result.waits[request.id].never else TOO_FAR
+        order = [entry for entry in order if not result.waits[entry.request.id].never]
+        # Held servers go to their holders first, and work at its quota or cap keeps nobody else waiting.
+        order.sort(key=lambda entry: (entry.request.id not in result.holds, entry.at_limit))
+        forecast = Forecast(self._rooms, self._tenants, self._context.now)
+        for entry in order[:depth]:
+            request, hold = entry.request, result.holds.get(entry.request.id)
+            on = hold.server_ids if hold else ()
+            estimate = result.estimates[request.id] = forecast.place(request, entry.want, entry.size, entry.limits, on)
+            for server_id in on if estimate.at is None else ():
+                forecast.close(server_id)
+        result.forecast.extend(forecast.slots)

@@ -17,8 +17,10 @@ class Slices:
         """Memory slices in all."""
         return max((profile.slice_count for profile in self.profiles), default=0)
 
-    def offers(self, profile_name: str) -> bool:
-        return any(profile.name == profile_name for profile in self.profiles)
+    def thousandths(self, profile_name: str) -> int | None:
+        """The profile's part of the memory slices, or None if it is not offered."""
+        counts = (profile.slice_count for profile in self.profiles if profile.name == profile_name)
+        return next((count * 1000 // self.size for count in counts if count), None)
 
     def placements(self, profile_name: str | None = None) -> Iterator[MigPlacement]:
         """Each that is possible now, of one profile or of all. They overlap each other."""
@@ -36,6 +38,9 @@ class Slices:
 
     def plus(self, placement: MigPlacement) -> "Slices":
         return replace(self, taken=self.taken | {placement})
+
+    def minus(self, placement: MigPlacement) -> "Slices":
+        return replace(self, taken=self.taken - {placement})
 
     def room(self) -> int:
         """Larger placements weigh more, since they are the first that a badly placed instance rules out."""

@@ -1,0 +1,104 @@
+"""What users, projects and groups may hold at once, and which work runs on borrowed quota."""
+
+import math
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from gpuyard.scheduler.fairness import size_of
+from gpuyard.scheduler.model import WHOLE, Context, Request, Running, Wait
+
+Account = tuple[Literal["user", "project", "group"], str]
+
+
+class Limit(NamedTuple):
+    account: Account
+    most: int  # thousandths; for a group, workloads
+
+    def amount(self, thousandths: int) -> int:
+        return 1 if self.account[0] == "group" else thousandths
+
+    def counts(self, preemptible: bool) -> bool:
+        """Preemptible work can always be taken as the borrowed part, so it keeps no other work out of a quota."""
+        return self.account[0] == "group" or not preemptible
+
+
+def accounts_of(work: Request | Running) -> list[Account]:
+    accounts: list[Account] = [("user", work.owner)]
+    if work.project is not None:
+        accounts.append(("project", work.project))
+    if work.group is not None:
+        accounts.append(("group", work.group))
+    return accounts
+
+
+class Quotas:
+    def __init__(self, context: Context) -> None:
+        self._quotas: dict[Account, int] = {("user", who): most for who, most in context.policy.user_quotas.items()}
+        self._quotas |= {("project", which): most for which, most in context.policy.project_quotas.items()}
+        self._counted: Counter[Account] = Counter()
+        self._with_preemptible: Counter[Account] = Counter()
+        for work in context.running:
+            self.add(work, size_of(work), stays=not work.stopping)
+        self.borrowed = self._borrowed(context)
+
+    def add(self, work: Request | Running, thousandths: int, stays: bool = True) -> None:
+        for account in accounts_of(work):
+            if account[0] == "group":
+                self._counted[account] += 1
+            elif account in self._quotas:
+                self._counted[account] += 0 if work.preemptible else thousandths
+                self._with_preemptible[account] += thousandths if stays else 0
+
+    def _borrowed(self, context: Context) -> set[str]:
+        """The newest preemptible work of whoever is over quota, until the rest is within it."""
+        over = {account: self._with_preemptible[account] - most for account, most in self._quotas.items()}
+        preemptible = [work for work in context.running if work.preemptible and not work.stopping]
+        borrowed = set()
+        for work in sorted(preemptible, key=lambda work: (work.started_at, work.id), reverse=True):
+            accounts = [account for account in accounts_of(work) if account in over]
+            if (size := size_of(work)) and any(over[account] > 0 for account in accounts):
+                borrowed.add(work.id)
+                over |= {account: over[account] - size for account in accounts}
+        return borrowed
+
+    def limits(self, request: Request) -> list[Limit]:
+        """Those that it cannot pass."""
+        limits = []
+        if self._quotas and not request.preemptible:
+            limits = [Limit(each, self._quotas[each]) for each in accounts_of(request) if each in self._quotas]
+        if request.group is not None and request.group_cap is not None:
+            limits.append(Limit(("group", request.group), request.group_cap))
+        return limits
+
+    def would_borrow(self, request: Request, thousandths: int) -> bool:
+        return bool(request.preemptible and thousandths) and any(
+            self._with_preemptible[account] + thousandths > self._quotas.get(account, math.inf)
+            for account in accounts_of(request)
+        )
+
+    def left(self, limits: list[Limit]) -> float:
+        """Thousandths."""
+        quotas = (limit for limit in limits if limit.account[0] != "group")
+        return min((limit.most - self._counted[limit.account] for limit in quotas), default=math.inf)
+
+    def refusal(self, limits: list[Limit], thousandths: int) -> Wait | None:
+        for (kind, _), most in limits:
+            if kind != "group" and thousandths > most:
+                reason = f"{_WHOSE[kind]} quota is {_gpus(most)}, and this needs {_gpus(thousandths)}"
+                return Wait("over-quota", f"{reason}; ask for less, or mark it preemptible.", never=True)
+        for limit in limits:
+            kind, held, amount = limit.account[0], self._counted[limit.account], limit.amount(thousandths)
+            if not amount or held + amount <= limit.most:
+                continue
+            if kind == "group":
+                return Wait("group-cap", f"Its sweep runs at most {limit.most} at once.")
+            reason = f"{_WHOSE[kind]} quota is {_gpus(limit.most)}, with {held / WHOLE:g} in use"
+            return Wait(f"{kind}-quota", f"{reason}; only preemptible work may go beyond it.")
+        return None
+
+
+_WHOSE = {"user": "Your", "project": "The project's"}
+
+
+def _gpus(thousandths: int) -> str:
+    return "1 GPU" if thousandths == WHOLE else f"{thousandths / WHOLE:g} GPUs"

@@ -1,0 +1,97 @@
+"""What the fleet lacks for a request that fits nowhere, in one sentence."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from gpuyard.scheduler import reasons
+from gpuyard.scheduler.fit import Want, could_hold, has_driver, has_home
+from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Wait
+from gpuyard.scheduler.packing import Packer
+from gpuyard.scheduler.rooms import Kind, Room
+
+
+class _Tally(NamedTuple):
+    uncrowded: int  # servers
+    with_gpus: int  # servers with enough free GPUs
+    most_free: int
+    busy: Counter[Availability]
+
+
+class Shortages:
+    def __init__(self, rooms: dict[str, Room], packer: Packer) -> None:
+        self._rooms, self._packer = rooms, packer
+        self._names = {server_id: room.server.name for server_id, room in rooms.items()}
+        by_kind: defaultdict[Kind, list[Room]] = defaultdict(list)
+        for room in rooms.values():
+            by_kind[room.kind].append(room)
+        self._groups = list(by_kind.values())
+        self._tallies: dict[tuple[Room, int, tuple[int, ...], int, str | None], _Tally] = {}
+        self._busy: dict[tuple[Room, int, tuple[int, ...]], Counter[Availability]] = {}
+        self._known: dict[Want, Wait] = {}
+
+    def explain(self, request: Request, want: Want) -> Wait:
+        if want not in self._known:
+            self._known[want] = self._explain(request, want)
+        return self._known[want]
+
+    def _explain(self, request: Request, want: Want) -> Wait:
+        if request.server_id and request.server_id not in self._rooms:
+            return reasons.SERVER_GONE
+        if not self._rooms:
+            return reasons.NO_SERVERS
+        tied = request.server_id or request.home_server_id
+        if tied and request.servers > 1:
+            return reasons.GANG_TIED
+        groups = self._groups if tied is None else [[self._rooms[tied]]] if tied in self._rooms else []
+        groups = [group for group in groups if has_home(group[0].server, request)]
+        if not groups:
+            return reasons.no_home(self._names, request)
+        wait = self._on(groups, replace(request, server_id=tied) if tied else request, want.shape.part)
+        if request.server_id or not tied or len(self._rooms) == 1:
+            return wait
+        elsewhere = self._packer.best(want._replace(home_server_id=None), request.image)
+        return reasons.tied_by_home(wait, self._rooms[tied].server, elsewhere[0].server if elsewhere else None)
+
+    def _on(self, allowed: list[list[Room]], request: Request, part: Part) -> Wait:
+        """Each group's servers are of one kind, so its first speaks for all."""
+        examples = [group[0].server for group in allowed]
+        equipped = [each for each in examples if has_driver(each, request) and request.folders <= each.folders]
+        large = [each for each in examples if could_hold(each, request)]
+        able = {each.id for each in equipped} & {each.id for each in large}
+        if not equipped or (large and not able):
+            return reasons.unequipped(large or examples, request)
+        if request.mig_profile and (wait := reasons.no_mig(equipped, request)):
+            return wait
+        if not able:
+            return reasons.too_large(equipped, request)
+        groups = [group for group in allowed if group[0].server.id in able]
+        if request.servers > 1:
+            groups = [group for group in groups if group[0].server.takes_gangs or group[0].server.closed]
+            if (count := sum(map(len, groups))) < request.servers:
+                return reasons.too_few_servers(count, request)
+        open_groups = [group for group in groups if group[0].server.closed is None]
+        if sum(map(len, open_groups)) < request.servers:
+            first = next(group[0].server for group in groups if group[0].server.closed)
+            return reasons.closed(first, sum(map(len, groups)), request)
+        tallies = [self._tally(group, part) for group in open_groups]
+        if not any(tally.uncrowded for tally in tallies):
+            return reasons.CROWDED
+        with_gpus = sum(tally.with_gpus for tally in tallies)
+        if with_gpus >= request.servers:
+            return reasons.no_free_host(request)
+        busy = sum((tally.busy for tally in tallies), Counter[Availability]())
+        return reasons.no_free_gpus(request, self._names, busy, max(each.most_free for each in tallies), with_gpus)
+
+    def _tally(self, group: list[Room], part: Part) -> _Tally:
+        needs = group[0].kind.needs(part)
+        key = group[0], len(group), needs, part.gpus, part.mig_profile
+        if key not in self._tallies:
+            rooms = [room for room in group if room.workloads > 0]
+            free = [len(room.usable(part)) if room.slices or any(room.free) else 0 for room in rooms]
+            suitable = tuple(gpu for gpu, need in enumerate(needs) if need <= WHOLE)
+            if (busy := self._busy.get((group[0], len(group), suitable))) is None:
+                busy = Counter(room.availability(gpu) for room in rooms for gpu in suitable)
+                self._busy[group[0], len(group), suitable] = busy
+            self._tallies[key] = _Tally(len(rooms), sum(n >= part.gpus for n in free), max(free, default=0), busy)
+        return self._tallies[key]

@@ -14,6 +14,8 @@ from gpuyard.agent.logs import EARLIER_LINES, read_log
 from gpuyard.agent.record import Record
 from gpuyard.protocol.workloads import ContainerSpec
 
+FLATTEN_AT_LAYERS = 100  # each move adds one, and Docker takes about 125
+
 log = logging.getLogger("gpuyard.agent")
 
 
@@ -46,7 +48,7 @@ class Keeper:
         if old and entry.container:
             if _alike(entry.container.request, new):
                 return
-            image = await self._save_files(entry.container) if old.started_at else old.image_id
+            image = await self._save_files(entry.container, old.image_id) if old.started_at else old.image_id
             new = replace(new, image=image, volumes_from=old.id)
         # The engine may still be at work on a request whose answer was lost. The same name keeps it to one container.
         if entry.creating and _alike(entry.creating, new):
@@ -58,19 +60,36 @@ class Keeper:
         for container_id in self._record.entry.replaced_ids:
             await self._engine.remove(container_id)
         await self._record.save(replaced_ids=())
+        entry = self._record.entry
+        if entry.outworn_image_ids and entry.container and entry.container.request.image in entry.saved_image_ids:
+            await self._remove_images(entry.outworn_image_ids)
+            await self._record.save(outworn_image_ids=())
 
     async def remove(self) -> None:
         entry = self._record.entry
         await self.remove_replaced()
         if entry.container:
             await self._engine.remove(entry.container.id)
-        for image_id in reversed(entry.saved_image_ids):
+        await self._remove_images((*entry.outworn_image_ids, *entry.saved_image_ids))
+
+    async def _remove_images(self, image_ids: tuple[str, ...]) -> None:
+        for image_id in reversed(image_ids):
             try:
                 await self._engine.remove_image(image_id)
             except EngineRefused as error:
                 log.warning("The saved image %s stays: %s", image_id, error)
 
-    async def _save_files(self, old: Made) -> str:
+    async def _save_files(self, old: Made, old_image_id: str) -> str:
+        entry, maker = self._record.entry, self._engine.maker
+        if (below := await maker.details(old_image_id)) and below.layer_count >= FLATTEN_AT_LAYERS:
+            try:
+                flat_id = await maker.flatten(old.id, old.request.spec.owner.uid)
+            except EngineRefused as error:  # it needs room for a whole copy, which a later start may have
+                log.warning("The files of %s could not be flattened: %s", old.request.name, error)
+            else:
+                outworn = (*entry.outworn_image_ids, *entry.saved_image_ids)
+                await self._record.save(saved_image_ids=(flat_id,), outworn_image_ids=outworn)
+                return flat_id
         image_id = await self._engine.commit(old.id, old.request.spec)
         if image_id not in self._record.entry.saved_image_ids:
             await self._record.save(saved_image_ids=(*self._record.entry.saved_image_ids, image_id))
@@ -92,7 +111,12 @@ class Keeper:
 
 def _alike(one: NewContainer, other: NewContainer) -> bool:
     # A reboot can renumber the device nodes, and the old ones would then open another GPU.
-    return replace(one.spec, name="") == replace(other.spec, name="") and one.device_nodes == other.device_nodes
+    return _settled(one.spec) == _settled(other.spec) and one.device_nodes == other.device_nodes
+
+
+def _settled(spec: ContainerSpec) -> ContainerSpec:
+    """A container keeps the image that it began with, also after its owner has saved another under that name."""
+    return replace(spec, name="", image="", own_image_id=None)
 
 
 def _name(spec: ContainerSpec) -> str:

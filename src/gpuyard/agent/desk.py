@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpuyard.agent.builds.workshop import Workshop
 from gpuyard.agent.edges import EdgeError, Edges
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
@@ -25,6 +26,7 @@ class Desk:
     entry: Callable[[str], Entry | None]  # by workload id
     homes: Homes
     moves: Moves
+    workshop: Workshop
     used_at_s: dict[str, float] = field(default_factory=dict)  # by workload id, on the monotonic clock
 
     def running(self, workload_id: str) -> Running:

@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 from aiohttp import TCPConnector
 from msgspec import Struct
 
+from gpuyard.agent.builds.maker import Maker
 from gpuyard.agent.setups import EngineSetup, HostSetup, Stored
 from gpuyard.errors import GpuyardError
 from gpuyard.gpu.device import Device
@@ -113,6 +114,9 @@ class Execution(Protocol):
 class Engine(Protocol):
     """Any method can raise EngineUnreachable or EngineRefused. To stop or remove what is gone is no error."""
 
+    @property
+    def maker(self) -> Maker: ...
+
     async def facts(self) -> DockerFacts: ...
 
     async def setup(self) -> EngineSetup: ...
@@ -152,9 +156,6 @@ class Engine(Protocol):
     async def images(self) -> list[Image]: ...
 
     async def has_image(self, name: str) -> bool: ...
-
-    async def is_workspace(self, name: str) -> bool:
-        """Whether the name, however spelt, leads to an image that `commit` made and that nobody has tagged since."""
 
     async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
         """Cancelling the call ends the pull."""

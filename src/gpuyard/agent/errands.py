@@ -16,6 +16,7 @@ from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.hub import why_unreachable
 from gpuyard.agent.tasks import unexpected
 from gpuyard.agent.terminal import run_exec
+from gpuyard.protocol.builds import ReceiveBuild, SendBuild, TakeContext
 from gpuyard.protocol.calls import TUNNEL_PATH, OpenTunnel
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.exec import Exec
@@ -37,6 +38,9 @@ async def _connect(errand: Connect, tunnel: Tunnel, desk: Desk) -> None:
 # Each tells Ready once it has begun. An EdgeError or a TunnelError reaches the other end as Failed.
 RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
     Connect: _connect,
+    TakeContext: lambda errand, tunnel, desk: desk.workshop.take_context(errand, tunnel),
+    SendBuild: lambda errand, tunnel, desk: desk.workshop.send(errand, tunnel),
+    ReceiveBuild: lambda errand, tunnel, desk: desk.workshop.receive(errand, tunnel),
     Exec: run_exec,
     SendHome: lambda errand, tunnel, desk: desk.moves.send(errand, tunnel),
     ReceiveHome: lambda errand, tunnel, desk: desk.moves.receive(errand, tunnel),

@@ -37,6 +37,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     creating: NewContainer | None = None  # written before the engine is asked; its random name finds it again
     replaced_ids: tuple[str, ...] = ()  # containers whose files have moved on, still to be removed
     saved_image_ids: tuple[str, ...] = ()  # oldest first
+    outworn_image_ids: tuple[str, ...] = ()  # saved ones that a flat image has replaced, still to be removed
 
 
 class Journal:

@@ -9,6 +9,7 @@ import aiohttp
 import msgspec
 
 from gpuyard.agent import power
+from gpuyard.agent.builds.workshop import Workshop
 from gpuyard.agent.clearing import clear_images
 from gpuyard.agent.desk import Desk
 from gpuyard.agent.doctor.watch import Doctor, Patient
@@ -30,6 +31,7 @@ from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
+from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.calls import (
     CancelPull,
     ClearImages,
@@ -79,7 +81,15 @@ class Server:
         self._told: dict[type, object] = {}  # over the present link
         self.gpus = Gpus(edges.gpus, self._notice_gpus)
         self._networks = Networks(
-            edges.engine, edges.host, journal.id, data, lambda: self._reconciler.owners(), changed.set
+            edges.engine,
+            edges.host,
+            journal.id,
+            data,
+            lambda: self._reconciler.owners() + self._workshop.owners(),
+            changed.set,
+        )
+        self._workshop: Workshop = Workshop(
+            edges.engine, self._networks, lambda id_: self._reconciler.entry(id_), data, tasks.create_task, changed.set
         )
         self._mig = Mig(edges, self.gpus, data, lambda: self._reconciler.unended(), changed.set)
         self._pulls = Pulls(edges.engine, tasks.create_task)
@@ -93,6 +103,7 @@ class Server:
             networks=self._networks,
             mig=self._mig,
             homes=homes,
+            arrivals=self._workshop.arrivals,
             spawn=tasks.create_task,
             login=lambda workload_id: self._logins.get(workload_id),
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
@@ -100,7 +111,7 @@ class Server:
         self._reconciler: Reconciler = Reconciler(context, changed.set)
         homes.on_change = changed.set
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
-        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves)
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
@@ -220,6 +231,7 @@ class Server:
             isolation_problem=self._networks.problem,
             containers=containers,
             images=self._image_use.stamped(self._watcher.images),
+            awaited_builds=self._workshop.arrivals.awaited(),
             storage=self._desk.homes.storage,
             mig_profiles=self._mig.profiles,
         )
@@ -241,6 +253,8 @@ class Server:
         edges = self._edges
         if isinstance(request, HomeRequest):
             return await self._desk.moves.answer(request)
+        if isinstance(request, BuildCall):
+            return await self._workshop.answer(request)
         match request:
             case ReadLog():
                 if entry := self._reconciler.entry(request.workload_id):

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
 from gpuyard.agent.containers import Keeper
 from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Host
 from gpuyard.agent.folder import FolderError
@@ -21,6 +22,7 @@ from gpuyard.agent.networks import Networks
 from gpuyard.agent.record import Record
 from gpuyard.agent.spec import objection
 from gpuyard.agent.tasks import unexpected
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import TOO_OLD, Driver
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import Login
@@ -35,7 +37,6 @@ _FORGOTTEN = Problem(
     code="container-forgotten",
     detail=f"The agent has lost its record of it, and leaves it as it is on the server, for an admin. {_AFRESH}",
 )
-_SOMEONES_FILES = Problem(code="image-private", detail="That image holds the files of another container.")
 _OUT_OF_MEMORY = Problem(code="out-of-memory", detail="The container ran out of memory; give it more.")
 # Under an init process the start succeeds, and the log alone tells a missing program from one that exits with 127.
 _EXEC_FAILED = re.compile(r"\[FATAL tini \(\d+\)\] exec (.{1,200}) failed: (.{1,100}?)\s*$")
@@ -50,6 +51,7 @@ class Context:
     networks: Networks
     mig: Mig
     homes: Homes
+    arrivals: Arrivals
     spawn: Callable[..., object]
     login: Callable[[str], Login | None]  # for the pull of a workload, by its id
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
@@ -175,11 +177,11 @@ class Workload:
             await self._end("failed", _FORGOTTEN, docker_id=record.entry.order.docker_id)
             return
         try:
-            if old is None and not await self._engine.has_image(spec.image):
-                await self._fetch(spec.image)
-            elif old is None and await self._engine.is_workspace(spec.image):
-                await self._end("failed", _SOMEONES_FILES)
-                return
+            if old is None:
+                require_vouched(spec.image, spec.own_image_id)
+                if not await self._engine.has_image(spec.image):
+                    await self._fetch(spec.image)
+                await require_open(self._engine, spec.image, spec.own_image_id)
             await context.gpus.known.wait()
             if not self._wanted():
                 return
@@ -249,7 +251,11 @@ class Workload:
             return
         self.record.show(phase="pulling", problem=None)
         login = self._context.login(self.record.entry.order.workload_id)
-        self._pull = pull = asyncio.create_task(self._engine.pull(image, progress, login))
+        self._pull = pull = asyncio.create_task(
+            self._context.arrivals.wait(image, progress, lambda problem: self.record.show(problem=problem))
+            if is_own_name(image)
+            else self._engine.pull(image, progress, login)
+        )
         try:
             await asyncio.wait([pull])
         finally:

@@ -6,11 +6,13 @@
 """
 
 from gpuyard.client.alerts import Alert, AlertChannel
+from gpuyard.client.builds import OwnImage
 from gpuyard.client.client import Client
 from gpuyard.client.containers import App, Container, Pull
 from gpuyard.client.errors import (
     AmbiguousName,
     BadSettings,
+    BuildFailed,
     ContainerFailed,
     HubError,
     NotFound,
@@ -55,6 +57,7 @@ __all__ = [
     "BadSettings",
     "Bmc",
     "BmcTest",
+    "BuildFailed",
     "Chart",
     "Checkup",
     "ClearedImages",
@@ -87,6 +90,7 @@ __all__ = [
     "NotFound",
     "Notice",
     "Overview",
+    "OwnImage",
     "Port",
     "PowerOperation",
     "PowerPreview",

@@ -6,6 +6,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from gpuyard.client.alerts import AlertChannels, Alerts
+from gpuyard.client.builds import OwnImages
 from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Containers
 from gpuyard.client.history import History
@@ -63,6 +64,7 @@ class Client:
         self.ssh = Ssh(connection)
         self.templates = Templates(connection)
         self.ports = Ports(connection, self.containers)
+        self.own_images = OwnImages(connection, self.servers, self.containers)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)

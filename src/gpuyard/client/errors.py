@@ -37,5 +37,9 @@ class ContainerFailed(GpuyardError):
     """A container that was waited for will not run."""
 
 
+class BuildFailed(GpuyardError):
+    """A save or a build that was waited for made no image."""
+
+
 class WaitTimedOut(GpuyardError, TimeoutError):
     """A wait reached its `timeout_s`. The work goes on."""

@@ -12,6 +12,7 @@ from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
+from gpuyard.hub.builds import routes as builds
 from gpuyard.hub.health import routes as health
 from gpuyard.hub.history import routes as history
 from gpuyard.hub.images import pull_routes as pulls
@@ -46,6 +47,7 @@ FEATURES = (
     health,
     mig,
     images,
+    builds,
     pulls,
     registries,
     power,

@@ -10,6 +10,8 @@ from gpuyard.hub.alerts.courier import send_alerts
 from gpuyard.hub.alerts.watcher import watch_for_alerts
 from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
+from gpuyard.hub.builds.copies import keep_copies
+from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
@@ -76,6 +78,8 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     switch_servers,
     pull_images,
     clean_images,
+    follow_builds,
+    keep_copies,
     remember_needs,
     watch_for_alerts,
     send_alerts,

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct
 
+from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
@@ -148,4 +149,5 @@ Request = (
     | SetDrill
     | OpenTunnel
     | HomeRequest
+    | BuildCall
 )

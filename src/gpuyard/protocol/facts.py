@@ -77,5 +77,6 @@ class ImageFacts(Struct, frozen=True, kw_only=True):
     size_bytes: Figure | None = None  # with shared layers, so a sum overstates
     created_at: Moment | None = None
     saved: bool = False  # gpuyard saved or built it here, so it may exist nowhere else
+    own: bool = False  # someone's own image, or one that is built on it or on the way to it
     cuda: CudaNeed | None = None
     last_used_at: Moment | None = None  # by any container, or a pull; None if not since the agent came

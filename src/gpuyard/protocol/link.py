@@ -60,6 +60,7 @@ class Inventory(Struct, frozen=True, kw_only=True, tag="inventory"):
     isolation_problem: Problem | None = None  # why owners' networks cannot be fenced off here
     containers: tuple[ContainerFacts, ...] = ()
     images: tuple[ImageFacts, ...] = ()
+    awaited_builds: Annotated[tuple[str, ...], Meta(max_length=10_000)] = ()  # own images that work here waits for
     storage: Storage | None = None  # None: the agent is too old to mount anything
     mig_profiles: dict[
         str, Annotated[tuple[MigProfile, ...], Meta(max_length=64)]

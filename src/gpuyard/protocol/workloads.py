@@ -50,6 +50,7 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     name: str  # the user's own text
     owner: Owner
     image: str
+    own_image_id: str | None = None  # where `image` is an own image that the hub lets the owner use
     command: tuple[str, ...] | None = None  # None: the image's own
     skip_entrypoint: bool = False  # the command is then not handed to the image's ENTRYPOINT
     app: App | None = None

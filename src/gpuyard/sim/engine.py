@@ -19,6 +19,7 @@ from gpuyard.protocol.images import Login, canonical
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
+from gpuyard.sim.builds import SimMaker
 from gpuyard.sim.disk import TERMINATED, Disk, Run, StoredContainer
 from gpuyard.sim.programs import Job, Program, fraction
 from gpuyard.sim.shell import PretendShell
@@ -33,6 +34,7 @@ class SimEngine:
         self._disk = disk
         self._save = save
         self._clock = clock
+        self.maker = SimMaker(disk, self._image, lambda: self._changed(None))
         self._image_uses = images.past_uses(blueprint)
         self._listeners: set[asyncio.Queue[str | None]] = set()
         self._endings: dict[str, asyncio.TimerHandle] = {}
@@ -162,10 +164,6 @@ class SimEngine:
 
     async def has_image(self, name: str) -> bool:
         return self._image(name) is not None or (self._blueprint.idle and images.is_published(name))
-
-    async def is_workspace(self, name: str) -> bool:
-        image = self._image(name)
-        return image is not None and image.saved and not image.tags
 
     async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
         image = await images.download(name, progress)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from gpuyard.agent.edges import EngineRefused
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import CudaNeed, need_of
 from gpuyard.protocol.facts import ImageFacts
 from gpuyard.protocol.images import canonical
@@ -27,7 +28,7 @@ _LEFTOVERS = (
 
 
 def is_published(name: str) -> bool:
-    return "does-not-exist" not in name
+    return "does-not-exist" not in name and not is_own_name(name)
 
 
 def published(name: str, *aliases: str) -> ImageFacts:

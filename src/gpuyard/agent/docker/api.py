@@ -91,6 +91,7 @@ class Api:
         body: object = None,
         timeout_s: float | None = TIMEOUT_S,
         headers: Mapping[str, str] | None = None,
+        data: AsyncIterator[bytes] | None = None,
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """`timeout_s` limits each silence, not the whole answer."""
         if not path.startswith("/"):
@@ -105,6 +106,7 @@ class Api:
                 docker.docker_host + path,
                 params=params,
                 json=body,
+                data=data,
                 headers=headers,
                 timeout=timeout,
                 allow_redirects=False,

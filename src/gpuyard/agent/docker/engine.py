@@ -15,6 +15,7 @@ from gpuyard.agent.docker import images, inside, log, pull, usage
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
+from gpuyard.agent.docker.maker import DockerMaker
 from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request
 from gpuyard.agent.edges import Container, EngineRefused, EngineUnreachable, Execution, Image, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
@@ -79,6 +80,7 @@ class _Network(Struct, rename="pascal"):
 class DockerEngine:
     def __init__(self, docker_host: str | None = None) -> None:
         self._api = Api(docker_host)
+        self.maker = DockerMaker(self._api)
         self._puller = pull.Puller(self._api)
         self._needs: dict[str, CudaNeed | None] = {}
         self._image_uses: dict[str, datetime] = {}
@@ -197,9 +199,6 @@ class DockerEngine:
             await self._api.tell("GET", f"images/{quote(name, safe='/:@')}/json")
             return True
         return False
-
-    async def is_workspace(self, name: str) -> bool:
-        return await images.is_workspace(self._api, name)
 
     async def pull(self, name: str, progress: Callable[[PullProgress], None], login: Login | None = None) -> None:
         await self._puller.pull(name, progress, login)

@@ -8,9 +8,11 @@ from urllib.parse import quote
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from gpuyard.agent.builds.maker import OWN_LABEL
 from gpuyard.agent.docker.api import Api, DockerSaidNo
 from gpuyard.agent.docker.request import SAVED_LABEL
 from gpuyard.agent.edges import Image
+from gpuyard.protocol.builds import build_id_of
 from gpuyard.protocol.cuda import CudaNeed, need_of
 from gpuyard.protocol.facts import ImageFacts
 
@@ -29,13 +31,15 @@ class Summary(Struct, rename="pascal"):
     labels: dict[str, str] | None = None
 
     def image(self) -> Image:
+        labels = self.labels or {}
         facts = ImageFacts(
             id=self.id,
             tags=tuple(tag for tag in self.repo_tags or () if not tag.startswith("<none>") and "@" not in tag),
             digests=tuple(digest for digest in self.repo_digests or () if not digest.startswith("<none>")),
             size_bytes=self.size if self.size >= 0 else None,
             created_at=datetime.fromtimestamp(self.created, UTC) if 0 < self.created < _LATEST_S else None,
-            saved=bool(self.labels and self.labels.get(SAVED_LABEL)),
+            saved=bool(labels.get(SAVED_LABEL)) or any(map(build_id_of, self.repo_tags or ())),
+            own=bool(labels.get(OWN_LABEL)),
         )
         return Image(facts=facts, parent_id=self.parent_id or None)
 
@@ -50,21 +54,14 @@ class _Details(Struct):
 
 class _Config(Struct, rename="pascal"):
     env: list[str] | None = None
-    labels: dict[str, str] | None = None
 
 
 class _Naming(Struct, rename="pascal"):
-    repo_tags: list[str] | None = None
     config: _Config | None = None
 
 
 class _Step(Struct, rename="pascal"):
     size: int
-
-
-async def is_workspace(api: Api, name: str) -> bool:
-    image = await api.ask(_Naming, "GET", f"images/{quote(name, safe='/:@')}/json")
-    return bool(image.config and image.config.labels and image.config.labels.get(SAVED_LABEL)) and not image.repo_tags
 
 
 async def cuda_need(api: Api, name: str) -> CudaNeed | None:

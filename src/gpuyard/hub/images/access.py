@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.builds.privacy import check_own
 from gpuyard.hub.errors import Forbidden
 from gpuyard.hub.images.patterns import matches
 from gpuyard.hub.images.settings import AllowedImages
@@ -20,6 +21,8 @@ def is_allowed(allowed: list[str], image: str) -> bool:
 
 def require_usable(db: Session, user: User, image: str) -> None:
     """Also where a server holds the image already, as no registry is asked then."""
+    if check_own(db, user, image):
+        return
     allowed = AllowedImages.read(db).allowed
     registries = db.scalars(select(Registry)).all()
     if may_be_id(image) and (allowed or not all(is_open_to(db, each, user) for each in registries)):

@@ -9,6 +9,7 @@ from functools import cached_property
 from gpuyard.hub.images.needs import remember
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import ContainerFacts, ImageFacts
 from gpuyard.protocol.images import canonical
@@ -64,6 +65,7 @@ def _copies(inventory: Inventory) -> dict[str, Copy]:
         for image in inventory.images
         if image.id not in workspaces
         for name in names_of(image)
+        if not image.own or is_own_name(name)
     }
 
 

@@ -20,6 +20,7 @@ from gpuyard.hub.registries.tables import Registry
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.rules import visible_to
 from gpuyard.hub.workloads.tables import Workload
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import CudaNeed, Driver
 from gpuyard.protocol.facts import ContainerFacts
 
@@ -34,6 +35,8 @@ class Viewer:
     labels: dict[str, str] = field(default_factory=dict)  # a word beside an image's name
 
     def sees(self, name: str) -> bool:
+        if is_own_name(name):  # own images have a list of their own
+            return False
         return not self.closed or registry_of(self.registries, name) not in self.closed
 
     def may_use(self, name: str) -> bool:

@@ -14,6 +14,7 @@ from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import canonical
 
@@ -27,6 +28,8 @@ def order_pull(
     db: Session, fleet: Fleet, user: User, image: str, server_ids: Collection[str] | None = None, at_once: int = AT_ONCE
 ) -> Pull:
     """To every server, unless some are given. It is made with this user's access to registries."""
+    if is_own_name(image):
+        raise Invalid("own-image", "An own image cannot be pulled; it is carried to each server that needs it.")
     require_usable(db, user, image)
     chosen = chosen_servers(fleet, server_ids)
     if not chosen:

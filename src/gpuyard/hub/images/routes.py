@@ -6,6 +6,7 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.builds.privacy import shown_to
 from gpuyard.hub.images import listing, rules
 from gpuyard.hub.images.holdings import Holdings
 from gpuyard.hub.images.schemas import (
@@ -29,9 +30,9 @@ Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 @router.get("/servers/{id}/images")
 async def list_images(id: Id, paging: Paged, call: Viewing) -> Page[Image]:
     """One item for each tag, by name, and then the images with no tag."""
-    viewer = await _viewer(call)
+    viewer, shown = await _viewer(call), await call.read(lambda db: shown_to(db, call.actor))
     return paging.of_values(
-        rules.images_of(call.hub.fleet.get(id), viewer.sees),
+        rules.images_of(call.hub.fleet.get(id), viewer.sees, shown),
         lambda image: f"{image.repository or '~'} {image.tag} {image.id}",
         lambda image: image,
     )

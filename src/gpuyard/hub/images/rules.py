@@ -23,7 +23,9 @@ DELETIONS_AT_ONCE = 32
 MAX_PINS = 1000
 
 
-def images_of(server: LiveServer, sees: Callable[[str], bool]) -> list[Image]:
+def images_of(
+    server: LiveServer, sees: Callable[[str], bool], shown: Callable[[ImageFacts], ImageFacts | None]
+) -> list[Image]:
     if server.inventory is None:
         raise Conflict("server-offline", f"{server.name} is offline, and has not reported its images.")
     if problem := server.inventory.docker_problem:
@@ -38,8 +40,10 @@ def images_of(server: LiveServer, sees: Callable[[str], bool]) -> list[Image]:
             created_at=image.created_at,
             in_use=image.id in used,
         )
-        for image in server.inventory.images
-        for repository, tag in (map(split_tag, filter(sees, image.tags)) if image.tags else [(None, None)])
+        for image in filter(None, map(shown, server.inventory.images))
+        for repository, tag in (
+            map(split_tag, filter(None if image.own else sees, image.tags)) if image.tags else [(None, None)]
+        )
     ]
 
 

@@ -18,6 +18,7 @@ SERVER_LIBRARIES = {
     "charset-normalizer",
     "click",
     "defusedxml",
+    "e2b-dockerfile-utils",
     "filelock",
     "httpx",
     "msgspec",

@@ -7,6 +7,7 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.settings.section import Section
@@ -15,6 +16,7 @@ SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.
     NetworkSettings,
     AllowedImages,
+    BuildSettings,
     ImageCleanup,
 )
 

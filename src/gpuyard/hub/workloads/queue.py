@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.builds.privacy import on_servers, with_server_names
 from gpuyard.hub.images.needs import with_needs
 from gpuyard.hub.ledger.rules import allocate
 from gpuyard.hub.live.fleet import Fleet
@@ -33,7 +34,7 @@ def place_waiting(db: Session, fleet: Fleet) -> Plan:
         return Plan()
     result = plan(
         [server.for_scheduler() for server in fleet.servers()],
-        with_needs(db, [_request(workload) for workload in queue]),
+        with_needs(db, with_server_names(db, queue, map(_request, queue))),
     )
     for workload in queue:
         if start := result.starts.get(workload.id):
@@ -63,10 +64,12 @@ def _request(workload: Workload) -> Request:
 
 def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer) -> None:
     wish, owner = workload.wish, workload.owner
+    image, own_image_id = on_servers(db, owner, wish.image)
     spec = ContainerSpec(
         name=workload.name,
         owner=Owner(username=owner.username, uid=owner.uid, gid=owner.uid),
-        image=wish.image,
+        image=image,
+        own_image_id=own_image_id,
         command=wish.command,
         skip_entrypoint=wish.skip_entrypoint,
         app=wish.app,

@@ -23,6 +23,7 @@ from gpuyard.hub.workloads.states import Event
 from gpuyard.hub.workloads.tables import Wish, Workload
 from gpuyard.hub.workloads.transitions import apply, target_of
 from gpuyard.hub.workloads.variables import require_env, seal_env
+from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.facts import Problem
 
 MAX_CONTAINERS_OF_A_USER = 1000
@@ -77,7 +78,8 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
-    require_usable(db, workload.owner, workload.wish.image)
+    if not (workload.docker_id and is_own_name(workload.wish.image)):  # it keeps one that is deleted or unshared
+        require_usable(db, workload.owner, workload.wish.image)
     if (
         workload.project_id
         and workload.project_id not in db.scalars(projects_of(workload.owner_id)).all()

@@ -1,0 +1,1 @@
+"""Saving, building and carrying people's own images."""

@@ -1,0 +1,88 @@
+"""Waiting for an own image that this server lacks. The hub sees the wait in the inventory, and has the image sent."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from gpuyard.agent.edges import Engine, EngineRefused
+from gpuyard.protocol.builds import BuildHeldUp, build_id_of, is_own_name
+from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.workloads import PullProgress
+
+LOOK_AGAIN_S = 10
+
+
+@dataclass(eq=False)
+class _Waiter:
+    build_id: str
+    progress: Callable[[PullProgress], None]
+    held_up: Callable[[Problem | None], None]
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    failure: Problem | None = None
+
+
+class Arrivals:
+    def __init__(self, engine: Engine, changed: Callable[[], None]) -> None:
+        self._engine = engine
+        self._changed = changed
+        self._waiters: set[_Waiter] = set()
+
+    def awaited(self) -> tuple[str, ...]:
+        return tuple(sorted({waiter.build_id for waiter in self._waiters}))
+
+    async def wait(
+        self, tag: str, progress: Callable[[PullProgress], None], held_up: Callable[[Problem | None], None]
+    ) -> None:
+        waiter = _Waiter(build_id_of(tag) or "", progress, held_up)
+        self._waiters.add(waiter)
+        self._changed()
+        try:
+            while not await self._engine.has_image(tag):
+                if waiter.failure:
+                    raise EngineRefused(waiter.failure.code, waiter.failure.detail)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LOOK_AGAIN_S):
+                        await waiter.woken.wait()
+                waiter.woken.clear()
+        finally:
+            self._waiters.remove(waiter)
+            self._changed()
+
+    def show(self, build_id: str, progress: PullProgress) -> None:
+        for waiter in self._of(build_id):
+            waiter.held_up(None)
+            waiter.progress(progress)
+
+    def hear(self, news: BuildHeldUp) -> None:
+        for waiter in self._of(news.build_id):
+            if news.final:
+                waiter.failure = news.problem
+                waiter.woken.set()
+            else:
+                waiter.held_up(news.problem)
+
+    async def admit(self, build_id: str, image_id: str, tag: str) -> None:
+        """An id is the hash of all that is in the image, so whoever sent it cannot have changed it."""
+        if not await self._engine.has_image(image_id):
+            why = "What arrived has another id; do both servers' Docker use the same image store?"
+            raise EngineRefused("image-differs", why)
+        await self._engine.maker.tag(image_id, tag)
+        for waiter in self._of(build_id):
+            waiter.woken.set()
+
+    def _of(self, build_id: str) -> list[_Waiter]:
+        return [waiter for waiter in self._waiters if waiter.build_id == build_id]
+
+
+def require_vouched(name: str, own_image_id: str | None) -> None:
+    """The hub gives an id only where the image is there and its user may have it. Nothing else is ever fetched."""
+    if is_own_name(name) != (own_image_id is not None) or (own_image_id and not build_id_of(name)):
+        raise EngineRefused("image-not-found", f"The image {name} was deleted, or is not shared with you.")
+
+
+async def require_open(engine: Engine, name: str, own_image_id: str | None) -> None:
+    """The engine says where the name leads, so no spelling, id, digest or registry name gets around it."""
+    image = await engine.maker.details(name)
+    if image and (image.id != own_image_id if own_image_id else image.private):
+        raise EngineRefused("image-private", "That image is private: it holds someone's own files.")

@@ -1,0 +1,163 @@
+"""Own images: saved from a container, or built from a Dockerfile."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from gpuyard.client.connection import Connection, Record
+from gpuyard.client.containers import Container, Containers
+from gpuyard.client.errors import BuildFailed, HubError, Unreachable
+from gpuyard.client.lookup import find
+from gpuyard.client.servers import Server, Servers
+
+_POLL_S = 0.3
+
+
+class Holder(Record, frozen=True, kw_only=True):
+    id: str
+    name: str
+    online: bool
+
+
+class OwnImage(Record, frozen=True, kw_only=True):
+    id: str
+    name: str  # what to give as a container's image
+    owner: str
+    visibility: str  # private, project or everyone
+    state: str  # of the latest save or build: working, ready, failed or cancelled
+    origin: str  # saved or built
+    usable: bool  # an earlier save or build goes on working until a later one is ready
+    reason: str | None = None
+    reason_code: str | None = None
+    project_id: str | None = None
+    project_name: str | None = None
+    image_id: str | None = None
+    size_bytes: int | None = None
+    made_at: datetime | None = None
+    servers: tuple[Holder, ...] = ()
+    in_registry: bool = False
+    registry_problem: str | None = None
+
+
+class _Log(Record, frozen=True, kw_only=True):
+    text: str
+    cursor: int
+    state: str
+
+
+class _Ticket(Record, frozen=True, kw_only=True):
+    url: str
+
+
+class _Project(Record, frozen=True, kw_only=True):
+    id: str
+    name: str
+
+
+class OwnImages:
+    """Wherever an image is asked for, `thesis`, `owner/thesis:v2`, its whole name, its id or an `OwnImage` will do."""
+
+    def __init__(self, connection: Connection, servers: Servers, containers: Containers) -> None:
+        self._connection = connection
+        self._servers = servers
+        self._containers = containers
+
+    def save(self, container: Container | str, name: str) -> OwnImage:
+        """Returns once it has begun."""
+        path = f"/containers/{self._containers.get(container).id}/save"
+        return self._connection.create(OwnImage, path, {"name": name})
+
+    def build(
+        self,
+        folder: str | os.PathLike[str],
+        name: str,
+        *,
+        dockerfile: str | os.PathLike[str] | None = None,
+        args: Mapping[str, str] | None = None,
+        use_cache: bool = True,
+        server: Server | str | None = None,
+        progress: Callable[[int, int], None] = lambda done_bytes, total_bytes: None,
+    ) -> OwnImage:
+        """Returns once the folder has been sent, without what its .dockerignore names."""
+        from gpuyard.client import build_files  # it loads aiohttp
+
+        path = Path(dockerfile or Path(folder, "Dockerfile"))
+        text, members = build_files.read_text(path), build_files.members_of(Path(folder), path)
+        total_bytes = build_files.archive_bytes(members)
+        body = {
+            "name": name,
+            "dockerfile": text,
+            "args": dict(args or {}),
+            "use_cache": use_cache,
+            "server_id": None if server is None else self._servers.id_of(server),
+            "context_bytes": total_bytes,
+        }
+        connection = self._connection
+        image = connection.create(OwnImage, "/own-images", body)
+        try:
+            ticket = connection.parse(_Ticket, connection.request("POST", f"{self._path(image)}/context"))
+            build_files.send(connection.settings, ticket.url, members, lambda done: progress(done, total_bytes))
+        except BaseException:
+            with suppress(HubError, Unreachable):
+                self.cancel(image)
+            raise
+        return image
+
+    def get(self, image: OwnImage | str) -> OwnImage:
+        if isinstance(image, OwnImage):
+            return self._connection.get(OwnImage, self._path(image))
+        return find("image", image, self.list(), _names)
+
+    def log(self, image: OwnImage | str, follow: bool = False) -> Iterator[str]:
+        """The log of its latest save or build, in pieces. With `follow`, up to the end."""
+        path, cursor = f"{self._path(image)}/log", 0
+        while True:
+            log = self._connection.parse(_Log, self._connection.request("GET", path, query={"after": cursor}))
+            if log.text:
+                yield log.text
+            if not follow or log.state != "working":
+                return
+            cursor = log.cursor
+            time.sleep(_POLL_S)
+
+    def wait(self, image: OwnImage | str) -> OwnImage:
+        """Until it is ready. Raises BuildFailed."""
+        while (image := self.get(image)).state == "working":
+            time.sleep(_POLL_S)
+        if image.state != "ready":
+            raise BuildFailed(f"{image.name} was not made. {image.reason or 'It was cancelled.'}")
+        return image
+
+    def cancel(self, image: OwnImage | str) -> OwnImage:
+        return self._connection.parse(OwnImage, self._connection.request("POST", f"{self._path(image)}/cancel"))
+
+    def share(self, image: OwnImage | str, project: str | None = None) -> OwnImage:
+        """With a project, by its name or id, or else with everyone."""
+        if project is None:
+            return self._change(image, {"visibility": "everyone"})
+        found = find("project", project, self._connection.pages(_Project, "/projects"), lambda each: [each.name])
+        return self._change(image, {"visibility": "project", "project_id": found.id})
+
+    def unshare(self, image: OwnImage | str) -> OwnImage:
+        return self._change(image, {"visibility": "private"})
+
+    def delete(self, image: OwnImage | str) -> None:
+        self._connection.request("DELETE", self._path(image))
+
+    def _change(self, image: OwnImage | str, body: Mapping[str, str]) -> OwnImage:
+        return self._connection.parse(OwnImage, self._connection.request("PATCH", self._path(image), body))
+
+    def _path(self, image: OwnImage | str) -> str:
+        return f"/own-images/{(image if isinstance(image, OwnImage) else self.get(image)).id}"
+
+    def list(self) -> list[OwnImage]:
+        return list(self._connection.pages(OwnImage, "/own-images"))
+
+
+def _names(image: OwnImage) -> set[str]:
+    parts = image.name.split("/")
+    names = {"/".join(parts[start:]) for start in range(len(parts))}
+    return names | {name.removesuffix(":latest") for name in names}

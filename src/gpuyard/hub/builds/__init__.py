@@ -1,0 +1,1 @@
+"""Own images: those that people save from a container or build from a Dockerfile."""

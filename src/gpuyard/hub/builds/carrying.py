@@ -1,0 +1,98 @@
+"""Gets an own image to a server: from the registry where it was pushed to one, or else from a server that has it."""
+
+import asyncio
+import random
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpuyard.gateway.tunnels import job
+from gpuyard.hub.builds.rules import WORKING
+from gpuyard.hub.builds.settings import login_to
+from gpuyard.hub.builds.tables import Build
+from gpuyard.hub.errors import Conflict
+from gpuyard.hub.gateway.process import GatewayProcess
+from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.workloads.tables import Attempt
+from gpuyard.protocol.builds import BuildHeldUp, PullBuild, ReceiveBuild, SendBuild, build_id_of
+from gpuyard.protocol.facts import Problem
+
+TRANSFER_TIMEOUT_S = 6 * 3600
+RETRY_S = (1, 2, 5, 10, 30, 60)
+_TELL_TIMEOUT_S = 10
+_FRESH = timedelta(seconds=30)  # its server's inventory may not list it yet
+_LASTING = ("image-differs", "wrong-platform", "unknown-call", "image-lost")
+
+
+def builds_in_use(db: Session, server_id: str | None = None) -> set[str]:
+    """Those that work which has yet to start, or a build, needs."""
+    attempts, working = select(Attempt).where(Attempt.ended_at.is_(None), Attempt.started_at.is_(None)), WORKING
+    if server_id:
+        attempts, working = attempts.where(Attempt.server_id == server_id), working.where(Build.server_id == server_id)
+    ids = {build_id_of(attempt.spec.image) or "" for attempt in db.scalars(attempts)}
+    return ids.union(*(build.base_ids for build in db.scalars(working)))
+
+
+async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
+    """For an image that the server awaits. It is tried again until this is cancelled."""
+    failures = 0
+    with hub.bus.watching(Topic("servers")) as presence:
+        while True:
+            # A server gets only what was placed on it, so that one bad server cannot collect everyone's images.
+            build = await hub.store.read(
+                lambda db: db.get(Build, build_id) if build_id in builds_in_use(db, server.id) else None
+            )
+            try:
+                if build:
+                    await carry(hub, server, build)
+            except Conflict as refusal:
+                failures += refusal.code != "holders-offline"
+                final = refusal.code in _LASTING or failures > len(RETRY_S)
+                detail = str(refusal) if final or not failures else f"{refusal} It is tried again."
+                news = BuildHeldUp(build_id=build_id, problem=Problem(code=refusal.code, detail=detail), final=final)
+                with suppress(Conflict):
+                    await server.require_link().call(news, type(None), _TELL_TIMEOUT_S)
+            await presence.wait(RETRY_S[min(failures, len(RETRY_S) - 1)])
+
+
+async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
+    """One try. Raises Conflict."""
+    image_id = build.image_id or ""
+    _require_same_processor(target, hub.fleet.find(build.server_id))
+    holders = [server for server in map(hub.fleet.find, build.holder_ids) if server and server is not target]
+    online = [server for server in holders if server.online and server.inventory and server.inventory.docker]
+    if repository := build.pushed_to:
+        try:
+            login = await hub.store.read(lambda db: login_to(db, hub.vault, repository))
+            pull = PullBuild(build_id=build.id, image_id=image_id, repository=repository, login=login)
+            return await target.require_link().call(pull, type(None), TRANSFER_TIMEOUT_S)
+        except Conflict:
+            if not holders:
+                raise
+    if not holders and now() - (build.ended_at or now()) > _FRESH:
+        raise Conflict("image-lost", "No server has this image any more; save or build it again.")
+    if not online:
+        names = ", ".join(sorted(server.name for server in holders)) or "the server that made it"
+        raise Conflict("holders-offline", f"Its image is only on {names}, and comes once Docker there is online.")
+    source = random.choice(online)
+    sending = job(source.id, SendBuild(build_id=build.id))
+    receiving = job(target.id, ReceiveBuild(build_id=build.id, image_id=image_id, size_bytes=build.size_bytes))
+    try:
+        async with asyncio.timeout(TRANSFER_TIMEOUT_S):
+            await hub.service(GatewayProcess).bridge(sending, receiving, type(None), lambda _: None)
+    except TimeoutError as error:
+        raise Conflict("server-slow", f"Its image took too long to come from {source.name}.") from error
+    except Conflict as refusal:
+        raise Conflict(refusal.code, f"Its image did not come from {source.name}: {refusal}") from refusal
+    return None
+
+
+def _require_same_processor(target: LiveServer, maker: LiveServer | None) -> None:
+    here, there = target.record.host, maker.record.host if maker else None
+    if here and there and here.architecture and there.architecture and here.architecture != there.architecture:
+        detail = f"Its image was made for {there.architecture}, and {target.name} is {here.architecture}."
+        raise Conflict("wrong-platform", detail)

@@ -1,0 +1,91 @@
+"""Who can see and use an own image. The agent checks again, by what a name leads to on its engine."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from msgspec.structs import replace
+from sqlalchemy import Select, and_, or_, select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.builds.settings import BuildSettings
+from gpuyard.hub.builds.tables import Build, OwnImage
+from gpuyard.hub.errors import Conflict, Invalid
+from gpuyard.hub.projects.tables import Member
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.protocol.builds import is_own_name, tag_of
+from gpuyard.protocol.facts import ImageFacts
+from gpuyard.protocol.images import canonical, split_tag
+from gpuyard.scheduler.model import Request
+
+PRESENT = select(OwnImage).where(OwnImage.deleted_at.is_(None))
+_ID = re.compile(r"sha256:([0-9a-f]+)|([0-9a-f]{8,64})")
+
+
+def visible_to(actor: Actor) -> Select[OwnImage]:
+    if actor.may(Action.OVERSEE):
+        return PRESENT
+    projects = select(Member.project_id).where(Member.user_id == actor.user_id)
+    in_project = and_(OwnImage.visibility == "project", OwnImage.project_id.in_(projects))
+    return PRESENT.where(or_(OwnImage.owner_id == actor.user_id, OwnImage.visibility == "everyone", in_project))
+
+
+def _named(db: Session, user: User, name: str) -> OwnImage | None:
+    actor = Actor(user.username, user.id, user.role)
+    return db.scalar(visible_to(actor).where(OwnImage.name == canonical(name)))
+
+
+def on_servers(db: Session, user: User, name: str) -> tuple[str, str | None]:
+    """The name for a spec, and its `own_image_id`. An agent refuses an own image's name that comes with no id."""
+    image = _named(db, user, name) if is_own_name(name) else None
+    return (tag_of(image.current.id), image.current.image_id) if image and image.current else (name, None)
+
+
+def with_server_names(db: Session, workloads: Sequence[Workload], requests: Iterable[Request]) -> list[Request]:
+    """So that the scheduler knows which servers hold each own image, and which driver it needs."""
+    there = cache(lambda user, name: on_servers(db, user, name)[0])
+    return [
+        dataclasses.replace(request, image=there(workload.owner, request.image))
+        if is_own_name(request.image)
+        else request
+        for workload, request in zip(workloads, requests, strict=True)
+    ]
+
+
+def check_own(db: Session, user: User, name: str) -> bool:
+    """Whether it names an own image. It refuses one that the user cannot have, and every other way to name one."""
+    if is_own_name(name):
+        image = _named(db, user, name)
+        if image is None:
+            raise Invalid("image-not-found", f"The image {name} does not exist, or is not shared with you.")
+        if image.current is None:
+            raise Conflict("image-not-ready", f"The image {name} is not ready; its log says how far it got.")
+        return True
+    repository = split_tag(canonical(name).partition("@")[0])[0]
+    kept_in = BuildSettings.read(db).repository
+    found = Build.pushed_to == repository
+    if digits := _ID.fullmatch(name):
+        found = Build.image_id.startswith(f"sha256:{digits[1] or digits[2]}")
+    if (kept_in and repository == split_tag(canonical(kept_in))[0]) or db.scalar(
+        select(Build.id).where(found).limit(1)
+    ):
+        raise Invalid("image-private", "An own image can be used only by its name, which starts with gpuyard.local/.")
+    return False
+
+
+def shown_to(db: Session, actor: Actor) -> Callable[[ImageFacts], ImageFacts | None]:
+    """For every list of a server's images: an own image under the name that people type, or None to hide it."""
+    names = {tag_of(image.current_id): image.name for image in db.scalars(visible_to(actor)) if image.current_id}
+    oversees = actor.may(Action.OVERSEE)
+
+    def shown(image: ImageFacts) -> ImageFacts | None:
+        if not (image.own or (image.saved and not image.tags)):
+            return image
+        if tags := tuple(names[tag] for tag in image.tags if tag in names):
+            return replace(image, tags=tags, digests=())
+        return image if oversees else None
+
+    return shown

@@ -209,6 +209,69 @@ export interface paths {
         patch: operations["change_network_settings"];
         trace?: never;
     };
+    "/api/v1/settings/images": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Images Settings */
+        get: operations["get_images_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Images Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_images_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Builds Settings */
+        get: operations["get_builds_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Builds Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_builds_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/image-cleanup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Image Cleanup Settings */
+        get: operations["get_image_cleanup_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Image Cleanup Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_image_cleanup_settings"];
+        trace?: never;
+    };
     "/api/v1/join-tokens": {
         parameters: {
             query?: never;
@@ -527,9 +590,372 @@ export interface paths {
         put?: never;
         /**
          * Prune Images
-         * @description Delete every image that no container uses, except those that waiting work needs or that gpuyard saved.
+         * @description Delete every image that no container uses, unless it is pinned, waiting work needs it or gpuyard saved it.
          */
         post: operations["prune_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Fleet Images
+         * @description Every name that a server holds, or that is pinned. With `untagged`, also the images that have only an id.
+         */
+        get: operations["list_fleet_images"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/servers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Image Copies
+         * @description The servers that hold an image.
+         */
+        get: operations["list_image_copies"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/catalogue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Catalogue
+         * @description Well-known images to start from.
+         */
+        get: operations["list_catalogue"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/pin": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Pin Image
+         * @description Nothing in gpuyard deletes a pinned image, on any server.
+         */
+        put: operations["pin_image"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/delete": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Delete Image
+         * @description From each server that holds it, unless clearing that server's images would spare it.
+         */
+        post: operations["delete_image"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/save": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Save Container
+         * @description Its files become an image. Its variables, its command, the home and shared folders are left out.
+         */
+        post: operations["save_container"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/own-images": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Own Images
+         * @description Yours, and those that are shared with you. An admin's list holds everyone's.
+         */
+        get: operations["list_own_images"];
+        put?: never;
+        /**
+         * Build Image
+         * @description Build from a Dockerfile, on the owner's network.
+         */
+        post: operations["build_image"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/own-images/{id}/context": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open Context
+         * @description A WebSocket that takes the build's folder as a tar archive.
+         */
+        post: operations["open_context"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/own-images/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Own Image */
+        get: operations["get_own_image"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Own Image
+         * @description Each server removes it once it is online and no container there uses it.
+         */
+        delete: operations["delete_own_image"];
+        options?: never;
+        head?: never;
+        /**
+         * Share Own Image
+         * @description Containers that already stand on it keep it.
+         */
+        patch: operations["share_own_image"];
+        trace?: never;
+    };
+    "/api/v1/own-images/{id}/source": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Build Source */
+        get: operations["get_build_source"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/own-images/{id}/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read Build Log
+         * @description The last 300,000 characters of the latest save or build. To follow it, give `cursor` as `after`.
+         */
+        get: operations["read_build_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/own-images/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Build */
+        post: operations["cancel_build"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/image-pulls": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Pulls
+         * @description Newest first.
+         */
+        get: operations["list_pulls"];
+        put?: never;
+        /**
+         * Create Pull
+         * @description Pull ahead of time. A server that holds the tag already gets its newest image.
+         */
+        post: operations["create_pull"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/image-pulls/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Pull */
+        get: operations["get_pull"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/image-pulls/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel Pull
+         * @description The servers that have the image keep it.
+         */
+        post: operations["cancel_pull"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/registries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Registries
+         * @description No answer ever holds a password.
+         */
+        get: operations["list_registries"];
+        put?: never;
+        /** Create Registry */
+        post: operations["create_registry"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/registries/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete Registry */
+        delete: operations["delete_registry"];
+        options?: never;
+        head?: never;
+        /** Change Registry */
+        patch: operations["change_registry"];
+        trace?: never;
+    };
+    "/api/v1/registries/{id}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Try Registry
+         * @description Sign in through a server's Docker, as a pull does. 409 with the cause where that fails.
+         */
+        post: operations["try_registry"];
         delete?: never;
         options?: never;
         head?: never;
@@ -801,6 +1227,87 @@ export interface paths {
          */
         post: operations["start_container"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/exec": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Exec In Container
+         * @description The program starts when a WebSocket is opened at `url`, and is hung up when that closes.
+         */
+        post: operations["exec_in_container"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/ssh": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Ssh Address
+         * @description Where SSH clients connect. The port and the host key stay the same through restarts.
+         */
+        get: operations["get_ssh_address"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/ssh-keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Ssh Keys
+         * @description Your own. An admin can ask for everyone's.
+         */
+        get: operations["list_ssh_keys"];
+        put?: never;
+        /** Add Ssh Key */
+        post: operations["add_ssh_key"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/ssh-keys/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Ssh Key
+         * @description Closes the connections that were made with it.
+         */
+        delete: operations["delete_ssh_key"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1263,6 +1770,24 @@ export interface components {
              */
             ended: components["schemas"]["Alert"][];
         };
+        /** AllowedImages */
+        "AllowedImages-Input": {
+            /**
+             * Allowed
+             * @description The registries and images that may be used, such as nvcr.io or pytorch/*. Empty allows any.
+             * @default []
+             */
+            allowed?: string[];
+        };
+        /** AllowedImages */
+        "AllowedImages-Output": {
+            /**
+             * Allowed
+             * @description The registries and images that may be used, such as nvcr.io or pytorch/*. Empty allows any.
+             * @default []
+             */
+            allowed: string[];
+        };
         /** App */
         App: {
             /** Port */
@@ -1329,6 +1854,158 @@ export interface components {
             systems: string[];
             /** Certificate Sha256 */
             certificate_sha256: string | null;
+        };
+        /** BuildLog */
+        BuildLog: {
+            /** Text */
+            text: string;
+            /** Cursor */
+            cursor: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "working" | "ready" | "failed" | "cancelled";
+            /** Reason */
+            reason: string | null;
+        };
+        /** BuildSettings */
+        "BuildSettings-Input": {
+            /**
+             * Time Limit Min
+             * @description How long one save or build may take.
+             * @default 60
+             */
+            time_limit_min?: number;
+            /**
+             * Cpus
+             * @description The CPUs that a build may use.
+             * @default 4
+             */
+            cpus?: number;
+            /**
+             * Memory Mib
+             * @description The memory that a build may use.
+             * @default 16384
+             */
+            memory_mib?: number;
+            /**
+             * Images Per User
+             * @description How many own images a user may have.
+             * @default 10
+             */
+            images_per_user?: number;
+            /**
+             * Gb Per User
+             * @description A user whose own images take more can only replace or delete them.
+             * @default 100
+             */
+            gb_per_user?: number;
+            /**
+             * Repository
+             * @description A path in a stored registry, to which each own image is also pushed.
+             * @default
+             */
+            repository?: string;
+        };
+        /** BuildSettings */
+        "BuildSettings-Output": {
+            /**
+             * Time Limit Min
+             * @description How long one save or build may take.
+             * @default 60
+             */
+            time_limit_min: number;
+            /**
+             * Cpus
+             * @description The CPUs that a build may use.
+             * @default 4
+             */
+            cpus: number;
+            /**
+             * Memory Mib
+             * @description The memory that a build may use.
+             * @default 16384
+             */
+            memory_mib: number;
+            /**
+             * Images Per User
+             * @description How many own images a user may have.
+             * @default 10
+             */
+            images_per_user: number;
+            /**
+             * Gb Per User
+             * @description A user whose own images take more can only replace or delete them.
+             * @default 100
+             */
+            gb_per_user: number;
+            /**
+             * Repository
+             * @description A path in a stored registry, to which each own image is also pushed.
+             * @default
+             */
+            repository: string;
+        };
+        /** BuildSource */
+        BuildSource: {
+            /** Dockerfile */
+            dockerfile: string | null;
+            /** Container Name */
+            container_name: string | null;
+        };
+        /** Building */
+        Building: {
+            /**
+             * Name
+             * @description Such as `thesis:v2`. An image of yours with this name is replaced.
+             */
+            name: string;
+            /** Dockerfile */
+            dockerfile: string;
+            /**
+             * Args
+             * @description Values for ARG. They stay readable in the image.
+             * @default {}
+             */
+            args?: {
+                [key: string]: string;
+            };
+            /**
+             * Use Cache
+             * @default true
+             */
+            use_cache?: boolean;
+            /** Server Id */
+            server_id?: string | null;
+            /**
+             * Context Bytes
+             * @description With it, the build waits for a tar archive: see POST /own-images/{id}/context.
+             */
+            context_bytes?: number | null;
+        };
+        /** CatalogueImage */
+        CatalogueImage: {
+            /** Name */
+            name: string;
+            /** Family */
+            family: string;
+            /** Purpose */
+            purpose: string;
+            /** Cuda */
+            cuda: string | null;
+            /** Allowed */
+            allowed: boolean;
+            /**
+             * Server Count
+             * @description The servers that hold it.
+             */
+            server_count: number;
+            /**
+             * Too Old Count
+             * @description The servers whose driver is too old for it.
+             */
+            too_old_count: number;
         };
         /** Checkup */
         Checkup: {
@@ -1431,6 +2108,32 @@ export interface components {
             /** Ended At */
             ended_at: string | null;
         };
+        /** DeletedCopy */
+        DeletedCopy: {
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /** Deleted */
+            deleted: boolean;
+            /**
+             * Reclaimed Bytes
+             * @default 0
+             */
+            reclaimed_bytes: number;
+            /**
+             * Reason
+             * @description Why it stays.
+             */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+        };
+        /** DeletedImage */
+        DeletedImage: {
+            /** Servers */
+            servers: components["schemas"]["DeletedCopy"][];
+        };
         /** Disk */
         Disk: {
             /** Path */
@@ -1513,6 +2216,59 @@ export interface components {
             command: string | null;
             /** Blocks */
             blocks: ("gpu-work" | "all-work") | null;
+        };
+        /** FleetImage */
+        FleetImage: {
+            /** Size Bytes */
+            size_bytes: number | null;
+            /**
+             * Last Used At
+             * @description Null where it has not been used since its server joined.
+             */
+            last_used_at: string | null;
+            /**
+             * Running
+             * @description A container runs on it now.
+             */
+            running: boolean;
+            /**
+             * Container Count
+             * @description Running or not, whoever made them.
+             */
+            container_count: number;
+            /**
+             * Users
+             * @description Of the containers that you may see.
+             */
+            users: string[];
+            /**
+             * Unnamed Count
+             * @description The other containers.
+             */
+            unnamed_count: number;
+            /**
+             * Name
+             * @description `repository:tag`; for an image with no tag, its digest or its id.
+             */
+            name: string;
+            /** Label */
+            label: string | null;
+            /** Server Count */
+            server_count: number;
+            /**
+             * Version Count
+             * @description Above 1 where the name stands for different images on different servers.
+             */
+            version_count: number;
+            /**
+             * Cuda
+             * @description The CUDA version that it needs of a driver.
+             */
+            cuda: string | null;
+            /** Pinned */
+            pinned: boolean;
+            /** Allowed */
+            allowed: boolean;
         };
         /** FreeMig */
         FreeMig: {
@@ -1634,29 +2390,6 @@ export interface components {
              */
             problem: string | null;
         };
-        /** Holder */
-        Holder: {
-            /**
-             * Name
-             * @description A gpuyard user; with `outside`, a Unix user, or null where unknown.
-             */
-            name: string | null;
-            /** Outside */
-            outside: boolean;
-            /**
-             * Gpus
-             * @description A share or a MIG instance counts as its part of a GPU.
-             * @default 0
-             */
-            gpus: number;
-            /**
-             * Containers
-             * @default 0
-             */
-            containers: number;
-            /** Servers */
-            servers: string[];
-        };
         /** Host */
         Host: {
             /** Hostname */
@@ -1713,6 +2446,202 @@ export interface components {
             created_at: string | null;
             /** In Use */
             in_use: boolean;
+        };
+        /** ImageCleanup */
+        "ImageCleanup-Input": {
+            /**
+             * By Schedule
+             * @description Each day, delete the images that have long been unused.
+             * @default false
+             */
+            by_schedule?: boolean;
+            /**
+             * Unused Days
+             * @description How long an image must have been unused.
+             * @default 30
+             */
+            unused_days?: number;
+            /**
+             * Hour
+             * @description The hour of that clean-up, on the hub's own clock.
+             * @default 3
+             */
+            hour?: number;
+            /**
+             * By Pressure
+             * @description Delete the least recently used images from a filling disk.
+             * @default false
+             */
+            by_pressure?: boolean;
+            /**
+             * From Percent
+             * @description How full the disk is when that begins.
+             * @default 85
+             */
+            from_percent?: number;
+            /**
+             * Until Percent
+             * @description It ends once the disk is less full than this.
+             * @default 75
+             */
+            until_percent?: number;
+        };
+        /** ImageCleanup */
+        "ImageCleanup-Output": {
+            /**
+             * By Schedule
+             * @description Each day, delete the images that have long been unused.
+             * @default false
+             */
+            by_schedule: boolean;
+            /**
+             * Unused Days
+             * @description How long an image must have been unused.
+             * @default 30
+             */
+            unused_days: number;
+            /**
+             * Hour
+             * @description The hour of that clean-up, on the hub's own clock.
+             * @default 3
+             */
+            hour: number;
+            /**
+             * By Pressure
+             * @description Delete the least recently used images from a filling disk.
+             * @default false
+             */
+            by_pressure: boolean;
+            /**
+             * From Percent
+             * @description How full the disk is when that begins.
+             * @default 85
+             */
+            from_percent: number;
+            /**
+             * Until Percent
+             * @description It ends once the disk is less full than this.
+             * @default 75
+             */
+            until_percent: number;
+        };
+        /** ImageCopy */
+        ImageCopy: {
+            /** Size Bytes */
+            size_bytes: number | null;
+            /**
+             * Last Used At
+             * @description Null where it has not been used since its server joined.
+             */
+            last_used_at: string | null;
+            /**
+             * Running
+             * @description A container runs on it now.
+             */
+            running: boolean;
+            /**
+             * Container Count
+             * @description Running or not, whoever made them.
+             */
+            container_count: number;
+            /**
+             * Users
+             * @description Of the containers that you may see.
+             */
+            users: string[];
+            /**
+             * Unnamed Count
+             * @description The other containers.
+             */
+            unnamed_count: number;
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /** Online */
+            online: boolean;
+            /** Image Id */
+            image_id: string;
+            /** Created At */
+            created_at: string | null;
+            /** Driver Too Old */
+            driver_too_old: boolean;
+        };
+        /** ImageDeletion */
+        ImageDeletion: {
+            /** Image */
+            image: string;
+            /**
+             * Server Ids
+             * @description All, unless given.
+             */
+            server_ids?: string[] | null;
+        };
+        /** ImagePin */
+        ImagePin: {
+            /** Image */
+            image: string;
+            /**
+             * Pinned
+             * @default true
+             */
+            pinned?: boolean;
+        };
+        /** ImagePull */
+        ImagePull: {
+            /** Id */
+            id: string;
+            /** Image */
+            image: string;
+            /** User */
+            user: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** State */
+            state: "pulling" | ("done" | "failed" | "cancelled");
+            /** Server Count */
+            server_count: number;
+            /** Done Count */
+            done_count: number;
+            /** Failed Count */
+            failed_count: number;
+            /**
+             * Reason
+             * @description Of one of the failures.
+             */
+            reason: string | null;
+        };
+        /** ImagePullDetails */
+        ImagePullDetails: {
+            /** Id */
+            id: string;
+            /** Image */
+            image: string;
+            /** User */
+            user: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** State */
+            state: "pulling" | ("done" | "failed" | "cancelled");
+            /** Server Count */
+            server_count: number;
+            /** Done Count */
+            done_count: number;
+            /** Failed Count */
+            failed_count: number;
+            /**
+             * Reason
+             * @description Of one of the failures.
+             */
+            reason: string | null;
+            /** Servers */
+            servers: components["schemas"]["ServerPull"][];
         };
         /**
          * JoinRequest
@@ -2061,6 +2990,32 @@ export interface components {
             /** Project Id */
             project_id?: string | null;
         };
+        /** NewExec */
+        NewExec: {
+            /**
+             * Command
+             * @description Else a shell.
+             */
+            command?: string[] | null;
+            /** @description Else pipes, with standard error apart. */
+            terminal?: components["schemas"]["Terminal"] | null;
+        };
+        /** NewImagePull */
+        NewImagePull: {
+            /** Image */
+            image: string;
+            /**
+             * Server Ids
+             * @description All, unless given.
+             */
+            server_ids?: string[] | null;
+            /**
+             * At Once
+             * @description How many servers pull at the same time.
+             * @default 4
+             */
+            at_once?: number;
+        };
         /** NewJoinToken */
         NewJoinToken: {
             /** Id */
@@ -2106,6 +3061,36 @@ export interface components {
              * @default []
              */
             members?: string[];
+        };
+        /** NewRegistry */
+        NewRegistry: {
+            /**
+             * Address
+             * @example ghcr.io/vision-lab
+             */
+            address: string;
+            /** Username */
+            username: string;
+            /** Password */
+            password: string;
+            /**
+             * Project Id
+             * @description Only its members may use images from this address.
+             */
+            project_id?: string | null;
+        };
+        /** NewSshKey */
+        NewSshKey: {
+            /**
+             * Public Key
+             * @description The text of a .pub file, or PuTTY's public form.
+             */
+            public_key: string;
+            /**
+             * Name
+             * @description By default the key's comment.
+             */
+            name?: string | null;
         };
         /**
          * NewTemplate
@@ -2242,7 +3227,7 @@ export interface components {
             /** Trouble Count */
             trouble_count: number;
             /** Holders */
-            holders: components["schemas"]["Holder"][];
+            holders: components["schemas"]["gpuyard__hub__overview__schemas__Holder"][];
             /** Holder Count */
             holder_count: number;
             /** Idle */
@@ -2255,6 +3240,60 @@ export interface components {
             waiting_count: number;
             /** Map */
             map: components["schemas"]["MapServer"][];
+        };
+        /**
+         * OwnImageView
+         * @description `state`, `reason`, `origin` and `started_at` are of the latest try. An earlier one works until it is `ready`.
+         */
+        OwnImageView: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Visibility
+             * @enum {string}
+             */
+            visibility: "private" | "project" | "everyone";
+            /** Project Id */
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "working" | "ready" | "failed" | "cancelled";
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /**
+             * Origin
+             * @enum {string}
+             */
+            origin: "saved" | "built";
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /** Usable */
+            usable: boolean;
+            /** Image Id */
+            image_id: string | null;
+            /** Size Bytes */
+            size_bytes: number | null;
+            /** Made At */
+            made_at: string | null;
+            /** Servers */
+            servers: components["schemas"]["gpuyard__hub__builds__schemas__Holder"][];
+            /** In Registry */
+            in_registry: boolean;
+            /** Registry Problem */
+            registry_problem: string | null;
         };
         /** PageRequest */
         PageRequest: {
@@ -2279,6 +3318,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[CatalogueImage] */
+        Page_CatalogueImage_: {
+            /** Items */
+            items: components["schemas"]["CatalogueImage"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Container] */
         Page_Container_: {
             /** Items */
@@ -2286,10 +3332,31 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[FleetImage] */
+        Page_FleetImage_: {
+            /** Items */
+            items: components["schemas"]["FleetImage"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[GpuMig] */
         Page_GpuMig_: {
             /** Items */
             items: components["schemas"]["GpuMig"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[ImageCopy] */
+        Page_ImageCopy_: {
+            /** Items */
+            items: components["schemas"]["ImageCopy"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[ImagePull] */
+        Page_ImagePull_: {
+            /** Items */
+            items: components["schemas"]["ImagePull"][];
             /** Next */
             next: string | null;
         };
@@ -2321,6 +3388,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[OwnImageView] */
+        Page_OwnImageView_: {
+            /** Items */
+            items: components["schemas"]["OwnImageView"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Port] */
         Page_Port_: {
             /** Items */
@@ -2349,6 +3423,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Registry] */
+        Page_Registry_: {
+            /** Items */
+            items: components["schemas"]["Registry"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Server] */
         Page_Server_: {
             /** Items */
@@ -2367,6 +3448,13 @@ export interface components {
         Page_SharedPort_: {
             /** Items */
             items: components["schemas"]["SharedPort"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[SshKey] */
+        Page_SshKey_: {
+            /** Items */
+            items: components["schemas"]["SshKey"][];
             /** Next */
             next: string | null;
         };
@@ -2702,6 +3790,66 @@ export interface components {
             /** Total Bytes */
             total_bytes: number | null;
         };
+        /** Registry */
+        Registry: {
+            /** Id */
+            id: string;
+            /** Address */
+            address: string;
+            /** Username */
+            username: string;
+            /** Has Password */
+            has_password: boolean;
+            /** Project Id */
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /**
+         * RegistryChange
+         * @description A new address forgets the password, unless one is given with it.
+         */
+        RegistryChange: {
+            /** Address */
+            address?: string | null;
+            /** Username */
+            username?: string | null;
+            /** Password */
+            password?: string | null;
+            /**
+             * Project Id
+             * @description Null opens it to everyone.
+             */
+            project_id?: string | null;
+        };
+        /** RegistryTest */
+        RegistryTest: {
+            /**
+             * Server Id
+             * @description Any server that is online, unless given.
+             */
+            server_id?: string | null;
+        };
+        /** RegistryTested */
+        RegistryTested: {
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+        };
+        /** Saving */
+        Saving: {
+            /**
+             * Name
+             * @description Such as `thesis:v2`. An image of yours with this name is replaced.
+             */
+            name: string;
+        };
         /**
          * Server
          * @description An offline server keeps its last figures, for as long as the hub runs.
@@ -2852,6 +4000,23 @@ export interface components {
             /** Memory Percent */
             memory_percent: number | null;
         };
+        /** ServerPull */
+        ServerPull: {
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /** State */
+            state: ("waiting" | "pulling") | ("done" | "failed" | "cancelled");
+            /** Done Bytes */
+            done_bytes: number | null;
+            /** Total Bytes */
+            total_bytes: number | null;
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+        };
         /** Setting */
         Setting: {
             /** Section */
@@ -2887,6 +4052,19 @@ export interface components {
             /** Link */
             link: string;
         };
+        /** Sharing */
+        Sharing: {
+            /**
+             * Visibility
+             * @enum {string}
+             */
+            visibility: "private" | "project" | "everyone";
+            /**
+             * Project Id
+             * @description Needed with `project`.
+             */
+            project_id?: string | null;
+        };
         /** SignIn */
         SignIn: {
             /** Username */
@@ -2907,6 +4085,44 @@ export interface components {
             reason_code: string;
             /** Reason */
             reason: string;
+        };
+        /** SshAddress */
+        SshAddress: {
+            /** Host */
+            host: string;
+            /** Port */
+            port: number;
+            /** Host Key */
+            host_key: string;
+            /** Host Key Fingerprint */
+            host_key_fingerprint: string;
+            /**
+             * Logins
+             * @description The name to log in as, by the id of each of your own containers.
+             */
+            logins: {
+                [key: string]: string;
+            };
+        };
+        /** SshKey */
+        SshKey: {
+            /** Id */
+            id: string;
+            /** Owner */
+            owner: string;
+            /** Name */
+            name: string;
+            /** Algorithm */
+            algorithm: string;
+            /** Fingerprint */
+            fingerprint: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Used At */
+            used_at: string | null;
         };
         /** StartOptions */
         StartOptions: {
@@ -3003,6 +4219,24 @@ export interface components {
             kind: "jupyter" | null;
             /** Id */
             id: string;
+        };
+        /** Terminal */
+        Terminal: {
+            /**
+             * Rows
+             * @default 24
+             */
+            rows?: number;
+            /**
+             * Columns
+             * @default 80
+             */
+            columns?: number;
+            /**
+             * Term
+             * @default xterm-256color
+             */
+            term?: string;
         };
         /** Ticket */
         Ticket: {
@@ -3161,6 +4395,38 @@ export interface components {
             owner: string | null;
             /** Outside */
             outside: boolean;
+        };
+        /** Holder */
+        gpuyard__hub__builds__schemas__Holder: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Online */
+            online: boolean;
+        };
+        /** Holder */
+        gpuyard__hub__overview__schemas__Holder: {
+            /**
+             * Name
+             * @description A gpuyard user; with `outside`, a Unix user, or null where unknown.
+             */
+            name: string | null;
+            /** Outside */
+            outside: boolean;
+            /**
+             * Gpus
+             * @description A share or a MIG instance counts as its part of a GPU.
+             * @default 0
+             */
+            gpus: number;
+            /**
+             * Containers
+             * @default 0
+             */
+            containers: number;
+            /** Servers */
+            servers: string[];
         };
     };
     responses: never;
@@ -3632,6 +4898,192 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["NetworkSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_images_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AllowedImages-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_images_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AllowedImages-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AllowedImages-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_builds_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_builds_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BuildSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_image_cleanup_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageCleanup-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_image_cleanup_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImageCleanup-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageCleanup-Output"];
                 };
             };
             /** @description Refused */
@@ -4294,6 +5746,777 @@ export interface operations {
             };
         };
     };
+    list_fleet_images: {
+        parameters: {
+            query?: {
+                untagged?: boolean;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_FleetImage_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_image_copies: {
+        parameters: {
+            query: {
+                image: string;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ImageCopy_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_catalogue: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_CatalogueImage_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    pin_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImagePin"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImageDeletion"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeletedImage"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    save_container: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Saving"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnImageView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_own_images: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_OwnImageView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    build_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Building"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnImageView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    open_context: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_own_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnImageView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_own_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    share_own_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Sharing"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnImageView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_build_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildSource"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    read_build_log: {
+        parameters: {
+            query?: {
+                after?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildLog"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_build: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnImageView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_pulls: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ImagePull_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_pull: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewImagePull"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagePullDetails"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_pull: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagePullDetails"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_pull: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagePullDetails"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_registries: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Registry_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_registry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRegistry"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Registry"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_registry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_registry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RegistryChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Registry"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    try_registry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RegistryTest"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RegistryTested"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_power_setup: {
         parameters: {
             query?: never;
@@ -4937,6 +7160,165 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Container"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    exec_in_container: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewExec"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_ssh_address: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SshAddress"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_ssh_keys: {
+        parameters: {
+            query?: {
+                everyone?: boolean;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_SshKey_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    add_ssh_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSshKey"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SshKey"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_ssh_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {

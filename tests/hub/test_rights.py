@@ -72,6 +72,7 @@ LOWEST_ROLE = {
     "POST /containers/{id}/exec": "member",
     "GET /ssh": "member",
     "POST /ssh-keys": "member",
+    "POST /containers/{id}/keep": "member",
     "POST /containers/{id}/stop": "member",
     "POST /containers/{id}/start": "member",
     "DELETE /containers/{id}": "member",

@@ -1,8 +1,7 @@
 """What an errand has to work with."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.agent.builds.workshop import Workshop
@@ -28,6 +27,7 @@ class Desk:
     moves: Moves
     workshop: Workshop
     used_at_s: dict[str, float] = field(default_factory=dict)  # by workload id, on the monotonic clock
+    note_use: Callable[[str], None]  # a person has just typed in this workload, or copied a file
 
     def running(self, workload_id: str) -> Running:
         """Only the journal names a container, so a hub cannot send an errand into one that gpuyard did not make."""
@@ -35,7 +35,3 @@ class Desk:
         if entry is None or entry.container is None or entry.status.phase != "running":
             raise EdgeError("not-running", "The container is not running; start it first.")
         return Running(entry.container.id, entry.container.request.spec)
-
-    def note_use(self, workload_id: str) -> None:
-        """A person has just typed in it, or copied a file."""
-        self.used_at_s[workload_id] = time.monotonic()

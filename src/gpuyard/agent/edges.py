@@ -68,6 +68,15 @@ class NewContainer(Struct, frozen=True, kw_only=True):
     volumes_from: str | None = None  # the container that it replaces: a commit leaves volumes out
 
 
+class Meters(Struct, frozen=True, kw_only=True):
+    """All but the memory count up."""
+
+    cpu_s: float
+    memory_mib: float | None
+    network_bytes: int = 0
+    out_of_memory_count: int = 0  # the times that the kernel has ended one of its processes
+
+
 class Image(Struct, frozen=True, kw_only=True):
     facts: ImageFacts
     parent_id: str | None = None
@@ -146,6 +155,12 @@ class Engine(Protocol):
         """The id of a new, untagged, `saved` image with the container's files and none of the spec's variables."""
 
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText: ...
+
+    async def meters(self, container_id: str) -> Meters | None:
+        """None once it has stopped."""
+
+    async def end_process(self, container_id: str, pid: int, force: bool) -> None:
+        """SIGTERM, or with `force` SIGKILL, if that PID of the host is still a process of this container."""
 
     async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
         """To a TCP port on the container's own loopback."""

@@ -37,6 +37,10 @@ class Gpus:
             self._blank(_HUNG)
             self._notice()
 
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self._asked_at
+
     async def read_now(self) -> None:
         """Returns with rows that were read after this call began."""
         if self._reading:

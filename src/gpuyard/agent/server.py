@@ -29,6 +29,8 @@ from gpuyard.agent.pulls import Pulls
 from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
+from gpuyard.agent.usage.watch import UsageWatch
+from gpuyard.protocol.usage import ReadUsage
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
 from gpuyard.protocol.builds import BuildCall
@@ -95,6 +97,7 @@ class Server:
         self._pulls = Pulls(edges.engine, tasks.create_task)
         self._image_use = ImageUse(data)
         self._logins: dict[str, Login] = {}
+        self._usage = UsageWatch(edges.engine, self.gpus, lambda: self._reconciler.by_container(), changed.set)
         context = Context(
             engine=edges.engine,
             host=edges.host,
@@ -104,6 +107,7 @@ class Server:
             mig=self._mig,
             homes=homes,
             arrivals=self._workshop.arrivals,
+            usage=self._usage,
             spawn=tasks.create_task,
             login=lambda workload_id: self._logins.get(workload_id),
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
@@ -112,6 +116,7 @@ class Server:
         homes.on_change = changed.set
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
         self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop)
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._usage.note_use)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
@@ -126,7 +131,7 @@ class Server:
             specs=lambda: {id_: entry.order.spec for id_, entry in self._reconciler.by_container().items()},
         )
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
-        for part in (self._watcher, self._mig, self._image_use, self._doctor):
+        for part in (self._watcher, self._mig, self._usage, self._image_use, self._doctor):
             tasks.create_task(keep_running(part.run))
         for loop in (homes.run, homes.tidy):
             tasks.create_task(keep_running(loop))
@@ -166,9 +171,10 @@ class Server:
     async def _listen(self, link: Link) -> None:
         while True:
             match await link.receive():
-                case Orders(orders=orders, paths=paths, logins=logins):
+                case Orders(orders=orders, paths=paths, logins=logins, share_grace_s=share_grace_s):
                     self._logins = logins
                     self._desk.homes.watch(paths)
+                    self._usage.share_grace_s = share_grace_s
                     self._reconciler.hear(orders)
                 case NetworkRules() as rules if self._networks.follow(rules):
                     self._tasks.create_task(self._networks.remember())
@@ -202,7 +208,7 @@ class Server:
         await self._desk.homes.known.wait()
         if Report in self._told and self._told[Report] != self.gpus.layout:
             await self._report()
-        for make in (self._doctor.checkup, self._statuses, self._inventory):
+        for make in (self._doctor.checkup, self._statuses, self._inventory, lambda: self._usage.activities):
             message = make()
             if message != self._told.get(type(message)):
                 self._told[type(message)] = message
@@ -260,6 +266,8 @@ class Server:
                 if entry := self._reconciler.entry(request.workload_id):
                     return await read_log(edges.engine, self._journal, entry, request.tail, request.after)
                 return LogText(text="", cursor=request.after)
+            case ReadUsage():
+                return self._usage.usage(request.workload_id)
             case OpenTunnel():
                 await self._errands.begin(request)
             case ClearImages():

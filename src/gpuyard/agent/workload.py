@@ -1,7 +1,6 @@
 """Bringing one workload to its order. Each pass starts from the journal and the engine, so any pass can be repeated."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
+from gpuyard.agent import failures
+from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.agent.containers import Keeper
 from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Host
 from gpuyard.agent.folder import FolderError
@@ -40,6 +41,7 @@ _FORGOTTEN = Problem(
 _OUT_OF_MEMORY = Problem(code="out-of-memory", detail="The container ran out of memory; give it more.")
 # Under an init process the start succeeds, and the log alone tells a missing program from one that exits with 127.
 _EXEC_FAILED = re.compile(r"\[FATAL tini \(\d+\)\] exec (.{1,200}) failed: (.{1,100}?)\s*$")
+_SOMEONES_FILES = Problem(code="image-private", detail="That image holds the files of another container.")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Context:
     mig: Mig
     homes: Homes
     arrivals: Arrivals
+    usage: UsageWatch
     spawn: Callable[..., object]
     login: Callable[[str], Login | None]  # for the pull of a workload, by its id
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
@@ -143,25 +146,27 @@ class Workload:
             phase = "stopping" if record.entry.status.phase == "stopping" else "running"
             status = replace(record.entry.status, phase=phase, started_at=container.started_at, problem=None)
             await record.save(status=status)
+            self._context.usage.woken.set()
         else:
-            unrunnable = await self._unrunnable(container)
-            await self._end(
-                "failed" if unrunnable else "exited",
-                unrunnable or (_OUT_OF_MEMORY if container.out_of_memory and container.exit_code else None),
-                started_at=container.started_at,
-                finished_at=container.finished_at,
-                exit_code=container.exit_code,
-            )
+            await self._end_exited(container)
 
-    async def _unrunnable(self, container: Container) -> Problem | None:
+    async def _end_exited(self, container: Container) -> None:
+        entry, log = self.record.entry, ""
+        run = self._context.usage.run_of(entry.order.workload_id, entry.status.attempt_id)
+        # A stop ends a program with a code too, and an error in its log may be days old.
+        failed = container.exit_code and entry.status.phase != "stopping"
         with suppress(EngineRefused):
-            if container.exit_code in (1, 126, 127) and (
-                match := _EXEC_FAILED.match((await self._engine.read_log(container.id, 1, None)).text)
-            ):
-                if container.exit_code == 127:
-                    return Problem(code="command-not-found", detail=f"The image has no program {match[1]}.")
-                return Problem(code="command-not-runnable", detail=f"{match[1]} cannot be run: {match[2]}.")
-        return None
+            log = (await self._engine.read_log(container.id, failures.LAST_LINES, None)).text if failed else ""
+        unrunnable = failures.unrunnable(container, log)
+        problem = unrunnable or (failures.cause(container, entry.order.spec, log) if failed else None)
+        await self._end(
+            "failed" if unrunnable else "exited",
+            problem or (run.fatal_news() if run and failed else None),
+            started_at=container.started_at,
+            finished_at=container.finished_at,
+            exit_code=container.exit_code,
+            used=run and run.used(),
+        )
 
     async def _start(self, old: Container | None) -> None:
         record, context = self.record, self._context

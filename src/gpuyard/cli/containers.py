@@ -69,6 +69,7 @@ def show(name: str, as_json: bool) -> None:
             "State": state(_state(container)),
             "Reason": container.reason,
             "Pulled": f"{image_size(pull.done_bytes)} of {image_size(pull.total_bytes)}" if pull else None,
+            "Stops as idle": moment(container.idle_stop_at),
             "Exit code": container.exit_code,
             "Image": container.image,
             "Command": shlex.join(container.command) if container.command else None,
@@ -135,6 +136,32 @@ def start(names: tuple[str, ...], wait: bool, **asked: Any) -> None:
         if started.state == "failed":
             raise ContainerFailed(started.reason or outcome(started))
         say(outcome(started))
+
+
+@containers.command()
+@_name
+def keep(name: str) -> None:
+    """Spare a container from idle reclaim for a while."""
+    container = hub().containers.keep(name)
+    say(f"{container.name} will not be stopped as idle before {moment(container.kept_until)}.")
+
+
+@containers.command()
+@_name
+@json_option
+def usage(name: str, as_json: bool) -> None:
+    """Show what a container uses, against what it was given."""
+    found = hub().containers.usage(name)
+    if as_json:
+        print_json(found)
+        return
+    titles = {"gpu_percent": "GPU %", "gpu_memory_mib": "GPU memory, MiB", "cpus": "CPUs", "memory_mib": "Memory, MiB"}
+    rows = []
+    for field, title in titles.items():
+        if known := [figure for sample in found.samples if (figure := getattr(sample.load, field)) is not None]:
+            figures = known[-1], max(known), getattr(found.limits, field)
+            rows.append([title, *(None if figure is None else f"{round(figure, 1):,g}" for figure in figures)])
+    print_table(["FIGURE", ">LATEST", ">PEAK", ">LIMIT"], rows, empty="There are no figures yet.")
 
 
 @containers.command()

@@ -46,6 +46,7 @@ from gpuyard.client.ssh import SshAddress, SshKey
 from gpuyard.client.templates import Template
 from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
+from gpuyard.client.usage import Load, Usage
 from gpuyard.client.users import Me, User
 from gpuyard.errors import GpuyardError
 
@@ -79,6 +80,7 @@ __all__ = [
     "HubError",
     "Image",
     "JoinToken",
+    "Load",
     "LogEntry",
     "Maintenance",
     "Me",
@@ -114,6 +116,7 @@ __all__ = [
     "Trouble",
     "Unreachable",
     "UntrustedCertificate",
+    "Usage",
     "User",
     "WaitTimedOut",
     "WakeOnLan",

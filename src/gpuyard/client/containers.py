@@ -10,6 +10,7 @@ from gpuyard.client.errors import ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
+from gpuyard.client.usage import Usage
 from gpuyard.client.templates import Template, Templates
 
 _FIRST_POLL_S = 0.05
@@ -64,6 +65,8 @@ class Container(Record, frozen=True, kw_only=True):
     created_at: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    idle_stop_at: datetime | None = None
+    kept_until: datetime | None = None
 
     @property
     def ended(self) -> bool:
@@ -157,6 +160,13 @@ class Containers:
         }
         answer = self._connection.request("POST", f"{self._path(container)}/start", body)
         return self._connection.parse(Container, answer)
+
+    def keep(self, container: Container | str) -> Container:
+        """Spares it from idle reclaim, until its `kept_until`."""
+        return self._connection.parse(Container, self._connection.request("POST", f"{self._path(container)}/keep"))
+
+    def usage(self, container: Container | str) -> Usage:
+        return self._connection.get(Usage, f"{self._path(container)}/usage")
 
     def delete(self, container: Container | str) -> bool:
         """With its files. False while its server has yet to confirm it."""

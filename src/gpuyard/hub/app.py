@@ -33,6 +33,7 @@ from gpuyard.hub.ssh import routes as ssh
 from gpuyard.hub.state import Hub
 from gpuyard.hub.templates import routes as templates
 from gpuyard.hub.terminals import routes as terminals
+from gpuyard.hub.usage import routes as usage
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
 
@@ -52,6 +53,7 @@ FEATURES = (
     registries,
     power,
     workloads,
+    usage,
     terminals,
     ssh,
     templates,

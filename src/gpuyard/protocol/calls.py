@@ -6,6 +6,7 @@ from msgspec import Raw, Struct
 
 from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.drills import Drill
+from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
@@ -136,7 +137,7 @@ class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
 
 Request = (
     Ping
-    | ReadLog
+    | ReadUsage | ReadLog
     | ClearImages
     | TidyImages
     | PullImage

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
-from gpuyard.gpu.reading import GpuReading, Moment
+from gpuyard.gpu.reading import Figure, GpuReading, Moment
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import (
     ContainerFacts,
@@ -24,6 +24,7 @@ from gpuyard.protocol.facts import (
 from gpuyard.protocol.health import Disk, Finding
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.mounts import Storage
+from gpuyard.protocol.usage import Activity
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 VERSION = 1
@@ -81,6 +82,12 @@ class Statuses(Struct, frozen=True, kw_only=True, tag="statuses"):
     workloads: tuple[WorkloadStatus, ...]
 
 
+class Activities(Struct, frozen=True, kw_only=True, tag="activities"):
+    """Of the running workloads that are idle or have news."""
+
+    workloads: tuple[Activity, ...]
+
+
 class Reply(Struct, frozen=True, kw_only=True, tag="reply"):
     call_id: int
     result: Raw = Raw(b"null")
@@ -103,6 +110,7 @@ class Orders(Struct, frozen=True, kw_only=True, tag="orders"):
     """The orders that are running or not yet confirmed. Absence from this list orders nothing."""
 
     orders: tuple[Order, ...]
+    share_grace_s: Figure | None = None  # how long work may exceed its share of GPU memory; None: it is only warned
     logins: dict[str, Login] = {}  # by workload id. Apart from the orders, since those are journalled
     paths: tuple[str, ...] = ()  # of shared folders and existing homes, for the agent to look for
 
@@ -119,5 +127,5 @@ class Call(Struct, frozen=True, kw_only=True, tag="call"):
     request: Raw  # a `calls.Request`, decoded apart so that an older agent can answer that it does not know it
 
 
-FromAgent = Hello | Report | Inventory | Checkup | Statuses | Reply
+FromAgent = Hello | Report | Inventory | Checkup | Statuses | Activities | Reply
 FromHub = Welcome | Refused | NetworkRules | Orders | Call

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from gpuyard.gpu.reading import Figure, Moment, Slices
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.usage import Used
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
 
 # The container runtime obeys these, so a user who set them could claim GPUs that are not theirs.
@@ -112,4 +113,5 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     started_at: Moment | None = None
     finished_at: Moment | None = None
     exit_code: Figure | None = None
+    used: Used | None = None  # once it has ended
     problem: Problem | None = None  # also with `exited` (out of memory), and where a stop or a removal is stuck

@@ -10,6 +10,7 @@ from ipaddress import IPv4Network
 from msgspec.structs import replace
 
 from gpuyard.agent.edges import Container, EngineRefused, Execution, Image, Network, NewContainer
+from gpuyard.agent.edges import Meters
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 from gpuyard.protocol.cuda import CudaNeed
@@ -81,6 +82,17 @@ class SimEngine:
                 yield await queue.get()
         finally:
             self._listeners.discard(queue)
+
+    async def meters(self, container_id: str) -> Meters | None:
+        container = self._disk.containers.get(container_id)
+        if not (container and container.running):
+            return None
+        cpu_s, memory_mib = container.program.host_use(container.runs[-1].started_s, self._clock())
+        return Meters(cpu_s=cpu_s * container.share, memory_mib=memory_mib * container.share)
+
+    async def end_process(self, container_id: str, pid: int, force: bool) -> None:
+        """A simulated container has one process."""
+        await self.stop(container_id)
 
     async def connect(self, container_id: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         raise EngineRefused("simulated", "A simulated container runs no program to connect to.")

@@ -71,6 +71,14 @@ class Program:
             load = 0.12 + 0.7 * wave(now_s, 70, self.trait) + 0.04 * ripple
         return min(1.0, max(0.0, load))
 
+    def host_use(self, started_s: float, now_s: float) -> tuple[float, float]:
+        """The CPU seconds since its start, and its memory in MiB."""
+        if self.is_idle:
+            return 0, 1
+        cpus = {"training": 2.5, "serving": 1.2, "notebook": 0.5}[self.kind] * (0.7 + self.trait)
+        cpu_s = cpus * (now_s - started_s + 2 * (wave(now_s, 60, self.trait) - wave(started_s, 60, self.trait)))
+        return cpu_s, 3000 * cpus * min(1.0, 0.2 + (now_s - started_s) / 40)
+
     def line_count(self, elapsed_s: float) -> int:
         match self.command[0]:
             case "sleep":

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Alert, Tabs } from "antd";
-import { type ComponentType, Suspense } from "react";
+import { type ComponentType, lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
@@ -16,12 +16,15 @@ import { Loaded, TableSkeleton } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
 import { partAsked } from "./asked";
+import { IdleWarning } from "../usage/IdleWarning";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
 import { HeldGpus } from "./HeldGpus";
 import { ContainerState, Pull, ServerLink } from "./marks";
 import { type Container, containerQuery } from "./queries";
 import "./containers.css";
+
+const UsageTab = lazy(() => import("../usage/UsageTab"));
 
 function ContainerFacts({ container }: { container: Container }) {
   const { t } = useTranslation();
@@ -99,6 +102,7 @@ function ContainerTabs({ container }: { container: Container }) {
   const tabs: Tab[] = [
     // One line for each tab.
     { key: "summary", label: t("containers.summary"), Body: Summary },
+    { key: "usage", label: t("usage.title"), Body: UsageTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
   ];
   return (
@@ -154,6 +158,7 @@ export default function ContainerPage() {
             )
           )}
           <OpenOnceRunning container={container} />
+          <IdleWarning container={container} />
           <ContainerTabs container={container} />
         </Page>
       )}

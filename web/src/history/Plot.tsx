@@ -10,6 +10,8 @@ type Props = {
   values: (number | null)[];
   format: (value: number) => string;
   leastTop: number;
+  /** Drawn as a dashed line. */
+  limit?: number | null;
   onPoint: (step: number | null) => void;
 };
 
@@ -40,7 +42,7 @@ function loneSteps(plot: uPlot) {
   );
 }
 
-export function Plot({ label, timesS, values, format, leastTop, onPoint }: Props) {
+export function Plot({ label, timesS, values, format, leastTop, limit = null, onPoint }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
   const { colorPrimaryText, colorTextSecondary, colorBorderSecondary, fontFamily } = theme.useToken().token;
@@ -56,7 +58,7 @@ export function Plot({ label, timesS, values, format, leastTop, onPoint }: Props
         padding: [8, 24, 0, 0],
         legend: { show: false },
         cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 }, sync: { key: "history" } },
-        scales: { y: { range: (_plot, _least, most) => [0, topFor(Math.max(leastTop, most))] } },
+        scales: { y: { range: (_plot, _least, most) => [0, topFor(Math.max(leastTop, most ?? 0))] } },
         axes: [
           { ...axis, size: 24, space: 72, grid: { show: false }, values: timeLabels },
           {
@@ -75,10 +77,11 @@ export function Plot({ label, timesS, values, format, leastTop, onPoint }: Props
             width: 1.5,
             points: { show: false, size: 4, fill: colorPrimaryText, filter: loneSteps },
           },
+          { stroke: colorTextSecondary, width: 1, dash: [5, 4], points: { show: false } },
         ],
         hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
       },
-      [[], []],
+      [[], [], []],
       element,
     );
     const observer = new ResizeObserver(() => made.setSize(size()));
@@ -90,7 +93,7 @@ export function Plot({ label, timesS, values, format, leastTop, onPoint }: Props
     };
   }, [colorPrimaryText, colorTextSecondary, colorBorderSecondary, fontFamily, format, leastTop, onPoint]);
 
-  useEffect(() => plot?.setData([timesS, values]), [plot, timesS, values]);
+  useEffect(() => plot?.setData([timesS, values, timesS.map(() => limit)]), [plot, timesS, values, limit]);
 
   return <div ref={frame} className="plot" role="img" aria-label={label} />;
 }

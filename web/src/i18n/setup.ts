@@ -17,6 +17,7 @@ import session from "../session/en.json";
 import settings from "../settings/en.json";
 import templates from "../templates/en.json";
 import ui from "../ui/en.json";
+import usage from "../usage/en.json";
 
 const en = {
   alerts,
@@ -36,6 +37,7 @@ const en = {
   settings,
   templates,
   ui,
+  usage,
 };
 
 declare module "i18next" {

@@ -1,8 +1,11 @@
 import type { ComponentType } from "react";
+import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */
 const SECTIONS: Record<string, ComponentType> = {
+  IdleSettings,
+  ShareSettings,
   NetworkSettings,
 };
 

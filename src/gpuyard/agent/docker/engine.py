@@ -11,7 +11,9 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct, field
 
-from gpuyard.agent.docker import images, inside, log, pull, usage
+from collections import Counter
+from gpuyard.agent.edges import Meters
+from gpuyard.agent.docker import meters, images, inside, log, pull, usage
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
@@ -34,6 +36,7 @@ _EVENTS = {
         "create",
         "start",
         "die",
+        "oom",
         "destroy",
         "rename",
         "commit",
@@ -81,6 +84,7 @@ class DockerEngine:
     def __init__(self, docker_host: str | None = None) -> None:
         self._api = Api(docker_host)
         self.maker = DockerMaker(self._api)
+        self._out_of_memory: Counter[str] = Counter()
         self._puller = pull.Puller(self._api)
         self._needs: dict[str, CudaNeed | None] = {}
         self._image_uses: dict[str, datetime] = {}
@@ -105,6 +109,10 @@ class DockerEngine:
             async for line in lines(stream):
                 event = msgspec.json.decode(line, type=_Event)
                 self._inspected.pop(event.actor.id, None)
+                if event.action == "oom":
+                    self._out_of_memory[event.actor.id] += 1
+                elif event.action == "die":
+                    del self._out_of_memory[event.actor.id]
                 if event.action in ("pull", "create", "start", "die"):
                     image = event.actor.id if event.type == "image" else (event.actor.attributes or {}).get("image", "")
                     self._image_uses[image] = datetime.now(UTC)
@@ -151,6 +159,14 @@ class DockerEngine:
                 await self._api.tell("POST", path, timeout_s=_SLOW_S)
         except DockerSaidNo as error:
             raise _explained(error) from error
+
+    async def meters(self, container_id: str) -> Meters | None:
+        with _unless_gone():
+            return await meters.read(self._api, container_id, self._out_of_memory[container_id])
+        return None
+
+    async def end_process(self, container_id: str, pid: int, force: bool) -> None:
+        inside.end_process(container_id, pid, force)
 
     async def connect(self, container_id: str, port: int) -> tuple[StreamReader, StreamWriter]:
         return await inside.connect(container_id, await self.pid(container_id), port)

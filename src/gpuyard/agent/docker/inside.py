@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import errno
 import os
+import signal
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from functools import partial
 from gpuyard.agent.edges import EngineRefused
 from gpuyard.protocol.tunnel import CHUNK_BYTES
 
+_NEEDS_ROOT = "The server's agent must run as root for that; ask an admin."
 _CLONE_NEWNET = 0x40000000
 _CONNECT_TIMEOUT_S = 10
 
@@ -25,17 +27,32 @@ def part_of(container_id: str, pid: int, name: str) -> Iterator[int]:
             folder = os.open(f"/proc/{pid}", os.O_DIRECTORY)
             stack.callback(os.close, folder)
             # The container may have ended since Docker named the PID, and a process of the host may have it now.
-            with open("cgroup", opener=partial(os.open, dir_fd=folder)) as cgroup:
-                if container_id not in cgroup.read():
-                    raise ProcessLookupError
+            if not _is_in(container_id, folder):
+                raise ProcessLookupError
             part = os.open(name, os.O_RDONLY, dir_fd=folder)
             stack.callback(os.close, part)
         except PermissionError as error:
-            raise EngineRefused("not-root", "The server's agent must run as root for that; ask an admin.") from error
+            raise EngineRefused("not-root", _NEEDS_ROOT) from error
         except OSError as error:
             detail = "The container has stopped, or the agent does not run on Docker's own host."
             raise EngineRefused("not-running", detail) from error
         yield part
+
+
+def end_process(container_id: str, pid: int, force: bool) -> None:
+    with suppress(FileNotFoundError, ProcessLookupError), ExitStack() as stack:
+        process = os.open(f"/proc/{pid}", os.O_DIRECTORY)  # it stands for this process, whoever gets its PID next
+        stack.callback(os.close, process)
+        try:
+            if _is_in(container_id, process):
+                signal.pidfd_send_signal(process, signal.SIGKILL if force else signal.SIGTERM)
+        except PermissionError as error:
+            raise EngineRefused("not-root", _NEEDS_ROOT) from error
+
+
+def _is_in(container_id: str, process: int) -> bool:
+    with open("cgroup", opener=partial(os.open, dir_fd=process)) as cgroup:
+        return container_id in cgroup.read()
 
 
 async def connect(container_id: str, pid: int, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

@@ -20,6 +20,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.network.rules import RULES, SiteRules
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.hub.workloads.orders import orders_for
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import REPORT_INTERVAL_S, SILENCE_LIMIT_S, VERSION, FromAgent, Hello, Refused, Welcome
@@ -100,7 +101,7 @@ async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake)
     site = hub.service(SiteRules)
     await site.known.wait()
     given = given_rules = None
-    with hub.bus.watching(PATHS, Topic("server", server.id), RULES) as changed:
+    with hub.bus.watching(PATHS, Topic("server", server.id), ShareSettings.topic(), RULES) as changed:
         while hub.fleet.find(server.id):
             if site.rules != given_rules:
                 await link.send(given_rules := site.rules)

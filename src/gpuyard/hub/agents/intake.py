@@ -14,6 +14,8 @@ from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.rules import came_online, went_offline
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, now
+from gpuyard.hub.usage.idle import take_activities
+from gpuyard.protocol.link import Activities
 from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.protocol.link import Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
 from gpuyard.protocol.workloads import WorkloadStatus
@@ -43,6 +45,8 @@ class Intake:
             case Checkup():
                 self.server.checkup = message
                 self._hub.bus.publish([Topic("checkups"), ROOM])
+            case Activities(workloads=activities) if activities or self.server.record.holdings:
+                await self._hub.store.write_shared(lambda db: take_activities(db, self.server.id, activities))
             case Reply():
                 link.take(message)
         if self._awaited:

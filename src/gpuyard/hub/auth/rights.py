@@ -30,6 +30,7 @@ class Action(Enum):
     CREATE_CONTAINER = ("container.create", "member", "run a container")
     STOP_CONTAINER = ("container.stop", "member", "stop their own containers")
     START_CONTAINER = ("container.start", "member", "start their own containers")
+    KEEP_CONTAINER = ("container.keep", "member", "keep their own containers from idle reclaim")
     DELETE_CONTAINER = ("container.delete", "member", "delete their own containers")
     ENTER_CONTAINER = ("container.enter", "member", "open terminals, pages and files in their own containers")
     SHARE_PORT = ("port.share", "member", "set up and share their own containers' ports")

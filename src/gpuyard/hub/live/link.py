@@ -10,6 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.errors import Conflict, TooOften
 from gpuyard.protocol.calls import Ping, ReadLog, Request
+from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.link import Call, FromHub, Reply
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Link:
 
     async def call(self, request: Request, shape: type[T], timeout_s: float) -> T:
         # Any member can read logs, and must not use up the calls that an admin needs.
-        if isinstance(request, ReadLog) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
+        if isinstance(request, ReadLog | ReadUsage) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
             raise TooOften("server-busy", "The server is busy with other requests; try again in a moment.")
         call_id = next(self._call_ids)
         answer = self._open_calls[call_id] = asyncio.get_running_loop().create_future()

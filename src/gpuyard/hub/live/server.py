@@ -18,7 +18,8 @@ from gpuyard.protocol.cuda import Driver
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
-from gpuyard.protocol.workloads import MigPlacement
+from gpuyard.protocol.usage import Load
+from gpuyard.protocol.workloads import ContainerSpec, MigPlacement
 from gpuyard.scheduler import model
 from gpuyard.scheduler.model import WHOLE, Availability
 from gpuyard.scheduler.slices import Slices
@@ -149,9 +150,12 @@ class LiveServer:
     def free_share(self, gpu: GpuReading) -> float:
         return (WHOLE - self.held_thousandths(gpu)) / WHOLE if self.availability(gpu) in ("free", "shared") else 0
 
-    @staticmethod
-    def usable_memory_mib(gpu: GpuReading) -> int | None:
-        return gpu.memory_total_mib and gpu.memory_total_mib - (gpu.memory_reserved_mib or 0)
+    def limits_of(self, spec: ContainerSpec) -> Load:
+        gpus = [gpu for gpu in self.gpus if gpu.uuid in spec.gpu_uuids]
+        sizes = [spec.share.memory_mib] if spec.share else [gpu.memory_usable_mib for gpu in gpus]
+        if spec.mig:
+            sizes = [each.memory_mib for gpu in gpus for each in self.slices(gpu).profiles if each.name == spec.mig.profile]
+        return Load(cpus=spec.cpus, memory_mib=spec.memory_mib, gpu_memory_mib=min(filter(None, sizes), default=None))
 
     def _takes_more_shares(self, gpu: GpuReading) -> bool:
         return (
@@ -207,7 +211,7 @@ class LiveServer:
                     availability=self.availability(gpu),
                     visible_to_others=uuid in self.contents.containers_by_gpu,
                     slices=None if gpu.mig_enabled is None else self.slices(gpu),
-                    memory_mib=self.usable_memory_mib(gpu),
+                    memory_mib=gpu.memory_usable_mib,
                     allocated=0 if gpu.mig_enabled else self.held_thousandths(gpu),
                 )
                 for uuid, gpu in {gpu.uuid: gpu for gpu in self.gpus if gpu.uuid}.items()

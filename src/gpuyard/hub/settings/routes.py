@@ -11,9 +11,12 @@ from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.settings.section import Section
+from gpuyard.hub.usage.settings import IdleSettings, ShareSettings
 
 SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.
+    IdleSettings,
+    ShareSettings,
     NetworkSettings,
     AllowedImages,
     BuildSettings,

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.store.vault import Vault
+from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
@@ -25,6 +26,7 @@ def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
     ).all()
     unmade = (workload for workload in workloads if workload.state == "starting" and workload.docker_id is None)
     return Orders(
+        share_grace_s=ShareSettings.read(db).ends_after_s,
         logins={w.id: login for w in unmade if (login := login_for(db, vault, w.owner, w.wish.image))},
         paths=paths_to_look_for(db),
         orders=tuple(

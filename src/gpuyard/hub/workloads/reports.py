@@ -9,7 +9,7 @@ from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.adoption import catch_up
-from gpuyard.hub.workloads.states import DRAINED, Event
+from gpuyard.hub.workloads.states import EVICTIONS, Event
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, end_attempt, explain, target_of
 from gpuyard.protocol.facts import Problem
@@ -54,7 +54,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         if attempt.spec.home and attempt.started_at:
             note_made(db, workload.owner)
         if status.phase in ENDED:
-            attempt.exit_code = status.exit_code
+            attempt.exit_code, attempt.used = status.exit_code, status.used
             end_attempt(db, attempt)
             apply(db, workload, *_ending(workload, status))
         else:
@@ -70,7 +70,8 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
 
 def _eviction(workload: Workload) -> Problem | None:
     """The hub's own reason for a stop, which the agent does not know."""
-    return Problem(code=DRAINED, detail=workload.reason or "") if workload.reason_code == DRAINED else None
+    code = workload.reason_code
+    return Problem(code=code, detail=workload.reason or "") if code and code in EVICTIONS else None
 
 
 def _ending(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:

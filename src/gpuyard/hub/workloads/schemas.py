@@ -78,6 +78,13 @@ class Pull(Answer):
     total_bytes: int | None
 
 
+class Load(Answer):
+    cpus: float | None
+    memory_mib: float | None
+    gpu_percent: float | None
+    gpu_memory_mib: float | None
+
+
 class Share(Answer):
     thousandths: int
     memory_mib: int | None
@@ -129,3 +136,5 @@ class Container(Answer):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    idle_stop_at: datetime | None = Field(description="When it will be stopped, unless it is used or kept.")
+    kept_until: datetime | None

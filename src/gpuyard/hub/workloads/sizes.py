@@ -46,6 +46,6 @@ def resized(wish: Wish, size: Size) -> Wish:
 def share_of(wish: Wish, start: Start, server: LiveServer) -> GpuShare | None:
     if not (wish.gpu_share or wish.gpu_memory_mib):
         return None
-    total_mib = server.usable_memory_mib(server.gpu(start.gpu_uuids[0]))
+    total_mib = server.gpu(start.gpu_uuids[0]).memory_usable_mib
     memory_mib = wish.gpu_memory_mib or (total_mib and total_mib * start.thousandths // WHOLE)
     return GpuShare(thousandths=start.thousandths, memory_mib=memory_mib)

@@ -26,4 +26,5 @@ NEXT: dict[State, dict[Event, State]] = {
     "failed": {Event.START: "queued", Event.ADOPTED: "starting"},
 }
 HOLDING: frozenset[State] = frozenset({"starting", "running", "stopping"})
-DRAINED = "drained"  # the reason code of a stop that its owner did not ask for
+DRAINED, IDLE = "drained", "idle"
+EVICTIONS = frozenset({DRAINED, IDLE})  # the reason codes of stops that the owner did not ask for

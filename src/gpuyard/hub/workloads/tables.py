@@ -9,6 +9,7 @@ from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import State
+from gpuyard.protocol.usage import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
 
 
@@ -43,6 +44,10 @@ class Attempt(Table):
     spec: Mapped[ContainerSpec] = mapped_column(Document(ContainerSpec))  # without its variables
     docker_id: Mapped[str | None]
     exit_code: Mapped[int | None]
+    used: Mapped[Used | None] = mapped_column(Document(Used))
+    idle_stop_at: Mapped[datetime | None]  # set while its owner is warned
+    kept_until: Mapped[datetime | None]
+    news_told_until: Mapped[datetime | None]  # by its server's clock
     placed_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]

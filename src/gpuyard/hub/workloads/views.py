@@ -32,6 +32,7 @@ def container_view(workload: Workload, hub: Hub) -> Container:
         "share": attempt.spec.share if attempt and holding else None,
         "mig_uuid": status.mig_uuid if status else None,
         "pull": status.pull if status and status.phase == "pulling" else None,
+        **{name: getattr(attempt, name) if holding else None for name in ("idle_stop_at", "kept_until")},
         "created_at": workload.created_at,
         **{name: getattr(attempt, name, None) for name in ("docker_id", "exit_code", "started_at", "ended_at")},
     }

@@ -1,0 +1,46 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.fields import Answer, Id
+from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.usage import idle
+from gpuyard.hub.usage.settings import ShareSettings
+from gpuyard.hub.workloads import rules
+from gpuyard.hub.workloads.schemas import Container, Load
+from gpuyard.hub.workloads.views import container_view
+from gpuyard.protocol import usage
+
+router = APIRouter(tags=["containers"])
+TIMEOUT_S = 10
+
+
+class Sample(Answer):
+    at: datetime
+    load: Load
+
+
+class Usage(Answer):
+    samples: list[Sample] = Field(description="Of its latest start; at most 360, further apart the longer it runs.")
+    limits: Load = Field(description="What it was given.")
+    share_grace_s: int | None = Field(description="How long it may exceed a share; null where it is only warned.")
+
+
+@router.get("/containers/{id}/usage")
+async def get_container_usage(id: Id, call: Annotated[Call, taking(Action.VIEW_CONTAINERS)]) -> Usage:
+    """The figures are its agent's, and begin afresh when that restarts."""
+    workload, shares = await call.read(lambda db: (rules.find(db, call.act, id), ShareSettings.read(db)))
+    server, answer, limits = call.hub.fleet.find(workload.assigned_server_id), usage.Usage(), usage.Load()
+    if server and workload.attempt:
+        answer = await server.require_link().call(usage.ReadUsage(workload_id=id), usage.Usage, TIMEOUT_S)
+        limits = server.limits_of(workload.attempt.spec)
+    return Usage.model_validate({"samples": answer.samples, "limits": limits, "share_grace_s": shares.ends_after_s})
+
+
+@router.post("/containers/{id}/keep")
+async def keep_container(id: Id, call: Annotated[Call, taking(Action.KEEP_CONTAINER)]) -> Container:
+    """Spares it from idle reclaim, for as many hours as the settings allow."""
+    return await call.change(lambda db: container_view(idle.keep(db, call.act, id), call.hub))

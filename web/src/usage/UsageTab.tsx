@@ -1,0 +1,96 @@
+import { EyeOutlined, LineChartOutlined, LockOutlined, MinusCircleOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { t } from "i18next";
+import { useMemo, useState } from "react";
+import type { Container } from "../containers/queries";
+import { Plot } from "../history/Plot";
+import { formatShare, formatTime } from "../i18n/format";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { type Look, Status } from "../ui/Status";
+import { type Usage, usageQuery } from "./queries";
+import "../history/history.css";
+import "./usage.css";
+
+type Figure = keyof Usage["limits"];
+type Holding = "enforced" | "watched" | "none";
+
+const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
+const gb = (gb: number) => t("containers.size.gb", { gb: Math.round(gb * 10) / 10 });
+const AXES: Record<Figure, { unit: number; format: (value: number) => string; leastTop: number }> = {
+  gpu_percent: { unit: 1, format: (percent) => formatShare(Math.round(percent) / 100), leastTop: 100 },
+  gpu_memory_mib: { unit: 1024, format: gb, leastTop: 1 },
+  cpus: { unit: 1, format: number.format, leastTop: 1 },
+  memory_mib: { unit: 1024, format: gb, leastTop: 1 },
+};
+const LOOKS: Record<Holding, Look> = {
+  enforced: { tone: "good", icon: LockOutlined },
+  watched: { tone: "warning", icon: EyeOutlined },
+  none: { tone: "quiet", icon: MinusCircleOutlined },
+};
+
+function limitOf(figure: Figure, container: Container, { share_grace_s }: Usage): [Holding, string] {
+  if (figure === "cpus") return ["enforced", t("usage.limit.cpus")];
+  if (figure === "memory_mib") return ["enforced", t("usage.limit.memory")];
+  if (container.mig_profile) return ["enforced", t("usage.limit.mig")];
+  if (!container.gpu_share && !container.gpu_memory_mib) return ["enforced", t("usage.limit.whole")];
+  if (figure === "gpu_percent") return ["none", t("usage.limit.turns")];
+  return ["watched", share_grace_s === null ? t("usage.limit.warned") : t("usage.limit.ended", { seconds: share_grace_s })];
+}
+
+function Chart({ figure, container, usage }: { figure: Figure; container: Container; usage: Usage }) {
+  const { samples, limits } = usage;
+  const { unit, format, leastTop } = AXES[figure];
+  const [pointed, setPointed] = useState<number | null>(null);
+  const [timesS, values] = useMemo(
+    () => [
+      samples.map(({ at }) => Date.parse(at) / 1000),
+      samples.map(({ load }) => (load[figure] === null ? null : load[figure] / unit)),
+    ],
+    [samples, figure, unit],
+  );
+  const limit = limits[figure] && limits[figure] / unit;
+  const value = values.at(pointed ?? -1);
+  const title = t(`usage.figure.${figure}`);
+  const [holding, how] = limitOf(figure, container, usage);
+  const at = pointed !== null && samples[pointed]?.at;
+  return (
+    <section className="panel usage" aria-label={title}>
+      <figure className="chart">
+        <figcaption>
+          <span className="clip">{title}</span>
+          {at && <time className="quiet">{formatTime(at)}</time>}
+          {value == null ? <span className="quiet">{t("ui.unknown")}</span> : <strong>{format(value)}</strong>}
+          {limit && <span className="quiet">{t("usage.of", { limit: format(limit) })}</span>}
+        </figcaption>
+        <Plot label={title} {...{ timesS, values, format, leastTop, limit }} onPoint={setPointed} />
+        {values.every((each) => each === null) && <p className="quiet">{t("usage.unreadable")}</p>}
+      </figure>
+      <p>
+        <Status {...LOOKS[holding]}>{t(`usage.holding.${holding}`)}</Status> <span className="quiet">{how}</span>
+      </p>
+    </section>
+  );
+}
+
+/** What a container uses against what it was given, and what holds it to that. */
+export default function UsageTab({ container }: { container: Container }) {
+  const figures = (Object.keys(AXES) as Figure[]).slice(container.gpus > 0 ? 0 : 2);
+  return (
+    <Loaded query={useQuery(usageQuery(container))}>
+      {(usage) =>
+        usage.samples.length === 0 && container.state !== "running" ? (
+          <Notice icon={LineChartOutlined} title={t("usage.empty")} text={t("usage.emptyText")} />
+        ) : (
+          <div className="history">
+            <div className="charts">
+              {figures.map((figure) => (
+                <Chart key={figure} {...{ figure, container, usage }} />
+              ))}
+            </div>
+          </div>
+        )
+      }
+    </Loaded>
+  );
+}

@@ -27,7 +27,9 @@ def reading(percent=0, **memory_mib):
     return [GpuReading(index=0, sampled_at=None, uuid="GPU-a", gpu_percent=percent, processes=processes)]
 
 
-def idle_after_ten_minutes(spec=WHOLE, gpus=None, cpus=0.02, bytes_s=100, kernel=lambda second: Kernel("idle", "09:00")):
+def idle_after_ten_minutes(
+    spec=WHOLE, gpus=None, cpus=0.02, bytes_s=100, kernel=lambda second: Kernel("idle", "09:00")
+):
     run = Run("attempt", "mine", spec, 0)
     for second in range(0, 661, 10):
         run.take_gpus(gpu_use("mine", spec, reading(mine=9000) if gpus is None else gpus), second)

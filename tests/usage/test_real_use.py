@@ -30,7 +30,9 @@ def test_one_greedy_process_is_ended_and_its_neighbours_go_on(real):
     assert notices(other) == {}
     usage = ok(other.get(f"/containers/{modest['id']}/usage"))
     assert usage["limits"]["gpu_memory_mib"] == modest["share"]["memory_mib"]
-    wait_until(lambda: ok(other.get(f"/containers/{modest['id']}/usage"))["samples"][-1]["load"]["gpu_memory_mib"] == 10_000)
+    wait_until(
+        lambda: ok(other.get(f"/containers/{modest['id']}/usage"))["samples"][-1]["load"]["gpu_memory_mib"] == 10_000
+    )
 
 
 def test_use_is_measured_and_a_process_that_the_kernel_ends_is_reported(real):

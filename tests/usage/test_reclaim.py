@@ -51,7 +51,9 @@ def test_the_owner_is_warned_can_extend_and_only_then_is_it_stopped(hub, policy)
     story.pass_beyond("idle_stop_at")
     assert story.idle_for(1140)["state"] == "stopping"
     story.server.tell(story.server.order(story.container, "stopped"), "exited", exit_code=143)
-    assert hub.await_state(story.container, "stopped")["reason"] == "It was stopped after 19 h idle; its files are kept."
+    assert (
+        hub.await_state(story.container, "stopped")["reason"] == "It was stopped after 19 h idle; its files are kept."
+    )
     assert story.notices() == ["idle"]
 
 

@@ -40,7 +40,9 @@ def cause(container: Container, spec: ContainerSpec, log: str) -> Problem | None
     if container.exit_code == 127 and (match := _NOT_IN_SHELL.search(log[-400:])):
         return _no_program(match[1])
     if _SHARED_MEMORY.search(log):
-        detail = "It ran out of shared memory, which is half its memory; give it more, or use fewer data-loader workers."
+        detail = (
+            "It ran out of shared memory, which is half its memory; give it more, or use fewer data-loader workers."
+        )
         return Problem(code="out-of-shared-memory", detail=detail)
     if _GPU_MEMORY.search(log):
         more = "a larger part of a GPU" if spec.share or spec.mig else "a GPU with more"
@@ -48,7 +50,9 @@ def cause(container: Container, spec: ContainerSpec, log: str) -> Problem | None
     if _TOO_NEW.search(log):
         return Problem(code="cuda-too-new", detail="Its CUDA is too new for this server's driver; use an older build.")
     if _WRONG_GPU.search(log):
-        return Problem(code="gpu-unsupported", detail="It was not built for this GPU model; use another build or model.")
+        return Problem(
+            code="gpu-unsupported", detail="It was not built for this GPU model; use another build or model."
+        )
     return None
 
 

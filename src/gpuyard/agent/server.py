@@ -30,7 +30,6 @@ from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
 from gpuyard.agent.usage.watch import UsageWatch
-from gpuyard.protocol.usage import ReadUsage
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
 from gpuyard.protocol.builds import BuildCall
@@ -55,6 +54,7 @@ from gpuyard.protocol.facts import ContainerFacts, Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
+from gpuyard.protocol.usage import ReadUsage
 from gpuyard.shared.race import race
 
 # Each kind waits apart, so that members who read logs hold up no admin.

@@ -9,9 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
 from gpuyard.agent import failures
-from gpuyard.agent.usage.watch import UsageWatch
+from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
 from gpuyard.agent.containers import Keeper
 from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Host
 from gpuyard.agent.folder import FolderError
@@ -23,6 +22,7 @@ from gpuyard.agent.networks import Networks
 from gpuyard.agent.record import Record
 from gpuyard.agent.spec import objection
 from gpuyard.agent.tasks import unexpected
+from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import TOO_OLD, Driver
 from gpuyard.protocol.facts import Problem

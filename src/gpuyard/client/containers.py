@@ -10,8 +10,8 @@ from gpuyard.client.errors import ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
-from gpuyard.client.usage import Usage
 from gpuyard.client.templates import Template, Templates
+from gpuyard.client.usage import Usage
 
 _FIRST_POLL_S = 0.05
 _LONGEST_POLL_S = 0.5

@@ -6,10 +6,10 @@ from msgspec import Raw, Struct
 
 from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.drills import Drill
-from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
+from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.workloads import PullProgress
 
 MAX_LOG_BYTES = 1024 * 1024
@@ -137,7 +137,8 @@ class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
 
 Request = (
     Ping
-    | ReadUsage | ReadLog
+    | ReadUsage
+    | ReadLog
     | ClearImages
     | TidyImages
     | PullImage

@@ -9,8 +9,7 @@ from ipaddress import IPv4Network
 
 from msgspec.structs import replace
 
-from gpuyard.agent.edges import Container, EngineRefused, Execution, Image, Network, NewContainer
-from gpuyard.agent.edges import Meters
+from gpuyard.agent.edges import Container, EngineRefused, Execution, Image, Meters, Network, NewContainer
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 from gpuyard.protocol.cuda import CudaNeed

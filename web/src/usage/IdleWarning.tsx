@@ -8,7 +8,10 @@ import { keepContainer } from "./queries";
 export function IdleWarning({ container: { id, idle_stop_at, kept_until } }: { container: Container }) {
   const { t } = useTranslation();
   const { message } = App.useApp();
-  const keep = useMutation({ mutationFn: () => keepContainer(id), onError: (error) => void message.error(error.message) });
+  const keep = useMutation({
+    mutationFn: () => keepContainer(id),
+    onError: (error) => void message.error(error.message),
+  });
   const kept = kept_until && Date.parse(kept_until) > Date.now() && kept_until;
   if (!idle_stop_at) return kept && <Alert type="info" showIcon title={t("usage.kept", { time: formatTime(kept) })} />;
   return (

@@ -35,7 +35,10 @@ function limitOf(figure: Figure, container: Container, { share_grace_s }: Usage)
   if (container.mig_profile) return ["enforced", t("usage.limit.mig")];
   if (!container.gpu_share && !container.gpu_memory_mib) return ["enforced", t("usage.limit.whole")];
   if (figure === "gpu_percent") return ["none", t("usage.limit.turns")];
-  return ["watched", share_grace_s === null ? t("usage.limit.warned") : t("usage.limit.ended", { seconds: share_grace_s })];
+  return [
+    "watched",
+    share_grace_s === null ? t("usage.limit.warned") : t("usage.limit.ended", { seconds: share_grace_s }),
+  ];
 }
 
 function Chart({ figure, container, usage }: { figure: Figure; container: Container; usage: Usage }) {

@@ -2,6 +2,7 @@
 
 import json
 from asyncio import StreamReader, StreamWriter
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import UTC, datetime
@@ -11,15 +12,22 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct, field
 
-from collections import Counter
-from gpuyard.agent.edges import Meters
-from gpuyard.agent.docker import meters, images, inside, log, pull, usage
+from gpuyard.agent.docker import images, inside, log, meters, pull, usage
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
 from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request
-from gpuyard.agent.edges import Container, EngineRefused, EngineUnreachable, Execution, Image, Network, NewContainer
+from gpuyard.agent.edges import (
+    Container,
+    EngineRefused,
+    EngineUnreachable,
+    Execution,
+    Image,
+    Meters,
+    Network,
+    NewContainer,
+)
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.cuda import CudaNeed

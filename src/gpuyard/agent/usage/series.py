@@ -35,7 +35,9 @@ class Tally:
 def _drawn(tally: Tally) -> Load:
     """Memory fails at its peak, so a mean would hide what matters."""
     mean, peak = tally.mean(), tally.peak()
-    return Load(cpus=mean.cpus, gpu_percent=mean.gpu_percent, memory_mib=peak.memory_mib, gpu_memory_mib=peak.gpu_memory_mib)
+    return Load(
+        cpus=mean.cpus, gpu_percent=mean.gpu_percent, memory_mib=peak.memory_mib, gpu_memory_mib=peak.gpu_memory_mib
+    )
 
 
 class Series:

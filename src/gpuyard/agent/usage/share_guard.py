@@ -35,7 +35,9 @@ class ShareGuard:
             return Verdict()
         # One at a time: the rest may fit once the driver has freed this one's memory.
         if self._ending and any(process.pid == self._ending[0] for process in use.processes):
-            return Verdict(end_pid=self._ending[0], force=True) if now_s - self._ending[1] >= KILL_AFTER_S else Verdict()
+            return (
+                Verdict(end_pid=self._ending[0], force=True) if now_s - self._ending[1] >= KILL_AFTER_S else Verdict()
+            )
         largest = max(use.processes, key=lambda process: process.used_memory_mib or 0)
         self._ending = largest.pid, now_s
         name = basename(largest.name or "largest")[:100]

@@ -15,9 +15,8 @@ from gpuyard.hub.servers.rules import came_online, went_offline
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, now
 from gpuyard.hub.usage.idle import take_activities
-from gpuyard.protocol.link import Activities
 from gpuyard.hub.workloads.reports import take_statuses
-from gpuyard.protocol.link import Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
+from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
 from gpuyard.protocol.workloads import WorkloadStatus
 
 _PRESENCE = (Topic("servers"), Topic("containers"), Topic("images"), ROOM)

@@ -10,8 +10,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.errors import Conflict, TooOften
 from gpuyard.protocol.calls import Ping, ReadLog, Request
-from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.link import Call, FromHub, Reply
+from gpuyard.protocol.usage import ReadUsage
 
 T = TypeVar("T")
 MAX_OPEN_LOG_READS = 64

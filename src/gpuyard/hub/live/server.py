@@ -154,7 +154,9 @@ class LiveServer:
         gpus = [gpu for gpu in self.gpus if gpu.uuid in spec.gpu_uuids]
         sizes = [spec.share.memory_mib] if spec.share else [gpu.memory_usable_mib for gpu in gpus]
         if spec.mig:
-            sizes = [each.memory_mib for gpu in gpus for each in self.slices(gpu).profiles if each.name == spec.mig.profile]
+            sizes = [
+                each.memory_mib for gpu in gpus for each in self.slices(gpu).profiles if each.name == spec.mig.profile
+            ]
         return Load(cpus=spec.cpus, memory_mib=spec.memory_mib, gpu_memory_mib=min(filter(None, sizes), default=None))
 
     def _takes_more_shares(self, gpu: GpuReading) -> bool:

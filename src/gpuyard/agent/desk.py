@@ -26,7 +26,6 @@ class Desk:
     homes: Homes
     moves: Moves
     workshop: Workshop
-    used_at_s: dict[str, float] = field(default_factory=dict)  # by workload id, on the monotonic clock
     note_use: Callable[[str], None]  # a person has just typed in this workload, or copied a file
 
     def running(self, workload_id: str) -> Running:

@@ -156,6 +156,9 @@ class Engine(Protocol):
 
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText: ...
 
+    async def last_words(self, container_id: str, lines: int, after: datetime | None) -> str:
+        """The end of its log, with nothing from before that time."""
+
     async def meters(self, container_id: str) -> Meters | None:
         """None once it has stopped."""
 

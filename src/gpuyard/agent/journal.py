@@ -26,6 +26,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     """Written before the engine is asked to start. The attempt has run once the container's start time differs."""
 
     previous_start: datetime | None
+    previous_end: datetime | None = None  # Docker notes a start too late to tell two runs' output apart
 
 
 class Entry(Struct, frozen=True, kw_only=True):

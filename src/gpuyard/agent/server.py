@@ -115,8 +115,7 @@ class Server:
         self._reconciler: Reconciler = Reconciler(context, changed.set)
         homes.on_change = changed.set
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
-        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop)
-        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._usage.note_use)
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, self._usage.note_use)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine

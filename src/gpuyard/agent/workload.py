@@ -38,9 +38,6 @@ _FORGOTTEN = Problem(
     code="container-forgotten",
     detail=f"The agent has lost its record of it, and leaves it as it is on the server, for an admin. {_AFRESH}",
 )
-_OUT_OF_MEMORY = Problem(code="out-of-memory", detail="The container ran out of memory; give it more.")
-# Under an init process the start succeeds, and the log alone tells a missing program from one that exits with 127.
-_EXEC_FAILED = re.compile(r"\[FATAL tini \(\d+\)\] exec (.{1,200}) failed: (.{1,100}?)\s*$")
 _SOMEONES_FILES = Problem(code="image-private", detail="That image holds the files of another container.")
 
 
@@ -148,15 +145,16 @@ class Workload:
             await record.save(status=status)
             self._context.usage.woken.set()
         else:
-            await self._end_exited(container)
+            await self._end_exited(container, launch)
 
-    async def _end_exited(self, container: Container) -> None:
+    async def _end_exited(self, container: Container, launch: Launch) -> None:
         entry, log = self.record.entry, ""
         run = self._context.usage.run_of(entry.order.workload_id, entry.status.attempt_id)
         # A stop ends a program with a code too, and an error in its log may be days old.
         failed = container.exit_code and entry.status.phase != "stopping"
-        with suppress(EngineRefused):
-            log = (await self._engine.read_log(container.id, failures.LAST_LINES, None)).text if failed else ""
+        if failed:
+            with suppress(EngineRefused):
+                log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.previous_end)
         unrunnable = failures.unrunnable(container, log)
         problem = unrunnable or (failures.cause(container, entry.order.spec, log) if failed else None)
         await self._end(
@@ -200,7 +198,9 @@ class Workload:
                 await self._end_vanished()
             elif self._wanted():
                 if not (old and old.id == container.id and record.entry.launch):
-                    await record.promise(launch=Launch(previous_start=container.started_at))
+                    await record.promise(
+                        launch=Launch(previous_start=container.started_at, previous_end=container.finished_at)
+                    )
                 elif container.started_at != record.entry.launch.previous_start:
                     self._woken.set()  # the request whose answer was lost has got through
                     return

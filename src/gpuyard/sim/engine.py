@@ -159,6 +159,9 @@ class SimEngine:
         self._changed(None)
         return image.id
 
+    async def last_words(self, container_id: str, lines: int, after: datetime | None) -> str:
+        return (await self.read_log(container_id, lines, None)).text
+
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText:
         container = self._existing(container_id)
         counts = [container.program.line_count((r.finished_s or self._clock()) - r.started_s) for r in container.runs]

@@ -209,6 +209,13 @@ class DockerEngine:
             detail = f"The container's files are intact, but could not be moved to its new GPUs: {error.message}."
             raise EngineRefused("save-failed", detail) from error
 
+    async def last_words(self, container_id: str, lines: int, after: datetime | None) -> str:
+        with _unless_gone():
+            found = await self._inspect(container_id)
+            since_s = after.timestamp() if after else 0
+            return (await log.read_log(self._api, container_id, found.config.tty, lines, None, since_s)).text
+        return ""
+
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText:
         with _unless_gone():
             tty = (await self._inspect(container_id)).config.tty

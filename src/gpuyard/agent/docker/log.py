@@ -48,10 +48,11 @@ class _Place:
         return _Place(at_ns, pieces, not piece.endswith(b"\n"), data[used:]), text.encode()
 
 
-async def read_log(api: Api, container_id: str, tty: bool, tail: int, after: str | None) -> LogText:
+async def read_log(api: Api, container_id: str, tty: bool, tail: int, after: str | None, since_s: float = 0) -> LogText:
     before = _parse_cursor(after)
     places = dict(before)
     params = {"stdout": "1", "stderr": "1", "timestamps": "1", "tail": str(max(0, tail))}
+    params["since"] = f"{since_s:.9f}"
     if before:
         params["since"] = "{}.{:09}".format(*divmod(_since_ns(before), _SECOND_NS))
     to_skip = {stream: place.pieces for stream, place in before.items()}

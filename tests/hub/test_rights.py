@@ -74,6 +74,8 @@ LOWEST_ROLE = {
     "POST /ssh-keys": "member",
     "POST /containers/{id}/keep": "member",
     "POST /containers/{id}/stop": "member",
+    "POST /containers/{id}/files": "member",
+    "POST /me/home/files": "member",
     "POST /containers/{id}/start": "member",
     "DELETE /containers/{id}": "member",
 }

@@ -1,7 +1,8 @@
 """What an errand has to work with."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuyard.agent.builds.workshop import Workshop
@@ -27,6 +28,7 @@ class Desk:
     moves: Moves
     workshop: Workshop
     note_use: Callable[[str], None]  # a person has just typed in this workload, or copied a file
+    file_workers: Counter[int] = field(default_factory=Counter)  # by UID
 
     def running(self, workload_id: str) -> Running:
         """Only the journal names a container, so a hub cannot send an errand into one that gpuyard did not make."""

@@ -24,7 +24,7 @@ from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad, ImageFacts,
 from gpuyard.protocol.health import Disk, DiskUser
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import NetworkRules
-from gpuyard.protocol.workloads import ContainerSpec, PullProgress
+from gpuyard.protocol.workloads import ContainerSpec, Owner, PullProgress
 
 
 class EdgeError(GpuyardError):
@@ -249,6 +249,20 @@ class Drills(Protocol):
         """Raises EdgeError."""
 
 
+class FileWorker(Protocol):
+    """It takes and gives the frames of `protocol.files`. Either method raises TunnelCut once it has ended."""
+
+    async def send(self, frame: bytes) -> None: ...
+
+    async def receive(self) -> bytes: ...
+
+
+class FileWorkers(Protocol):
+    def in_container(self, container_id: str) -> AbstractAsyncContextManager[FileWorker]: ...
+
+    def in_home(self, folder_fd: int, owner: Owner) -> AbstractAsyncContextManager[FileWorker]: ...
+
+
 @dataclass(frozen=True)
 class Edges:
     gpus: GpuSource
@@ -256,3 +270,4 @@ class Edges:
     host: Host
     connector: Callable[..., TCPConnector] = TCPConnector  # the network to the hub
     drills: Drills | None = None
+    files: FileWorkers | None = None

@@ -13,6 +13,7 @@ import msgspec
 
 from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.files import errands as files
 from gpuyard.agent.hub import why_unreachable
 from gpuyard.agent.tasks import unexpected
 from gpuyard.agent.terminal import run_exec
@@ -20,6 +21,7 @@ from gpuyard.protocol.builds import ReceiveBuild, SendBuild, TakeContext
 from gpuyard.protocol.calls import TUNNEL_PATH, OpenTunnel
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.exec import Exec
+from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.homes import ReceiveHome, SendHome
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
 
@@ -44,6 +46,8 @@ RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
     Exec: run_exec,
     SendHome: lambda errand, tunnel, desk: desk.moves.send(errand, tunnel),
     ReceiveHome: lambda errand, tunnel, desk: desk.moves.receive(errand, tunnel),
+    ContainerFiles: files.in_container,
+    HomeFiles: files.in_home,
 }
 _ERRAND: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, RUNNERS))
 

@@ -12,6 +12,7 @@ import click
 
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import Edges
+from gpuyard.agent.files.workers import Workers
 from gpuyard.agent.host import LocalHost, PowerCommands
 from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.run import join, run_agent
@@ -83,7 +84,9 @@ def agent(
 
 async def _until_signalled(settings: Settings, host: LocalHost) -> None:
     gpus = RememberingSampler(settings.data, host.boot_id())
-    running = asyncio.create_task(run_agent(settings, Edges(gpus=gpus, engine=DockerEngine(), host=host)))
+    engine = DockerEngine()
+    edges = Edges(gpus=gpus, engine=engine, host=host, files=Workers(engine.pid))
+    running = asyncio.create_task(run_agent(settings, edges))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     with suppress(asyncio.CancelledError):

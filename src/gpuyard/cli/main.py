@@ -35,6 +35,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "open": ("ports", "Open a container's notebook, or any of its ports, in your browser."),
         "ports": ("ports", "List, set up and share the ports of containers."),
         "templates": ("templates", "List, add and change templates, such as JupyterLab."),
+        "cp": ("files", "Copy files to or from a container or your home."),
+        "files": ("files", "List, make, rename and delete files in a container or your home."),
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),

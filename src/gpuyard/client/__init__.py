@@ -20,6 +20,7 @@ from gpuyard.client.errors import (
     UntrustedCertificate,
     WaitTimedOut,
 )
+from gpuyard.client.files import CopyProgress, File, FileError
 from gpuyard.client.gpus import GpuStatistics, Process
 from gpuyard.client.health import Checkup, Disk, DiskUser, Drill, Fault, Finding, Maintenance, Trouble
 from gpuyard.client.history import Chart
@@ -65,11 +66,14 @@ __all__ = [
     "Client",
     "Container",
     "ContainerFailed",
+    "CopyProgress",
     "Disk",
     "DiskUser",
     "Docker",
     "Drill",
     "Fault",
+    "File",
+    "FileError",
     "Finding",
     "Finished",
     "Gpu",

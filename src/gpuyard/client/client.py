@@ -9,6 +9,7 @@ from gpuyard.client.alerts import AlertChannels, Alerts
 from gpuyard.client.builds import OwnImages
 from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Containers
+from gpuyard.client.files import Files
 from gpuyard.client.history import History
 from gpuyard.client.log import Log
 from gpuyard.client.mig import Mig
@@ -65,6 +66,7 @@ class Client:
         self.templates = Templates(connection)
         self.ports = Ports(connection, self.containers)
         self.own_images = OwnImages(connection, self.servers, self.containers)
+        self.files = Files(connection, self.containers)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)

@@ -12,7 +12,7 @@ import uvloop
 from aiohttp import web
 
 from gpuyard.errors import GpuyardError
-from gpuyard.gateway import bridges, tickets
+from gpuyard.gateway import bridges, downloads, tickets
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import MainPort, Revoke, Setup
 from gpuyard.gateway.pages import origins
@@ -21,7 +21,7 @@ from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.shared.race import race
 
-FEATURES = (tickets, bridges, origins, ssh)
+FEATURES = (tickets, downloads, bridges, origins, ssh)
 CERTIFICATE_RELOAD_S = 24 * 3600
 
 

@@ -79,6 +79,8 @@ class FileServer(asyncssh.SFTPServer):
 
     def exit(self) -> None:
         self._holding.cancel()
+        if self.channel.get_subsystem() == "sftp":
+            self.channel.exit(0)  # asyncssh sends no status, and scp would take that for a failure
 
     def map_path(self, path: bytes) -> bytes:
         raise asyncssh.SFTPOpUnsupported("gpuyard speaks version 3 of SFTP.")

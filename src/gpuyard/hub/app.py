@@ -13,6 +13,7 @@ from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.builds import routes as builds
+from gpuyard.hub.files import routes as files
 from gpuyard.hub.health import routes as health
 from gpuyard.hub.history import routes as history
 from gpuyard.hub.images import pull_routes as pulls
@@ -54,6 +55,7 @@ FEATURES = (
     power,
     workloads,
     usage,
+    files,
     terminals,
     ssh,
     templates,

@@ -188,6 +188,48 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/idle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Idle Settings */
+        get: operations["get_idle_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Idle Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_idle_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/shares": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Shares Settings */
+        get: operations["get_shares_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Shares Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_shares_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/network": {
         parameters: {
             query?: never;
@@ -1232,6 +1274,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/containers/{id}/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Container Usage
+         * @description The figures are its agent's, and begin afresh when that restarts.
+         */
+        get: operations["get_container_usage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/keep": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Keep Container
+         * @description Spares it from idle reclaim, for as many hours as the settings allow.
+         */
+        post: operations["keep_container"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/containers/{id}/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open Container Files
+         * @description A ticket to its files, as its own user sees them.
+         */
+        post: operations["open_container_files"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/home/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open Home Files
+         * @description A ticket to the files in your home. It needs no container and no GPU.
+         */
+        post: operations["open_home_files"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/containers/{id}/exec": {
         parameters: {
             query?: never;
@@ -2107,6 +2229,13 @@ export interface components {
             started_at: string | null;
             /** Ended At */
             ended_at: string | null;
+            /**
+             * Idle Stop At
+             * @description When it will be stopped, unless it is used or kept.
+             */
+            idle_stop_at: string | null;
+            /** Kept Until */
+            kept_until: string | null;
         };
         /** DeletedCopy */
         DeletedCopy: {
@@ -2196,6 +2325,20 @@ export interface components {
             cure: string;
             /** Command */
             command: string | null;
+        };
+        /** FilesWanted */
+        FilesWanted: {
+            /**
+             * Download
+             * @description A path, in Base64. The ticket is then for a GET of that file, or of that folder as a tar.
+             */
+            download?: string | null;
+            /**
+             * Writing
+             * @description Makes the home, if there is none yet.
+             * @default false
+             */
+            writing?: boolean;
         };
         /** Finding */
         Finding: {
@@ -2428,6 +2571,60 @@ export interface components {
             gpus: number;
             /** Idle S */
             idle_s: number;
+        };
+        /** IdleSettings */
+        "IdleSettings-Input": {
+            /**
+             * Reclaim
+             * @description Stop containers that hold a GPU and do nothing. Files are kept.
+             * @default false
+             */
+            reclaim?: boolean;
+            /**
+             * After Minutes
+             * @description Warn the owner after this long idle.
+             * @default 120
+             */
+            after_minutes?: number;
+            /**
+             * Warning Minutes
+             * @description Stop it this long after the warning.
+             * @default 30
+             */
+            warning_minutes?: number;
+            /**
+             * Keep Hours
+             * @description How long an owner can keep it, at each asking.
+             * @default 8
+             */
+            keep_hours?: number;
+        };
+        /** IdleSettings */
+        "IdleSettings-Output": {
+            /**
+             * Reclaim
+             * @description Stop containers that hold a GPU and do nothing. Files are kept.
+             * @default false
+             */
+            reclaim: boolean;
+            /**
+             * After Minutes
+             * @description Warn the owner after this long idle.
+             * @default 120
+             */
+            after_minutes: number;
+            /**
+             * Warning Minutes
+             * @description Stop it this long after the warning.
+             * @default 30
+             */
+            warning_minutes: number;
+            /**
+             * Keep Hours
+             * @description How long an owner can keep it, at each asking.
+             * @default 8
+             */
+            keep_hours: number;
         };
         /**
          * Image
@@ -2693,6 +2890,17 @@ export interface components {
             server_id: string;
             /** Name */
             name: string;
+        };
+        /** Load */
+        Load: {
+            /** Cpus */
+            cpus: number | null;
+            /** Memory Mib */
+            memory_mib: number | null;
+            /** Gpu Percent */
+            gpu_percent: number | null;
+            /** Gpu Memory Mib */
+            gpu_memory_mib: number | null;
         };
         /** LogEntry */
         LogEntry: {
@@ -3842,6 +4050,15 @@ export interface components {
             /** Server Name */
             server_name: string;
         };
+        /** Sample */
+        Sample: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            load: components["schemas"]["Load"];
+        };
         /** Saving */
         Saving: {
             /**
@@ -4034,6 +4251,36 @@ export interface components {
             thousandths: number;
             /** Memory Mib */
             memory_mib: number | null;
+        };
+        /** ShareSettings */
+        "ShareSettings-Input": {
+            /**
+             * End Process
+             * @description End the largest process of a container that stays over its share of GPU memory.
+             * @default true
+             */
+            end_process?: boolean;
+            /**
+             * Grace S
+             * @description The seconds between the warning and that.
+             * @default 15
+             */
+            grace_s?: number;
+        };
+        /** ShareSettings */
+        "ShareSettings-Output": {
+            /**
+             * End Process
+             * @description End the largest process of a container that stays over its share of GPU memory.
+             * @default true
+             */
+            end_process: boolean;
+            /**
+             * Grace S
+             * @description The seconds between the warning and that.
+             * @default 15
+             */
+            grace_s: number;
         };
         /** SharedPort */
         SharedPort: {
@@ -4281,6 +4528,21 @@ export interface components {
             cure: string | null;
             /** Command */
             command: string | null;
+        };
+        /** Usage */
+        Usage: {
+            /**
+             * Samples
+             * @description Of its latest start; at most 360, further apart the longer it runs.
+             */
+            samples: components["schemas"]["Sample"][];
+            /** @description What it was given. */
+            limits: components["schemas"]["Load"];
+            /**
+             * Share Grace S
+             * @description How long it may exceed a share; null where it is only warned.
+             */
+            share_grace_s: number | null;
         };
         /** User */
         User: {
@@ -4836,6 +5098,130 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Setting_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_idle_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IdleSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_idle_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["IdleSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IdleSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_shares_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShareSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_shares_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ShareSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShareSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -7159,6 +7545,136 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Container"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_container_usage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Usage"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    keep_container: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Container"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    open_container_files: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["FilesWanted"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    open_home_files: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["FilesWanted"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
                 };
             };
             /** @description Refused */

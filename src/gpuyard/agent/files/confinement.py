@@ -38,7 +38,7 @@ class InContainer(Struct, frozen=True, tag=True):
 
 
 class InHome(Struct, frozen=True, tag=True):
-    folder: bytes
+    folder_fd: int
     mount_point: bytes  # where containers have it
     identity: Identity
 
@@ -92,13 +92,15 @@ def _enter_container(place: InContainer) -> tuple[Identity, bytes]:
 
 def _enter_home(place: InHome) -> tuple[Identity, bytes]:
     """An empty root with the home where a container has it, so that absolute symlinks mean the same in both."""
+    os.seteuid(place.identity.uid)  # NFS lets the owner in, and not root
+    os.fchdir(place.folder_fd)  # unlike a descriptor, the working folder comes along into the new namespace
+    os.seteuid(0)
     _check(_libc.unshare(_CLONE_NEWNS))
     _mount(None, b"/", None, _MS_REC | _MS_SLAVE)
-    home = os.open(place.folder, os.O_PATH | os.O_DIRECTORY)
     _mount(b"home", _SCRATCH, b"tmpfs", 0, b"mode=755,size=64k")
     os.umask(0o022)
     os.makedirs(_SCRATCH + place.mount_point)
-    _mount(b"/proc/self/fd/%d" % home, _SCRATCH + place.mount_point, None, _MS_BIND | _MS_REC)
+    _mount(b"/proc/self/cwd", _SCRATCH + place.mount_point, None, _MS_BIND | _MS_REC)
     _mount(None, _SCRATCH, None, _MS_REMOUNT | _MS_BIND | _MS_RDONLY)
     os.chdir(_SCRATCH)
     return place.identity, place.mount_point

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 
 from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError, FileWorker, FileWorkers
-from gpuyard.protocol.files.errands import ContainerFiles
+from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.files.frames import has_data
 from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelCut
 from gpuyard.shared.race import race
@@ -25,6 +25,13 @@ async def in_container(errand: ContainerFiles, tunnel: Tunnel, desk: Desk) -> No
             check=lambda: desk.running(errand.workload_id),
             note_use=lambda: desk.note_use(errand.workload_id),
         )
+
+
+async def in_home(errand: HomeFiles, tunnel: Tunnel, desk: Desk) -> None:
+    workers, owner = _workers(desk), errand.home.owner
+    with _counted(desk, owner.uid):
+        async with desk.homes.use(errand.home) as folder:
+            await _join(tunnel, workers.in_home(folder.descriptor, owner))
 
 
 def _workers(desk: Desk) -> FileWorkers:
@@ -51,8 +58,8 @@ def _counted(desk: Desk, uid: int) -> Iterator[None]:
 async def _join(
     tunnel: Tunnel,
     starting: AbstractAsyncContextManager[FileWorker],
-    check: Callable[[], object],
-    note_use: Callable[[], None],
+    check: Callable[[], object] = lambda: None,
+    note_use: Callable[[], None] = lambda: None,
 ) -> None:
     def noted(frame: bytes) -> bytes:
         if has_data(frame):

@@ -4,16 +4,18 @@ import asyncio
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from subprocess import DEVNULL
 
 import msgspec
 
 from gpuyard.agent.docker.inside import part_of
 from gpuyard.agent.edges import EdgeError, FileWorker
-from gpuyard.agent.files.confinement import InContainer, InHome
+from gpuyard.agent.files.confinement import Identity, InContainer, InHome
 from gpuyard.protocol.files import frames
+from gpuyard.protocol.mounts import HOMES_INSIDE
 from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelCut
+from gpuyard.protocol.workloads import Owner
 
 _START_TIMEOUT_S = 30
 
@@ -48,6 +50,10 @@ class Workers:
             async with _worker(InContainer(*parts), parts) as worker:
                 stack.close()
                 yield worker
+
+    def in_home(self, folder_fd: int, owner: Owner) -> AbstractAsyncContextManager[FileWorker]:
+        identity = Identity(owner.uid, owner.gid, owner.groups)
+        return _worker(InHome(folder_fd, f"{HOMES_INSIDE}/{owner.username}".encode(), identity), [folder_fd])
 
 
 @asynccontextmanager

@@ -40,6 +40,7 @@ class Action(Enum):
     CANCEL_BUILD = ("image.cancel-build", "member", "cancel their own saves and builds")
     SHARE_IMAGE = ("image.share", "member", "share their own images")
     DELETE_OWN_IMAGE = ("image.delete-own", "member", "delete their own images")
+    OPEN_HOME = ("home.open", "member", "reach the files in their own home")
     LIST_USERS = ("user.list", "manager", "list users")
     CREATE_USER = ("user.create", "manager", "add users, up to their own role")
     CHANGE_USER = ("user.change", "admin", "change, disable or reset a user")

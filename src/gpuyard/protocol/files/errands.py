@@ -2,6 +2,14 @@
 
 from msgspec import Struct
 
+from gpuyard.protocol.homes import HomeOf
+
 
 class ContainerFiles(Struct, frozen=True, kw_only=True, tag="container-files"):
     workload_id: str
+
+
+class HomeFiles(Struct, frozen=True, kw_only=True, tag="home-files"):
+    """The home cannot be moved while this is open."""
+
+    home: HomeOf

@@ -75,7 +75,7 @@ class Session(ABC):
         handle = self.new_handle()
         try:
             yield handle
-        except (OSError, GeneratorExit):
+        except Exception:  # not after a cancellation: the session then ends, and the network may be stalled
             await self.send(frames.Close(handle))
             raise
         await self.send(frames.Close(handle))

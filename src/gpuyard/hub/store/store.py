@@ -25,6 +25,8 @@ class Store:
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
         self._writing = sessionmaker(self.engine.execution_options(writes=True), expire_on_commit=False)
         event.listen(self._writing, "after_flush", _collect_topics)
+        # `db.deleted` lacks a row that was deleted by taking it out of its parent's list.
+        event.listen(self._writing, "persistent_to_deleted", lambda db, row: db.info["topics"].update(row.topics()))
         self._readers = ThreadPoolExecutor(READERS, "reader")
         self._writer = ThreadPoolExecutor(1, "writer")
         self._shared: deque[tuple[Callable[[Session], None], Future[None]]] = deque()
@@ -95,5 +97,5 @@ def _begin(connection: Connection) -> None:
 
 
 def _collect_topics(db: Session, _context: object) -> None:
-    for row in (*db.new, *filter(db.is_modified, db.dirty), *db.deleted):
+    for row in (*db.new, *filter(db.is_modified, db.dirty)):
         db.info["topics"].update(row.topics())

@@ -22,7 +22,7 @@ class NoGpus:
 
 
 class HostWithNoFirewall(LocalHost):
-    async def fence(self, bridges):
+    async def fence(self, bridges, rules):
         pass
 
     async def unfence(self, bridge):

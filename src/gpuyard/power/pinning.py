@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 from sushy.connector import Connector
+from urllib3.util import create_urllib3_context
 
 from gpuyard.power.errors import BadAnswer, UnknownHost, Unreachable
 
@@ -54,7 +55,9 @@ class _OneHost(HTTPAdapter):
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **options: Any) -> None:
-        super().init_poolmanager(*args, **options, assert_fingerprint=self._certificate_sha256)
+        # With no context, urllib3 would load every authority for each request, only to consult none.
+        tls = create_urllib3_context(cert_reqs=ssl.CERT_NONE)
+        super().init_poolmanager(*args, **options, ssl_context=tls, assert_fingerprint=self._certificate_sha256)
 
     def send(self, request: PreparedRequest, *args: Any, **options: Any) -> Response:
         url = urlsplit(request.url or "")

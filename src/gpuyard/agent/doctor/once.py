@@ -23,7 +23,7 @@ from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.join import CA_PATH
-from gpuyard.protocol.link import Checkup
+from gpuyard.protocol.link import Checkup, NetworkRules
 from gpuyard.protocol.workloads import ContainerSpec
 
 _HUB_PATIENCE_S = 5.0
@@ -47,7 +47,7 @@ async def examine(edges: Edges, data: Path) -> Checkup:
         except EdgeError as error:
             docker_problem = error.problem
         try:
-            await edges.host.fence([])
+            await edges.host.fence([], NetworkRules())
         except IsolationError as error:
             isolation_problem = error.problem
         host = await edges.host.setup()

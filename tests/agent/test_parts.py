@@ -55,7 +55,7 @@ class TwoGpus:
     ],
 )
 async def test_a_container_is_counted_on_the_gpus_that_it_can_see(host_config, env, seen):
-    state = {"Running": True, "ExitCode": 0, "OOMKilled": False, "StartedAt": NOW, "FinishedAt": NOW}
+    state = {"Running": True, "Pid": 1, "ExitCode": 0, "OOMKilled": False, "StartedAt": NOW, "FinishedAt": NOW}
     answer = {"Id": "1", "Name": "/c", "Image": "i", "State": state, "Config": {"Env": env}, "HostConfig": host_config}
     gpus = Gpus(TwoGpus(), lambda: None)
     await gpus.refresh()

@@ -1,0 +1,229 @@
+"""Terminals, commands and SSH, into real containers."""
+
+import contextlib
+import os
+import socket
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from gpuyard.client import HubError, WaitTimedOut
+from tests.access.people import TIMEOUT_S, TOOLS, Person, Screen, make_tools_image, succeeded
+from tests.hub.harness import ok
+from tests.lab import GPUYARD, free_port, wait_until
+from tests.lab.process import run
+from tests.lab.requirements import need_programs
+from tests.web.pages import button
+
+ECHO_SERVER = ["nc", "-ll", "-p", "7000", "-e", "cat"]
+BYTES = os.urandom(3_000_000)
+
+
+@pytest.fixture(scope="module")
+def person(real, tmp_path_factory):
+    need_programs("ssh", "rsync")
+    with contextlib.ExitStack() as stack:
+
+        def make(name):
+            made = Person(real, name, tmp_path_factory.mktemp(name))
+            stack.enter_context(made.hub)
+            return made
+
+        yield make
+
+
+@pytest.fixture(scope="module")
+def owner(real, person):
+    """With the container `My Thesis`, and its entry for SSH."""
+    make_tools_image(real.server.engine)
+    owner = person("member1")
+    owner.box = real.running(owner.api, name="My Thesis", image=TOOLS, command=ECHO_SERVER, env={"SEED": "7"}, gpus=1)
+    assert "Connect with: ssh my-thesis.yard" in owner.configure()
+    return owner
+
+
+def processes(real, container):
+    return real.server.engine.docker("top", container["docker_id"])
+
+
+def change_user(real, name, **fields):
+    user = next(user for user in ok(real.hub.admin.get("/users"))["items"] if user["username"] == name)
+    ok(real.hub.admin.patch(f"/users/{user['id']}", json=fields))
+
+
+def echoed(connection):
+    connection.sendall(b"there and back")
+    connection.shutdown(socket.SHUT_WR)
+    with connection.makefile("rb") as answer:
+        return answer.read() == b"there and back"
+
+
+def reach(port):
+    def attempt():
+        with contextlib.suppress(ConnectionRefusedError):
+            return socket.create_connection(("127.0.0.1", port), TIMEOUT_S)
+
+    return wait_until(attempt, "ssh to listen")
+
+
+def test_exec_carries_bytes_both_ways_with_errors_apart_and_the_true_code(owner):
+    done = owner.run(*GPUYARD, "exec", "My Thesis", "--", "sh", "-c", "cat; echo oops >&2; exit 7", input=BYTES)
+    assert (done.returncode, done.stderr, done.stdout == BYTES) == (7, b"oops\n", True)
+
+
+def test_a_command_is_the_owner_at_home_and_sees_only_the_containers_gpu(owner):
+    script = 'id -u; [ "$PWD" = "$HOME" ] && echo $SEED $NVIDIA_VISIBLE_DEVICES; conda'
+    done = owner.hub.terminals.run("My Thesis", ["sh", "-c", script])
+    uid = ok(owner.api.get("/me"))["user"]["uid"]
+    assert done.stdout.decode() == f"{uid}\n7 {owner.box['gpu_uuids'][0]}\nconda-found\n"
+    assert succeeded(owner.ssh("my-thesis.yard", script)) == done.stdout.decode()
+
+
+def test_a_command_that_is_missing_reads_little_or_takes_too_long(real, owner):
+    run_there = owner.hub.terminals.run
+    missing = run_there("My Thesis", ["no-such; echo words"])
+    assert (missing.exit_code, missing.stdout, b"not found" in missing.stderr) == (127, b"", True)
+    assert run_there("My Thesis", ["head", "-c", "5"], input=BYTES * 5).stdout == BYTES[:5]
+    with pytest.raises(HubError, match="at most 100,000 bytes"):
+        run_there("My Thesis", ["echo", "x" * 100_000])
+    with pytest.raises(WaitTimedOut):
+        run_there("My Thesis", ["sh", "-c", "sleep 701; true"], timeout_s=0.3)
+    wait_until(lambda: "sleep 701" not in processes(real, owner.box), "the hang-up")
+
+
+@pytest.mark.parametrize("way", ["gpuyard", "ssh"])
+def test_a_shell_follows_its_window_and_ends_with_it_while_nohup_goes_on(real, owner, way):
+    argv = [*GPUYARD, "shell", "My Thesis"] if way == "gpuyard" else owner.ssh_argv("my-thesis.yard")
+    with Screen(argv, owner.env) as screen:
+        screen.expect("$ ")
+        screen.type("echo $(stty size) $TERM $SITE $(conda) ${BASH##*/}\r")
+        screen.expect("30 100 xterm read conda-found bash")
+        screen.resize(40, 120)
+        screen.type(f"until [ \"$(stty size)\" = '40 120' ]; do sleep 0.05; done; nohup sleep 7{len(way)}2 & sleep 703\r")
+        wait_until(lambda: "sleep 703" in processes(real, owner.box), "the window to change")
+        screen.process.terminate()
+        screen.process.wait(TIMEOUT_S)
+        assert screen.modes() == screen.modes_before
+    wait_until(lambda: not any(word in processes(real, owner.box) for word in ("sleep 703", "bash")), "the hang-up")
+    assert f"sleep 7{len(way)}2" in processes(real, owner.box)
+
+
+def test_ssh_carries_bytes_both_ways_with_errors_apart_and_the_true_code(real, owner):
+    done = owner.ssh("my-thesis.yard", "cat; echo oops >&2; exit 7", input=BYTES)
+    assert (done.returncode, done.stderr, done.stdout == BYTES) == (7, b"oops\n", True)
+    entry = real.hub.log("container.enter")[0]
+    assert (entry["actor"], entry["target"], entry["detail"]) == ("member1", "My Thesis", "SSH, with the key laptop.")
+
+
+def test_rsync_copies_a_folder_there_and_back(owner, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/a b.bin").write_bytes(BYTES)
+    rsync = ["rsync", "-rt", "-e", f"ssh -F {owner.config}"]
+    succeeded(owner.run(*rsync, f"{tmp_path}/out/", "my-thesis.yard:synced"))
+    succeeded(owner.run(*rsync, "my-thesis.yard:synced/", tmp_path / "back"))
+    assert (tmp_path / "back/a b.bin").read_bytes() == BYTES
+
+
+def test_a_script_on_standard_input_with_forwarded_ports_as_vs_code_has_it(real, owner):
+    socks, local, elsewhere = free_port(), free_port(), free_port()
+    forwards = ["-D", f"127.0.0.1:{socks}", "-L", f"127.0.0.1:{local}:localhost:7000"]
+    forwards += ["-L", f"127.0.0.1:{elsewhere}:127.0.0.2:7000"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(owner.ssh_argv("-T", *forwards, "my-thesis.yard", "bash"), **pipes) as ssh:
+        ssh.stdin.write(b'echo "listeningOn==$((7 * 1000))=="\n')
+        ssh.stdin.flush()
+        assert ssh.stdout.readline() == b"listeningOn==7000==\n"
+        with reach(socks) as connection:
+            connection.sendall(b"\x04\x01" + (7000).to_bytes(2) + socket.inet_aton("127.0.0.1") + b"\0")
+            assert connection.recv(8)[1] == 0x5A
+            assert echoed(connection)
+        with reach(local) as connection:
+            assert echoed(connection)
+        with reach(elsewhere) as connection:
+            assert connection.recv(1) == b""
+        _, complaints = ssh.communicate(timeout=TIMEOUT_S)
+    assert (ssh.returncode, b"Only the container's own ports are forwarded" in complaints) == (0, True)
+    backwards = owner.ssh("-o", "ExitOnForwardFailure=yes", "-R", f"{local}:localhost:{socks}", "my-thesis.yard", "true")
+    assert b"remote port forwarding failed" in backwards.stderr
+
+
+def test_a_container_made_later_keeps_its_alias_and_host_key_on_another_gpu(real, owner):
+    later = real.running(owner.api, name="later", gpus=1)
+    first = succeeded(owner.ssh("later.yard", "echo $NVIDIA_VISIBLE_DEVICES; echo kept > /tmp/note"))
+    for container in (later, owner.box):
+        ok(owner.api.post(f"/containers/{container['id']}/stop"))
+        real.hub.await_state(container, "stopped")
+    stopped = owner.ssh("later.yard", "true")
+    assert (stopped.returncode, stopped.stderr) == (255, b"later is not running; start it first.\n")
+    for container in (later, owner.box):  # in the other order, so they swap GPUs
+        ok(owner.api.post(f"/containers/{container['id']}/start"))
+        container.update(real.hub.await_state(container, "running"))
+    real.hub.stop()
+    real.hub.start()
+    real.hub.await_state(later, "running")
+    second = succeeded(owner.ssh("later.yard", "echo $NVIDIA_VISIBLE_DEVICES; cat /tmp/note"))
+    assert second == f"{later['gpu_uuids'][0]}\nkept\n" != f"{first}kept\n"
+
+
+def test_another_member_cannot_get_in_and_loses_their_own_session_with_their_key(real, owner, person):
+    other = person("member2")
+    real.running(other.api, name="mine")
+    other.configure()
+    for name in ("my-thesis", owner.box["id"]):
+        refused = other.ssh(f"{name}.yard", "echo in")
+        assert (refused.stdout, refused.stderr.decode()) == (b"", f'member2 has no container named "{name}".\n')
+    assert real.hub.log("container.enter")[0]["outcome"] == "refused"
+    with Screen(other.ssh_argv("mine.yard"), other.env) as screen:
+        screen.expect("$ ")
+        other.hub.ssh.delete_key("laptop")
+        screen.expect("Your SSH key was deleted")
+        assert screen.process.wait(TIMEOUT_S) == 255
+    assert b"Permission denied (publickey)" in other.ssh("mine.yard", "true").stderr
+
+
+def test_strangers_get_only_so_many_connections_and_tries(owner, tmp_path):
+    address = ("127.0.0.1", owner.hub.ssh.address().port)
+
+    def is_greeted(stack):
+        with contextlib.suppress(ConnectionResetError):
+            return stack.enter_context(socket.create_connection(address, TIMEOUT_S)).recv(4) == b"SSH-"
+        return False
+
+    with contextlib.ExitStack() as stack:
+        assert [is_greeted(stack) for _ in range(51)] == [True] * 50 + [False]
+    wait_until(lambda: owner.ssh("my-thesis.yard", "true").returncode == 0, "the places to be free again")
+    for number in range(31):
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / str(number))
+    tried = owner.ssh(*(f"-i{tmp_path}/{number}" for number in range(31)), "my-thesis.yard", "true")
+    assert b"Too many keys" in tried.stderr
+
+
+def test_a_disabled_users_terminals_close_and_say_why(real, person, page):
+    leaver = person("member3")
+    container = real.running(leaver.api, name="notes")
+    leaver.configure()
+    expect.set_options(timeout=20_000)
+    page.goto(f"{real.hub.url}/containers/{container['id']}#token={leaver.token}")
+    button(page, "Terminal").click()
+    rows = page.locator(".xterm-rows")
+    expect(rows).to_contain_text("$")
+    page.keyboard.type("kept=$((6 * 7))\n")
+    page.get_by_role("tab", name="SSH").click()
+    expect(page.get_by_text("ssh notes.yard")).to_be_visible()
+    button(page, "Terminal").click()
+    expect(page.locator(".xterm-helper-textarea")).to_be_focused()
+    page.keyboard.type("echo is-$kept; exit 3\n")
+    expect(rows).to_contain_text("is-42")
+    expect(page.get_by_role("alert")).to_contain_text("The shell ended with the code 3.")
+    button(page, "Reconnect").click()
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.locator("[aria-busy=true]")).to_be_hidden()
+    page.keyboard.type("sleep 704\n")
+    wait_until(lambda: "sleep 704" in processes(real, container), "the command to run")
+    with Screen(leaver.ssh_argv("notes.yard"), leaver.env) as screen:
+        screen.expect("$ ")
+        change_user(real, "member3", disabled=True)
+        screen.expect("The account member3 is disabled")
+    expect(page.get_by_text("The account member3 is disabled; ask an admin.")).to_be_visible()
+    wait_until(lambda: "sleep 704" not in processes(real, container), "the hang-up")

@@ -5,7 +5,6 @@ Docker Engine's namespace. The peer is the same exec, straight on Docker's socke
 """
 
 import asyncio
-import os
 import statistics
 import subprocess
 import sys
@@ -80,7 +79,7 @@ async def measure(hub, box):
     for name, command in (("out of", SOURCE), ("into", SINK)):
         direct = await mb_per_s(straight(command), command is SINK)
         through = await mb_per_s(hub.terminals.attach(box, command), command is SINK)
-        print(f"  {name} the container: {through:.0f} MB/s (at least 100), {through / direct:.2f} of Docker's {direct:.0f}")
+        print(f"  {name} the container: {through:.0f} MB/s (at least 100), {through / direct:.2f} of {direct:.0f}")
     await docker.close()
 
 
@@ -91,7 +90,9 @@ def measure_ssh(hub, folder):
     ssh = ["ssh", "-n", "-F", folder / "config", "-i", folder / "key", "-o", "IdentityAgent=none", "bench.yard"]
     began = time.perf_counter()
     subprocess.run([*ssh, SOURCE[-1]], stdout=subprocess.DEVNULL, check=True)
-    print(f"  out of the container by ssh, with signing in: {TOTAL_BYTES / 1e6 / (time.perf_counter() - began):.0f} MB/s")
+    print(
+        f"  out of the container by ssh, with signing in: {TOTAL_BYTES / 1e6 / (time.perf_counter() - began):.0f} MB/s"
+    )
 
 
 @contextmanager
@@ -115,7 +116,9 @@ def heartbeats_watched(hub, server_id):
 
 def bench(folder, tls):
     port = free_port()
-    url, ca_file = (f"https://127.0.0.1:{port}", folder / "hub/tls/ca.pem") if tls else (f"http://127.0.0.1:{port}", None)
+    url, ca_file = (
+        (f"https://127.0.0.1:{port}", folder / "hub/tls/ca.pem") if tls else (f"http://127.0.0.1:{port}", None)
+    )
 
     def signed_in():
         with suppress(GpuyardError), Client(url, ca_file=ca_file) as stranger:
@@ -144,5 +147,5 @@ if __name__ == "__main__":
                 bench(Path(scratch), tls)
     else:
         with Engine() as engine:
-            status = subprocess.call(engine.wrap([sys.executable, os.path.abspath(__file__), "--inside"]))
+            status = subprocess.call(engine.wrap([sys.executable, __file__, "--inside"]))
         sys.exit(status)

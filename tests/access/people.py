@@ -19,10 +19,12 @@ TIMEOUT_S = 60
 
 
 def make_tools_image(engine):
-    """With this machine's bash and rsync, conda on PATH, and an /etc/profile that forgets it, as Debian's does."""
-    programs = {f"/usr/bin/{name}": shutil.which(name) for name in ("bash", "rsync")}
+    """This machine's bash, nohup and rsync; conda on PATH; and an /etc/profile that forgets it, as Debian's does."""
+    programs = {f"/usr/bin/{name}": shutil.which(name) for name in ("bash", "nohup", "rsync")}
     libraries = {path for program in programs.values() for path in re.findall(r"(/\S+) \(", run("ldd", program))}
-    files = {path: Path(source).read_bytes() for path, source in (programs | {path: path for path in libraries}).items()}
+    files = {
+        path: Path(source).read_bytes() for path, source in (programs | {path: path for path in libraries}).items()
+    }
     files |= {
         "/etc/profile": "PATH=/usr/bin:/bin\n",
         "/etc/profile.d/site.sh": "SITE=read\n",
@@ -57,7 +59,7 @@ class Person:
 
 
 def succeeded(finished):
-    assert (finished.returncode, finished.stderr) == (0, b"")
+    assert (finished.returncode, finished.stderr) == (0, b""), (finished.returncode, finished.stderr)
     return finished.stdout.decode()
 
 

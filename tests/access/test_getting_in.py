@@ -85,6 +85,8 @@ def test_a_command_that_is_missing_reads_little_or_takes_too_long(real, owner):
     missing = run_there("My Thesis", ["no-such; echo words"])
     assert (missing.exit_code, missing.stdout, b"not found" in missing.stderr) == (127, b"", True)
     assert run_there("My Thesis", ["head", "-c", "5"], input=BYTES * 5).stdout == BYTES[:5]
+    assert run_there("My Thesis", ["sh", "-c", "exec cat >quiet 2>&1"], input=BYTES).exit_code == 0
+    assert run_there("My Thesis", ["cat", "quiet"]).stdout == BYTES
     with pytest.raises(HubError, match="at most 100,000 bytes"):
         run_there("My Thesis", ["echo", "x" * 100_000])
     with pytest.raises(WaitTimedOut):
@@ -100,7 +102,9 @@ def test_a_shell_follows_its_window_and_ends_with_it_while_nohup_goes_on(real, o
         screen.type("echo $(stty size) $TERM $SITE $(conda) ${BASH##*/}\r")
         screen.expect("30 100 xterm read conda-found bash")
         screen.resize(40, 120)
-        screen.type(f"until [ \"$(stty size)\" = '40 120' ]; do sleep 0.05; done; nohup sleep 7{len(way)}2 & sleep 703\r")
+        screen.type(
+            f"until [ \"$(stty size)\" = '40 120' ]; do sleep 0.05; done; nohup sleep 7{len(way)}2 & sleep 703\r"
+        )
         wait_until(lambda: "sleep 703" in processes(real, owner.box), "the window to change")
         screen.process.terminate()
         screen.process.wait(TIMEOUT_S)
@@ -125,6 +129,26 @@ def test_rsync_copies_a_folder_there_and_back(owner, tmp_path):
     assert (tmp_path / "back/a b.bin").read_bytes() == BYTES
 
 
+@pytest.mark.parametrize("flags", [["-s"], ["-O"]], ids=["sftp", "older"])
+def test_scp_copies_a_folder_there_and_back_with_no_scp_in_the_image(owner, tmp_path, flags):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/a b.bin").write_bytes(BYTES)
+    scp, there = ["scp", *flags, "-rp", "-F", owner.config], f"copied{flags[0]}"
+    succeeded(owner.run(*scp, tmp_path / "out", f"my-thesis.yard:~/{there}"))
+    assert owner.hub.terminals.run("My Thesis", ["cat", f"{there}/a b.bin"]).stdout == BYTES
+    succeeded(owner.run(*scp, f"my-thesis.yard:{there}", tmp_path / "back"))
+    assert (tmp_path / "back/a b.bin").read_bytes() == BYTES
+    missing = owner.run(*scp, "my-thesis.yard:missing", tmp_path)
+    assert (missing.returncode, b"No such file" in missing.stderr) == (1, True), missing.stderr
+
+
+def test_sftp_sees_the_containers_files_and_none_of_the_hubs(owner, tmp_path):
+    steps = f"put {owner.config} first\nrename first second\nget second {tmp_path}\nls /\n-ls {owner.config}\n"
+    done = owner.run("sftp", "-F", owner.config, "-b", "-", "my-thesis.yard", input=steps.encode())
+    assert (done.returncode, b"/lab-image" in done.stdout, b"not found" in done.stderr) == (0, True, True)
+    assert (tmp_path / "second").read_bytes() == owner.config.read_bytes()
+
+
 def test_a_script_on_standard_input_with_forwarded_ports_as_vs_code_has_it(real, owner):
     socks, local, elsewhere = free_port(), free_port(), free_port()
     forwards = ["-D", f"127.0.0.1:{socks}", "-L", f"127.0.0.1:{local}:localhost:7000"]
@@ -144,24 +168,27 @@ def test_a_script_on_standard_input_with_forwarded_ports_as_vs_code_has_it(real,
             assert connection.recv(1) == b""
         _, complaints = ssh.communicate(timeout=TIMEOUT_S)
     assert (ssh.returncode, b"Only the container's own ports are forwarded" in complaints) == (0, True)
-    backwards = owner.ssh("-o", "ExitOnForwardFailure=yes", "-R", f"{local}:localhost:{socks}", "my-thesis.yard", "true")
+    backwards = owner.ssh(
+        "-o", "ExitOnForwardFailure=yes", "-R", f"{local}:localhost:{socks}", "my-thesis.yard", "true"
+    )
     assert b"remote port forwarding failed" in backwards.stderr
 
 
 def test_a_container_made_later_keeps_its_alias_and_host_key_on_another_gpu(real, owner):
+    def switch(container, verb, state):
+        ok(real.hub.admin.post(f"/containers/{container['id']}/{verb}"))
+        container.update(real.hub.await_state(container, state))
+
     later = real.running(owner.api, name="later", gpus=1)
     first = succeeded(owner.ssh("later.yard", "echo $NVIDIA_VISIBLE_DEVICES; echo kept > /tmp/note"))
-    for container in (later, owner.box):
-        ok(owner.api.post(f"/containers/{container['id']}/stop"))
-        real.hub.await_state(container, "stopped")
+    switch(later, "stop", "stopped")
     stopped = owner.ssh("later.yard", "true")
     assert (stopped.returncode, stopped.stderr) == (255, b"later is not running; start it first.\n")
-    for container in (later, owner.box):  # in the other order, so they swap GPUs
-        ok(owner.api.post(f"/containers/{container['id']}/start"))
-        container.update(real.hub.await_state(container, "running"))
-    real.hub.stop()
-    real.hub.start()
-    real.hub.await_state(later, "running")
+    taker = real.running(gpus=1)
+    switch(owner.box, "stop", "stopped")
+    switch(later, "start", "running")
+    switch(taker, "stop", "stopped")
+    switch(owner.box, "start", "running")
     second = succeeded(owner.ssh("later.yard", "echo $NVIDIA_VISIBLE_DEVICES; cat /tmp/note"))
     assert second == f"{later['gpu_uuids'][0]}\nkept\n" != f"{first}kept\n"
 

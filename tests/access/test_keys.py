@@ -114,9 +114,16 @@ def test_any_name_gives_an_alias_that_openssh_reads_as_text(hub, tmp_path):
     write_entries(folder, "yard", address)
     settings = run("ssh", "-G", "-F", folder / "config", "a-proxycommand-id.yard").splitlines()
     assert {"user a-proxycommand-id", f"port {address.port}", "stricthostkeychecking true"} <= set(settings)
-    assert not any(line.startswith("proxy") for line in settings)
+    assert not any(line.startswith(("proxycommand", "proxyjump")) for line in settings)
     with pytest.raises(GpuyardError, match="cannot go into an SSH entry"):
         write_entries(folder, "yard", SshAddress(**ADDRESS, logins={"1": "a\nProxyCommand id"}))
+
+
+def test_the_host_key_outlives_the_hub(hub):
+    before = ok(hub.admin.get("/ssh"))["host_key"]
+    hub.stop()
+    hub.start()
+    assert ok(hub.admin.get("/ssh"))["host_key"] == before
 
 
 def test_the_users_config_gains_one_line_once_and_keeps_its_link_mode_and_bytes(tmp_path):

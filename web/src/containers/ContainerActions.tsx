@@ -1,5 +1,6 @@
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
+import { TerminalAction } from "../terminal/TerminalAction";
 import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
@@ -38,6 +39,7 @@ export function ContainerActions({ container, onDeleted, ...look }: Props) {
 
   return (
     <>
+      <TerminalAction {...look} container={container} />
       {ended
         ? can("container.start") && (
             <Action {...look} blockedBy={beingDeleted} onClick={() => openDialog(<StartAgain container={container} />)}>

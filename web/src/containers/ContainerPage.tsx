@@ -26,6 +26,9 @@ import "./containers.css";
 
 const UsageTab = lazy(() => import("../usage/UsageTab"));
 
+const TerminalTab = lazy(() => import("../terminal/TerminalTab"));
+const SshTab = lazy(() => import("../ssh/SshTab"));
+
 function ContainerFacts({ container }: { container: Container }) {
   const { t } = useTranslation();
   const { command, gpu_uuids, docker_id, started_at, cpus, memory_mib } = container;
@@ -102,6 +105,8 @@ function ContainerTabs({ container }: { container: Container }) {
   const tabs: Tab[] = [
     // One line for each tab.
     { key: "summary", label: t("containers.summary"), Body: Summary },
+    { key: "terminal", label: t("terminal.title"), Body: TerminalTab, keep: true },
+    { key: "ssh", label: t("ssh.title"), Body: SshTab },
     { key: "usage", label: t("usage.title"), Body: UsageTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
   ];

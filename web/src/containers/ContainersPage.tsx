@@ -93,7 +93,7 @@ function useColumns(): Column<Container>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 188,
+      width: 260,
       end: true,
       card: "bare",
       cell: (container) => (

@@ -15,7 +15,9 @@ import projects from "../projects/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
+import ssh from "../ssh/en.json";
 import templates from "../templates/en.json";
+import terminal from "../terminal/en.json";
 import ui from "../ui/en.json";
 import usage from "../usage/en.json";
 
@@ -36,6 +38,8 @@ const en = {
   session,
   settings,
   templates,
+  ssh,
+  terminal,
   ui,
   usage,
 };

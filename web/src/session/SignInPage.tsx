@@ -5,6 +5,7 @@ import { api, body } from "../api/client";
 import { token } from "../api/token";
 import { Brand } from "../ui/Brand";
 import { Refusal } from "../ui/Refusal";
+import { signedOutWhy } from "./signedOutWhy";
 import "./session.css";
 
 type Credentials = { username: string; password: string };
@@ -15,6 +16,7 @@ export function SignInPage() {
     mutationFn: (credentials: Credentials) => body(api.POST("/api/v1/tokens", { body: credentials })),
     onSuccess: (created) => token.set(created.token),
   });
+  const why = signedOutWhy.use();
   const rules = [{ required: true, message: t("ui.required") }];
   return (
     <main className="sign-in stack">
@@ -30,7 +32,7 @@ export function SignInPage() {
             <Input type="password" autoComplete="current-password" />
           </Form.Item>
           <div className="stack">
-            <Refusal error={error} />
+            <Refusal error={error ?? why} />
             <Button type="primary" htmlType="submit" loading={isPending}>
               {t("session.signIn")}
             </Button>

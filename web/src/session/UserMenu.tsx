@@ -1,9 +1,10 @@
-import { CheckOutlined, KeyOutlined, LogoutOutlined, UserOutlined } from "@ant-design/icons";
+import { CheckOutlined, CodeOutlined, KeyOutlined, LogoutOutlined, UserOutlined } from "@ant-design/icons";
 import { Button, Dropdown, type MenuProps } from "antd";
 import { useRef } from "react";
 import { useTranslation } from "react-i18next";
 import { api } from "../api/client";
 import { token } from "../api/token";
+import { SshKeys } from "../ssh/SshKeys";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { themeChoice } from "../ui/Theme";
@@ -23,7 +24,7 @@ async function signOut() {
 
 export function UserMenu() {
   const { t } = useTranslation();
-  const { user, version } = useSession();
+  const { user, version, can } = useSession();
   const theme = themeChoice.use();
   const button = useRef<HTMLButtonElement>(null);
   const items: MenuProps["items"] = [
@@ -34,6 +35,14 @@ export function UserMenu() {
       label: t("session.changePassword"),
       onClick: () => openDialog(<ChangePassword />, button.current),
     },
+    can("ssh-key.add")
+      ? {
+          key: "ssh",
+          icon: <CodeOutlined aria-hidden />,
+          label: t("ssh.keys"),
+          onClick: () => openDialog(<SshKeys />, button.current),
+        }
+      : null,
     { type: "divider" },
     ...([null, "light", "dark"] as const).map((choice) => ({
       key: choice ?? "system",

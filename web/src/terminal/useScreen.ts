@@ -12,7 +12,13 @@ export function useScreen(element: HTMLElement | null) {
   useEffect(() => {
     if (!element) return;
     const fontFamily = getComputedStyle(element).fontFamily;
-    const made = new Terminal({ fontFamily, fontSize: 13, lineHeight: 1.15, scrollback: 10_000, minimumContrastRatio: 4.5 });
+    const made = new Terminal({
+      fontFamily,
+      fontSize: 13,
+      lineHeight: 1.15,
+      scrollback: 10_000,
+      minimumContrastRatio: 4.5,
+    });
     const addon = new FitAddon();
     made.loadAddon(addon);
     made.open(element);

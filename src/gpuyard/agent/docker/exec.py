@@ -117,6 +117,8 @@ class DockerExecution:
     async def exit_code(self) -> int:
         state = await self._await_state(lambda state: state.exit_code is not None)
         self._exited = True
+        with suppress(OSError):  # Docker no longer reads, and a write would wait for ever
+            self._end.shutdown(socket.SHUT_RDWR)
         assert state.exit_code is not None
         return state.exit_code
 

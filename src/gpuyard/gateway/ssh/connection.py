@@ -19,7 +19,8 @@ from gpuyard.gateway.line import Declined
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.ssh.forwarding import Forward
 from gpuyard.gateway.ssh.messages import Admit, Entry, IsKnown
-from gpuyard.gateway.ssh.session import Session, Streams, serve_session
+from gpuyard.gateway.ssh.session import serve_session
+from gpuyard.gateway.ssh.streams import Session, Streams
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.ssh import JUMP_USER

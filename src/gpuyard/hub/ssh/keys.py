@@ -28,7 +28,7 @@ _ALGORITHMS = (
 )
 # A key begins with its algorithm's name, so it is found in the same way in OpenSSH's form and in RFC 4716's.
 _BEGINNINGS = {b64encode(len(name).to_bytes(4) + name.encode()).decode()[:-4]: name for name in _ALGORITHMS}
-_KEY = re.compile("|".join(map(re.escape, _BEGINNINGS)))
+_KEY = re.compile("|".join(r"\s*".join(map(re.escape, beginning)) for beginning in _BEGINNINGS))
 _PIECE = re.compile(r"\s*([A-Za-z0-9+/=]+)")
 _RFC_4716_COMMENT = re.compile(r"^[ \t]*Comment:(.*)", re.MULTILINE | re.IGNORECASE)
 _MAKE_ANOTHER = "make another with `ssh-keygen -t ed25519`"
@@ -66,7 +66,7 @@ def read_public_key(text: str) -> PublicKey:
 
 def _key_at(text: str, beginning: re.Match[str]) -> PublicKey:
     """A wrapped key has no mark at its end, so pieces are added until it is whole."""
-    algorithm, encoded, end = _BEGINNINGS[beginning[0]], "", beginning.start()
+    algorithm, encoded, end = _BEGINNINGS["".join(beginning[0].split())], "", beginning.start()
     while len(encoded) < _MAX_ENCODED_LENGTH and (piece := _PIECE.match(text, end)):
         encoded, end = encoded + piece[1], piece.end()
         with suppress(ValueError, UnsupportedAlgorithm, NotImplementedError):

@@ -47,9 +47,8 @@ async def exec_in_container(id: Id, body: NewExec, call: Annotated[Call, taking(
 
     def enter(db: Session) -> str:
         _, server_id = find_running(db, call.act, id)
-        call.act.detail = (
-            f"Ran {body.command[0][:100]}." if body.command else "Opened a shell."
-        )  # arguments hold secrets
+        # Without its arguments, which can hold secrets.
+        call.act.detail = f"Ran {body.command[0][:100]}." if body.command else "Opened a shell."
         return server_id
 
     server_id, terminal = await call.change(enter), body.terminal

@@ -10,6 +10,7 @@ import csv
 import math
 import random
 import time
+from bisect import insort
 from pathlib import Path
 from statistics import mean
 
@@ -88,18 +89,19 @@ def best_fit(fleet, order):
     def left(room):
         return room.millicpus / most_millicpus + sum(room.free) / most_gpus
 
-    lefts, nowhere = {room: left(room) for room in rooms}, set()
+    ranked, nowhere = (
+        sorted((left(room), number, max(room.free, default=0), room) for number, room in enumerate(rooms)),
+        set(),
+    )
     for request in order:
-        shape = want_of(request).shape
-        if shape in nowhere:
-            continue
-        rooms.sort(key=lefts.get)
-        room = next((room for room in rooms if room.fits(shape)), None)
-        if room is None:
+        shape, each = want_of(request).shape, size(request) // (request.gpus or 1)
+        fitting = (place for place, (_, _, most, room) in enumerate(ranked) if most >= each and room.fits(shape))
+        if shape in nowhere or (place := next(fitting, None)) is None:
             nowhere.add(shape)
             continue
+        _, number, _, room = ranked.pop(place)
         room.take(room.claim(shape, sorted(room.usable(shape.part), key=room.free.__getitem__)[: request.gpus]))
-        lefts[room] = left(room)
+        insort(ranked, (left(room), number, max(room.free, default=0), room))
         allocated += size(request)
     return allocated
 

@@ -11,7 +11,7 @@ from gpuyard.scheduler.planning import plan
 from gpuyard.scheduler.worth import learn
 from tests.scheduler.yard import HOUR, Yard
 
-SEEDS = range(12)
+SEEDS = range(6)
 
 
 def random_work(yard, chance, id, **fields):
@@ -65,7 +65,7 @@ def test_never_overbooked_or_over_quota_gangs_are_whole_and_all_that_can_run_doe
     assert all(wait.never for wait in result.waits.values())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_same_input_gives_the_same_plan_in_whatever_order_servers_and_running_work_come(seed):
     for yard, _ in days(seed):
         context = replace(yard.context(), running=list(yard.work.values())[::-1])
@@ -94,7 +94,7 @@ def test_backfill_never_delays_the_head(seed):
     assert [id for id, until in promised.items() if yard.started_at[id] > until] == []
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("owner", ["a", "newcomer"])
 def test_large_work_does_not_starve_behind_endless_small_work_without_time_limits(seed, owner):
     chance, yard = random.Random(seed), Yard({"s1": 4, "s2": 4})

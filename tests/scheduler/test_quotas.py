@@ -96,3 +96,14 @@ def test_one_members_preemptible_sweep_does_not_lock_the_project_out():
     yard.running("sweep", owner="member1", project="vision-lab", preemptible=True)
     yard.queued("thesis", owner="member2", project="vision-lab")
     assert list(yard.plan().starts) == ["thesis"]
+
+
+def test_small_work_does_not_refill_a_quota_for_ever_while_a_large_task_waits_for_it():
+    for container, started in [(False, []), (True, ["small"])]:
+        yard = Yard({"gpu-01": 8}, project_quotas={"vision-lab": 2000})
+        yard.running("current", owner="member1", project="vision-lab", container=container)
+        yard.queued("large", 2, owner="member2", project="vision-lab")
+        yard.queued("small", owner="member1", project="vision-lab")
+        assert list(yard.plan().starts) == ["small"]
+        yard.move_to(7 * HOUR)
+        assert list(yard.plan().starts) == started

@@ -8,7 +8,7 @@ from gpuyard.scheduler.model import Context, Hold, Request, Shape
 from gpuyard.scheduler.rooms import Room
 from gpuyard.scheduler.tenants import UNKNOWN, Tenant, Tenants, make_room
 
-MOST_TRIES = 16  # each looks at every server
+EFFORT = 5000  # looks at a server; past it, no further request gets a hold in this pass
 
 
 @dataclass(slots=True)
@@ -16,8 +16,8 @@ class Held:
     """From `until` on, all of a server but `spare` is spoken for."""
 
     room: Room
-    request_id: str
     spare: Room
+    emptied: Room  # with all its tenants gone
     until: float
     safe_until: float  # time limits keep the holder from starting sooner, even if `until` is unknown
     on_containers: bool
@@ -44,17 +44,22 @@ class Backfill:
         self._rooms, self._tenants, self._context = rooms, tenants, context
         self.held: dict[str, Held] = {}
         self._tried: set[Want] = set()
+        self._effort = EFFORT
         self._drains: dict[Want, bool] = {}
         # Containers live for weeks. Waiting on them may idle half of the servers, and never the only one.
         self._container_holds = sum(room.server.closed is None and bool(room.free) for room in rooms.values()) // 2
 
-    def hold(self, request: Request, want: Want) -> Hold | None:
+    def hold(self, want: Want) -> Hold | None:
         """A request gets a hold if it is the first in line for the servers that could run it."""
-        if want in self._tried or len(self._tried) >= MOST_TRIES:
-            return None
-        if any(not held.on_containers and self._option(held.room, want) for held in self.held.values()):
+        if want in self._tried or self._effort <= 0:
             return None
         self._tried.add(want)
+        if any(
+            not held.on_containers and held.emptied.fits(want.shape) and admits(held.room.server, want)
+            for held in self.held.values()
+        ):
+            return None
+        self._effort -= len(self._allowed(want))
         options = sorted(filter(None, (self._option(room, want) for room in self._allowed(want))))
         chosen = [option for option in options if option.server_id not in self.held][: want.servers]
         on_containers = sum(option.on_containers for option in chosen)
@@ -69,7 +74,9 @@ class Backfill:
         safe_until = max(self._least_wait(option.server_id, want.shape) for option in chosen)
         for option in chosen:
             room, spare = self._rooms[option.server_id], self._spare(option.server_id, want.shape, until != UNKNOWN)
-            self.held[option.server_id] = Held(room, request.id, spare, until, safe_until, bool(on_containers))
+            self.held[option.server_id] = Held(
+                room, spare, self._emptied(option.server_id), until, safe_until, bool(on_containers)
+            )
         return Hold(tuple(option.server_id for option in chosen), None if until == UNKNOWN else until)
 
     def fitting(self, want: Want) -> list[Held]:
@@ -112,7 +119,7 @@ class Backfill:
 
     def _option(self, room: Room, want: Want) -> _Option | None:
         server, part = room.server, want.shape.part
-        if len(room.free) < part.gpus or not admits(server, want):
+        if not room.kind.suits(part) or not admits(server, want):
             return None
         soon = self._tenants.soon(server.id)
         gone = make_room(soon.copy(), want.shape, self._in_order(server.id))
@@ -121,6 +128,12 @@ class Backfill:
         at = max([self._tenants.leaving.get(server.id, self._context.now), *map(self._end, gone)])
         on_containers = at == UNKNOWN and gone[-1].work.container
         return _Option(on_containers, at, part.gpus - len(soon.usable(part)), server.name, server.id)
+
+    def _emptied(self, server_id: str) -> Room:
+        room = self._tenants.soon(server_id).copy()
+        for tenant in self._tenants.on[server_id]:
+            room.give_back(tenant.claims[server_id])
+        return room
 
     def _least_wait(self, server_id: str, shape: Shape) -> float:
         """When it could start if all work without a time limit ended now."""

@@ -3,6 +3,7 @@
 import math
 import re
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpuyard.scheduler.model import WHOLE, Gpu, Part, Request, Server, Shape
@@ -56,6 +57,10 @@ def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
     )
 
 
+# Requests that agree in these have the same want, and they are far quicker to compare than a want is to make.
+want_key = attrgetter(*Part._fields[:-1], "cpus", "memory_mib", *Want._fields[1:])
+
+
 def millicpus(cpus: float) -> int:
     """Whole numbers, because sums of floats drift as room is taken and given back."""
     return round(cpus * 1000)
@@ -101,12 +106,4 @@ def admits(server: Server, want: Want) -> bool:
         and has_driver(server, want)
         and want.folders <= server.folders
         and (want.servers == 1 or server.takes_gangs)
-    )
-
-
-def could_hold(server: Server, request: Request) -> bool:
-    return (
-        (server.cpus is None or (request.cpus or 0) <= server.cpus)
-        and (server.memory_mib is None or (request.memory_mib or 0) <= server.memory_mib)
-        and len(suitable_gpus(server, request)) >= request.gpus
     )

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
@@ -9,11 +10,11 @@ from operator import itemgetter
 from gpuyard.scheduler.fit import Want, admits
 from gpuyard.scheduler.model import Estimate, Request, Shape, Slot
 from gpuyard.scheduler.quotas import Account, Limit, accounts_of
-from gpuyard.scheduler.rooms import Claim, Room
+from gpuyard.scheduler.rooms import Claim, Kind, Room, by_kind
 from gpuyard.scheduler.tenants import UNKNOWN, Tenants, duration_s
 from gpuyard.scheduler.topology import together
 
-EFFORT = 12_000  # looks at a server
+EFFORT = 5000  # looks at a server
 TOO_FAR = Estimate(None, "It is too far back in the queue to tell.")
 NO_LIMIT = Estimate(None, "The work that it waits for has no time limit.")
 NO_END = Estimate(None, "The end of other work would not let it start.")
@@ -28,35 +29,46 @@ class _Track:
     at: float
     ends: list[tuple[float, Claim]]
 
-    def earliest(self, shape: Shape) -> tuple[float, int]:
-        """When it fits, and after how many ends."""
-        if self.room.fits(shape):
-            return self.at, 0
-        room = self.room.copy()
-        for count, (end, claim) in enumerate(self.ends, 1):
+    def earliest(self, shape: Shape) -> tuple[float, float, int]:
+        """When its GPUs are free, when all of it fits, and after how many ends."""
+        room, at, count, gpus_at = self.room, self.at, 0, UNKNOWN
+        while True:
+            if room.has_gpus(shape.part):
+                gpus_at = min(at, gpus_at)
+                if room.has_host(shape):
+                    return gpus_at, at, count
+            if count == len(self.ends):
+                return gpus_at, UNKNOWN, _NEVER
+            room = room if count else room.copy()
+            end, claim = self.ends[count]
             room.give_back(claim)
-            if room.fits(shape):
-                return max(end, self.at), count
-        return UNKNOWN, _NEVER
+            at, count = max(end, at), count + 1
+
+    def not_before(self, thousandths: int) -> float:
+        """A quick bound, by the sum of what is free."""
+        at, lacking = self.at, thousandths - sum(self.room.free)
+        for end, claim in self.ends:
+            if lacking <= 0:
+                break
+            at, lacking = end, lacking - claim.thousandths * len(claim.gpus)
+        return at
 
 
 class Forecast:
     def __init__(self, rooms: dict[str, Room], tenants: Tenants, now: float) -> None:
         self._tenants, self._now, self._effort = tenants, now, EFFORT
         self.slots: list[Slot] = []
+        self._rooms = rooms
         self._tracks: dict[str, _Track] = {}
-        self._firsts = [(self._first_change(room), key) for key, room in rooms.items() if room.server.closed is None]
-        heapify(self._firsts)
-        # For each want, no server fits before the time beside it. Times only get later, so few are worked out anew.
-        self._bounds: dict[Want, list[tuple[float, str]]] = {}
+        # No server has the GPUs before the time beside it. Times only get later, so few are worked out anew.
+        self._bounds: dict[Hashable, list[tuple[float, str]]] = {}
+        self._quick_bounds: dict[tuple[Kind, int], list[tuple[float, str]]] = {}
+        self._by_kind = by_kind(rooms)
         self._ends: defaultdict[Account, list[tuple[float, int, bool]]] = defaultdict(list)
         for tenant in tenants.all:
             for account in accounts_of(tenant.work):
                 self._ends[account].append((tenant.likely_end, tenant.size, tenant.work.preemptible))
         self._sorted: set[Account] = set()
-
-    def _first_change(self, room: Room) -> float:
-        return self._tenants.leaving.get(room.server.id, self._now)
 
     def close(self, server_id: str) -> None:
         """It is held until nobody knows when."""
@@ -69,7 +81,9 @@ class Forecast:
         found = self._soonest(want, on)
         if len(found) < want.servers:
             return NO_END
-        at = max([found[-1][0], *(self._allowed_at(limit, size) for limit in limits)])
+        at = found[-1][0]
+        for limit in limits:
+            at = max(at, self._allowed_at(limit, size))
         if at == UNKNOWN:
             return NO_LIMIT
         end = at + duration_s(request)
@@ -83,35 +97,49 @@ class Forecast:
         return Estimate(at)
 
     def _soonest(self, want: Want, on: tuple[str, ...]) -> list[tuple[float, str, int]]:
-        if on:
-            heap = sorted((self._now, server_id) for server_id in on)
-        elif tied := want.server_id or want.home_server_id:
-            heap = [(self._now, tied)] if self._tenants.knows(tied) else []
-        elif want in self._bounds:
-            heap = self._bounds[want]
-        else:
-            heap = self._bounds[want] = self._firsts.copy()
+        heap = self._candidates(want, on)
         found: list[tuple[float, str, int]] = []
-        while heap and len(found) < want.servers:
+        looked_at = []
+        while heap and (len(found) < want.servers or heap[0][0] < found[want.servers - 1][0]):
             server_id = heappop(heap)[1]
-            self._effort -= 1
-            track = self._track(server_id)
-            at, count = track.earliest(want.shape) if admits(track.room.server, want) else (UNKNOWN, _NEVER)
-            if count == _NEVER:
-                continue
-            if heap and at > heap[0][0]:
-                heappush(heap, (at, server_id))
-            else:
-                found.append((at, server_id, count))
-        for at, server_id, _ in found:
-            heappush(heap, (at, server_id))
-        return found
+            gpus_at, at, count = self._track(server_id).earliest(want.shape)
+            looked_at.append((gpus_at, server_id))
+            if count != _NEVER:
+                insort(found, (at, server_id, count))
+        self._effort -= len(looked_at)
+        for bound in looked_at:
+            heappush(heap, bound)
+        return found[: want.servers]
+
+    def _candidates(self, want: Want, on: tuple[str, ...]) -> list[tuple[float, str]]:
+        if on:
+            return sorted((self._now, server_id) for server_id in on)
+        if tied := want.server_id or want.home_server_id:
+            return [(self._now, tied)] if tied in self._rooms and admits(self._rooms[tied].server, want) else []
+        part = want.shape.part
+        key = part, want[1:]
+        if key not in self._bounds:
+            heap = self._bounds[key] = []
+            for kind in self._by_kind:
+                if kind.suits(part) and admits(kind.example, want):
+                    heap += self._quick(kind, 0 if part.mig_profile else part.gpus * min(kind.needs(part), default=0))
+            heapify(heap)
+        return self._bounds[key]
+
+    def _quick(self, kind: Kind, thousandths: int) -> list[tuple[float, str]]:
+        if (kind, thousandths) not in self._quick_bounds:
+            server_ids = (room.server.id for room in self._by_kind[kind])
+            self._quick_bounds[kind, thousandths] = [
+                (self._track(each).not_before(thousandths), each) for each in server_ids
+            ]
+        return self._quick_bounds[kind, thousandths]
 
     def _track(self, server_id: str) -> _Track:
         if server_id not in self._tracks:
             room = self._tenants.soon(server_id)
             ends = [(tenant.likely_end, tenant.claims[server_id]) for tenant in self._tenants.on[server_id]]
-            self._tracks[server_id] = _Track(room.copy(), self._first_change(room), sorted(ends, key=itemgetter(0)))
+            at = self._tenants.leaving.get(server_id, self._now)
+            self._tracks[server_id] = _Track(room.copy(), at, sorted(ends, key=itemgetter(0)))
         return self._tracks[server_id]
 
     def _allowed_at(self, limit: Limit, size: int) -> float:

@@ -1,18 +1,18 @@
 """Chooses the server and the GPUs on which a request costs the work to come the least."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import chain
 
 from gpuyard.scheduler.fit import Want, admits, is_share
 from gpuyard.scheduler.model import WHOLE, Mix, Part, Shape
-from gpuyard.scheduler.rooms import Claim, Kind, Room
+from gpuyard.scheduler.rooms import Claim, Kind, Room, by_kind
 from gpuyard.scheduler.topology import together
 from gpuyard.scheduler.worth import Worth
 
 # Counted in looks at a server. Past it, a pass that starts thousands at once takes the first server that fits.
-EFFORT = 60_000
+EFFORT = 30_000
 LOOKS_IN_A_WEIGHING = 10
 
 _Cost = tuple[int, float, int]  # how far apart its GPUs are, the worth lost, and how loose the fit is
@@ -22,7 +22,8 @@ _Cost = tuple[int, float, int]  # how far apart its GPUs are, the worth lost, an
 class _Ranking:
     """The servers that fit one want and image, best first. A server that has changed is ranked again."""
 
-    changes_seen: int
+    kinds: set[Kind]
+    changes_seen: int | None = None
     heap: list[tuple[bool, _Cost, int, int]] = field(default_factory=list)  # lacks the image, cost, number, version
     unranked: Iterator[Room] | None = None
     found: list[Room] = field(default_factory=list)
@@ -43,7 +44,8 @@ class Packer:
         self._states = [self._state(room) for room in self._rooms]
         self._worths: dict[Kind, Worth] = {}
         self._costs: dict[Shape, dict[int, _Cost | None]] = {}
-        self._with_gpus: dict[Part, list[int]] = {}
+        self._with_gpus = [number for number, room in enumerate(self._rooms) if any(room.free) or room.slices]
+        self._by_kind = by_kind(rooms)
         self._rankings: dict[tuple[Want, str], _Ranking] = {}
         self._nowhere: set[Want] = set()
 
@@ -64,7 +66,11 @@ class Packer:
             return []
         if tied := want.server_id or want.home_server_id:
             rooms = [self._rooms[self._numbers[tied]]] if tied in self._numbers else []
-            return [room for room in rooms if self._takes(room, want)]
+            return [
+                room
+                for room in rooms
+                if room.fits(want.shape) and admits(room.server, want) and room not in self._set_aside
+            ]
         key = want, image if image in self._images else ""
         rooms = self._cheapest(*key) if self._effort > 0 else self._first(*key)
         if not rooms:
@@ -73,43 +79,44 @@ class Packer:
 
     def claim(self, room: Room, shape: Shape, previous_gpu_uuids: tuple[str, ...] = ()) -> Claim:
         gpus, count = room.server.gpus, shape.part.gpus
-        usable = sorted(room.usable(shape.part), key=lambda gpu: gpus[gpu].visible_to_others)
+        usable = room.usable(shape.part)
+        if len(usable) == count:
+            return room.claim(shape, usable)
+        usable.sort(key=lambda gpu: gpus[gpu].visible_to_others)
         # On its earlier GPUs a stopped container starts again as it is. On others it must be saved and made anew.
         earlier = [gpu for gpu in usable if gpus[gpu].uuid in previous_gpu_uuids] if previous_gpu_uuids else []
         if len(earlier) >= count:
             return room.claim(shape, earlier[:count])
-        if count == 1 and not any(room.kind.links) and not is_share(shape.part) and not shape.part.mig_profile:
-            return room.claim(shape, usable[:1])
-        return room.claim(shape, self._choose(room, shape, usable)[1])
-
-    def _takes(self, room: Room, want: Want) -> bool:
-        return room.fits(want.shape) and admits(room.server, want) and room not in self._set_aside
+        if is_share(shape.part) or shape.part.mig_profile:
+            return room.claim(shape, self._choose(room, shape, usable)[1])
+        return room.claim(shape, together(room.kind.links, usable, count)[1])
 
     def _state(self, room: Room) -> int:
         state = room.kind, *room.free, *room.slices.values(), room.millicpus, room.memory_mib, room.workloads
         return self._state_ids.setdefault(state, len(self._state_ids))
 
-    def _candidates(self, part: Part) -> list[int]:
-        known = self._with_gpus.get(part)
-        if known is None:
-            known = self._with_gpus[part] = [n for n, room in enumerate(self._rooms) if room.has_gpus(part)]
-        return known
+    def _kinds(self, want: Want) -> set[Kind]:
+        """Those that it may use, for a want that is tied to no one server."""
+        return {kind for kind in self._by_kind if kind.suits(want.shape.part) and admits(kind.example, want)}
+
+    def _ranking(self, want: Want, image: str) -> _Ranking:
+        if (ranking := self._rankings.get((want, image))) is None:
+            ranking = self._rankings[want, image] = _Ranking(self._kinds(want))
+        return ranking
 
     def _cheapest(self, want: Want, image: str) -> list[Room]:
-        if ranking := self._rankings.get((want, image)):
-            numbers = list(set(self._changes[ranking.changes_seen :]))
-        else:
-            ranking = self._rankings[want, image] = _Ranking(0)
-            numbers = self._candidates(want.shape.part)
-        ranking.changes_seen = len(self._changes)
+        ranking, rooms = self._ranking(want, image), self._rooms
+        seen, ranking.changes_seen = ranking.changes_seen, len(self._changes)
+        numbers = self._candidates(want.shape.part) if seen is None else set(self._changes[seen:])
         self._effort -= len(numbers)
         heap, costs = ranking.heap, self._costs.setdefault(want.shape, {})
         for number in numbers:
-            room, state = self._rooms[number], self._states[number]
-            if state not in costs:
-                costs[state] = self._cost(room, want.shape)
-            if (cost := costs[state]) and admits(room.server, want) and room not in self._set_aside:
-                heappush(heap, (image not in room.server.images, cost, number, self._versions[number]))
+            room, state = rooms[number], self._states[number]
+            if room.kind in ranking.kinds and room not in self._set_aside:
+                if state not in costs:
+                    costs[state] = self._cost(room, want.shape)
+                if cost := costs[state]:
+                    heappush(heap, (image not in room.server.images, cost, number, self._versions[number]))
         best: list[tuple[bool, _Cost, int, int]] = []
         while heap and len(best) < want.servers:
             entry = heappop(heap)
@@ -120,21 +127,25 @@ class Packer:
         return [self._rooms[entry[2]] for entry in best]
 
     def _first(self, want: Want, image: str) -> list[Room]:
-        ranking = self._rankings.get((want, image)) or self._rankings.setdefault((want, image), _Ranking(0))
+        ranking, shape = self._ranking(want, image), want.shape
         if ranking.unranked is None:
-            rooms = [self._rooms[number] for number in self._candidates(want.shape.part)]
-            ranking.unranked = chain(
-                (room for room in rooms if image in room.server.images),
-                (room for room in rooms if image not in room.server.images),
-            )
-        found = ranking.found = [room for room in ranking.found if self._takes(room, want)]
-        if len(found) < want.servers:
-            for room in ranking.unranked:
-                if (not want.shape.part.gpus or any(room.free) or room.slices) and self._takes(room, want):
-                    found.append(room)
-                    if len(found) == want.servers:
-                        break
-        return found.copy()
+            rooms = [self._rooms[number] for number in self._candidates(shape.part)]
+            rooms = [room for room in rooms if room.kind in ranking.kinds]
+            ranking.unranked = iter(sorted(rooms, key=lambda room: image not in room.server.images) if image else rooms)
+        found, ranking.found = ranking.found, []
+        for room in chain(found, ranking.unranked):
+            if (
+                (not shape.part.gpus or any(room.free) or room.slices)
+                and room.fits(shape)
+                and room not in self._set_aside
+            ):
+                ranking.found.append(room)
+                if len(ranking.found) == want.servers:
+                    break
+        return ranking.found
+
+    def _candidates(self, part: Part) -> Collection[int]:
+        return self._with_gpus if part.gpus else range(len(self._rooms))
 
     def _cost(self, room: Room, shape: Shape) -> _Cost | None:
         return self._choose(room, shape, room.usable(shape.part))[0] if room.fits(shape) else None

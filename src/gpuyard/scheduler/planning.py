@@ -1,19 +1,19 @@
 """One pass over the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from gpuyard.scheduler import reasons
 from gpuyard.scheduler.backfill import Backfill, Use
 from gpuyard.scheduler.fairness import Turns
-from gpuyard.scheduler.fit import Want, admits, want_of
+from gpuyard.scheduler.fit import Want, admits, want_key, want_of
 from gpuyard.scheduler.forecast import NO_END, TOO_FAR, Forecast
 from gpuyard.scheduler.limits import start_of
-from gpuyard.scheduler.model import WHOLE, Context, Estimate, Part, Plan, Preemption, Request, Server, Slot, Wait
+from gpuyard.scheduler.model import WHOLE, Context, Estimate, Plan, Preemption, Request, Server, Slot, Wait
 from gpuyard.scheduler.packing import Packer
 from gpuyard.scheduler.preemption import clearing
 from gpuyard.scheduler.quotas import Limit, Quotas
-from gpuyard.scheduler.rooms import Claim, Room, rooms_of
+from gpuyard.scheduler.rooms import Claim, Room, by_kind, rooms_of
 from gpuyard.scheduler.shortages import Shortages
 from gpuyard.scheduler.tenants import UNKNOWN, Tenant, Tenants
 
@@ -40,28 +40,31 @@ class _Pass:
     def __init__(self, fleet: Sequence[Server], queue: Sequence[Request], context: Context) -> None:
         self._queue, self._context, self._plan = queue, context, Plan()
         self._rooms = rooms_of(fleet)
-        self._kinds = list({room.kind: None for room in self._rooms.values()})
+        self._kinds = list(by_kind(self._rooms))
         self._quotas, self._turns = Quotas(context), Turns(context)
         self._tenants = Tenants(self._rooms, context, self._quotas.borrowed)
         self._packer = Packer(self._rooms, context.mix)
         self._backfill = Backfill(self._rooms, self._tenants, context)
-        self._sizes: dict[Part, int] = {}
+        self._wants: dict[Hashable, tuple[Want, int]] = {}
         self._entries = {request.id: self._entry(number, request) for number, request in enumerate(queue)}
         self._contended = len({request.owner for request in queue}) > 1
         self._blocked: dict[str, _Entry | None] = {}  # owners whose first request lacks room; with it, if it starves
         self._largest: dict[str, int] = {}
         for tenant in self._tenants.all:
             self._largest[tenant.work.owner] = max(tenant.size, self._largest.get(tenant.work.owner, 0))
+        self._no_room: set[Want] = set()
         self._no_clearing: set[Want] = set()
         self._clearing_effort = CLEARING_EFFORT
         self._passer: tuple[_Entry, Room] | None = None  # the latest arrival to start, and its room before that
 
     def _entry(self, number: int, request: Request) -> _Entry:
-        want = want_of(request)
-        part = want.shape.part
-        if part not in self._sizes:
-            self._sizes[part] = part.gpus * min([WHOLE, *(need for kind in self._kinds for need in kind.needs(part))])
-        return _Entry(number, request, want, self._sizes[part] * request.servers, self._quotas.limits(request))
+        if (known := self._wants.get(key := want_key(request))) is None:
+            want = want_of(request)
+            each = (
+                min(min(kind.needs(want.shape.part), default=WHOLE) for kind in self._kinds) if self._kinds else WHOLE
+            )
+            known = self._wants[key] = want, min(each, WHOLE) * request.gpus * request.servers
+        return _Entry(number, request, *known, self._quotas.limits(request))
 
     def run(self) -> Plan:
         borrowers = []
@@ -80,7 +83,7 @@ class _Pass:
 
     def _may_go(self, entry: _Entry) -> bool:
         if entry.limits:
-            entry.wait = self._quotas.refusal(entry.limits, entry.size)
+            entry.wait = self._quotas.refusal(entry.limits, entry.size, self._is_overdue(entry.request))
             if entry.wait:
                 entry.at_limit = True
                 return False
@@ -94,9 +97,13 @@ class _Pass:
 
     def _start(self, entry: _Entry) -> bool:
         request, want = entry.request, entry.want
+        if want in self._no_room:
+            self._note_passing(entry)
+            return False
         uses = [Use(room) for room in self._packer.best(want, request.image)]
         if len(uses) < want.servers:
             if not (fitting := self._backfill.fitting(want)):
+                self._no_room.add(want)
                 self._note_passing(entry)
                 return False
             allowed = filter(None, (self._backfill.use(held, request, want.shape) for held in fitting))
@@ -138,7 +145,7 @@ class _Pass:
         request = entry.request
         if self._promise(entry):
             return
-        if hold := self._backfill.hold(request, entry.want):
+        if hold := self._backfill.hold(entry.want):
             self._plan.holds[request.id] = hold
             for server_id in hold.server_ids:
                 self._packer.set_aside(self._rooms[server_id])
@@ -147,14 +154,11 @@ class _Pass:
 
     def _starves(self, entry: _Entry) -> bool:
         """Its owner's small runs count as use, and so could keep it from the head of the queue for ever."""
-        request, context = entry.request, self._context
-        return (
-            self._contended
-            and request.queued_at is not None
-            and context.now - request.queued_at > context.policy.patience_s
-            and entry.size > max(WHOLE, self._largest.get(request.owner, 0))
-            and self._backfill.drains(entry.want)
-        )
+        large = entry.size > max(WHOLE, self._largest.get(entry.request.owner, 0))
+        return large and self._contended and self._is_overdue(entry.request) and self._backfill.drains(entry.want)
+
+    def _is_overdue(self, request: Request) -> bool:
+        return request.queued_at is not None and self._context.now - request.queued_at > self._context.policy.patience_s
 
     def _promise(self, entry: _Entry) -> bool:
         """Gives it room that stopping work leaves, and preempts for it where that is needed and enough."""

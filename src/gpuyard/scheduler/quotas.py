@@ -1,7 +1,7 @@
 """What users, projects and groups may hold at once, and which work runs on borrowed quota."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from gpuyard.scheduler.fairness import size_of
@@ -35,8 +35,11 @@ class Quotas:
     def __init__(self, context: Context) -> None:
         self._quotas: dict[Account, int] = {("user", who): most for who, most in context.policy.user_quotas.items()}
         self._quotas |= {("project", which): most for which, most in context.policy.project_quotas.items()}
-        self._counted: Counter[Account] = Counter()
-        self._with_preemptible: Counter[Account] = Counter()
+        self._limits: dict[tuple[str, str | None], list[Limit]] = {}
+        self._counted: defaultdict[Account, int] = defaultdict(int)
+        self._with_preemptible: defaultdict[Account, int] = defaultdict(int)
+        self._by_containers: defaultdict[Account, int] = defaultdict(int)
+        self._kept: set[Account] = set()
         for work in context.running:
             self.add(work, size_of(work), stays=not work.stopping)
         self.borrowed = self._borrowed(context)
@@ -47,6 +50,7 @@ class Quotas:
                 self._counted[account] += 1
             elif account in self._quotas:
                 self._counted[account] += 0 if work.preemptible else thousandths
+                self._by_containers[account] += thousandths if work.container and not work.preemptible else 0
                 self._with_preemptible[account] += thousandths if stays else 0
 
     def _borrowed(self, context: Context) -> set[str]:
@@ -65,9 +69,12 @@ class Quotas:
         """Those that it cannot pass."""
         limits = []
         if self._quotas and not request.preemptible:
-            limits = [Limit(each, self._quotas[each]) for each in accounts_of(request) if each in self._quotas]
+            if (key := (request.owner, request.project)) not in self._limits:
+                accounts = filter(self._quotas.__contains__, accounts_of(request))
+                self._limits[key] = [Limit(account, self._quotas[account]) for account in accounts]
+            limits = self._limits[key]
         if request.group is not None and request.group_cap is not None:
-            limits.append(Limit(("group", request.group), request.group_cap))
+            return [*limits, Limit(("group", request.group), request.group_cap)]
         return limits
 
     def would_borrow(self, request: Request, thousandths: int) -> bool:
@@ -78,20 +85,28 @@ class Quotas:
 
     def left(self, limits: list[Limit]) -> float:
         """Thousandths."""
-        quotas = (limit for limit in limits if limit.account[0] != "group")
-        return min((limit.most - self._counted[limit.account] for limit in quotas), default=math.inf)
+        left = math.inf
+        for account, most in limits:
+            if account[0] != "group":
+                left = min(left, most - self._counted[account])
+        return left
 
-    def refusal(self, limits: list[Limit], thousandths: int) -> Wait | None:
+    def refusal(self, limits: list[Limit], thousandths: int, overdue: bool) -> Wait | None:
+        """Asked in the order of turns. What is left of a quota is kept for an overdue request, or it would starve."""
         for (kind, _), most in limits:
             if kind != "group" and thousandths > most:
                 reason = f"{_WHOSE[kind]} quota is {_gpus(most)}, and this needs {_gpus(thousandths)}"
                 return Wait("over-quota", f"{reason}; ask for less, or mark it preemptible.", never=True)
         for limit in limits:
             kind, held, amount = limit.account[0], self._counted[limit.account], limit.amount(thousandths)
+            if amount and held + amount <= limit.most and limit.account in self._kept:
+                return Wait(f"{kind}-quota", f"{_WHOSE[kind]} quota is kept for a larger request that has waited long.")
             if not amount or held + amount <= limit.most:
                 continue
             if kind == "group":
                 return Wait("group-cap", f"Its sweep runs at most {limit.most} at once.")
+            if overdue and self._by_containers[limit.account] + amount <= limit.most:
+                self._kept.add(limit.account)
             reason = f"{_WHOSE[kind]} quota is {_gpus(limit.most)}, with {held / WHOLE:g} in use"
             return Wait(f"{kind}-quota", f"{reason}; only preemptible work may go beyond it.")
         return None

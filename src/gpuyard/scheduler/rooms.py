@@ -31,6 +31,9 @@ class Kind:
             needs = self._needs[part] = tuple(n if n <= part.most_thousandths else UNSUITABLE for n in amounts)
         return needs
 
+    def suits(self, part: Part) -> bool:
+        return len(self.example.gpus) - self.needs(part).count(UNSUITABLE) >= part.gpus
+
 
 class Claim(NamedTuple):
     gpus: tuple[int, ...]  # indexes into the server's GPUs
@@ -66,9 +69,11 @@ class Room:
             return bool(self.usable(part))
         return sum(map(le, self.kind.needs(part), self.free)) >= part.gpus
 
+    def has_host(self, shape: Shape) -> bool:
+        return shape.millicpus <= self.millicpus and shape.memory_mib <= self.memory_mib and self.workloads > 0
+
     def fits(self, shape: Shape) -> bool:
-        part, cpus, memory_mib = shape
-        return cpus <= self.millicpus and memory_mib <= self.memory_mib and self.workloads > 0 and self.has_gpus(part)
+        return self.has_host(shape) and self.has_gpus(shape.part)
 
     def claim(self, shape: Shape, gpus: Sequence[int]) -> Claim:
         part = shape.part
@@ -132,6 +137,13 @@ class Room:
 
     def uuids(self, claim: Claim) -> tuple[str, ...]:
         return tuple([self.server.gpus[gpu].uuid for gpu in claim.gpus])
+
+
+def by_kind(rooms: dict[str, Room]) -> dict[Kind, list[Room]]:
+    groups: dict[Kind, list[Room]] = {}
+    for room in rooms.values():
+        groups.setdefault(room.kind, []).append(room)
+    return groups
 
 
 def rooms_of(fleet: Iterable[Server]) -> dict[str, Room]:

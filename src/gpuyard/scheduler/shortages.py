@@ -1,14 +1,14 @@
 """What the fleet lacks for a request that fits nowhere, in one sentence."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 from gpuyard.scheduler import reasons
-from gpuyard.scheduler.fit import Want, could_hold, has_driver, has_home
+from gpuyard.scheduler.fit import Want, has_driver, has_home
 from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Wait
 from gpuyard.scheduler.packing import Packer
-from gpuyard.scheduler.rooms import Kind, Room
+from gpuyard.scheduler.rooms import Kind, Room, by_kind
 
 
 class _Tally(NamedTuple):
@@ -18,14 +18,20 @@ class _Tally(NamedTuple):
     busy: Counter[Availability]
 
 
+def _could_hold(kind: Kind, request: Request, part: Part) -> bool:
+    server = kind.example
+    return (
+        (server.cpus is None or (request.cpus or 0) <= server.cpus)
+        and (server.memory_mib is None or (request.memory_mib or 0) <= server.memory_mib)
+        and kind.suits(part._replace(most_thousandths=WHOLE))
+    )
+
+
 class Shortages:
     def __init__(self, rooms: dict[str, Room], packer: Packer) -> None:
         self._rooms, self._packer = rooms, packer
         self._names = {server_id: room.server.name for server_id, room in rooms.items()}
-        by_kind: defaultdict[Kind, list[Room]] = defaultdict(list)
-        for room in rooms.values():
-            by_kind[room.kind].append(room)
-        self._groups = list(by_kind.values())
+        self._groups = list(by_kind(rooms).values())
         self._tallies: dict[tuple[Room, int, tuple[int, ...], int, str | None], _Tally] = {}
         self._busy: dict[tuple[Room, int, tuple[int, ...]], Counter[Availability]] = {}
         self._known: dict[Want, Wait] = {}
@@ -57,7 +63,7 @@ class Shortages:
         """Each group's servers are of one kind, so its first speaks for all."""
         examples = [group[0].server for group in allowed]
         equipped = [each for each in examples if has_driver(each, request) and request.folders <= each.folders]
-        large = [each for each in examples if could_hold(each, request)]
+        large = [group[0].server for group in allowed if _could_hold(group[0].kind, request, part)]
         able = {each.id for each in equipped} & {each.id for each in large}
         if not equipped or (large and not able):
             return reasons.unequipped(large or examples, request)
@@ -80,7 +86,7 @@ class Shortages:
         with_gpus = sum(tally.with_gpus for tally in tallies)
         if with_gpus >= request.servers:
             return reasons.no_free_host(request)
-        busy = sum((tally.busy for tally in tallies), Counter[Availability]())
+        busy = sum((tally.busy for tally in tallies[1:]), tallies[0].busy)
         return reasons.no_free_gpus(request, self._names, busy, max(each.most_free for each in tallies), with_gpus)
 
     def _tally(self, group: list[Room], part: Part) -> _Tally:

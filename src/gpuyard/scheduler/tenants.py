@@ -46,9 +46,6 @@ class Tenants:
             if work.stopping:
                 self.evict(tenant, work.stopped_for)
 
-    def knows(self, server_id: str) -> bool:
-        return server_id in self._rooms
-
     def soon(self, server_id: str) -> Room:
         return self._soon.get(server_id) or self._rooms[server_id]
 

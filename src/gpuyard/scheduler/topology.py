@@ -1,6 +1,7 @@
 """Which of a server's free GPUs talk to each other fastest."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gpuyard.scheduler.model import Gpu
 
@@ -9,10 +10,11 @@ Links = tuple[tuple[frozenset[int], ...], ...]
 
 
 def links_of(gpus: Sequence[Gpu]) -> Links:
-    return _groups([gpu.nvlink_group for gpu in gpus]), _groups([gpu.pcie_root for gpu in gpus])
+    return _groups(*[gpu.nvlink_group for gpu in gpus]), _groups(*[gpu.pcie_root for gpu in gpus])
 
 
-def _groups(labels: list[str | None]) -> tuple[frozenset[int], ...]:
+@lru_cache(maxsize=1024)
+def _groups(*labels: str | None) -> tuple[frozenset[int], ...]:
     known = (label for label in dict.fromkeys(labels) if label is not None)
     return tuple(frozenset(gpu for gpu, each in enumerate(labels) if each == label) for label in known)
 
@@ -22,6 +24,13 @@ def together(links: Links, usable: list[int], count: int) -> tuple[int, list[int
 
     The smallest group that is large enough is used, so that larger ones stay whole. `usable` is in order of preference.
     """
+    distance, gpus = _together(links, tuple(usable), count)
+    return distance, gpus.copy()
+
+
+@lru_cache(maxsize=4096)
+def _together(links: Links, order: tuple[int, ...], count: int) -> tuple[int, list[int]]:
+    usable = list(order)
     for distance, groups in enumerate(links):
         if enough := [found for found in _within(groups, usable) if len(found) >= count]:
             return distance, _across(links[:distance], min(enough, key=len), count)

@@ -33,22 +33,23 @@ class _Demand(NamedTuple):
     hosts: list[tuple[float, int, int]]  # each one's weight, millicpus and memory
 
 
-# A shape's weight, millicpus, memory, GPUs and size; how many copies the free GPUs take; how much of them it can reach.
-_Row = tuple[float, int, int, int, int, int, int]
+# A shape's millicpus and memory, how many copies the GPUs take, the worth of one, and the loss if none fits.
+_Row = tuple[int, int, int, float, float]
+_Rows = tuple[float, list[tuple[int, int, _Row]]]  # the worth with ample CPUs and memory; what is ample for each row
 
 
 class Worth:
     def __init__(self, mix: Mix, kind: Kind) -> None:
         self._uniform = kind.uniform
         self._known: dict[tuple[tuple[int, ...], int, int], float] = {}
-        self._by_gpus: dict[tuple[int, ...], tuple[float, list[_Row]]] = {}
+        self._by_gpus: dict[tuple[int, ...], _Rows] = {}
         weighed = mix[:WEIGHED_SHAPES]
         # By the root of its count, since a rare shape, such as a whole server, is the hardest to find room for later.
         total = sum(math.sqrt(count) for _, count in weighed)
         demands: dict[tuple[tuple[int, ...], int], _Demand] = {}
         for (part, millicpus, memory_mib), count in weighed:
             needs = kind.needs(part)
-            if sum(need <= WHOLE for need in needs) >= part.gpus:
+            if kind.suits(part):
                 demand = demands.setdefault((needs, part.gpus), _Demand(needs, part.gpus, min(needs) * part.gpus, []))
                 demand.hosts.append((math.sqrt(count) / total, millicpus, memory_mib))
         self._demands = list(demands.values())
@@ -69,21 +70,22 @@ class Worth:
         if (worth := self._known.get(key)) is not None:
             return worth
         worth, rows = self._by_gpus.get(gpus) or self._by_gpus.setdefault(gpus, self._rows(gpus))
-        for weight, cpus, memory, count, size, copies, reach in rows:
-            if cpus > millicpus or memory > memory_mib:
-                worth -= weight * count * WHOLE
-            elif copies * cpus <= millicpus and copies * memory <= memory_mib:
-                worth += weight * (reach + size * copies) / 2
-            else:
-                fewer = min(millicpus / cpus if cpus else copies, memory_mib / memory if memory else copies)
-                worth += weight * (reach + size * fewer) / 2
+        for ample_cpus, ample_memory, row in rows:
+            if ample_cpus > millicpus or ample_memory > memory_mib:
+                cpus, memory, copies, worth_of_a_copy, loss_if_stranded = row
+                cpus_bind = not memory or millicpus * memory < memory_mib * cpus
+                fewer = millicpus / cpus if cpus_bind else memory_mib / memory
+                worth -= loss_if_stranded if fewer < 1 else (copies - fewer) * worth_of_a_copy
         self._known[key] = worth
         return worth
 
-    def _rows(self, free: tuple[int, ...]) -> tuple[float, list[_Row]]:
-        rows: list[_Row] = []
+    def _rows(self, free: tuple[int, ...]) -> _Rows:
+        worth, rows = REMAINDER_WEIGHT * sum(self._remainders[min(each, WHOLE)] for each in free), []
         for needs, gpus, size, hosts in self._demands:
             if copies := sum(map(floordiv, free, needs)) // gpus:
-                reach = sum(compress(free, map(le, needs, free)))
-                rows += [(weight, cpus, memory, gpus, size, copies, reach) for weight, cpus, memory in hosts]
-        return REMAINDER_WEIGHT * sum(self._remainders[min(each, WHOLE)] for each in free), rows
+                mean = (sum(compress(free, map(le, needs, free))) + size * copies) / 2
+                for weight, cpus, memory in hosts:
+                    worth += weight * mean
+                    row = cpus, memory, copies, weight * size / 2, weight * (mean + gpus * WHOLE)
+                    rows.append((copies * cpus, copies * memory, row))
+        return worth, rows

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from gpuyard.gpu.reading import Figure
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import Owner
@@ -70,7 +71,7 @@ class FromDockerfile(Struct, frozen=True, kw_only=True, tag="dockerfile"):
 
 class Outcome(Struct, frozen=True, kw_only=True):
     image_id: ImageId | None = None
-    size_bytes: Annotated[int, Meta(ge=0, lt=2**63)] | None = None
+    size_bytes: Figure | None = None
     problem: Problem | None = None  # set where `image_id` is None
 
 
@@ -148,4 +149,4 @@ class SendBuild(Struct, frozen=True, kw_only=True, tag="send-build"):
 class ReceiveBuild(Struct, frozen=True, kw_only=True, tag="receive-build"):
     build_id: BuildId
     image_id: ImageId
-    size_bytes: int | None = None
+    size_bytes: Figure | None = None

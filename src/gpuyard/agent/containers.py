@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gpuyard.agent.edges import Container, Engine, EngineRefused, NewContainer
+from gpuyard.agent.edges import Container, Engine, EngineRefused, Mount, NewContainer
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.journal import Journal, Made
 from gpuyard.agent.logs import EARLIER_LINES, read_log
@@ -33,7 +33,12 @@ class Keeper:
         return await self._engine.container(made.id) if made else None
 
     async def provide(
-        self, old: Container | None, spec: ContainerSpec, network: str, device_nodes: tuple[str, ...]
+        self,
+        old: Container | None,
+        spec: ContainerSpec,
+        network: str,
+        device_nodes: tuple[str, ...],
+        mounts: tuple[Mount, ...],
     ) -> None:
         """Make the container match the spec. Docker cannot change a container's GPUs, so that takes a new one."""
         entry = self._record.entry
@@ -44,12 +49,14 @@ class Keeper:
             network=network,
             spec=spec,
             device_nodes=device_nodes,
+            mounts=mounts,
         )
         if old and entry.container:
             if _alike(entry.container.request, new):
                 return
             image = await self._save_files(entry.container, old.image_id) if old.started_at else old.image_id
-            new = replace(new, image=image, volumes_from=old.id)
+            unmounted = {each.target for each in entry.container.request.mounts} - {each.target for each in mounts}
+            new = replace(new, image=image, volumes_from=old.id, unmounted=tuple(sorted(unmounted)))
         # The engine may still be at work on a request whose answer was lost. The same name keeps it to one container.
         if entry.creating and _alike(entry.creating, new):
             new = replace(new, name=entry.creating.name)
@@ -111,7 +118,11 @@ class Keeper:
 
 def _alike(one: NewContainer, other: NewContainer) -> bool:
     # A reboot can renumber the device nodes, and the old ones would then open another GPU.
-    return _settled(one.spec) == _settled(other.spec) and one.device_nodes == other.device_nodes
+    return (_settled(one.spec), one.device_nodes, one.mounts) == (
+        _settled(other.spec),
+        other.device_nodes,
+        other.mounts,
+    )
 
 
 def _settled(spec: ContainerSpec) -> ContainerSpec:

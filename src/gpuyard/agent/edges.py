@@ -58,6 +58,12 @@ class Container(Struct, frozen=True, kw_only=True):
     gpus: tuple[str, ...] = ()  # each `all`, a UUID, an index such as `0`, or a device node such as `/dev/nvidia0`
 
 
+class Mount(Struct, frozen=True, kw_only=True):
+    source: str
+    target: str
+    read_only: bool
+
+
 class NewContainer(Struct, frozen=True, kw_only=True):
     name: str
     workload_id: str
@@ -65,6 +71,8 @@ class NewContainer(Struct, frozen=True, kw_only=True):
     network: str
     spec: ContainerSpec
     device_nodes: tuple[str, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    unmounted: tuple[str, ...] = ()  # targets that `volumes_from` would bring back
     volumes_from: str | None = None  # the container that it replaces: a commit leaves volumes out
 
 
@@ -142,6 +150,9 @@ class Engine(Protocol):
 
     async def create(self, new: NewContainer) -> str:
         """The new container's id."""
+
+    async def add_account(self, container: Container, spec: ContainerSpec) -> None:
+        """Put the owner into /etc/passwd and /etc/group, before its first start. It can be repeated."""
 
     async def start(self, container_id: str) -> None: ...
 

@@ -4,6 +4,7 @@ import re
 
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import is_image_name
+from gpuyard.protocol.mounts import FOLDER_NAME, USERNAME
 from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec
 
 _GPU_UUID = re.compile(r"(GPU|MIG)-[\w-]+", re.ASCII)
@@ -22,8 +23,14 @@ def objection(spec: ContainerSpec) -> Problem | None:
         return _invalid("A GPU must be named by its UUID.")
     if spec.mig and (len(spec.gpu_uuids) != 1 or not 0 <= spec.mig.slice_start < _MAX_SLICES):
         return _invalid("A MIG instance needs one GPU, and a place on it.")
-    if not (0 < spec.owner.uid <= _MAX_ID and 0 < spec.owner.gid <= _MAX_ID):
-        return _invalid("A container must run as an ordinary user and group, never as root.")
+    if not all(0 < number <= _MAX_ID for number in (spec.owner.uid, spec.owner.gid, *spec.owner.groups)):
+        return _invalid("A container must belong to an ordinary user and group, never to root.")
+    if not re.fullmatch(USERNAME, spec.owner.username):
+        return _invalid("The owner's name cannot be that of an account.")
+    if not all(re.fullmatch(FOLDER_NAME, shared.name) for shared in spec.folders):
+        return _invalid("A shared folder's name must be one plain word.")
+    if spec.root and ((spec.home and not spec.home.is_local) or not all(shared.read_only for shared in spec.folders)):
+        return _invalid("Root inside a container cannot write to a shared folder or a shared home.")
     if any(limit is not None and limit <= 0 for limit in (spec.cpus, spec.memory_mib)):
         return _invalid("A CPU or memory limit must be above 0.")
     return None

@@ -16,6 +16,7 @@ from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Hos
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.homes.homes import Homes
+from gpuyard.agent.homes.mounts import with_mounts
 from gpuyard.agent.journal import Journal, Launch
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
@@ -191,12 +192,15 @@ class Workload:
             if spec.gpu_uuids and await self._refuse_old_driver(old.image_id if old else spec.image):
                 return
             record.show(phase="starting", pull=None, problem=None)
+            spec, mounts = await with_mounts(context.homes, spec)
             spec, nodes = await self._with_devices(spec)
-            await self._keeper.provide(old, spec, await context.networks.provide(spec.owner), nodes)
+            await self._keeper.provide(old, spec, await context.networks.provide(spec.owner), nodes, mounts)
             container = await self._keeper.look()
             if container is None:
                 await self._end_vanished()
             elif self._wanted():
+                if container.started_at is None:
+                    await self._engine.add_account(container, spec)
                 if not (old and old.id == container.id and record.entry.launch):
                     await record.promise(
                         launch=Launch(previous_start=container.started_at, previous_end=container.finished_at)

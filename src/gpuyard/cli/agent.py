@@ -7,6 +7,7 @@ import signal
 from contextlib import suppress
 from ipaddress import IPv4Network
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,6 +19,7 @@ from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.run import join, run_agent
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.xids import RememberingSampler
+from gpuyard.cli.storage_flags import storage_flags
 from gpuyard.cli.text import printable
 from gpuyard.protocol.link import REFUSED_EXIT_STATUS
 
@@ -50,6 +52,7 @@ def _default_data() -> Path:
     show_envvar=True,
     help="A private network that containers may reach. Repeat it for more.",
 )
+@storage_flags
 @click.option("--allow-power", is_flag=True, help="Let the hub shut this server down and reboot it.")
 @click.option("--join-only", is_flag=True, help="Join, then exit.")
 def agent(
@@ -61,13 +64,14 @@ def agent(
     allow_network: tuple[IPv4Network, ...],
     allow_power: bool,
     join_only: bool,
+    **storage: Any,
 ) -> None:
     """Join this server to a hub, report to it, and run its containers.
 
     Docker is found through DOCKER_HOST. Stopping the agent disturbs no container.
     """
     os.environ.pop("GPUYARD_JOIN_TOKEN", None)  # no child process needs it
-    settings = Settings(data=data, hub=hub, token=token, name=name, plain_http=plain_http)
+    settings = Settings(data=data, hub=hub, token=token, name=name, plain_http=plain_http, **storage)
     host = LocalHost(allow_network, _SYSTEM_POWER if allow_power else None)
     if join_only:
         click.echo(printable(f"Joined the hub at {asyncio.run(join(settings, host)).hub}."))

@@ -81,6 +81,8 @@ def show(name: str, as_json: bool) -> None:
             "MIG UUID": container.mig_uuid,
             "CPUs": None if container.cpus is None else f"{container.cpus:g}",
             "Memory": container.memory_mib and size(container.memory_mib * 2**20),
+            "Mounts": ", ".join(m.path + " (read-only)" * m.read_only for m in container.mounts) or None,
+            "Runs as": "root" if container.root else None,
             "Docker id": container.docker_id,
             "Created": moment(container.created_at),
             "Started": moment(container.started_at),
@@ -128,11 +130,15 @@ def stop(names: tuple[str, ...]) -> None:
 @_names
 @size_flags
 @click.option("--wait", is_flag=True, help="Queue where no GPU is free now, in place of failing.")
-def start(names: tuple[str, ...], wait: bool, **asked: Any) -> None:
+@click.option("--home/--no-home", default=None, help="With your lasting home, or without.  [default: as before]")
+@click.option("--root/--no-root", default=None, help="As root, where an admin allows it.  [default: as before]")
+def start(names: tuple[str, ...], wait: bool, home: bool | None, root: bool | None, **asked: Any) -> None:
     """Start stopped containers again, with their files: as they were, or with other GPUs or none."""
     client = hub()
     for container in _all(client, names):
-        started = await_start(client, client.containers.start(container, wait=wait, **given(asked)))
+        started = await_start(
+            client, client.containers.start(container, wait=wait, home=home, root=root, **given(asked))
+        )
         if started.state == "failed":
             raise ContainerFailed(started.reason or outcome(started))
         say(outcome(started))
@@ -168,12 +174,12 @@ def usage(name: str, as_json: bool) -> None:
 @_names
 @yes_option
 def delete(names: tuple[str, ...], yes: bool) -> None:
-    """Delete containers, with the files in them."""
+    """Delete containers, with their logs and installed packages. Homes and shared folders stay."""
     client = hub()
     found = _all(client, names)
     if not yes:
         listed = ", ".join(f"{container.owner}/{container.name} ({container.state})" for container in found)
-        confirm(f"Delete {listed}? The files inside are lost.")
+        confirm(f"Delete {listed}? Logs, and files outside the home and shared folders, are lost.")
     for container in found:
         done = client.containers.delete(container)
         say(f"{container.name} is deleted." if done else f"{container.name} goes once its server confirms it.")

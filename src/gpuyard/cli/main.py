@@ -40,6 +40,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),
+        "homes": ("homes", "Show where homes are and how large, and move them."),
+        "folders": ("folders", "List, add and remove shared folders and data sets."),
         "projects": ("projects", "List, add and change projects."),
         "settings": ("settings", "List and change the hub's settings."),
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),

@@ -45,6 +45,8 @@ class _RunCommand(click.Command):
 @click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
 @click.option("--server", metavar="NAME", help="Only this server.")
 @click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
+@click.option("--home/--no-home", default=True, help="Without your lasting home, it can run on any server.")
+@click.option("--root", is_flag=True, help="Run as root, as for apt, where an admin allows it.")
 @click.option("--wait", is_flag=True, help="Queue where nothing fits now, in place of failing.")
 @click.option("--detach", "-d", is_flag=True, help="Return once the hub has accepted it.")
 @click.option("--follow", "-f", is_flag=True, help="Print its log until it ends, and exit with its code.")
@@ -57,6 +59,8 @@ def run(
     env: dict[str, str],
     server: str | None,
     project: str | None,
+    home: bool,
+    root: bool,
     wait: bool,
     detach: bool,
     follow: bool,
@@ -85,6 +89,8 @@ def run(
         env=env,
         server=server,
         project=project,
+        home=home,
+        root=root,
         wait=wait,
         **given(size),
     )

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from gpuyard.cli.hub_options import gateway_flags
+from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
 from gpuyard.cli.text import printable
 from gpuyard.hub.options import Options
 from gpuyard.service import ServiceError
@@ -89,12 +90,17 @@ def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
     default=None,
     help="Let the hub shut this server down and reboot it.  [default: as installed before, else no]",
 )
+@storage_flags
 @unit_dir_option
 @no_start_option
 def agent(unit_dir: Path, no_start: bool, **options: Any) -> None:
-    """Join this server to a hub, and install its agent. DOCKER_HOST and proxy variables carry over."""
+    """Join this server to a hub, and install its agent. DOCKER_HOST and proxy variables carry over.
+
+    The flags for homes and paths stay as installed before, unless they are given.
+    """
+    storage = pop_as_variables(options)
     with unit_of("agent", unit_dir, not no_start) as unit:
-        click.echo(printable(AgentService(**options).install(unit)))
+        click.echo(printable(AgentService(storage=storage, **options).install(unit)))
 
 
 @service.command()

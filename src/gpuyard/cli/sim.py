@@ -11,7 +11,7 @@ import click
 from gpuyard.agent.settings import Settings
 from gpuyard.protocol.link import MAX_GPUS
 from gpuyard.sim.blueprint import idle_fleet, lively_fleet
-from gpuyard.sim.fleet import Fleet
+from gpuyard.sim.fleet import Fleet, with_disks
 from gpuyard.sim.process import SayOnce, allow_open_files, run_until_signalled
 
 MAX_SERVERS = 10_000
@@ -28,6 +28,7 @@ MAX_SERVERS = 10_000
 @click.option("--seed", type=int, default=0, help="Another seed gives another mix of boards and outside work.")
 @click.option("--data", type=click.Path(path_type=Path), metavar="DIR", help="Keep the servers here, to restart them.")
 @click.option("--plain-http", is_flag=True, help="Allow an http:// hub on another machine.")
+@click.option("--shared-homes", is_flag=True, help="The servers share one disk for homes, so no home ties work to one.")
 @click.option("--demo", is_flag=True, hidden=True)
 def sim(
     hub: str,
@@ -38,6 +39,7 @@ def sim(
     seed: int,
     data: Path | None,
     plain_http: bool,
+    shared_homes: bool,
     demo: bool,
 ) -> None:
     """Join simulated servers to a hub, until Ctrl+C. They need no GPU, Docker or root.
@@ -53,6 +55,7 @@ def sim(
     with contextlib.ExitStack() as stack:
         data = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuyard-sim-")))
         settings = Settings(data=data, hub=hub, token=token, plain_http=plain_http)
+        settings = with_disks(settings, shared_homes)
         if demo:
             from gpuyard.client import Client
             from gpuyard.sim.demo import BLUEPRINTS, OFF_S, bring_to_life

@@ -17,6 +17,7 @@ import click
 
 from gpuyard.cli.hub import announced, run_hub
 from gpuyard.cli.hub_options import hub_flags, hub_options
+from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
 from gpuyard.hub.local_access import admin_token, join_token
 from gpuyard.hub.state import Hub
 from gpuyard.protocol.link import REFUSED_EXIT_STATUS
@@ -30,6 +31,7 @@ _PR_SET_PDEATHSIG = 1
 @click.command()
 @click.option("--demo", is_flag=True, help="A simulated fleet, in a data folder of its own. Needs no GPU or Docker.")
 @hub_flags
+@storage_flags
 def up(demo: bool, data: Path | None, **flags: Any) -> None:
     """Start a hub and this machine's agent, or a demo.
 
@@ -38,15 +40,16 @@ def up(demo: bool, data: Path | None, **flags: Any) -> None:
       gpuyard up --demo
       gpuyard up --host 0.0.0.0
     """
+    with_agent = partial(_with_agent, pop_as_variables(flags))
     with ExitStack() as stack:
         if demo:
             data = data / "demo" if data else Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuyard-")))
-        run_hub(hub_options(data, **flags), _with_demo if demo else _with_agent)
+        run_hub(hub_options(data, **flags), _with_demo if demo else with_agent)
 
 
 @asynccontextmanager
-async def _with_agent(hub: Hub) -> AsyncIterator[None]:
-    async with announced(hub), _child(hub, "agent", [], servers=1, env={}):
+async def _with_agent(env: dict[str, str], hub: Hub) -> AsyncIterator[None]:
+    async with announced(hub), _child(hub, "agent", [], servers=1, env=env):
         yield
 
 

@@ -1,9 +1,11 @@
 """`gpuyard users`."""
 
 import secrets
+from typing import Any
 
 import click
 
+from gpuyard.cli.account_flags import account_flags, given
 from gpuyard.cli.options import (
     ListingGroup,
     hub,
@@ -53,6 +55,7 @@ def list_users(as_json: bool) -> None:
 @click.option("--role", type=_ROLE, default="member", show_default=True)
 @_full_name_option
 @_email_option
+@account_flags
 @password_stdin_option
 @plain_http_option
 @json_option
@@ -64,10 +67,13 @@ def add(
     password_stdin: bool,
     plain_http: bool,
     as_json: bool,
+    **account: Any,
 ) -> None:
     """Add a user. Unless a password is piped in, one is generated and shown once."""
     password = read_password(from_stdin=True) if password_stdin else secrets.token_urlsafe(12)
-    user = hub(plain_http).users.create(username, password, role=role, full_name=full_name, email=email)
+    user = hub(plain_http).users.create(
+        username, password, role=role, full_name=full_name, email=email, **given(account)
+    )
     if as_json:
         print_json(user)
     else:
@@ -81,6 +87,7 @@ def add(
 @click.option("--role", type=_ROLE)
 @_full_name_option
 @_email_option
+@account_flags
 @click.option("--disable/--enable", "disabled", default=None, help="A disabled user cannot sign in.")
 @click.option("--password", "ask_password", is_flag=True, help="Ask for a new password.")
 @password_stdin_option
@@ -96,14 +103,17 @@ def change(
     password_stdin: bool,
     plain_http: bool,
     as_json: bool,
+    **account: Any,
 ) -> None:
-    """Change a user's role, details or password, or disable them."""
-    if not (ask_password or password_stdin) and {role, full_name, email, disabled} == {None}:
+    """Change a user's role, details, UID, quota or password, or disable them."""
+    if not (ask_password or password_stdin or given(account)) and {role, full_name, email, disabled} == {None}:
         raise click.UsageError("Say what to change: --role, --full-name, --email, --password, --disable or --enable.")
     api = hub(plain_http).users
     user = api.get(username)
     password = read_password(password_stdin, twice=True) if ask_password or password_stdin else None
-    user = api.change(user, role=role, disabled=disabled, password=password, full_name=full_name, email=email)
+    user = api.change(
+        user, role=role, disabled=disabled, password=password, full_name=full_name, email=email, **given(account)
+    )
     if as_json:
         print_json(user)
     else:

@@ -8,7 +8,7 @@
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.builds import OwnImage
 from gpuyard.client.client import Client
-from gpuyard.client.containers import App, Container, Pull
+from gpuyard.client.containers import App, Container, Mount, Pull
 from gpuyard.client.errors import (
     AmbiguousName,
     BadSettings,
@@ -21,9 +21,11 @@ from gpuyard.client.errors import (
     WaitTimedOut,
 )
 from gpuyard.client.files import CopyProgress, File, FileError
+from gpuyard.client.folders import Folder, FolderLack
 from gpuyard.client.gpus import GpuStatistics, Process
 from gpuyard.client.health import Checkup, Disk, DiskUser, Drill, Fault, Finding, Maintenance, Trouble
 from gpuyard.client.history import Chart
+from gpuyard.client.homes import Home, HomeMove
 from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
@@ -76,10 +78,14 @@ __all__ = [
     "FileError",
     "Finding",
     "Finished",
+    "Folder",
+    "FolderLack",
     "Gpu",
     "GpuMig",
     "GpuStatistics",
     "GpuyardError",
+    "Home",
+    "HomeMove",
     "Host",
     "HubError",
     "Image",
@@ -91,6 +97,7 @@ __all__ = [
     "MigInstance",
     "MigModeOutcome",
     "MigOffer",
+    "Mount",
     "NewJoinToken",
     "NewToken",
     "NotFound",

@@ -10,7 +10,9 @@ from gpuyard.client.builds import OwnImages
 from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Containers
 from gpuyard.client.files import Files
+from gpuyard.client.folders import Folders
 from gpuyard.client.history import History
+from gpuyard.client.homes import Homes
 from gpuyard.client.log import Log
 from gpuyard.client.mig import Mig
 from gpuyard.client.notices import Notices
@@ -71,6 +73,8 @@ class Client:
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)
         self.users = Users(connection)
+        self.homes = Homes(connection, self.servers)
+        self.folders = Folders(connection)
         self.projects = Projects(connection)
         self.settings = Policies(connection)
         self.tokens = Tokens(connection)

@@ -30,6 +30,12 @@ class App(Record, frozen=True, kw_only=True):
     kind: str | None = None
 
 
+class Mount(Record, frozen=True, kw_only=True):
+    kind: str  # home or folder
+    path: str
+    read_only: bool
+
+
 class Container(Record, frozen=True, kw_only=True):
     id: str
     name: str
@@ -48,6 +54,9 @@ class Container(Record, frozen=True, kw_only=True):
     template_id: str | None = None
     template_name: str | None = None
     app: App | None = None
+    home: bool = False
+    root: bool = False
+    mounts: tuple[Mount, ...] = ()
     project_id: str | None = None
     project_name: str | None = None
     cpus: float | None = None
@@ -97,6 +106,8 @@ class Containers:
         cpus: float | None = None,
         memory_mib: int | None = None,
         server: Server | str | None = None,
+        home: bool = True,
+        root: bool = False,
         wait: bool = False,
         idempotency_key: str | None = None,
     ) -> Container:
@@ -118,6 +129,8 @@ class Containers:
             "cpus": cpus,
             "memory_mib": memory_mib,
             "server_id": None if server is None else self._servers.id_of(server),
+            "home": home,
+            "root": root,
             "wait": wait,
         }
         return self._connection.create(Container, "/containers", body, idempotency_key)
@@ -139,6 +152,8 @@ class Containers:
         container: Container | str,
         *,
         wait: bool = False,
+        home: bool | None = None,
+        root: bool | None = None,
         gpus: int | None = None,
         gpu_share: float | None = None,
         gpu_memory_mib: int | None = None,
@@ -150,6 +165,8 @@ class Containers:
         """With its files. What is left as None stays as it was."""
         body = {
             "wait": wait,
+            "home": home,
+            "root": root,
             "gpus": gpus,
             "gpu_share": gpu_share,
             "gpu_memory_mib": gpu_memory_mib,
@@ -169,7 +186,7 @@ class Containers:
         return self._connection.get(Usage, f"{self._path(container)}/usage")
 
     def delete(self, container: Container | str) -> bool:
-        """With its files. False while its server has yet to confirm it."""
+        """With what it wrote outside its home and shared folders. False while its server has yet to confirm it."""
         return self._connection.request("DELETE", self._path(container)).status_code != 202
 
     def watch(self, container: Container | str, *, timeout_s: float | None = None) -> Iterator[Container]:

@@ -1,8 +1,10 @@
 """Users and their roles."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import TypedDict, Unpack
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import NULL, Connection, Record
 from gpuyard.client.lookup import find
 
 
@@ -11,10 +13,30 @@ class User(Record, frozen=True, kw_only=True):
     username: str
     role: str  # admin, manager, member or viewer
     uid: int | None = None  # that their containers run as
+    gid: int | None = None  # None: the same as the UID
+    groups: tuple[int, ...] = ()
+    home_path: str | None = None
+    may_be_root: bool = False
+    quota_gib: float | None = None  # None: the default
     full_name: str | None = None
     email: str | None = None
     disabled: bool = False
     created_at: datetime | None = None
+
+
+class Account(TypedDict, total=False):
+    """What only an admin sets."""
+
+    uid: int
+    gid: int
+    groups: Sequence[int]
+    home_path: str  # an existing home on the servers; empty for none
+    may_be_root: bool
+    quota_gib: float | None  # 0: no quota. None: the default
+
+
+def _body(account: Account) -> dict[str, object]:
+    return {name: NULL if value is None else value for name, value in account.items()}
 
 
 class Me(Record, frozen=True, kw_only=True):
@@ -37,9 +59,10 @@ class Users:
         role: str = "member",
         full_name: str | None = None,
         email: str | None = None,
+        **account: Unpack[Account],
     ) -> User:
         body = {"username": username, "password": password, "role": role, "full_name": full_name, "email": email}
-        return self._connection.create(User, "/users", body)
+        return self._connection.create(User, "/users", {**body, **_body(account)})
 
     def get(self, user: User | str) -> User:
         return find("user", user.id if isinstance(user, User) else user, self.list(), lambda found: [found.username])
@@ -53,11 +76,12 @@ class Users:
         password: str | None = None,
         full_name: str | None = None,
         email: str | None = None,
+        **account: Unpack[Account],
     ) -> User:
         """What is left as None stays as it is."""
         body = {"role": role, "disabled": disabled, "password": password, "full_name": full_name, "email": email}
         path = f"/users/{(user if isinstance(user, User) else self.get(user)).id}"
-        return self._connection.parse(User, self._connection.request("PATCH", path, body))
+        return self._connection.parse(User, self._connection.request("PATCH", path, {**body, **_body(account)}))
 
     def change_own_password(self, current_password: str, new_password: str) -> None:
         body = {"current_password": current_password, "new_password": new_password}

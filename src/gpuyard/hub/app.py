@@ -14,8 +14,10 @@ from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.builds import routes as builds
 from gpuyard.hub.files import routes as files
+from gpuyard.hub.folders import routes as folders
 from gpuyard.hub.health import routes as health
 from gpuyard.hub.history import routes as history
+from gpuyard.hub.homes import routes as homes
 from gpuyard.hub.images import pull_routes as pulls
 from gpuyard.hub.images import routes as images
 from gpuyard.hub.live import routes as live
@@ -60,6 +62,8 @@ FEATURES = (
     ssh,
     templates,
     ports,
+    homes,
+    folders,
     notices,
     log,
     live,

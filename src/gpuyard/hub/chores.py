@@ -15,6 +15,8 @@ from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
+from gpuyard.hub.homes.mover import move_homes
+from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
@@ -72,6 +74,9 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _serve_queue,
     _drain,
     keep_gateway,
+    move_homes,
+    measure_disk_use,
+    watch_quotas,
     keep_network_rules,
     _tidy,
     record_history,

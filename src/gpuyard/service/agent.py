@@ -18,7 +18,7 @@ TEMPLATE = """\
 [Unit]
 Description=gpuyard agent
 # Ordered after Docker but not bound to it: without Docker the agent stays up and says what is missing.
-After=network-online.target docker.service
+After=network-online.target remote-fs.target docker.service
 Wants=network-online.target
 RequiresMountsFor={data}
 StartLimitIntervalSec=0
@@ -51,6 +51,7 @@ class AgentService:
     plain_http: bool
     allow_network: tuple[IPv4Network, ...]
     allow_power: bool | None  # None: as installed before
+    storage: dict[str, str] = field(default_factory=dict)  # the flags for homes and paths, as variables
 
     def install(self, unit: Unit) -> str:
         base = ["agent", "--data", str(self.data), *["--plain-http"] * self.plain_http]
@@ -62,7 +63,7 @@ class AgentService:
             environment_path=literal(unit.environment_path),
         )
         join = [f"--{option}={value}" for option, value in {"hub": self.hub, "name": self.name}.items() if value]
-        carried = {name: os.environ[name] for name in CARRIED & set(os.environ)}
+        carried = {name: os.environ[name] for name in CARRIED & set(os.environ)} | self.storage
         if self.allow_network:
             # systemd reads the environment at each start, but a changed command line only after a reload.
             carried["GPUYARD_ALLOW_NETWORK"] = " ".join(map(str, self.allow_network))

@@ -89,6 +89,9 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     # The client blocks, and the servers that it waits for run on this loop.
     await _until_online(admin, set(fleet.server_ids.values()))
     known = {user.username for user in await asyncio.to_thread(admin.users.list)}
+    for shared in fleet.shared_paths if len(known) == 1 else ():
+        (shared / "datasets").mkdir(exist_ok=True)
+        await asyncio.to_thread(admin.folders.create, "datasets", str(shared / "datasets"))
     # A user who is there from an earlier run is left alone, so containers that a visitor deleted stay deleted.
     await asyncio.gather(
         *(
@@ -125,6 +128,7 @@ def _add_user(admin: Client, username: str, role: str, works: list[_Work], serve
                     gpus=work.gpus,
                     mig_profile=work.mig_profile,
                     server=server_ids.get(work.server),
+                    home=work.server == works[0].server,
                     wait=True,
                 )
             except HubError as error:

@@ -132,6 +132,9 @@ class SimEngine:
         self._changed(container.id)
         return container.id
 
+    async def add_account(self, container: Container, spec: ContainerSpec) -> None:
+        self._existing(container.id)  # it has no files to change
+
     async def start(self, container_id: str) -> None:
         container = self._existing(container_id)
         if not container.running:

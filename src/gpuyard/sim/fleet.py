@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gpuyard.agent.homes.roots import SHARED_MARKER
 from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.settings import Settings
 from gpuyard.errors import GpuyardError
@@ -37,6 +38,7 @@ class Fleet:
         self._off_s = off_s
         self._blueprints = blueprints
         self._settings = settings
+        self.shared_paths = settings.allowed_paths
         self._agents: dict[str, asyncio.Task[None]] = {}
         self._joins = asyncio.Semaphore(_JOINS_AT_ONCE)
         self._unsettled = {blueprint.name for blueprint in blueprints}
@@ -86,6 +88,20 @@ class Fleet:
             self._joins.release()
             if not self._unsettled:
                 self.ready.set()
+
+
+def with_disks(settings: Settings, shared_homes: bool) -> Settings:
+    """Homes and shared folders are real folders, within the simulator's own."""
+    shared, homes = settings.data.absolute() / "shared", settings.data.absolute() / "homes"
+    try:
+        settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shared.mkdir(exist_ok=True)
+        if shared_homes:
+            homes.mkdir(exist_ok=True)
+            (homes / SHARED_MARKER).write_text("simulated-nfs")
+    except OSError as error:
+        raise UnusableFolder(settings.data, error) from error
+    return replace(settings, allowed_paths=(shared,), shared_homes=homes if shared_homes else None)
 
 
 def _fleet_id(folder: Path) -> str:

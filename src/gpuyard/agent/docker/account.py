@@ -32,9 +32,16 @@ class _Config(Struct, rename="pascal"):
     working_dir: str = ""
 
 
-class _Image(Struct, rename="pascal"):
+class _Inspected(Struct, rename="pascal"):
     id: str
     config: _Config | None = None
+
+    @property
+    def folder(self) -> str | None:
+        """Its working directory, unless that is a home."""
+        folder = (self.config.working_dir if self.config else "").rstrip("/")
+        is_home = folder in ("", "/root") or folder.startswith((f"{HOMES_INSIDE}/", f"{OWN_HOMES_INSIDE}/"))
+        return None if is_home else folder
 
 
 def merged(image: Accounts, spec: ContainerSpec) -> tuple[str, str]:
@@ -91,14 +98,17 @@ class AccountMaker:
             ) as answer:
                 await answer.read()
         except DockerSaidNo as error:
-            raise EngineRefused("start-failed", f"Your account cannot be added to the image: {error.message}.") from error
+            raise EngineRefused(
+                "start-failed", f"Your account cannot be added to the image: {error.message}."
+            ) from error
 
     async def own_folder(self, image: str) -> tuple[str, str] | None:
-        """The image's id and working directory, where that may hold its program. Another account's home does not."""
-        found = await self._api.ask(_Image, "GET", f"images/{image}/json")
-        folder = (found.config.working_dir if found.config else "").rstrip("/")
-        is_home = folder in ("", "/root") or folder.startswith((f"{HOMES_INSIDE}/", f"{OWN_HOMES_INSIDE}/"))
-        return None if is_home or self._has_program.get(found.id) is False else (found.id, folder)
+        """The image's id and working directory, where that may hold its program."""
+        found = await self._api.ask(_Inspected, "GET", f"images/{image}/json")
+        return (found.id, found.folder) if found.folder and self._has_program.get(found.id, True) else None
+
+    async def folder_after(self, replaced_id: str, spec: ContainerSpec) -> str:
+        return (await self._api.ask(_Inspected, "GET", f"containers/{replaced_id}/json")).folder or spec.home_inside
 
     async def has_files(self, container_id: str, image_id: str, folder: str) -> bool:
         if image_id not in self._has_program:

@@ -91,7 +91,7 @@ class Api:
         body: object = None,
         timeout_s: float | None = TIMEOUT_S,
         headers: Mapping[str, str] | None = None,
-        data: AsyncIterator[bytes] | None = None,
+        data: AsyncIterator[bytes] | bytes | None = None,
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """`timeout_s` limits each silence, not the whole answer."""
         if not path.startswith("/"):

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from gpuyard.agent.docker import images, inside, log, meters, pull, usage
+from gpuyard.agent.docker.account import AccountMaker
 from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
@@ -93,6 +94,7 @@ class DockerEngine:
         self._api = Api(docker_host)
         self.maker = DockerMaker(self._api)
         self._out_of_memory: Counter[str] = Counter()
+        self._accounts = AccountMaker(self._api)
         self._puller = pull.Puller(self._api)
         self._needs: dict[str, CudaNeed | None] = {}
         self._image_uses: dict[str, datetime] = {}
@@ -147,11 +149,25 @@ class DockerEngine:
     async def create(self, new: NewContainer) -> str:
         try:
             body = create_request(new, await usage.cdi_devices(self._api) if new.spec.gpu_uuids else frozenset())
-            return (await self._api.ask(_Listed, "POST", "containers/create", {"name": new.name}, body, _SLOW_S)).id
+            if new.volumes_from:
+                body["WorkingDir"] = await self._accounts.folder_after(new.volumes_from, new.spec)
+            elif own := await self._accounts.own_folder(new.image):
+                # An application's command counts on its image's folder. An empty one, as in PyTorch's, is of no use.
+                container_id = await self._create(new.name, body | {"WorkingDir": ""})
+                if await self._accounts.has_files(container_id, *own):
+                    return container_id
+                await self.remove(container_id)
+            return await self._create(new.name, body)
         except DockerSaidNo as error:
             if error.status == 409:
                 raise EngineUnreachable("docker-busy", "Docker is still creating the container.") from error
             raise _explained(error) from error
+
+    async def _create(self, name: str, body: dict[str, object]) -> str:
+        return (await self._api.ask(_Listed, "POST", "containers/create", {"name": name}, body, _SLOW_S)).id
+
+    async def add_account(self, container: Container, spec: ContainerSpec) -> None:
+        await self._accounts.add(container, spec)
 
     async def start(self, container_id: str) -> None:
         path = f"containers/{container_id}/start"

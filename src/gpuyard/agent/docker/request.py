@@ -13,6 +13,7 @@ OWNER_LABEL = "gpuyard.owner"
 PIDS_LIMIT = 16384  # threads count too
 DEFAULT_SHM_MIB = 8192
 STOP_GRACE_S = 10
+ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")  # what apt needs
 _MIB = 1024 * 1024
 
 
@@ -23,7 +24,8 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
         "Image": new.image,
         "Cmd": spec.command or None,
         "Entrypoint": [""] if spec.skip_entrypoint else None,
-        "User": f"{spec.owner.uid}:{spec.owner.gid}",
+        "User": "0:0" if spec.root else f"{spec.owner.uid}:{spec.owner.gid}",
+        "WorkingDir": spec.home_inside,
         "Env": _environment(spec) + _earlier_share(new),
         "Labels": {WORKLOAD_LABEL: new.workload_id, OWNER_LABEL: spec.owner.username, SAVED_LABEL: ""},
         # An image's own command is often a shell, which exits at once without these.
@@ -32,6 +34,9 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
         "StopTimeout": STOP_GRACE_S,
         "HostConfig": {
             "CapDrop": ["ALL"],
+            "CapAdd": ROOT_CAPABILITIES if spec.root else None,
+            "GroupAdd": list(map(str, spec.owner.groups)),
+            "Mounts": _mounts(new),
             "SecurityOpt": ["no-new-privileges"],
             "IpcMode": "private",
             "Init": True,
@@ -48,6 +53,20 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "VolumesFrom": [new.volumes_from] if new.volumes_from else None,
         },
     }
+
+
+def _mounts(new: NewContainer) -> list[dict[str, object]]:
+    # Unlike Binds, Mounts never create a missing source. Older engines leave mounts within a read-only one writable.
+    return [
+        {
+            "Type": "bind",
+            "Source": mount.source,
+            "Target": mount.target,
+            "ReadOnly": mount.read_only,
+            "BindOptions": {"NonRecursive": mount.read_only},
+        }
+        for mount in new.mounts
+    ] + [{"Type": "tmpfs", "Target": target, "ReadOnly": True} for target in new.unmounted]
 
 
 def _gpus(new: NewContainer, cdi_devices: Set[str]) -> dict[str, object]:
@@ -79,8 +98,8 @@ def commit_request(spec: ContainerSpec, saved_from: str) -> dict[str, object]:
 
 
 def _environment(spec: ContainerSpec) -> list[str]:
-    # The image has no account with the owner's UID, and libraries then look to these for a name and a cache folder.
-    account = {"HOME": "/tmp", "USER": spec.owner.username, "LOGNAME": spec.owner.username}
+    name = "root" if spec.root else spec.owner.username
+    account = {"HOME": spec.home_inside, "USER": name, "LOGNAME": name}
     share = sharing.share_variables(spec.share) if spec.share else {}
     values = {name: value for name, value in (account | share | spec.env).items() if name not in RESERVED_ENV}
     values["NVIDIA_VISIBLE_DEVICES"] = ",".join(spec.gpu_uuids) or "void"

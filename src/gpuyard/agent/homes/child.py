@@ -4,7 +4,8 @@ Arguments: a descriptor of the folder, `UID,GID,GROUP...` or nothing, the job, a
 as the owner may not be able to read this Python. So all that it needs is imported first.
 """
 
-# ruff: noqa: PTH  (names stay bytes, and pathlib would keep each one in memory)
+# Names stay bytes, and pathlib would keep each one in memory.
+# ruff: noqa: PTH101, PTH102, PTH114, PTH115, PTH118, PTH123
 
 import ctypes
 import errno

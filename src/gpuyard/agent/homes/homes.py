@@ -198,7 +198,11 @@ class Homes:
                 detail = f"The home is missing from {path} on its server. An admin can put it back, or give it up."
                 raise EdgeError("home-missing", detail) from error
 
-        descriptor = await self.blocking(open_it, is_local=is_local)
+        try:
+            descriptor = await self.blocking(open_it, is_local=is_local)
+        except EdgeError:
+            self._woken.set()  # so that the hub learns what is missing
+            raise
         try:
             yield OpenFolder(path, descriptor, self._ids(owner))
         finally:

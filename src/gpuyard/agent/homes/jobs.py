@@ -12,7 +12,7 @@ from pathlib import Path
 from gpuyard.agent.edges import EdgeError
 from gpuyard.protocol.tunnel import CHUNK_BYTES
 
-_CHILD = Path(__file__).with_name("child.py")
+_CHILD = str(Path(__file__).with_name("child.py"))
 _MAX_COMPLAINT_BYTES = 300
 
 

@@ -28,5 +28,7 @@ async def with_mounts(homes: Homes, spec: ContainerSpec) -> tuple[ContainerSpec,
     writable = {Path(mount.source) for mount in mounts if not mount.read_only}
     for mount in mounts:
         if outer := writable.intersection(Path(mount.source).parents):
-            raise EngineRefused("folder-nested", f"{mount.source} lies inside {min(outer)}, which containers can change.")
+            raise EngineRefused(
+                "folder-nested", f"{mount.source} lies inside {min(outer)}, which containers can change."
+            )
     return spec, tuple(mounts)

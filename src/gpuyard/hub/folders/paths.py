@@ -22,9 +22,9 @@ def _plain(path: str) -> str:
     return path and str(PurePosixPath(path))
 
 
-PathOrNone = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000), AfterValidator(_plain)]
+PathOrNone = Annotated[str, StringConstraints(strip_whitespace=True, max_length=255), AfterValidator(_plain)]
 HostPath = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000), AfterValidator(_plain)
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255), AfterValidator(_plain)
 ]
 
 

@@ -34,12 +34,16 @@ def save(db: Session, act: Act, folder: Folder, new: NewFolder) -> Folder:
             whose = other.project.name if other.project else "Everyone"
             raise Conflict("name-taken", f"{whose} has a shared folder named {new.name} already.")
     if sum(other.project is project for other in others) >= MAX_FOLDERS_OF_A_PROJECT:
-        detail = f"A project, or everyone, can have {MAX_FOLDERS_OF_A_PROJECT} shared folders; share their parent instead."
+        detail = (
+            f"A project, or everyone, can have {MAX_FOLDERS_OF_A_PROJECT} shared folders; share their parent instead."
+        )
         raise Conflict("too-many-folders", detail)
     folder.name, folder.path, folder.read_only, folder.project = new.name, new.path, new.read_only, project
     db.add(folder)
     db.flush()
     require_no_nesting(db, folder.path)
     act.about("folder", folder.id, folder.name)
-    act.detail = f"{folder.path}, {'read-only' if new.read_only else 'writable'}, for {project.name if project else 'everyone'}."
+    act.detail = (
+        f"{folder.path}, {'read-only' if new.read_only else 'writable'}, for {project.name if project else 'everyone'}."
+    )
     return folder

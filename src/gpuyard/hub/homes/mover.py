@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.line import raw

@@ -32,7 +32,9 @@ def name_of(fleet: Fleet, server_id: str) -> str:
 
 def wait_for(fleet: Fleet, move: Move) -> Wait:
     if move.state in ("waiting", "copying"):
-        return Wait("home-moving", f"Your home is being moved to {name_of(fleet, move.target_id)}; it starts after that.")
+        return Wait(
+            "home-moving", f"Your home is being moved to {name_of(fleet, move.target_id)}; it starts after that."
+        )
     holder = fleet.find(move.target_id if move.state == "done" else move.source_id)
     if holder and not holder.online:
         return Wait("home-unreachable", f"Your home is on {holder.name}, which is offline.")

@@ -23,12 +23,13 @@ from gpuyard.scheduler.planning import plan
 SOON = ("home-moving", "home-being-made")
 # The scheduler matches these as it does folders. No path looks like them.
 _MOUNTS, _NEW_HOME, _LOCAL_HOME = "(mounts)", "(new home)", "(local home)"
-ROOT_ON_SHARED = "Root inside a container cannot have a home on a shared disk; start it without the home, or without root."
+NO_ROOT = "Root inside a container takes an admin's permission; ask for it, or start without root."
+ROOT_ON_SHARED = "Root inside a container cannot have a home on a shared disk; start without the home, or without root."
 
 
-def root_objection(workload: Workload, home: Home | None) -> str | None:
+def _root_objection(workload: Workload, home: Home | None) -> str | None:
     if not workload.owner.may_be_root:
-        return f"{workload.owner.username} may not be root in a container; an admin can allow it."
+        return NO_ROOT
     return ROOT_ON_SHARED if workload.wish.home and home and home.server_id is None else None
 
 
@@ -68,7 +69,6 @@ class Placing:
         home = self._home(workload)
         return msgspec.structs.replace(
             spec,
-            owner=places.owner_of(owner),
             home=places.place_of(owner, home) if home else None,
             folders=tuple(
                 SharedFolder(name=folder.name, path=folder.path, read_only=folder.read_only or root)
@@ -84,7 +84,7 @@ class Placing:
         return [folder for folder in self._listed if folder.project_id in (None, workload.project_id)]
 
     def _held(self, workload: Workload) -> Wait | None:
-        if workload.wish.root and (objection := root_objection(workload, self._home(workload))):
+        if workload.wish.root and (objection := _root_objection(workload, self._home(workload))):
             return Wait("root-refused", objection, never=True)
         if workload.wish.home and (move := self._moves.get(workload.owner_id)):
             return moves.wait_for(self._fleet, move)
@@ -140,10 +140,16 @@ class Placing:
                 return other
             wait = replace(wait, never=False, elsewhere_server_id=start.server_id if start else None)
         if workload.owner_id not in self._moves and wait.elsewhere_server_id:
-            if any(self._queue[id_].owner_id == workload.owner_id and self._queue[id_].wish.home for id_ in result.starts):
+            if any(
+                self._queue[id_].owner_id == workload.owner_id and self._queue[id_].wish.home for id_ in result.starts
+            ):
                 return wait
             if move := moves.begin_unasked(self._db, self._fleet, workload.owner, wait.elsewhere_server_id):
                 self._moves[workload.owner_id] = move
+        if wait.code == "home-elsewhere" and workload.assigned_server_id:
+            home, own = (self._fleet.get(each).name for each in (request.home_server_id, workload.assigned_server_id))
+            advice = f"move it to {own}, or start this without the home"
+            wait = replace(wait, reason=f"This container is on {own} and your home is on {home}; {advice}.")
         return self._held(workload) or wait
 
     def _lacking(self, servers: Sequence[Server], workload: Workload, request: Request, wait: Wait) -> Wait:

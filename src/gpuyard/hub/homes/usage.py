@@ -102,11 +102,13 @@ class Meter:
         users = [
             home.user_id
             for home in db.scalars(select(Home).where(Home.made))
-            if is_due(home.user_id, home.user_id in changing, bool(home.measured_at and now() - home.measured_at < AT_REST))
+            if is_due(
+                home.user_id, home.user_id in changing, bool(home.measured_at and now() - home.measured_at < AT_REST)
+            )
         ]
         query = select(Workload.assigned_server_id, func.count() == func.count(ContainerSize.size_bytes))
         rows = db.execute(query.outerjoin(ContainerSize).where(*_KEPT).group_by(Workload.assigned_server_id))
-        return users, [server_id for server_id, measured in rows if is_due(server_id, server_id in changing, measured)]
+        return users, [id_ for id_, measured in rows if id_ and is_due(id_, id_ in changing, measured)]
 
     async def _measure_home(self, user_id: str, gently: bool = True) -> None:
         hub = self._hub

@@ -34,6 +34,8 @@ LISTS = tuple(
             "pulls",
             "registries",
             "containers",
+            "homes",
+            "folders",
             "ports",
             "templates",
             "users",

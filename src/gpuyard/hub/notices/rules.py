@@ -2,8 +2,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import NotFound
-from gpuyard.hub.log.act import Act, record_event
+from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import target_of
 from gpuyard.protocol.facts import Problem
@@ -27,6 +28,18 @@ def tell_owner(db: Session, workload_id: str, news: Problem) -> None:
 
 def withdraw(db: Session, workload_id: str, code: str) -> None:
     for notice in db.scalars(select(Notice).where(Notice.container_id == workload_id, Notice.code == code)):
+        db.delete(notice)
+
+
+def tell_user(db: Session, user_id: str, news: Problem) -> None:
+    """About no container. It replaces an earlier such notice with the same code."""
+    withdraw_from_user(db, user_id, news.code)
+    db.add(Notice(user_id=user_id, code=news.code, detail=news.detail))
+    record_event(db, "user.notice", Target("user", user_id, db.get_one(User, user_id).username, user_id), news.detail)
+
+
+def withdraw_from_user(db: Session, user_id: str, code: str) -> None:
+    for notice in db.scalars(select(Notice).where(Notice.user_id == user_id, Notice.code == code)):
         db.delete(notice)
 
 

@@ -8,6 +8,7 @@ from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds.settings import BuildSettings
+from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.settings.section import Section
@@ -18,6 +19,7 @@ SECTIONS: tuple[type[Section], ...] = (
     IdleSettings,
     ShareSettings,
     NetworkSettings,
+    HomeSettings,
     AllowedImages,
     BuildSettings,
     ImageCleanup,

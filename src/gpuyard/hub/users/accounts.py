@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.folders.paths import require_no_nesting
+from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.homes.places import move_of
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.homes.usage import judge
@@ -57,6 +58,7 @@ def set_account(db: Session, user: User, account: Account) -> dict[str, object]:
     for field, value in changes.items():
         setattr(user, field, value)
     if user.home_path and "home_path" in changes:
+        db.info["topics"].add(PATHS)  # not at each change to a user, since it wakes every agent's link
         require_no_nesting(db, user.home_path)
     judge(db, user)
     return changes

@@ -1,15 +1,15 @@
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.errors import Conflict, Forbidden, NotFound
 from gpuyard.hub.log.act import Act
-from gpuyard.hub.users.schemas import NewUser, UserChange
+from gpuyard.hub.users.accounts import next_uid, set_account
+from gpuyard.hub.users.schemas import Account, NewUser, UserChange
 from gpuyard.hub.users.tables import User
 
 FIRST_ADMIN = "admin"
-# Above the hosts' own accounts and below systemd's reserved ranges, so that a container's user is nobody on the host.
-FIRST_UID = 50_000
 
 
 def find_user(db: Session, username: str) -> User | None:
@@ -25,7 +25,7 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str) -> User:
     user = User(
         username=new.username,
         role=new.role,
-        uid=(db.scalar(select(func.max(User.uid))) or FIRST_UID - 1) + 1,
+        uid=next_uid(db),
         password_hash=password_hash,
         full_name=new.full_name or None,
         email=new.email or None,
@@ -33,7 +33,10 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str) -> User:
     db.add(user)
     db.flush()
     act.about("user", user.id, user.username, owner_id=user.id)
-    act.detail = f"Role: {user.role}."
+    account = set_account(db, user, new)
+    if account and not act.actor.may(Action.CHANGE_USER):
+        raise Forbidden("forbidden", f"Only an admin can set a user's {min(account)}.")
+    act.detail = f"Role: {user.role}{''.join(f'; {field}: {value}' for field, value in account.items())}."
     return user
 
 
@@ -42,9 +45,10 @@ def change_user(db: Session, act: Act, user_id: str, change: UserChange, passwor
     if user is None:
         raise NotFound("no-such-user", "There is no user with that id.")
     act.about("user", user.id, user.username, owner_id=user.id)
-    fields = change.model_dump(exclude_none=True, exclude={"password"})
+    fields = change.model_dump(exclude_none=True, exclude={"password", *Account.model_fields})
     for field, value in fields.items():
         setattr(user, field, None if value == "" else value)
+    fields |= set_account(db, user, change)
     if not db.scalar(select(User.id).where(User.role == "admin", ~User.disabled).limit(1)):
         raise Conflict("last-admin", f"{user.username} is the only admin; make someone else an admin first.")
     if password_hash:

@@ -1,10 +1,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from gpuyard.hub.api.fields import MAX_PASSWORD_LENGTH, Answer, Body, Line, Password, satisfying
 from gpuyard.hub.auth.rights import Role
+from gpuyard.hub.folders.paths import PathOrNone
+from gpuyard.hub.homes.settings import MAX_QUOTA_GIB
 
 Username = Annotated[
     str,
@@ -14,7 +16,35 @@ Username = Annotated[
 Email = Annotated[Line, satisfying(r"(?:[^@\s]+@[^@\s]+)?", "must look like name@example.org")]
 
 
-class NewUser(Body):
+NOBODY = (65534, 65535)
+_FIRST_UID, _FIRST_GID = 1000, 100  # `users` is 100
+
+
+def _ordinary(lowest: int) -> AfterValidator:
+    def check(number: int) -> int:
+        if number < lowest or number in NOBODY:
+            raise ValueError(f"must be {lowest} or more, and not nobody's; {number} is one of the system's own")
+        return number
+
+    return AfterValidator(check)
+
+
+Uid = Annotated[int, Field(strict=True, lt=2**31), _ordinary(_FIRST_UID)]
+Gid = Annotated[int, Field(strict=True, lt=2**31), _ordinary(_FIRST_GID)]
+
+
+class Account(Body):
+    """Only an admin sets these."""
+
+    uid: Uid | None = None
+    gid: Gid | None = Field(default=None, description="By default, the same as the UID.")
+    groups: Annotated[list[Gid], Field(max_length=64)] | None = Field(default=None, description="Further GIDs.")
+    home_path: PathOrNone | None = Field(default=None, description="An existing home on the servers. Empty: none.")
+    may_be_root: bool | None = None
+    quota_gib: float | None = Field(default=None, ge=0, le=MAX_QUOTA_GIB, description="0: none. Null: the default.")
+
+
+class NewUser(Account):
     username: Username
     password: Password
     role: Role = "member"
@@ -22,8 +52,8 @@ class NewUser(Body):
     email: Email | None = None
 
 
-class UserChange(Body):
-    """What is absent or null stays as it is. An empty text clears the full name or the email."""
+class UserChange(Account):
+    """What is absent or null stays as it is, but for a null quota. An empty text clears its field."""
 
     role: Role | None = None
     disabled: bool | None = None
@@ -42,6 +72,11 @@ class User(Answer):
     username: str
     role: Role
     uid: int
+    gid: int | None = Field(description="Null: the same as the UID.")
+    groups: Annotated[list[int], BeforeValidator(lambda groups: groups or [])]
+    home_path: str | None
+    may_be_root: bool
+    quota_gib: float | None
     full_name: str | None
     email: str | None
     disabled: bool

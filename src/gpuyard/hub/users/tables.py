@@ -5,7 +5,7 @@ from sqlalchemy import String, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.hub.auth.rights import Role
-from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
+from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
 
 
 class User(Table):
@@ -27,4 +27,4 @@ class User(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     def topics(self) -> Iterable[Topic]:
-        return [Topic("users"), Topic("access", self.id)]
+        return [Topic("users"), Topic("access", self.id), Topic("homes"), ROOM]

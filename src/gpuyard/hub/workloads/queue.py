@@ -4,6 +4,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.builds.privacy import on_servers, with_server_names
+from gpuyard.hub.homes.places import owner_of
+from gpuyard.hub.homes.placing import Placing
 from gpuyard.hub.images.needs import with_needs
 from gpuyard.hub.ledger.rules import allocate
 from gpuyard.hub.live.fleet import Fleet
@@ -15,9 +17,8 @@ from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, explain
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import canonical
-from gpuyard.protocol.workloads import ContainerSpec, Owner
+from gpuyard.protocol.workloads import ContainerSpec
 from gpuyard.scheduler.model import Plan, Request, Start
-from gpuyard.scheduler.planning import plan
 
 WAITING = select(Workload).where(Workload.state == "queued").order_by(Workload.queued_at, Workload.number)
 
@@ -32,13 +33,14 @@ def place_waiting(db: Session, fleet: Fleet) -> Plan:
     queue = db.scalars(WAITING).all()
     if not queue:
         return Plan()
-    result = plan(
+    placing = Placing(db, fleet, queue)
+    result = placing.plan(
         [server.for_scheduler() for server in fleet.servers()],
         with_needs(db, with_server_names(db, queue, map(_request, queue))),
     )
     for workload in queue:
         if start := result.starts.get(workload.id):
-            _begin_attempt(db, workload, start, fleet.get(start.server_id))
+            _begin_attempt(db, workload, start, fleet.get(start.server_id), placing)
         else:
             wait = result.waits[workload.id]
             explain(workload, Problem(code=wait.code, detail=wait.reason))
@@ -62,12 +64,12 @@ def _request(workload: Workload) -> Request:
     )
 
 
-def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer) -> None:
+def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer, placing: Placing) -> None:
     wish, owner = workload.wish, workload.owner
     image, own_image_id = on_servers(db, owner, wish.image)
     spec = ContainerSpec(
         name=workload.name,
-        owner=Owner(username=owner.username, uid=owner.uid, gid=owner.uid),
+        owner=owner_of(owner),
         image=image,
         own_image_id=own_image_id,
         command=wish.command,
@@ -79,6 +81,7 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveSe
         mig=start.mig,
         share=share_of(wish, start, server),
     )
+    spec = placing.equipped(workload, spec)
     workload.attempt = attempt = Attempt(id=new_id(), workload_id=workload.id, server_id=start.server_id, spec=spec)
     workload.assigned_server_id = start.server_id
     workload.generation += 1

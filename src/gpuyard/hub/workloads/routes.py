@@ -78,7 +78,7 @@ async def start_container(
 
 @router.delete("/containers/{id}", status_code=204, responses={202: {"description": "Its server has yet to confirm."}})
 async def delete_container(id: Id, call: Annotated[Call, taking(Action.DELETE_CONTAINER)]) -> Response:
-    """Stops it and deletes its files."""
+    """Stops it, and deletes its log and all that it wrote outside its `mounts`. The home and shared folders stay."""
     with call.hub.bus.watching(Topic("workload", id)) as changed:
         workload = await call.change(lambda db: rules.delete(db, call.act, call.hub.fleet, id))
         server = call.hub.fleet.find(workload.assigned_server_id)

@@ -7,7 +7,8 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
-from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound
+from gpuyard.hub.homes.placing import NO_ROOT, SOON
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
@@ -63,6 +64,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     own = select(func.count()).where(Workload.owner_id == act.actor.user_id, Workload.deleted_at.is_(None))
     if (db.scalar(own) or 0) >= MAX_CONTAINERS_OF_A_USER:
         raise Conflict("too-many-containers", f"You have {MAX_CONTAINERS_OF_A_USER:,} containers; delete some first.")
+    new = new.model_copy(update={"home": new.home is not False, "root": bool(new.root)})
     wish = msgspec.structs.replace(msgspec.convert(new, Wish, from_attributes=True), **made_from)
     workload = Workload(id=workload_id, name=name, owner_id=act.actor.user_id, wish=wish, state="queued")
     workload.project = require_project(db, act.actor, new.project_id) if new.project_id else None
@@ -70,7 +72,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     db.add(workload)
     _place(db, hub.fleet, workload, may_wait=new.wait)
     act.target = target_of(workload)
-    act.detail = f"Image {wish.image}; GPUs: {wish.gpus}."
+    act.detail = f"Image {wish.image}; GPUs: {wish.gpus}{'; as root' * wish.root}."
     return workload
 
 
@@ -87,6 +89,9 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     ):
         workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
     workload.wish, workload.queued_at = resized(workload.wish, options), now()
+    workload.wish = msgspec.structs.replace(
+        workload.wish, **options.model_dump(include={"home", "root"}, exclude_none=True)
+    )
     _place(db, hub.fleet, workload, may_wait=options.wait)
     return workload
 
@@ -127,8 +132,10 @@ def _request(db: Session, workload: Workload, event: Event) -> None:
 
 
 def _place(db: Session, fleet: Fleet, workload: Workload, *, may_wait: bool) -> None:
+    if workload.wish.root and not db.get_one(User, workload.owner_id).may_be_root:
+        raise Forbidden("root-refused", NO_ROOT)
     wait = place_waiting(db, fleet).waits.get(workload.id)
-    if wait and not may_wait:
+    if wait and not may_wait and wait.code not in SOON:
         raise Conflict(wait.code, wait.reason)
     if wait and wait.never:
         raise Invalid(wait.code, wait.reason)

@@ -46,6 +46,8 @@ NotOffered = Annotated[object, AfterValidator(_not_offered), Field(json_schema_e
 
 class StartOptions(Size):
     wait: bool = Field(default=False, description="Queue where nothing fits now, instead of answering 409.")
+    home: bool | None = Field(default=None, description="$HOME is your lasting home. Default: as before, else true.")
+    root: bool | None = Field(default=None, description="Run as root, where an admin allows it. Default: as before.")
 
 
 class NewContainer(StartOptions):
@@ -56,7 +58,6 @@ class NewContainer(StartOptions):
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
     server_id: Name | None = None
     time_limit_s: NotOffered = None
-    home: NotOffered = None
     pool_id: NotOffered = None
     project_id: Name | None = None
 
@@ -97,6 +98,12 @@ class App(Answer):
     kind: str | None
 
 
+class Mount(Answer):
+    kind: Literal["home", "folder"]
+    path: str
+    read_only: bool
+
+
 class Container(Answer):
     id: str
     name: str
@@ -113,7 +120,9 @@ class Container(Answer):
     gpu_memory_mib: int | None
     mig_profile: str | None
     time_limit_s: None = None
-    home: Literal[False] = False
+    home: bool
+    root: bool
+    mounts: list[Mount] = Field(description="As of its latest start. Deleting the container deletes none of them.")
     pool_id: None = None
     project_id: str | None
     template_id: str | None

@@ -30,6 +30,8 @@ class Wish(Struct, frozen=True, kw_only=True):
     cpus: float | None = None
     memory_mib: int | None = None
     server_id: str | None = None
+    home: bool = False
+    root: bool = False
 
 
 class Attempt(Table):

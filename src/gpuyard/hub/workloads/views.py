@@ -3,10 +3,18 @@
 from msgspec.structs import asdict
 
 from gpuyard.hub.state import Hub
-from gpuyard.hub.workloads.schemas import Container
+from gpuyard.hub.workloads.schemas import Container, Mount
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
+from gpuyard.protocol.mounts import FOLDERS_INSIDE
+from gpuyard.protocol.workloads import ContainerSpec
+
+
+def _mounts(spec: ContainerSpec) -> list[Mount]:
+    return [Mount(kind="home", path=spec.home_inside, read_only=False)] * bool(spec.home) + [
+        Mount(kind="folder", path=f"{FOLDERS_INSIDE}/{each.name}", read_only=each.read_only) for each in spec.folders
+    ]
 
 
 def container_view(workload: Workload, hub: Hub) -> Container:
@@ -33,6 +41,7 @@ def container_view(workload: Workload, hub: Hub) -> Container:
         "mig_uuid": status.mig_uuid if status else None,
         "pull": status.pull if status and status.phase == "pulling" else None,
         **{name: getattr(attempt, name) if holding else None for name in ("idle_stop_at", "kept_until")},
+        "mounts": _mounts(attempt.spec) if attempt else [],
         "created_at": workload.created_at,
         **{name: getattr(attempt, name, None) for name in ("docker_id", "exit_code", "started_at", "ended_at")},
     }

@@ -1,0 +1,39 @@
+"""The flags that map a user to a site's own UIDs, groups and homes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_DEFAULT = "default"
+
+
+def _gids(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int] | None:
+    return None if text is None else [click.INT(word, param, ctx) for word in text.replace(",", " ").split()]
+
+
+def _quota(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
+    return text if text in (None, _DEFAULT) else click.FLOAT(text, param, ctx)
+
+
+_OPTIONS = (
+    click.option("--uid", type=int, metavar="N", help="The user's existing UID."),
+    click.option("--gid", type=int, metavar="N", help="Their group.  [default: the UID]"),
+    click.option("--groups", callback=_gids, metavar="N,N", help="Their further groups; empty for none."),
+    click.option("--home-path", metavar="PATH", help="Their existing home on the servers; empty for none."),
+    click.option("--allow-root/--no-allow-root", "may_be_root", default=None, help="Root inside their containers."),
+    click.option("--quota-gib", callback=_quota, metavar="N", help=f"Their soft quota: 0 for none, or `{_DEFAULT}`."),
+)
+
+
+def account_flags(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None} | (
+        {"quota_gib": None} if flags["quota_gib"] == _DEFAULT else {}
+    )

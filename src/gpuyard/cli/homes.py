@@ -1,0 +1,117 @@
+"""`gpuyard homes`."""
+
+import click
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
+from gpuyard.cli.output import age, console, note, print_json, print_table, say, size, styled
+from gpuyard.client import Home
+
+_user_option = click.option("--user", metavar="USERNAME", help="Another user's home; for admins.")
+
+
+@click.group(cls=ListingGroup)
+def homes() -> None:
+    """Show where homes are and how large, and move them.
+
+    \b
+    Examples:
+      gpuyard homes
+      gpuyard homes move gpu-02
+    """
+
+
+@homes.command("list")
+@json_option
+def list_homes(as_json: bool) -> None:
+    """Show your disk use; an admin sees everyone's. This is the default."""
+    found = hub().homes.list()
+    (print_json if as_json else _print)(found)
+
+
+@homes.command()
+@_user_option
+@json_option
+def measure(user: str | None, as_json: bool) -> None:
+    """Measure your home and containers now."""
+    home = hub().homes.measure(user)
+    if as_json:
+        print_json(home)
+    else:
+        _print([home])
+
+
+@homes.command()
+@click.argument("server")
+@_user_option
+@click.option("--detach", "-d", is_flag=True, help="Return once the move has begun.")
+def move(server: str, user: str | None, detach: bool) -> None:
+    """Move your home to another server, by a verified copy. Nothing can use it meanwhile."""
+    api, terminal = hub().homes, console(stderr=True)
+    home = api.move(server, user)
+    if names := ", ".join(home.stopped_containers):
+        note(f"These stay on {home.server_name}, and start there without the home or once it is back: {names}.")
+    if detach:
+        say("The move has begun; `gpuyard homes` shows how it goes.")
+        return
+    columns = TextColumn("Copying"), BarColumn(20), DownloadColumn(binary_units=True)
+    with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_interactive) as progress:
+        line = progress.add_task("", total=None)
+        try:
+            home = api.wait_until_moved(
+                home, lambda m: progress.update(line, completed=m.done_bytes, total=m.total_bytes)
+            )
+        except KeyboardInterrupt:
+            note("The move goes on; `gpuyard homes cancel` ends it.")
+            raise click.exceptions.Exit(130) from None
+    say(f"The home is now on {_place(home)}.")
+
+
+@homes.command()
+@_user_option
+def cancel(user: str | None) -> None:
+    """Cancel a move. The home stays where it was."""
+    say(f"The home stays on {hub().homes.cancel_move(user).server_name}.")
+
+
+@homes.command("give-up")
+@click.argument("username")
+@yes_option
+def give_up(username: str, yes: bool) -> None:
+    """Forget a home that cannot be reached, so that its owner gets a new one. No file is deleted."""
+    api = hub().homes
+    home = api.get(username)
+    if not yes:
+        confirm(f"Give up the home of {home.owner} on {_place(home)}? They then start with an empty one.")
+    api.give_up(home.user_id)
+    say(f"{home.owner} gets a new home with their next container.")
+
+
+def _place(home: Home) -> str | None:
+    if home.place == "server":
+        return home.server_name or "a deleted server"
+    return f"the shared disk {home.shared_root}" if home.shared_root else home.path
+
+
+def _remark(home: Home) -> str | None:
+    if home.move and home.move.state in ("waiting", "copying"):
+        return f"Moving to {home.move.server_name}: {size(home.move.done_bytes)} of {size(home.move.total_bytes)}."
+    return home.problem or ("Over the quota." if home.over_quota else None)
+
+
+def _print(found: list[Home]) -> None:
+    rows = [
+        [
+            home.owner,
+            _place(home),
+            size(home.home_bytes),
+            size(home.container_bytes),
+            styled(size(home.quota_bytes), "red" if home.over_quota else "") if home.quota_bytes else None,
+            age(home.measured_at),
+            _remark(home),
+        ]
+        for home in found
+    ]
+    print_table(
+        ["OWNER", "WHERE", ">HOME", ">CONTAINERS", ">QUOTA", "MEASURED", "NOTE"], rows, empty="There are no homes."
+    )

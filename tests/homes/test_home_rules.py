@@ -1,0 +1,101 @@
+import pytest
+
+from gpuyard.protocol.mounts import Storage
+from tests.hub.harness import RunningHub, ok, refused
+from tests.lab import wait_until
+from tests.lab.hub import PASSWORD
+
+
+@pytest.fixture
+def hub(tmp_path):
+    hub = RunningHub(tmp_path)
+    yield hub
+    hub.close()
+
+
+def server(hub, name, storage):
+    puppet = hub.puppet(name, gpus=1)
+    puppet.inventory = type(puppet.inventory)(docker=puppet.inventory.docker, storage=storage)
+    puppet.connect()
+    hub.await_status(puppet, "online")
+    return puppet
+
+
+def test_an_older_agent_gets_only_work_without_a_home(hub):
+    old = server(hub, "gpu-01", None)
+    assert "too old" in refused(hub.ask_for_one(), 409, "agent-too-old")
+    assert old.order(hub.run(home=False)).spec.home is None
+
+
+def test_work_that_waited_together_makes_one_home(hub):
+    puppets = [server(hub, name, Storage()) for name in ("gpu-01", "gpu-02")]
+    for puppet in puppets:
+        puppet.close()
+        hub.await_status(puppet, "offline")
+    first, second = hub.run(wait=True), hub.run(wait=True)
+
+    def bring_back(db):
+        for each in hub.inside.fleet.servers():
+            each.online = True
+
+    hub.write(bring_back)
+    assert hub.run(gpus=0, home=False)["state"] == "starting"
+    assert hub.await_state(first, "starting")["home"]
+    wait_until(lambda: hub.await_state(second, "queued")["reason_code"] == "home-server-full")
+
+
+def test_a_home_on_a_deleted_server_holds_work_until_it_is_given_up(hub):
+    gone, member = server(hub, "gpu-01", Storage()), hub.user("member1")
+    container = hub.run(member)
+    gone.tell(gone.order(container), "running", started_at=gone.gpus[0].sampled_at)
+    hub.await_state(container, "running")
+    gone.close()
+    hub.await_status(gone, "offline")
+    ok(hub.admin.delete(f"/servers/{gone.id}"))
+    other = server(hub, "gpu-02", Storage())
+    waiting = hub.run(member, wait=True)
+    assert (waiting["reason_code"], "give the home up" in waiting["reason"]) == ("home-unreachable", True)
+    ok(hub.admin.delete("/homes/member1"))
+    assert other.order(waiting).spec.home.is_new
+
+
+def test_an_account_is_refused_with_its_cause(hub):
+    puppet, member, manager = server(hub, "gpu-01", Storage()), hub.user("member1"), hub.user("manager1", "manager")
+    path = f"/users/{ok(member.get('/me'))['user']['id']}"
+    for fields in ({"uid": 0}, {"uid": 999}, {"uid": 65534}, {"gid": 0}, {"groups": [6]}, {"home_path": "../x"}):
+        assert hub.admin.patch(path, json=fields).status_code == 422
+    assert "admin" in refused(hub.admin.patch(path, json={"uid": 50000}), 409, "uid-taken")
+    new = {"username": "member2", "password": PASSWORD, "uid": 1_900_000_000}
+    refused(manager.post("/users", json=new), 403, "forbidden")
+    assert ok(hub.admin.post("/users", json=new))["uid"] == 1_900_000_000
+    assert ok(hub.user("member3").get("/me"))["user"]["uid"] == 50003
+
+    refused(member.post("/containers", json={"image": "busybox", "root": True}), 403, "root-refused")
+    container = hub.run(member)
+    puppet.tell(puppet.order(container), "running", started_at=puppet.gpus[0].sampled_at)
+    hub.await_state(container, "running")
+    refused(hub.admin.patch(path, json={"home_path": "/nfs/member1"}), 409, "home-in-use")
+    puppet.tell(puppet.order(container), "exited")
+    hub.await_state(container, "stopped")
+    assert "containers" in refused(hub.admin.patch(path, json={"uid": 1234}), 409, "uid-in-use")
+    assert [home["owner"] for home in ok(member.get("/homes"))["items"]] == ["member1"]
+    refused(member.get("/homes/admin"), 404, "no-such-home")
+
+
+def test_a_folder_goes_to_its_projects_work_on_a_server_that_has_it(hub):
+    lacking, having = server(hub, "gpu-01", Storage()), server(hub, "gpu-02", Storage(allowed_paths=("/data",)))
+    member, stranger = hub.user("member1"), hub.user("member2")
+    project = ok(hub.admin.post("/projects", json={"name": "vision", "members": ["member1"]}))["id"]
+    body = {"name": "sets", "path": " /data//sets/ ", "read_only": False, "project_id": project}
+    assert ok(hub.admin.post("/folders", json=body))["lacking"][0]["server_name"] == "gpu-01"
+    refused(hub.admin.post("/folders", json={"name": "sets", "path": "/data/other"}), 409, "name-taken")
+    refused(hub.admin.post("/folders", json={"name": "inner", "path": "/data/sets/inner"}), 409, "folder-nested")
+    assert [[folder["path"] for folder in ok(each.get("/folders"))["items"]] for each in (member, stranger)] == [
+        [None],
+        [],
+    ]
+
+    asked = member.post("/containers", json={"image": "busybox", "project_id": project, "server_id": lacking.id})
+    assert refused(asked, 409, "no-such-folder").startswith("gpu-01 does not have the shared folder sets.")
+    assert [each.path for each in having.order(hub.run(member, project_id=project)).spec.folders] == ["/data/sets"]
+    assert lacking.order(hub.run(stranger)).spec.folders == ()

@@ -1,0 +1,157 @@
+import { CheckCircleFilled, ExclamationCircleFilled, FolderOpenOutlined, PlusOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button, Checkbox, Form, Input, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { projectsQuery } from "../projects/queries";
+import { Action, IN_ROW } from "../ui/Action";
+import { Clip } from "../ui/Clip";
+import { Confirm } from "../ui/Confirm";
+import { Dialog, openDialog } from "../ui/Dialogs";
+import { FormDialog } from "../ui/FormDialog";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { Status } from "../ui/Status";
+import { byId, type Column, Table } from "../ui/Table";
+import { addFolder, changeFolder, type Folder, foldersQuery, type NewFolder, removeFolder } from "./queries";
+
+function FolderDialog({ folder }: { folder?: Folder }) {
+  const { t } = useTranslation();
+  const projects = useQuery(projectsQuery).data ?? [];
+  const save = (body: NewFolder) => (folder ? changeFolder(folder.id, body) : addFolder(body));
+  return (
+    <FormDialog<NewFolder>
+      title={folder ? t("folders.editTitle", { name: folder.name }) : t("folders.add")}
+      verb={folder ? t("ui.save") : t("folders.add")}
+      initialValues={{ read_only: true, ...folder, path: folder?.path ?? "", project_id: folder?.project_id ?? "" }}
+      action={(values) => save({ ...values, project_id: values.project_id || null })}
+    >
+      <Form.Item name="name" label={t("folders.name")} extra={t("folders.nameText")} rules={[{ required: true }]}>
+        <Input data-autofocus autoComplete="off" spellCheck={false} />
+      </Form.Item>
+      <Form.Item name="path" label={t("folders.path")} extra={t("folders.pathText")} rules={[{ required: true }]}>
+        <Input autoComplete="off" spellCheck={false} />
+      </Form.Item>
+      <Form.Item name="project_id" label={t("folders.for")}>
+        <Select
+          options={[
+            { value: "", label: t("folders.everyone") },
+            ...projects.map(({ id, name }) => ({ value: id, label: name })),
+          ]}
+        />
+      </Form.Item>
+      <Form.Item name="read_only" valuePropName="checked">
+        <Checkbox>{t("folders.readOnly")}</Checkbox>
+      </Form.Item>
+    </FormDialog>
+  );
+}
+
+function Servers({ folder: { name, server_count: count, lacking } }: { folder: Folder }) {
+  const { t } = useTranslation();
+  const explain = () =>
+    openDialog(
+      <Dialog title={t("folders.lackingTitle", { name })}>
+        {lacking.map(({ server_name, reason }) => (
+          <p key={server_name}>
+            <b>{server_name}</b> {reason}
+          </p>
+        ))}
+      </Dialog>,
+    );
+  if (lacking.length === 0) {
+    return (
+      <Status tone="good" icon={CheckCircleFilled}>
+        {t("folders.onAll", { count })}
+      </Status>
+    );
+  }
+  return (
+    <Action {...IN_ROW} onClick={explain}>
+      <Status tone="warning" icon={ExclamationCircleFilled}>
+        {t("folders.onSome", { count })}
+      </Status>
+    </Action>
+  );
+}
+
+function FolderActions({ folder }: { folder: Folder }) {
+  const { t } = useTranslation();
+  const title = t("folders.removeTitle", { name: folder.name });
+  const confirmRemove = () =>
+    openDialog(
+      <Confirm title={title} verb={t("folders.remove")} action={() => removeFolder(folder.id)}>
+        {t("folders.removeCost")}
+      </Confirm>,
+    );
+  return (
+    <>
+      <Action {...IN_ROW} onClick={() => openDialog(<FolderDialog folder={folder} />)}>
+        {t("settings.edit")}
+      </Action>
+      <Action {...IN_ROW} danger onClick={confirmRemove}>
+        {t("folders.remove")}
+      </Action>
+    </>
+  );
+}
+
+export function FoldersTab() {
+  const { t } = useTranslation();
+  const columns: Column<Folder>[] = [
+    {
+      key: "name",
+      title: t("folders.inside"),
+      width: 240,
+      card: "bare",
+      sortBy: ({ name }) => name,
+      cell: ({ mounted_at }) => <Clip className="row-name" text={mounted_at} />,
+    },
+    { key: "path", title: t("folders.path"), card: "wide", cell: ({ path }) => <Clip text={path ?? ""} /> },
+    {
+      key: "project",
+      title: t("folders.for"),
+      width: 160,
+      sortBy: ({ project_name }) => project_name,
+      cell: ({ project_name }) => <Clip text={project_name ?? t("folders.everyone")} />,
+    },
+    {
+      key: "access",
+      title: t("folders.access"),
+      width: 110,
+      cell: ({ read_only }) => (read_only ? t("folders.readOnly") : t("folders.writable")),
+    },
+    { key: "servers", title: t("folders.servers"), width: 190, cell: (folder) => <Servers folder={folder} /> },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 150,
+      end: true,
+      card: "bare",
+      cell: (folder) => <FolderActions folder={folder} />,
+    },
+  ];
+  const add = (
+    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<FolderDialog />)}>
+      {t("folders.add")}
+    </Button>
+  );
+  return (
+    <Loaded query={useQuery(foldersQuery)}>
+      {(folders) =>
+        folders.length === 0 ? (
+          <Notice icon={FolderOpenOutlined} title={t("folders.empty")} text={t("folders.intro")}>
+            {add}
+          </Notice>
+        ) : (
+          <>
+            <div className="inline">
+              <p className="quiet">{t("folders.intro")}</p>
+              <div className="push">{add}</div>
+            </div>
+            <Table label={t("folders.title")} rows={folders} rowKey={byId} columns={columns} defaultSort="name" />
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

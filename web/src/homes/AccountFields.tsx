@@ -1,0 +1,53 @@
+import { Checkbox, Collapse, Form, Input, InputNumber } from "antd";
+import { useTranslation } from "react-i18next";
+import { useSession } from "../session/useSession";
+import type { UserChange } from "../settings/queries";
+
+/** A form's values, with the groups as they are typed. */
+export type Typed<Body> = Omit<Body, "groups"> & { groups?: string };
+
+const words = (text = "") => text.split(/[\s,]+/).filter(Boolean);
+
+/** An emptied GID goes back to the UID. */
+export function untyped<Values extends Typed<UserChange>>({ groups, ...rest }: Values) {
+  return { ...rest, gid: rest.gid ?? rest.uid, groups: groups === undefined ? undefined : words(groups).map(Number) };
+}
+
+function Fields() {
+  const { t } = useTranslation();
+  const whole = { precision: 0, controls: false, style: { width: "100%" } };
+  return (
+    <>
+      <div className="field-pair">
+        <Form.Item name="uid" label={t("homes.account.uid")}>
+          <InputNumber {...whole} placeholder={t("homes.account.uidDefault")} />
+        </Form.Item>
+        <Form.Item name="gid" label={t("homes.account.gid")}>
+          <InputNumber {...whole} placeholder={t("homes.account.gidDefault")} />
+        </Form.Item>
+        <Form.Item
+          name="groups"
+          label={t("homes.account.groups")}
+          rules={[{ pattern: /^[\d\s,]*$/, message: t("homes.account.groupsAreNumbers") }]}
+        >
+          <Input placeholder={t("ui.optional")} autoComplete="off" />
+        </Form.Item>
+        <Form.Item name="quota_gib" label={t("homes.quotaGib")}>
+          <InputNumber min={0} style={{ width: "100%" }} placeholder={t("homes.account.quotaDefault")} />
+        </Form.Item>
+      </div>
+      <Form.Item name="home_path" label={t("homes.account.path")} extra={t("homes.account.pathText")}>
+        <Input placeholder={t("ui.optional")} autoComplete="off" spellCheck={false} />
+      </Form.Item>
+      <Form.Item name="may_be_root" valuePropName="checked" extra={t("homes.account.rootText")}>
+        <Checkbox>{t("homes.account.root")}</Checkbox>
+      </Form.Item>
+    </>
+  );
+}
+
+export function AccountFields() {
+  const { t } = useTranslation();
+  const items = [{ key: "account", label: t("homes.account.title"), children: <Fields /> }];
+  return useSession().can("user.change") && <Collapse ghost className="more-fields" items={items} />;
+}

@@ -1,0 +1,77 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { App, Form, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { serversQuery } from "../servers/queries";
+import { useSession } from "../session/useSession";
+import { Action, type ActionProps } from "../ui/Action";
+import { Confirm } from "../ui/Confirm";
+import { openDialog } from "../ui/Dialogs";
+import { FormDialog } from "../ui/FormDialog";
+import { cancelMove, giveUpHome, type Home, isMoving, measureHome, moveHome } from "./queries";
+
+function MoveHome({ home }: { home: Home }) {
+  const { t } = useTranslation();
+  const servers = useQuery(serversQuery).data ?? [];
+  const options = servers
+    .filter(({ id, status }) => id !== home.server_id && status === "online")
+    .map(({ id, name, gpus }) => {
+      const count = gpus.filter(({ availability }) => availability === "free").length;
+      return { value: id, label: t("homes.target", { name, count }), count };
+    })
+    .sort((one, other) => other.count - one.count);
+  const names = home.stopped_containers.join(", ");
+  return (
+    <FormDialog<{ server_id: string }>
+      title={t("homes.moveTitle", { owner: home.owner })}
+      verb={t("homes.move")}
+      action={({ server_id }) => moveHome(home.user_id, server_id)}
+    >
+      <Form.Item>
+        {t("homes.moveCost")} {names && t("homes.stayBehind", { names, server: home.server_name })}
+      </Form.Item>
+      <Form.Item name="server_id" label={t("homes.moveTo")} rules={[{ required: true }]}>
+        <Select showSearch={{ optionFilterProp: "label" }} options={options} notFoundContent={t("homes.noTarget")} />
+      </Form.Item>
+    </FormDialog>
+  );
+}
+
+export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const { can } = useSession();
+  const onError = (error: Error) => void message.error(error.message);
+  const measure = useMutation({ mutationFn: measureHome, onError });
+  const cancel = useMutation({ mutationFn: cancelMove, onError });
+  const { user_id, owner, place, problem, move_refusal } = home;
+  const confirmGiveUp = () =>
+    openDialog(
+      <Confirm title={t("homes.giveUpTitle", { owner })} verb={t("homes.giveUp")} action={() => giveUpHome(user_id)}>
+        {problem} {t("homes.giveUpCost")}
+      </Confirm>,
+    );
+  if (!can("home.move")) return null;
+  if (isMoving(home)) {
+    return (
+      <Action {...look} onClick={() => cancel.mutate(user_id)}>
+        {t("homes.cancelMove")}
+      </Action>
+    );
+  }
+  return (
+    <>
+      <Action {...look} loading={measure.isPending} onClick={() => measure.mutate(user_id)}>
+        {t("homes.measure")}
+      </Action>
+      {problem && place !== "existing" && can("home.give-up") ? (
+        <Action {...look} danger onClick={confirmGiveUp}>
+          {t("homes.giveUp")}
+        </Action>
+      ) : (
+        <Action {...look} blockedBy={move_refusal ?? false} onClick={() => openDialog(<MoveHome home={home} />)}>
+          {t("homes.move")}
+        </Action>
+      )}
+    </>
+  );
+}

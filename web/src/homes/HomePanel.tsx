@@ -1,0 +1,43 @@
+import { useQuery } from "@tanstack/react-query";
+import { Alert } from "antd";
+import { useTranslation } from "react-i18next";
+import { useSession } from "../session/useSession";
+import { Fact, Facts } from "../ui/Facts";
+import { Loaded } from "../ui/Loaded";
+import { HomeActions } from "./HomeActions";
+import { MoveProgress, Place, Quota, Size } from "./marks";
+import { homeQuery, isMoving } from "./queries";
+
+/** The signed-in user's home: where it is, and what their files take. */
+export function HomePanel() {
+  const { t } = useTranslation();
+  return (
+    <Loaded query={useQuery(homeQuery(useSession().user.id))}>
+      {(home) => (
+        <>
+          <Facts>
+            <Fact label={t("homes.where")}>
+              <Place home={home} />
+            </Fact>
+            <Fact label={t("homes.inHome")}>
+              <Size bytes={home.home_bytes} />
+            </Fact>
+            <Fact label={t("homes.inContainers")}>
+              <Size bytes={home.container_bytes} />
+            </Fact>
+            <Fact label={t("homes.quota")}>
+              <Quota home={home} />
+            </Fact>
+            <Fact label={t("ui.actions")}>
+              <span className="inline">
+                <HomeActions home={home} size="small" />
+              </span>
+            </Fact>
+          </Facts>
+          {home.move && isMoving(home) && <Alert type="info" showIcon title={<MoveProgress move={home.move} />} />}
+          {home.problem && <Alert type="warning" showIcon title={home.problem} />}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -14,7 +14,7 @@ MARKUP = "[bold]x[/red] :smile: {0}"
 @pytest.fixture(scope="module")
 def running_yard(tmp_path_factory):
     with Yard(tmp_path_factory.mktemp("yard")) as yard:
-        yard.simulate(2, "--gpus", 4)
+        yard.simulate(2, "--gpus", 4, "--shared-homes")
         yield yard
 
 

@@ -9,7 +9,7 @@ from tests.sim.yard import PASSWORD, Yard
 @pytest.fixture(scope="module")
 def yard(tmp_path_factory):
     with Yard(tmp_path_factory.mktemp("yard")) as yard:
-        yard.simulate(2, "--gpus", 4)
+        yard.simulate(2, "--gpus", 4, "--shared-homes")
         yield yard
 
 

@@ -11,7 +11,7 @@ from tests.sim.yard import Yard, failure
 @pytest.fixture(scope="module")
 def yard(tmp_path_factory):
     with Yard(tmp_path_factory.mktemp("yard")) as yard:
-        yard.simulate(3, "--idle", "--gpus", 1)
+        yard.simulate(3, "--idle", "--gpus", 1, "--shared-homes")
         yield yard
 
 

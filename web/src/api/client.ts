@@ -10,6 +10,7 @@ export class ApiError extends Error {
   constructor(
     detail: string,
     readonly status: number,
+    readonly code?: string,
   ) {
     super(detail);
   }
@@ -27,7 +28,7 @@ api.use({
     // A late answer to an earlier sign-in must not end the present one.
     if (status === 401 && request.headers.get("Authorization") === `Bearer ${token.get()}`) token.set(null);
     const problem = await response.json().catch(() => null);
-    throw new ApiError(problem?.detail ?? t("app.unexpectedAnswer", { status }), status);
+    throw new ApiError(problem?.detail ?? t("app.unexpectedAnswer", { status }), status, problem?.code);
   },
   onError: ({ error }) => new Error(t("app.unreachable"), { cause: error }),
 });

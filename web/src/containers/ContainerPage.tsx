@@ -4,6 +4,8 @@ import { type ComponentType, lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
+import { MountsFact } from "../homes/MountsFact";
+import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
 import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
 import { PortsTab } from "../ports/PortsTab";
@@ -78,6 +80,7 @@ function ContainerFacts({ container }: { container: Container }) {
       <Fact label={t("containers.field.environment")}>
         {variables.length > 0 ? <code>{variables.join(" ")}</code> : <None />}
       </Fact>
+      <MountsFact container={container} />
     </Facts>
   );
 }
@@ -162,6 +165,7 @@ export default function ContainerPage() {
               <Alert type={container.state === "failed" ? "error" : "info"} showIcon title={container.reason} />
             )
           )}
+          <MoveHomeOffer code={container.reason_code} reason={container.reason} owner={container.owner} />
           <OpenOnceRunning container={container} />
           <IdleWarning container={container} />
           <ContainerTabs container={container} />

@@ -2,13 +2,15 @@ import { useQuery } from "@tanstack/react-query";
 import { Checkbox, Collapse, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { type HomeChoice, HomeFields } from "../homes/HomeFields";
+import { offerMove } from "../homes/MoveHomeOffer";
 import { projectsQuery } from "../projects/queries";
 import { FormDialog } from "../ui/FormDialog";
 import { createContainer } from "./queries";
 import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
 import { parseCommand, parseEnvironment, parsesWith } from "./typed";
 
-type Values = Size & {
+type Values = Size & HomeChoice & {
   image: string;
   name?: string;
   project_id?: string;
@@ -41,6 +43,7 @@ function MoreFields() {
   const fair = { placeholder: t("containers.fairPart"), style: { width: "100%" } };
   return (
     <>
+      <HomeFields />
       <Form.Item
         name="env"
         label={t("containers.field.environment")}
@@ -71,7 +74,7 @@ export function StartContainer({ template, image = template?.image, wait = false
   const navigate = useNavigate();
   const projects = useQuery(projectsQuery).data ?? [];
 
-  async function start({ image, server_id, name, command, env, project_id, cpus, memory_gb, wait, ...size }: Values) {
+  async function start({ image, server_id, name, command, env, project_id, cpus, memory_gb, wait, home, root, ...size }: Values) {
     const { id } = await createContainer({
       ...requestOf({ ...size, server_id }),
       template_id: template?.id,
@@ -82,6 +85,8 @@ export function StartContainer({ template, image = template?.image, wait = false
       command: parseCommand(command),
       env: parseEnvironment(env),
       cpus,
+      home,
+      root,
       memory_mib: memory_gb && Math.round(memory_gb * 1024),
       wait,
     });
@@ -93,8 +98,9 @@ export function StartContainer({ template, image = template?.image, wait = false
       title={template ? t("containers.startTitle", { name: template.name }) : t("containers.form.title")}
       verb={t("containers.start")}
       width={580}
-      initialValues={{ ...sizeOf({ ...template, ...preset }), image, wait, project_id: "" }}
+      initialValues={{ ...sizeOf({ ...template, ...preset }), image, wait, project_id: "", home: true }}
       action={start}
+      remedy={offerMove()}
     >
       <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
         <Input data-autofocus placeholder={t("containers.form.imageExample")} spellCheck={false} />

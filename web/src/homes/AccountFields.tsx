@@ -2,6 +2,7 @@ import { Checkbox, Collapse, Form, Input, InputNumber } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
 import type { UserChange } from "../settings/queries";
+import "../containers/containers.css";
 
 /** A form's values, with the groups as they are typed. */
 export type Typed<Body> = Omit<Body, "groups"> & { groups?: string };

@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
+import { ApiError } from "../api/client";
 import { serversQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action } from "../ui/Action";
@@ -39,3 +40,9 @@ function Offer({ reason, owner, onMoving }: Props) {
 export function MoveHomeOffer(props: Props) {
   return (props.code === "home-server-full" || props.code === "home-elsewhere") && <Offer {...props} />;
 }
+
+/** The `remedy` of a form that starts a container. The hub accepts a start that waits for a move. */
+export const offerMove = (owner?: string) => (error: Error, submitAgain: () => void) =>
+  error instanceof ApiError && (
+    <MoveHomeOffer code={error.code} reason={error.message} owner={owner} onMoving={submitAgain} />
+  );

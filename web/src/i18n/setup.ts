@@ -3,8 +3,10 @@ import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
 import app from "../app/en.json";
 import containers from "../containers/en.json";
+import folders from "../folders/en.json";
 import health from "../health/en.json";
 import history from "../history/en.json";
+import homes from "../homes/en.json";
 import log from "../log/en.json";
 import mig from "../mig/en.json";
 import notices from "../notices/en.json";
@@ -25,8 +27,10 @@ const en = {
   alerts,
   app,
   containers,
+  folders,
   health,
   history,
+  homes,
   log,
   mig,
   notices,

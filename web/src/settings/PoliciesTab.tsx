@@ -1,11 +1,13 @@
 import type { ComponentType } from "react";
 import { IdleSettings, ShareSettings } from "../usage/settings";
+import { HomeSettings } from "../homes/HomeSettings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */
 const SECTIONS: Record<string, ComponentType> = {
   IdleSettings,
   ShareSettings,
+  HomeSettings,
   NetworkSettings,
 };
 

@@ -1,5 +1,7 @@
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
+import { FoldersTab } from "../folders/FoldersTab";
+import { HomesTab } from "../homes/HomesTab";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { ProjectsTab } from "../projects/ProjectsTab";
 import { useSession } from "../session/useSession";
@@ -16,6 +18,8 @@ export default function SettingsPage() {
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
+    { key: "folders", label: t("folders.title"), right: "folder.manage", Body: FoldersTab },
+    { key: "disk", label: t("homes.diskUse"), right: "everyone.manage", Body: HomesTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },

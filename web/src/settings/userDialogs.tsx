@@ -1,5 +1,6 @@
 import { Form, Input, Radio } from "antd";
 import { useTranslation } from "react-i18next";
+import { AccountFields, type Typed, untyped } from "../homes/AccountFields";
 import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/FormDialog";
@@ -38,12 +39,12 @@ function ProfileFields() {
 export function AddUser() {
   const { t } = useTranslation();
   return (
-    <FormDialog<NewUser>
+    <FormDialog<Typed<NewUser>>
       title={t("settings.add")}
       verb={t("settings.add")}
       width={520}
       initialValues={{ role: "member" }}
-      action={createUser}
+      action={(user) => createUser(untyped(user))}
     >
       <div className="field-pair">
         <Form.Item name="username" label={t("session.username")} rules={[{ required: true }]}>
@@ -54,21 +55,24 @@ export function AddUser() {
         </Form.Item>
       </div>
       <ProfileFields />
+      <AccountFields />
     </FormDialog>
   );
 }
 
-export function EditUser({ user: { id, username, role, full_name, email } }: { user: User }) {
+export function EditUser({ user }: { user: User }) {
+  const { id, username } = user;
   const { t } = useTranslation();
   return (
-    <FormDialog<UserChange>
+    <FormDialog<Typed<UserChange>>
       title={t("settings.editTitle", { username })}
       verb={t("ui.save")}
       width={520}
-      initialValues={{ role, full_name, email }}
-      action={(change) => changeUser(id, change)}
+      initialValues={{ ...user, groups: user.groups.join(", ") }}
+      action={(change) => changeUser(id, untyped(change))}
     >
       <ProfileFields />
+      <AccountFields />
     </FormDialog>
   );
 }

@@ -15,15 +15,17 @@ type Props<Values> = {
   initialValues?: Partial<Values>;
   form?: FormInstance<Values>;
   width?: number;
+  /** Shown beneath a refusal, as a way out of it. */
+  remedy?: (error: Error, submitAgain: () => void) => ReactNode;
   children: ReactNode;
 };
 
 /** A form that closes when its action succeeds. A refusal is shown beneath what was typed. */
 export function FormDialog<Values>(props: Props<Values>) {
-  const { title, verb, danger, action, doneText, initialValues, form, width = 460, children } = props;
+  const { title, verb, danger, action, doneText, initialValues, form, width = 460, remedy, children } = props;
   const { t } = useTranslation();
   const { message } = App.useApp();
-  const { mutate, error, isPending } = useMutation({ mutationFn: action });
+  const { mutate, error, isPending, variables } = useMutation({ mutationFn: action });
   function onSuccess() {
     if (doneText) message.success(doneText);
     closeDialog();
@@ -42,6 +44,7 @@ export function FormDialog<Values>(props: Props<Values>) {
         {children}
         <div className="stack">
           <Refusal error={error} />
+          {error && remedy?.(error, () => mutate(variables as Values, { onSuccess }))}
           <DialogButtons>
             <Button onClick={closeDialog}>{t("ui.cancel")}</Button>
             <Button type="primary" htmlType="submit" danger={danger} loading={isPending}>

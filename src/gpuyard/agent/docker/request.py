@@ -66,7 +66,7 @@ def _mounts(new: NewContainer) -> list[dict[str, object]]:
             "BindOptions": {"NonRecursive": mount.read_only},
         }
         for mount in new.mounts
-    ] + [{"Type": "tmpfs", "Target": target, "ReadOnly": True} for target in new.unmounted]
+    ] + [{"Type": "volume", "Target": target} for target in new.unmounted]  # VolumesFrom cannot copy a tmpfs
 
 
 def _gpus(new: NewContainer, cdi_devices: Set[str]) -> dict[str, object]:

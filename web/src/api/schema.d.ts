@@ -251,6 +251,27 @@ export interface paths {
         patch: operations["change_network_settings"];
         trace?: never;
     };
+    "/api/v1/settings/homes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Homes Settings */
+        get: operations["get_homes_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Homes Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_homes_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/images": {
         parameters: {
             query?: never;
@@ -1206,7 +1227,7 @@ export interface paths {
         post?: never;
         /**
          * Delete Container
-         * @description Stops it and deletes its files.
+         * @description Stops it, and deletes its log and all that it wrote outside its `mounts`. The home and shared folders stay.
          */
         delete: operations["delete_container"];
         options?: never;
@@ -1559,6 +1580,152 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/homes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Homes
+         * @description Disk use by owner. An admin's list holds everyone.
+         */
+        get: operations["list_homes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/homes/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Home
+         * @description By its owner's id or username.
+         */
+        get: operations["get_home"];
+        put?: never;
+        post?: never;
+        /**
+         * Give Up Home
+         * @description Forgets a home that cannot be reached, so that a new one is made. No file is deleted.
+         */
+        delete: operations["give_up_home"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/homes/{id}/measure": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Measure Home
+         * @description Measures the home and the owner's containers now.
+         */
+        post: operations["measure_home"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/homes/{id}/move": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move Home
+         * @description Begins a verified copy; `move` shows how it goes. Stopped containers stay on their server.
+         */
+        post: operations["move_home"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/homes/{id}/move/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Home Move */
+        post: operations["cancel_home_move"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/folders": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Folders
+         * @description Everyone's and your projects', by name. An admin's list holds all.
+         */
+        get: operations["list_folders"];
+        put?: never;
+        /**
+         * Create Folder
+         * @description Work gets it at its next start, and then runs only on servers that have it.
+         */
+        post: operations["create_folder"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/folders/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Change Folder */
+        put: operations["change_folder"];
+        post?: never;
+        /**
+         * Delete Folder
+         * @description No file is deleted. Running work keeps it until it stops.
+         */
+        delete: operations["delete_folder"];
         options?: never;
         head?: never;
         patch?: never;
@@ -2175,12 +2342,15 @@ export interface components {
             mig_profile: string | null;
             /** Time Limit S */
             time_limit_s: null;
+            /** Home */
+            home: boolean;
+            /** Root */
+            root: boolean;
             /**
-             * Home
-             * @default false
-             * @constant
+             * Mounts
+             * @description As of its latest start. Deleting the container deletes none of them.
              */
-            home: false;
+            mounts: components["schemas"]["Mount"][];
             /** Pool Id */
             pool_id: null;
             /** Project Id */
@@ -2413,6 +2583,36 @@ export interface components {
             /** Allowed */
             allowed: boolean;
         };
+        /** Folder */
+        Folder: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /**
+             * Path
+             * @description On the servers. Only admins see it.
+             */
+            path: string | null;
+            /** Mounted At */
+            mounted_at: string;
+            /** Read Only */
+            read_only: boolean;
+            /** Project Id */
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
+            /**
+             * Server Count
+             * @description The online servers that have it.
+             */
+            server_count: number;
+            /**
+             * Lacking
+             * @description Up to 20 online servers that do not. Only admins see them.
+             */
+            lacking: components["schemas"]["Lack"][];
+        };
         /** FreeMig */
         FreeMig: {
             /** Profile */
@@ -2532,6 +2732,86 @@ export interface components {
              * @description Why new figures are not being stored.
              */
             problem: string | null;
+        };
+        /** Home */
+        Home: {
+            /** User Id */
+            user_id: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Place
+             * @enum {string}
+             */
+            place: "none" | "server" | "shared" | "existing";
+            /** Server Id */
+            server_id: string | null;
+            /** Server Name */
+            server_name: string | null;
+            /** Shared Root */
+            shared_root: string | null;
+            /** Path */
+            path: string | null;
+            /**
+             * Problem
+             * @description Why it cannot be reached now.
+             */
+            problem: string | null;
+            /**
+             * Move Refusal
+             * @description Why it cannot be moved now.
+             */
+            move_refusal: string | null;
+            /** Home Bytes */
+            home_bytes: number | null;
+            /**
+             * Container Bytes
+             * @description What the owner's containers have written outside the home.
+             */
+            container_bytes: number | null;
+            /** Measured At */
+            measured_at: string | null;
+            /** Quota Bytes */
+            quota_bytes: number | null;
+            /** Over Quota */
+            over_quota: boolean;
+            /**
+             * Stopped Containers
+             * @description Those that stay on the home's server if the home moves.
+             */
+            stopped_containers: string[];
+            /** @description The latest. */
+            move: components["schemas"]["Move"] | null;
+        };
+        /** HomeSettings */
+        "HomeSettings-Input": {
+            /**
+             * Quota Gib
+             * @description Warn a user whose home and containers take more than this. Nothing is deleted. 0: no quota.
+             * @default 0
+             */
+            quota_gib?: number;
+            /**
+             * Small Home Mib
+             * @description A home up to this size that nothing uses is moved unasked to a server with room. 0: never.
+             * @default 1024
+             */
+            small_home_mib?: number;
+        };
+        /** HomeSettings */
+        "HomeSettings-Output": {
+            /**
+             * Quota Gib
+             * @description Warn a user whose home and containers take more than this. Nothing is deleted. 0: no quota.
+             * @default 0
+             */
+            quota_gib: number;
+            /**
+             * Small Home Mib
+             * @description A home up to this size that nothing uses is moved unasked to a server with room. 0: never.
+             * @default 1024
+             */
+            small_home_mib: number;
         };
         /** Host */
         Host: {
@@ -2891,6 +3171,13 @@ export interface components {
             /** Name */
             name: string;
         };
+        /** Lack */
+        Lack: {
+            /** Server Name */
+            server_name: string;
+            /** Reason */
+            reason: string;
+        };
         /** Load */
         Load: {
             /** Cpus */
@@ -3082,6 +3369,46 @@ export interface components {
              */
             most_free_on_one_server: number;
         };
+        /** Mount */
+        Mount: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "home" | "folder";
+            /** Path */
+            path: string;
+            /** Read Only */
+            read_only: boolean;
+        };
+        /** Move */
+        Move: {
+            /** Id */
+            id: string;
+            /**
+             * State
+             * @description It is `copying` until the home can be used again.
+             * @enum {string}
+             */
+            state: "waiting" | "copying" | "done" | "failed";
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /** Unasked */
+            unasked: boolean;
+            /** Done Bytes */
+            done_bytes: number;
+            /** Total Bytes */
+            total_bytes: number | null;
+            /** Reason */
+            reason: string | null;
+            /**
+             * Begun At
+             * Format: date-time
+             */
+            begun_at: string;
+        };
         /** NamedProject */
         NamedProject: {
             /** Id */
@@ -3167,6 +3494,16 @@ export interface components {
              */
             wait?: boolean;
             /**
+             * Home
+             * @description $HOME is your lasting home. Default: as before, else true.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it. Default: as before.
+             */
+            root?: boolean | null;
+            /**
              * Image
              * @description Required, unless the template names it.
              */
@@ -3191,8 +3528,6 @@ export interface components {
             server_id?: string | null;
             /** Time Limit S */
             time_limit_s?: null;
-            /** Home */
-            home?: null;
             /** Pool Id */
             pool_id?: null;
             /** Project Id */
@@ -3207,6 +3542,23 @@ export interface components {
             command?: string[] | null;
             /** @description Else pipes, with standard error apart. */
             terminal?: components["schemas"]["Terminal"] | null;
+        };
+        /** NewFolder */
+        NewFolder: {
+            /** Name */
+            name: string;
+            /** Path */
+            path: string;
+            /**
+             * Read Only
+             * @default true
+             */
+            read_only?: boolean;
+            /**
+             * Project Id
+             * @description Null: for everyone's work.
+             */
+            project_id?: string | null;
         };
         /** NewImagePull */
         NewImagePull: {
@@ -3259,6 +3611,11 @@ export interface components {
              * @description The line to paste where gpuyard is installed.
              */
             agent_command: string;
+        };
+        /** NewMove */
+        NewMove: {
+            /** Server Id */
+            server_id: string;
         };
         /** NewProject */
         NewProject: {
@@ -3373,6 +3730,30 @@ export interface components {
         };
         /** NewUser */
         NewUser: {
+            /** Uid */
+            uid?: number | null;
+            /**
+             * Gid
+             * @description By default, the same as the UID.
+             */
+            gid?: number | null;
+            /**
+             * Groups
+             * @description Further GIDs.
+             */
+            groups?: number[] | null;
+            /**
+             * Home Path
+             * @description An existing home on the servers. Empty: none.
+             */
+            home_path?: string | null;
+            /** May Be Root */
+            may_be_root?: boolean | null;
+            /**
+             * Quota Gib
+             * @description 0: none. Null: the default.
+             */
+            quota_gib?: number | null;
             /** Username */
             username: string;
             /** Password */
@@ -3547,10 +3928,24 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Folder] */
+        Page_Folder_: {
+            /** Items */
+            items: components["schemas"]["Folder"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[GpuMig] */
         Page_GpuMig_: {
             /** Items */
             items: components["schemas"]["GpuMig"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Home] */
+        Page_Home_: {
+            /** Items */
+            items: components["schemas"]["Home"][];
             /** Next */
             next: string | null;
         };
@@ -4408,6 +4803,16 @@ export interface components {
              * @default false
              */
             wait?: boolean;
+            /**
+             * Home
+             * @description $HOME is your lasting home. Default: as before, else true.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it. Default: as before.
+             */
+            root?: boolean | null;
         };
         /** Temperature */
         Temperature: {
@@ -4557,6 +4962,19 @@ export interface components {
             role: "viewer" | "member" | "manager" | "admin";
             /** Uid */
             uid: number;
+            /**
+             * Gid
+             * @description Null: the same as the UID.
+             */
+            gid: number | null;
+            /** Groups */
+            groups: number[];
+            /** Home Path */
+            home_path: string | null;
+            /** May Be Root */
+            may_be_root: boolean;
+            /** Quota Gib */
+            quota_gib: number | null;
             /** Full Name */
             full_name: string | null;
             /** Email */
@@ -4571,9 +4989,33 @@ export interface components {
         };
         /**
          * UserChange
-         * @description What is absent or null stays as it is. An empty text clears the full name or the email.
+         * @description What is absent or null stays as it is, but for a null quota. An empty text clears its field.
          */
         UserChange: {
+            /** Uid */
+            uid?: number | null;
+            /**
+             * Gid
+             * @description By default, the same as the UID.
+             */
+            gid?: number | null;
+            /**
+             * Groups
+             * @description Further GIDs.
+             */
+            groups?: number[] | null;
+            /**
+             * Home Path
+             * @description An existing home on the servers. Empty: none.
+             */
+            home_path?: string | null;
+            /** May Be Root */
+            may_be_root?: boolean | null;
+            /**
+             * Quota Gib
+             * @description 0: none. Null: the default.
+             */
+            quota_gib?: number | null;
             /** Role */
             role?: ("viewer" | "member" | "manager" | "admin") | null;
             /** Disabled */
@@ -5284,6 +5726,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["NetworkSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_homes_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HomeSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_homes_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HomeSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HomeSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -8132,6 +8636,324 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Page_SharedPort_"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_homes: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Home_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_home: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Home"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    give_up_home: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    measure_home: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Home"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    move_home: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMove"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Home"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_home_move: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Home"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_folders: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Folder_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_folder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFolder"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Folder"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_folder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFolder"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Folder"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_folder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {

@@ -19,7 +19,13 @@ export function StartAgain({ container }: { container: Container }) {
       initialValues={{ ...size, home, root, wait: false }}
       remedy={offerMove(container.owner)}
       action={({ wait, home, root, ...chosen }) =>
-        startContainer(id, { ...requestOf(chosen), ...(chosen.model === size.model && { gpu_models }), home, root, wait })
+        startContainer(id, {
+          ...requestOf(chosen),
+          ...(chosen.model === size.model && { gpu_models }),
+          home,
+          root,
+          wait,
+        })
       }
     >
       {server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}

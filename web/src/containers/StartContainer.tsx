@@ -10,16 +10,17 @@ import { createContainer } from "./queries";
 import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
 import { parseCommand, parseEnvironment, parsesWith } from "./typed";
 
-type Values = Size & HomeChoice & {
-  image: string;
-  name?: string;
-  project_id?: string;
-  command?: string;
-  env?: string;
-  cpus?: number;
-  memory_gb?: number;
-  wait: boolean;
-};
+type Values = Size &
+  HomeChoice & {
+    image: string;
+    name?: string;
+    project_id?: string;
+    command?: string;
+    env?: string;
+    cpus?: number;
+    memory_gb?: number;
+    wait: boolean;
+  };
 
 type Template = { id: string; name: string; image: string; gpus: number; gpu_share?: number | null };
 type Props = { template?: Template; image?: string; model?: string; mig_profile?: string; wait?: boolean };
@@ -74,7 +75,20 @@ export function StartContainer({ template, image = template?.image, wait = false
   const navigate = useNavigate();
   const projects = useQuery(projectsQuery).data ?? [];
 
-  async function start({ image, server_id, name, command, env, project_id, cpus, memory_gb, wait, home, root, ...size }: Values) {
+  async function start({
+    image,
+    server_id,
+    name,
+    command,
+    env,
+    project_id,
+    cpus,
+    memory_gb,
+    wait,
+    home,
+    root,
+    ...size
+  }: Values) {
     const { id } = await createContainer({
       ...requestOf({ ...size, server_id }),
       template_id: template?.id,

@@ -41,7 +41,12 @@ export function HomesTab() {
       sortBy: ({ owner }) => owner,
       cell: ({ owner }) => <Clip className="row-name" text={owner} />,
     },
-    { key: "where", title: t("homes.where"), sortBy: (home) => home.server_name, cell: (home) => <Where home={home} /> },
+    {
+      key: "where",
+      title: t("homes.where"),
+      sortBy: (home) => home.server_name,
+      cell: (home) => <Where home={home} />,
+    },
     size("home_bytes", t("homes.inHome")),
     size("container_bytes", t("homes.inContainers")),
     {
@@ -70,7 +75,9 @@ export function HomesTab() {
   ];
   return (
     <Loaded query={useQuery(homesQuery)}>
-      {(homes) => <Table label={t("homes.diskUse")} rows={homes} rowKey={byOwner} columns={columns} defaultSort="owner" />}
+      {(homes) => (
+        <Table label={t("homes.diskUse")} rows={homes} rowKey={byOwner} columns={columns} defaultSort="owner" />
+      )}
     </Loaded>
   );
 }

@@ -26,7 +26,11 @@ function Offer({ reason, owner, onMoving }: Props) {
         type="info"
         title={`${t("homes.moveCost")} ${names && t("homes.stayBehind", { names, server: home.server_name })}`}
         action={
-          <Action blockedBy={home.move_refusal ?? false} loading={move.isPending} onClick={() => move.mutate(target.id)}>
+          <Action
+            blockedBy={home.move_refusal ?? false}
+            loading={move.isPending}
+            onClick={() => move.mutate(target.id)}
+          >
             {t("homes.offer", { server: target.name })}
           </Action>
         }

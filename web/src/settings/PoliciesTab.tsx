@@ -1,6 +1,6 @@
 import type { ComponentType } from "react";
-import { IdleSettings, ShareSettings } from "../usage/settings";
 import { HomeSettings } from "../homes/HomeSettings";
+import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */

@@ -1,8 +1,8 @@
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
+import { AlertChannels } from "../alerts/AlertChannels";
 import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
-import { AlertChannels } from "../alerts/AlertChannels";
 import { ProjectsTab } from "../projects/ProjectsTab";
 import { useSession } from "../session/useSession";
 import { TemplatesTab } from "../templates/TemplatesTab";

@@ -37,6 +37,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "templates": ("templates", "List, add and change templates, such as JupyterLab."),
         "cp": ("files", "Copy files to or from a container or your home."),
         "files": ("files", "List, make, rename and delete files in a container or your home."),
+        "images": ("images", "List, pull, pin and delete images across the fleet."),
+        "registries": ("registries", "Store the passwords of private image registries."),
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),

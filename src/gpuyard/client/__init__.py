@@ -26,6 +26,7 @@ from gpuyard.client.gpus import GpuStatistics, Process
 from gpuyard.client.health import Checkup, Disk, DiskUser, Drill, Fault, Finding, Maintenance, Trouble
 from gpuyard.client.history import Chart
 from gpuyard.client.homes import Home, HomeMove
+from gpuyard.client.images import CatalogueImage, DeletedCopy, FleetImage, ImageCopy, ImagePull, ServerPull
 from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
@@ -43,6 +44,7 @@ from gpuyard.client.power import (
     WakeOnLan,
 )
 from gpuyard.client.projects import Project
+from gpuyard.client.registries import Registry
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
 from gpuyard.client.ssh import SshAddress, SshKey
@@ -62,6 +64,7 @@ __all__ = [
     "Bmc",
     "BmcTest",
     "BuildFailed",
+    "CatalogueImage",
     "Chart",
     "Checkup",
     "ClearedImages",
@@ -69,6 +72,7 @@ __all__ = [
     "Container",
     "ContainerFailed",
     "CopyProgress",
+    "DeletedCopy",
     "Disk",
     "DiskUser",
     "Docker",
@@ -80,6 +84,7 @@ __all__ = [
     "Finished",
     "Folder",
     "FolderLack",
+    "FleetImage",
     "Gpu",
     "GpuMig",
     "GpuStatistics",
@@ -89,6 +94,8 @@ __all__ = [
     "Host",
     "HubError",
     "Image",
+    "ImageCopy",
+    "ImagePull",
     "JoinToken",
     "Load",
     "LogEntry",
@@ -113,9 +120,11 @@ __all__ = [
     "Process",
     "Project",
     "Pull",
+    "Registry",
     "Server",
     "ServerDetails",
     "ServerPower",
+    "ServerPull",
     "Setting",
     "Settings",
     "SharedPort",

@@ -13,6 +13,7 @@ from gpuyard.client.files import Files
 from gpuyard.client.folders import Folders
 from gpuyard.client.history import History
 from gpuyard.client.homes import Homes
+from gpuyard.client.images import Images, Pulls
 from gpuyard.client.log import Log
 from gpuyard.client.mig import Mig
 from gpuyard.client.notices import Notices
@@ -21,6 +22,7 @@ from gpuyard.client.policies import Policies
 from gpuyard.client.ports import Ports
 from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
+from gpuyard.client.registries import Registries
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
 from gpuyard.client.ssh import Ssh
@@ -76,6 +78,9 @@ class Client:
         self.homes = Homes(connection, self.servers)
         self.folders = Folders(connection)
         self.projects = Projects(connection)
+        self.images = Images(connection, self.servers)
+        self.pulls = Pulls(connection, self.servers)
+        self.registries = Registries(connection, self.servers, self.projects)
         self.settings = Policies(connection)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)

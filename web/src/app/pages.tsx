@@ -1,5 +1,6 @@
 import {
   AppstoreOutlined,
+  BlockOutlined,
   CloudServerOutlined,
   CodeSandboxOutlined,
   CompassOutlined,
@@ -19,6 +20,7 @@ const ServerPage = lazy(() => import("../servers/ServerPage"));
 const ContainersPage = lazy(() => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));
 const OpenPage = lazy(() => import("../ports/OpenPage"));
+const ImagesPage = lazy(() => import("../images/ImagesPage"));
 const LogPage = lazy(() => import("../log/LogPage"));
 const SettingsPage = lazy(() => import("../settings/SettingsPage"));
 
@@ -32,6 +34,7 @@ export function useSections() {
     { path: "/", title: t("overview.title"), icon: AppstoreOutlined },
     { path: "/servers", title: t("servers.title"), icon: CloudServerOutlined },
     { path: "/containers", title: t("containers.title"), icon: CodeSandboxOutlined },
+    { path: "/images", title: t("images.title"), icon: BlockOutlined },
     { path: "/log", title: t("log.title"), icon: FileTextOutlined },
     { path: "/settings", title: t("settings.title"), icon: SettingOutlined, right: "user.list" },
   ];
@@ -57,6 +60,7 @@ export function Pages() {
       <Route path="containers" element={<ContainersPage />} />
       <Route path="containers/:id" element={<ContainerPage />} />
       <Route path="open/:id/:port/*" element={<OpenPage />} />
+      <Route path="images" element={<ImagesPage />} />
       <Route path="log" element={<LogPage />} />
       {can("user.list") && <Route path="settings" element={<SettingsPage />} />}
       <Route path="*" element={<NoSuchPage />} />

@@ -4,6 +4,7 @@ import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
 import { offerMove } from "../homes/MoveHomeOffer";
+import { ImageSelect } from "../images/ImageSelect";
 import { projectsQuery } from "../projects/queries";
 import { FormDialog } from "../ui/FormDialog";
 import { createContainer } from "./queries";
@@ -117,7 +118,7 @@ export function StartContainer({ template, image = template?.image, wait = false
       remedy={offerMove()}
     >
       <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
-        <Input data-autofocus placeholder={t("containers.form.imageExample")} spellCheck={false} />
+        <ImageSelect autoFocus />
       </Form.Item>
       <SizeFields />
       <div className="field-pair">

@@ -7,6 +7,7 @@ import folders from "../folders/en.json";
 import health from "../health/en.json";
 import history from "../history/en.json";
 import homes from "../homes/en.json";
+import images from "../images/en.json";
 import log from "../log/en.json";
 import mig from "../mig/en.json";
 import notices from "../notices/en.json";
@@ -31,6 +32,7 @@ const en = {
   health,
   history,
   homes,
+  images,
   log,
   mig,
   notices,

@@ -1,6 +1,7 @@
 import type { ComponentType } from "react";
 import { HomeSettings } from "../homes/HomeSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
+import { AllowedImages, ImageCleanup } from "../images/ImageSettings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */
@@ -9,6 +10,8 @@ const SECTIONS: Record<string, ComponentType> = {
   ShareSettings,
   HomeSettings,
   NetworkSettings,
+  AllowedImages,
+  ImageCleanup,
 };
 
 export function PoliciesTab() {

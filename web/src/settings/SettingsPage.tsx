@@ -3,6 +3,7 @@ import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
+import { RegistriesTab } from "../images/RegistriesTab";
 import { ProjectsTab } from "../projects/ProjectsTab";
 import { useSession } from "../session/useSession";
 import { TemplatesTab } from "../templates/TemplatesTab";
@@ -20,6 +21,7 @@ export default function SettingsPage() {
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
     { key: "folders", label: t("folders.title"), right: "folder.manage", Body: FoldersTab },
     { key: "disk", label: t("homes.diskUse"), right: "everyone.manage", Body: HomesTab },
+    { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },

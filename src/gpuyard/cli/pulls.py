@@ -1,0 +1,52 @@
+"""Showing a pull to several servers."""
+
+import click
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from gpuyard.cli.output import console, counted, image_size, note, say
+from gpuyard.cli.text import printable
+from gpuyard.client import Client, ImagePull, ServerPull
+from gpuyard.errors import GpuyardError
+
+
+class PullFailed(GpuyardError):
+    pass
+
+
+def amount(part: ServerPull) -> str | None:
+    return None if part.done_bytes is None else f"{image_size(part.done_bytes)} of {image_size(part.total_bytes)}"
+
+
+def follow(client: Client, pull: ImagePull) -> None:
+    """A line for each server that ends, and on a terminal a bar for each that is at work."""
+    terminal = console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[amount]}")
+    progress = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_interactive)
+    bars: dict[str, TaskID] = {}
+    told: set[str] = set()
+
+    def show(part: ServerPull) -> None:
+        if part.state == "pulling":
+            if part.server_id not in bars:
+                bars[part.server_id] = progress.add_task(printable(part.server_name), total=None, amount="")
+            done, total = part.done_bytes, part.total_bytes
+            progress.update(bars[part.server_id], completed=done, total=total, amount=amount(part) or "")
+            return
+        if part.server_id in bars:
+            progress.remove_task(bars.pop(part.server_id))
+        line = printable(f"{part.server_name}: {part.reason or part.state}")
+        if line not in told and (part.reason or part.state != "waiting"):
+            told.add(line)
+            terminal.print(line)
+
+    try:
+        with progress:
+            for pull in client.pulls.watch(pull):  # noqa: B020
+                for part in pull.servers:
+                    show(part)
+    except KeyboardInterrupt:
+        note(f"The pull goes on; `gpuyard images pulls cancel {pull.id}` ends it.")
+        raise click.exceptions.Exit(130) from None
+    if pull.state != "done":
+        raise PullFailed(f"{pull.image} was pulled to {pull.done_count} of {counted(pull.server_count, 'server')}.")
+    say(f"Pulled {pull.image} to {counted(pull.server_count, 'server')}.")

@@ -1,0 +1,65 @@
+import { useQuery } from "@tanstack/react-query";
+import { useTranslation } from "react-i18next";
+import { Clip } from "../ui/Clip";
+import { None } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
+import { type Column, Table } from "../ui/Table";
+import { byName, StartAndPull } from "./marks";
+import { type CatalogueImage, catalogueQuery } from "./queries";
+
+export function CatalogueTab() {
+  const { t } = useTranslation();
+  const columns: Column<CatalogueImage>[] = [
+    {
+      key: "image",
+      title: t("images.image"),
+      width: "33%",
+      card: "bare",
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
+    {
+      key: "purpose",
+      title: t("images.catalogue.purpose"),
+      card: "bare",
+      cell: ({ family, purpose }) => (
+        <>
+          <span className="badge">{family}</span> {purpose}
+        </>
+      ),
+    },
+    {
+      key: "needs",
+      title: t("images.cuda"),
+      width: 220,
+      cell: ({ cuda, too_old_count: count }) => (
+        <span className="inline">
+          {cuda ?? <None />}
+          {count > 0 && <span data-tone="warning">{t("images.catalogue.tooNew", { count })}</span>}
+        </span>
+      ),
+    },
+    {
+      key: "held",
+      title: t("images.heldBy"),
+      width: 110,
+      cell: ({ server_count: count }) => (count > 0 ? t("images.servers", { count }) : <None />),
+    },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 124,
+      end: true,
+      card: "bare",
+      cell: (image) => (
+        <div className="actions">
+          <StartAndPull {...image} />
+        </div>
+      ),
+    },
+  ];
+  return (
+    <Loaded query={useQuery(catalogueQuery)}>
+      {(images) => <Table label={t("images.catalogue.title")} rows={images} rowKey={byName} columns={columns} />}
+    </Loaded>
+  );
+}

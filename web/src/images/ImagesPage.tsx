@@ -1,0 +1,46 @@
+import { CloudDownloadOutlined } from "@ant-design/icons";
+import { Button, Tabs } from "antd";
+import { useTranslation } from "react-i18next";
+import { useSession } from "../session/useSession";
+import { openDialog } from "../ui/Dialogs";
+import { Page } from "../ui/Page";
+import { useUrlState } from "../ui/useUrlState";
+import { CatalogueTab } from "./CatalogueTab";
+import { FleetTab } from "./FleetTab";
+import { PullDialog } from "./PullDialog";
+import { PullsTab } from "./PullsTab";
+import "./images.css";
+
+export default function ImagesPage() {
+  const { t } = useTranslation();
+  const { can } = useSession();
+  const [asked, setAsked] = useUrlState("tab", "fleet");
+  const tabs = [
+    { key: "fleet", label: t("images.fleet"), right: "server.view", Body: FleetTab },
+    { key: "catalogue", label: t("images.catalogue.title"), right: "server.view", Body: CatalogueTab },
+    { key: "pulls", label: t("images.pulls.title"), right: "pull.view", Body: PullsTab },
+  ].filter(({ right }) => can(right));
+  const pull = can("image.pull") && (
+    <Button type="primary" icon={<CloudDownloadOutlined aria-hidden />} onClick={() => openDialog(<PullDialog />)}>
+      {t("images.pulls.new")}
+    </Button>
+  );
+  return (
+    <Page title={t("images.title")} actions={pull}>
+      <Tabs
+        destroyOnHidden
+        activeKey={tabs.find(({ key }) => key === asked)?.key ?? "fleet"}
+        onChange={setAsked}
+        items={tabs.map(({ key, label, Body }) => ({
+          key,
+          label,
+          children: (
+            <div className="stack">
+              <Body />
+            </div>
+          ),
+        }))}
+      />
+    </Page>
+  );
+}

@@ -27,12 +27,11 @@ const KINDS = {
 };
 type Kind = keyof typeof KINDS;
 
-function Name({ name, label, pinned, allowed }: Image) {
+function Name({ name, pinned, allowed }: Image) {
   const { t } = useTranslation();
   return (
     <div className="image-name">
       <Clip className="row-name" text={isId(name) ? shortId(name) : name} />
-      {label && <span className="badge">{label}</span>}
       {pinned && (
         <span className="badge">
           <PushpinFilled aria-hidden /> {t("images.kind.pinned")}

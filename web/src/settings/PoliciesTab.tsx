@@ -1,7 +1,7 @@
 import type { ComponentType } from "react";
 import { HomeSettings } from "../homes/HomeSettings";
-import { IdleSettings, ShareSettings } from "../usage/settings";
 import { AllowedImages, ImageCleanup } from "../images/ImageSettings";
+import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */

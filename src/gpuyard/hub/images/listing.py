@@ -1,7 +1,7 @@
 """The fleet's images, as one user may see them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
@@ -32,7 +32,6 @@ class Viewer:
     owners: dict[str | None, str]  # by id, of the workloads that they may see
     registries: Collection[Registry]
     closed: Collection[Registry]  # to them
-    labels: dict[str, str] = field(default_factory=dict)  # a word beside an image's name
 
     def sees(self, name: str) -> bool:
         if is_own_name(name):  # own images have a list of their own
@@ -65,7 +64,6 @@ def fleet_image(viewer: Viewer, name: str, summary: Summary) -> FleetImage:
     need = _need(name, summary)
     return FleetImage(
         name=name,
-        label=viewer.labels.get(name),
         server_count=len(summary.copies),
         version_count=summary.version_count,
         size_bytes=summary.size_bytes,

@@ -51,7 +51,6 @@ class _Use(Answer):
 
 class FleetImage(_Use):
     name: str = Field(description="`repository:tag`; for an image with no tag, its digest or its id.")
-    label: str | None
     server_count: int
     version_count: int = Field(description="Above 1 where the name stands for different images on different servers.")
     cuda: str | None = Field(description="The CUDA version that it needs of a driver.")

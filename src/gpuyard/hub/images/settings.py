@@ -1,8 +1,11 @@
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints
+from sqlalchemy.orm import Session
 
+from gpuyard.hub.errors import Invalid
 from gpuyard.hub.images.patterns import checked
+from gpuyard.hub.log.act import Act
 from gpuyard.hub.settings.section import Section
 from gpuyard.protocol.images import MAX_NAME_LENGTH
 
@@ -31,8 +34,8 @@ class ImageCleanup(Section):
     from_percent: int = Field(default=85, ge=2, le=99, description="How full the disk is when that begins.")
     until_percent: int = Field(default=75, ge=1, le=98, description="It ends once the disk is less full than this.")
 
-    @model_validator(mode="after")
-    def _ends_below_its_beginning(self) -> Self:
-        if {"from_percent", "until_percent"} <= self.model_fields_set and self.until_percent >= self.from_percent:
-            raise ValueError("must have until_percent below from_percent")
-        return self
+    def save(self, db: Session, act: Act) -> Self:
+        # Not in a validator: a request may hold only one of the two.
+        if self.until_percent >= self.from_percent:
+            raise Invalid("invalid", f"The clean-up must end below where it begins, which is {self.from_percent}%.")
+        return super().save(db, act)

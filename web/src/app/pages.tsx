@@ -21,6 +21,7 @@ const ContainersPage = lazy(() => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));
 const OpenPage = lazy(() => import("../ports/OpenPage"));
 const ImagesPage = lazy(() => import("../images/ImagesPage"));
+const FilesPage = lazy(() => import("../files/FilesPage"));
 const LogPage = lazy(() => import("../log/LogPage"));
 const SettingsPage = lazy(() => import("../settings/SettingsPage"));
 
@@ -61,6 +62,7 @@ export function Pages() {
       <Route path="containers/:id" element={<ContainerPage />} />
       <Route path="open/:id/:port/*" element={<OpenPage />} />
       <Route path="images" element={<ImagesPage />} />
+      {can("home.open") && <Route path="files" element={<FilesPage />} />}
       <Route path="log" element={<LogPage />} />
       {can("user.list") && <Route path="settings" element={<SettingsPage />} />}
       <Route path="*" element={<NoSuchPage />} />

@@ -26,6 +26,7 @@ import { ContainerState, Pull, ServerLink } from "./marks";
 import { type Container, containerQuery } from "./queries";
 import "./containers.css";
 
+const FilesTab = lazy(() => import("../files/FilesTab"));
 const UsageTab = lazy(() => import("../usage/UsageTab"));
 
 const TerminalTab = lazy(() => import("../terminal/TerminalTab"));
@@ -111,6 +112,7 @@ function ContainerTabs({ container }: { container: Container }) {
     { key: "terminal", label: t("terminal.title"), Body: TerminalTab, keep: true },
     { key: "ssh", label: t("ssh.title"), Body: SshTab },
     { key: "usage", label: t("usage.title"), Body: UsageTab },
+    { key: "files", label: t("files.title"), Body: FilesTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
   ];
   return (

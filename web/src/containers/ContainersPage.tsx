@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { MyFilesButton } from "../files/MyFilesButton";
 import { OpenButton } from "../ports/OpenButton";
 import { SharedWithYou } from "../ports/SharedWithYou";
 import { SimulatedMark } from "../servers/marks";
@@ -146,7 +147,15 @@ export default function ContainersPage() {
     </Button>
   );
   return (
-    <Page title={t("containers.title")} actions={query.data?.length !== 0 && start}>
+    <Page
+      title={t("containers.title")}
+      actions={
+        <>
+          <MyFilesButton />
+          {query.data?.length !== 0 && start}
+        </>
+      }
+    >
       {mayStart && <TemplateCards />}
       <SharedWithYou />
       <Loaded query={query}>

@@ -6,6 +6,7 @@ const oneDecimal = number({ minimumFractionDigits: 1, maximumFractionDigits: 1 }
 const percent = number({ style: "percent", ...twoDecimals });
 const ungrouped = number({ useGrouping: false, maximumFractionDigits: 0 });
 const celsius = number({ style: "unit", unit: "celsius" });
+const kilobytes = number({ style: "unit", unit: "kilobyte", maximumSignificantDigits: 3 });
 const megabytes = number({ style: "unit", unit: "megabyte", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const gigabytes = number({ style: "unit", unit: "gigabyte", ...twoDecimals });
 const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
@@ -22,6 +23,8 @@ export const formatTime = (time: string) => dateTime.format(new Date(time));
 /** In powers of ten, as Docker gives sizes. */
 export const formatBytes = (bytes: number) =>
   bytes < 1e9 ? megabytes.format(bytes / 1e6) : gigabytes.format(bytes / 1e9);
+
+export const formatFileBytes = (bytes: number) => (bytes < 1e6 ? kilobytes.format(bytes / 1e3) : formatBytes(bytes));
 
 /** In powers of two, as `df -h` and the doctor's findings give them. `Intl` knows no such unit. */
 export const formatDiskBytes = (bytes: number) =>

@@ -3,6 +3,7 @@ import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
 import app from "../app/en.json";
 import containers from "../containers/en.json";
+import files from "../files/en.json";
 import folders from "../folders/en.json";
 import health from "../health/en.json";
 import history from "../history/en.json";
@@ -29,6 +30,7 @@ const en = {
   app,
   containers,
   folders,
+  files,
   health,
   history,
   homes,

@@ -1,0 +1,179 @@
+import {
+  FolderAddOutlined,
+  FolderOpenOutlined,
+  ReloadOutlined,
+  SearchOutlined,
+  UploadOutlined,
+} from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Alert, App, Breadcrumb, Button, Input } from "antd";
+import { type DragEvent, useMemo, useRef, useState } from "react";
+import { useTranslation } from "react-i18next";
+import { Link, useSearchParams } from "react-router";
+import { cache } from "../api/cache";
+import { formatCount } from "../i18n/format";
+import { openDialog } from "../ui/Dialogs";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { useUrlState } from "../ui/useUrlState";
+import { type Here, NewFolder, Replace } from "./dialogs";
+import { FileTable } from "./FileTable";
+import { fromUrl, join, type Path, textOf, toUrl } from "./paths";
+import { fromDrop, fromInput, type Picked, topNames } from "./picking";
+import type { Place } from "./place";
+import { type Folder, folderQuery, MAX_ROWS } from "./queries";
+import { UploadList } from "./UploadList";
+import { Upload } from "./uploads";
+import "./files.css";
+
+type UrlOf = (path: Path) => string;
+
+function Trail({ place, folder, urlOf }: Here & { urlOf: UrlOf }) {
+  const { t } = useTranslation();
+  const [home, root] = [
+    { path: "", text: t("files.home") },
+    { path: "/", text: t("files.root") },
+  ];
+  const [top, otherTop] = folder.startsWith("/") ? [root, home] : [home, root];
+  const steps = [top];
+  for (const name of folder.split("/").filter(Boolean)) {
+    steps.push({ path: join(steps.at(-1)?.path ?? "", name), text: textOf(name) });
+  }
+  const items = steps.map(({ path, text }, index) => ({
+    title: index === steps.length - 1 ? text : <Link to={urlOf(path)}>{text}</Link>,
+  }));
+  return (
+    <>
+      <Breadcrumb aria-label={t("files.trail")} items={items} />
+      {place !== null && steps.length === 1 && (
+        <Link to={urlOf(otherTop.path)}>{otherTop === root ? t("files.toRoot") : t("files.toHome")}</Link>
+      )}
+    </>
+  );
+}
+
+function PickButton({ folders, onPicked }: { folders?: boolean; onPicked: (picked: Picked) => void }) {
+  const { t } = useTranslation();
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button
+        type={folders ? "default" : "primary"}
+        icon={<UploadOutlined aria-hidden />}
+        onClick={() => input.current?.click()}
+      >
+        {folders ? t("files.upload.folder") : t("files.upload.files")}
+      </Button>
+      <input
+        ref={input}
+        type="file"
+        hidden
+        multiple
+        {...(folders && { webkitdirectory: "" })}
+        onChange={({ target }) => {
+          if (target.files) onPicked(fromInput(target.files));
+          target.value = "";
+        }}
+      />
+    </>
+  );
+}
+
+function Contents({ found, sought, ...table }: Here & { found: Folder; sought: string; urlOf: UrlOf }) {
+  const { t } = useTranslation();
+  const rows = useMemo(
+    () => found.rows.filter(({ text }) => text.toLowerCase().includes(sought.trim().toLowerCase())),
+    [found, sought],
+  );
+  if (found.rows.length === 0) {
+    return <Notice icon={FolderOpenOutlined} title={t("files.empty")} text={t("files.emptyText")} />;
+  }
+  return (
+    <>
+      {!found.whole && <Alert type="info" showIcon title={t("files.tooMany", { most: formatCount(MAX_ROWS) })} />}
+      {rows.length > 0 ? (
+        <FileTable {...table} rows={rows} />
+      ) : (
+        <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("ui.noMatchText")} />
+      )}
+    </>
+  );
+}
+
+export function FileBrowser({ place }: { place: Place }) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const [params] = useSearchParams();
+  const [sought, setSought] = useUrlState("find");
+  const [dragging, setDragging] = useState(false);
+  const folder = fromUrl(params.get("path") ?? "");
+  const query = useQuery(folderQuery(place, folder));
+  const complain = (error: Error) => message.error(error.message);
+
+  function urlOf(path: Path) {
+    const next = new URLSearchParams([...params].filter(([name]) => name !== "find" && name !== "path"));
+    if (path) next.set("path", toUrl(path));
+    return `?${next}`;
+  }
+
+  async function upload(picked: Picked) {
+    const names = topNames(picked);
+    const [first] = names;
+    if (first === undefined) return;
+    const title = names.size === 1 ? textOf(first) : t("files.upload.several", { count: names.size });
+    const start = () => void new Upload(place, folder, picked, title).start();
+    const { rows } = await cache.fetchQuery({ ...folderQuery(place, folder), staleTime: 0 });
+    const taken = rows.map(({ name }) => name).filter((name) => names.has(name));
+    if (taken.length > 0) openDialog(<Replace names={taken} upload={start} />);
+    else start();
+  }
+
+  function onDrag(event: DragEvent) {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    setDragging(event.type === "dragover");
+    if (event.type === "drop") fromDrop(event.dataTransfer).then(upload).catch(complain);
+  }
+
+  return (
+    <section
+      className="stack file-browser"
+      aria-label={t("files.title")}
+      data-dragging={dragging || undefined}
+      onDragOver={onDrag}
+      onDragLeave={onDrag}
+      onDrop={onDrag}
+    >
+      <div className="inline">
+        <Trail place={place} folder={folder} urlOf={urlOf} />
+        {query.data && (
+          <div className="inline push">
+            <Input
+              key={folder}
+              className="file-search"
+              type="search"
+              prefix={<SearchOutlined aria-hidden />}
+              aria-label={t("files.find")}
+              placeholder={t("files.find")}
+              defaultValue={sought}
+              onChange={({ target }) => setSought(target.value)}
+            />
+            <Button icon={<ReloadOutlined />} aria-label={t("files.refresh")} onClick={() => query.refetch()} />
+            <Button
+              icon={<FolderAddOutlined aria-hidden />}
+              onClick={() => openDialog(<NewFolder place={place} folder={folder} />)}
+            >
+              {t("files.newFolder")}
+            </Button>
+            <PickButton folders onPicked={(picked) => upload(picked).catch(complain)} />
+            <PickButton onPicked={(picked) => upload(picked).catch(complain)} />
+          </div>
+        )}
+      </div>
+      <UploadList place={place} />
+      <Loaded key={folder} query={query}>
+        {(found) => <Contents place={place} folder={folder} found={found} sought={sought} urlOf={urlOf} />}
+      </Loaded>
+    </section>
+  );
+}

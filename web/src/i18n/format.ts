@@ -24,7 +24,8 @@ export const formatTime = (time: string) => dateTime.format(new Date(time));
 export const formatBytes = (bytes: number) =>
   bytes < 1e9 ? megabytes.format(bytes / 1e6) : gigabytes.format(bytes / 1e9);
 
-export const formatFileBytes = (bytes: number) => (bytes < 1e6 ? kilobytes.format(bytes / 1e3) : formatBytes(bytes));
+export const formatFileBytes = (bytes: number) =>
+  bytes < 1e3 ? `${bytes} B` : bytes < 1e6 ? kilobytes.format(bytes / 1e3) : formatBytes(bytes);
 
 /** In powers of two, as `df -h` and the doctor's findings give them. `Intl` knows no such unit. */
 export const formatDiskBytes = (bytes: number) =>

@@ -62,7 +62,7 @@ async def _worker(place: InContainer | InHome, descriptors: Sequence[int] = ()) 
     with ours, theirs:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-I", "-m", f"{__package__}.worker", msgspec.json.encode(place)),
-            stdin=theirs,
+            stdin=theirs.fileno(),
             stdout=DEVNULL,
             stderr=DEVNULL,
             pass_fds=descriptors,

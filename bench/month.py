@@ -1,4 +1,4 @@
-"""A made-up busy month on 64 GPUs, under the scheduler and under two kinds of first come, first served.
+"""A made-up busy month on 32 GPUs, under the scheduler and under two kinds of first come, first served.
 
 Run `python bench/month.py [--seed N]`. Twenty people submit single tasks, mostly by day, and three of them also sweeps.
 Four tasks in five have a time limit, of up to three times what they take, and half have an expected time.
@@ -24,7 +24,7 @@ from tests.scheduler.yard import HOUR, Yard
 
 DAY = 24 * HOUR
 MONTH = 30 * DAY
-SERVERS = {f"gpu-{number}": 8 for number in range(8)}
+SERVERS = {f"gpu-{number}": 8 for number in range(4)}
 GPUS = sum(SERVERS.values())
 LOAD = 0.9
 PEOPLE = [f"member{number}" for number in range(20)]
@@ -69,7 +69,7 @@ def month(seed):
         gpus = 1 if sweep else chance.choices([1, 2, 4, 8], [70, 14, 10, 6])[0]
         share = chance.choice([None, None, None, 0.25, 0.5]) if gpus == 1 and not sweep else None
         typical_s = min(2 * DAY, chance.lognormvariate(math.log(3 * HOUR), 1))
-        for _ in range(chance.randint(50, 200) if sweep else 1):
+        for _ in range(chance.randint(30, 100) if sweep else 1):
             takes_s = typical_s * chance.uniform(0.8, 1.2)
             task = {"id": str(len(tasks)), "owner": owner, "gpus": gpus, "gpu_share": share, "takes_s": takes_s}
             task["time_limit_s"] = takes_s * chance.uniform(1, 3) if chance.random() < 0.8 else None

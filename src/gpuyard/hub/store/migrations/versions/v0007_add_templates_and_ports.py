@@ -9,7 +9,7 @@ revision = "0007"
 down_revision = "0006"
 
 # Each skips its image's entry point, which expects the image's own user.
-_FIRST_TEMPLATES = [
+_FIRST_TEMPLATES: list[dict[str, object]] = [
     {
         "name": "JupyterLab",
         "description": "Notebooks, with PyTorch and SciPy.",

@@ -56,3 +56,8 @@ def test_a_failure_is_explained_by_that_run_alone(real):
     assert real.hub.await_state(container, "failed")["reason"].startswith("It ran out of GPU memory")
     ok(real.hub.admin.post(f"/containers/{container['id']}/start"))
     assert real.hub.await_state(container, "failed")["reason"] == "Its command ended with exit code 3."
+
+
+def test_work_is_stopped_at_its_time_limit(real):
+    container = real.hub.run(image="lab/busybox:1", gpus=0, command=["sleep", "600"], time_limit_s=1)
+    assert real.hub.await_state(container, "stopped")["reason"] == "It was stopped at its time limit of 0:00:01."

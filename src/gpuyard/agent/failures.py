@@ -1,10 +1,11 @@
 """Says in plain words why a container's command failed."""
 
 import re
+from datetime import timedelta
 
 from gpuyard.agent.edges import Container
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.workloads import ContainerSpec
+from gpuyard.protocol.workloads import TIME_LIMIT, ContainerSpec
 
 LAST_LINES = 200  # torchrun prints its own summary after the error
 
@@ -29,6 +30,14 @@ def unrunnable(container: Container, log: str) -> Problem | None:
         if container.exit_code == 127:
             return _no_program(match[1])
         return Problem(code="command-not-runnable", detail=f"{match[1]} cannot be run: {match[2]}.")
+    return None
+
+
+def overtime(container: Container, spec: ContainerSpec) -> Problem | None:
+    if spec.time_limit_s and container.started_at and container.finished_at:
+        limit = timedelta(seconds=spec.time_limit_s)
+        if container.finished_at - container.started_at >= limit:
+            return Problem(code=TIME_LIMIT, detail=f"It was stopped at its time limit of {limit}.")
     return None
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -67,6 +68,7 @@ class Workload:
         self._heard: Order | None = None  # from the hub, since this process began
         self._woken = asyncio.Event()
         self._pull: asyncio.Task[None] | None = None
+        self._alarm: asyncio.TimerHandle | None = None
         self.busy = False
 
     def hear(self, order: Order) -> None:
@@ -111,6 +113,8 @@ class Workload:
         container = await self._keeper.look()
         await self._follow(container)
         goes_on = order.want == "running" and order.attempt_id == status.attempt_id and not record.ended
+        if goes_on and record.entry.launch and container and self._is_out_of_time(container):
+            goes_on = False
         # Also where it was started by hand after its attempt ended: by now its GPUs may be someone else's.
         if container and container.state == "running" and not (goes_on and record.entry.launch):
             if not record.ended and not goes_on:
@@ -131,6 +135,17 @@ class Workload:
         if order.attempt_id != record.entry.status.attempt_id:
             self._woken.set()
         await self._keeper.remove_replaced()
+
+    def _is_out_of_time(self, container: Container) -> bool:
+        """Where it has time left, this also sets the alarm."""
+        entry = self.record.entry
+        if entry.order.spec.time_limit_s is None or container.started_at is None or container.state != "running":
+            return False
+        left_s = entry.order.spec.time_limit_s - (datetime.now(UTC) - container.started_at).total_seconds()
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = asyncio.get_running_loop().call_later(left_s, self.wake) if left_s > 0 else None
+        return left_s <= 0
 
     async def _follow(self, container: Container | None) -> None:
         record, launch = self.record, self.record.entry.launch
@@ -157,7 +172,11 @@ class Workload:
             with suppress(EngineRefused):
                 log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.previous_end)
         unrunnable = failures.unrunnable(container, log)
-        problem = unrunnable or (failures.cause(container, entry.order.spec, log) if failed else None)
+        problem = (
+            unrunnable
+            or failures.overtime(container, entry.order.spec)
+            or (failures.cause(container, entry.order.spec, log) if failed else None)
+        )
         await self._end(
             "failed" if unrunnable else "exited",
             problem or (run.fatal_news() if run and failed else None),
@@ -240,6 +259,8 @@ class Workload:
 
     async def _end(self, phase: Phase, problem: Problem | None = None, **changes: Any) -> None:
         """The hub gives the slices to the next workload as soon as it hears of the end."""
+        if self._alarm:
+            self._alarm.cancel()
         await self._context.mig.release(self.record.entry.status.attempt_id)
         await self.record.end(phase, problem, **changes)
 

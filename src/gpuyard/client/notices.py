@@ -9,7 +9,7 @@ class Notice(Record, frozen=True, kw_only=True):
     id: int
     at: datetime
     container_id: str | None
-    container_name: str | None
+    title: str | None
     code: str
     detail: str
 

@@ -30,10 +30,13 @@ from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.registries import routes as registries
+from gpuyard.hub.schedules import routes as schedules
 from gpuyard.hub.servers import routes as servers
 from gpuyard.hub.settings import routes as settings
 from gpuyard.hub.ssh import routes as ssh
 from gpuyard.hub.state import Hub
+from gpuyard.hub.sweeps import routes as sweeps
+from gpuyard.hub.tasks import routes as tasks
 from gpuyard.hub.templates import routes as templates
 from gpuyard.hub.terminals import routes as terminals
 from gpuyard.hub.usage import routes as usage
@@ -57,6 +60,9 @@ FEATURES = (
     power,
     workloads,
     usage,
+    tasks,
+    sweeps,
+    schedules,
     files,
     terminals,
     ssh,

@@ -22,6 +22,7 @@ from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.power.switchboard import switch_servers
+from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM
@@ -72,6 +73,7 @@ async def _tidy(hub: Hub) -> None:
 
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _serve_queue,
+    follow_the_clock,
     _drain,
     keep_gateway,
     move_homes,

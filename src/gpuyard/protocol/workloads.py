@@ -16,6 +16,9 @@ RESERVED_ENV = frozenset(
 )
 
 
+TIME_LIMIT = "time-limit"
+
+
 class Owner(Struct, frozen=True, kw_only=True):
     username: str
     uid: Figure
@@ -45,6 +48,13 @@ class GpuShare(Struct, frozen=True, kw_only=True):
     memory_mib: Figure | None = None  # that part of its memory, where the GPU's size is known
 
 
+class TaskRun(Struct, frozen=True, kw_only=True):
+    """It starts once, and is removed when the hub has its log and outputs."""
+
+    task_id: str
+    attempt: Figure  # from 1
+
+
 class ContainerSpec(Struct, frozen=True, kw_only=True):
     """All that a hub can ask for. The agent composes Docker's request from it and passes nothing through."""
 
@@ -61,6 +71,8 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     memory_mib: Figure | None = None
     mig: MigPlacement | None = None  # on the one GPU in `gpu_uuids`: made before the start, and removed after the end
     share: GpuShare | None = None  # of the one GPU in `gpu_uuids`
+    time_limit_s: Figure | None = None  # from its start; the agent stops it, with the code TIME_LIMIT
+    task: TaskRun | None = None
     home: HomePlace | None = None
     folders: tuple[SharedFolder, ...] = ()
     root: bool = False  # it runs as root, not as its owner

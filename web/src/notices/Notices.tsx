@@ -8,6 +8,12 @@ import { Clip } from "../ui/Clip";
 import { dismissNotice, noticesQuery } from "./queries";
 import "./notices.css";
 
+function pageOf({ container_id, task_id, sweep_id }: Record<string, string | null>) {
+  if (sweep_id) return `/sweeps/${sweep_id}`;
+  if (task_id) return `/tasks/${task_id}`;
+  return container_id ? `/containers/${container_id}` : "/files";
+}
+
 /** What the hub has told this user about their own work. It floats, so that a new one moves nothing. */
 export function Notices() {
   const { t } = useTranslation();
@@ -16,11 +22,11 @@ export function Notices() {
   const dismiss = useMutation({ mutationFn: dismissNotice, onError: (error) => void message.error(error.message) });
   return (
     <aside className="own-notices" aria-label={t("notices.title")} aria-live="polite">
-      {notices.map(({ id, at, container_id, container_name, detail }) => (
+      {notices.map(({ id, at, container_id, task_id, sweep_id, title, detail }) => (
         <article key={id}>
           <ExclamationCircleFilled aria-hidden data-tone="warning" />
-          <Link className="row-link" to={container_id ? `/containers/${container_id}` : "/files"}>
-            <Clip text={container_name ?? t("notices.files")} />
+          <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id })}>
+            <Clip text={title ?? t("notices.files")} />
           </Link>
           <span className="quiet" aria-live="off">
             <Age time={at} />

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from gpuyard.agent.docker import sharing
 from gpuyard.agent.edges import NewContainer
-from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec
+from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec, TaskRun
 
 SAVED_LABEL = "gpuyard.saved"
 WORKLOAD_LABEL = "gpuyard.workload"
@@ -29,8 +29,8 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
         "Env": _environment(spec) + _earlier_share(new),
         "Labels": {WORKLOAD_LABEL: new.workload_id, OWNER_LABEL: spec.owner.username, SAVED_LABEL: ""},
         # An image's own command is often a shell, which exits at once without these.
-        "Tty": not spec.command,
-        "OpenStdin": not spec.command,
+        "Tty": not (spec.command or spec.task),
+        "OpenStdin": not (spec.command or spec.task),
         "StopTimeout": STOP_GRACE_S,
         "HostConfig": {
             "CapDrop": ["ALL"],
@@ -83,6 +83,13 @@ def _gpus(new: NewContainer, cdi_devices: Set[str]) -> dict[str, object]:
     }
 
 
+def _task_variables(task: TaskRun | None) -> dict[str, str]:
+    if task is None:
+        return {}
+    # Without a terminal Python holds its output back, and the log would not be live.
+    return {"GPUYARD_TASK_ID": task.task_id, "GPUYARD_ATTEMPT": str(task.attempt), "PYTHONUNBUFFERED": "1"}
+
+
 def _earlier_share(new: NewContainer) -> list[str]:
     """The files of the container that it replaces come with that one's variables."""
     kept = new.spec.env.keys() | (sharing.share_variables(new.spec.share) if new.spec.share else ())
@@ -101,7 +108,11 @@ def _environment(spec: ContainerSpec) -> list[str]:
     name = "root" if spec.root else spec.owner.username
     account = {"HOME": spec.home_inside, "USER": name, "LOGNAME": name}
     share = sharing.share_variables(spec.share) if spec.share else {}
-    values = {name: value for name, value in (account | share | spec.env).items() if name not in RESERVED_ENV}
+    values = {
+        name: value
+        for name, value in (account | share | _task_variables(spec.task) | spec.env).items()
+        if name not in RESERVED_ENV
+    }
     values["NVIDIA_VISIBLE_DEVICES"] = ",".join(spec.gpu_uuids) or "void"
     # A name with no value removes the image's variable.
     return [f"{name}={value}" for name, value in values.items()] + sorted(RESERVED_ENV - values.keys())

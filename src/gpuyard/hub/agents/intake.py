@@ -19,7 +19,7 @@ from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
 from gpuyard.protocol.workloads import WorkloadStatus
 
-_PRESENCE = (Topic("servers"), Topic("containers"), Topic("images"), ROOM)
+_PRESENCE = (Topic("servers"), Topic("tasks"), Topic("containers"), Topic("images"), ROOM)
 
 
 class Intake:

@@ -39,6 +39,8 @@ def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, W
         # Where the hub saw no fault in the driver, it would choose the same server for ever.
         if need and not driver.meets(need) and workload.reason_code == TOO_OLD:
             remember(db, {canonical(workload.wish.image): need})
+            if workload.task_id:  # its task has queued a new run
+                continue
             apply(db, workload, Event.START)
             workload.assigned_server_id = None
             again.append(workload)

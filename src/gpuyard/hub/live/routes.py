@@ -34,6 +34,7 @@ LISTS = tuple(
             "pulls",
             "registries",
             "containers",
+            "tasks",
             "homes",
             "folders",
             "ports",

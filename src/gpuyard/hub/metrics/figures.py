@@ -46,7 +46,7 @@ def count(db: Session, fleet: Fleet) -> Counts:
     containers = Counter(dict.fromkeys((*get_args(State), "unknown"), 0))
     where = (Workload.state, Workload.assigned_server_id)
     for state, server_id, number in db.execute(
-        select(*where, func.count()).where(Workload.deleted_at.is_(None)).group_by(*where)
+        select(*where, func.count()).where(Workload.deleted_at.is_(None), Workload.task_id.is_(None)).group_by(*where)
     ):
         server = fleet.find(server_id)
         containers["unknown" if state in HOLDING and server and not server.online else state] += number

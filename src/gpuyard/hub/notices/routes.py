@@ -17,7 +17,9 @@ class Notice(Answer):
     id: int
     at: datetime
     container_id: str | None  # null where it is about no container
-    container_name: str | None
+    task_id: str | None
+    sweep_id: str | None
+    title: str | None
     code: str
     detail: str
 

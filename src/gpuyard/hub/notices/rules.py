@@ -5,8 +5,8 @@ from gpuyard.hub.errors import NotFound
 from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
-from gpuyard.hub.workloads.transitions import target_of
 from gpuyard.protocol.facts import Problem
 
 
@@ -18,12 +18,14 @@ def tell_owner(db: Session, workload_id: str, news: Problem) -> None:
         Notice(
             user_id=workload.owner_id,
             container_id=workload.id,
-            container_name=workload.name,
+            task_id=workload.task_id,
+            title=workload.name,
             code=news.code,
             detail=news.detail,
         )
     )
-    record_event(db, "container.notice", target_of(workload), news.detail)
+    target = target_of(workload)
+    record_event(db, f"{target.kind}.notice", target, news.detail)
 
 
 def withdraw(db: Session, workload_id: str, code: str) -> None:
@@ -48,5 +50,5 @@ def dismiss(db: Session, act: Act, notice_id: int) -> None:
     if notice is None or notice.user_id != act.actor.user_id:
         raise NotFound("no-such-notice", "You have no notice with that id.")
     kind = "container" if notice.container_id else "notice"
-    act.about(kind, notice.container_id, notice.container_name or notice.code, notice.user_id)
+    act.about(kind, notice.container_id, notice.title or notice.code, notice.user_id)
     db.delete(notice)

@@ -16,7 +16,9 @@ class Notice(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), index=True)
     container_id: Mapped[str | None] = mapped_column(ForeignKey("workloads.id"), index=True)
-    container_name: Mapped[str | None]
+    task_id: Mapped[str | None]
+    sweep_id: Mapped[str | None]
+    title: Mapped[str | None]  # the name of what it is about
     at: Mapped[datetime] = mapped_column(default=now)
     code: Mapped[str]
     detail: Mapped[str]

@@ -14,8 +14,8 @@ from gpuyard.hub.ports.tables import Port, Share
 from gpuyard.hub.projects.rules import projects_of, require_project
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads import rules as workloads
+from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
-from gpuyard.hub.workloads.transitions import target_of
 
 MAX_PORTS_OF_A_CONTAINER = 100
 

@@ -10,7 +10,7 @@ from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.ssh.keys import PublicKey
 from gpuyard.hub.ssh.tables import SshKey
-from gpuyard.hub.workloads.rules import find, visible_to
+from gpuyard.hub.workloads.rules import CONTAINERS, find, visible_to
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.shared.ssh import JUMP_USER
 
@@ -67,7 +67,7 @@ def find_by_login(db: Session, act: Act, login: str) -> Workload:
 
 
 def _own(db: Session, user_id: str | None) -> list[Workload]:
-    own = select(Workload).where(Workload.owner_id == user_id, Workload.deleted_at.is_(None))
+    own = select(Workload).where(Workload.owner_id == user_id, *CONTAINERS)
     return list(db.scalars(own.order_by(Workload.number.desc())))
 
 

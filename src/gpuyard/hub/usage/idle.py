@@ -44,7 +44,9 @@ def keep(db: Session, act: Act, workload_id: str) -> Workload:
 
 def _reclaim(db: Session, workload: Workload, attempt: Attempt, idle_s: int, policy: IdleSettings) -> None:
     kept = attempt.kept_until and attempt.kept_until > now()
-    if kept or not (policy.reclaim and attempt.spec.gpu_uuids and idle_s >= policy.after_minutes * 60):
+    if kept or not (
+        policy.reclaim and attempt.spec.gpu_uuids and not workload.task_id and idle_s >= policy.after_minutes * 60
+    ):
         _relent(db, attempt)
     elif attempt.idle_stop_at is None:
         attempt.idle_stop_at = now() + timedelta(minutes=policy.warning_minutes)

@@ -9,11 +9,12 @@ from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.adoption import catch_up
-from gpuyard.hub.workloads.states import EVICTIONS, Event
+from gpuyard.hub.workloads.states import FINISHED, Event
+from gpuyard.hub.workloads.steps import explain, target_of
 from gpuyard.hub.workloads.tables import Attempt, Workload
-from gpuyard.hub.workloads.transitions import apply, end_attempt, explain, target_of
+from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.workloads import ENDED, WorkloadStatus
+from gpuyard.protocol.workloads import ENDED, TIME_LIMIT, WorkloadStatus
 
 MOST = 30_000  # SQLite takes 32,766 parameters
 
@@ -60,25 +61,26 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         else:
             if status.phase == "running":
                 apply(db, workload, Event.STARTED)
-            explain(workload, status.problem or _eviction(workload))
+            explain(workload, status.problem or _stop_reason(workload))
     if workload.deleting and status.phase == "removed":
         workload.deleted_at = now()
-        record_event(db, "container.deleted", target_of(workload))
-    elif workload.deleting and status.generation == workload.generation:
+        if not workload.task_id:
+            record_event(db, "container.deleted", target_of(workload))
+    elif workload.deleting and not workload.task_id and status.generation == workload.generation:
         explain(workload, status.problem)
 
 
-def _eviction(workload: Workload) -> Problem | None:
+def _stop_reason(workload: Workload) -> Problem | None:
     """The hub's own reason for a stop, which the agent does not know."""
-    code = workload.reason_code
-    return Problem(code=code, detail=workload.reason or "") if code and code in EVICTIONS else None
+    return workload.stop_reason if workload.state == "stopping" else None
 
 
 def _ending(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:
     if status.problem:
-        return Event.BROKE, status.problem
-    if workload.state == "stopping":
-        return Event.FINISHED, _eviction(workload)
+        return Event.FINISHED if status.problem.code == TIME_LIMIT else Event.BROKE, status.problem
+    ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation
+    if workload.state == "stopping" and not ended_by_itself:
+        return Event.FINISHED, _stop_reason(workload)
     if status.exit_code:
         return Event.BROKE, Problem(code="exit-code", detail=f"Its command ended with exit code {status.exit_code}.")
-    return Event.FINISHED, Problem(code="finished", detail="Its command finished.")
+    return Event.FINISHED, Problem(code=FINISHED, detail="Its command finished.")

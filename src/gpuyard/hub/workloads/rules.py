@@ -1,37 +1,37 @@
 """What people do to containers."""
 
-import re
-
 import msgspec
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
-from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound
-from gpuyard.hub.homes.placing import NO_ROOT, SOON
+from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.homes.placing import SOON
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
-from gpuyard.hub.projects.rules import projects_of, require_project
+from gpuyard.hub.projects.rules import projects_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.templates.rules import fill_in
-from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.queue import place_waiting
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
 from gpuyard.hub.workloads.states import Event
-from gpuyard.hub.workloads.tables import Wish, Workload
-from gpuyard.hub.workloads.transitions import apply, target_of
+from gpuyard.hub.workloads.steps import target_of
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.hub.workloads.transitions import apply
 from gpuyard.hub.workloads.variables import require_env, seal_env
+from gpuyard.hub.workloads.wishes import checked, name_after, require_root_allowed
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.facts import Problem
 
 MAX_CONTAINERS_OF_A_USER = 1000
+CONTAINERS = (Workload.task_id.is_(None), Workload.deleted_at.is_(None))
 
 
 def visible_to(actor: Actor) -> Select[Workload]:
-    query = select(Workload).where(Workload.deleted_at.is_(None))
+    query = select(Workload).where(*CONTAINERS)
     return query if actor.may(Action.OVERSEE) else query.where(Workload.owner_id == actor.user_id)
 
 
@@ -56,18 +56,15 @@ def find_running(db: Session, act: Act, workload_id: str) -> tuple[Workload, str
 def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     workload_id = new_id()
     new, made_from = fill_in(db, new, workload_id)
-    name = new.name or _name_after(made_from.get("template_name") or new.image, workload_id)
+    name = new.name or name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
-    require_usable(db, db.get_one(User, act.actor.user_id), new.image)
-    if new.server_id is not None and hub.fleet.find(new.server_id) is None:
-        raise Invalid("no-such-server", "There is no server with that server_id.")
-    own = select(func.count()).where(Workload.owner_id == act.actor.user_id, Workload.deleted_at.is_(None))
+    wish, project = checked(db, act, hub, new, home=True)
+    own = select(func.count()).where(Workload.owner_id == act.actor.user_id, *CONTAINERS)
     if (db.scalar(own) or 0) >= MAX_CONTAINERS_OF_A_USER:
         raise Conflict("too-many-containers", f"You have {MAX_CONTAINERS_OF_A_USER:,} containers; delete some first.")
-    new = new.model_copy(update={"home": new.home is not False, "root": bool(new.root)})
-    wish = msgspec.structs.replace(msgspec.convert(new, Wish, from_attributes=True), **made_from)
+    wish = msgspec.structs.replace(wish, **made_from)
     workload = Workload(id=workload_id, name=name, owner_id=act.actor.user_id, wish=wish, state="queued")
-    workload.project = require_project(db, act.actor, new.project_id) if new.project_id else None
+    workload.project = project
     workload.sealed_env = seal_env(hub.vault, new.env)
     db.add(workload)
     _place(db, hub.fleet, workload, may_wait=new.wait)
@@ -90,8 +87,9 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
         workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
     workload.wish, workload.queued_at = resized(workload.wish, options), now()
     workload.wish = msgspec.structs.replace(
-        workload.wish, **options.model_dump(include={"home", "root"}, exclude_none=True)
+        workload.wish, **options.model_dump(include={"home", "root", "time_limit_s"}, exclude_none=True)
     )
+    require_root_allowed(workload.owner, workload.wish.root)
     _place(db, hub.fleet, workload, may_wait=options.wait)
     return workload
 
@@ -132,15 +130,8 @@ def _request(db: Session, workload: Workload, event: Event) -> None:
 
 
 def _place(db: Session, fleet: Fleet, workload: Workload, *, may_wait: bool) -> None:
-    if workload.wish.root and not db.get_one(User, workload.owner_id).may_be_root:
-        raise Forbidden("root-refused", NO_ROOT)
     wait = place_waiting(db, fleet).waits.get(workload.id)
     if wait and not may_wait and wait.code not in SOON:
         raise Conflict(wait.code, wait.reason)
     if wait and wait.never:
         raise Invalid(wait.code, wait.reason)
-
-
-def _name_after(image: str, workload_id: str) -> str:
-    program = re.split("[:@]", image.partition("@")[0].rpartition("/")[2])[0]
-    return f"{program[:40].lower().replace(' ', '-')}-{workload_id[:4]}"

@@ -11,6 +11,7 @@ from gpuyard.protocol.workloads import RESERVED_ENV
 
 # All of a server's orders travel in one message, so no single one may be huge.
 MAX_COMMAND_AND_ENV_BYTES = 64 * 1024
+MAX_TIME_LIMIT_S = 366 * 24 * 3600
 
 
 def _image_name(name: str) -> str:
@@ -44,33 +45,50 @@ EnvName = Annotated[
 NotOffered = Annotated[object, AfterValidator(_not_offered), Field(json_schema_extra={"type": "null"})]
 
 
-class StartOptions(Size):
+class Setup(Size):
+    """What a stopped container can change when it starts again."""
+
+    home: bool | None = Field(
+        default=None,
+        description="$HOME is your lasting home. By default a container has it, and a task where homes are shared.",
+    )
+    root: bool | None = Field(default=None, description="Run as root, where an admin allows it.")
+    time_limit_s: int | None = Field(default=None, ge=1, le=MAX_TIME_LIMIT_S, description="Then it is stopped.")
+
+
+class StartOptions(Setup):
     wait: bool = Field(default=False, description="Queue where nothing fits now, instead of answering 409.")
-    home: bool | None = Field(default=None, description="$HOME is your lasting home. Default: as before, else true.")
-    root: bool | None = Field(default=None, description="Run as root, where an admin allows it. Default: as before.")
 
 
-class NewContainer(StartOptions):
-    image: ImageName = Field(default_factory=str, description="Required, unless the template names it.")
-    template_id: Name | None = Field(default=None, description="Its values stand in for those that are left out.")
+class NewWorkload(Setup):
+    image: ImageName
     name: Name | None = None
     command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
     server_id: Name | None = None
-    time_limit_s: NotOffered = None
     pool_id: NotOffered = None
     project_id: Name | None = None
-
-    @model_validator(mode="after")
-    def _has_image(self) -> Self:
-        if not (self.image or self.template_id):
-            raise ValueError("needs an image, or a template_id")
-        return self
+    priority: int = Field(default=0, ge=-100, le=100, strict=True, description="Higher goes first among your own work.")
+    urgent: bool = Field(default=False, description="For admins: it goes before everyone's work.")
+    preemptible: bool = Field(
+        default=False, description="It may borrow idle quota, and is then stopped to give it back."
+    )
 
     @model_validator(mode="after")
     def _small_enough(self) -> Self:
         if len(self.model_dump_json(include={"command", "env"}).encode()) > MAX_COMMAND_AND_ENV_BYTES:
             raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB of command and env together")
+        return self
+
+
+class NewContainer(NewWorkload, StartOptions):
+    image: ImageName = Field(default_factory=str, description="Required, unless the template names it.")
+    template_id: Name | None = Field(default=None, description="Its values stand in for those that are left out.")
+
+    @model_validator(mode="after")
+    def _has_image(self) -> Self:
+        if not (self.image or self.template_id):
+            raise ValueError("needs an image, or a template_id")
         return self
 
 
@@ -104,7 +122,9 @@ class Mount(Answer):
     read_only: bool
 
 
-class Container(Answer):
+class Placement(Answer):
+    """What containers and tasks have in common."""
+
     id: str
     name: str
     owner: str
@@ -119,20 +139,18 @@ class Container(Answer):
     gpu_share: float | None
     gpu_memory_mib: int | None
     mig_profile: str | None
-    time_limit_s: None = None
+    time_limit_s: int | None
+    priority: int
+    urgent: bool
+    preemptible: bool
     home: bool
     root: bool
     mounts: list[Mount] = Field(description="As of its latest start. Deleting the container deletes none of them.")
     pool_id: None = None
     project_id: str | None
-    template_id: str | None
-    template_name: str | None
-    app: App | None
     project_name: str | None
-    state: State | Literal["unknown"]
     reason: str | None
     reason_code: str | None
-    deleting: bool
     assigned_server_id: str | None
     server_name: str | None
     simulated: bool
@@ -145,5 +163,13 @@ class Container(Answer):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+
+class Container(Placement):
+    template_id: str | None
+    template_name: str | None
+    app: App | None
+    state: State | Literal["unknown"]
+    deleting: bool
     idle_stop_at: datetime | None = Field(description="When it will be stopped, unless it is used or kept.")
     kept_until: datetime | None

@@ -26,5 +26,5 @@ NEXT: dict[State, dict[Event, State]] = {
     "failed": {Event.START: "queued", Event.ADOPTED: "starting"},
 }
 HOLDING: frozenset[State] = frozenset({"starting", "running", "stopping"})
-DRAINED, IDLE = "drained", "idle"
-EVICTIONS = frozenset({DRAINED, IDLE})  # the reason codes of stops that the owner did not ask for
+# Reason codes.
+FINISHED, DRAINED, IDLE, PREEMPTED = "finished", "drained", "idle", "preempted"

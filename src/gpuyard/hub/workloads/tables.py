@@ -6,9 +6,10 @@ from sqlalchemy import ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.projects.tables import Project
-from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
+from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import State
+from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.usage import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
 
@@ -30,6 +31,15 @@ class Wish(Struct, frozen=True, kw_only=True):
     cpus: float | None = None
     memory_mib: int | None = None
     server_id: str | None = None
+    time_limit_s: int | None = None
+    priority: int = 0
+    urgent: bool = False
+    preemptible: bool = False
+    # The rest is for tasks.
+    servers: int = 1
+    group: str | None = None  # its sweep
+    group_cap: int | None = None
+    code_id: str | None = None  # the folder that was sent with it
     home: bool = False
     root: bool = False
 
@@ -67,11 +77,17 @@ class Workload(Table):
     name: Mapped[str]
     owner_id: Mapped[str] = mapped_column(ForeignKey("users.id"))
     project_id: Mapped[str | None] = mapped_column(ForeignKey("projects.id"))
+    task_id: Mapped[str | None] = mapped_column(index=True)  # None for a container; else it is a run of that task
+    task_attempt: Mapped[int | None]
+    rank: Mapped[int | None]  # among the task's servers, from 0
     wish: Mapped[Wish] = mapped_column(Document(Wish))
     sealed_env: Mapped[str | None]
     state: Mapped[State] = mapped_column(String, index=True)
     reason: Mapped[str | None]
     reason_code: Mapped[str | None]
+    stop_reason: Mapped[Problem | None] = mapped_column(
+        Document(Problem)
+    )  # while it is stopping, where the hub has one
     assigned_server_id: Mapped[str | None] = mapped_column(ForeignKey("servers.id"))  # for life: its files are there
     attempt_id: Mapped[str | None]  # the latest
     docker_id: Mapped[str | None]  # the container that has its files
@@ -88,7 +104,11 @@ class Workload(Table):
     )
 
     def topics(self) -> Iterable[Topic]:
-        yield Topic("containers")
+        yield Topic("tasks" if self.task_id else "containers")
+        if self.task_id:
+            yield Topic("task", self.task_id)
+            if self.state == "queued":
+                yield ROOM
         yield Topic("workload", self.id)
         if self.assigned_server_id:
             yield Topic("server", self.assigned_server_id)

@@ -1,5 +1,7 @@
 """A workload and what its server says of it now, in the API's shape."""
 
+from typing import Any
+
 from msgspec.structs import asdict
 
 from gpuyard.hub.state import Hub
@@ -18,6 +20,10 @@ def _mounts(spec: ContainerSpec) -> list[Mount]:
 
 
 def container_view(workload: Workload, hub: Hub) -> Container:
+    return Container.model_validate(placement_fields(workload, hub))
+
+
+def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
     attempt, server = workload.attempt, hub.fleet.find(workload.assigned_server_id)
     holding = workload.state in HOLDING
     status = server.work.statuses.get(workload.id) if server and holding else None
@@ -47,8 +53,8 @@ def container_view(workload: Workload, hub: Hub) -> Container:
     }
     if attempt and holding:
         fields |= {"cpus": attempt.spec.cpus, "memory_mib": attempt.spec.memory_mib}
-    if server and not server.online and (holding or workload.deleting):
+    if server and not server.online and (holding or (workload.deleting and not workload.task_id)):
         waits = "It is deleted once" if workload.deleting else "It keeps its GPUs until"
         fields |= {"reason_code": "server-offline", "reason": f"{server.name} is offline. {waits} that server is back."}
         fields |= {"state": "unknown"} if holding else {}
-    return Container.model_validate(fields)
+    return fields

@@ -1,0 +1,1 @@
+"""Sweeps: one request, run once for each set of parameters."""

@@ -1,0 +1,99 @@
+import re
+
+from msgspec.structs import replace
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.log.act import Act
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import new_id
+from gpuyard.hub.sweeps.schemas import NewSweep
+from gpuyard.hub.tasks import life
+from gpuyard.hub.tasks import rules as tasks
+from gpuyard.hub.tasks.states import UNENDED
+from gpuyard.hub.tasks.tables import Sweep, Task
+from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
+from gpuyard.hub.workloads.variables import seal_env
+
+
+def visible_to(actor: Actor) -> Select[Sweep]:
+    return select(Sweep) if actor.may(Action.OVERSEE) else select(Sweep).where(Sweep.owner_id == actor.user_id)
+
+
+def find(db: Session, act: Act, sweep_id: str) -> Sweep:
+    sweep = db.scalar(visible_to(act.actor).where(Sweep.id == sweep_id))
+    if sweep is None:
+        act.about("sweep", None, sweep_id)
+        raise NotFound("no-such-sweep", "You have no sweep with that id.")
+    act.about("sweep", sweep.id, sweep.name, sweep.owner_id)
+    return sweep
+
+
+def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
+    model, parameter_sets = tasks.draft(db, act, hub, new), new.parameter_sets()
+    tasks.require_room(db, model.owner, len(parameter_sets))
+    sweep = Sweep(id=model.id, name=model.name, owner=model.owner, max_running=new.max_running)
+    db.add(sweep)
+    db.flush()
+    for number, parameters in enumerate(parameter_sets, 1):
+        command, env = _filled(new, parameters)
+        task = Task(
+            id=new_id(),
+            name=f"{model.name[:94]}-{number}",
+            owner=model.owner,
+            owner_id=model.owner_id,
+            project_id=model.project_id,
+            wish=replace(model.wish, command=command, group=sweep.id, group_cap=new.max_running),
+            sealed_env=seal_env(hub.vault, env),
+            sweep_id=sweep.id,
+            parameters=parameters,
+            created_at=model.created_at,
+        )
+        tasks.enqueue(db, task, new)
+    act.about("sweep", sweep.id, sweep.name, sweep.owner_id)
+    act.detail = f"{len(parameter_sets):,} runs of {new.image}."
+    return sweep
+
+
+def cancel(db: Session, act: Act, sweep_id: str) -> Sweep:
+    sweep = find(db, act, sweep_id)
+    unended = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state.in_(UNENDED))).all()
+    if not unended:
+        raise Conflict("wrong-state", f"{sweep.name} has ended already.")
+    for task in unended:
+        life.cancel(db, task)
+    return sweep
+
+
+def retry_failed(db: Session, act: Act, sweep_id: str) -> Sweep:
+    sweep = find(db, act, sweep_id)
+    failed = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state == "failed")).all()
+    if not failed:
+        raise Conflict("none-failed", f"No run of {sweep.name} has failed.")
+    tasks.require_room(db, sweep.owner, len(failed))
+    tasks.require_still_allowed(db, failed[0])
+    sweep.ended_at, act.detail = None, f"{len(failed):,} runs."
+    for task in failed:
+        life.reopen(db, task)
+    return sweep
+
+
+def _filled(new: NewSweep, parameters: dict[str, str]) -> tuple[tuple[str, ...] | None, dict[str, str]]:
+    """Braces around anything but a parameter's name are left alone, and so is a shell's ${NAME}."""
+    room = MAX_COMMAND_AND_ENV_BYTES
+
+    def spend(text: str) -> str:
+        nonlocal room
+        room -= len(text.encode())
+        if room < 0:
+            limit = MAX_COMMAND_AND_ENV_BYTES // 1024
+            raise Invalid("invalid", f"With its parameters, a run has more than {limit} KiB of command and env.")
+        return text
+
+    def fill(text: str) -> str:
+        return re.sub(r"(?<!\$)\{(\w+)\}", lambda match: spend(parameters.get(match[1], match[0])), spend(text))
+
+    env = {f"GPUYARD_PARAM_{name.upper()}": spend(value) for name, value in parameters.items()}
+    return tuple(map(fill, new.command)) if new.command else None, env | {k: fill(v) for k, v in new.env.items()}

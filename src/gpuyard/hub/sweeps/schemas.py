@@ -1,0 +1,75 @@
+import itertools
+import json
+import math
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, StringConstraints, model_validator
+
+from gpuyard.hub.api.fields import Answer, satisfying
+from gpuyard.hub.tasks.schemas import NewTask
+
+MAX_RUNS = 2000
+MAX_PARAMETERS = 50
+
+Parameter = Annotated[
+    str, StringConstraints(max_length=64), satisfying(r"[A-Za-z_][A-Za-z0-9_]*", "must have only letters, digits and _")
+]
+_Text = Annotated[str, StringConstraints(max_length=1024), satisfying(r"[^\0]*", "must not hold a NUL character")]
+Value = Annotated[
+    _Text | StrictBool | StrictInt | StrictFloat,
+    AfterValidator(lambda value: value if isinstance(value, str) else json.dumps(value)),
+]
+
+
+class NewSweep(NewTask):
+    """`{NAME}` in the command or a variable stands for that parameter, which is also in GPUYARD_PARAM_NAME."""
+
+    grid: dict[Parameter, Annotated[list[Value], Field(min_length=1)]] = Field(
+        default={}, max_length=MAX_PARAMETERS, description="A run for every combination."
+    )
+    runs: list[Annotated[dict[Parameter, Value], Field(max_length=MAX_PARAMETERS)]] = Field(
+        default=[], description="A run for each of these; with `grid`, for each of these and each combination."
+    )
+    max_running: int | None = Field(default=None, ge=1, le=MAX_RUNS, strict=True)
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        count = math.prod(map(len, self.grid.values())) * (len(self.runs) or 1)
+        if not (self.grid or self.runs):
+            raise ValueError("needs a grid, or a list of runs")
+        if count > MAX_RUNS:
+            raise ValueError(f"makes {count:,} runs, and a sweep can have {MAX_RUNS:,}; nothing was queued")
+        if twice := sorted(self.grid.keys() & {name for run in self.runs for name in run}):
+            raise ValueError(f"has the parameter {twice[0]} both in grid and in runs")
+        for number, run in enumerate(self.runs, 1):
+            if odd := sorted(run.keys() ^ self.runs[0].keys()):
+                raise ValueError(f"must give every run the same parameters, but runs 1 and {number} differ in {odd[0]}")
+        return self
+
+    def parameter_sets(self) -> list[dict[str, str]]:
+        combinations = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
+        return [
+            {name: str(value) for name, value in (run | combination).items()}
+            for run in self.runs or [{}]
+            for combination in combinations
+        ]
+
+
+class Counts(Answer):
+    queued: int
+    running: int = Field(description="With those that are starting or being cancelled.")
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class Sweep(Answer):
+    id: str
+    name: str
+    owner: str
+    max_running: int | None
+    total: int
+    counts: Counts
+    created_at: datetime
+    ended_at: datetime | None

@@ -1,0 +1,109 @@
+"""What people do to tasks."""
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, selectinload
+
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.images.access import require_usable
+from gpuyard.hub.log.act import Act
+from gpuyard.hub.projects.rules import require_project
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import new_id, now
+from gpuyard.hub.tasks import life
+from gpuyard.hub.tasks.runs import new_run
+from gpuyard.hub.tasks.schemas import NewTask
+from gpuyard.hub.tasks.states import UNENDED
+from gpuyard.hub.tasks.tables import Prerequisite, Task
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.queue import require_possible
+from gpuyard.hub.workloads.variables import require_env, seal_env
+from gpuyard.hub.workloads.wishes import checked, name_after, shares_its_home
+
+MAX_UNENDED_OF_A_USER = 10_000
+
+
+def visible_to(actor: Actor) -> Select[Task]:
+    query = select(Task).options(selectinload(Task.runs), selectinload(Task.prerequisites))
+    return query if actor.may(Action.OVERSEE) else query.where(Task.owner_id == actor.user_id)
+
+
+def find(db: Session, act: Act, task_id: str) -> Task:
+    task = db.scalar(visible_to(act.actor).where(Task.id == task_id))
+    if task is None:
+        act.about("task", None, task_id)
+        raise NotFound("no-such-task", "You have no task with that id.")
+    act.target = life.target_of(task)
+    return task
+
+
+def submit(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
+    task = draft(db, act, hub, new)
+    require_room(db, task.owner, 1)
+    enqueue(db, task, new)
+    act.target, act.detail = life.target_of(task), f"Image {new.image}; GPUs: {new.gpus * new.servers}."
+    return task
+
+
+def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
+    """Checked, and not yet stored."""
+    task_id, owner = new_id(), db.get_one(User, act.actor.user_id)
+    name = new.name or name_after(new.image, task_id)
+    act.about("task", None, name)
+    wish, project = checked(db, act, hub, new, home=shares_its_home(db, hub.fleet, owner))
+    for after_id in new.after:
+        if not db.scalar(visible_to(act.actor).where(Task.id == after_id)):
+            raise Invalid("no-such-task", f"You have no task {after_id} for this one to run after.")
+    task = Task(
+        id=task_id,
+        name=name,
+        owner=owner,
+        owner_id=owner.id,
+        project=project,
+        project_id=project.id if project else None,
+        wish=replace(wish, servers=new.servers),
+        sealed_env=seal_env(hub.vault, new.env),
+        created_at=now(),
+    )
+    require_possible(db, hub.fleet, new_run(task))
+    return task
+
+
+def enqueue(db: Session, task: Task, new: NewTask) -> None:
+    task.retries, task.start_at, task.state, task.attempt, task.runs = new.retries, new.start_at, "held", 0, []
+    task.prerequisites = [Prerequisite(after_id=after_id) for after_id in set(new.after)]
+    db.add(task)
+    life.release(db, task)
+
+
+def require_room(db: Session, owner: User, count: int) -> None:
+    unended = db.scalar(select(func.count()).where(Task.owner_id == owner.id, Task.state.in_(UNENDED))) or 0
+    if unended + count > MAX_UNENDED_OF_A_USER:
+        detail = f"You have {unended:,} tasks that wait or run, and can have {MAX_UNENDED_OF_A_USER:,}; let some end."
+        raise Conflict("too-many-tasks", detail)
+
+
+def require_still_allowed(db: Session, task: Task) -> None:
+    require_usable(db, task.owner, task.wish.image)
+    if task.project_id:
+        require_project(db, Actor(task.owner.username, task.owner_id, task.owner.role), task.project_id)
+
+
+def cancel(db: Session, act: Act, task_id: str) -> Task:
+    task = find(db, act, task_id)
+    if not life.cancel(db, task):
+        raise Conflict("wrong-state", f"{task.name} has ended already.")
+    return task
+
+
+def run_again(db: Session, act: Act, hub: Hub, task_id: str) -> Task:
+    """As a new task, with the rights of today."""
+    old = find(db, act, task_id)
+    if old.owner_id != act.actor.user_id:
+        raise Conflict("not-yours", f"{old.name} belongs to {old.owner.username}, who alone can run it again.")
+    wish = {name: value for name, value in asdict(old.wish).items() if name in NewTask.model_fields}
+    rest = {"name": old.name, "project_id": old.project_id, "retries": old.retries, "env": require_env(hub.vault, old)}
+    task = submit(db, act, hub, NewTask.model_validate(wish | rest))
+    task.parameters = old.parameters
+    return task

@@ -1,0 +1,72 @@
+"""A task and its runs, in the API's shape."""
+
+from msgspec.structs import asdict
+
+from gpuyard.hub.state import Hub
+from gpuyard.hub.tasks import tables
+from gpuyard.hub.tasks.advice import advise
+from gpuyard.hub.tasks.runs import new_run
+from gpuyard.hub.tasks.schemas import Run, Task
+from gpuyard.hub.tasks.states import ENDED
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.hub.workloads.variables import env_of
+from gpuyard.hub.workloads.views import placement_fields
+
+ATTEMPTS_SHOWN = 20
+
+
+def task_view(task: tables.Task, hub: Hub) -> Task:
+    latest = [placement_fields(run, hub) for run in task.latest_runs or [new_run(task)]]
+    runs = [_run_view(run, hub) for run in task.runs if run.task_attempt > task.attempt - ATTEMPTS_SHOWN]
+    offline = next((member for member in latest if member["state"] == "unknown"), None)
+    telling = offline or next((member for member in latest if member["reason"]), latest[0])
+    own_reason = task.reason_code or task.state in ENDED
+    last = [run for run in runs if run.attempt == task.attempt]
+    fields = {
+        **latest[0],
+        **asdict(task.wish),
+        **{name: getattr(task, name) for name in _OWN_FIELDS},
+        "env": env_of(hub.vault, task),
+        "project_name": task.project.name if task.project else None,
+        "state": "unknown" if offline else "queued" if task.state == "held" else task.state,
+        "reason": task.reason if own_reason and not offline else telling["reason"],
+        "reason_code": task.reason_code if own_reason and not offline else telling["reason_code"],
+        "after": [each.after_id for each in task.prerequisites],
+        "runs": runs,
+        "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],
+    }
+    if last:
+        fields["gpu_uuids"] = last[0].gpu_uuids  # also once it has ended
+    return Task.model_validate(fields)
+
+
+_OWN_FIELDS = (
+    "id",
+    "retries",
+    "start_at",
+    "sweep_id",
+    "parameters",
+    "schedule_id",
+    "attempt",
+    "exit_code",
+    "created_at",
+    "ended_at",
+)
+
+
+def _run_view(run: Workload, hub: Hub) -> Run:
+    attempt, server = run.attempt, hub.fleet.find(run.assigned_server_id)
+    return Run.model_validate(
+        {
+            "id": run.id,
+            "attempt": run.task_attempt,
+            "rank": run.rank,
+            "state": run.state,
+            "reason": run.reason,
+            "server_id": run.assigned_server_id,
+            "server_name": server.name if server else None,
+            "gpu_uuids": attempt.spec.gpu_uuids if attempt else (),
+            "given": server.limits_of(attempt.spec) if server and attempt else None,
+            **{name: getattr(attempt, name, None) for name in ("exit_code", "started_at", "ended_at", "used")},
+        }
+    )

@@ -1,0 +1,34 @@
+"""The only place where a workload's state changes."""
+
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.log.tables import Outcome
+from gpuyard.hub.workloads.states import NEXT, Event
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.protocol.facts import Problem
+
+
+def target_of(workload: Workload) -> Target:
+    kind = "task" if workload.task_id else "container"
+    return Target(kind, workload.task_id or workload.id, workload.name, workload.owner_id)
+
+
+def step(db: Session, workload: Workload, event: Event, why: Problem | None = None, note: str | None = None) -> bool:
+    """Answers whether the table has this step. A late or repeated report changes nothing."""
+    state = NEXT[workload.state].get(event)
+    if state is None:
+        return False
+    workload.state = state
+    workload.stop_reason = why if state == "stopping" else None
+    explain(workload, why)
+    # A request has its own entry, with its actor, and a task logs its own end.
+    if event is Event.PLACED or not (workload.task_id or event in (Event.START, Event.STOP)):
+        outcome: Outcome = "failed" if state == "failed" else "ok"
+        target = target_of(workload)
+        record_event(db, f"{target.kind}.{state}", target, why.detail if why else note, outcome)
+    return True
+
+
+def explain(workload: Workload, why: Problem | None) -> None:
+    workload.reason_code, workload.reason = (why.code, why.detail) if why else (None, None)

@@ -1,0 +1,52 @@
+"""From the body of a request to what is stored, for containers and tasks alike."""
+
+import re
+
+import msgspec
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.errors import Forbidden, Invalid
+from gpuyard.hub.homes import places
+from gpuyard.hub.homes.placing import NO_ROOT
+from gpuyard.hub.images.access import require_usable
+from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.log.act import Act
+from gpuyard.hub.projects.rules import require_project
+from gpuyard.hub.projects.tables import Project
+from gpuyard.hub.state import Hub
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.schemas import NewWorkload
+from gpuyard.hub.workloads.tables import Wish
+
+
+def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) -> tuple[Wish, Project | None]:
+    """`home` is for a request that does not say."""
+    owner = db.get_one(User, act.actor.user_id)
+    require_usable(db, owner, new.image)
+    require_root_allowed(owner, bool(new.root))
+    if new.server_id is not None and hub.fleet.find(new.server_id) is None:
+        raise Invalid("no-such-server", "There is no server with that server_id.")
+    if new.urgent and not act.actor.may(Action.OVERSEE):
+        raise Forbidden("urgent-refused", "Only an admin's work can be urgent; `priority` orders your own.")
+    new = new.model_copy(update={"home": home if new.home is None else new.home, "root": bool(new.root)})
+    project = require_project(db, act.actor, new.project_id) if new.project_id else None
+    return msgspec.convert(new, Wish, from_attributes=True), project
+
+
+def require_root_allowed(owner: User, root: bool) -> None:
+    if root and not owner.may_be_root:
+        raise Forbidden("root-refused", NO_ROOT)
+
+
+def shares_its_home(db: Session, fleet: Fleet, owner: User) -> bool:
+    """Whether the home, or the one that would be made, ties work to no server."""
+    if home := places.home_of(db, fleet, owner):
+        return home.server_id is None
+    storages = [storage for server in fleet.servers() if (storage := places.storage_of(server))]
+    return bool(storages) and all(storage.shared_root for storage in storages)
+
+
+def name_after(image: str, workload_id: str) -> str:
+    program = re.split("[:@]", image.partition("@")[0].rpartition("/")[2])[0]
+    return f"{program[:40].lower().replace(' ', '-')}-{workload_id[:4]}"

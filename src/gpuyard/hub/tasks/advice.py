@@ -46,7 +46,8 @@ def _gpus(wish: Wish, runs: Sequence[Run]) -> Iterator[Advice]:
     elif wish.gpus == 1 and peak_mib and given_mib and (percent or 0) < SHARE_BELOW_PERCENT:
         enough = _whole_gib(peak_mib * HEADROOM)
         if enough <= given_mib / 2:
-            text = f"It used at most {_size(peak_mib)} of {_size(given_mib)} of GPU memory. A share of {_size(enough)} would do."
+            used = f"{_size(peak_mib)} of {_size(given_mib)}"
+            text = f"It used at most {used} of GPU memory. A share of {_size(enough)} would do."
             yield Advice(field="gpu_memory_mib", value=enough, text=text)
 
 

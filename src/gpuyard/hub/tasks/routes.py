@@ -36,7 +36,7 @@ async def list_tasks(
     schedule_id: Text = None,
     in_sweep: bool | None = None,
 ) -> Page[Task]:
-    """Newest first. An admin's list holds everyone's. One that is `unknown` is found under the state that it last had."""
+    """Newest first. An admin's list holds everyone's. One that is `unknown` is found under its last state."""
     task, query = tables.Task, rules.visible_to(call.actor)
     if state:
         query = query.where(task.state.in_([*state, *(["held"] if "queued" in state else [])]))

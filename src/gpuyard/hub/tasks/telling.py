@@ -16,7 +16,7 @@ MOST_KEPT = 5  # of an owner's; the Task page has the rest
 
 def counts_of(db: Session, sweep_id: str) -> Counter[str]:
     rows = db.execute(select(Task.state, func.count()).where(Task.sweep_id == sweep_id).group_by(Task.state))
-    return Counter({state: count for state, count in rows})
+    return Counter(dict(rows.all()))
 
 
 def tell_end(db: Session, task: Task, *, unasked: bool) -> None:

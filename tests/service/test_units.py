@@ -101,12 +101,14 @@ def test_the_agent_restarts_unless_refused_and_its_unit_holds_no_secret(machine,
 
 
 def test_installing_again_keeps_the_agents_identity_and_settings(machine, hub):
-    install_agent(machine, hub, "--allow-network", "192.0.2.0/24", "--allow-network", "198.51.100.0/24")
+    storage = ["--homes", machine.root / "homes", "--allow-path", "/data", "--allow-path", "/nfs/lab sets"]
+    install_agent(machine, hub, "--allow-network", "192.0.2.0/24", "--allow-network", "198.51.100.0/24", *storage)
     machine.stand_in("systemctl", RUNNING)
     done = machine.service("install", "agent", "--data", machine.root / "agent", env={"DOCKER_HOST": "unix:///moved"})
     assert "old options" not in done.stdout
     saved = (machine.units / "gpuyard-agent.service.env").read_text().splitlines()
     assert 'GPUYARD_ALLOW_NETWORK="192.0.2.0/24 198.51.100.0/24"' in saved
+    assert {'GPUYARD_ALLOW_PATH="/data:/nfs/lab sets"', f'GPUYARD_HOMES="{machine.root}/homes"'} <= set(saved)
     assert [line for line in saved if "DOCKER_HOST" in line] == ['DOCKER_HOST="unix:///moved"']
     assert [call.split()[0] for call in machine.changes()] == ["stop", "enable", "start"]
     assert len(hub.servers()) == 1

@@ -8,8 +8,6 @@ export type NewFolder = Schemas["NewFolder"];
 export const foldersQuery = queryOptions({
   queryKey: ["folders"],
   queryFn: () => everyItem((query) => api.GET("/api/v1/folders", { params: { query } })),
-  // No topic tells when an agent finds or loses one.
-  refetchInterval: 3000,
 });
 
 const changed = () => void refresh("folders");

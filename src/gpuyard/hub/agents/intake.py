@@ -19,7 +19,7 @@ from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
 from gpuyard.protocol.workloads import WorkloadStatus
 
-_PRESENCE = (Topic("servers"), Topic("tasks"), Topic("containers"), Topic("images"), ROOM)
+_PRESENCE = (*map(Topic, ("servers", "tasks", "containers", "images", "homes", "folders")), ROOM)
 
 
 class Intake:
@@ -84,7 +84,10 @@ class Intake:
             self._hub.bus.publish([ROOM])
 
     def _take_inventory(self, inventory: Inventory) -> None:
+        before = self.server.inventory
         self.server.take_inventory(inventory)
+        if before is None or before.storage != inventory.storage:
+            self._hub.bus.publish([Topic("homes"), Topic("folders")])
         self._hub.bus.publish([Topic("images"), ROOM])
 
     def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> None:

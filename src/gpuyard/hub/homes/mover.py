@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gateway.line import raw
 from gpuyard.gateway.messages import Job
+from gpuyard.gpu.reading import Figure
 from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.homes import moves, places
@@ -85,7 +86,7 @@ class Mover:
 
         hub, progress = self._hub, self.progress.setdefault(move.id, Progress())
         home = HomeOf(owner=places.owner_of(move.user), place=HomePlace())
-        size_bytes = await source.call(MeasureHome(home=home, gently=False), int, MEASURE_TIMEOUT_S)
+        size_bytes = await source.call(MeasureHome(home=home, gently=False), Figure, MEASURE_TIMEOUT_S)
         progress.total_bytes = size_bytes
         await hub.store.write(lambda db: note_size(db, move.user_id, size_bytes))
         if move.limit_bytes is not None and size_bytes > move.limit_bytes:

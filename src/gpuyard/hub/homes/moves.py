@@ -67,7 +67,7 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
             raise Conflict("home-moving", f"{target.name} has yet to tidy up after the last move; try again shortly.")
     if (storage := places.storage_of(target)) and storage.problem:
         raise Conflict("no-room-for-home", f"No home can be made on {target.name}. {storage.problem}")
-    places.note_use(db, user, home).made = True
+    places.note_place(db, user, home).made = True
     root = places.new_home(user, target).root
     db.add(move := Move(user=user, source_id=source.id, target_id=target.id, root=root, limit_bytes=limit_bytes))
     db.flush()

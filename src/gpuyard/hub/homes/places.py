@@ -12,7 +12,6 @@ from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
@@ -86,18 +85,17 @@ def place_of(user: User, home: Home) -> HomePlace:
     return HomePlace(root=home.root, path=user.home_path, is_new=not home.made)
 
 
-def note_use(db: Session, user: User, home: Home) -> Home:
+def note_place(db: Session, user: User, home: Home) -> Home:
     kept = db.get(Home, user.id) or Home(user_id=user.id)
-    kept.server_id, kept.root, kept.made, kept.used_at = home.server_id, home.root, home.made, now()
+    kept.server_id, kept.root, kept.made = home.server_id, home.root, home.made
     db.add(kept)
     return kept
 
 
 def note_made(db: Session, user: User) -> None:
-    if home := db.get(Home, user.id):
-        if not home.made:
-            record_event(db, "home.made", home_target(user))
-        home.made, home.used_at = True, now()
+    if (home := db.get(Home, user.id)) and not home.made:
+        home.made = True
+        record_event(db, "home.made", home_target(user))
 
 
 def servers_with(fleet: Fleet, user: User, home: Home) -> list[LiveServer]:
@@ -130,7 +128,7 @@ async def reach_home(hub: Hub, user_id: str) -> Way:
     def record(db: Session) -> None:
         user = db.get_one(User, user_id)
         home = home_of(db, hub.fleet, user) or new_home(user, hub.fleet.get(way.server_id))
-        note_use(db, user, home)
+        note_place(db, user, home)
         if home.root == way.home.place.root and home.server_id in (None, way.server_id):
             note_made(db, user)
 

@@ -43,6 +43,7 @@ class Placing:
         self._rows = db.scalars(select(Home).where(Home.user_id.in_([owner.id for owner in owners]))).all()
         self._homes = {owner.id: places.home_of(db, fleet, owner) for owner in owners}
         self._moves = {move.user_id: move for move in db.scalars(places.UNFINISHED_MOVES) if move.closes_home}
+        self._decided: set[str] = set()  # the owners whose home this pass has used, moved or left
 
     def plan(self, servers: Sequence[Server], requests: Sequence[Request]) -> Plan:
         """Also gives new homes their places, and begins the moves that nobody has to ask for."""
@@ -60,7 +61,7 @@ class Placing:
         alone: dict[Request, Plan] = {}
         for request in requests:
             if wait := result.waits.get(request.id):
-                result.waits[request.id] = self._waiting(servers, request, wait, result, alone)
+                result.waits[request.id] = self._waiting(servers, request, wait, alone)
         result.waits.update(held)
         return result
 
@@ -119,12 +120,11 @@ class Placing:
         home = self._homes[owner.id] or places.new_home(owner, server)
         if server not in places.servers_with(self._fleet, owner, home):
             return False
-        self._homes[owner.id] = places.note_use(self._db, owner, home)
+        self._decided.add(owner.id)
+        self._homes[owner.id] = places.note_place(self._db, owner, home)
         return True
 
-    def _waiting(
-        self, servers: Sequence[Server], request: Request, wait: Wait, result: Plan, alone: dict[Request, Plan]
-    ) -> Wait:
+    def _waiting(self, servers: Sequence[Server], request: Request, wait: Wait, alone: dict[Request, Plan]) -> Wait:
         workload = self._queue[request.id]
         if wait.code == "no-such-folder":
             return self._lacking(servers, workload, request, wait)
@@ -139,11 +139,8 @@ class Placing:
             if other and other.never:
                 return other
             wait = replace(wait, never=False, elsewhere_server_id=start.server_id if start else None)
-        if workload.owner_id not in self._moves and wait.elsewhere_server_id:
-            if any(
-                self._queue[id_].owner_id == workload.owner_id and self._queue[id_].wish.home for id_ in result.starts
-            ):
-                return wait
+        if wait.elsewhere_server_id and workload.owner_id not in self._decided:
+            self._decided.add(workload.owner_id)
             if move := moves.begin_unasked(self._db, self._fleet, workload.owner, wait.elsewhere_server_id):
                 self._moves[workload.owner_id] = move
         if wait.code == "home-elsewhere" and workload.assigned_server_id:

@@ -24,7 +24,6 @@ class Home(Table):
     made: Mapped[bool] = mapped_column(default=False)  # from then on, no agent may make it again
     size_bytes: Mapped[int | None] = mapped_column(BigInteger)
     measured_at: Mapped[datetime | None]
-    used_at: Mapped[datetime] = mapped_column(default=now)
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 

@@ -65,7 +65,7 @@ class Attempt(Table):
     ended_at: Mapped[datetime | None]
 
     def topics(self) -> Iterable[Topic]:
-        return [Topic("containers"), Topic("server", self.server_id)]
+        return [Topic("containers"), Topic("server", self.server_id), *[Topic("homes")] * bool(self.spec.home)]
 
 
 class Workload(Table):

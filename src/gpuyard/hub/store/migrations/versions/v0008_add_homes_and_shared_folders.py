@@ -51,7 +51,6 @@ def upgrade() -> None:
         sa.Column("made", sa.Boolean(), nullable=False),
         sa.Column("size_bytes", sa.BigInteger(), nullable=True),
         sa.Column("measured_at", sa.DateTime(), nullable=True),
-        sa.Column("used_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_homes_server_id")),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_homes_user_id")),
         sa.PrimaryKeyConstraint("user_id", name=op.f("pk_homes")),

@@ -1,0 +1,24 @@
+from playwright.sync_api import expect
+
+from tests.hub.harness import ok
+from tests.web.pages import button, cell, link, row, simulate
+
+
+def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_module, hub, page, visit):
+    simulate(spawn_for_module, hub, servers=2, gpus=1)
+    first, second = hub.servers()
+    ok(hub.admin.patch("/settings/homes", json={"small_home_mib": 0}))
+    hub.await_state(hub.run(command=["sleep", "0"], gpus=0, server_id=first["id"]), "stopped")
+    hub.run(home=False, server_id=first["id"])
+
+    visit("/containers")
+    button(page, "Start container").first.click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Image").fill("busybox")
+    button(dialog, "Start").click()
+    button(dialog, f"Move home to {second['name']}").click()
+    expect(page.get_by_text("/home/admin")).to_be_visible()
+
+    link(page, "Settings").click()
+    page.get_by_role("tab", name="Disk use").click()
+    expect(cell(row(page, "admin"), "Home is on")).to_have_text(second["name"])

@@ -26,7 +26,7 @@ def make_tools_image(engine):
         path: Path(source).read_bytes() for path, source in (programs | {path: path for path in libraries}).items()
     }
     files |= {
-        "/etc/profile": "PATH=/usr/bin:/bin\n",
+        "/etc/profile": 'PATH=/usr/bin:/bin\nfor file in /etc/profile.d/*.sh; do . "$file"; done\n',
         "/etc/profile.d/site.sh": "SITE=read\n",
         "/opt/conda/bin/conda": "#!/bin/sh\necho conda-found\n",
     }

@@ -73,7 +73,7 @@ def test_exec_carries_bytes_both_ways_with_errors_apart_and_the_true_code(owner)
 
 
 def test_a_command_is_the_owner_at_home_and_sees_only_the_containers_gpu(owner):
-    script = 'id -u; [ "$PWD" = "$HOME" ] && echo $SEED $NVIDIA_VISIBLE_DEVICES; conda'
+    script = 'id -u; [ "$PWD" = "$HOME" ] && echo $SEED $NVIDIA_VISIBLE_DEVICES; bash -lc conda'
     done = owner.hub.terminals.run("My Thesis", ["sh", "-c", script])
     uid = ok(owner.api.get("/me"))["user"]["uid"]
     assert done.stdout.decode() == f"{uid}\n7 {owner.box['gpu_uuids'][0]}\nconda-found\n"

@@ -60,7 +60,9 @@ function Shell({ id, running }: { id: string; running: boolean }) {
       <div className="panel terminal-frame" aria-busy={state === "connecting" || undefined}>
         <div ref={setElement} />
       </div>
-      <p className="quiet">{state === "connecting" ? t("terminal.connecting") : t("terminal.hint")}</p>
+      {typeof state === "string" && (
+        <p className="quiet">{state === "open" ? t("terminal.hint") : t("terminal.connecting")}</p>
+      )}
     </>
   );
 }

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gpuyard.agent.docker.api import Api, DockerSaidNo
+from gpuyard.agent.docker.shell import PATH_KEEPER
 from gpuyard.agent.edges import Container, EngineRefused
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE
 from gpuyard.protocol.workloads import ContainerSpec
@@ -83,7 +84,8 @@ class AccountMaker:
         image = self._accounts.get(container.image_id) or await self._read(container)
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
-            for path, text in zip(("etc/passwd", "etc/group"), merged(image, spec), strict=True):
+            passwd, group = merged(image, spec)
+            for path, text in {"etc/passwd": passwd, "etc/group": group, **PATH_KEEPER}.items():
                 entry = tarfile.TarInfo(path)
                 entry.size, entry.mtime = len(text), int(time.time())
                 tar.addfile(entry, io.BytesIO(text.encode("latin-1")))

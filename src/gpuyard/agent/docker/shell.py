@@ -2,8 +2,10 @@
 
 from gpuyard.protocol.exec import Exec
 
-_PREPARE = 'cd "$HOME" 2>/dev/null; SHELL=$(command -v bash || echo /bin/sh); export SHELL; '
-# What a login shell reads, without /etc/profile itself: Debian's resets PATH, and the image's conda is then lost.
+# Debian's /etc/profile resets PATH, so a login shell, as tmux and VS Code start them, would lose the image's conda.
+PATH_KEEPER = {"etc/profile.d/00-gpuyard-path.sh": 'PATH="${GPUYARD_PATH:-$PATH}"\n'}
+_PREPARE = 'cd "$HOME" 2>/dev/null; SHELL=$(command -v bash || echo /bin/sh); export SHELL GPUYARD_PATH="$PATH"; '
+# A login shell would miss ~/.bashrc, where `conda init` writes, in a home that has no profile.
 _START_UP = """
 for _file in /etc/profile.d/*.sh; do [ -r "$_file" ] && . "$_file"; done
 for _file in ~/.bash_profile ~/.bash_login ~/.profile; do [ -r "$_file" ] && break; done

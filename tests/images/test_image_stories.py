@@ -89,11 +89,19 @@ def test_an_image_is_pulled_used_by_hand_pinned_and_deleted(real, admin, public)
 
 
 def test_an_image_that_turns_out_too_new_moves_its_container_to_a_newer_driver(real, admin, public):
-    image = public.publish("team/new:1", changes=['ENV NVIDIA_REQUIRE_CUDA="cuda>=13.0"'])
+    def publish(name, variable):
+        # Under another name than it had on the engine, where the agent has seen it and told the hub.
+        return public.publish(name, changes=[f"ENV {variable}"]).replace("127.0.0.1", "localhost")
+
+    image = publish("team/new:1", 'NVIDIA_REQUIRE_CUDA="cuda>=13.0"')
     newer = real.hub.server("gpu-02", gpus=8)
     newer.set_gpu(0, driver="580.65.06", cuda="13.0")
+    maintenance = f"/servers/{newer.id}/maintenance"
+    ok(real.hub.admin.put(maintenance, json={"state": "cordoned"}))
     container = real.hub.run(image=image, home=False)
     assert container["server_name"] == "gpu-01"
+    real.hub.await_state(container, "queued")
+    ok(real.hub.admin.put(maintenance, json={"state": "open"}))
     assert newer.order(container).spec.image == image
     assert "needs CUDA 13.0" in real.hub.log("container.failed")[0]["detail"]
     wait_until(lambda: not any(container["id"] in path.read_text() for path in real.server.data.glob("journal/*.json")))
@@ -102,9 +110,7 @@ def test_an_image_that_turns_out_too_new_moves_its_container_to_a_newer_driver(r
     assert admin.images.delete(image)[0].deleted
     refused(real.hub.ask_for_one(image=image, server_id=real.server.id, home=False), 409, "driver-too-old")
 
-    tied = real.hub.run(
-        image=public.publish("team/new:2", changes=["ENV CUDA_VERSION=13.0.1"]), server_id=real.server.id
-    )
+    tied = real.hub.run(image=publish("team/new:2", "CUDA_VERSION=13.0.1"), server_id=real.server.id)
     assert real.hub.await_state(tied, "failed")["reason_code"] == "driver-too-old"
     ok(real.hub.admin.delete(f"/containers/{tied['id']}"))
 
@@ -150,7 +156,7 @@ async def test_the_clean_up_takes_the_longest_unused_and_spares_the_rest(real):
     lab, now = real.server.engine, datetime.now(UTC)
     days = {"pinned:1": 90, "needed:1": 80, "oldest:1": 70, "older:1": 60, "old:1": 50, "recent:1": 1}
     used_at = {lab.make_image(tag): now - timedelta(days=age) for tag, age in days.items()}
-    real.running()
+    real.running(server_id=real.server.id)
     used_at[lab.inspect(BUSYBOX)["Id"]] = now - timedelta(days=99)
     engine = DockerEngine(lab.docker_host)
 

@@ -48,7 +48,7 @@ def viewer_of(db: Session, actor: Actor) -> Viewer:
     return Viewer(
         allowed=AllowedImages.read(db).allowed,
         pins=set(db.scalars(select(Pin.name))),
-        owners=dict(db.execute(owners).tuples().all()),
+        owners=dict(db.execute(owners).all()),
         registries=registries,
         closed=[registry for registry in registries if not is_open_to(db, registry, user)],
     )

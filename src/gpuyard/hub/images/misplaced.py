@@ -37,8 +37,8 @@ def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, W
     for workload in db.scalars(select(Workload).where(Workload.id.in_(refusals), Workload.docker_id.is_(None))).all():
         need = refusals[workload.id].cuda_need
         # Where the hub saw no fault in the driver, it would choose the same server for ever.
-        if need and not driver.meets(need) and workload.reason_code == TOO_OLD:
-            remember(db, {canonical(workload.wish.image): need})
+        if need and workload.attempt and not driver.meets(need) and workload.reason_code == TOO_OLD:
+            remember(db, {canonical(workload.attempt.spec.image): need})
             if workload.task_id:  # its task has queued a new run
                 continue
             apply(db, workload, Event.START)

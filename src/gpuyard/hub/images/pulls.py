@@ -85,4 +85,4 @@ def finish(db: Session, pull_id: str, server_id: str, problem: Problem | None) -
 
 def outcomes(db: Session, pull_id: str) -> Counter[Outcome | None]:
     query = select(PullPart.outcome, func.count()).where(PullPart.pull_id == pull_id).group_by(PullPart.outcome)
-    return Counter(dict(db.execute(query).tuples().all()))
+    return Counter(dict(db.execute(query).all()))

@@ -13,9 +13,11 @@ import pytest
 
 from gpuyard.agent.containers import FLATTEN_AT_LAYERS
 from gpuyard.agent.docker.engine import DockerEngine
+from gpuyard.agent.edges import EngineRefused
 from gpuyard.client import BuildFailed, Client, HubError, Settings
 from tests.hub.harness import ok, refused
 from tests.lab import BUSYBOX, GPUYARD, wait_until
+from tests.lab.process import run as run_program
 from tests.lab.registry import Registry
 from tests.lab.yard import UNTIL_STOPPED
 
@@ -281,8 +283,16 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
     wait_until(lambda: source.inventory.docker is None)
     fields = {"image": first.name, "command": UNTIL_STOPPED, "gpus": 0, "server_id": second.id, "home": False}
     waiting = [real.hub.run(owner.http, **fields) for _ in range(2)]
-    wait_until(lambda: "only on gpu-01" in (ok(owner.http.get(f"/containers/{waiting[1]['id']}"))["reason"] or ""))
+
+    def reason():
+        return ok(owner.http.get(f"/containers/{waiting[1]['id']}"))["reason"] or ""
+
+    wait_until(lambda: "only on gpu-01" in reason())
+    blocked = ["OUTPUT", "-p", "tcp", "--dport", real.gateway_port, "-j", "REJECT", "--reject-with", "tcp-reset"]
+    run_program(*second.engine.wrap(["iptables", "-I", *blocked]))
     real.server.engine.start()
+    wait_until(lambda: "tried again" in reason())
+    run_program(*second.engine.wrap(["iptables", "-D", *blocked]))
     old, spare = (real.hub.await_state(container, "running") for container in waiting)
     assert second.engine.inspect(old["docker_id"])["Image"] == first.image_id
     wait_until(lambda: [server.name for server in owner.images.get(first).servers] == ["gpu-01", "gpu-02"])
@@ -307,7 +317,13 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
 async def test_what_a_server_sends_cannot_rename_an_image_on_another(real, second):
     sent_id, own_id = real.server.engine.make_image("lab/same:1", {"a": "1"}), second.engine.make_image("lab/same:1")
     source, target = (DockerEngine(server.engine.docker_host) for server in (real.server, second))
+
+    async def cut_short():
+        yield archive_of(real.server, sent_id)[:100_000]
+
     try:
+        with pytest.raises(EngineRefused, match="not a whole image"):
+            await target.maker.load(cut_short())
         await target.maker.load(source.maker.export("lab/same:1"))
     finally:
         await source.close()

@@ -120,7 +120,7 @@ def unshare(image: str) -> None:
     say(f"{hub().own_images.unshare(image).name} is private. Containers that already use it keep it.")
 
 
-@click.command()
+@click.command("delete-own")
 @_image
 @yes_option
 def delete(image: str, yes: bool) -> None:

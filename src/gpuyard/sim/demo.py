@@ -2,9 +2,10 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from typing import NamedTuple
 
-from gpuyard.client import Client, HubError
+from gpuyard.client import Client, Container, ContainerFailed, HubError, WaitTimedOut
 from gpuyard.sim import hardware
 from gpuyard.sim.blueprint import NOTEBOOK, PYTORCH, VLLM, Blueprint, OutsideJob
 from gpuyard.sim.fleet import Fleet
@@ -81,6 +82,7 @@ _USERS = {
         _Work("scratch", "a5000-01", 1, PYTORCH, "sleep infinity"),
     ],
 }
+_SHARED_AS = {"segmenter": "segmenter:v1"}  # the containers that are saved as own images
 # It is asked for last, and needs the GPUs that asr-pretrain holds.
 _WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 6, PYTORCH, "torchrun --nproc-per-node 6 tune.py")
 
@@ -121,7 +123,7 @@ def _add_user(admin: Client, username: str, role: str, works: list[_Work], serve
     with admin.signed_in_as(username, password) as user:
         for work in works:
             try:
-                user.containers.run(
+                container = user.containers.run(
                     work.image,
                     work.command.split() if work.command else None,
                     name=work.name,
@@ -131,7 +133,14 @@ def _add_user(admin: Client, username: str, role: str, works: list[_Work], serve
                     home=work.server == works[0].server,
                     wait=True,
                 )
+                if work.name in _SHARED_AS:
+                    _save_and_share(user, container, _SHARED_AS[work.name])
             except HubError as error:
                 if error.status != 409:  # a quick visitor may have changed the server
                     raise
         user.tokens.revoke()
+
+
+def _save_and_share(user: Client, container: Container, name: str) -> None:
+    with suppress(ContainerFailed, WaitTimedOut):
+        user.own_images.share(user.own_images.save(user.containers.wait_until_started(container, timeout_s=10), name))

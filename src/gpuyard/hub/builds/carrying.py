@@ -16,7 +16,7 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.tables import Attempt
 from gpuyard.protocol.builds import BuildHeldUp, PullBuild, ReceiveBuild, SendBuild, build_id_of
 from gpuyard.protocol.facts import Problem
@@ -24,6 +24,7 @@ from gpuyard.protocol.facts import Problem
 TRANSFER_TIMEOUT_S = 6 * 3600
 RETRY_S = (1, 2, 5, 10, 30, 60)
 _TELL_TIMEOUT_S = 10
+_SETTLE_S = 5  # for the server to say that it waits no longer
 _FRESH = timedelta(seconds=30)  # its server's inventory may not list it yet
 _LASTING = ("image-differs", "wrong-platform", "unknown-call", "image-lost")
 
@@ -40,23 +41,24 @@ def builds_in_use(db: Session, server_id: str | None = None) -> set[str]:
 async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
     """For an image that the server awaits. It is tried again until this is cancelled."""
     failures = 0
-    with hub.bus.watching(Topic("servers")) as presence:
-        while True:
-            # A server gets only what was placed on it, so that one bad server cannot collect everyone's images.
-            build = await hub.store.read(
-                lambda db: db.get(Build, build_id) if build_id in builds_in_use(db, server.id) else None
-            )
-            try:
-                if build:
-                    await carry(hub, server, build)
-            except Conflict as refusal:
-                failures += refusal.code != "holders-offline"
-                final = refusal.code in _LASTING or failures > len(RETRY_S)
-                detail = str(refusal) if final or not failures else f"{refusal} It is tried again."
-                news = BuildHeldUp(build_id=build_id, problem=Problem(code=refusal.code, detail=detail), final=final)
-                with suppress(Conflict):
-                    await server.require_link().call(news, type(None), _TELL_TIMEOUT_S)
-            await presence.wait(RETRY_S[min(failures, len(RETRY_S) - 1)])
+    while True:
+        # A server gets only what was placed on it, so that one bad server cannot collect everyone's images.
+        build = await hub.store.read(
+            lambda db: db.get(Build, build_id) if build_id in builds_in_use(db, server.id) else None
+        )
+        try:
+            if build:
+                await carry(hub, server, build)
+            await asyncio.sleep(_SETTLE_S)
+        except Conflict as refusal:
+            waits = refusal.code == "holders-offline"
+            final = refusal.code in _LASTING or (not waits and failures == len(RETRY_S))
+            detail = str(refusal) if final or waits else f"{refusal} It is tried again."
+            news = BuildHeldUp(build_id=build_id, problem=Problem(code=refusal.code, detail=detail), final=final)
+            with suppress(Conflict):
+                await server.require_link().call(news, type(None), _TELL_TIMEOUT_S)
+            await asyncio.sleep(RETRY_S[0 if waits or final else failures])
+            failures = 0 if final else failures + (not waits)
 
 
 async def carry(hub: Hub, target: LiveServer, build: Build) -> None:

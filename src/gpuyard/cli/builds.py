@@ -150,5 +150,5 @@ def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
 
 def _print_log(client: Client, image: OwnImage | str, follow: bool, *, to_stderr: bool) -> None:
     for text in client.own_images.log(image, follow):
-        plain = click.unstyle(text).replace("\r\n", "\n").replace("\r", "\n").expandtabs()
+        plain = text.replace("\r\n", "\n").replace("\r", "\n").expandtabs()
         click.echo("\n".join(map(printable, plain.split("\n"))), nl=False, err=to_stderr)

@@ -2,6 +2,7 @@
 
 import click
 
+from gpuyard.cli import builds
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, age, counted, image_size, print_json, print_table, say, styled
 from gpuyard.cli.pulls import amount, follow
@@ -179,3 +180,7 @@ def _notes(image: FleetImage | ImageCopy) -> str:
         versions = f"{image.version_count} versions"
         notes = {"pinned": image.pinned, versions: image.version_count > 1, "not allowed": not image.allowed}
     return ", ".join(note for note, applies in notes.items() if applies)
+
+
+for command in builds.COMMANDS:
+    images.add_command(command)

@@ -125,8 +125,10 @@ class OwnImages:
 
     def wait(self, image: OwnImage | str) -> OwnImage:
         """Until it is ready. Raises BuildFailed."""
-        while (image := self.get(image)).state == "working":
+        image = self.get(image)
+        while image.state == "working":
             time.sleep(_POLL_S)
+            image = self.get(image)
         if image.state != "ready":
             raise BuildFailed(f"{image.name} was not made. {image.reason or 'It was cancelled.'}")
         return image

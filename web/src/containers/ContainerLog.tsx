@@ -37,7 +37,7 @@ const logQuery = ({ id, docker_id }: Container) =>
     },
   });
 
-function Output({ text }: { text: string }) {
+export function Output({ text }: { text: string }) {
   const { t } = useTranslation();
   const box = useRef<HTMLPreElement>(null);
   const following = useRef(true);

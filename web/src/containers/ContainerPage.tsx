@@ -4,6 +4,7 @@ import { type ComponentType, lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
+import { SaveButton } from "../builds/SaveButton";
 import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
@@ -154,6 +155,7 @@ export default function ContainerPage() {
           actions={
             <>
               <OpenButton type="primary" container={container} />
+              <SaveButton container={container} />
               <ContainerActions container={container} onDeleted={() => navigate("/containers")} />
             </>
           }

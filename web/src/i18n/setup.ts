@@ -2,6 +2,7 @@ import i18next from "i18next";
 import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
 import app from "../app/en.json";
+import builds from "../builds/en.json";
 import containers from "../containers/en.json";
 import files from "../files/en.json";
 import folders from "../folders/en.json";
@@ -28,6 +29,7 @@ import usage from "../usage/en.json";
 const en = {
   alerts,
   app,
+  builds,
   containers,
   folders,
   files,

@@ -1,6 +1,7 @@
 import { CloudDownloadOutlined } from "@ant-design/icons";
 import { Button, Tabs } from "antd";
 import { useTranslation } from "react-i18next";
+import { OwnImagesTab } from "../builds/OwnImagesTab";
 import { useSession } from "../session/useSession";
 import { openDialog } from "../ui/Dialogs";
 import { Page } from "../ui/Page";
@@ -17,6 +18,7 @@ export default function ImagesPage() {
   const [asked, setAsked] = useUrlState("tab", "fleet");
   const tabs = [
     { key: "fleet", label: t("images.fleet"), right: "server.view", Body: FleetTab },
+    { key: "own", label: t("builds.tab"), right: "server.view", Body: OwnImagesTab },
     { key: "catalogue", label: t("images.catalogue.title"), right: "server.view", Body: CatalogueTab },
     { key: "pulls", label: t("images.pulls.title"), right: "pull.view", Body: PullsTab },
   ].filter(({ right }) => can(right));

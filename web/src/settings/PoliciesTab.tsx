@@ -1,4 +1,5 @@
 import type { ComponentType } from "react";
+import { BuildSettings } from "../builds/BuildSettings";
 import { HomeSettings } from "../homes/HomeSettings";
 import { AllowedImages, ImageCleanup } from "../images/ImageSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
@@ -12,6 +13,7 @@ const SECTIONS: Record<string, ComponentType> = {
   NetworkSettings,
   AllowedImages,
   ImageCleanup,
+  BuildSettings,
 };
 
 export function PoliciesTab() {

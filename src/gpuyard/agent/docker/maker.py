@@ -28,6 +28,7 @@ _SETTINGS = (
     *("Env", "Cmd", "Entrypoint", "User", "WorkingDir", "Labels"),
     *("ExposedPorts", "Volumes", "StopSignal", "Healthcheck", "Shell"),
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # Docker paints all of a step's standard error red
 _CPU_PERIOD_US = 100_000
 _SLOW_S = 3600.0
 
@@ -120,7 +121,7 @@ class DockerMaker:
             "cpuquota": str(round(order.cpus * _CPU_PERIOD_US)),
         }
         try:
-            await self._post("build", options, context(), lambda line: say(line.stream))
+            await self._post("build", options, context(), lambda line: say(_COLOUR.sub("", line.stream)))
         except DockerSaidNo as error:
             raise _build_failure(error.message, new) from error
 

@@ -1,0 +1,194 @@
+import { BuildOutlined, PlusOutlined } from "@ant-design/icons";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { App, Button } from "antd";
+import { useTranslation } from "react-i18next";
+import { StartContainer } from "../containers/StartContainer";
+import { formatBytes } from "../i18n/format";
+import { useSession } from "../session/useSession";
+import { Action, IN_ROW } from "../ui/Action";
+import { Age } from "../ui/Age";
+import { Clip } from "../ui/Clip";
+import { Confirm } from "../ui/Confirm";
+import { openDialog } from "../ui/Dialogs";
+import { Filters, NoMatch, useFilters } from "../ui/Filters";
+import { None } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
+import { BuildLog } from "./BuildLog";
+import { BuildImage, ShareImage } from "./dialogs";
+import { BuildState, shortName } from "./marks";
+import { deleteOwnImage, fetchSource, type OwnImage, ownImagesQuery } from "./queries";
+
+function BuildButton() {
+  const { t } = useTranslation();
+  if (!useSession().can("image.build")) return null;
+  return (
+    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<BuildImage />)}>
+      {t("builds.buildTitle")}
+    </Button>
+  );
+}
+
+function Actions({ image }: { image: OwnImage }) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const { can, user } = useSession();
+  const name = shortName(image);
+  const edit = useMutation({
+    mutationFn: () => fetchSource(image.id),
+    onSuccess: ({ dockerfile }) => openDialog(<BuildImage earlier={{ name, dockerfile: dockerfile ?? "" }} />),
+    onError: (error) => void message.error(error.message),
+  });
+  const mine = image.owner === user.username;
+  const confirmDelete = () =>
+    openDialog(
+      <Confirm title={t("builds.deleteTitle", { name })} verb={t("ui.delete")} action={() => deleteOwnImage(image.id)}>
+        {!mine && <b>{t("builds.othersOwn", { owner: image.owner })} </b>}
+        {t("builds.deleteCost")}
+      </Confirm>,
+    );
+  return (
+    <div className="actions">
+      {mine && image.origin === "built" && can("image.build") && (
+        <Action {...IN_ROW} blockedBy={image.state === "working" && t("builds.busy")} onClick={() => edit.mutate()}>
+          {t("builds.edit")}
+        </Action>
+      )}
+      {can("container.create") && (
+        <Action
+          {...IN_ROW}
+          blockedBy={!image.usable && t("builds.notReady")}
+          onClick={() => openDialog(<StartContainer image={image.name} />)}
+        >
+          {t("builds.run")}
+        </Action>
+      )}
+      {(mine || can("everyone.manage")) && can("image.share") && (
+        <>
+          <Action {...IN_ROW} onClick={() => openDialog(<BuildLog image={image} />)}>
+            {t("builds.log")}
+          </Action>
+          <Action {...IN_ROW} onClick={() => openDialog(<ShareImage image={image} />)}>
+            {t("builds.share")}
+          </Action>
+          <Action {...IN_ROW} danger onClick={confirmDelete}>
+            {t("ui.delete")}
+          </Action>
+        </>
+      )}
+    </div>
+  );
+}
+
+function Holders({ image: { servers, in_registry, usable } }: { image: OwnImage }) {
+  const { t } = useTranslation();
+  const names = servers.map(({ name, online }) => (online ? name : t("builds.offline", { name })));
+  if (in_registry) names.unshift(t("builds.registry"));
+  if (names.length > 0) return <Clip text={names.join(", ")} />;
+  return usable ? <span data-tone="bad">{t("builds.lost")}</span> : <None />;
+}
+
+function useColumns(): Column<OwnImage>[] {
+  const { t } = useTranslation();
+  const audience = ({ project_name, visibility }: OwnImage) => project_name ?? t(`builds.visibility.${visibility}`);
+  return [
+    {
+      key: "name",
+      title: t("builds.name"),
+      card: "bare",
+      sortBy: ({ name }) => name,
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
+    {
+      key: "state",
+      title: t("builds.status"),
+      width: 110,
+      sortBy: ({ state }) => state,
+      cell: (row) => <BuildState {...row} />,
+    },
+    {
+      key: "who",
+      title: t("builds.visibleTo"),
+      width: 130,
+      sortBy: audience,
+      cell: (row) => <Clip text={audience(row)} />,
+    },
+    { key: "holders", title: t("builds.heldBy"), width: "15%", cell: (image) => <Holders image={image} /> },
+    {
+      key: "size",
+      title: t("builds.size"),
+      width: 100,
+      end: true,
+      sortBy: ({ size_bytes }) => size_bytes,
+      cell: ({ size_bytes }) => (size_bytes === null ? <None /> : formatBytes(size_bytes)),
+    },
+    {
+      key: "made",
+      title: t("builds.made"),
+      width: 135,
+      sortBy: ({ made_at }) => made_at,
+      cell: ({ made_at }) => (made_at ? <Age time={made_at} /> : <None />),
+    },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 280,
+      end: true,
+      card: "bare",
+      cell: (row) => <Actions image={row} />,
+    },
+  ];
+}
+
+function Row(props: LineProps<OwnImage>) {
+  const { t } = useTranslation();
+  const { reason, registry_problem, usable, state } = props.row;
+  const said = [reason, usable && state !== "ready" && t("builds.earlierWorks"), registry_problem].filter(Boolean);
+  return <Line {...props} below={said.length > 0 && <span className="quiet">{said.join(" ")}</span>} />;
+}
+
+function OwnImages({ images }: { images: OwnImage[] }) {
+  const { t } = useTranslation();
+  const { user } = useSession();
+  const filters = useFilters("whose");
+  const columns = useColumns();
+  if (images.length === 0) {
+    return (
+      <Notice icon={BuildOutlined} title={t("builds.emptyTitle")} text={t("builds.emptyText")}>
+        <BuildButton />
+      </Notice>
+    );
+  }
+  const shown = images.filter(
+    ({ name, owner, project_name }) =>
+      (!filters.choice || owner === user.username) && filters.finds(name, project_name),
+  );
+  return (
+    <>
+      <div className="inline">
+        <Filters
+          filters={filters}
+          searchLabel={t("builds.search")}
+          choiceLabel={t("builds.whose")}
+          choices={[
+            { value: "", label: t("builds.anyones") },
+            { value: "mine", label: t("builds.mine") },
+          ]}
+        />
+        <div className="push">
+          <BuildButton />
+        </div>
+      </div>
+      {shown.length === 0 ? (
+        <NoMatch filters={filters} />
+      ) : (
+        <Table label={t("builds.tab")} rows={shown} rowKey={byId} columns={columns} defaultSort="name" line={Row} />
+      )}
+    </>
+  );
+}
+
+export function OwnImagesTab() {
+  return <Loaded query={useQuery(ownImagesQuery)}>{(images) => <OwnImages images={images} />}</Loaded>;
+}

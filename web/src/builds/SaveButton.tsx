@@ -1,0 +1,19 @@
+import { useTranslation } from "react-i18next";
+import type { Container } from "../containers/queries";
+import { useSession } from "../session/useSession";
+import { Action } from "../ui/Action";
+import { openDialog } from "../ui/Dialogs";
+import { SaveImage } from "./dialogs";
+
+export function SaveButton({ container: { id, name, docker_id, deleting } }: { container: Container }) {
+  const { t } = useTranslation();
+  if (!useSession().can("image.save") || deleting) return null;
+  return (
+    <Action
+      blockedBy={docker_id === null && t("builds.noFiles")}
+      onClick={() => openDialog(<SaveImage id={id} name={name} />)}
+    >
+      {t("builds.save")}
+    </Action>
+  );
+}

@@ -106,7 +106,7 @@ def test_a_saved_image_has_the_files_and_the_first_settings_and_no_secret(real, 
     container = real.running(owner.http, image="lab/tuned:1", server_id=real.server.id, **secrets)
     inside(real.server, container, "echo package >/tmp/installed; echo SECRET-file >/tmp/key")
     container = restart(real, container, gpus=1)
-    inside(real.server, container, 'rm /tmp/key; case "$HOME" in /home/*) echo SECRET-home >~/key;; esac')
+    inside(real.server, container, "rm /tmp/key && echo SECRET-home >/home/student-01/key")
 
     image = owner.images.wait(owner.images.save(container["id"], "thesis"))
 

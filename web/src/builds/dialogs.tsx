@@ -103,7 +103,7 @@ export function BuildImage({ earlier }: { earlier?: Partial<Building> }) {
           <input
             ref={chooser}
             type="file"
-            hidden
+            style={{ display: "none" }}
             onChange={({ target }) => {
               read(target.files?.[0]);
               target.value = "";

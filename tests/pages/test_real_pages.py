@@ -184,6 +184,14 @@ def test_a_page_says_why_it_waits_and_tries_again(real, owners):
         assert "&lt;b&gt;idle&lt;/b&gt; is not running" in page.text
 
 
+def test_a_template_skips_an_entry_point_that_would_fail(real):
+    real.server.engine.make_image("lab/fussy:1", changes=['ENTRYPOINT ["false"]'])
+    template = {"name": "Fussy", "image": "lab/fussy:1", "command": ["true"], "skip_entrypoint": True, "gpus": 0}
+    template_id = ok(real.hub.admin.post("/templates", json=template))["id"]
+    container = ok(real.hub.admin.post("/containers", json={"template_id": template_id}))
+    assert real.hub.await_state(container, "stopped")["exit_code"] == 0
+
+
 def signed_in(page, hub_url, client, path):
     page.goto(f"{hub_url}{path}#token={client.headers['Authorization'].removeprefix('Bearer ')}")
 

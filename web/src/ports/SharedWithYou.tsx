@@ -9,9 +9,9 @@ export function SharedWithYou() {
   const { data: shared = [] } = useQuery(sharedQuery);
   if (shared.length === 0) return null;
   return (
-    <>
+    <section className="panel shared-ports">
       <h2>{t("ports.sharedWithYou")}</h2>
-      <ul className="panel entries" aria-label={t("ports.sharedWithYou")}>
+      <ul className="entries" aria-label={t("ports.sharedWithYou")}>
         {shared.map(({ container_id, container_name, owner, port, name, running }) => (
           <li key={openPath(container_id, port)}>
             <div className="inline">
@@ -27,6 +27,6 @@ export function SharedWithYou() {
           </li>
         ))}
       </ul>
-    </>
+    </section>
   );
 }

@@ -43,7 +43,7 @@ class Door:
                 return await visit.permit.run(self._proxy.forward(request, visit, rest))
         except TunnelError as error:
             if _is_navigation(request):
-                return notices.waiting(error, f"{self._hub_url(request)}/containers")
+                return notices.waiting(error, request.raw_path, f"{self._hub_url(request)}/containers")
             return notices.refusal(503, str(error))
 
     async def _enter(self, owner_id: str, ticket: str) -> web.Response:

@@ -18,7 +18,7 @@ _PAGE = """<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
-<meta http-equiv="refresh" content="{retry_s}">
+<meta http-equiv="refresh" content="{retry_s}; url={path}">
 <link rel="icon" href="data:,">
 <title>{title} · gpuyard</title>
 <style>
@@ -39,9 +39,10 @@ def refusal(status: int, sentence: str) -> web.Response:
     return web.Response(status=status, text=f"{sentence}\n", headers=headers)
 
 
-def waiting(why: TunnelError, hub_url: str) -> web.Response:
+def waiting(why: TunnelError, path: str, hub_url: str) -> web.Response:
     text = _PAGE.format(
         retry_s=_QUICK_RETRY_S if why.code in _SOON else _SLOW_RETRY_S,
+        path=escape(path),  # with none, an address that has a fragment would only scroll
         title=(_SOON | _LATER).get(why.code, "No answer"),
         detail=escape(str(why)),
         hub_url=escape(hub_url),

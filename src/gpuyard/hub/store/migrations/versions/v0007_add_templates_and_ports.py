@@ -48,7 +48,7 @@ _FIRST_TEMPLATES: list[dict[str, object]] = [
     },
     {
         "name": "Shell",
-        "description": "PyTorch and conda, for the terminal and SSH.",
+        "description": "PyTorch, for the terminal and SSH.",
         "image": "pytorch/pytorch:2.7.0-cuda12.6-cudnn9-runtime",
         "command": ["sleep", "infinity"],
     },

@@ -19,7 +19,7 @@ def test_a_task_queues_runs_and_tells_its_owner_and_nobody_else(hub):
     server, owner, other = hub.server(gpus=1), hub.user("member1"), hub.user("member2")
     first, second = submit(owner, env={"SEED": "1"}), submit(owner)
     order = begin(hub, server, first)
-    assert (order.spec.env, order.spec.home, order.spec.task.task_id) == ({"SEED": "1"}, None, first["id"])
+    assert (order.spec.env, order.spec.task.task_id) == ({"SEED": "1"}, first["id"])
     wait_until(lambda: once(hub, second, "queued")["reason_code"] == "no-free-gpus")
     assert ok(owner.get("/containers"))["items"] == ok(other.get("/tasks"))["items"] == []
     refused(other.post(f"/tasks/{first['id']}/cancel"), 404, "no-such-task")

@@ -66,9 +66,9 @@ function Servers({ folder: { name, server_count: count, lacking } }: { folder: F
     );
   }
   return (
-    <Action {...IN_ROW} onClick={explain}>
+    <Action {...IN_ROW} style={{ paddingInline: 0, border: 0 }} onClick={explain}>
       <Status tone="warning" icon={ExclamationCircleFilled}>
-        {t("folders.onSome", { count })}
+        {t("folders.onSome")}
       </Status>
     </Action>
   );

@@ -24,7 +24,10 @@ function Offer({ reason, owner, onMoving }: Props) {
     <>
       <Alert
         type="info"
-        title={`${t("homes.moveCost")} ${names && t("homes.stayBehind", { names, server: home.server_name })}`}
+        title={
+          home.move_refusal ??
+          `${t("homes.moveCost")} ${names && t("homes.stayBehind", { names, server: home.server_name })}`
+        }
         action={
           <Action
             blockedBy={home.move_refusal ?? false}

@@ -53,7 +53,9 @@ def _gpus(count: float) -> str:
 
 
 def notices(told: Sequence[Notice]) -> Section:
-    lines = [[Text.assemble(styled(each.title or "Your files", "yellow"), ": ", printable(each.detail))] for each in told]
+    lines = [
+        [Text.assemble(styled(each.title or "Your files", "yellow"), ": ", printable(each.detail))] for each in told
+    ]
     return Section(_heading("NOTICES", str(len(told)), "yellow"), lines)
 
 

@@ -1335,6 +1335,210 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/tasks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tasks
+         * @description Newest first. An admin's list holds everyone's. One that is `unknown` is found under its last state.
+         */
+        get: operations["list_tasks"];
+        put?: never;
+        /**
+         * Submit Task
+         * @description It queues. 422 where it could never fit.
+         */
+        post: operations["submit_task"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Task */
+        get: operations["get_task"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel Task
+         * @description 409 where it has ended.
+         */
+        post: operations["cancel_task"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/again": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Task Again
+         * @description A new task with the same request and code, and no start time or prerequisites.
+         */
+        post: operations["run_task_again"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Sweeps
+         * @description Newest first.
+         */
+        get: operations["list_sweeps"];
+        put?: never;
+        /**
+         * Submit Sweep
+         * @description All of it queues, or none. Its runs are `GET /tasks?sweep_id=`.
+         */
+        post: operations["submit_sweep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Sweep */
+        get: operations["get_sweep"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Sweep */
+        post: operations["cancel_sweep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps/{id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Sweep
+         * @description Queues the runs that have failed, each as a further attempt of the same task.
+         */
+        post: operations["retry_sweep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Schedules
+         * @description Newest first.
+         */
+        get: operations["list_schedules"];
+        put?: never;
+        /**
+         * Create Schedule
+         * @description A turn is skipped while the last one's task waits or runs.
+         */
+        post: operations["create_schedule"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Schedule
+         * @description The tasks that it has submitted go on.
+         */
+        delete: operations["delete_schedule"];
+        options?: never;
+        head?: never;
+        /** Change Schedule */
+        patch: operations["change_schedule"];
+        trace?: never;
+    };
     "/api/v1/containers/{id}/files": {
         parameters: {
             query?: never;
@@ -1979,6 +2183,21 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Advice */
+        Advice: {
+            /**
+             * Field
+             * @description Of the request.
+             */
+            field: string;
+            /**
+             * Value
+             * @description What to ask for next time.
+             */
+            value: number | null;
+            /** Text */
+            text: string;
+        };
         /** Alert */
         Alert: {
             /** Id */
@@ -2341,7 +2560,13 @@ export interface components {
             /** Mig Profile */
             mig_profile: string | null;
             /** Time Limit S */
-            time_limit_s: null;
+            time_limit_s: number | null;
+            /** Priority */
+            priority: number;
+            /** Urgent */
+            urgent: boolean;
+            /** Preemptible */
+            preemptible: boolean;
             /** Home */
             home: boolean;
             /** Root */
@@ -2355,21 +2580,12 @@ export interface components {
             pool_id: null;
             /** Project Id */
             project_id: string | null;
-            /** Template Id */
-            template_id: string | null;
-            /** Template Name */
-            template_name: string | null;
-            app: components["schemas"]["App"] | null;
             /** Project Name */
             project_name: string | null;
-            /** State */
-            state: ("queued" | "starting" | "running" | "stopping" | "stopped" | "failed") | "unknown";
             /** Reason */
             reason: string | null;
             /** Reason Code */
             reason_code: string | null;
-            /** Deleting */
-            deleting: boolean;
             /** Assigned Server Id */
             assigned_server_id: string | null;
             /** Server Name */
@@ -2399,6 +2615,15 @@ export interface components {
             started_at: string | null;
             /** Ended At */
             ended_at: string | null;
+            /** Template Id */
+            template_id: string | null;
+            /** Template Name */
+            template_name: string | null;
+            app: components["schemas"]["App"] | null;
+            /** State */
+            state: ("queued" | "starting" | "running" | "stopping" | "stopped" | "failed") | "unknown";
+            /** Deleting */
+            deleting: boolean;
             /**
              * Idle Stop At
              * @description When it will be stopped, unless it is used or kept.
@@ -2406,6 +2631,22 @@ export interface components {
             idle_stop_at: string | null;
             /** Kept Until */
             kept_until: string | null;
+        };
+        /** Counts */
+        Counts: {
+            /** Queued */
+            queued: number;
+            /**
+             * Running
+             * @description With those that are starting or being cancelled.
+             */
+            running: number;
+            /** Succeeded */
+            succeeded: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
         };
         /** DeletedCopy */
         DeletedCopy: {
@@ -2564,8 +2805,6 @@ export interface components {
              * @description `repository:tag`; for an image with no tag, its digest or its id.
              */
             name: string;
-            /** Label */
-            label: string | null;
             /** Server Count */
             server_count: number;
             /**
@@ -3488,31 +3727,31 @@ export interface components {
             /** Memory Mib */
             memory_mib?: number | null;
             /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /**
              * Wait
              * @description Queue where nothing fits now, instead of answering 409.
              * @default false
              */
             wait?: boolean;
             /**
-             * Home
-             * @description $HOME is your lasting home. Default: as before, else true.
-             */
-            home?: boolean | null;
-            /**
-             * Root
-             * @description Run as root, where an admin allows it. Default: as before.
-             */
-            root?: boolean | null;
-            /**
              * Image
              * @description Required, unless the template names it.
              */
             image?: string;
-            /**
-             * Template Id
-             * @description Its values stand in for those that are left out.
-             */
-            template_id?: string | null;
             /** Name */
             name?: string | null;
             /** Command */
@@ -3526,12 +3765,33 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Time Limit S */
-            time_limit_s?: null;
             /** Pool Id */
             pool_id?: null;
             /** Project Id */
             project_id?: string | null;
+            /**
+             * Priority
+             * @description Higher goes first among your own work.
+             * @default 0
+             */
+            priority?: number;
+            /**
+             * Urgent
+             * @description For admins: it goes before everyone's work.
+             * @default false
+             */
+            urgent?: boolean;
+            /**
+             * Preemptible
+             * @description It may borrow idle quota, and is then stopped to give it back.
+             * @default false
+             */
+            preemptible?: boolean;
+            /**
+             * Template Id
+             * @description Its values stand in for those that are left out.
+             */
+            template_id?: string | null;
         };
         /** NewExec */
         NewExec: {
@@ -3644,6 +3904,123 @@ export interface components {
              */
             project_id?: string | null;
         };
+        /** NewSchedule */
+        NewSchedule: {
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /** Image */
+            image: string;
+            /** Name */
+            name?: string | null;
+            /** Command */
+            command?: string[] | null;
+            /**
+             * Env
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /** Server Id */
+            server_id?: string | null;
+            /** Pool Id */
+            pool_id?: null;
+            /** Project Id */
+            project_id?: string | null;
+            /**
+             * Priority
+             * @description Higher goes first among your own work.
+             * @default 0
+             */
+            priority?: number;
+            /**
+             * Urgent
+             * @description For admins: it goes before everyone's work.
+             * @default false
+             */
+            urgent?: boolean;
+            /**
+             * Preemptible
+             * @description It may borrow idle quota, and is then stopped to give it back.
+             * @default false
+             */
+            preemptible?: boolean;
+            /**
+             * Servers
+             * @description Each gets all that is asked for.
+             * @default 1
+             */
+            servers?: number;
+            /**
+             * Retries
+             * @description Further attempts after a failure.
+             * @default 0
+             */
+            retries?: number;
+            /**
+             * After
+             * @description The ids of tasks that must succeed first.
+             * @default []
+             */
+            after?: string[];
+            /**
+             * Start At
+             * @description It joins the queue no sooner than this.
+             */
+            start_at?: string | null;
+            /**
+             * Cron
+             * @example 30 2 * * 1-5
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone?: string;
+        };
         /** NewSshKey */
         NewSshKey: {
             /**
@@ -3656,6 +4033,241 @@ export interface components {
              * @description By default the key's comment.
              */
             name?: string | null;
+        };
+        /**
+         * NewSweep
+         * @description `{NAME}` in the command or a variable stands for that parameter, which is also in GPUYARD_PARAM_NAME.
+         */
+        NewSweep: {
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /** Image */
+            image: string;
+            /** Name */
+            name?: string | null;
+            /** Command */
+            command?: string[] | null;
+            /**
+             * Env
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /** Server Id */
+            server_id?: string | null;
+            /** Pool Id */
+            pool_id?: null;
+            /** Project Id */
+            project_id?: string | null;
+            /**
+             * Priority
+             * @description Higher goes first among your own work.
+             * @default 0
+             */
+            priority?: number;
+            /**
+             * Urgent
+             * @description For admins: it goes before everyone's work.
+             * @default false
+             */
+            urgent?: boolean;
+            /**
+             * Preemptible
+             * @description It may borrow idle quota, and is then stopped to give it back.
+             * @default false
+             */
+            preemptible?: boolean;
+            /**
+             * Servers
+             * @description Each gets all that is asked for.
+             * @default 1
+             */
+            servers?: number;
+            /**
+             * Retries
+             * @description Further attempts after a failure.
+             * @default 0
+             */
+            retries?: number;
+            /**
+             * After
+             * @description The ids of tasks that must succeed first.
+             * @default []
+             */
+            after?: string[];
+            /**
+             * Start At
+             * @description It joins the queue no sooner than this.
+             */
+            start_at?: string | null;
+            /**
+             * Grid
+             * @description A run for every combination.
+             * @default {}
+             */
+            grid?: {
+                [key: string]: (string | boolean | number)[];
+            };
+            /**
+             * Runs
+             * @description A run for each of these; with `grid`, for each of these and each combination.
+             * @default []
+             */
+            runs?: {
+                [key: string]: string | boolean | number;
+            }[];
+            /** Max Running */
+            max_running?: number | null;
+        };
+        /** NewTask */
+        NewTask: {
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /** Image */
+            image: string;
+            /** Name */
+            name?: string | null;
+            /** Command */
+            command?: string[] | null;
+            /**
+             * Env
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /** Server Id */
+            server_id?: string | null;
+            /** Pool Id */
+            pool_id?: null;
+            /** Project Id */
+            project_id?: string | null;
+            /**
+             * Priority
+             * @description Higher goes first among your own work.
+             * @default 0
+             */
+            priority?: number;
+            /**
+             * Urgent
+             * @description For admins: it goes before everyone's work.
+             * @default false
+             */
+            urgent?: boolean;
+            /**
+             * Preemptible
+             * @description It may borrow idle quota, and is then stopped to give it back.
+             * @default false
+             */
+            preemptible?: boolean;
+            /**
+             * Servers
+             * @description Each gets all that is asked for.
+             * @default 1
+             */
+            servers?: number;
+            /**
+             * Retries
+             * @description Further attempts after a failure.
+             * @default 0
+             */
+            retries?: number;
+            /**
+             * After
+             * @description The ids of tasks that must succeed first.
+             * @default []
+             */
+            after?: string[];
+            /**
+             * Start At
+             * @description It joins the queue no sooner than this.
+             */
+            start_at?: string | null;
         };
         /**
          * NewTemplate
@@ -3780,8 +4392,12 @@ export interface components {
             at: string;
             /** Container Id */
             container_id: string | null;
-            /** Container Name */
-            container_name: string | null;
+            /** Task Id */
+            task_id: string | null;
+            /** Sweep Id */
+            sweep_id: string | null;
+            /** Title */
+            title: string | null;
             /** Code */
             code: string;
             /** Detail */
@@ -4033,6 +4649,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Schedule] */
+        Page_Schedule_: {
+            /** Items */
+            items: components["schemas"]["Schedule"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Server] */
         Page_Server_: {
             /** Items */
@@ -4058,6 +4681,20 @@ export interface components {
         Page_SshKey_: {
             /** Items */
             items: components["schemas"]["SshKey"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Sweep] */
+        Page_Sweep_: {
+            /** Items */
+            items: components["schemas"]["Sweep"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Task] */
+        Page_Task_: {
+            /** Items */
+            items: components["schemas"]["Task"][];
             /** Next */
             next: string | null;
         };
@@ -4445,6 +5082,39 @@ export interface components {
             /** Server Name */
             server_name: string;
         };
+        /**
+         * Run
+         * @description One attempt on one server.
+         */
+        Run: {
+            /** Id */
+            id: string;
+            /** Attempt */
+            attempt: number;
+            /** Rank */
+            rank: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "queued" | "starting" | "running" | "stopping" | "stopped" | "failed";
+            /** Reason */
+            reason: string | null;
+            /** Server Id */
+            server_id: string | null;
+            /** Server Name */
+            server_name: string | null;
+            /** Gpu Uuids */
+            gpu_uuids: string[];
+            /** Exit Code */
+            exit_code: number | null;
+            /** Started At */
+            started_at: string | null;
+            /** Ended At */
+            ended_at: string | null;
+            given: components["schemas"]["Load"] | null;
+            used: components["schemas"]["Used"] | null;
+        };
         /** Sample */
         Sample: {
             /**
@@ -4461,6 +5131,42 @@ export interface components {
              * @description Such as `thesis:v2`. An image of yours with this name is replaced.
              */
             name: string;
+        };
+        /** Schedule */
+        Schedule: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /** Cron */
+            cron: string;
+            /** Time Zone */
+            time_zone: string;
+            /** Explanation */
+            explanation: string;
+            /** Paused */
+            paused: boolean;
+            /** Next At */
+            next_at: string | null;
+            /** Last Task Id */
+            last_task_id: string | null;
+            /**
+             * Problem
+             * @description Why its last turn submitted nothing.
+             */
+            problem: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** ScheduleChange */
+        ScheduleChange: {
+            /** Paused */
+            paused: boolean;
         };
         /**
          * Server
@@ -4798,21 +5504,175 @@ export interface components {
             /** Memory Mib */
             memory_mib?: number | null;
             /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /**
              * Wait
              * @description Queue where nothing fits now, instead of answering 409.
              * @default false
              */
             wait?: boolean;
+        };
+        /** Sweep */
+        Sweep: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /** Max Running */
+            max_running: number | null;
+            /** Total */
+            total: number;
+            counts: components["schemas"]["Counts"];
             /**
-             * Home
-             * @description $HOME is your lasting home. Default: as before, else true.
+             * Created At
+             * Format: date-time
              */
-            home?: boolean | null;
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+        };
+        /**
+         * Task
+         * @description `assigned_server_id`, `gpu_uuids` and `docker_id` are those of its first server, in its latest attempt.
+         */
+        Task: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /** Image */
+            image: string;
+            /** Command */
+            command: string[] | null;
+            /** Env */
+            env: {
+                [key: string]: string;
+            };
+            /** Gpus */
+            gpus: number;
+            /** Gpu Models */
+            gpu_models: string[];
+            /** Cpus */
+            cpus: number | null;
+            /** Memory Mib */
+            memory_mib: number | null;
+            /** Server Id */
+            server_id: string | null;
+            /** Gpu Share */
+            gpu_share: number | null;
+            /** Gpu Memory Mib */
+            gpu_memory_mib: number | null;
+            /** Mig Profile */
+            mig_profile: string | null;
+            /** Time Limit S */
+            time_limit_s: number | null;
+            /** Priority */
+            priority: number;
+            /** Urgent */
+            urgent: boolean;
+            /** Preemptible */
+            preemptible: boolean;
+            /** Home */
+            home: boolean;
+            /** Root */
+            root: boolean;
             /**
-             * Root
-             * @description Run as root, where an admin allows it. Default: as before.
+             * Mounts
+             * @description As of its latest start. Deleting the container deletes none of them.
              */
-            root?: boolean | null;
+            mounts: components["schemas"]["Mount"][];
+            /** Pool Id */
+            pool_id: null;
+            /** Project Id */
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /** Assigned Server Id */
+            assigned_server_id: string | null;
+            /** Server Name */
+            server_name: string | null;
+            /** Simulated */
+            simulated: boolean;
+            /**
+             * Gpu Uuids
+             * @description The GPUs that it holds now.
+             */
+            gpu_uuids: string[];
+            /** Mig Uuid */
+            mig_uuid: string | null;
+            /** @description The part of a GPU that it holds now. */
+            share: components["schemas"]["Share"] | null;
+            /** Docker Id */
+            docker_id: string | null;
+            /** Exit Code */
+            exit_code: number | null;
+            pull: components["schemas"]["Pull"] | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Started At */
+            started_at: string | null;
+            /** Ended At */
+            ended_at: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "queued" | "starting" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "unknown";
+            /** Servers */
+            servers: number;
+            /** Retries */
+            retries: number;
+            /** After */
+            after: string[];
+            /** Start At */
+            start_at: string | null;
+            /** Sweep Id */
+            sweep_id: string | null;
+            /** Parameters */
+            parameters: {
+                [key: string]: string;
+            } | null;
+            /** Schedule Id */
+            schedule_id: string | null;
+            /**
+             * Attempt
+             * @description The number of its latest, from 1; 0 until it joins the queue.
+             */
+            attempt: number;
+            /**
+             * Runs
+             * @description Of its last 20 attempts.
+             */
+            runs: components["schemas"]["Run"][];
+            /**
+             * Advice
+             * @description From what it used, once it has ended.
+             */
+            advice: components["schemas"]["Advice"][];
         };
         /** Temperature */
         Temperature: {
@@ -4948,6 +5808,13 @@ export interface components {
              * @description How long it may exceed a share; null where it is only warned.
              */
             share_grace_s: number | null;
+        };
+        /** Used */
+        Used: {
+            mean: components["schemas"]["Load"];
+            peak: components["schemas"]["Load"];
+            /** Busy Gpus */
+            busy_gpus: number | null;
         };
         /** User */
         User: {
@@ -8111,6 +8978,459 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Container"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_tasks: {
+        parameters: {
+            query?: {
+                state?: ("queued" | "starting" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "unknown")[] | null;
+                name?: string | null;
+                /** @description Part of a name or an owner. */
+                search?: string | null;
+                owner?: string | null;
+                sweep_id?: string | null;
+                schedule_id?: string | null;
+                in_sweep?: boolean | null;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Task_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    submit_task: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTask"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_task: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_task: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    run_task_again: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_sweeps: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Sweep_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    submit_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSweep"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sweep"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sweep"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sweep"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    retry_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sweep"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_schedules: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Schedule_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSchedule"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Schedule"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScheduleChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Schedule"];
                 };
             };
             /** @description Refused */

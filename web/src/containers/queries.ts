@@ -6,7 +6,7 @@ const fetchContainer = (id: string) => body(api.GET("/api/v1/containers/{id}", {
 
 // Not the schemas themselves: the client drops their fields that can only be null.
 export type Container = Awaited<ReturnType<typeof fetchContainer>>;
-type NewContainer = Schemas["NewContainer"];
+type NewContainer = Omit<Schemas["NewContainer"], "pool_id">;
 
 export const at = (id: string) => ({ path: { id } });
 

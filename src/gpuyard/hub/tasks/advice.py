@@ -1,7 +1,7 @@
 """What a finished task should ask for next time, from what it used."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from gpuyard.hub.tasks.schemas import Advice, Run
 from gpuyard.hub.workloads.tables import Wish
@@ -35,10 +35,10 @@ def _after_failure(wish: Wish, runs: Sequence[Run], code: str | None) -> Iterato
 
 
 def _gpus(wish: Wish, runs: Sequence[Run]) -> Iterator[Advice]:
-    busy = _most([run.used and run.used.busy_gpus for run in runs])
-    peak_mib = _most([run.used and run.used.peak.gpu_memory_mib for run in runs])
-    percent = _most([run.used and run.used.mean.gpu_percent for run in runs])
-    given_mib = _most([run.given and run.given.gpu_memory_mib for run in runs])
+    busy = _most(runs, lambda run: run.used.busy_gpus if run.used else None)
+    peak_mib = _most(runs, lambda run: run.used.peak.gpu_memory_mib if run.used else None)
+    percent = _most(runs, lambda run: run.used.mean.gpu_percent if run.used else None)
+    given_mib = _most(runs, lambda run: run.given.gpu_memory_mib if run.given else None)
     if wish.gpus and busy == 0 and peak_mib == 0:
         yield Advice(field="gpus", value=0, text="It never used a GPU. Ask for none.")
     elif busy and busy < wish.gpus:
@@ -52,9 +52,9 @@ def _gpus(wish: Wish, runs: Sequence[Run]) -> Iterator[Advice]:
 
 
 def _host(runs: Sequence[Run]) -> Iterator[Advice]:
-    cpus = _most([run.used and run.used.mean.cpus for run in runs])
-    peak_cpus = _most([run.used and run.used.peak.cpus for run in runs])
-    given_cpus = _most([run.given and run.given.cpus for run in runs])
+    cpus = _most(runs, lambda run: run.used.mean.cpus if run.used else None)
+    peak_cpus = _most(runs, lambda run: run.used.peak.cpus if run.used else None)
+    given_cpus = _most(runs, lambda run: run.given.cpus if run.given else None)
     if cpus is not None and peak_cpus is not None and given_cpus:
         if cpus >= 0.9 * given_cpus:
             more = math.ceil(2 * given_cpus)
@@ -62,8 +62,8 @@ def _host(runs: Sequence[Run]) -> Iterator[Advice]:
         elif (enough := max(1, math.ceil(peak_cpus * HEADROOM))) <= given_cpus / 2:
             text = f"It used at most {peak_cpus:.1f} of {given_cpus:g} CPUs. {enough} would do."
             yield Advice(field="cpus", value=enough, text=text)
-    peak_mib = _most([run.used and run.used.peak.memory_mib for run in runs])
-    given_mib = _most([run.given and run.given.memory_mib for run in runs])
+    peak_mib = _most(runs, lambda run: run.used.peak.memory_mib if run.used else None)
+    given_mib = _most(runs, lambda run: run.given.memory_mib if run.given else None)
     if peak_mib and given_mib:
         enough = _whole_gib(peak_mib * HEADROOM)
         if not given_mib / 2 < enough < given_mib + _GIB:
@@ -78,10 +78,10 @@ def _time(wish: Wish, took_s: float) -> Iterator[Advice]:
         yield Advice(field="time_limit_s", value=enough_s, text=text)
 
 
-def _most(figures: Sequence[float | None]) -> float | None:
+def _most(runs: Sequence[Run], figure_of: Callable[[Run], float | None]) -> float | None:
     """Unknown for one member is unknown for all."""
-    known = [figure for figure in figures if figure is not None]
-    return max(known) if known and len(known) == len(figures) else None
+    known = [figure for figure in map(figure_of, runs) if figure is not None]
+    return max(known) if known and len(known) == len(runs) else None
 
 
 def _whole_gib(mib: float) -> int:

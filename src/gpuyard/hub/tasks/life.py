@@ -127,7 +127,7 @@ def _end(db: Session, first: Task, state: State, why: Problem | None, exit_code:
             continue
         _set(task, state, why)
         task.ended_at = now()
-        record_event(db, f"task.{state}", target_of(task), why and why.detail, "failed" if state == "failed" else "ok")
+        record_event(db, f"task.{state}", target_of(task), task.reason, "failed" if state == "failed" else "ok")
         telling.tell_end(db, task, unasked=why is not CANCELLED)
         later = select(Task).join(Task.prerequisites).where(Prerequisite.after_id == task.id, Task.state == "held")
         for follower in db.scalars(later).all():

@@ -151,6 +151,8 @@ class Placement(Answer):
     project_name: str | None
     reason: str | None
     reason_code: str | None
+    estimated_start: datetime | None = Field(default=None, description="While it waits.")
+    estimate_unknown: str | None = Field(default=None, description="While it waits: why there is no estimated_start.")
     assigned_server_id: str | None
     server_name: str | None
     simulated: bool

@@ -100,6 +100,9 @@ LOWEST_ROLE = {
 LOWEST_ROLE |= {f"{verb} {path[7:]}": "admin" for verb, path in ROUTES if path.startswith("/api/v1/settings")}
 
 
+BODIES = {"/api/v1/containers/{id}/save": {"name": "theirs"}}
+
+
 def status_of(hub, client, verb, path):
     return client.request(verb, hub.url + re.sub(r"{\w+}", "0", path), json={}).status_code
 
@@ -136,7 +139,7 @@ def test_a_member_cannot_see_or_touch_the_container_of_another(hub):
     for verb, path in ROUTES:
         if path.startswith("/api/v1/containers/{id}"):
             refused(
-                other.request(verb, hub.url + path.format(id=container["id"], port=80), json={}),
+                other.request(verb, hub.url + path.format(id=container["id"], port=80), json=BODIES.get(path, {})),
                 404,
                 "no-such-container",
             )

@@ -29,6 +29,7 @@ from gpuyard.hub.overview import routes as overview
 from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
+from gpuyard.hub.queue import routes as queue
 from gpuyard.hub.registries import routes as registries
 from gpuyard.hub.schedules import routes as schedules
 from gpuyard.hub.servers import routes as servers
@@ -63,6 +64,7 @@ FEATURES = (
     tasks,
     sweeps,
     schedules,
+    queue,
     files,
     terminals,
     ssh,

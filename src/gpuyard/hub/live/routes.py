@@ -35,6 +35,7 @@ LISTS = tuple(
             "registries",
             "containers",
             "tasks",
+            "queue",
             "homes",
             "folders",
             "ports",

@@ -26,6 +26,7 @@ class Project(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
+    quota_gpus: Mapped[float | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     deleted_at: Mapped[datetime | None]
     members: Mapped[list[Member]] = relationship(cascade="all, delete-orphan")

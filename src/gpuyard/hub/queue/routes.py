@@ -10,12 +10,12 @@ router = APIRouter(tags=["queue"])
 
 
 @router.get("/queue")
-async def get_queue(wanted: Annotated[Wanted, Query()], call: Annotated[Call, taking(Action.VIEW_QUEUE)]) -> Queue:
+async def get_queue(wanted: Annotated[Wanted, Query()], call: Annotated[Call, taking(Action.VIEW_TASKS)]) -> Queue:
     """Waiting work in the order of its turns, use and quotas, and a timeline for each GPU."""
     raise NotImplementedError
 
 
 @router.post("/queue/preview")
-async def preview(body: Draft, call: Annotated[Call, taking(Action.PREVIEW_QUEUE)], kind: Kind = "task") -> Preview:
+async def preview(body: Draft, call: Annotated[Call, taking(Action.VIEW_TASKS)], kind: Kind = "task") -> Preview:
     """When it would start, and what would start sooner. It changes nothing."""
     raise NotImplementedError

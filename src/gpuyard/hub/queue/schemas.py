@@ -29,7 +29,7 @@ class Wanted(Body):
     server_limit: int = Field(default=25, ge=0, le=200)
 
 
-class Size(Answer):
+class AskedSize(Answer):
     """Fields of a request."""
 
     gpus: int
@@ -50,7 +50,7 @@ class Outlook(Answer):
 
 
 class Offer(Outlook):
-    size: Size = Field(description="To take the offer, put these into the request.")
+    size: AskedSize = Field(description="To take the offer, put these into the request.")
     label: str = Field(examples=["2 GPUs"])
     starts_now: bool
 
@@ -73,7 +73,7 @@ class Waiter(Work, Outlook):
     position: int = Field(description="In the order of turns, from 1.")
     project_name: str | None
     sweep_id: str | None
-    size: Size
+    size: AskedSize
     label: str = Field(examples=["2 GPUs"])
     priority: int
     urgent: bool
@@ -82,7 +82,7 @@ class Waiter(Work, Outlook):
     since: datetime
 
 
-class Account(Answer):
+class Standing(Answer):
     id: str
     name: str
     gpus: float = Field(description="Held now. A share or a MIG instance counts as its part of a GPU.")
@@ -119,7 +119,7 @@ class Queue(Answer):
     at: datetime
     waiting: list[Waiter] = Field(description="Tasks that wait for a start time or another task are not here yet.")
     waiting_count: int = Field(description="Of all that the filter matches.")
-    users: list[Account] = Field(description="You, and those who hold, wait or lately held, the most first.")
-    projects: list[Account] = Field(description="Those with work or a quota.")
+    users: list[Standing] = Field(description="You, and those who hold, wait or lately held, the most first.")
+    projects: list[Standing] = Field(description="Those with work or a quota.")
     timeline: list[ServerLines]
     server_count: int = Field(description="Of all that the filter matches.")

@@ -11,11 +11,13 @@ from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
+from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.settings.section import Section
 from gpuyard.hub.usage.settings import IdleSettings, ShareSettings
 
 SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.
+    QueueSettings,
     IdleSettings,
     ShareSettings,
     NetworkSettings,

@@ -20,6 +20,7 @@ class User(Table):
     home_path: Mapped[str | None]  # a home that the site had before gpuyard
     may_be_root: Mapped[bool] = mapped_column(default=False, server_default=false())
     quota_gib: Mapped[float | None]  # None: the default in the settings
+    quota_gpus: Mapped[float | None]  # the same
     password_hash: Mapped[str | None]
     full_name: Mapped[str | None]
     email: Mapped[str | None]

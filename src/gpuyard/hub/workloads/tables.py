@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
-from sqlalchemy import ForeignKey, Index, String
+from sqlalchemy import ForeignKey, Index, String, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.projects.tables import Project
@@ -60,6 +60,11 @@ class Attempt(Table):
     idle_stop_at: Mapped[datetime | None]  # set while its owner is warned
     kept_until: Mapped[datetime | None]
     news_told_until: Mapped[datetime | None]  # by its server's clock
+    thousandths: Mapped[int | None]  # of each of its GPUs, where that is not the whole
+    on_loan: Mapped[bool] = mapped_column(default=False, server_default=false())  # in room that is kept for other work
+    stopped_for: Mapped[str | None]  # the waiting workload that it was preempted for
+    grace_s: Mapped[int | None]  # which it was given then
+    told_to_stop_at: Mapped[datetime | None]
     placed_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]

@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.ledger.rules import release
+from gpuyard.hub.quotas.use import add_use
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks import life
 from gpuyard.hub.workloads.states import Event
@@ -21,4 +22,5 @@ def apply(db: Session, workload: Workload, event: Event, why: Problem | None = N
 
 def end_attempt(db: Session, attempt: Attempt) -> None:
     attempt.ended_at = now()
+    add_use(db, attempt)
     release(db, attempt.id)

@@ -11,6 +11,7 @@ from gpuyard.cli.sizes import given, gpus_asked, part_asked, size_flags
 from gpuyard.cli.starting import await_start, outcome, print_log
 from gpuyard.client import Client, Container, ContainerFailed
 from gpuyard.client.containers import MAX_LOG_LINES
+from gpuyard.shared.quantities import span_text
 
 _names = click.argument("names", nargs=-1, required=True, metavar="CONTAINER...")
 _name = click.argument("name", metavar="CONTAINER")
@@ -81,6 +82,7 @@ def show(name: str, as_json: bool) -> None:
             "MIG UUID": container.mig_uuid,
             "CPUs": None if container.cpus is None else f"{container.cpus:g}",
             "Memory": container.memory_mib and size(container.memory_mib * 2**20),
+            "Time limit": container.time_limit_s and span_text(container.time_limit_s),
             "Mounts": ", ".join(m.path + " (read-only)" * m.read_only for m in container.mounts) or None,
             "Runs as": "root" if container.root else None,
             "Docker id": container.docker_id,

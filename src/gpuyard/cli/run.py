@@ -7,7 +7,7 @@ import click
 
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import note, print_json, say
-from gpuyard.cli.sizes import given, size_flags
+from gpuyard.cli.sizes import given, preemptible_option, priority_option, size_flags
 from gpuyard.cli.starting import await_start, outcome, print_log
 from gpuyard.client import Container, ContainerFailed
 
@@ -47,6 +47,8 @@ class _RunCommand(click.Command):
 @click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=True, help="Without your lasting home, it can run on any server.")
 @click.option("--root", is_flag=True, help="Run as root, as for apt, where an admin allows it.")
+@priority_option
+@preemptible_option
 @click.option("--wait", is_flag=True, help="Queue where nothing fits now, in place of failing.")
 @click.option("--detach", "-d", is_flag=True, help="Return once the hub has accepted it.")
 @click.option("--follow", "-f", is_flag=True, help="Print its log until it ends, and exit with its code.")
@@ -61,6 +63,8 @@ def run(
     project: str | None,
     home: bool,
     root: bool,
+    priority: int | None,
+    preemptible: bool | None,
     wait: bool,
     detach: bool,
     follow: bool,
@@ -91,6 +95,8 @@ def run(
         project=project,
         home=home,
         root=root,
+        priority=priority or 0,
+        preemptible=bool(preemptible),
         wait=wait,
         **given(size),
     )

@@ -1,33 +1,15 @@
 """The flags that say how much a workload asks for, and the words for it."""
 
-import re
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any, Protocol, TypeVar
 
 import click
 
 from gpuyard.cli.options import hub
 from gpuyard.cli.output import Cell, counted, print_table, size
+from gpuyard.shared.quantities import memory_mib, share, time_limit_s
 
 Command = TypeVar("Command", bound=Callable[..., None])
-_MEMORY = re.compile(r"(?P<number>[0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?P<unit>[mgt])(?:i?b?)", re.IGNORECASE | re.ASCII)
-_SHARE = re.compile(r"(?P<number>[0-9]{0,3}\.?[0-9]{1,9}|[0-9]{1,3}/[1-9][0-9]{0,3}) ?(?P<percent>%?)", re.ASCII)
-_MIB = {"m": 1, "g": 1024, "t": 1024**2}
-
-
-def memory_mib(text: str) -> int:
-    if (match := _MEMORY.fullmatch(text.strip())) is None:
-        raise ValueError("give a number with its unit, such as 512M or 16G.")
-    return round(float(match["number"]) * _MIB[match["unit"].lower()])
-
-
-def share(text: str) -> float:
-    match = _SHARE.fullmatch(text.strip())
-    value = Fraction(match["number"]) / (100 if match["percent"] else 1) if match else 0
-    if not 0 < value < 1:
-        raise ValueError("give a part of one GPU, such as 0.25, 1/4 or 25%.")
-    return float(value)
 
 
 def _mig_profile(ctx: click.Context, param: click.Parameter, profile: str | None) -> str | None:
@@ -58,8 +40,15 @@ _FLAGS = [
     click.option(
         "--memory", "memory_mib", type=memory_mib, metavar="SIZE", help="Such as 16G; by default a fair part."
     ),
+    click.option(
+        "--time-limit", "time_limit_s", type=time_limit_s, metavar="TIME", help="Stop it after 90m, 1:30:00 or 2d."
+    ),
 ]
-_NAMES = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile", "gpu_models", "cpus", "memory_mib")
+_NAMES = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile", "gpu_models", "cpus", "memory_mib", "time_limit_s")
+priority_option = click.option("--priority", type=int, metavar="N", help="Higher goes first among your own work.")
+preemptible_option = click.option(
+    "--preemptible/--no-preemptible", default=None, help="It may borrow idle quota, and be stopped to give it back."
+)
 
 
 def size_flags(command: Command) -> Command:

@@ -61,6 +61,9 @@ class Container(Record, frozen=True, kw_only=True):
     project_name: str | None = None
     cpus: float | None = None
     memory_mib: int | None = None
+    time_limit_s: int | None = None
+    priority: int = 0
+    preemptible: bool = False
     server_id: str | None = None  # the one asked for
     assigned_server_id: str | None = None
     server_name: str | None = None
@@ -105,6 +108,9 @@ class Containers:
         project: Project | str | None = None,
         cpus: float | None = None,
         memory_mib: int | None = None,
+        time_limit_s: int | None = None,
+        priority: int = 0,
+        preemptible: bool = False,
         server: Server | str | None = None,
         home: bool = True,
         root: bool = False,
@@ -128,6 +134,9 @@ class Containers:
             "project_id": None if project is None else Projects(self._connection).get(project).id,
             "cpus": cpus,
             "memory_mib": memory_mib,
+            "time_limit_s": time_limit_s,
+            "priority": priority,
+            "preemptible": preemptible,
             "server_id": None if server is None else self._servers.id_of(server),
             "home": home,
             "root": root,
@@ -161,6 +170,7 @@ class Containers:
         gpu_models: Sequence[str] | None = None,
         cpus: float | None = None,
         memory_mib: int | None = None,
+        time_limit_s: int | None = None,
     ) -> Container:
         """With its files. What is left as None stays as it was."""
         body = {
@@ -174,6 +184,7 @@ class Containers:
             "gpu_models": gpu_models,
             "cpus": cpus,
             "memory_mib": memory_mib,
+            "time_limit_s": time_limit_s,
         }
         answer = self._connection.request("POST", f"{self._path(container)}/start", body)
         return self._connection.parse(Container, answer)

@@ -25,7 +25,9 @@ SERVER_LIBRARIES = {
     "nvidia-ml-py",
     "platformdirs",
     "psutil",
+    "pyyaml",
     "rich",
+    "tzlocal",
     "uvloop",
 }
 IN_PLACE_OF_THE_HUB = """\

@@ -1,6 +1,5 @@
 import itertools
 import json
-import math
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -8,8 +7,8 @@ from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, 
 
 from gpuyard.hub.api.fields import Answer, satisfying
 from gpuyard.hub.tasks.schemas import NewTask
+from gpuyard.protocol.sweeps import MAX_RUNS, count_runs
 
-MAX_RUNS = 2000
 MAX_PARAMETERS = 50
 
 Parameter = Annotated[
@@ -35,11 +34,9 @@ class NewSweep(NewTask):
 
     @model_validator(mode="after")
     def _has_a_size(self) -> Self:
-        count = math.prod(map(len, self.grid.values())) * (len(self.runs) or 1)
         if not (self.grid or self.runs):
             raise ValueError("needs a grid, or a list of runs")
-        if count > MAX_RUNS:
-            raise ValueError(f"makes {count:,} runs, and a sweep can have {MAX_RUNS:,}; nothing was queued")
+        count_runs(self.grid, self.runs)
         if twice := sorted(self.grid.keys() & {name for run in self.runs for name in run}):
             raise ValueError(f"has the parameter {twice[0]} both in grid and in runs")
         for number, run in enumerate(self.runs, 1):

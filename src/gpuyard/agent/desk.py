@@ -10,6 +10,7 @@ from gpuyard.agent.edges import EdgeError, Edges
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.journal import Entry
+from gpuyard.agent.results.runs import Runs
 from gpuyard.protocol.workloads import ContainerSpec
 
 
@@ -27,6 +28,7 @@ class Desk:
     homes: Homes
     moves: Moves
     workshop: Workshop
+    runs: Runs
     note_use: Callable[[str], None]  # a person has just typed in this workload, or copied a file
     file_workers: Counter[int] = field(default_factory=Counter)  # by UID
 

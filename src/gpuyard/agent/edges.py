@@ -167,6 +167,9 @@ class Engine(Protocol):
 
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText: ...
 
+    def follow_log(self, container_id: str, after: str | None) -> AsyncGenerator[tuple[bytes, str], None]:
+        """UTF-8 as it is printed, each batch with the cursor after it, until it has stopped. Not for a terminal's."""
+
     async def last_words(self, container_id: str, lines: int, after: datetime | None) -> str:
         """The end of its log, with nothing from before that time."""
 

@@ -15,6 +15,7 @@ from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.files import errands as files
 from gpuyard.agent.hub import why_unreachable
+from gpuyard.agent.results import errands as results
 from gpuyard.agent.tasks import unexpected
 from gpuyard.agent.terminal import run_exec
 from gpuyard.protocol.builds import ReceiveBuild, SendBuild, TakeContext
@@ -23,6 +24,7 @@ from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.homes import ReceiveHome, SendHome
+from gpuyard.protocol.results import ReceiveCode, SendLogs, SendOutputs
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
 
 MAX_TUNNELS = 2048
@@ -48,6 +50,9 @@ RUNNERS: dict[type, Callable[[Any, Tunnel, Desk], Awaitable[None]]] = {
     ReceiveHome: lambda errand, tunnel, desk: desk.moves.receive(errand, tunnel),
     ContainerFiles: files.in_container,
     HomeFiles: files.in_home,
+    SendLogs: results.send_logs,
+    SendOutputs: results.send_outputs,
+    ReceiveCode: lambda errand, tunnel, desk: desk.runs.code.receive(errand.code_id, tunnel),
 }
 _ERRAND: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, RUNNERS))
 

@@ -53,7 +53,7 @@ class Reconciler:
         return workload.record.entry if workload else None
 
     def statuses(self) -> tuple[WorkloadStatus, ...]:
-        return tuple(entry.status for entry in self._entries() if self._listed(entry))
+        return tuple(self._context.runs.added_to(entry) for entry in self._entries() if self._listed(entry))
 
     def unended(self) -> list[WorkloadStatus]:
         return [workload.record.entry.status for workload in self._workloads.values() if not workload.record.ended]

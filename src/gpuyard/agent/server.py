@@ -27,6 +27,7 @@ from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
 from gpuyard.agent.pulls import Pulls
 from gpuyard.agent.reconciler import Reconciler
+from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
 from gpuyard.agent.usage.watch import UsageWatch
@@ -98,6 +99,7 @@ class Server:
         self._image_use = ImageUse(data)
         self._logins: dict[str, Login] = {}
         self._usage = UsageWatch(edges.engine, self.gpus, lambda: self._reconciler.by_container(), changed.set)
+        runs = Runs(edges.engine, data, tasks.create_task, changed.set)
         context = Context(
             engine=edges.engine,
             host=edges.host,
@@ -108,6 +110,7 @@ class Server:
             homes=homes,
             arrivals=self._workshop.arrivals,
             usage=self._usage,
+            runs=runs,
             spawn=tasks.create_task,
             login=lambda workload_id: self._logins.get(workload_id),
             on_gpu_start=lambda problem: self._doctor.notice_gpu_start(problem),
@@ -115,7 +118,7 @@ class Server:
         self._reconciler: Reconciler = Reconciler(context, changed.set)
         homes.on_change = changed.set
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
-        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, self._usage.note_use)
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, runs, self._usage.note_use)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine

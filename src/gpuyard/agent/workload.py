@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -22,6 +22,7 @@ from gpuyard.agent.journal import Journal, Launch
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
 from gpuyard.agent.record import Record
+from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.spec import objection
 from gpuyard.agent.tasks import unexpected
 from gpuyard.agent.usage.watch import UsageWatch
@@ -54,6 +55,7 @@ class Context:
     homes: Homes
     arrivals: Arrivals
     usage: UsageWatch
+    runs: Runs
     spawn: Callable[..., object]
     login: Callable[[str], Login | None]  # for the pull of a workload, by its id
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
@@ -70,6 +72,8 @@ class Workload:
         self._pull: asyncio.Task[None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self.busy = False
+        if record.ended:
+            context.runs.follow(record.entry)
 
     def hear(self, order: Order) -> None:
         if order == self._heard or order.generation < (self._heard or self.record.entry.order).generation:
@@ -160,6 +164,7 @@ class Workload:
             status = replace(record.entry.status, phase=phase, started_at=container.started_at, problem=None)
             await record.save(status=status)
             self._context.usage.woken.set()
+            self._context.runs.follow(record.entry)
         else:
             await self._end_exited(container, launch)
 
@@ -205,6 +210,8 @@ class Workload:
                 if not await self._engine.has_image(spec.image):
                     await self._fetch(spec.image)
                 await require_open(self._engine, spec.image, spec.own_image_id)
+            if spec.task and spec.task.code_id and self._wanted():
+                await self._while_wanted(context.runs.code.wait(spec.task.code_id))
             await context.gpus.known.wait()
             if not self._wanted():
                 return
@@ -212,6 +219,7 @@ class Workload:
                 return
             record.show(phase="starting", pull=None, problem=None)
             spec, mounts = await with_mounts(context.homes, spec)
+            mounts += await context.runs.provide(record.entry.order.workload_id, spec)
             spec, nodes = await self._with_devices(spec)
             await self._keeper.provide(old, spec, await context.networks.provide(spec.owner), nodes, mounts)
             container = await self._keeper.look()
@@ -262,6 +270,7 @@ class Workload:
         if self._alarm:
             self._alarm.cancel()
         await self._context.mig.release(self.record.entry.status.attempt_id)
+        await self._context.runs.glance(self.record.entry)
         await self.record.end(phase, problem, **changes)
 
     async def _end_vanished(self) -> None:
@@ -281,11 +290,14 @@ class Workload:
             return
         self.record.show(phase="pulling", problem=None)
         login = self._context.login(self.record.entry.order.workload_id)
-        self._pull = pull = asyncio.create_task(
+        await self._while_wanted(
             self._context.arrivals.wait(image, progress, lambda problem: self.record.show(problem=problem))
             if is_own_name(image)
             else self._engine.pull(image, progress, login)
         )
+
+    async def _while_wanted(self, fetching: Coroutine[Any, Any, None]) -> None:
+        self._pull = pull = asyncio.create_task(fetching)
         try:
             await asyncio.wait([pull])
         finally:
@@ -297,6 +309,7 @@ class Workload:
     async def _remove(self) -> None:
         record = self.record
         await self._keeper.remove()
+        await self._context.runs.remove(record.entry)
         await self._context.mig.release(record.entry.status.attempt_id)
         order = record.entry.order
         # A tombstone outlives the workload, and must not keep its secrets.

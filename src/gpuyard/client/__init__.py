@@ -8,6 +8,7 @@
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.builds import OwnImage
 from gpuyard.client.client import Client
+from gpuyard.client.code import Code
 from gpuyard.client.containers import App, Container, Mount, Pull
 from gpuyard.client.errors import (
     AmbiguousName,
@@ -45,6 +46,7 @@ from gpuyard.client.power import (
 )
 from gpuyard.client.projects import Project
 from gpuyard.client.registries import Registry
+from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
 from gpuyard.client.ssh import SshAddress, SshKey
@@ -69,6 +71,7 @@ __all__ = [
     "Checkup",
     "ClearedImages",
     "Client",
+    "Code",
     "Container",
     "ContainerFailed",
     "CopyProgress",
@@ -99,6 +102,8 @@ __all__ = [
     "JoinToken",
     "Load",
     "LogEntry",
+    "LogMatch",
+    "LogMatches",
     "Maintenance",
     "Me",
     "MigInstance",
@@ -109,6 +114,8 @@ __all__ = [
     "NewToken",
     "NotFound",
     "Notice",
+    "Output",
+    "Outputs",
     "Overview",
     "OwnImage",
     "Port",
@@ -131,6 +138,7 @@ __all__ = [
     "SparedImage",
     "SshAddress",
     "SshKey",
+    "TaskLog",
     "Template",
     "Token",
     "Trouble",

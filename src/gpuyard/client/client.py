@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gpuyard.client.alerts import AlertChannels, Alerts
 from gpuyard.client.builds import OwnImages
+from gpuyard.client.code import CodeFolders
 from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Containers
 from gpuyard.client.files import Files
@@ -23,6 +24,7 @@ from gpuyard.client.ports import Ports
 from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.registries import Registries
+from gpuyard.client.results import Results
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
 from gpuyard.client.ssh import Ssh
@@ -71,6 +73,8 @@ class Client:
         self.ports = Ports(connection, self.containers)
         self.own_images = OwnImages(connection, self.servers, self.containers)
         self.files = Files(connection, self.containers)
+        self.results = Results(connection)
+        self.code = CodeFolders(connection)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
         self.power = Power(connection, self.servers)

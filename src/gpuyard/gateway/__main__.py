@@ -16,12 +16,13 @@ from gpuyard.gateway import bridges, downloads, tickets
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import MainPort, Revoke, Setup
 from gpuyard.gateway.pages import origins
+from gpuyard.gateway.results import feature as results
 from gpuyard.gateway.ssh import feature as ssh
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.shared.race import race
 
-FEATURES = (tickets, downloads, bridges, origins, ssh)
+FEATURES = (tickets, downloads, bridges, origins, ssh, results)
 CERTIFICATE_RELOAD_S = 24 * 3600
 
 

@@ -10,6 +10,7 @@ from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.frames import Facts
 from gpuyard.protocol.files.session import Session
 
+END = bytes(2 * tarfile.BLOCKSIZE)
 _MOST_NAMED = 1000
 
 
@@ -28,13 +29,13 @@ async def tar_of(session: Session, path: bytes, name: bytes, facts: Facts) -> As
             except OSError as error:
                 leave_out(member, error)
                 return
-            yield _header(member, facts.mode, facts.modified_ns, facts.size_bytes)
+            yield header(member, facts.mode, facts.modified_ns, facts.size_bytes)
             async for chunk in session.chunks(handle, 0, facts.size_bytes):
                 yield chunk
-            yield _padding(facts.size_bytes)
+            yield padding(facts.size_bytes)
 
     async def folder(path: bytes, member: bytes, facts: Facts) -> AsyncIterator[bytes]:
-        yield _header(member, facts.mode, facts.modified_ns)
+        yield header(member, facts.mode, facts.modified_ns)
         entries = session.entries(path)
         while True:
             try:
@@ -46,7 +47,7 @@ async def tar_of(session: Session, path: bytes, name: bytes, facts: Facts) -> As
                 return
             inner = posixpath.join(path, entry.name), posixpath.join(member, entry.name)
             if entry.link is not None:
-                yield _header(inner[1], entry.facts.mode, entry.facts.modified_ns, link=entry.link)
+                yield header(inner[1], entry.facts.mode, entry.facts.modified_ns, link=entry.link)
             elif not entry.name.endswith(frames.DRAFT_SUFFIX):
                 async for chunk in folder(*inner, entry.facts) if entry.facts.is_folder else file(*inner):
                     yield chunk
@@ -54,11 +55,11 @@ async def tar_of(session: Session, path: bytes, name: bytes, facts: Facts) -> As
     async for chunk in folder(path, name, facts):
         yield chunk
     if text := b"".join(left_out):
-        yield _header(name + b".left-out.txt", 0o644, time.time_ns(), len(text)) + text + _padding(len(text))
-    yield bytes(2 * tarfile.BLOCKSIZE)
+        yield header(name + b".left-out.txt", 0o644, time.time_ns(), len(text)) + text + padding(len(text))
+    yield END
 
 
-def _header(name: bytes, mode: int, modified_ns: int, size_bytes: int = 0, link: bytes = b"") -> bytes:
+def header(name: bytes, mode: int, modified_ns: int, size_bytes: int = 0, link: bytes = b"") -> bytes:
     member = tarfile.TarInfo(name.decode(errors="surrogateescape"))
     member.type = tarfile.SYMTYPE if link else tarfile.DIRTYPE if stat.S_ISDIR(mode) else tarfile.REGTYPE
     member.linkname = link.decode(errors="surrogateescape")
@@ -66,5 +67,5 @@ def _header(name: bytes, mode: int, modified_ns: int, size_bytes: int = 0, link:
     return member.tobuf(tarfile.PAX_FORMAT, "utf-8")
 
 
-def _padding(size_bytes: int) -> bytes:
+def padding(size_bytes: int) -> bytes:
     return bytes(-size_bytes % tarfile.BLOCKSIZE)

@@ -23,7 +23,7 @@ from gpuyard.protocol.tunnel import TunnelError
 KEPT_AFTER_A_CUT_S = 3600
 KEPT_AFTER_THE_END_S = 30
 # The content is a user's, and must never run as a page of the gateway's origin.
-_INERT = {
+INERT = {
     "Content-Security-Policy": "sandbox; default-src 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-store",
@@ -44,7 +44,7 @@ class _Downloads:
         self._links: dict[str, _Link] = {}
 
     async def take(self, request: web.Request) -> web.StreamResponse:
-        ticket, answer = request.match_info["ticket"], web.StreamResponse(headers=_INERT)
+        ticket, answer = request.match_info["ticket"], web.StreamResponse(headers=INERT)
         try:
             if ticket not in self._links:
                 self._links[ticket] = _Link(await self._gateway.permits.redeem(ticket, Download))
@@ -52,10 +52,8 @@ class _Downloads:
         except (TunnelError, OSError) as error:
             if not answer.prepared:
                 if isinstance(error, OSError):
-                    return web.Response(status=404, text=f"It cannot be read: {error.strerror}.\n", headers=_INERT)
-                return web.Response(
-                    status=403 if error.code == "bad-ticket" else 503, text=f"{error}\n", headers=_INERT
-                )
+                    return web.Response(status=404, text=f"It cannot be read: {error.strerror}.\n", headers=INERT)
+                return web.Response(status=403 if error.code == "bad-ticket" else 503, text=f"{error}\n", headers=INERT)
             if request.transport:
                 request.transport.abort()  # an orderly end would pass for the whole of it
         return answer

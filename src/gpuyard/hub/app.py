@@ -13,6 +13,7 @@ from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.builds import routes as builds
+from gpuyard.hub.code import routes as code
 from gpuyard.hub.files import routes as files
 from gpuyard.hub.folders import routes as folders
 from gpuyard.hub.health import routes as health
@@ -31,6 +32,8 @@ from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.queue import routes as queue
 from gpuyard.hub.registries import routes as registries
+from gpuyard.hub.results import log_routes as task_logs
+from gpuyard.hub.results import output_routes as outputs
 from gpuyard.hub.schedules import routes as schedules
 from gpuyard.hub.servers import routes as servers
 from gpuyard.hub.settings import routes as settings
@@ -62,6 +65,9 @@ FEATURES = (
     workloads,
     usage,
     tasks,
+    task_logs,
+    outputs,
+    code,
     sweeps,
     schedules,
     queue,

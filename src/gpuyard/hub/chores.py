@@ -22,6 +22,7 @@ from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.power.switchboard import switch_servers
+from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
@@ -87,6 +88,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     clean_images,
     follow_builds,
     keep_copies,
+    expire_task_files,
     remember_needs,
     watch_for_alerts,
     send_alerts,

@@ -8,6 +8,7 @@ from gpuyard.gpu.reading import Figure, Moment, Slices
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
+from gpuyard.protocol.results import CODE_ID, Left
 from gpuyard.protocol.usage import Used
 
 # The container runtime obeys these, so a user who set them could claim GPUs that are not theirs.
@@ -53,6 +54,8 @@ class TaskRun(Struct, frozen=True, kw_only=True):
 
     task_id: str
     attempt: Figure  # from 1
+    code_id: Annotated[str, Meta(pattern=rf"^{CODE_ID}\Z")] | None = None
+    log_cap_bytes: Annotated[int, Meta(ge=10**6)] = 50 * 10**6
 
 
 class ContainerSpec(Struct, frozen=True, kw_only=True):
@@ -126,4 +129,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     finished_at: Moment | None = None
     exit_code: Figure | None = None
     used: Used | None = None  # once it has ended
+    awaits_code: str | None = None  # of a task's run, as are the next two
+    has_log: bool = False
+    left: Left | None = None  # with its end, or soon after
     problem: Problem | None = None  # also with `exited` (out of memory), and where a stop or a removal is stuck

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncGenerator, Callable, Collection
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
 
@@ -21,7 +21,7 @@ from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.builds import SimMaker
 from gpuyard.sim.disk import TERMINATED, Disk, Run, StoredContainer
-from gpuyard.sim.programs import Job, Program, fraction
+from gpuyard.sim.programs import LINE_INTERVAL_S, Job, Program, fraction
 from gpuyard.sim.shell import PretendShell
 
 _WRITTEN_BYTES = 9 * 2**30  # the most that a container writes
@@ -38,6 +38,7 @@ class SimEngine:
         self._image_uses = images.past_uses(blueprint)
         self._listeners: set[asyncio.Queue[str | None]] = set()
         self._endings: dict[str, asyncio.TimerHandle] = {}
+        self._ended: dict[str, asyncio.Event] = {}
         for container in disk.containers.values():
             if container.running:
                 self._schedule_ending(container)
@@ -176,6 +177,21 @@ class SimEngine:
             skip = max(0, skip - count)
         return LogText(text="".join(lines), cursor=str(total))
 
+    async def follow_log(self, container_id: str, after: str | None) -> AsyncGenerator[tuple[bytes, str], None]:
+        container, done = self._disk.containers.get(container_id), int(after or 0)
+        while container and container.runs:
+            run, running = container.runs[-1], container.running
+            count = container.program.line_count((run.finished_s or self._clock()) - run.started_s)
+            if done < count:
+                numbers = range(done, done := min(count, done + _MAX_LOG_LINES))
+                yield "".join(f"{container.program.line(number)}\n" for number in numbers).encode(), str(done)
+            elif running:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LINE_INTERVAL_S):
+                        await self._ended.setdefault(container_id, asyncio.Event()).wait()
+            else:
+                return
+
     async def images(self) -> list[Image]:
         return [Image(facts=facts) for facts in self._disk.images.values()]
 
@@ -247,6 +263,7 @@ class SimEngine:
             ending.cancel()
         container.runs[-1].finished_s = self._clock()
         container.runs[-1].exit_code = exit_code
+        self._ended.pop(container.id, asyncio.Event()).set()
         self._changed(container.id)
 
     def _changed(self, container_id: str | None) -> None:

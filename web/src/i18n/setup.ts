@@ -17,6 +17,7 @@ import overview from "../overview/en.json";
 import ports from "../ports/en.json";
 import power from "../power/en.json";
 import projects from "../projects/en.json";
+import results from "../results/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
@@ -44,6 +45,7 @@ const en = {
   ports,
   power,
   projects,
+  results,
   servers,
   session,
   settings,

@@ -2,6 +2,7 @@ import type { ComponentType } from "react";
 import { BuildSettings } from "../builds/BuildSettings";
 import { HomeSettings } from "../homes/HomeSettings";
 import { AllowedImages, ImageCleanup } from "../images/ImageSettings";
+import { TaskFileSettings } from "../results/TaskFileSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
@@ -14,6 +15,7 @@ const SECTIONS: Record<string, ComponentType> = {
   AllowedImages,
   ImageCleanup,
   BuildSettings,
+  TaskFileSettings,
 };
 
 export function PoliciesTab() {

@@ -1,12 +1,14 @@
 """The Engine edge, on Docker."""
 
+import asyncio
 import json
 from asyncio import StreamReader, StreamWriter
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
+from itertools import count
 from urllib.parse import quote
 
 import msgspec
@@ -18,7 +20,7 @@ from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
-from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request
+from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request, has_code
 from gpuyard.agent.edges import (
     Container,
     EngineRefused,
@@ -37,6 +39,7 @@ from gpuyard.protocol.facts import DockerFacts
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 
+_FOLLOW_AGAIN_S = 0.1
 _SLOW_S = 3600.0  # for requests that copy or delete a container's files
 # Named one by one, as health checks would otherwise wake the agent all day.
 _EVENTS = {
@@ -151,7 +154,7 @@ class DockerEngine:
             body = create_request(new, await usage.cdi_devices(self._api) if new.spec.gpu_uuids else frozenset())
             if new.volumes_from:
                 body["WorkingDir"] = await self._accounts.folder_after(new.volumes_from, new.spec)
-            elif own := await self._accounts.own_folder(new.image):
+            elif not has_code(new.spec) and (own := await self._accounts.own_folder(new.image)):
                 # An application's command counts on its image's folder. An empty one, as in PyTorch's, is of no use.
                 container_id = await self._create(new.name, body | {"WorkingDir": ""})
                 if await self._accounts.has_files(container_id, *own):
@@ -231,6 +234,18 @@ class DockerEngine:
             since_s = after.timestamp() if after else 0
             return (await log.read_log(self._api, container_id, found.config.tty, lines, None, since_s)).text
         return ""
+
+    async def follow_log(self, container_id: str, after: str | None) -> AsyncGenerator[tuple[bytes, str], None]:
+        with _unless_gone():
+            for turn in count():
+                # A follower can miss the last lines, so the last turn comes after the end.
+                running = (await self._inspect(container_id)).state.running
+                await asyncio.sleep(_FOLLOW_AGAIN_S if turn and running else 0)
+                async with aclosing(log.batches(self._api, container_id, after, running)) as batches:
+                    async for data, after in batches:
+                        yield data, after
+                if not running:
+                    return
 
     async def read_log(self, container_id: str, tail: int, after: str | None) -> LogText:
         with _unless_gone():

@@ -82,6 +82,40 @@ async def read_log(api: Api, container_id: str, tty: bool, tail: int, after: str
     return LogText(text=whole.replace("\r\n", "\n") if tty else whole, cursor=cursor)
 
 
+async def batches(
+    api: Api, container_id: str, after: str | None, follow: bool
+) -> AsyncGenerator[tuple[bytes, str], None]:
+    """All after the cursor, of a container with no terminal."""
+    before = _parse_cursor(after) or {_STDOUT: _Place(), _STDERR: _Place()}
+    places, to_skip = dict(before), {stream: place.pieces for stream, place in before.items()}
+    params = {"stdout": "1", "stderr": "1", "timestamps": "1", "follow": str(int(follow))}
+    params["since"] = "{}.{:09}".format(*divmod(_since_ns(before), _SECOND_NS))
+    rest = b""
+    async with api.open("GET", f"containers/{container_id}/logs", params, timeout_s=None) as body:
+        async for chunk in body.iter_any():
+            rest, start, texts = rest + chunk, 0, []
+            while (end := start + 8 + int.from_bytes(rest[start + 4 : start + 8])) <= len(rest):
+                stream, message, start = rest[start], rest[start + 8 : end], end
+                if stream not in places or (at_ns := _stamp_ns(message)) is None or at_ns < before[stream].at_ns:
+                    continue
+                if at_ns == before[stream].at_ns and to_skip[stream]:
+                    to_skip[stream] -= 1
+                else:
+                    places[stream], text = places[stream].after(at_ns, message[_STAMP_BYTES:])
+                    texts.append(text)
+            rest = rest[start:]
+            if texts:
+                yield b"".join(texts), f"{places[_STDOUT]}_{places[_STDERR]}"
+
+
+def _stamp_ns(message: bytes) -> int | None:
+    """The engine's own complaints about a log have none."""
+    try:
+        return int(datetime.fromisoformat(message[:19].decode() + "Z").timestamp()) * _SECOND_NS + int(message[20:29])
+    except ValueError:
+        return None
+
+
 def _parse_cursor(cursor: str | None) -> dict[int, _Place]:
     if cursor is None:
         return {}
@@ -99,10 +133,8 @@ def _since_ns(places: dict[int, _Place]) -> int:
 
 async def _pieces(body: aiohttp.StreamReader, tty: bool) -> AsyncGenerator[tuple[int, int, bytes], None]:
     async for stream, message in _unframed(body) if tty else _framed(body):
-        with suppress(ValueError):  # the engine's own complaints about a log have no stamp
-            seconds = int(datetime.fromisoformat(message[:19].decode() + "Z").timestamp())
-            if stream in (_STDOUT, _STDERR):
-                yield stream, seconds * _SECOND_NS + int(message[20:29]), message[_STAMP_BYTES:]
+        if stream in (_STDOUT, _STDERR) and (at_ns := _stamp_ns(message)) is not None:
+            yield stream, at_ns, message[_STAMP_BYTES:]
 
 
 async def _framed(body: aiohttp.StreamReader) -> AsyncIterator[tuple[int, bytes]]:

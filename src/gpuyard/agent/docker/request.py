@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from gpuyard.agent.docker import sharing
 from gpuyard.agent.edges import NewContainer
+from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE
 from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec, TaskRun
 
 SAVED_LABEL = "gpuyard.saved"
@@ -25,7 +26,7 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
         "Cmd": spec.command or None,
         "Entrypoint": [""] if spec.skip_entrypoint else None,
         "User": "0:0" if spec.root else f"{spec.owner.uid}:{spec.owner.gid}",
-        "WorkingDir": spec.home_inside,
+        "WorkingDir": CODE_INSIDE if has_code(spec) else spec.home_inside,
         "Env": _environment(spec) + _earlier_share(new),
         "Labels": {WORKLOAD_LABEL: new.workload_id, OWNER_LABEL: spec.owner.username, SAVED_LABEL: ""},
         # An image's own command is often a shell, which exits at once without these.
@@ -53,6 +54,10 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "VolumesFrom": [new.volumes_from] if new.volumes_from else None,
         },
     }
+
+
+def has_code(spec: ContainerSpec) -> bool:
+    return bool(spec.task and spec.task.code_id)
 
 
 def _mounts(new: NewContainer) -> list[dict[str, object]]:
@@ -87,7 +92,12 @@ def _task_variables(task: TaskRun | None) -> dict[str, str]:
     if task is None:
         return {}
     # Without a terminal Python holds its output back, and the log would not be live.
-    return {"GPUYARD_TASK_ID": task.task_id, "GPUYARD_ATTEMPT": str(task.attempt), "PYTHONUNBUFFERED": "1"}
+    return {
+        "GPUYARD_TASK_ID": task.task_id,
+        "GPUYARD_ATTEMPT": str(task.attempt),
+        "GPUYARD_OUTPUT": OUTPUTS_INSIDE,
+        "PYTHONUNBUFFERED": "1",
+    }
 
 
 def _earlier_share(new: NewContainer) -> list[str]:

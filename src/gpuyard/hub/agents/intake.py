@@ -11,6 +11,7 @@ from gpuyard.hub.images.misplaced import place_again, refused_for_driver
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.results.collector import Collector
 from gpuyard.hub.servers.rules import came_online, went_offline
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, now
@@ -32,6 +33,7 @@ class Intake:
         self._stock: list[GpuIdentity] | None = None
         self._room: Sequence[object] = ()  # all in a report that bears on what fits
         self._stored: set[WorkloadStatus] = set()
+        self._collector = Collector(hub, server.id)
 
     async def take(self, message: FromAgent, link: Link) -> None:
         match message:
@@ -59,6 +61,7 @@ class Intake:
 
     async def end(self, why: str) -> None:
         server = self.server
+        self._collector.close()
         if server.online:
             server.online = False
             self._hub.bus.publish(_PRESENCE)
@@ -101,5 +104,6 @@ class Intake:
         if news := lasting - self._stored:
             await self._hub.store.write(lambda db: self._store_statuses(db, news))
         self._stored = lasting
+        self._collector.follow(statuses.workloads)
         self.has_statuses.set()
         self._hub.bus.publish([Topic("containers"), ROOM] if news else [Topic("containers")])

@@ -6,7 +6,9 @@ from typing import Any
 
 from gpuyard.gateway.messages import Carried, Dial, Redeem, Release
 from gpuyard.gateway.pages.messages import AskLayout, Locate
+from gpuyard.gateway.results.messages import CodeUpload
 from gpuyard.gateway.ssh.messages import Admit, IsKnown
+from gpuyard.hub.code.rules import arrived
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import Tickets
 from gpuyard.hub.ports import addresses
@@ -27,6 +29,7 @@ ANSWERERS: dict[type, Callable[[Hub, Any], Awaitable[object]]] = {
     Dial: _dial,
     IsKnown: is_known,
     Admit: admit,
+    CodeUpload: arrived,
     AskLayout: addresses.layout,
     Locate: addresses.locate,
     Redeem: lambda hub, question: hub.service(Tickets).redeem(question),

@@ -21,6 +21,7 @@ SERVER_LIBRARIES = {
     "e2b-dockerfile-utils",
     "filelock",
     "httpx",
+    "pathspec",
     "msgspec",
     "nvidia-ml-py",
     "platformdirs",

@@ -12,6 +12,7 @@ from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.quotas.settings import QueueSettings
+from gpuyard.hub.results.settings import TaskFileSettings
 from gpuyard.hub.settings.section import Section
 from gpuyard.hub.usage.settings import IdleSettings, ShareSettings
 
@@ -25,6 +26,7 @@ SECTIONS: tuple[type[Section], ...] = (
     AllowedImages,
     BuildSettings,
     ImageCleanup,
+    TaskFileSettings,
 )
 
 router = APIRouter(tags=["settings"])

@@ -5,6 +5,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
 from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.code.rules import require_code
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.log.act import Act
@@ -52,6 +53,7 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     name = new.name or name_after(new.image, task_id)
     act.about("task", None, name)
     wish, project = checked(db, act, hub, new, home=shares_its_home(db, hub.fleet, owner))
+    require_code(db, hub, owner.id, new.code_id)
     for after_id in new.after:
         if not db.scalar(visible_to(act.actor).where(Task.id == after_id)):
             raise Invalid("no-such-task", f"You have no task {after_id} for this one to run after.")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from gpuyard.hub.api.fields import Answer, Name
+from gpuyard.hub.code.schemas import CodeId
 from gpuyard.hub.workloads.schemas import Load, NewWorkload, Placement
 
 MAX_SERVERS = 256
@@ -19,6 +20,7 @@ class NewTask(NewWorkload):
     after: Annotated[list[Name], Field(max_length=MAX_PREREQUISITES)] = Field(
         default=[], description="The ids of tasks that must succeed first."
     )
+    code_id: CodeId | None = Field(default=None, description="From POST /code. A copy is its working directory.")
     start_at: AwareDatetime | None = Field(default=None, description="It joins the queue no sooner than this.")
 
 
@@ -60,6 +62,7 @@ class Task(Placement):
     retries: int
     after: list[str]
     start_at: datetime | None
+    code_id: str | None
     sweep_id: str | None
     parameters: dict[str, str] | None
     schedule_id: str | None

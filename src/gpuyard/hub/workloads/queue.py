@@ -11,6 +11,7 @@ from gpuyard.hub.images.needs import with_needs
 from gpuyard.hub.ledger.rules import allocate
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.results.rules import with_files
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.runs import new_run
@@ -114,7 +115,7 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveSe
         time_limit_s=wish.time_limit_s,
         task=TaskRun(task_id=workload.task_id, attempt=workload.task_attempt or 1) if workload.task_id else None,
     )
-    spec = placing.equipped(workload, spec)
+    spec = with_files(db, workload, placing.equipped(workload, spec))
     workload.attempt = attempt = Attempt(id=new_id(), workload_id=workload.id, server_id=start.server_id, spec=spec)
     workload.assigned_server_id = start.server_id
     workload.generation += 1

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
+from gpuyard.hub.results.rules import give_up, note_end
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.adoption import catch_up
 from gpuyard.hub.workloads.states import FINISHED, Event
@@ -40,6 +41,7 @@ def abandon_workloads(db: Session, server_id: str, reason: str) -> None:
         if workload.attempt and workload.attempt.ended_at is None:
             end_attempt(db, workload.attempt)
         apply(db, workload, Event.BROKE, gone)
+        give_up(db, workload, "its server was deleted")
         if workload.deleting:
             workload.deleted_at = now()
     for workload in db.scalars(select(Workload).where(Workload.state == "queued")).all():
@@ -62,6 +64,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
             if status.phase == "running":
                 apply(db, workload, Event.STARTED)
             explain(workload, status.problem or _stop_reason(workload))
+    note_end(db, workload, status)
     if workload.deleting and status.phase == "removed":
         workload.deleted_at = now()
         if not workload.task_id:

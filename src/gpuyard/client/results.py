@@ -1,0 +1,163 @@
+"""The logs and outputs of tasks. Each method takes an id."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from gpuyard.client.connection import Connection, Record
+from gpuyard.client.errors import HubError, Unreachable
+
+_POLL_S = 0.5
+_PATIENCE_S = 600  # with a hub that is away, and with outputs that are on their way to it
+_ANSWER_TIMEOUT_S = 60
+
+OnProgress = Callable[[int, int | None], None]  # the bytes that are done, and their total where it is known
+
+
+class TaskLog(Struct, frozen=True, kw_only=True):
+    text: str
+    cursor: str  # for `after`
+    more: bool  # more can be read at once
+    complete: bool  # no more will come
+    attempt: int
+    left_out_bytes: int  # from its middle, as it was over the cap
+    expired: bool
+
+
+class LogMatch(Record, frozen=True):
+    line: int
+    text: str
+
+
+class LogMatches(Record, frozen=True):
+    matches: list[LogMatch]
+    more: bool
+
+
+class Output(Record, frozen=True):
+    path: str
+    size_bytes: int
+    modified_at: datetime
+
+
+class Outputs(Record, frozen=True):
+    state: str  # pending, fetching, kept or deleted
+    attempt: int
+    files: list[Output]
+    total_bytes: int
+    problem: str | None
+    can_fetch_again: bool
+    kept_until: datetime | None
+
+
+class _Ticket(Record, frozen=True):
+    url: str
+
+
+class Results:
+    """`attempt` is by default the latest that reached a server, and `rank` says which of a task's servers."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def log(
+        self,
+        task_id: str,
+        *,
+        attempt: int | None = None,
+        rank: int = 0,
+        tail: int | None = None,
+        after: str | None = None,
+    ) -> TaskLog:
+        """All that is kept; with `tail` or `after`, at most 1 MiB."""
+        query = {"attempt": attempt, "rank": rank, "tail": tail, "after": after}
+        answer = self._connection.request("GET", _path(task_id, "logs"), query=query, timeout_s=_ANSWER_TIMEOUT_S)
+        headers = answer.headers
+        return TaskLog(
+            text=answer.text,
+            cursor=headers["X-Log-Cursor"],
+            more=headers["X-Log-More"] == "true",
+            complete=headers["X-Log-Complete"] == "true",
+            attempt=int(headers["X-Log-Attempt"]),
+            left_out_bytes=int(headers["X-Log-Left-Out-Bytes"]),
+            expired=headers["X-Log-Expired"] == "true",
+        )
+
+    def follow(
+        self, task_id: str, *, attempt: int | None = None, rank: int = 0, tail: int | None = None
+    ) -> Iterator[TaskLog]:
+        """A piece at each look, perhaps empty, until the task has ended. It outlasts a restart of the hub."""
+        yield (log := self.log(task_id, attempt=attempt, rank=rank, tail=tail))
+        heard_at = time.monotonic()
+        while not log.complete:
+            time.sleep(0 if log.more else _POLL_S)
+            try:
+                log = self.log(task_id, attempt=attempt, rank=rank, after=log.cursor)
+            except Unreachable:
+                if time.monotonic() - heard_at > _PATIENCE_S:
+                    raise
+            else:
+                yield log
+                heard_at = time.monotonic()
+
+    def search(
+        self, task_id: str, text: str, *, attempt: int | None = None, rank: int = 0, limit: int = 200
+    ) -> LogMatches:
+        """The lines that hold this plain text, in any case."""
+        query = {"text": text, "attempt": attempt, "rank": rank, "limit": limit}
+        answer = self._connection.request("GET", _path(task_id, "logs/search"), query=query)
+        return self._connection.parse(LogMatches, answer)
+
+    def outputs(self, task_id: str, *, attempt: int | None = None) -> Outputs:
+        answer = self._connection.request("GET", _path(task_id, "outputs"), query={"attempt": attempt})
+        return self._connection.parse(Outputs, answer)
+
+    def download(
+        self,
+        task_id: str,
+        target: str | os.PathLike[str],
+        *,
+        path: str | None = None,
+        attempt: int | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> list[Path]:
+        """All, or the one file, into the folder `target`. It waits for those that are on their way to the hub."""
+        from gpuyard.client.output_files import fetch
+
+        url = self._ticket(_path(task_id, "outputs/download"), {"path": path, "attempt": attempt})
+        return fetch(self._connection.settings, url, Path(target), path, on_progress)
+
+    def download_sweep(
+        self, sweep_id: str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
+    ) -> list[Path]:
+        """Into a folder for each task that has ended, in `target`."""
+        from gpuyard.client.output_files import fetch
+
+        url = self._ticket(f"/sweeps/{quote(sweep_id, safe='')}/outputs/download", {})
+        return fetch(self._connection.settings, url, Path(target), None, on_progress)
+
+    def fetch_again(self, task_id: str) -> None:
+        """Have the hub fetch what was over a limit, while `Outputs.can_fetch_again`."""
+        self._connection.request("POST", _path(task_id, "outputs/fetch"))
+
+    def delete_outputs(self, task_id: str) -> None:
+        self._connection.request("DELETE", _path(task_id, "outputs"))
+
+    def _ticket(self, path: str, body: dict[str, object]) -> str:
+        until = time.monotonic() + _PATIENCE_S
+        while True:
+            try:
+                return self._connection.parse(_Ticket, self._connection.request("POST", path, body)).url
+            except HubError as error:
+                if error.code != "outputs-fetching" or time.monotonic() > until:
+                    raise
+            time.sleep(_POLL_S)
+
+
+def _path(task_id: str, rest: str) -> str:
+    return f"/tasks/{quote(task_id, safe='')}/{rest}"

@@ -1,0 +1,108 @@
+"""Outputs: from a server to the hub's disk, and from there to whoever has a ticket."""
+
+import asyncio
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+import msgspec
+from aiohttp import web
+
+from gpuyard.gateway.archive import END, header, padding
+from gpuyard.gateway.downloads import INERT
+from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing
+from gpuyard.gateway.results.messages import CONTENTS, INDEX, Index, OutputsDownload, TakenOutputs, TakeOutputs
+from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.tunnels import job
+from gpuyard.protocol.results import MAX_OUTPUT_FILES, OutputFile, OutputsEnd, SendOutputs
+from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
+from gpuyard.shared.files import write_whole
+
+
+async def take(gateway: Gateway, order: TakeOutputs) -> TakenOutputs:
+    folder, errand = Path(order.folder), SendOutputs(workload_id=order.workload_id, limit_bytes=order.limit_bytes)
+    with storing(), draft_of(folder / CONTENTS) as draft:
+        require_room(folder, order.expected_bytes)
+        async with gateway.tunnels.open(job(order.server_id, errand)) as tunnel:
+            with draft.open("xb") as contents:
+                index, end = await _receive(tunnel, contents, order.limit_bytes)
+        (folder / INDEX).unlink(missing_ok=True)  # an earlier one must never describe the new contents
+        await asyncio.to_thread(settle, draft, folder / CONTENTS)
+        await asyncio.to_thread(write_whole, folder / INDEX, msgspec.json.encode(index))
+    return TakenOutputs(sum(file.size_bytes for file in index), end)
+
+
+async def _receive(tunnel: Tunnel, contents: BinaryIO, limit_bytes: int) -> tuple[Index, OutputsEnd]:
+    index: Index = []
+    nonsense = TunnelError("bad-frame", "What the server sent of the outputs makes no sense; tell an admin.")
+    while isinstance(note := await tunnel.receive(OutputFile | OutputsEnd), OutputFile):
+        index.append(note)
+        end = contents.tell() + note.size_bytes
+        plain = note.path.isprintable() and not {"", ".", ".."}.intersection(note.path.split("/"))
+        if not plain or end > limit_bytes or len(index) > MAX_OUTPUT_FILES:
+            raise nonsense
+        while contents.tell() < end:
+            if not isinstance(data := await tunnel.receive(), bytes) or contents.tell() + len(data) > end:
+                raise nonsense
+            await asyncio.to_thread(contents.write, data)
+    if not isinstance(note, OutputsEnd):
+        raise nonsense
+    return index, note
+
+
+async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse:
+    answer = web.StreamResponse(headers=INERT)
+    try:
+        with await gateway.permits.redeem(request.match_info["ticket"], OutputsDownload) as permit:
+            await permit.run(_send(permit.purpose, request, answer))
+    except (TunnelError, OSError) as error:
+        if not answer.prepared:
+            return web.Response(status=403, text=f"{error}\n", headers=INERT)
+        if request.transport:
+            request.transport.abort()  # an orderly end would pass for the whole of it
+    return answer
+
+
+async def _send(wanted: OutputsDownload, request: web.Request, answer: web.StreamResponse) -> None:
+    name = posixpath.basename(wanted.path) if wanted.path else f"{wanted.name}.tar"
+    answer.content_type = "application/octet-stream"
+    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    await answer.prepare(request)
+    chunks = _chunks(wanted)
+    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
+        await answer.write(chunk)
+    await answer.write_eof()
+
+
+def _chunks(wanted: OutputsDownload) -> Iterator[bytes]:
+    for folder, prefix in wanted.folders:
+        index: Index = []
+        with suppress(FileNotFoundError):
+            index = msgspec.json.decode(Path(folder, INDEX).read_bytes(), type=Index)
+        if not index:
+            continue
+        with Path(folder, CONTENTS).open("rb") as contents:
+            for file in index:
+                if wanted.path is None:
+                    yield header((prefix + file.path).encode(), file.mode, file.modified_s * 10**9, file.size_bytes)
+                    yield from _next_bytes(contents, file.size_bytes)
+                    yield padding(file.size_bytes)
+                elif prefix + file.path == wanted.path:
+                    yield from _next_bytes(contents, file.size_bytes)
+                    return
+                else:
+                    contents.seek(file.size_bytes, 1)
+    if wanted.path is not None:
+        raise FileNotFoundError
+    yield END
+
+
+def _next_bytes(contents: BinaryIO, size_bytes: int) -> Iterator[bytes]:
+    while size_bytes:
+        if not (data := contents.read(min(4 * CHUNK_BYTES, size_bytes))):
+            raise OSError("It is cut short")
+        size_bytes -= len(data)
+        yield data

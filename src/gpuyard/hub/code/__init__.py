@@ -1,0 +1,1 @@
+"""The folders that people send along with tasks. Each is stored once for its owner, under its SHA-256."""

@@ -1,0 +1,1 @@
+"""The logs and outputs of tasks' runs, kept in the hub's data folder."""

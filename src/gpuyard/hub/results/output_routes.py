@@ -1,0 +1,187 @@
+import asyncio
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpuyard.gateway.results.messages import OUTPUTS_PATH, OutputsDownload
+from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.fields import Answer, Body, Id
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.errors import Conflict, NotFound
+from gpuyard.hub.gateway.tickets import Ticket, give_ticket
+from gpuyard.hub.results import finding, retention
+from gpuyard.hub.results.collector import Collecting
+from gpuyard.hub.results.finding import Found
+from gpuyard.hub.results.log_routes import Attempt, Viewing
+from gpuyard.hub.results.settings import TaskFileSettings
+from gpuyard.hub.results.storage import read_index, run_folder
+from gpuyard.hub.results.tables import Result
+from gpuyard.hub.state import Hub
+from gpuyard.hub.sweeps import rules as sweeps
+from gpuyard.hub.tasks import rules as tasks
+from gpuyard.hub.tasks.states import ENDED
+from gpuyard.hub.tasks.tables import Task
+
+router = APIRouter(tags=["tasks"])
+State = Literal["pending", "fetching", "kept", "deleted"]
+
+
+class Output(Answer):
+    path: str = Field(description="Those of a task's second and further servers begin with rank-N/.")
+    size_bytes: int
+    modified_at: datetime
+
+
+class Outputs(Answer):
+    state: State = Field(description="`pending` until the attempt ends, and `fetching` on their way to the hub.")
+    attempt: int
+    files: list[Output]
+    total_bytes: int
+    problem: str | None = Field(description="What is missing, and why.")
+    can_fetch_again: bool = Field(description="What was over a limit is still on the server.")
+    kept_until: datetime | None
+
+
+class OutputsWanted(Body):
+    path: str | None = Field(default=None, min_length=1, max_length=2000, description="Without it, all as a tar.")
+    attempt: int | None = Field(default=None, ge=1, le=10**6)
+
+
+@router.get("/tasks/{id}/outputs")
+async def list_task_outputs(id: Id, call: Viewing, attempt: Attempt = None) -> Outputs:
+    """What was in $GPUYARD_OUTPUT when it ended."""
+    task, members, days = await call.read(
+        lambda db: (*_find(db, call, id, attempt), TaskFileSettings.read(db).output_days)
+    )
+    files, state = await asyncio.to_thread(_files, call.hub, members), _state(task, members)
+    results = [found.result for found in members if found.result]
+    return Outputs(
+        state=state,
+        attempt=attempt or finding.latest_placed(task),
+        files=files,
+        total_bytes=sum(file.size_bytes for file in files),
+        problem=next(filter(None, (_problem(call.hub, found) for found in members)), None),
+        can_fetch_again=state == "kept" and any(result.on_server_until for result in results),
+        kept_until=min(result.created_at for result in results) + timedelta(days=days) if files else None,
+    )
+
+
+@router.post("/tasks/{id}/outputs/download")
+async def download_task_outputs(id: Id, call: Viewing, body: OutputsWanted | None = None) -> Ticket:
+    """A ticket for one GET. 409 unless they are `kept`."""
+    wanted = body or OutputsWanted()
+    task, members = await call.read(lambda db: _find(db, call, id, wanted.attempt))
+    if (state := _state(task, members)) != "kept":
+        why = {"pending": "come when it ends", "fetching": "are still on their way", "deleted": "have been deleted"}
+        problem = next(filter(None, (_problem(call.hub, found) for found in members)), "")
+        raise Conflict(f"outputs-{state}", f"The outputs of {task.name} {why[state]}. {problem}".strip())
+    if wanted.path and wanted.path not in {file.path for file in await asyncio.to_thread(_files, call.hub, members)}:
+        raise NotFound("no-such-output", f"{task.name} has no output with that path.")
+    folders = tuple((str(run_folder(call.hub, found.run.id)), found.prefix) for found in members)
+    return await _ticket(call, OutputsDownload(name=_plain(task.name), folders=folders, path=wanted.path))
+
+
+@router.post("/sweeps/{id}/outputs/download")
+async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
+    """A ticket for one GET of a tar, with a folder for each task that has ended. 409 while some are on their way."""
+
+    def find(db: Session) -> OutputsDownload:
+        sweep, folders = sweeps.find(db, call.act, id), []
+        for task in db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)):
+            for found in finding.members(db, task, None):
+                server = call.hub.fleet.find(found.run.assigned_server_id)
+                if found.has_ended and found.outputs == "fetching" and server and server.online:
+                    raise Conflict("outputs-fetching", f"The outputs of {task.name} are still on their way.")
+                if found.result and found.outputs == "kept":
+                    folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))
+        return OutputsDownload(name=_plain(sweep.name), folders=tuple(folders))
+
+    return await _ticket(call, await call.read(find))
+
+
+@router.post("/tasks/{id}/outputs/fetch", status_code=204)
+async def fetch_task_outputs(id: Id, call: Annotated[Call, taking(Action.FETCH_OUTPUTS)]) -> None:
+    """Again, with the limits and the room of today."""
+
+    def fetch(db: Session) -> None:
+        task = tasks.find(db, call.act, id)
+        held = db.scalars(select(Result).where(Result.task_id == task.id, Result.on_server_until.is_not(None))).all()
+        if not held:
+            raise Conflict("nothing-left", f"No outputs of {task.name} are left on a server.")
+        for result in held:
+            result.outputs = "fetching"
+
+    await call.change(fetch)
+
+
+@router.delete("/tasks/{id}/outputs", status_code=204)
+async def delete_task_outputs(id: Id, call: Annotated[Call, taking(Action.DELETE_OUTPUTS)]) -> None:
+    """Of all its attempts that have ended. Its logs stay."""
+
+    def delete(db: Session) -> list[Result]:
+        task = tasks.find(db, call.act, id)
+        results = list(db.scalars(select(Result).where(Result.task_id == task.id)))
+        if any(result.outputs == "fetching" for result in results):
+            raise Conflict("outputs-fetching", f"The outputs of {task.name} are still on their way.")
+        for result in results:
+            retention.drop_outputs(db, result)
+        return results
+
+    await asyncio.to_thread(retention.delete_files, call.hub, await call.change(delete))
+
+
+def _find(db: Session, call: Call, task_id: str, attempt: int | None) -> tuple[Task, list[Found]]:
+    task = tasks.find(db, call.act, task_id)
+    return task, finding.members(db, task, attempt)
+
+
+def _state(task: Task, members: list[Found]) -> State:
+    if not (all(found.has_ended for found in members) if members else task.state in ENDED):
+        return "pending"
+    states = {found.outputs for found in members}
+    return "fetching" if "fetching" in states else "deleted" if "deleted" in states else "kept"
+
+
+def _files(hub: Hub, members: list[Found]) -> list[Output]:
+    return [
+        Output(
+            path=found.prefix + file.path,
+            size_bytes=file.size_bytes,
+            modified_at=datetime.fromtimestamp(file.modified_s, UTC),
+        )
+        for found in members
+        if found.result and found.outputs == "kept"
+        for file in sorted(read_index(hub, found.run.id), key=lambda file: file.path)
+    ]
+
+
+def _problem(hub: Hub, found: Found) -> str | None:
+    if found.outputs == "fetching":
+        server = hub.fleet.find(found.run.assigned_server_id)
+        if server and not server.online:
+            return f"They are on {server.name}, which is offline."
+        return hub.service(Collecting).problems.get(found.run.id)
+    if found.result and (until := found.result.on_server_until):
+        return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M} UTC, make room and fetch them again."
+    return found.result.problem if found.result else None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.=+-]|^\.", "_", name)
+
+
+async def _ticket(call: Call, wanted: OutputsDownload) -> Ticket:
+    owner_id = call.act.target.owner_id
+
+    def check(_: Session, actor: Actor) -> None:
+        actor.require(Action.VIEW_TASKS if actor.user_id == owner_id else Action.OVERSEE)
+
+    if owner_id != call.actor.user_id:
+        call.act.detail = "Downloaded its outputs."
+        await call.change(lambda _: None)
+    return await give_ticket(call, wanted, check, path=OUTPUTS_PATH)

@@ -1,0 +1,33 @@
+"""Where tasks' files lie, and how much a user has there."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from gpuyard.gateway.results.messages import INDEX, Index
+from gpuyard.hub.results.settings import GB, TaskFileSettings
+from gpuyard.hub.results.tables import Code, Result
+from gpuyard.hub.state import Hub
+
+
+def run_folder(hub: Hub, run_id: str) -> Path:
+    return hub.address.options.data.absolute() / "results" / run_id
+
+
+def code_file(hub: Hub, owner_id: str, code_id: str) -> Path:
+    return hub.address.options.data.absolute() / "code" / owner_id / f"{code_id}.tar"
+
+
+def read_index(hub: Hub, run_id: str) -> Index:
+    with suppress(FileNotFoundError):
+        return msgspec.json.decode((run_folder(hub, run_id) / INDEX).read_bytes(), type=Index)
+    return []
+
+
+def room_bytes(db: Session, owner_id: str) -> int:
+    results = db.scalar(select(func.sum(Result.log_bytes + Result.output_bytes)).where(Result.owner_id == owner_id))
+    code = db.scalar(select(func.sum(Code.size_bytes)).where(Code.owner_id == owner_id))
+    return round(TaskFileSettings.read(db).gb_per_user * GB) - (results or 0) - (code or 0)

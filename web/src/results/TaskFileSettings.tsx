@@ -1,0 +1,25 @@
+import { Form, InputNumber } from "antd";
+import { useTranslation } from "react-i18next";
+import { api, body } from "../api/client";
+import { SettingsForm } from "../settings/SettingsForm";
+
+const LIMITS = ["log_mb", "outputs_gb", "gb_per_user", "log_days", "output_days", "code_days"] as const;
+
+export function TaskFileSettings() {
+  const { t } = useTranslation();
+  return (
+    <SettingsForm
+      name="task-files"
+      title={t("results.title")}
+      intro={t("results.intro")}
+      load={() => body(api.GET("/api/v1/settings/task-files"))}
+      save={(values) => api.PATCH("/api/v1/settings/task-files", { body: values })}
+    >
+      {LIMITS.map((name) => (
+        <Form.Item key={name} name={name} label={t(`results.${name}`)} rules={[{ required: true }]}>
+          <InputNumber min={name.includes("gb") ? 0 : 1} />
+        </Form.Item>
+      ))}
+    </SettingsForm>
+  );
+}

@@ -13,12 +13,14 @@ from websockets.sync.client import connect
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol import link
 from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad
+from gpuyard.protocol.gangs import GangSupport, Uplink
 from gpuyard.protocol.join import JOIN_PATH
 from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.workloads import WorkloadStatus
 from tests.lab import wait_until
 
 SHARED_STORAGE = Storage(shared_root="lab-nfs")  # so that a home ties no work to one server
+GANGS = GangSupport(uplink=Uplink(address="192.0.2.7", mtu=1500))
 DOCKER = DockerFacts(version="28.0.0", api_version="1.48")
 
 
@@ -42,7 +44,7 @@ class Puppet:
             for index in range(gpus)
         ]
         self.gpu_problem = None
-        self.inventory = link.Inventory(docker=DOCKER, storage=SHARED_STORAGE)
+        self.inventory = link.Inventory(docker=DOCKER, storage=SHARED_STORAGE, gangs=GANGS)
         self.statuses = {}
         self.answers = {"ping": lambda _: None}  # a call's type -> a function from the request to the result
         self.orders, self.refusal, self.socket = {}, None, None

@@ -37,15 +37,7 @@ class Namespace:
 
     def call(self, function):
         """Return `function()`, run in here. A socket that it opens stays in here, whoever uses it."""
-
-        def enter_and_call():
-            with self._path.open() as handle:
-                if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET):
-                    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-            return function()
-
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(enter_and_call).result()
+        return call_in(self._path, function)
 
     def reach(self, port):
         """Let programs in here reach the test's own 127.0.0.1:port, at that same address."""
@@ -69,6 +61,17 @@ class Namespace:
 
     def __exit__(self, *_):
         self.close()
+
+
+def call_in(namespace_file, function):
+    def enter_and_call():
+        with Path(namespace_file).open() as handle:
+            if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return function()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(enter_and_call).result()
 
 
 def link(one, other):

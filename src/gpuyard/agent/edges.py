@@ -12,10 +12,12 @@ from aiohttp import TCPConnector
 from msgspec import Struct
 
 from gpuyard.agent.builds.maker import Maker
+from gpuyard.agent.gangs.edge import Overlay
 from gpuyard.agent.setups import EngineSetup, HostSetup, Stored
 from gpuyard.errors import GpuyardError
 from gpuyard.gpu.device import Device
 from gpuyard.gpu.reading import GpuReading, ModeChange
+from gpuyard.gpu.topology import Neighbours
 from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.drills import Drill
@@ -102,6 +104,8 @@ class GpuSource(Protocol):
 
     async def devices(self) -> dict[int, list[Device]]:
         """By GPU index: the whole GPU, then each MIG placement."""
+
+    async def topology(self, uuids: Sequence[str]) -> dict[str, Neighbours]: ...
 
     async def set_mig_mode(self, uuid: str, enabled: bool) -> ModeChange: ...
 
@@ -207,7 +211,9 @@ class Engine(Protocol):
 
     async def networks(self) -> list[Network]: ...
 
-    async def create_network(self, name: str, subnet: IPv4Network) -> None: ...
+    async def create_network(
+        self, name: str, subnet: IPv4Network, gateway: str | None = None, mtu: int | None = None
+    ) -> None: ...
 
     async def remove_network(self, name: str) -> None: ...
 
@@ -285,3 +291,4 @@ class Edges:
     connector: Callable[..., TCPConnector] = TCPConnector  # the network to the hub
     drills: Drills | None = None
     files: FileWorkers | None = None
+    overlay: Overlay | None = None

@@ -1,4 +1,4 @@
-"""The iptables rules that fence off one owner's bridge. No rule matches any other interface."""
+"""The iptables rules that fence off one bridge. They match that bridge, or its VXLAN's own port, and nothing else."""
 
 import os
 import re
@@ -13,6 +13,7 @@ import msgspec
 
 from gpuyard.agent.edges import IsolationError
 from gpuyard.agent.programs import ProgramFailed, run
+from gpuyard.protocol.gangs import PORTS
 from gpuyard.protocol.link import NetworkRules
 
 # Not the internet: other owners, most BMCs, and the rest of the site.
@@ -20,6 +21,7 @@ CLOSED = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "224
 LINK_LOCAL = "169.254.0.0/16"  # a cloud's metadata service, and a BMC's link to its own host
 IPMI_PORT = 623
 _TIMEOUT_S = 30
+_NOT_ROOT = "1-4294967294"  # `! --uid-owner 0` would also match the kernel's own packets, which have no owner
 _ANSWERS = "-m conntrack --ctstate ESTABLISHED,RELATED -j RETURN"
 
 
@@ -50,7 +52,8 @@ class Firewall:
     async def unfence(self, bridge: str) -> None:
         _check_tools()
         present = (await _run("iptables-save", "-t", "filter")).splitlines()
-        chains = [chain for chain in _chains(bridge) if any(line.startswith(f":{chain} ") for line in present)]
+        ours = (*_chains(bridge), *_tunnel_chains(bridge))
+        chains = [chain for chain in ours if any(line.startswith(f":{chain} ") for line in present)]
         jumps = ["-D" + line[2:] for line in present if line.rpartition(" -j ")[2] in chains]
         if chains:
             await _restore([*jumps, *(f"{verb} {chain}" for verb in ("-F", "-X") for chain in chains)])
@@ -76,6 +79,7 @@ class Firewall:
             to_host: [_ANSWERS, *(rule.replace("RETURN", "ACCEPT") for rule in names), "-j REJECT"],
             outwards: [
                 f"-o {bridge} -j RETURN",
+                f"-p udp --dport {PORTS[0]}:{PORTS[-1]} -j REJECT",  # it would leave with this server's address
                 _ANSWERS,
                 *names,
                 "-m conntrack --ctstate DNAT -j REJECT",  # a port that another container publishes on the host
@@ -84,18 +88,46 @@ class Firewall:
             ],
             inwards: [f"-i {bridge} -j RETURN", _ANSWERS, "-j REJECT"],
         }
-        # At each start Docker puts its own accepting rules first in FORWARD, after DOCKER-USER alone.
-        forward = "DOCKER-USER" if "-A FORWARD -j DOCKER-USER\n" in present else "FORWARD"
+        forward = _forward(present)
         jumps = [
             f"INPUT -i {bridge} -j {to_host}",
             f"{forward} -i {bridge} -j {outwards}",
             f"{forward} -o {bridge} -j {inwards}",
         ]
-        return [
-            *(f":{chain} - [0:0]" for chain in rules),
-            *(f"-A {chain} {rule}" for chain in rules for rule in rules[chain]),
-            *(f"-I {jump}" for jump in jumps if f"-A {jump}\n" not in present),
-        ]
+        return _lines(rules, jumps, present)
+
+
+async def guard_tunnel(bridge: str, port: int, own: IPv4Address, peers: Sequence[IPv4Address]) -> None:
+    """A VXLAN believes whatever reaches its port. Only the peers' kernels may send there, and only this one to them."""
+    arriving, forwarded, sent, from_host = _tunnel_chains(bridge)
+    present = await _run("iptables-save", "-t", "filter")
+    rules = {
+        arriving: [*(f"-s {peer} -d {own} -j ACCEPT" for peer in peers), "-j DROP"],
+        forwarded: [f"-d {peer} -j REJECT" for peer in peers],  # from containers that others started, too
+        sent: [f"-d {peer} -m owner --uid-owner {_NOT_ROOT} -j REJECT" for peer in peers],
+        from_host: [_ANSWERS, "-j REJECT"],
+    }
+    to_port = f"-p udp -m udp --dport {port}"
+    jumps = [
+        f"INPUT {to_port} -j {arriving}",
+        f"{_forward(present)} {to_port} -j {forwarded}",
+        f"OUTPUT {to_port} -j {sent}",
+        f"OUTPUT -o {bridge} -j {from_host}",
+    ]
+    await _restore(_lines(rules, jumps, present))
+
+
+def _forward(present: str) -> str:
+    """At each start Docker puts its own accepting rules first in FORWARD, after DOCKER-USER alone."""
+    return "DOCKER-USER" if "-A FORWARD -j DOCKER-USER\n" in present else "FORWARD"
+
+
+def _lines(rules: dict[str, list[str]], jumps: list[str], present: str) -> list[str]:
+    return [
+        *(f":{chain} - [0:0]" for chain in rules),
+        *(f"-A {chain} {rule}" for chain in rules for rule in rules[chain]),
+        *(f"-I {jump}" for jump in jumps if f"-A {jump}\n" not in present),
+    ]
 
 
 def resolvers() -> list[IPv4Address]:
@@ -123,6 +155,10 @@ def _networks(texts: Sequence[str]) -> list[IPv4Network]:
 
 def _chains(bridge: str) -> tuple[str, str, str]:
     return f"{bridge}-host", f"{bridge}-out", f"{bridge}-in"
+
+
+def _tunnel_chains(bridge: str) -> tuple[str, ...]:
+    return tuple(f"{bridge}-{part}" for part in ("vx-in", "vx-forward", "vx-out", "from-host"))
 
 
 def _check_tools() -> None:

@@ -27,7 +27,7 @@ from gpuyard.protocol.link import NetworkRules
 
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 _WIDEST_PREFIX = 8  # a wider route is a default one, or a VPN's two halves of it
-_GUEST_BRIDGES = re.compile(r"docker\d+|br-[0-9a-f]{12}|gy[0-9a-f]{13}|(virbr|lxdbr|lxcbr|cni|podman|flannel\.)\d+")
+_GUEST_BRIDGES = re.compile(r"docker\d+|br-[0-9a-f]{12}|g[ytv][0-9a-f]{13}|(virbr|lxdbr|lxcbr|cni|podman|flannel\.)\d+")
 _CDI_SPEC = Path("/var/run/cdi/nvidia.yaml")  # the one that nvidia-cdi-refresh.service writes
 _COMMAND_TIMEOUT_S = 60
 

@@ -39,6 +39,8 @@ class Link:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
         self.ended = False
+        own_end = socket.get_extra_info("sockname")
+        self.own_address: str | None = own_end[0] if own_end else None
 
     async def send(self, message: FromAgent) -> None:
         # Only `receive` ends a link, so that a failed send cannot hide a Refused that has already arrived.
@@ -80,8 +82,7 @@ class Dialler:
             raise LinkDown(why_unreachable(error)) from error
         try:
             link = Link(socket)
-            own_end = socket.get_extra_info("sockname")
-            await link.send(self._hello(own_end[0] if own_end else None))
+            await link.send(self._hello(link.own_address))
             welcome = None
             with suppress(TimeoutError):
                 async with asyncio.timeout(ANSWER_TIMEOUT_S):

@@ -40,7 +40,7 @@ class Networks:
             f"gy{journal_id[:5]}"  # with eight digits of UID, the 15 characters that a bridge's name can have
         )
         self._rules_file = data / "network-rules.json"
-        self._rules = folder.read(self._rules_file, NetworkRules) or NetworkRules()
+        self.rules = folder.read(self._rules_file, NetworkRules) or NetworkRules()
         self._owners = owners
         self._changed = changed
         self._lock = asyncio.Lock()
@@ -58,13 +58,13 @@ class Networks:
 
     def follow(self, rules: NetworkRules) -> bool:
         """Answers whether they are new. Each later start has them, and `remember` brings the rest up to them."""
-        changed, self._rules = rules != self._rules, rules
+        changed, self.rules = rules != self.rules, rules
         return changed
 
     async def remember(self) -> None:
         async with self._lock:
             with suppress(folder.FolderError):
-                await asyncio.to_thread(folder.write, self._rules_file, self._rules)
+                await asyncio.to_thread(folder.write, self._rules_file, self.rules)
         await self.tidy()
 
     async def tidy(self) -> None:
@@ -91,7 +91,7 @@ class Networks:
 
     async def _fence(self, names: Iterable[str]) -> None:
         try:
-            await self._host.fence(sorted(filter(self._is_ours, names)), self._rules)
+            await self._host.fence(sorted(filter(self._is_ours, names)), self.rules)
             self.problem = None
         except IsolationError as error:
             self.problem = error.problem

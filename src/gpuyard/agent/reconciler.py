@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from gpuyard.agent.journal import Entry
 from gpuyard.agent.record import Record, first_status
 from gpuyard.agent.workload import Context, Workload
+from gpuyard.protocol.gangs import Gang
 from gpuyard.protocol.workloads import Order, Owner, WorkloadStatus
 
 
@@ -64,7 +65,12 @@ class Reconciler:
     def owners(self) -> list[Owner]:
         """Those who have a container here, or are about to."""
         records = (workload.record for workload in self._workloads.values())
-        return [record.entry.order.spec.owner for record in records if record.entry.container or not record.ended]
+        specs = (record.entry.order.spec for record in records if record.entry.container or not record.ended)
+        return [spec.owner for spec in specs if spec.gang is None]
+
+    def gangs(self) -> list[Gang]:
+        records = (workload.record for workload in self._workloads.values())
+        return [gang for record in records if not record.ended and (gang := record.entry.order.spec.gang)]
 
     def needed_images(self) -> list[str]:
         records = (workload.record for workload in self._workloads.values())

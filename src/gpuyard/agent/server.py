@@ -16,6 +16,7 @@ from gpuyard.agent.doctor.watch import Doctor, Patient
 from gpuyard.agent.edges import Container, EdgeError, Edges
 from gpuyard.agent.errands import Errands
 from gpuyard.agent.folder import FolderError
+from gpuyard.agent.gangs.networks import GangNetworks
 from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
@@ -30,6 +31,7 @@ from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
+from gpuyard.agent.topology import Topology
 from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
@@ -91,6 +93,10 @@ class Server:
             lambda: self._reconciler.owners() + self._workshop.owners(),
             changed.set,
         )
+        self._gangs = GangNetworks(
+            edges, journal.id, lambda: self._networks.rules, lambda: self._reconciler.gangs(), changed.set
+        )
+        self._topology = Topology(edges.gpus, self.gpus, changed.set)
         self._workshop: Workshop = Workshop(
             edges.engine, self._networks, lambda id_: self._reconciler.entry(id_), data, tasks.create_task, changed.set
         )
@@ -106,6 +112,7 @@ class Server:
             gpus=self.gpus,
             journal=journal,
             networks=self._networks,
+            gangs=self._gangs,
             mig=self._mig,
             homes=homes,
             arrivals=self._workshop.arrivals,
@@ -133,7 +140,7 @@ class Server:
             specs=lambda: {id_: entry.order.spec for id_, entry in self._reconciler.by_container().items()},
         )
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
-        for part in (self._watcher, self._mig, self._usage, self._image_use, self._doctor):
+        for part in (self._watcher, self._mig, self._topology, self._usage, self._image_use, self._doctor):
             tasks.create_task(keep_running(part.run))
         for loop in (homes.run, homes.tidy):
             tasks.create_task(keep_running(loop))
@@ -142,12 +149,14 @@ class Server:
         """Until the link ends, which raises LinkDown or AgentRefused."""
         self._link, self._told = link, {}
         try:
+            await self._gangs.notice_link(link.own_address)
             await race(self._listen(link), self._keep_reporting(), self._keep_telling())
         finally:
             link.ended = True
 
     def _notice_gpus(self) -> None:
         self._mig.woken.set()
+        self._topology.woken.set()
         self._changed.set()
 
     def _notice_engine(self) -> None:
@@ -169,6 +178,7 @@ class Server:
     async def _repair(self, containers: list[Container]) -> None:
         self._reconciler.recheck({container.id for container in containers if container.state == "running"})
         await self._networks.tidy()
+        await self._gangs.tidy()
 
     async def _listen(self, link: Link) -> None:
         while True:
@@ -180,6 +190,7 @@ class Server:
                     self._reconciler.hear(orders)
                 case NetworkRules() as rules if self._networks.follow(rules):
                     self._tasks.create_task(self._networks.remember())
+                    self._tasks.create_task(self._gangs.tidy())
                 case Call() as call:
                     self._tasks.create_task(self._reply(link, call))
 
@@ -242,6 +253,8 @@ class Server:
             awaited_builds=self._workshop.arrivals.awaited(),
             storage=self._desk.homes.storage,
             mig_profiles=self._mig.profiles,
+            gangs=self._gangs.support,
+            topology=self._topology.neighbours,
         )
 
     async def _reply(self, link: Link, call: Call) -> None:
@@ -283,7 +296,7 @@ class Server:
             case TryLogin():
                 await edges.engine.try_login(request.login)
             case RunChecks():
-                await self._doctor.check_now()
+                await asyncio.gather(self._doctor.check_now(), self._gangs.survey())
                 await self._tell_changes()
                 return self._doctor.checkup()
             case SetMigMode():

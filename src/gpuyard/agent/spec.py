@@ -1,8 +1,10 @@
 """The agent's own check of what a hub asks for. The hub checks too, but this process is the one that holds root."""
 
 import re
+from ipaddress import IPv4Address, IPv4Network
 
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.gangs import POOLS, PORTS, Gang
 from gpuyard.protocol.images import is_image_name
 from gpuyard.protocol.mounts import FOLDER_NAME, USERNAME
 from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec
@@ -33,7 +35,18 @@ def objection(spec: ContainerSpec) -> Problem | None:
         return _invalid("Root inside a container cannot write to a shared folder or a shared home.")
     if any(limit is not None and limit <= 0 for limit in (spec.cpus, spec.memory_mib)):
         return _invalid("A CPU or memory limit must be above 0.")
+    if spec.gang and not _is_sound(spec.gang):
+        return _invalid("A task's network must use gpuyard's own ports and subnets, between IPv4 addresses.")
     return None
+
+
+def _is_sound(gang: Gang) -> bool:
+    try:
+        subnet, addresses = IPv4Network(gang.subnet), [IPv4Address(each.server_address) for each in gang.members]
+    except ValueError:
+        return False
+    in_pool = subnet.prefixlen == 24 and any(map(subnet.subnet_of, POOLS))
+    return in_pool and gang.port in PORTS and gang.rank < len(addresses)
 
 
 def _invalid(detail: str) -> Problem:

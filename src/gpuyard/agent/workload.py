@@ -15,6 +15,8 @@ from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouche
 from gpuyard.agent.containers import Keeper
 from gpuyard.agent.edges import Container, EdgeError, Engine, EngineRefused, Host
 from gpuyard.agent.folder import FolderError
+from gpuyard.agent.gangs.barrier import wait_for_all
+from gpuyard.agent.gangs.networks import GangNetworks
 from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.mounts import with_mounts
@@ -29,6 +31,7 @@ from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import TOO_OLD, Driver
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.gangs import Gang
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, Order, Phase, PullProgress
 
@@ -51,6 +54,7 @@ class Context:
     gpus: Gpus
     journal: Journal
     networks: Networks
+    gangs: GangNetworks
     mig: Mig
     homes: Homes
     arrivals: Arrivals
@@ -108,6 +112,9 @@ class Workload:
         order = self._heard
         return order is not None and order.want == "running" and order.attempt_id == self.record.entry.status.attempt_id
 
+    def _ordered_gang(self) -> Gang | None:
+        return self._heard.spec.gang if self._heard and self._wanted() else None
+
     async def _converge(self) -> None:
         record = self.record
         await record.adopt(self._heard)
@@ -129,6 +136,8 @@ class Workload:
             if container and container.state == "running":
                 raise EngineRefused("stop-stuck", "Docker could not stop the container; its GPU's driver may hang.")
         if goes_on:
+            if order.spec.gang:
+                await self._context.gangs.follow(order.spec.gang)
             # The journal alone starts nothing: the hub may have withdrawn the order while this agent was down.
             if record.entry.status.phase != "running" and self._wanted():
                 await self._start(container)
@@ -221,13 +230,16 @@ class Workload:
             spec, mounts = await with_mounts(context.homes, spec)
             mounts += await context.runs.provide(record.entry.order.workload_id, spec)
             spec, nodes = await self._with_devices(spec)
-            await self._keeper.provide(old, spec, await context.networks.provide(spec.owner), nodes, mounts)
+            network = await (context.gangs.provide(spec.gang) if spec.gang else context.networks.provide(spec.owner))
+            await self._keeper.provide(old, spec, network, nodes, mounts)
             container = await self._keeper.look()
             if container is None:
                 await self._end_vanished()
             elif self._wanted():
                 if container.started_at is None:
                     await self._engine.add_account(container, spec)
+                if spec.gang and not await wait_for_all(context.gangs, record, self._ordered_gang, self._woken):
+                    return
                 if not (old and old.id == container.id and record.entry.launch):
                     await record.promise(
                         launch=Launch(previous_start=container.started_at, previous_end=container.finished_at)
@@ -271,6 +283,8 @@ class Workload:
             self._alarm.cancel()
         await self._context.mig.release(self.record.entry.status.attempt_id)
         await self._context.runs.glance(self.record.entry)
+        if gang := self.record.entry.order.spec.gang:
+            await self._context.gangs.release(gang)
         await self.record.end(phase, problem, **changes)
 
     async def _end_vanished(self) -> None:
@@ -321,3 +335,5 @@ class Workload:
             saved_image_ids=(),
         )
         await self._context.networks.tidy()
+        if order.spec.gang:
+            await self._context.gangs.tidy()

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 from contextlib import suppress
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import click
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import Edges
 from gpuyard.agent.files.workers import Workers
+from gpuyard.agent.gangs.vxlan import Vxlan
 from gpuyard.agent.host import LocalHost, PowerCommands
 from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.run import join, run_agent
@@ -52,6 +53,14 @@ def _default_data() -> Path:
     show_envvar=True,
     help="A private network that containers may reach. Repeat it for more.",
 )
+@click.option(
+    "--task-address",
+    metavar="IPV4",
+    type=IPv4Address,
+    envvar="GPUYARD_TASK_ADDRESS",
+    show_envvar=True,
+    help="This server's address for tasks on several servers.  [default: that of its link to the hub]",
+)
 @storage_flags
 @click.option("--allow-power", is_flag=True, help="Let the hub shut this server down and reboot it.")
 @click.option("--join-only", is_flag=True, help="Join, then exit.")
@@ -62,6 +71,7 @@ def agent(
     name: str | None,
     plain_http: bool,
     allow_network: tuple[IPv4Network, ...],
+    task_address: IPv4Address | None,
     allow_power: bool,
     join_only: bool,
     **storage: Any,
@@ -80,16 +90,16 @@ def agent(
     handler.setFormatter(_PrintableFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     try:
-        asyncio.run(_until_signalled(settings, host))
+        asyncio.run(_until_signalled(settings, host, Vxlan(host, task_address)))
     except AgentRefused as error:
         click.echo(printable(str(error)), err=True)
         raise SystemExit(REFUSED_EXIT_STATUS) from error
 
 
-async def _until_signalled(settings: Settings, host: LocalHost) -> None:
+async def _until_signalled(settings: Settings, host: LocalHost, overlay: Vxlan) -> None:
     gpus = RememberingSampler(settings.data, host.boot_id())
     engine = DockerEngine()
-    edges = Edges(gpus=gpus, engine=engine, host=host, files=Workers(engine.pid))
+    edges = Edges(gpus=gpus, engine=engine, host=host, files=Workers(engine.pid), overlay=overlay)
     running = asyncio.create_task(run_agent(settings, edges))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)

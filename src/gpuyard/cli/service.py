@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +84,12 @@ def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
     type=IPv4Network,
     multiple=True,
     help="A private network that containers may reach. Repeat it for more.  [default: as installed before]",
+)
+@click.option(
+    "--task-address",
+    metavar="IPV4",
+    type=IPv4Address,
+    help="This server's address for tasks on several servers.  [default: as installed before]",
 )
 @click.option(
     "--allow-power/--no-allow-power",

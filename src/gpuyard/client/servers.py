@@ -90,6 +90,8 @@ class ServerDetails(Server, frozen=True, kw_only=True):
     host: Host | None = None
     docker: Docker | None = None
     agent_version: str | None = None
+    task_address: str | None = None  # where it meets the others in a task on several servers
+    task_network_problem: str | None = None  # why it takes no part in such tasks
     joined_at: datetime | None = None
 
 

@@ -13,6 +13,7 @@ from gpuyard.gpu.errors import NO_GPU, GpuError, NoDriver
 from gpuyard.gpu.mig import MigGpu, refusals_explained
 from gpuyard.gpu.mig_profiles import placements, profiles
 from gpuyard.gpu.reading import DISPLAY_BOARDS, ModeChange
+from gpuyard.gpu.topology import Neighbours, read_topology
 from gpuyard.gpu.workers import GPU_DEADLINE_S, START_DEADLINE_S, Workers
 
 Result = TypeVar("Result")
@@ -75,6 +76,14 @@ class DeviceLibrary:
         found = self._workers.gather({i: partial(self._devices, gpu) for i, gpu in gpus.items()}, GPU_DEADLINE_S)
         listed = {index: found.get(index, [Device(gpu=gpu)]) for index, gpu in gpus.items()}
         return {index: devices for index, devices in listed.items() if devices}
+
+    def topology(self, uuids: Iterable[str]) -> dict[str, Neighbours]:
+        def read() -> dict[str, Neighbours]:
+            ask = Asker(self._nvml)
+            handles = {uuid: ask(self._nvml.nvmlDeviceGetHandleByUUID, uuid) for uuid in uuids}
+            return read_topology(ask, {uuid: handle for uuid, handle in handles.items() if handle is not None})
+
+        return self._workers.call(read, START_DEADLINE_S)
 
     def set_mig_mode(self, uuid: str, enabled: bool) -> ModeChange:
         return self._change(uuid, f"turn MIG {'on' if enabled else 'off'}", lambda gpu: gpu.set_mode(enabled))

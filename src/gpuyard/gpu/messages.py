@@ -8,7 +8,7 @@ from msgspec import Struct, convert, json
 from gpuyard.gpu.errors import DriverHangs, DriverMismatch, GpuError, MigRefused, NoDriver
 
 Result = TypeVar("Result")
-Operation = Literal["sample", "devices", "set_mig_mode", "create_mig", "destroy_mig"]
+Operation = Literal["sample", "devices", "topology", "set_mig_mode", "create_mig", "destroy_mig"]
 
 _ERRORS = {error.code: error for error in (GpuError, NoDriver, DriverMismatch, DriverHangs, MigRefused)}
 

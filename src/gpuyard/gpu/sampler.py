@@ -16,6 +16,7 @@ from gpuyard.gpu.errors import DriverHangs, GpuError
 from gpuyard.gpu.health import Sample
 from gpuyard.gpu.messages import ChildDied, Operation, Request, Result, result_of
 from gpuyard.gpu.reading import GpuReading, ModeChange
+from gpuyard.gpu.topology import Neighbours
 from gpuyard.gpu.tracker import Tracker
 
 Child = asyncio.subprocess.Process
@@ -55,6 +56,10 @@ class SamplerProcess:
     async def devices(self, indices: Sequence[int] | None = None) -> dict[int, list[Device]]:
         async with self._changing:
             return await self._once(dict[int, list[Device]], START_DEADLINE_S, "devices", indices)
+
+    async def topology(self, uuids: Sequence[str]) -> dict[str, Neighbours]:
+        async with self._changing:
+            return await self._once(dict[str, Neighbours], START_DEADLINE_S, "topology", uuids)
 
     async def set_mig_mode(self, uuid: str, enabled: bool) -> ModeChange:
         """Reading pauses meanwhile, since a process that holds the GPU open blocks the reset that this may take."""

@@ -12,6 +12,7 @@ from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
 from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
+from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
@@ -75,6 +76,7 @@ async def _tidy(hub: Hub) -> None:
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _serve_queue,
     follow_the_clock,
+    lead_gangs,
     _drain,
     keep_gateway,
     move_homes,

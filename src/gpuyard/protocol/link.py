@@ -10,6 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from gpuyard.gpu.reading import Figure, GpuReading, Moment
+from gpuyard.gpu.topology import Neighbours
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import (
     ContainerFacts,
@@ -21,6 +22,7 @@ from gpuyard.protocol.facts import (
     MigProfile,
     Problem,
 )
+from gpuyard.protocol.gangs import GangSupport
 from gpuyard.protocol.health import Disk, Finding
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.mounts import Storage
@@ -63,6 +65,8 @@ class Inventory(Struct, frozen=True, kw_only=True, tag="inventory"):
     images: tuple[ImageFacts, ...] = ()
     awaited_builds: Annotated[tuple[str, ...], Meta(max_length=10_000)] = ()  # own images that work here waits for
     storage: Storage | None = None  # None: the agent is too old to mount anything
+    gangs: GangSupport | None = None  # None: the agent is too old for them
+    topology: Annotated[dict[str, Neighbours], Meta(max_length=MAX_GPUS)] = {}  # by GPU UUID
     mig_profiles: dict[
         str, Annotated[tuple[MigProfile, ...], Meta(max_length=64)]
     ] = {}  # by GPU UUID, wherever the driver gives them

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from gpuyard.gpu.reading import Figure, Moment, Slices
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.gangs import Gang, Step
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
 from gpuyard.protocol.results import CODE_ID, Left
 from gpuyard.protocol.usage import Used
@@ -76,6 +77,7 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     share: GpuShare | None = None  # of the one GPU in `gpu_uuids`
     time_limit_s: Figure | None = None  # from its start; the agent stops it, with the code TIME_LIMIT
     task: TaskRun | None = None
+    gang: Gang | None = None  # for a task on several servers
     home: HomePlace | None = None
     folders: tuple[SharedFolder, ...] = ()
     root: bool = False  # it runs as root, not as its owner
@@ -124,6 +126,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     share: GpuShare | None = None
     docker_id: str | None = None
     pull: PullProgress | None = None
+    gang_step: Step | None = None  # the last that it has done
     cuda_need: CudaNeed | None = None  # of its image, where the driver is too old for that
     started_at: Moment | None = None
     finished_at: Moment | None = None

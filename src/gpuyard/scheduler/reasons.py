@@ -57,8 +57,10 @@ def closed(server: Server, able: int, request: Request) -> Wait:
     return Wait("server-unavailable", f"{server.name} {server.closed}{rest}.")
 
 
-def too_few_servers(able: int, request: Request) -> Wait:
+def too_few_servers(able: int, request: Request, apart: list[Server]) -> Wait:
     reason = f"It needs {request.servers} servers, and {able} could take a member of that size."
+    if apart:
+        reason += f" {apart[0].name} cannot join a task's network; its page says why."
     return Wait("too-few-servers", reason, never=True)
 
 

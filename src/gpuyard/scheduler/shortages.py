@@ -73,9 +73,10 @@ class Shortages:
             return reasons.too_large(equipped, request)
         groups = [group for group in allowed if group[0].server.id in able]
         if request.servers > 1:
+            apart = [group[0].server for group in groups if not (group[0].server.takes_gangs or group[0].server.closed)]
             groups = [group for group in groups if group[0].server.takes_gangs or group[0].server.closed]
             if (count := sum(map(len, groups))) < request.servers:
-                return reasons.too_few_servers(count, request)
+                return reasons.too_few_servers(count, request, apart)
         open_groups = [group for group in groups if group[0].server.closed is None]
         if sum(map(len, open_groups)) < request.servers:
             first = next(group[0].server for group in groups if group[0].server.closed)

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from gpuyard.service.setup import run_once
@@ -51,6 +51,7 @@ class AgentService:
     plain_http: bool
     allow_network: tuple[IPv4Network, ...]
     allow_power: bool | None  # None: as installed before
+    task_address: IPv4Address | None = None
     storage: dict[str, str] = field(default_factory=dict)  # the flags for homes and paths, as variables
 
     def install(self, unit: Unit) -> str:
@@ -67,6 +68,8 @@ class AgentService:
         if self.allow_network:
             # systemd reads the environment at each start, but a changed command line only after a reload.
             carried["GPUYARD_ALLOW_NETWORK"] = " ".join(map(str, self.allow_network))
+        if self.task_address:
+            carried["GPUYARD_TASK_ADDRESS"] = str(self.task_address)
         with unit.paused():
             environment = environment_file(unit.saved_environment(), carried)
             run_once([*base, "--join-only", *join], env={"GPUYARD_JOIN_TOKEN": self.token} if self.token else {})

@@ -235,7 +235,9 @@ class SimEngine:
     async def networks(self) -> list[Network]:
         return [Network(name=name, subnets=(IPv4Network(subnet),)) for name, subnet in self._disk.networks.items()]
 
-    async def create_network(self, name: str, subnet: IPv4Network) -> None:
+    async def create_network(
+        self, name: str, subnet: IPv4Network, gateway: str | None = None, mtu: int | None = None
+    ) -> None:
         self._disk.networks[name] = str(subnet)
         self._save()
 

@@ -3,7 +3,7 @@
 import math
 import random
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpuyard.gpu.device import UNKNOWN_GPU, Device, MigDevice
 from gpuyard.gpu.errors import DriverMismatch, MigRefused, NoDriver
 from gpuyard.gpu.reading import GpuProcess, GpuReading, GpuUuid, ModeChange
+from gpuyard.gpu.topology import Neighbours
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.disk import Disk
 from gpuyard.sim.drills import DRIVER_MISMATCH, SimDrills
@@ -84,6 +85,18 @@ class SimGpus:
                     for slices in placements.values()
                 ]
         return found
+
+    async def topology(self, uuids: Sequence[str]) -> dict[str, Neighbours]:
+        self._open()
+        machine = self._blueprint.machine
+        return {
+            gpu.uuid: Neighbours(
+                nvlink_group=str(gpu.index // machine.nvlink_size) if machine.nvlink_size > 1 else None,
+                pcie_root=str(gpu.index // machine.pcie_root_size),
+            )
+            for gpu in self._gpus
+            if gpu.uuid in uuids
+        }
 
     async def set_mig_mode(self, uuid: str, enabled: bool) -> ModeChange:
         is_busy = any(uuid in job.gpu_uuids for job in self._jobs())

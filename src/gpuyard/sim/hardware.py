@@ -54,6 +54,8 @@ GB10 = Board("NVIDIA GB10", None, None, idle_w=5, peak_w=90, idle_c=38, peak_c=7
 class Machine:
     board: Board
     slots: int
+    nvlink_size: int = 1  # how many neighbouring slots are joined each to each
+    pcie_root_size: int = 4
     cpu_model: str
     cpu_count: int
     memory_gib: int
@@ -68,11 +70,17 @@ class Machine:
     toolkit: str | None = None  # None: the first with no known escape
 
 
-H200_NODE = Machine(board=H200, slots=8, cpu_model="Intel(R) Xeon(R) Platinum 8570", cpu_count=224, memory_gib=2015)
-H100_NODE = Machine(board=H100, slots=8, cpu_model="Intel(R) Xeon(R) Platinum 8480C", cpu_count=224, memory_gib=2015)
+H200_NODE = Machine(
+    board=H200, slots=8, nvlink_size=8, cpu_model="Intel(R) Xeon(R) Platinum 8570", cpu_count=224, memory_gib=2015
+)
+H100_NODE = Machine(
+    board=H100, slots=8, nvlink_size=8, cpu_model="Intel(R) Xeon(R) Platinum 8480C", cpu_count=224, memory_gib=2015
+)
 A100_NODE = Machine(
     board=A100,
     slots=8,
+    nvlink_size=8,
+    pcie_root_size=2,
     cpu_model="AMD EPYC 7742 64-Core Processor",
     cpu_count=256,
     memory_gib=1007,
@@ -91,10 +99,13 @@ L40S_NODE = Machine(
     kernel="5.14.0-570.49.1.el9_6.x86_64",
     distribution="rhel",
 )
-A5000_NODE = Machine(board=A5000, slots=8, cpu_model="Intel(R) Xeon(R) Gold 6338 CPU", cpu_count=128, memory_gib=503)
+A5000_NODE = Machine(
+    board=A5000, slots=8, nvlink_size=2, cpu_model="Intel(R) Xeon(R) Gold 6338 CPU", cpu_count=128, memory_gib=503
+)
 T4_NODE = Machine(
     board=T4,
     slots=16,
+    pcie_root_size=8,
     cpu_model="Intel(R) Xeon(R) Gold 6230 CPU",
     cpu_count=80,
     memory_gib=376,
@@ -110,6 +121,7 @@ T4_NODE = Machine(
 V100_NODE = Machine(
     board=V100,
     slots=8,
+    nvlink_size=4,
     cpu_model="Intel(R) Xeon(R) CPU E5-2698 v4",
     cpu_count=80,
     memory_gib=503,

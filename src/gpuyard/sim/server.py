@@ -21,6 +21,7 @@ from gpuyard.sim.host import SimHost
 from gpuyard.sim.images import preinstalled, published
 from gpuyard.sim.mig import MigState
 from gpuyard.sim.network import Cable
+from gpuyard.sim.overlay import SimOverlay
 from gpuyard.sim.programs import Job, Program, fraction
 
 _DAY_S = 86_400
@@ -75,6 +76,7 @@ class SimServer:
             host=SimHost(blueprint, identity.hex("machine")[:32], disk, engine.stored, self._shut_down, jobs, clock),
             connector=cable.connector,
             drills=self._drills,
+            overlay=SimOverlay(blueprint),
         )
 
     async def run(self, settings: Settings, on_online: Callable[[Welcome], None] | None = None) -> None:

@@ -54,6 +54,11 @@ class FakeDriver:
     def clear_processes(self, gpu):
         self.set(gpu, process=[], memory_used_mib=0)
 
+    def join_by_nvlink(self, *gpus):
+        """Each to each. Their places on the bus are `numa_node` and `pcie_root`, for `set`."""
+        for gpu in gpus:
+            self.set(gpu, nvlink_peers=self._gpus[gpu].get("nvlink_peers", 0) | sum(1 << each for each in gpus))
+
     def lose(self, gpu, lost=True):
         self.set(gpu, lost=int(lost))
 

@@ -134,6 +134,25 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *corrected,
     return NVML_SUCCESS;
 }
 
+static int share(nvmlDevice_t one, nvmlDevice_t other, const char *key) {
+    return *text(one->gpu, key) && !strcmp(text(one->gpu, key), text(other->gpu, key));
+}
+
+nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t one, nvmlDevice_t other, nvmlGpuP2PCapsIndex_t kind, nvmlGpuP2PStatus_t *out) {
+    ENTER(one->gpu); ENTER(other->gpu);
+    int works = kind != NVML_P2P_CAPS_INDEX_NVLINK || (number(one->gpu, "nvlink_peers") >> other->gpu & 1);
+    *out = works ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t one, nvmlDevice_t other, nvmlGpuTopologyLevel_t *out) {
+    ENTER(one->gpu); ENTER(other->gpu);
+    if (!*text(one->gpu, "numa_node")) return NVML_ERROR_NOT_SUPPORTED;
+    *out = share(one, other, "pcie_root") ? NVML_TOPOLOGY_HOSTBRIDGE
+         : share(one, other, "numa_node") ? NVML_TOPOLOGY_NODE : NVML_TOPOLOGY_SYSTEM;
+    return NVML_SUCCESS;
+}
+
 struct nvmlEventSet_st { int watched[MAX_GPUS], seen[MAX_GPUS]; };
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *out) { ENTER(-1); *out = calloc(1, sizeof **out); return NVML_SUCCESS; }
 nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) { free(set); return NVML_SUCCESS; }

@@ -188,6 +188,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/queue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Queue Settings */
+        get: operations["get_queue_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Queue Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_queue_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/idle": {
         parameters: {
             query?: never;
@@ -333,6 +354,27 @@ export interface paths {
          * @description A field that is left out stays as it is.
          */
         patch: operations["change_image_cleanup_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/task-files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Task Files Settings */
+        get: operations["get_task_files_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Task Files Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_task_files_settings"];
         trace?: never;
     };
     "/api/v1/join-tokens": {
@@ -1416,6 +1458,171 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/tasks/{id}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read Task Log
+         * @description All that is kept of its command's output; with `tail` or `after`, at most 1 MiB.
+         *
+         *     To follow it, ask again with `after` until X-Log-Complete is true, and at once where X-Log-More is true. Without
+         *     `attempt`, that goes on into later attempts. X-Log-Left-Out-Bytes were dropped from its middle, and with
+         *     X-Log-Expired the whole log has been deleted.
+         */
+        get: operations["read_task_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/logs/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Search Task Log */
+        get: operations["search_task_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Task Usage
+         * @description There are samples only while it runs. Afterwards, its `runs` say what it used.
+         */
+        get: operations["get_task_usage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/outputs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Task Outputs
+         * @description What was in $GPUYARD_OUTPUT when it ended.
+         */
+        get: operations["list_task_outputs"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Task Outputs
+         * @description Of all its attempts that have ended. Its logs stay.
+         */
+        delete: operations["delete_task_outputs"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/outputs/download": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Download Task Outputs
+         * @description A ticket for one GET. 409 unless they are `kept`.
+         */
+        post: operations["download_task_outputs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps/{id}/outputs/download": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Download Sweep Outputs
+         * @description A ticket for one GET of a tar, with a folder for each task that has ended. 409 while some are on their way.
+         */
+        post: operations["download_sweep_outputs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tasks/{id}/outputs/fetch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fetch Task Outputs
+         * @description Again, with the limits and the room of today.
+         */
+        post: operations["fetch_task_outputs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/code": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Offer Code
+         * @description Once it is stored, your tasks can name it as `code_id`.
+         */
+        post: operations["offer_code"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/sweeps": {
         parameters: {
             query?: never;
@@ -1537,6 +1744,46 @@ export interface paths {
         head?: never;
         /** Change Schedule */
         patch: operations["change_schedule"];
+        trace?: never;
+    };
+    "/api/v1/queue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Queue
+         * @description Waiting work in the order of its turns, use and quotas, and a timeline for each GPU.
+         */
+        get: operations["get_queue"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/queue/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview
+         * @description When it would start, and what would start sooner. It changes nothing.
+         */
+        post: operations["preview"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/containers/{id}/files": {
@@ -2307,6 +2554,28 @@ export interface components {
             /** Kind */
             kind: string | null;
         };
+        /**
+         * AskedSize
+         * @description Fields of a request.
+         */
+        AskedSize: {
+            /** Gpus */
+            gpus: number;
+            /** Servers */
+            servers: number;
+            /** Gpu Models */
+            gpu_models: string[];
+            /** Gpu Share */
+            gpu_share: number | null;
+            /** Gpu Memory Mib */
+            gpu_memory_mib: number | null;
+            /** Mig Profile */
+            mig_profile: string | null;
+            /** Cpus */
+            cpus: number | null;
+            /** Memory Mib */
+            memory_mib: number | null;
+        };
         /** Bmc */
         Bmc: {
             /**
@@ -2527,6 +2796,16 @@ export interface components {
              */
             drills: components["schemas"]["Drill"][] | null;
         };
+        /** CodeOffer */
+        CodeOffer: {
+            /** Id */
+            id: string;
+            /**
+             * Upload Url
+             * @description A ticket for a WebSocket that takes the tar; null where it is stored.
+             */
+            upload_url: string | null;
+        };
         /** Container */
         Container: {
             /** Id */
@@ -2586,6 +2865,16 @@ export interface components {
             reason: string | null;
             /** Reason Code */
             reason_code: string | null;
+            /**
+             * Estimated Start
+             * @description While it waits.
+             */
+            estimated_start: string | null;
+            /**
+             * Estimate Unknown
+             * @description While it waits: why there is no estimated_start.
+             */
+            estimate_unknown: string | null;
             /** Assigned Server Id */
             assigned_server_id: string | null;
             /** Server Name */
@@ -2706,6 +2995,128 @@ export interface components {
             api_version: string;
             /** Live Restore */
             live_restore: boolean;
+        };
+        /**
+         * Draft
+         * @description The body of POST /tasks or of POST /containers. It needs no image yet.
+         */
+        Draft: {
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Gpu Share
+             * @description A part of one GPU, such as 0.25.
+             */
+            gpu_share?: number | null;
+            /**
+             * Gpu Memory Mib
+             * @description A part of one GPU, by its memory.
+             */
+            gpu_memory_mib?: number | null;
+            /**
+             * Mig Profile
+             * @example 1g.5gb
+             */
+            mig_profile?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /** Cpus */
+            cpus?: number | null;
+            /** Memory Mib */
+            memory_mib?: number | null;
+            /**
+             * Home
+             * @description $HOME is your lasting home. By default a container has it, and a task where homes are shared.
+             */
+            home?: boolean | null;
+            /**
+             * Root
+             * @description Run as root, where an admin allows it.
+             */
+            root?: boolean | null;
+            /**
+             * Time Limit S
+             * @description Then it is stopped.
+             */
+            time_limit_s?: number | null;
+            /** Image */
+            image?: string;
+            /** Name */
+            name?: string | null;
+            /** Command */
+            command?: string[] | null;
+            /**
+             * Env
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /** Server Id */
+            server_id?: string | null;
+            /** Pool Id */
+            pool_id?: null;
+            /** Project Id */
+            project_id?: string | null;
+            /**
+             * Priority
+             * @description Higher goes first among your own work.
+             * @default 0
+             */
+            priority?: number;
+            /**
+             * Urgent
+             * @description For admins: it goes before everyone's work.
+             * @default false
+             */
+            urgent?: boolean;
+            /**
+             * Preemptible
+             * @description It may borrow idle quota, and is then stopped to give it back.
+             * @default false
+             */
+            preemptible?: boolean;
+            /**
+             * Servers
+             * @description Each gets all that is asked for.
+             * @default 1
+             */
+            servers?: number;
+            /**
+             * Retries
+             * @description Further attempts after a failure.
+             * @default 0
+             */
+            retries?: number;
+            /**
+             * After
+             * @description The ids of tasks that must succeed first.
+             * @default []
+             */
+            after?: string[];
+            /**
+             * Code Id
+             * @description From POST /code. A copy is its working directory.
+             */
+            code_id?: string | null;
+            /**
+             * Start At
+             * @description It joins the queue no sooner than this.
+             */
+            start_at?: string | null;
+            /** Template Id */
+            template_id?: string | null;
+            /**
+             * Wait
+             * @default false
+             */
+            wait?: boolean;
         };
         /** Drill */
         Drill: {
@@ -2861,6 +3272,20 @@ export interface components {
              * @description How many could start now, if no other profile were asked for.
              */
             count: number;
+        };
+        /** GpuLine */
+        GpuLine: {
+            /** Uuid */
+            uuid: string;
+            /** Model */
+            model: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "free" | "allocated" | "shared" | "mig" | "outside" | "cordoned" | "unavailable";
+            /** Spans */
+            spans: components["schemas"]["Span"][];
         };
         /** GpuMig */
         GpuMig: {
@@ -3457,6 +3882,23 @@ export interface components {
             /** Detail */
             detail: string | null;
         };
+        /** LogMatch */
+        LogMatch: {
+            /**
+             * Line
+             * @description From 1, in the log as it is downloaded.
+             */
+            line: number;
+            /** Text */
+            text: string;
+        };
+        /** LogMatches */
+        LogMatches: {
+            /** Matches */
+            matches: components["schemas"]["LogMatch"][];
+            /** More */
+            more: boolean;
+        };
         /** Maintenance */
         Maintenance: {
             /**
@@ -3694,6 +4136,16 @@ export interface components {
              *     ]
              */
             kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check")[];
+        };
+        /** NewCode */
+        NewCode: {
+            /**
+             * Id
+             * @description The SHA-256 of an uncompressed tar, in which each folder precedes its contents.
+             */
+            id: string;
+            /** Size Bytes */
+            size_bytes: number;
         };
         /** NewContainer */
         NewContainer: {
@@ -4006,6 +4458,11 @@ export interface components {
              */
             after?: string[];
             /**
+             * Code Id
+             * @description From POST /code. A copy is its working directory.
+             */
+            code_id?: string | null;
+            /**
              * Start At
              * @description It joins the queue no sooner than this.
              */
@@ -4139,6 +4596,11 @@ export interface components {
              */
             after?: string[];
             /**
+             * Code Id
+             * @description From POST /code. A copy is its working directory.
+             */
+            code_id?: string | null;
+            /**
              * Start At
              * @description It joins the queue no sooner than this.
              */
@@ -4263,6 +4725,11 @@ export interface components {
              * @default []
              */
             after?: string[];
+            /**
+             * Code Id
+             * @description From POST /code. A copy is its working directory.
+             */
+            code_id?: string | null;
             /**
              * Start At
              * @description It joins the queue no sooner than this.
@@ -4402,6 +4869,81 @@ export interface components {
             code: string;
             /** Detail */
             detail: string;
+        };
+        /** Offer */
+        Offer: {
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /** Estimated Start */
+            estimated_start: string | null;
+            /**
+             * Estimate Unknown
+             * @description Why there is no estimated_start.
+             */
+            estimate_unknown: string | null;
+            /** @description To take the offer, put these into the request. */
+            size: components["schemas"]["AskedSize"];
+            /**
+             * Label
+             * @example 2 GPUs
+             */
+            label: string;
+            /** Starts Now */
+            starts_now: boolean;
+        };
+        /** Output */
+        Output: {
+            /**
+             * Path
+             * @description Those of a task's second and further servers begin with rank-N/.
+             */
+            path: string;
+            /** Size Bytes */
+            size_bytes: number;
+            /**
+             * Modified At
+             * Format: date-time
+             */
+            modified_at: string;
+        };
+        /** Outputs */
+        Outputs: {
+            /**
+             * State
+             * @description `pending` until the attempt ends, and `fetching` on their way to the hub.
+             * @enum {string}
+             */
+            state: "pending" | "fetching" | "kept" | "deleted";
+            /** Attempt */
+            attempt: number;
+            /** Files */
+            files: components["schemas"]["Output"][];
+            /** Total Bytes */
+            total_bytes: number;
+            /**
+             * Problem
+             * @description What is missing, and why.
+             */
+            problem: string | null;
+            /**
+             * Can Fetch Again
+             * @description What was over a limit is still on the server.
+             */
+            can_fetch_again: boolean;
+            /** Kept Until */
+            kept_until: string | null;
+        };
+        /** OutputsWanted */
+        OutputsWanted: {
+            /**
+             * Path
+             * @description Without it, all as a tar.
+             */
+            path?: string | null;
+            /** Attempt */
+            attempt?: number | null;
         };
         /**
          * Overview
@@ -4959,6 +5501,41 @@ export interface components {
              */
             down_on_purpose: boolean;
         };
+        /** Preview */
+        Preview: {
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /** Estimated Start */
+            estimated_start: string | null;
+            /**
+             * Estimate Unknown
+             * @description Why there is no estimated_start.
+             */
+            estimate_unknown: string | null;
+            /** @description To take the offer, put these into the request. */
+            size: components["schemas"]["AskedSize"];
+            /**
+             * Label
+             * @example 2 GPUs
+             */
+            label: string;
+            /** Starts Now */
+            starts_now: boolean;
+            /**
+             * Possible
+             * @description False where it could never start as it is, and would be refused.
+             */
+            possible: boolean;
+            /**
+             * Sooner
+             * @description Smaller requests, each of which starts sooner than the one before.
+             */
+            sooner: components["schemas"]["Offer"][];
+            /** @description Where it is not possible: the nearest request that is. */
+            nearest: components["schemas"]["Offer"] | null;
+        };
         /** Problem */
         Problem: {
             /** Code */
@@ -5029,6 +5606,81 @@ export interface components {
             done_bytes: number;
             /** Total Bytes */
             total_bytes: number | null;
+        };
+        /** Queue */
+        Queue: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * Waiting
+             * @description Tasks that wait for a start time or another task are not here yet.
+             */
+            waiting: components["schemas"]["Waiter"][];
+            /**
+             * Waiting Count
+             * @description Of all that the filter matches.
+             */
+            waiting_count: number;
+            /**
+             * Users
+             * @description You, and those who hold, wait or lately held, the most first.
+             */
+            users: components["schemas"]["Standing"][];
+            /**
+             * Projects
+             * @description Those with work or a quota.
+             */
+            projects: components["schemas"]["Standing"][];
+            /** Timeline */
+            timeline: components["schemas"]["ServerLines"][];
+            /**
+             * Server Count
+             * @description Of all that the filter matches.
+             */
+            server_count: number;
+        };
+        /** QueueSettings */
+        "QueueSettings-Input": {
+            /**
+             * User Quota Gpus
+             * @description The most GPUs that a user with no quota of their own holds at once. Null: no limit.
+             */
+            user_quota_gpus?: number | null;
+            /**
+             * Half Life Hours
+             * @description In fair share, past use counts half as much after this long.
+             * @default 72
+             */
+            half_life_hours?: number;
+            /**
+             * Grace S
+             * @description Between SIGTERM to preempted work and its end.
+             * @default 60
+             */
+            grace_s?: number;
+        };
+        /** QueueSettings */
+        "QueueSettings-Output": {
+            /**
+             * User Quota Gpus
+             * @description The most GPUs that a user with no quota of their own holds at once. Null: no limit.
+             */
+            user_quota_gpus: number | null;
+            /**
+             * Half Life Hours
+             * @description In fair share, past use counts half as much after this long.
+             * @default 72
+             */
+            half_life_hours: number;
+            /**
+             * Grace S
+             * @description Between SIGTERM to preempted work and its end.
+             * @default 60
+             */
+            grace_s: number;
         };
         /** Registry */
         Registry: {
@@ -5266,6 +5918,16 @@ export interface components {
             /** Agent Version */
             agent_version: string | null;
             /**
+             * Task Address
+             * @description Where it meets the others in a task on several servers.
+             */
+            task_address: string | null;
+            /**
+             * Task Network Problem
+             * @description Why it takes no part in such tasks.
+             */
+            task_network_problem: string | null;
+            /**
              * Joined At
              * Format: date-time
              */
@@ -5317,6 +5979,20 @@ export interface components {
             memory_free_mib: number | null;
             /** Memory Percent */
             memory_percent: number | null;
+        };
+        /** ServerLines */
+        ServerLines: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /**
+             * Closed
+             * @description Why it takes no work, worded to follow its name.
+             */
+            closed: string | null;
+            /** Gpus */
+            gpus: components["schemas"]["GpuLine"][];
         };
         /** ServerPull */
         ServerPull: {
@@ -5425,6 +6101,53 @@ export interface components {
              */
             expires_in_s?: number;
         };
+        /**
+         * Span
+         * @description Work on a GPU. Shares and MIG instances overlap.
+         */
+        Span: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "task" | "container";
+            /**
+             * Id
+             * @description Of the task or the container.
+             */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Mine
+             * @description You can open it.
+             */
+            mine: boolean;
+            /**
+             * Forecast
+             * @description It waits, and is likely to run here.
+             */
+            forecast: boolean;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * @description When it is likely to end; null where that cannot be known.
+             */
+            end: string | null;
+            /**
+             * Share
+             * @description Its part of the GPU.
+             */
+            share: number;
+            /** Preemptible */
+            preemptible: boolean;
+        };
         /** SparedImage */
         SparedImage: {
             /** Name */
@@ -5471,6 +6194,27 @@ export interface components {
             created_at: string;
             /** Used At */
             used_at: string | null;
+        };
+        /** Standing */
+        Standing: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /**
+             * Gpus
+             * @description Held now. A share or a MIG instance counts as its part of a GPU.
+             */
+            gpus: number;
+            /** Quota Gpus */
+            quota_gpus: number | null;
+            /** Waiting */
+            waiting: number;
+            /**
+             * Recent Gpus
+             * @description A fading mean of what a user held. The least goes first.
+             */
+            recent_gpus: number | null;
         };
         /** StartOptions */
         StartOptions: {
@@ -5608,6 +6352,16 @@ export interface components {
             reason: string | null;
             /** Reason Code */
             reason_code: string | null;
+            /**
+             * Estimated Start
+             * @description While it waits.
+             */
+            estimated_start: string | null;
+            /**
+             * Estimate Unknown
+             * @description While it waits: why there is no estimated_start.
+             */
+            estimate_unknown: string | null;
             /** Assigned Server Id */
             assigned_server_id: string | null;
             /** Server Name */
@@ -5650,6 +6404,8 @@ export interface components {
             after: string[];
             /** Start At */
             start_at: string | null;
+            /** Code Id */
+            code_id: string | null;
             /** Sweep Id */
             sweep_id: string | null;
             /** Parameters */
@@ -5673,6 +6429,84 @@ export interface components {
              * @description From what it used, once it has ended.
              */
             advice: components["schemas"]["Advice"][];
+        };
+        /** TaskFileSettings */
+        "TaskFileSettings-Input": {
+            /**
+             * Log Mb
+             * @description Of a longer log, the beginning and the end are kept.
+             * @default 50
+             */
+            log_mb?: number;
+            /**
+             * Outputs Gb
+             * @description The outputs that are kept of one run.
+             * @default 10
+             */
+            outputs_gb?: number;
+            /**
+             * Gb Per User
+             * @description A user's logs, outputs and code together.
+             * @default 100
+             */
+            gb_per_user?: number;
+            /**
+             * Log Days
+             * @description How long a log is kept.
+             * @default 90
+             */
+            log_days?: number;
+            /**
+             * Output Days
+             * @description How long outputs are kept.
+             * @default 30
+             */
+            output_days?: number;
+            /**
+             * Code Days
+             * @description How long code is kept after its last use.
+             * @default 30
+             */
+            code_days?: number;
+        };
+        /** TaskFileSettings */
+        "TaskFileSettings-Output": {
+            /**
+             * Log Mb
+             * @description Of a longer log, the beginning and the end are kept.
+             * @default 50
+             */
+            log_mb: number;
+            /**
+             * Outputs Gb
+             * @description The outputs that are kept of one run.
+             * @default 10
+             */
+            outputs_gb: number;
+            /**
+             * Gb Per User
+             * @description A user's logs, outputs and code together.
+             * @default 100
+             */
+            gb_per_user: number;
+            /**
+             * Log Days
+             * @description How long a log is kept.
+             * @default 90
+             */
+            log_days: number;
+            /**
+             * Output Days
+             * @description How long outputs are kept.
+             * @default 30
+             */
+            output_days: number;
+            /**
+             * Code Days
+             * @description How long code is kept after its last use.
+             * @default 30
+             */
+            code_days: number;
         };
         /** Temperature */
         Temperature: {
@@ -5903,6 +6737,67 @@ export interface components {
             encoder: number | null;
             /** Decoder */
             decoder: number | null;
+        };
+        /** Waiter */
+        Waiter: {
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /** Estimated Start */
+            estimated_start: string | null;
+            /**
+             * Estimate Unknown
+             * @description Why there is no estimated_start.
+             */
+            estimate_unknown: string | null;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "task" | "container";
+            /**
+             * Id
+             * @description Of the task or the container.
+             */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Mine
+             * @description You can open it.
+             */
+            mine: boolean;
+            /**
+             * Position
+             * @description In the order of turns, from 1.
+             */
+            position: number;
+            /** Project Name */
+            project_name: string | null;
+            /** Sweep Id */
+            sweep_id: string | null;
+            size: components["schemas"]["AskedSize"];
+            /**
+             * Label
+             * @example 2 GPUs
+             */
+            label: string;
+            /** Priority */
+            priority: number;
+            /** Urgent */
+            urgent: boolean;
+            /** Preemptible */
+            preemptible: boolean;
+            /** Time Limit S */
+            time_limit_s: number | null;
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
         };
         /** Waiting */
         Waiting: {
@@ -6420,6 +7315,68 @@ export interface operations {
             };
         };
     };
+    get_queue_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QueueSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_queue_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueueSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QueueSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_idle_settings: {
         parameters: {
             query?: never;
@@ -6841,6 +7798,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ImageCleanup-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_task_files_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TaskFileSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_task_files_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TaskFileSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TaskFileSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -9157,6 +10176,311 @@ export interface operations {
             };
         };
     };
+    read_task_log: {
+        parameters: {
+            query?: {
+                /** @description By default, the latest that reached a server. */
+                attempt?: number | null;
+                /** @description Which of its servers. */
+                rank?: number;
+                /** @description Only so many of the last lines. */
+                tail?: number | null;
+                /** @description The X-Log-Cursor of an earlier answer. */
+                after?: string | null;
+                download?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    search_task_log: {
+        parameters: {
+            query: {
+                /** @description Plain text, in any case. */
+                text: string;
+                /** @description By default, the latest that reached a server. */
+                attempt?: number | null;
+                /** @description Which of its servers. */
+                rank?: number;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogMatches"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_task_usage: {
+        parameters: {
+            query?: {
+                /** @description Which of its servers. */
+                rank?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Usage"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_task_outputs: {
+        parameters: {
+            query?: {
+                /** @description By default, the latest that reached a server. */
+                attempt?: number | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outputs"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_task_outputs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    download_task_outputs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["OutputsWanted"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    download_sweep_outputs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    fetch_task_outputs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    offer_code: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCode"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CodeOffer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_sweeps: {
         parameters: {
             query?: {
@@ -9431,6 +10755,79 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Schedule"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_queue: {
+        parameters: {
+            query?: {
+                /** @description Only this user's waiting work. */
+                owner?: string | null;
+                offset?: number;
+                limit?: number;
+                /** @description Part of a server's name or of a GPU model. */
+                server?: string;
+                server_offset?: number;
+                server_limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Queue"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    preview: {
+        parameters: {
+            query?: {
+                kind?: "task" | "container";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Draft"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Preview"];
                 };
             };
             /** @description Refused */

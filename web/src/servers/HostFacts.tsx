@@ -35,6 +35,7 @@ export function HostFacts({ server, details }: { server: Server; details: Detail
       <Fact label={t("servers.host.architecture")}>{host?.architecture}</Fact>
       <Fact label={t("servers.host.docker")}>{docker?.version}</Fact>
       <Fact label={t("servers.host.agent")}>{details.agent_version}</Fact>
+      <Fact label={t("servers.host.taskNetwork")}>{details.task_address ?? details.task_network_problem}</Fact>
       <Fact label={t("servers.host.booted")}>{host?.booted_at && <Age time={host.booted_at} />}</Fact>
       <Fact label={t("servers.host.joined")}>{formatTime(details.joined_at)}</Fact>
     </Facts>

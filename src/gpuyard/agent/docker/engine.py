@@ -293,14 +293,17 @@ class DockerEngine:
             for network in await self._api.ask(list[_Network], "GET", "networks")
         ]
 
-    async def create_network(self, name: str, subnet: IPv4Network) -> None:
+    async def create_network(
+        self, name: str, subnet: IPv4Network, gateway: str | None = None, mtu: int | None = None
+    ) -> None:
         body = {
             "Name": name,
             "Driver": "bridge",
             "CheckDuplicate": True,
             "EnableIPv6": False,
-            "IPAM": {"Config": [{"Subnet": str(subnet)}]},
-            "Options": {"com.docker.network.bridge.name": name},
+            "IPAM": {"Config": [{"Subnet": str(subnet), "Gateway": gateway or ""}]},
+            "Options": {"com.docker.network.bridge.name": name}
+            | ({"com.docker.network.driver.mtu": str(mtu)} if mtu else {}),
         }
         try:
             await self._api.tell("POST", "networks/create", body=body)

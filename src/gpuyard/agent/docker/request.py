@@ -4,6 +4,8 @@ from collections.abc import Set
 
 from gpuyard.agent.docker import sharing
 from gpuyard.agent.edges import NewContainer
+from gpuyard.agent.gangs.variables import launch_variables
+from gpuyard.protocol.gangs import Gang, host_name
 from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE
 from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec, TaskRun
 
@@ -33,6 +35,7 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
         "Tty": not (spec.command or spec.task),
         "OpenStdin": not (spec.command or spec.task),
         "StopTimeout": STOP_GRACE_S,
+        **(_as_member(spec.gang, new.network) if spec.gang else {}),
         "HostConfig": {
             "CapDrop": ["ALL"],
             "CapAdd": ROOT_CAPABILITIES if spec.root else None,
@@ -43,6 +46,7 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "Init": True,
             "RestartPolicy": {"Name": "no"},
             "NetworkMode": new.network,
+            "ExtraHosts": _peers(spec.gang) if spec.gang else None,
             # json-file would spoil a character that falls on the 16 KiB border of a long line.
             "LogConfig": {"Type": "local", "Config": {"max-size": "10m", "max-file": "3", "compress": "false"}},
             "NanoCpus": round((spec.cpus or 0) * 1e9),
@@ -58,6 +62,15 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
 
 def has_code(spec: ContainerSpec) -> bool:
     return bool(spec.task and spec.task.code_id)
+
+
+def _as_member(gang: Gang, network: str) -> dict[str, object]:
+    endpoint = {"IPAMConfig": {"IPv4Address": gang.address(gang.rank)}}
+    return {"Hostname": host_name(gang.rank), "NetworkingConfig": {"EndpointsConfig": {network: endpoint}}}
+
+
+def _peers(gang: Gang) -> list[str]:
+    return [f"{host_name(rank)}:{gang.address(rank)}" for rank in gang.peers]
 
 
 def _mounts(new: NewContainer) -> list[dict[str, object]]:
@@ -118,9 +131,10 @@ def _environment(spec: ContainerSpec) -> list[str]:
     name = "root" if spec.root else spec.owner.username
     account = {"HOME": spec.home_inside, "USER": name, "LOGNAME": name}
     share = sharing.share_variables(spec.share) if spec.share else {}
+    launch = launch_variables(spec) if spec.task else {}
     values = {
         name: value
-        for name, value in (account | share | _task_variables(spec.task) | spec.env).items()
+        for name, value in (account | share | launch | _task_variables(spec.task) | spec.env).items()
         if name not in RESERVED_ENV
     }
     values["NVIDIA_VISIBLE_DEVICES"] = ",".join(spec.gpu_uuids) or "void"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
@@ -103,6 +104,8 @@ class Intake:
         lasting = {msgspec.structs.replace(status, pull=None) for status in statuses.workloads}
         if news := lasting - self._stored:
             await self._hub.store.write(lambda db: self._store_statuses(db, news))
+        if any(status.gang_step for status in news):
+            self._hub.bus.publish([GANGS])
         self._stored = lasting
         self._collector.follow(statuses.workloads)
         self.has_statuses.set()

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from gpuyard.gpu.reading import GpuReading, MigInstance
+from gpuyard.gpu.topology import Neighbours
 from gpuyard.hub.errors import Conflict, NotFound
+from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.outside import has_outside_work
 from gpuyard.hub.live.readings import readings_of
@@ -194,6 +196,9 @@ class LiveServer:
         }
         return Slices(profiles, frozenset(placement or whole for placement in taken))
 
+    def neighbours(self, uuid: str) -> Neighbours:
+        return (self.inventory and self.inventory.topology.get(uuid)) or Neighbours()
+
     def container_count(self, gpu: GpuReading) -> int | None:
         """The running containers that were given this GPU or have a process on it, whoever started them."""
         if self.inventory is None:
@@ -215,6 +220,8 @@ class LiveServer:
                     slices=None if gpu.mig_enabled is None else self.slices(gpu),
                     memory_mib=gpu.memory_usable_mib,
                     allocated=0 if gpu.mig_enabled else self.held_thousandths(gpu),
+                    nvlink_group=self.neighbours(uuid).nvlink_group,
+                    pcie_root=self.neighbours(uuid).pcie_root,
                 )
                 for uuid, gpu in {gpu.uuid: gpu for gpu in self.gpus if gpu.uuid}.items()
             ),
@@ -228,4 +235,5 @@ class LiveServer:
             cuda=driver.cuda,
             driver=driver.version,
             driver_branch=driver.branch,
+            takes_gangs=gang_support(self.inventory).uplink is not None,
         )

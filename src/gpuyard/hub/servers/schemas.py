@@ -82,6 +82,8 @@ class ServerDetails(Server):
     host: Host | None
     docker: Docker | None
     agent_version: str | None
+    task_address: str | None = Field(description="Where it meets the others in a task on several servers.")
+    task_network_problem: str | None = Field(description="Why it takes no part in such tasks.")
     joined_at: datetime
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from gpuyard.gpu.statistics import statistics
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.errors import Conflict
+from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.live.server import LiveServer
@@ -18,11 +19,14 @@ def server_row(server: LiveServer) -> Server:
 def server_details(server: LiveServer) -> ServerDetails:
     record = server.record
     docker = server.inventory and server.inventory.docker
+    gangs = gang_support(server.inventory)
     extra = {
         "host": record.host,
         "docker": docker,
         "agent_version": record.agent_version,
         "joined_at": record.joined_at,
+        "task_address": gangs.uplink and gangs.uplink.address,
+        "task_network_problem": gangs.problem and gangs.problem.detail,
     }
     return ServerDetails.model_validate(_row(server) | extra)
 

@@ -10,7 +10,7 @@ from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks import runs, telling
 from gpuyard.hub.tasks.states import ENDED, State
 from gpuyard.hub.tasks.tables import Prerequisite, Task
-from gpuyard.hub.workloads.states import DRAINED, FINISHED, PREEMPTED
+from gpuyard.hub.workloads.states import DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
@@ -66,11 +66,16 @@ def follow(db: Session, task: Task) -> None:
         return
     if any(map(_is_spoilt, task.latest_runs)):
         runs.stop_runs(db, task, _WITH_THE_OTHERS)
-    states = {run.state for run in task.latest_runs}
+    states = {run.state for run in task.latest_runs if not is_lost(run)}
     if states <= {"stopped", "failed"}:
         _conclude(db, task)
     elif task.state != "cancelling":
         _set(task, "queued" if states == {"queued"} else "starting" if states & {"queued", "starting"} else "running")
+
+
+def is_lost(run: Workload) -> bool:
+    """Its task waits no longer for its server to confirm the stop."""
+    return run.stop_reason is not None and run.stop_reason.code == MEMBER_LOST
 
 
 def _is_spoilt(run: Workload) -> bool:

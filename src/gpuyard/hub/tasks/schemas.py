@@ -6,8 +6,9 @@ from pydantic import AwareDatetime, Field
 from gpuyard.hub.api.fields import Answer, Name
 from gpuyard.hub.code.schemas import CodeId
 from gpuyard.hub.workloads.schemas import Load, NewWorkload, Placement
+from gpuyard.protocol.gangs import MAX_MEMBERS
 
-MAX_SERVERS = 256
+MAX_SERVERS = MAX_MEMBERS
 MAX_RETRIES = 100
 MAX_PREREQUISITES = 100
 

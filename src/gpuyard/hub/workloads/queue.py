@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.builds.privacy import on_servers, with_server_names
 from gpuyard.hub.errors import Invalid
+from gpuyard.hub.gangs.forming import form_gang
 from gpuyard.hub.homes.places import owner_of
 from gpuyard.hub.homes.placing import Placing
 from gpuyard.hub.images.needs import with_needs
@@ -45,8 +46,10 @@ def place_waiting(db: Session, fleet: Fleet) -> Plan:
     )
     for workload in queue:
         if start := result.starts.get(workload.id):
-            for member, place in zip(_members(db, workload), start.members, strict=True):
+            members = _members(db, workload)
+            for member, place in zip(members, start.members, strict=True):
                 _begin_attempt(db, member, place, fleet.get(place.server_id), placing)
+            form_gang(db, fleet, members)
         else:
             wait = result.waits[workload.id]
             explain(workload, Problem(code=wait.code, detail=wait.reason))

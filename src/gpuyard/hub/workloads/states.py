@@ -28,3 +28,4 @@ NEXT: dict[State, dict[Event, State]] = {
 HOLDING: frozenset[State] = frozenset({"starting", "running", "stopping"})
 # Reason codes.
 FINISHED, DRAINED, IDLE, PREEMPTED = "finished", "drained", "idle", "preempted"
+MEMBER_LOST = "member-lost"

@@ -1,0 +1,1 @@
+"""This server's part in tasks on several servers."""

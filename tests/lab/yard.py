@@ -47,6 +47,10 @@ class RealYard:
         id_ = agent.wait_until(online, f"{name} to be online")
         return SimpleNamespace(id=id_, engine=engine, driver=driver, agent=agent, data=folder / "agent")
 
+    def restart_agent(self, server):
+        server.agent.stop()
+        server.agent = self._stack.enter_context(Process(server.agent.argv, server.agent.log, env=server.driver.env))
+
     def running(self, client=None, **fields):
         """A container that runs. It holds no GPU unless it asks for one."""
         body = {"image": BUSYBOX, "command": UNTIL_STOPPED, "gpus": 0, "wait": True, **fields}

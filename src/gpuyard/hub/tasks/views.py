@@ -18,7 +18,7 @@ ATTEMPTS_SHOWN = 20
 def task_view(task: tables.Task, hub: Hub) -> Task:
     latest = [placement_fields(run, hub) for run in task.latest_runs or [new_run(task)]]
     runs = [_run_view(run, hub) for run in task.runs if (run.task_attempt or 0) > task.attempt - ATTEMPTS_SHOWN]
-    offline = next((member for member in latest if member["state"] == "unknown"), None)
+    offline = task.state not in ENDED and next((member for member in latest if member["state"] == "unknown"), None)
     telling = offline or next((member for member in latest if member["reason"]), latest[0])
     own_reason = task.reason_code or task.state in ENDED
     last = [run for run in runs if run.attempt == task.attempt]

@@ -1,0 +1,116 @@
+"""Tasks on real engines."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from tests.hub.harness import ok
+from tests.lab import BUSYBOX, Namespace, link, run, wait_until
+from tests.tasks import wires
+from tests.tasks.story import once, submit
+
+
+@pytest.fixture(scope="module")
+def second(real):
+    return real.add_server("gpu-02")
+
+
+@pytest.fixture(scope="module")
+def wired(real, second):
+    """Both servers on one cable, and behind the second a machine that is none of theirs."""
+    servers = real.server, second
+    one, other = (server.engine.namespace for server in servers)
+    addresses = link(one, other)
+    with Namespace() as stranger:
+        _, stranger_address = link(other, stranger)
+        # Both agents dial loopback. The first takes its only address, and the second that of its default route.
+        other.ip("route", "add", "default", "via", addresses[0])
+        stranger.ip(
+            "route", "add", "default", "dev", stranger.ip("-o", "-4", "address", "show", "scope", "global").split()[1]
+        )
+        for server, address in zip(servers, addresses, strict=True):
+            ok(real.hub.admin.post(f"/servers/{server.id}/checkup"))
+            assert ok(real.hub.admin.get(f"/servers/{server.id}"))["task_address"] == address
+        yield SimpleNamespace(
+            servers=servers, addresses=addresses, stranger=stranger, stranger_address=stranger_address
+        )
+
+
+def traces_of_gangs(server):
+    namespace = server.engine.namespace
+    listings = namespace.ip("link"), run(*namespace.wrap(["iptables-save"])), server.engine.docker("network", "ls")
+    return re.findall(r"\bg[tv][0-9a-f]{13}\b", "\n".join(listings))
+
+
+def members_of(real, wired, task):
+    """The id of each server's container."""
+    runs = {each["server_id"]: each["id"] for each in ok(real.hub.admin.get(f"/tasks/{task['id']}"))["runs"]}
+    return [
+        server.engine.docker("ps", "--all", "--quiet", "--filter", f"label=gpuyard.workload={runs[server.id]}")
+        for server in wired.servers
+    ]
+
+
+def test_members_reach_each_other_and_the_internet_and_nobody_else_reaches_them(real, wired):
+    admin, (first, second) = real.hub.admin, wired.servers
+    meet = """
+        if [ $PET_NODE_RANK = 0 ]; then nc -l -p $PET_MASTER_PORT -e echo hello from $(hostname)
+        else until nc $PET_MASTER_ADDR $PET_MASTER_PORT >/tmp/heard; do sleep .1; done; fi
+        touch /tmp/met; trap exit TERM; while [ ! -e /tmp/fail ]; do sleep .1; done; exit 7"""
+    task = submit(admin, image=BUSYBOX, command=["sh", "-c", meet], servers=2, home=False)
+    neighbour = real.running(home=False, server_id=first.id)
+    ranks = {each["server_id"]: each["rank"] for each in once(real.hub, task, "running")["runs"]}
+    ids = members_of(real, wired, task)
+
+    def sh(place, script):
+        return wired.servers[place].engine.docker("exec", ids[place], "sh", "-c", script)
+
+    follower = ranks[second.id]
+    assert sh(follower, "until [ -e /tmp/met ]; do sleep .1; done; cat /tmp/heard") == "hello from member-0"
+    inner = [sh(place, "hostname -i") for place in (0, 1)]
+    assert f"{inner[1]}\tmember-{ranks[second.id]}" in sh(0, "cat /etc/hosts")
+    assert sh(0, "cat /sys/class/net/$NCCL_SOCKET_IFNAME/mtu") == "1450"
+    one, other = (wires.container(server.engine, id_) for server, id_ in zip(wired.servers, ids, strict=True))
+    hosts = [server.engine.namespace for server in wired.servers]
+    assert wires.connects(one, other, inner[1])
+    assert wires.connects(other, one, inner[0])
+    assert wires.carries_datagram(one, other, inner[1], 9000)
+    assert wires.connects(other, wired.stranger.call, wired.stranger_address)
+    for gateway in (sh(place, "ip route | awk '/default/ {print $3}'") for place in (0, 1)):
+        assert not any(wires.connects(one, host.call, gateway) for host in hosts)
+    assert not wires.connects(one, hosts[0].call, wired.addresses[0])
+
+    own = first.engine.docker("ps", "--quiet", "--filter", f"label=gpuyard.workload={neighbour['id']}")
+    foreign = first.engine.docker("run", "--detach", "--rm", "--init", BUSYBOX, "sleep", "600")
+    beside = [wires.container(first.engine, own), wires.container(first.engine, foreign), wires.ordinary_user(hosts[0])]
+    assert not any(wires.connects(outsider, one, inner[0]) for outsider in beside)
+    assert not wires.connects(wired.stranger.call, other, inner[1])
+    [tunnel] = json.loads(hosts[1].ip("-details", "-json", "link", "show", "type", "vxlan"))
+    port, vni = (tunnel["linkinfo"]["info_data"][name] for name in ("port", "id"))
+    for number, sender in enumerate([*beside, wired.stranger.call, one, hosts[0].call]):
+        wires.send_frame(sender, wired.addresses[1], port, vni, f"02:00:00:00:ee:0{number}")
+    learned = wait_until(lambda: re.findall(r"02:00:00:00:ee:0(\d)", run(*hosts[1].wrap(["bridge", "fdb"]))))
+    assert set(learned) == {"5"}, "only root on a member's server gets a frame in"
+
+    first.engine.docker("kill", foreign)
+    ok(admin.delete(f"/containers/{neighbour['id']}"))
+    second.agent.kill()
+    sh(1, "touch /tmp/fail")
+    real.restart_agent(second)
+    assert once(real.hub, task, "failed")["exit_code"] == 7
+    assert traces_of_gangs(first) == traces_of_gangs(second) == []
+
+
+def test_behind_a_firewall_no_member_starts_and_the_reason_names_the_port(real, wired):
+    namespace, rule = wired.servers[1].engine.namespace, ["PREROUTING", "-t", "raw", "-p", "udp", "-j", "DROP"]
+    run(*namespace.wrap(["iptables", "-A", *rule]))
+    try:
+        task = submit(real.hub.admin, image=BUSYBOX, command=["true"], servers=2, home=False)
+        failed = once(real.hub, task, "failed")
+    finally:
+        run(*namespace.wrap(["iptables", "-D", *rule]))
+    assert re.search(r"gets no answer from gpu-0\d .* on UDP port 8\d{3}", failed["reason"])
+    assert [each["started_at"] for each in failed["runs"]] == [None, None]
+    assert [traces_of_gangs(server) for server in wired.servers] == [[], []]

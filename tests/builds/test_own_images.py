@@ -1,20 +1,20 @@
 """Own images on two real engines."""
 
-import hashlib
-import io
-import json
 import socket
 import subprocess
-import tarfile
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
-from gpuyard.agent.containers import FLATTEN_AT_LAYERS
+from gpuyard.agent.containers import Keeper
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import EngineRefused
+from gpuyard.agent.journal import Entry, Journal
+from gpuyard.agent.record import Record, first_status
 from gpuyard.client import BuildFailed, Client, HubError, Settings
+from gpuyard.protocol.workloads import ContainerSpec, Order, Owner
 from tests.hub.harness import ok, refused
 from tests.lab import BUSYBOX, GPUYARD, wait_until
 from tests.lab.process import run as run_program
@@ -85,14 +85,43 @@ def archive_of(server, *image_ids):
     return path.read_bytes()
 
 
-def tar_of(files):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w") as tar:
-        for name, data in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-    return content.getvalue()
+# First, as it restarts the engines, which is slow once they hold containers.
+def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, owner, build):
+    first = build("roaming", f"FROM {BUSYBOX}", "RUN echo one >/version")
+    source = real.hub.inside.fleet.get(real.server.id)
+    real.server.engine.stop()
+    wait_until(lambda: source.inventory.docker is None)
+    fields = {"image": first.name, "command": UNTIL_STOPPED, "gpus": 0, "server_id": second.id, "home": False}
+    waiting = [real.hub.run(owner.http, **fields) for _ in range(2)]
+
+    def reason():
+        return ok(owner.http.get(f"/containers/{waiting[1]['id']}"))["reason"] or ""
+
+    wait_until(lambda: "only on gpu-01" in reason())
+    blocked = ["OUTPUT", "-p", "tcp", "--dport", real.gateway_port, "-j", "REJECT", "--reject-with", "tcp-reset"]
+    run_program(*second.engine.wrap(["iptables", "-I", *blocked]))
+    real.server.engine.start()
+    wait_until(lambda: "tried again" in reason())
+    run_program(*second.engine.wrap(["iptables", "-D", *blocked]))
+    old, spare = (real.hub.await_state(container, "running") for container in waiting)
+    assert second.engine.inspect(old["docker_id"])["Image"] == first.image_id
+    wait_until(lambda: [server.name for server in owner.images.get(first).servers] == ["gpu-01", "gpu-02"])
+    ok(owner.http.delete(f"/containers/{spare['id']}"))
+
+    newer = build("roaming", f"FROM {first.name}", "RUN echo two >>/version")
+    cleared = ok(real.hub.admin.post(f"/servers/{real.server.id}/images/prune"))
+    assert real.server.engine.inspect(newer.image_id)["RepoTags"][0] in [each["name"] for each in cleared["spared"]]
+    new = run(real, owner, newer.name, second)
+    assert inside(second, new, "cat /version").split() == ["one", "two"]
+    assert inside(second, restart(real, old, gpus=0), "cat /version") == "one"
+
+    second.engine.stop()
+    owner.images.delete(newer)
+    wait_until(lambda: not {first.image_id, newer.image_id} & set(held(real.server)), "gpu-01 to remove both")
+    second.engine.start()
+    for container in (old, new):
+        ok(owner.http.delete(f"/containers/{container['id']}"))
+    wait_until(lambda: not {first.image_id, newer.image_id} & set(held(second)), "gpu-02 to remove both")
 
 
 def test_a_saved_image_has_the_files_and_the_first_settings_and_no_secret(real, owner):
@@ -121,30 +150,35 @@ def test_a_saved_image_has_the_files_and_the_first_settings_and_no_secret(real, 
     assert owner.images.wait(owner.images.save(container["id"], "thesis")).image_id != image.image_id
 
 
-def test_a_container_moves_to_other_gpus_without_end(real, owner):
-    engine = real.server.engine
-    with tarfile.open(fileobj=io.BytesIO(archive_of(real.server, BUSYBOX))) as base:
-        layers = [base.extractfile(json.load(base.extractfile("manifest.json"))[0]["Layers"][0]).read()]
-    layers += [tar_of({"depth": b"deep"})] * (FLATTEN_AT_LAYERS - 2)
-    digests = [hashlib.sha256(layer).hexdigest() for layer in layers]
-    rootfs = {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]}
-    config = {"os": "linux", "config": {"Env": ["KEPT=two\nlines"], "WorkingDir": "/tmp"}, "rootfs": rootfs}
-    manifest = [{"Config": "config", "RepoTags": ["lab/deep:1"], "Layers": digests}]
-    files = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    engine.docker("load", input=tar_of(files | dict(zip(digests, layers, strict=True))))
-    before, container, depths = set(held(real.server)), run(real, owner, "lab/deep:1"), []
+async def test_a_container_changes_size_without_end_even_if_a_flattening_is_cut(real, tmp_path):
+    lab, engine, journal = real.server.engine, DockerEngine(real.server.engine.docker_host), Journal(tmp_path)
+    lab.make_image("lab/deep:1", changes=["WORKDIR /tmp", "ENV KEPT=kept"])
+    before, owner = set(held(real.server)), Owner(username="member1", uid=1000, gid=1000)
+    spec = ContainerSpec(name="deep", owner=owner, image="lab/deep:1")
+    order = Order(workload_id="deep", generation=1, attempt_id="1", want="running", spec=spec)
+    record = Record(Entry(order=order, status=first_status(order)), journal, lambda: None, written=False)
+    keeper, depths = Keeper(record, engine, journal, most_layers=3), []
+
+    async def run_anew(turn, script):
+        wanted = replace(spec, command=("sh", "-c", script), memory_mib=64 + turn)
+        await keeper.provide(await keeper.look(), wanted, "none", (), ())
+        await keeper.remove_replaced()
+        container = await keeper.look()
+        depths.append((await engine.maker.details(container.image_id)).layer_count)
+        return lab.docker("start", "--attach", container.id)
 
     for turn in range(3):
-        inside(real.server, container, f"echo {turn} >{turn}; chmod 640 {turn}")
-        container = restart(real, container, gpus=(turn + 1) % 2)
-        depths.append(len(engine.inspect(engine.inspect(container["docker_id"])["Image"])["RootFS"]["Layers"]))
+        await run_anew(turn, f"echo {turn} >/tmp/{turn}; chmod 640 /tmp/{turn}")
+    with pytest.raises(EngineRefused, match="memory limit"):  # after the flattening, and before its container
+        await run_anew(-63, "true")
+    await keeper.remove_replaced()
+    found = await run_anew(3, "cd /tmp; cat 0 1 2; echo $KEPT; [ -O 0 ] && stat -c %a 0")
 
-    assert depths[0] == FLATTEN_AT_LAYERS
-    assert depths[1:] in ([1, 2], [2, 3])
-    found = inside(real.server, container, 'cat 0 1 2 /depth; echo " $KEPT"; [ -O 0 ] && stat -c %a 0')
-    assert found.split() == ["0", "1", "2", "deep", "two", "lines", "640"]
-    ok(owner.http.delete(f"/containers/{container['id']}"))
-    wait_until(lambda: set(held(real.server)) <= before, "its images to be removed")
+    assert found.split() == ["0", "1", "2", "kept", "640"]
+    assert depths in ([1, 2, 3, 1], [1, 2, 3, 2])
+    await keeper.remove()
+    await engine.close()
+    assert set(held(real.server)) <= before
 
 
 def test_the_command_builds_a_folder_as_windows_saves_it(real, owner, tmp_path):
@@ -193,8 +227,8 @@ def test_a_step_reaches_its_owners_containers_but_not_the_host_or_another_owners
     with closing(engine.namespace.call(lambda: socket.create_server(("", 7000)))):
         for address in places.values():
             engine.namespace.call(lambda: socket.create_connection((address, 7000), 5).close())  # noqa: B023
-        tries = [f"nc -w 2 {address} 7000 </dev/null; echo {name}=$?" for name, address in places.items()]
-        image = build("probe", f"FROM {BUSYBOX}", f"RUN {'; '.join(tries)}")
+        tries = [f"(nc -w 2 {address} 7000 </dev/null; echo {name}=$?) &" for name, address in places.items()]
+        image = build("probe", f"FROM {BUSYBOX}", f"RUN {' '.join(tries)} wait")
 
     assert {"own=0", "other=1", "host=1"} <= set("".join(owner.images.log(image)).splitlines())
 
@@ -274,44 +308,6 @@ def test_a_private_image_is_nobody_elses_until_it_is_shared(real, owner, other, 
     owner.images.unshare(image)
     refused(other.http.post("/containers", json={"image": image.name}), 422, "image-not-found")
     assert inside(real.server, restart(real, container, gpus=0), "cat /mine") == "mine"
-
-
-def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, owner, build):
-    first = build("roaming", f"FROM {BUSYBOX}", "RUN echo one >/version")
-    source = real.hub.inside.fleet.get(real.server.id)
-    real.server.engine.stop()
-    wait_until(lambda: source.inventory.docker is None)
-    fields = {"image": first.name, "command": UNTIL_STOPPED, "gpus": 0, "server_id": second.id, "home": False}
-    waiting = [real.hub.run(owner.http, **fields) for _ in range(2)]
-
-    def reason():
-        return ok(owner.http.get(f"/containers/{waiting[1]['id']}"))["reason"] or ""
-
-    wait_until(lambda: "only on gpu-01" in reason())
-    blocked = ["OUTPUT", "-p", "tcp", "--dport", real.gateway_port, "-j", "REJECT", "--reject-with", "tcp-reset"]
-    run_program(*second.engine.wrap(["iptables", "-I", *blocked]))
-    real.server.engine.start()
-    wait_until(lambda: "tried again" in reason())
-    run_program(*second.engine.wrap(["iptables", "-D", *blocked]))
-    old, spare = (real.hub.await_state(container, "running") for container in waiting)
-    assert second.engine.inspect(old["docker_id"])["Image"] == first.image_id
-    wait_until(lambda: [server.name for server in owner.images.get(first).servers] == ["gpu-01", "gpu-02"])
-    ok(owner.http.delete(f"/containers/{spare['id']}"))
-
-    newer = build("roaming", f"FROM {first.name}", "RUN echo two >>/version")
-    cleared = ok(real.hub.admin.post(f"/servers/{real.server.id}/images/prune"))
-    assert real.server.engine.inspect(newer.image_id)["RepoTags"][0] in [each["name"] for each in cleared["spared"]]
-    new = run(real, owner, newer.name, second)
-    assert inside(second, new, "cat /version").split() == ["one", "two"]
-    assert inside(second, restart(real, old, gpus=0), "cat /version") == "one"
-
-    second.engine.stop()
-    owner.images.delete(newer)
-    wait_until(lambda: not {first.image_id, newer.image_id} & set(held(real.server)), "gpu-01 to remove both")
-    second.engine.start()
-    for container in (old, new):
-        ok(owner.http.delete(f"/containers/{container['id']}"))
-    wait_until(lambda: not {first.image_id, newer.image_id} & set(held(second)), "gpu-02 to remove both")
 
 
 async def test_what_a_server_sends_cannot_rename_an_image_on_another(real, second):

@@ -1,4 +1,6 @@
+import asyncio
 import os
+import subprocess
 from datetime import datetime
 
 import pytest
@@ -58,6 +60,27 @@ def test_the_agents_own_folder_is_never_mounted(tmp_path):
     for path in (tmp_path, tmp_path / "agent" / "homes"):
         with pytest.raises(EdgeError, match="never mounted"):
             allowed_folder(str(path), settings)
+
+
+def test_the_folder_of_everyones_shared_homes_is_never_mounted(tmp_path):
+    (tmp_path / "nfs" / "homes").mkdir(parents=True)
+    settings = Settings(data=tmp_path / "agent", shared_homes=tmp_path / "nfs" / "homes", allowed_paths=(tmp_path,))
+    with pytest.raises(EdgeError, match="holds everyone's homes"):
+        allowed_folder(str(tmp_path / "nfs"), settings)
+
+
+async def test_an_unfinished_copy_is_deleted_however_deep_or_read_only(tmp_path):
+    homes = Homes(Settings(data=tmp_path), simulated=False)
+    async with homes.use(NEW) as home:
+        deep = "copy/" + "a/" * 1100
+        fill = ["sh", "-c", f"mkdir -p {deep} && chmod 500 copy/a"]
+        as_owner = {"user": OWNER.uid} if home.ids else {}
+        await asyncio.to_thread(subprocess.run, fill, cwd=home.path, check=True, **as_owner)
+        await jobs.run(home, "delete", "copy")
+        assert not list(home.path.iterdir())
+        await asyncio.to_thread(subprocess.run, ["mkdir", "-p", home.path / deep], check=True)
+    homes.local.discard("member1")
+    assert not [*homes.local.names(), *homes.local.path.glob(".moved/*")]
 
 
 async def test_a_disk_for_homes_that_is_not_mounted_gets_no_new_home(tmp_path):

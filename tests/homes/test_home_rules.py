@@ -1,5 +1,6 @@
 import pytest
 
+from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.protocol.mounts import Storage
 from tests.hub.harness import RunningHub, ok, refused
 from tests.lab import wait_until
@@ -57,6 +58,34 @@ def test_a_home_on_a_deleted_server_holds_work_until_it_is_given_up(hub):
     assert (waiting["reason_code"], "give the home up" in waiting["reason"]) == ("home-unreachable", True)
     ok(hub.admin.delete("/homes/member1"))
     assert other.order(waiting).spec.home.is_new
+
+
+def with_home(hub, name, puppet):
+    member = hub.user(name)
+    user_id = ok(member.get("/me"))["user"]["id"]
+    hub.write(lambda db: db.add(Home(user_id=user_id, server_id=puppet.id, made=True)))
+    return member, user_id
+
+
+def test_a_home_that_is_not_where_the_hub_has_it_is_pointed_out(hub):
+    member, _ = with_home(hub, "member1", server(hub, "gpu-01", Storage()))
+    server(hub, "gpu-02", Storage(local_homes=("member1",)))
+    (notice,) = wait_until(lambda: ok(member.get("/notices"))["items"])
+    assert notice["detail"].startswith("gpu-02 has another home of yours")
+    assert "missing from gpu-01. gpu-02 has one" in ok(member.get("/homes/member1"))["problem"]
+    ok(hub.admin.delete("/homes/member1"))
+    assert ok(member.get("/homes/member1"))["server_name"] == "gpu-02"
+
+
+def test_no_home_moves_onto_a_shared_disk_from_which_an_absent_server_will_delete_its_copy(hub):
+    source = server(hub, "gpu-01", Storage(local_homes=("member1",)))
+    absent, other = (server(hub, name, Storage(shared_root="lab-nfs")) for name in ("gpu-02", "gpu-03"))
+    absent.close()
+    hub.await_status(absent, "offline")
+    member, user_id = with_home(hub, "member1", source)
+    cut = {"source_id": source.id, "target_id": absent.id, "root": "lab-nfs", "state": "failed", "source_told": True}
+    hub.write(lambda db: db.add(Move(user_id=user_id, **cut)))
+    assert "gpu-02" in refused(member.post("/homes/member1/move", json={"server_id": other.id}), 409, "home-moving")
 
 
 def test_an_account_is_refused_with_its_cause(hub):

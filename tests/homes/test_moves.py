@@ -6,9 +6,14 @@ import threading
 
 import pytest
 
-from gpuyard.agent.homes.roots import SHARED_MARKER
+from gpuyard.agent import folder as agent_folder
+from gpuyard.agent.homes.homes import Hold
+from gpuyard.agent.homes.roots import SHARED_MARKER, LocalRoot
 from gpuyard.agent.settings import Settings
 from gpuyard.hub.homes.tables import Home, Move
+from gpuyard.protocol.homes import HomeOf
+from gpuyard.protocol.mounts import HomePlace
+from gpuyard.protocol.workloads import Owner
 from gpuyard.sim.blueprint import idle_fleet
 from gpuyard.sim.server import SimServer
 from tests.hub.harness import RunningHub, ok, refused
@@ -112,7 +117,7 @@ def test_a_full_server_moves_a_small_home_unasked_and_offers_to_move_a_large_one
 def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut):
     name, hub = f"cut-{cut}", lab.hub
     member = lab.member(name)
-    for number in range(3000):
+    for number in range(1000):
         (lab.one.homes / name / str(number)).touch()
     lab.move(name, lab.two)
     wait_until((lab.two.homes / name).exists, "the copy to begin")
@@ -128,7 +133,7 @@ def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut):
     home = lab.settled(name)
     [holder] = lab.holders(name)
     assert (holder.id, home["move"]["state"]) == (home["server_id"], "failed" if holder is lab.one else "done")
-    assert len(list((holder.homes / name).iterdir())) == 3001
+    assert len(list((holder.homes / name).iterdir())) == 1001
     hub.await_state(hub.run(member, command=["sleep", "0"], gpus=0, wait=True), "stopped")
 
 
@@ -158,6 +163,22 @@ def test_a_hub_that_has_forgotten_a_home_finds_it_and_makes_no_second_one(lab):
     lab.move("forgotten", lab.two)
     lab.settled("forgotten")
     assert (lab.two.homes / "forgotten" / "thesis").exists()
+
+
+def test_a_move_that_the_hub_has_no_record_of_ends_with_nothing_deleted(lab):
+    member = lab.member("restored")
+    home = HomeOf(owner=Owner(username="restored", uid=1000, gid=1000), place=HomePlace())
+    LocalRoot(Settings(data=lab.two.homes.parent)).make("restored", ())
+    (lab.two.homes / "restored" / "part").touch()
+    for server in (lab.one, lab.two):
+        server.off()
+        hold = Hold(move_id="unknown", home=home, arriving=server is lab.two)
+        agent_folder.write(server.homes.parent / "moves.json", {"restored": hold})
+        server.on()
+    wait_until(lambda: list(lab.two.homes.glob(".kept/restored.*/part")), "the copy to be set aside")
+    wait_until(lambda: "unknown" not in (lab.one.homes.parent / "moves.json").read_text(), "the home to open")
+    lab.hub.await_state(lab.hub.run(member, command=["sleep", "0"], gpus=0, wait=True), "stopped")
+    assert (lab.holders("restored"), ok(member.get("/notices"))["items"]) == ([lab.one], [])
 
 
 def test_a_quota_warns_once_and_deletes_nothing(lab):

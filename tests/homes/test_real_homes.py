@@ -156,19 +156,44 @@ def test_a_folder_whose_symlink_leaves_the_allowed_path_is_not_offered(real, lab
     assert f"--allow-path {tmp_path}" in refused(asked, 409, "no-such-folder")
 
 
+def linked_image(engine, tag, links, files=None):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, target in links.items():
+            link = tarfile.TarInfo(path)
+            link.type, link.linkname = tarfile.SYMTYPE, target
+            tar.addfile(link)
+    base = engine.docker("create", engine.make_image(f"{tag}-base", files))
+    engine.docker("cp", "-", f"{base}:/", input=archive.getvalue())
+    engine.docker("commit", base, tag)
+    return base
+
+
+def test_an_images_symlinks_do_not_lead_root_into_a_shared_folder(real, lab):
+    server, team = lab.second, lab.disk / "team"
+    team.mkdir()
+    (team / "grades").write_text("for root alone\n")
+    (team / "grades").chmod(0o600)
+    project = ok(real.hub.admin.post("/projects", json={"name": "course"}))["id"]
+    body = {"name": "team", "path": str(team), "project_id": project, "read_only": False}
+    ok(real.hub.admin.post("/folders", json=body))
+    where = {"project_id": project, "server_id": server.id, "home": False}
+
+    linked_image(server.engine, "reads:1", {"etc/passwd": "/shared/team/grades"})
+    assert "alone" not in inside(server, real.running(image="reads:1", **where), "cat /etc/passwd /shared/team/*")
+    for number, links in enumerate([{"etc/profile.d": "/shared/team"}, {"shared/team": "/etc"}]):
+        linked_image(server.engine, f"writes:{number}", links)
+        failed = real.hub.await_state(real.hub.run(image=f"writes:{number}", gpus=0, **where), "failed")
+        assert failed["reason_code"] == "image-unsafe"
+    assert [path.name for path in team.iterdir()] == ["grades"]
+
+
 def test_the_account_joins_the_images_own_and_an_applications_folder_stays_its_own(real, tmp_path):
     member, server = real.hub.user("member2"), real.server
     outside = tmp_path / "passwd"
     outside.write_text("untouched")
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        link = tarfile.TarInfo("etc/passwd")
-        link.type, link.linkname = tarfile.SYMTYPE, str(outside)
-        tar.addfile(link)
     files = {str(outside): "app:x:1000:1000::/app:/bin/sh\n", "app/main.py": "", "bin/bash": ""}
-    server.engine.make_image("base:1", files)
-    base = server.engine.docker("create", "base:1")
-    server.engine.docker("cp", "-", f"{base}:/", input=archive.getvalue())
+    base = linked_image(server.engine, "base:1", {"etc/passwd": str(outside)}, files)
     for tag, folder in {"app:1": "/app", "torch:1": "/workspace"}.items():
         server.engine.docker("commit", f"--change=WORKDIR {folder}", base, tag)
     app, torch = (real.running(member, image=image, server_id=server.id) for image in ("app:1", "torch:1"))

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.hub.harness import ok
 from tests.lab import GPUYARD, wait_until
-from tests.web.pages import button
+from tests.web.pages import button, link
 
 
 def test_an_image_is_built_shared_run_elsewhere_saved_and_deleted(page, hub, visit, spawn):
@@ -37,11 +37,18 @@ def test_an_image_is_built_shared_run_elsewhere_saved_and_deleted(page, hub, vis
     hub.await_state(container, "running")
     expect(page.get_by_role("table")).to_contain_text(elsewhere["name"])
 
+    button(page, "Start").click()
+    dialog.get_by_label("Image").fill("detec")
+    expect(page.get_by_text("Your own image")).to_be_visible()
+    dialog.get_by_label("Image").blur()
+    button(dialog, "Cancel").click()
+
     button(page, "Delete").click()
     button(dialog, "Delete").click()
     expect(page.get_by_text("No own images yet")).to_be_visible()
 
-    visit(f"/containers/{container['id']}")
+    link(page, "Container").click()
+    link(page, "Lab 3").click()
     button(page, "Save as image").click()
     expect(dialog).to_contain_text("Every other file that was written in the container goes into the image.")
     button(dialog, "Save").click()

@@ -20,10 +20,11 @@ log = logging.getLogger("gpuyard.agent")
 
 
 class Keeper:
-    def __init__(self, record: Record, engine: Engine, journal: Journal) -> None:
+    def __init__(self, record: Record, engine: Engine, journal: Journal, most_layers: int = FLATTEN_AT_LAYERS) -> None:
         self._record = record
         self._engine = engine
         self._journal = journal
+        self._most_layers = most_layers
 
     async def look(self) -> Container | None:
         creating = self._record.entry.creating
@@ -88,7 +89,7 @@ class Keeper:
 
     async def _save_files(self, old: Made, old_image_id: str) -> str:
         entry, maker = self._record.entry, self._engine.maker
-        if (below := await maker.details(old_image_id)) and below.layer_count >= FLATTEN_AT_LAYERS:
+        if (below := await maker.details(old_image_id)) and below.layer_count >= self._most_layers:
             try:
                 flat_id = await maker.flatten(old.id, old.request.spec.owner.uid)
             except EngineRefused as error:  # it needs room for a whole copy, which a later start may have

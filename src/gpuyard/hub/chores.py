@@ -17,6 +17,7 @@ from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
 from gpuyard.hub.homes.mover import move_homes
+from gpuyard.hub.homes.strays import watch_for_strays
 from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
@@ -80,6 +81,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _drain,
     keep_gateway,
     move_homes,
+    watch_for_strays,
     measure_disk_use,
     watch_quotas,
     keep_network_rules,

@@ -37,7 +37,7 @@ class EndMove(Struct, frozen=True, kw_only=True, tag="end-move"):
 
     move_id: str
     username: str
-    moved: bool
+    moved: bool | None  # None: the hub has no record of the move, so nothing may be deleted
 
 
 class SendHome(Struct, frozen=True, kw_only=True, tag="send-home"):

@@ -29,7 +29,7 @@ export function PullDialog({ image }: { image?: string }) {
       action={pull}
     >
       <Form.Item name="image" label={t("images.image")} rules={[{ required: true, whitespace: true }]}>
-        <ImageSelect autoFocus />
+        <ImageSelect autoFocus toPull />
       </Form.Item>
       <ServerChoice
         allLabel={t("images.pulls.everywhere")}

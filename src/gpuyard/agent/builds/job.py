@@ -91,6 +91,8 @@ class Job:
         self._say("Copying the container's files.\n")
         await self._bench.engine.maker.save(entry.container.id, self.owner.uid, self._tag, self._show_bytes)
         self._say("Saved, without the container's variables and command.\n")
+        if (spec := entry.container.request.spec).home is None:
+            self._say(f"It holds {spec.home_inside}, this container's $HOME, with any keys and tokens in it.\n")
 
     async def _build(self, source: FromDockerfile) -> None:
         from gpuyard.protocol.dockerfile import BadDockerfile, read_dockerfile  # most agents never build

@@ -36,9 +36,9 @@ from gpuyard.protocol.workloads import Owner, PullProgress
 AT_ONCE = 2
 MAX_UNFINISHED = 50
 FOLLOW_WAIT_S = 10
-KEEP_LOG_S = 600
+ENDINGS_KEPT = 10  # for a hub that was away. An image that got made is also found by its tag
 STALL_S = 900  # Docker writes out a whole image before it sends the first byte
-_RESTARTED = Problem(code="agent-restarted", detail="The server's agent was restarted meanwhile; try again.")
+_RESTARTED = Problem(code="agent-restarted", detail="Its server has lost track of it, as after a restart; try again.")
 
 
 class Workshop:
@@ -141,9 +141,10 @@ class Workshop:
     async def _see_through(self, build_id: str) -> None:
         job = self._jobs[build_id]
         await job.finish()
+        self._jobs[build_id] = self._jobs.pop(build_id)  # so that those that have ended are in that order
+        for ended_id in [id_ for id_, each in self._jobs.items() if each.outcome][:-ENDINGS_KEPT]:
+            del self._jobs[ended_id]
         await self._bench.networks.tidy()
-        await asyncio.sleep(KEEP_LOG_S)
-        job.log = Tail(end=job.log.end)
 
     async def _follow(self, call: FollowBuild) -> BuildNews:
         job = self._jobs.get(call.build_id)

@@ -1,10 +1,18 @@
-"""The owner's account in a container. Docker's archive calls resolve every path inside it, and run none of its code."""
+"""The owner's account in a container.
+
+Docker's archive calls resolve every path inside the container, and run none of its code. But they act as root with its
+mounts in place, so an image's symlinks could lead them into a shared folder.
+"""
 
 import io
+import json
 import tarfile
 import time
 from asyncio import IncompleteReadError
-from contextlib import suppress
+from base64 import b64decode
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,7 +20,7 @@ from msgspec import Struct
 from gpuyard.agent.docker.api import Api, DockerSaidNo
 from gpuyard.agent.docker.shell import PATH_KEEPER
 from gpuyard.agent.edges import Container, EngineRefused
-from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE
+from gpuyard.protocol.mounts import FOLDERS_INSIDE, HOMES_INSIDE, OWN_HOMES_INSIDE
 from gpuyard.protocol.workloads import ContainerSpec
 
 _SHELLS = ("/bin/bash", "/usr/bin/bash", "/bin/sh")
@@ -72,16 +80,26 @@ def _text(rows: list[list[str]]) -> str:
     return "".join(":".join(row) + "\n" for row in rows)
 
 
+def _must_be_plain(spec: ContainerSpec) -> tuple[str, ...]:
+    """The folders that are written in or mounted on, where a symlink would let root write in a shared folder."""
+    if all(shared.read_only for shared in spec.folders):
+        return ()
+    folders = [PurePosixPath("/", path).parent for path in PATH_KEEPER]
+    folders += [PurePosixPath(FOLDERS_INSIDE, shared.name) for shared in spec.folders]
+    folders += [PurePosixPath(spec.home_inside)]
+    return tuple(sorted({"/etc", *(str(each) for folder in folders for each in (folder, *folder.parents[:-1]))}))
+
+
 class AccountMaker:
     """Each look into a container costs as much as creating it, so what was seen is remembered by image."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._accounts: dict[str, Accounts] = {}
+        self._accounts: dict[tuple[str, ...], Accounts] = {}  # by image id, and the folders found plain
         self._has_program: dict[str, bool] = {}
 
     async def add(self, container: Container, spec: ContainerSpec) -> None:
-        image = self._accounts.get(container.image_id) or await self._read(container)
+        image = await self._vetted(container, spec)
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
             passwd, group = merged(image, spec)
@@ -117,19 +135,60 @@ class AccountMaker:
             self._has_program[image_id] = len(await self._entries(container_id, f"{folder}/.", most=2)) > 1
         return self._has_program[image_id]
 
-    async def _read(self, container: Container) -> Accounts:
-        passwd, group = [await self._file(container.id, path) for path in ("/etc/passwd", "/etc/group")]
-        accounts = Accounts(passwd, group, await self._shell(container.id))
+    async def _vetted(self, container: Container, spec: ContainerSpec) -> Accounts:
+        plain = _must_be_plain(spec)
+        if known := self._accounts.get(key := (container.image_id, *plain)):
+            return known
+        if spec.folders:
+            async with self._without_mounts(container) as twin_id:
+                # A mount can hide one of the image's links, and only the container has what its volumes hold.
+                await self._require_no_links(twin_id, plain)
+                await self._require_no_links(container.id, plain)
+                accounts = await self._read(twin_id)
+        else:
+            accounts = await self._read(container.id)
         if len(self._accounts) >= _REMEMBERED_IMAGES:
             del self._accounts[next(iter(self._accounts))]
-        if len(passwd) + len(group) <= _REMEMBERED_BYTES:
-            self._accounts[container.image_id] = accounts
+        if len(accounts.passwd) + len(accounts.group) <= _REMEMBERED_BYTES:
+            self._accounts[key] = accounts
         return accounts
+
+    @asynccontextmanager
+    async def _without_mounts(self, container: Container) -> AsyncIterator[str]:
+        """A container of the same image, which never starts. One that a crash has left has the same name."""
+        name = f"gpuyard-look-{container.id[:12]}"
+
+        async def remove() -> None:
+            with suppress(DockerSaidNo):
+                await self._api.tell("DELETE", f"containers/{name}", {"v": "1"})
+
+        await remove()
+        body = {"Image": container.image_id, "Cmd": ["/bin/sh"], "HostConfig": {"NetworkMode": "none"}}
+        try:
+            yield (await self._api.ask(_Inspected, "POST", "containers/create", {"name": name}, body)).id
+        finally:
+            await remove()
+
+    async def _require_no_links(self, container_id: str, paths: tuple[str, ...]) -> None:
+        for path in paths:
+            try:
+                headers = await self._api.head(f"containers/{container_id}/archive", {"path": path})
+            except DockerSaidNo as error:
+                if error.status != 404:
+                    raise
+                continue
+            if json.loads(b64decode(headers["X-Docker-Container-Path-Stat"])).get("linkTarget"):
+                detail = f"The image's {path} is a symlink, which is not safe beside a writable shared folder."
+                raise EngineRefused("image-unsafe", f"{detail} Use an image in which it is a folder.")
+
+    async def _read(self, container_id: str) -> Accounts:
+        passwd, group = [await self._file(container_id, path) for path in ("/etc/passwd", "/etc/group")]
+        return Accounts(passwd, group, await self._shell(container_id))
 
     async def _shell(self, container_id: str) -> str:
         for shell in _SHELLS[:-1]:
             with suppress(DockerSaidNo):
-                await self._api.tell("HEAD", f"containers/{container_id}/archive", {"path": shell})
+                await self._api.head(f"containers/{container_id}/archive", {"path": shell})
                 return shell
         return _SHELLS[-1]
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import aiodocker
 import aiohttp
@@ -94,6 +94,17 @@ class Api:
         data: AsyncIterator[bytes] | bytes | None = None,
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """`timeout_s` limits each silence, not the whole answer."""
+        async with self._request(method, path, timeout_s, params=params, json=body, data=data, headers=headers) as said:
+            yield said.content
+
+    async def head(self, path: str, params: Mapping[str, str]) -> Mapping[str, str]:
+        async with self._request("HEAD", path, TIMEOUT_S, params=params) as said:
+            return said.headers
+
+    @asynccontextmanager
+    async def _request(
+        self, method: str, path: str, timeout_s: float | None, **parts: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         if not path.startswith("/"):
             if self._prefix is None:
                 await self.negotiate()
@@ -102,18 +113,11 @@ class Api:
         timeout = aiohttp.ClientTimeout(connect=TIMEOUT_S, sock_read=timeout_s)
         try:
             async with docker.session.request(
-                method,
-                docker.docker_host + path,
-                params=params,
-                json=body,
-                data=data,
-                headers=headers,
-                timeout=timeout,
-                allow_redirects=False,
+                method, docker.docker_host + path, timeout=timeout, allow_redirects=False, **parts
             ) as response:
                 if response.status >= 400:
                     raise DockerSaidNo(response.status, _message(await response.read()))
-                yield response.content
+                yield response
         except (aiohttp.ClientError, OSError, EOFError, msgspec.DecodeError) as error:
             raise _unreachable(error) from error
 

@@ -5,7 +5,7 @@ as the owner may not be able to read this Python. So all that it needs is import
 """
 
 # Names stay bytes, and pathlib would keep each one in memory.
-# ruff: noqa: PTH101, PTH102, PTH114, PTH115, PTH118, PTH123
+# ruff: noqa: PTH102, PTH115, PTH123
 
 import ctypes
 import errno
@@ -113,12 +113,8 @@ def make(name: str) -> None:
 
 
 def delete(name: str) -> None:
-    for folder, children, _ in os.walk(name):
-        for child in (os.path.join(folder, each) for each in children):
-            if not os.path.islink(child):
-                with suppress(OSError):
-                    os.chmod(child, 0o700)  # its owner cannot empty a read-only folder
-    shutil.rmtree(name)
+    """Its owner cannot empty a read-only folder."""
+    os.execv("/bin/sh", ["sh", "-c", 'chmod -Rf u+rwX "$0"; rm -rf "$0"', f"./{name}"])
 
 
 JOBS: dict[str, Callable[..., None]] = {

@@ -149,22 +149,30 @@ class Homes:
             names = await self.blocking(self.local.names)
         except EdgeError as error:
             problem = None if root else str(error)
+        objections = await self._objections()
         self.storage = Storage(
             local_homes=tuple(name for name in names if name not in self.holds),
+            moves={name: hold.move_id for name, hold in self.holds.items()},
             shared_root=root,
             problem=problem,
             can_move=self.storage.can_move,
             allowed_paths=tuple(map(os.path.abspath, self.settings.allowed_paths)),
-            paths=dict(zip(self._paths, await asyncio.gather(*map(self._objection, self._paths)), strict=True)),
+            paths=objections,
         )
         self.on_change()
 
-    async def _objection(self, path: str) -> str | None:
-        try:
-            await self.allowed(path)
-        except EdgeError as error:
-            return str(error)
-        return None
+    async def _objections(self) -> dict[str, str | None]:
+        """One at a time: a start would wait behind thousands of existing homes, and take that for a disk that hangs."""
+        found: dict[str, str | None] = {}
+        for path in (paths := self._paths):
+            try:
+                await self.allowed(path)
+                found[path] = None
+            except EdgeError as error:
+                found[path] = str(error)
+                if error.problem.code == "disk-hangs":
+                    return dict.fromkeys(paths, str(error)) | found
+        return found
 
     async def _shared_root_name(self) -> str | None:
         root = self.settings.shared_homes

@@ -119,7 +119,11 @@ class Moves:
             hold = homes.holds.get(name)
             if hold is None or hold.move_id != end.move_id:
                 return
-            if hold.arriving and not end.moved:
+            if end.moved is None:
+                # It may be only a part. On a shared disk it may also be the home itself by now, so there it stays.
+                if hold.arriving and hold.home.place.is_local:
+                    await homes.blocking(lambda: homes.local.set_aside(name, for_good=True))
+            elif hold.arriving and not end.moved:
                 await self._discard(hold.home)
             elif hold.arriving:
                 path = await homes.path_of(hold.home)
@@ -130,12 +134,10 @@ class Moves:
             await homes.hold(name, None)
 
     async def _discard(self, home: HomeOf) -> None:
-        path = await self._homes.path_of(home)
-        if await self._homes.blocking(path.exists, is_local=home.place.is_local):
-            if home.place.is_local and os.geteuid() == 0:
-                await self._homes.blocking(lambda: shutil.rmtree(path))
-            else:
-                await self._homes.in_root(home, "delete")
+        if home.place.is_local:
+            await self._homes.blocking(lambda: self._homes.local.discard(home.owner.username))
+        else:
+            await self._homes.in_root(home, "delete")
 
     async def _measure_containers(self) -> dict[str, int]:
         stored = await self._engine.stored()

@@ -2,7 +2,7 @@
 
 import os
 import re
-import shutil
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -62,18 +62,25 @@ class LocalRoot:
         sync(self.path)
 
     def set_aside(self, name: str, *, for_good: bool) -> None:
-        self.check()
-        if (self.path / name).exists():
-            shelf = self.path / ".kept" if for_good else self._moved
-            shelf.mkdir(exist_ok=True)
-            (self.path / name).rename(shelf / f"{name}.{time.time_ns()}")
-            sync(self.path)
+        self._shelve(name, self.path / ".kept" if for_good else self._moved, time.time_ns())
+
+    def discard(self, name: str) -> None:
+        self._shelve(name, self._moved, time.time_ns() - KEEP_MOVED_S * 10**9)
+        self.delete_moved()
 
     def delete_moved(self) -> None:
         for copy in self._moved.glob("*.*"):
             since_ns = copy.suffix[1:]
             if since_ns.isdecimal() and int(since_ns) / 1e9 < time.time() - KEEP_MOVED_S:
-                shutil.rmtree(copy, ignore_errors=True)
+                # Not shutil.rmtree, which a user can stop with a thousand nested folders.
+                subprocess.run(["rm", "-rf", "--one-file-system", copy], check=False)
+
+    def _shelve(self, name: str, shelf: Path, since_ns: int) -> None:
+        self.check()
+        if (self.path / name).exists():
+            shelf.mkdir(exist_ok=True)
+            (self.path / name).rename(shelf / f"{name}.{since_ns}")
+            sync(self.path)
 
 
 def shared_root_name(root: Path) -> str:
@@ -97,6 +104,9 @@ def allowed_folder(path: str, settings: Settings) -> Path:
     for own in map(os.path.realpath, (settings.data, LocalRoot(settings).path)):
         if real.is_relative_to(own) or Path(own).is_relative_to(real):
             raise EdgeError("path-not-allowed", f"{path} overlaps the agent's own {own}, and is never mounted.")
+    # Whoever can write there could swap their home for a symlink, and root in a container could read every home.
+    if settings.shared_homes and Path(os.path.realpath(settings.shared_homes)).is_relative_to(real):
+        raise EdgeError("path-not-allowed", f"{path} holds everyone's homes, and is never mounted.")
     if not real.is_dir():
         raise EdgeError("folder-missing", f"The server has no folder {path}; create or mount it.")
     return real

@@ -1,6 +1,7 @@
 """Keeps the copies of own images right: who holds them, who awaits them, which must go, and which must be pushed."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -26,6 +27,7 @@ DROP_TIMEOUT_S = 1800
 DROP_AGAIN_S = 60
 PUSH_AGAIN_S = 300
 PUSHES_AT_ONCE = 2
+_INVENTORIES = Topic("images")
 _MOST = 30_000  # SQLite takes 32,766 parameters
 
 Chore = Callable[[], Coroutine[Any, Any, None]]
@@ -51,20 +53,25 @@ class Copies:
 
     async def run(self) -> None:
         running: dict[tuple[str, ...], asyncio.Task[None]] = {}
-        with self._hub.bus.watching(Topic("images"), OWN_IMAGES, BuildSettings.topic()) as changed:
+        seen: object = None
+        seen_at_s, topics = 0.0, set[Topic]()
+        with self._hub.bus.watching(_INVENTORIES, OWN_IMAGES, BuildSettings.topic()) as changed:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    due = await self._due()
-                    for key, task in list(running.items()):
-                        if key not in due or task.done():
-                            running.pop(key).cancel()
-                    running |= {key: tasks.create_task(chore()) for key, chore in due.items() if key not in running}
+                    stocks = {each: stock for each in self._hub.fleet.servers() if (stock := self._stock_of(each))}
+                    # A fleet sends inventories all the time, and few of them are worth reading every build for.
+                    found = {each.id: (stock.in_use, stock.inventory.awaited_builds) for each, stock in stocks.items()}
+                    if topics != {_INVENTORIES} or found != seen or time.monotonic() - seen_at_s >= LOOK_AGAIN_S:
+                        seen, seen_at_s, due = found, time.monotonic(), await self._due(stocks)
+                        for key, task in list(running.items()):
+                            if key not in due or task.done():
+                                running.pop(key).cancel()
+                        running |= {key: tasks.create_task(work()) for key, work in due.items() if key not in running}
                     await asyncio.sleep(PAUSE_S)
-                    await changed.wait(LOOK_AGAIN_S)
+                    topics = await changed.wait(LOOK_AGAIN_S)
 
-    async def _due(self) -> dict[tuple[str, ...], Chore]:
+    async def _due(self, stocks: dict[LiveServer, _Stock]) -> dict[tuple[str, ...], Chore]:
         hub = self._hub
-        stocks = {server: stock for server in hub.fleet.servers() if (stock := self._stock_of(server))}
         held: dict[str, list[LiveServer]] = {}
         due: dict[tuple[str, ...], Chore] = {}
         for server, stock in stocks.items():

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import msgspec
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.line import raw
-from gpuyard.gateway.messages import Job
+from gpuyard.gateway.tunnels import job
 from gpuyard.gpu.reading import Figure
 from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.gateway.process import GatewayProcess
@@ -93,8 +92,8 @@ class Mover:
             raise Conflict("home-too-large", "It is too large to be moved unasked.")
         copy = msgspec.structs.replace(home, place=HomePlace(root=move.root, is_new=True))
         await hub.service(GatewayProcess).bridge(
-            Job(move.source_id, raw(SendHome(move_id=move.id, home=home))),
-            Job(move.target_id, raw(ReceiveHome(move_id=move.id, home=copy, size_bytes=size_bytes))),
+            job(move.source_id, SendHome(move_id=move.id, home=home)),
+            job(move.target_id, ReceiveHome(move_id=move.id, home=copy, size_bytes=size_bytes)),
             type(None),
             carried,
         )

@@ -67,8 +67,11 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
             raise Conflict("home-moving", f"{target.name} has yet to tidy up after the last move; try again shortly.")
     if (storage := places.storage_of(target)) and storage.problem:
         raise Conflict("no-room-for-home", f"No home can be made on {target.name}. {storage.problem}")
-    places.note_place(db, user, home).made = True
     root = places.new_home(user, target).root
+    if root and (last := places.unfinished_on_shared(db, user.id)):
+        detail = f"{name_of(fleet, last.target_id)} has yet to delete its unfinished copy from the shared disk."
+        raise Conflict("home-moving", f"{detail} Bring that server back, or delete it.")
+    places.note_place(db, user, home).made = True
     db.add(move := Move(user=user, source_id=source.id, target_id=target.id, root=root, limit_bytes=limit_bytes))
     db.flush()
     return move

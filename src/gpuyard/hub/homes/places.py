@@ -70,10 +70,21 @@ def home_of(db: Session, fleet: Fleet, user: User) -> Home | None:
     if user.home_path:
         return Home(user_id=user.id, made=True)
     # As after an older backup was restored. A second, empty home would hide this one.
+    server = server_that_has(fleet, user)
+    return Home(user_id=user.id, server_id=server.id, made=False) if server else None
+
+
+def server_that_has(fleet: Fleet, user: User) -> LiveServer | None:
+    """An online one that reports a home of theirs, whatever the hub has recorded."""
     for server in fleet.servers():
         if server.online and (storage := storage_of(server)) and user.username in storage.local_homes:
-            return Home(user_id=user.id, server_id=server.id, made=False)
+            return server
     return None
+
+
+def unfinished_on_shared(db: Session, user_id: str) -> Move | None:
+    """Once told of a failure, its target deletes what is under the user's name there, so no home may be put there."""
+    return db.scalar(UNFINISHED_MOVES.where(Move.user_id == user_id, Move.root.is_not(None), ~Move.target_told))
 
 
 def new_home(user: User, server: LiveServer) -> Home:

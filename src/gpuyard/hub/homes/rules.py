@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.homes import moves, places
-from gpuyard.hub.homes.tables import Home, Move
+from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.homes.usage import judge
 from gpuyard.hub.homes.views import problem_of
 from gpuyard.hub.live.fleet import Fleet
@@ -56,9 +56,7 @@ def give_up(db: Session, act: Act, fleet: Fleet, name: str) -> None:
         raise Conflict("home-existing", f"That home is at {user.home_path}; clear the user's home path instead.")
     if home is None:
         raise Conflict("no-home", f"{user.username} has no home yet.")
-    # A server that comes back deletes its unfinished copy, which on a shared disk would by then be the new home.
-    onto_shared = places.UNFINISHED_MOVES.where(Move.user_id == user.id, Move.root.is_not(None), ~Move.target_told)
-    if places.move_of(db, user.id) or db.scalar(onto_shared):
+    if places.move_of(db, user.id) or places.unfinished_on_shared(db, user.id):
         raise Conflict("home-moving", "A move of the home has not ended; bring its servers back, or delete them.")
     if work := places.work_in(db, user.id):
         raise Conflict("home-in-use", f"{work[0].name} still uses the home; stop it, or delete its server.")
@@ -66,6 +64,7 @@ def give_up(db: Session, act: Act, fleet: Fleet, name: str) -> None:
         raise Conflict("home-intact", f"The home is intact on {moves.name_of(fleet, home.server_id)}; move it instead.")
     act.detail = f"It was on {moves.name_of(fleet, home.server_id) if home.server_id else home.root}."
     db.delete(home)
-    detail = "An admin has given up your home, which could not be reached. Your next container gets a new, empty one."
+    instead = f"the one on {found.name}" if (found := places.server_that_has(fleet, user)) else "a new, empty one"
+    detail = f"An admin has given up your home, which could not be reached. Your next container gets {instead}."
     tell_user(db, user.id, Problem(code="home-given-up", detail=detail))
     judge(db, user)

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -27,6 +29,7 @@ MEASURE_TIMEOUT_S = 3600
 ROUND_S = 60
 WHILE_USED = timedelta(hours=1)
 AT_REST = timedelta(days=1)  # uploads and other machines change a home too
+_JUDGED_AT_ONCE = 25  # every other write waits meanwhile
 _OVER_QUOTA = "over-quota"
 _KEPT = (Workload.deleted_at.is_(None), Workload.docker_id.is_not(None))
 
@@ -68,6 +71,7 @@ class Meter:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._reading = asyncio.Lock()  # or a round would put thousands of reads before the pages' own
         self._tried_at: dict[str, float] = {}  # by user id or server id
         self.asked: set[str] = set()  # the ids of the users who wait for a measurement
 
@@ -112,10 +116,11 @@ class Meter:
 
     async def _measure_home(self, user_id: str, gently: bool = True) -> None:
         hub = self._hub
-        if await hub.store.read(lambda db: db.get(Home, user_id)) is None:
-            return
-        way = await hub.store.read(lambda db: places.way_to(db, hub.fleet, user_id))
-        if way.home.place.is_new:
+        async with self._reading:
+            way = await hub.store.read(
+                lambda db: places.way_to(db, hub.fleet, user_id) if db.get(Home, user_id) else None
+            )
+        if way is None or way.home.place.is_new:
             return
         async with self._turns[way.server_id]:
             link = hub.fleet.get(way.server_id).require_link()
@@ -144,11 +149,13 @@ async def measure_disk_use(hub: Hub) -> None:
 
 
 async def watch_quotas(hub: Hub) -> None:
-    def judge_all(db: Session) -> None:
-        for user in db.scalars(select(User)).all():
+    def judge_some(user_ids: Sequence[str], db: Session) -> None:
+        for user in db.scalars(select(User).where(User.id.in_(user_ids))).all():
             judge(db, user)
 
     with hub.bus.watching(HomeSettings.topic()) as changed:
         while True:
             await changed.wait()
-            await hub.store.write(judge_all)
+            user_ids = await hub.store.read(lambda db: db.scalars(select(User.id)).all())
+            for first in range(0, len(user_ids), _JUDGED_AT_ONCE):
+                await hub.store.write(partial(judge_some, user_ids[first : first + _JUDGED_AT_ONCE]))

@@ -22,6 +22,7 @@ class Cleanup:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._busy: set[str] = set()
+        self._reading = asyncio.Lock()  # every server is due at once, and each read goes through the whole queue
         self._scheduled_on: dict[str, date] = {}
         self._pressed_at: dict[str, datetime] = {}  # of the servers whose disk is still too full
 
@@ -54,7 +55,8 @@ class Cleanup:
         store, removed = self._hub.store, False
         outcome: Outcome = "ok"
         try:
-            needed, pinned = await store.read(lambda db: spared_names(db, server.id))
+            async with self._reading:
+                needed, pinned = await store.read(lambda db: spared_names(db, server.id))
             request = TidyImages(unused_for_s=unused_for_s, pressure=pressure, needed=needed, pinned=pinned)
             cleared = await server.require_link().call(request, ClearedImages, CLEAR_TIMEOUT_S)
             detail, removed = what_went(cleared), bool(cleared.removed)

@@ -45,13 +45,13 @@ class Webhook:
 
 class Mailbox:
     def __init__(self):
-        self.mails, port = [], free_port()
+        self.mails, self.recipient, port = [], "ops@example.org", free_port()
         self.url = f"mailto://127.0.0.1:{port}?from=hub@example.org&to=ops@example.org"
         self._controller = Controller(self, "127.0.0.1", port, server_hostname="localhost", ready_timeout=30)
         self._controller.start()
 
     async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
-        assert envelope.rcpt_tos == ["ops@example.org"]
+        assert envelope.rcpt_tos == [self.recipient]
         self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
 

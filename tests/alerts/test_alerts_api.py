@@ -9,6 +9,7 @@ from gpuyard.gpu.health import LOST
 from tests.alerts.receivers import SECRET
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
+from tests.tasks.story import finish, submit
 
 
 def add(hub, url, name="hook", **fields):
@@ -86,3 +87,15 @@ def test_a_hub_with_no_channel_does_not_load_apprise():
     subprocess.run(
         [sys.executable, "-c", "import sys, gpuyard.hub.serve; sys.exit('apprise' in sys.modules)"], check=True
     )
+
+
+def test_an_owner_alone_is_mailed_when_their_task_ends(hub, mailbox):
+    refused(hub.admin.patch("/settings/mail", json={"channel": "mail"}), 422, "no-such-channel")
+    ok(add(hub, f"{mailbox.url}&cc=boss@example.org", "mail"))
+    ok(hub.admin.patch("/settings/mail", json={"channel": "mail"}))
+    server, owner, mailbox.recipient = hub.server(), hub.user("member1"), "member1@example.org"
+    ok(hub.admin.patch(f"/users/{ok(owner.get('/me'))['user']['id']}", json={"email": mailbox.recipient}))
+    finish(hub, server, submit(owner, name="train"))
+    [mail] = wait_until(lambda: mailbox.mails)
+    assert mail["Subject"] == "gpuyard: train"
+    assert mail.get_body(["plain"]).get_content().startswith("train: The task succeeded.")

@@ -23,6 +23,7 @@ from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
+from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
@@ -96,4 +97,5 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     remember_needs,
     watch_for_alerts,
     send_alerts,
+    mail_notices,
 )

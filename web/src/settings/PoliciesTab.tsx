@@ -2,6 +2,7 @@ import type { ComponentType } from "react";
 import { BuildSettings } from "../builds/BuildSettings";
 import { HomeSettings } from "../homes/HomeSettings";
 import { AllowedImages, ImageCleanup } from "../images/ImageSettings";
+import { MailSettings } from "../notices/MailSettings";
 import { TaskFileSettings } from "../results/TaskFileSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
@@ -12,6 +13,7 @@ const SECTIONS: Record<string, ComponentType> = {
   ShareSettings,
   HomeSettings,
   NetworkSettings,
+  MailSettings,
   AllowedImages,
   ImageCleanup,
   BuildSettings,

@@ -52,10 +52,13 @@ def service_of(url: str) -> str:
     return str(_plugin(url).service_name)
 
 
-def send(url: str, message: Message) -> None:
+def send(url: str, message: Message, to: str | None = None) -> None:
+    """`to` is an address in place of all those in the URL, which must then be for mail."""
     from apprise import Apprise, NotifyFormat
 
     plugin, (title, body, tone) = _plugin(url), message
+    if to:
+        _readdress(plugin, to)
     title = title.replace("=?", "=\N{ZERO WIDTH SPACE}?")  # in a subject, a mail program would decode what follows
     if plugin.protocol not in _VERBATIM_SCHEMES:
         title, body = (_MARKUP.sub("\N{ZERO WIDTH SPACE}", text) for text in (title, body))
@@ -65,6 +68,14 @@ def send(url: str, message: Message) -> None:
             return
         said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
         raise NotDelivered(_without_secrets(said, url, plugin.host)[:500] or "the service gave no reason")
+
+
+def _readdress(plugin: "NotifyBase", to: str) -> None:
+    from apprise.plugins.email import NotifyEmail
+
+    if not isinstance(plugin, NotifyEmail):
+        raise NotDelivered("the channel is not for mail")
+    plugin.targets, plugin.cc, plugin.bcc = [(False, to)], set(), set()
 
 
 def _plugin(url: str) -> "NotifyBase":

@@ -22,6 +22,7 @@ class Notice(Table):
     at: Mapped[datetime] = mapped_column(default=now)
     code: Mapped[str]
     detail: Mapped[str]
+    mailed_at: Mapped[datetime | None]
 
     def topics(self) -> Iterable[Topic]:
         return [Topic("notices")]

@@ -9,6 +9,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.schemas import NewProject, ProjectChange
 from gpuyard.hub.projects.tables import Member, Project
 from gpuyard.hub.store.base import now
+from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 
@@ -64,7 +65,8 @@ def change(db: Session, act: Act, project_id: str, change: ProjectChange) -> Pro
 def delete(db: Session, act: Act, project_id: str) -> None:
     project = find(db, act, project_id)
     unended = Workload.state.in_(("queued", "starting", "running", "stopping"))
-    if name := db.scalar(select(Workload.name).where(Workload.project_id == project.id, unended).limit(1)):
+    held = select(Task.name).where(Task.project_id == project.id, Task.state == "held")
+    if name := db.scalar(select(Workload.name).where(Workload.project_id == project.id, unended).union(held).limit(1)):
         raise Conflict("project-busy", f"{project.name} still has work, such as {name}; stop it first.")
     project.deleted_at, project.members = now(), []
 

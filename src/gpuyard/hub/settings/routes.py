@@ -11,6 +11,7 @@ from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
+from gpuyard.hub.notices.mail import MailSettings
 from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.results.settings import TaskFileSettings
 from gpuyard.hub.settings.section import Section
@@ -22,6 +23,7 @@ SECTIONS: tuple[type[Section], ...] = (
     IdleSettings,
     ShareSettings,
     NetworkSettings,
+    MailSettings,
     HomeSettings,
     AllowedImages,
     BuildSettings,

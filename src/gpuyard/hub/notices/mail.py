@@ -1,0 +1,76 @@
+"""Mails people their notices, where the admin has named a channel for that."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from pydantic import Field
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.alerts import transport
+from gpuyard.hub.alerts.tables import Channel
+from gpuyard.hub.alerts.wording import Message
+from gpuyard.hub.api.fields import Name
+from gpuyard.hub.errors import Invalid, Refusal
+from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.settings.section import Section
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.users.tables import User
+
+GAP_S = 60  # after a round that sent something, so that what follows is gathered
+FRESH = timedelta(hours=1)
+MAIL_SERVICE = "E-Mail"
+
+
+class MailSettings(Section):
+    name = "mail"
+
+    channel: Name | None = Field(
+        default=None, description="The alert channel whose mail server sends people's notices."
+    )
+
+    def save(self, db: Session, act: Act) -> "MailSettings":
+        if self.channel and self.find_channel(db) is None:
+            raise Invalid("no-such-channel", f"There is no alert channel for mail named {self.channel}; add it first.")
+        return super().save(db, act)
+
+    def find_channel(self, db: Session) -> Channel | None:
+        return db.scalar(select(Channel).where(Channel.name == self.channel, Channel.service == MAIL_SERVICE))
+
+
+async def mail_notices(hub: Hub) -> None:
+    with hub.bus.watching(Topic("notices")) as changed:
+        while True:
+            channel, owed = await hub.store.read(_owed)
+            for address, notices in owed.items():
+                if channel:
+                    await _send(hub, channel, address, notices)
+            await (asyncio.sleep(GAP_S) if owed else changed.wait())
+
+
+def _owed(db: Session) -> tuple[Channel | None, dict[str, list[Notice]]]:
+    channel, owed = MailSettings.read(db).find_channel(db), defaultdict(list)
+    unsent = select(User.email, Notice).join(User).where(Notice.mailed_at.is_(None), Notice.at > now() - FRESH)
+    for address, notice in db.execute(unsent.where(~User.disabled).order_by(Notice.id)) if channel else ():
+        if address:
+            owed[address].append(notice)
+    return channel, owed
+
+
+async def _send(hub: Hub, channel: Channel, address: str, notices: Sequence[Notice]) -> None:
+    """Once: the notice is still on the page, and a wrong address must not be tried for ever."""
+    ids = [notice.id for notice in notices]
+    await hub.store.write(lambda db: db.execute(update(Notice).where(Notice.id.in_(ids)).values(mailed_at=now())))
+    titles = list(dict.fromkeys(notice.title or "Your files" for notice in notices))
+    subject = f"gpuyard: {titles[0]}" + (f" and {len(titles) - 1} more" if titles[1:] else "")
+    lines = [f"{notice.title or 'Your files'}: {notice.detail}" for notice in notices]
+    message = Message(subject, "\n\n".join([*lines, hub.address.for_others()]), "info")
+    try:
+        await asyncio.to_thread(transport.send, hub.vault.unseal(channel.sealed_url), message, address)
+    except Refusal as error:
+        target, why = Target("channel", channel.id, channel.name), f"To {address}. {error}"
+        await hub.store.write(lambda db: record_event(db, "notice.mail", target, why, "failed"))

@@ -43,7 +43,6 @@ function TopBar() {
   );
 }
 
-/** Mostly seen after the hub is upgraded, when an open tab asks for a script that has been replaced. */
 function Crashed({ error }: FallbackProps) {
   const { t } = useTranslation();
   return (

@@ -15,11 +15,13 @@ export function BuildSettings() {
       load={() => body(api.GET("/api/v1/settings/builds"))}
       save={(values) => api.PATCH("/api/v1/settings/builds", { body: values })}
     >
-      {LIMITS.map((name) => (
-        <Form.Item key={name} name={name} label={t(`builds.settings.${name}`)} rules={[{ required: true }]}>
-          <InputNumber min={0} />
-        </Form.Item>
-      ))}
+      <div className="field-pair">
+        {LIMITS.map((name) => (
+          <Form.Item key={name} name={name} label={t(`builds.settings.${name}`)} rules={[{ required: true }]}>
+            <InputNumber min={0} />
+          </Form.Item>
+        ))}
+      </div>
       <Form.Item name="repository" label={t("builds.settings.repository")} extra={t("builds.settings.repositoryHelp")}>
         <Input maxLength={200} spellCheck={false} placeholder={t("builds.settings.repositoryExample")} />
       </Form.Item>

@@ -1,10 +1,9 @@
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
-import { TerminalAction } from "../terminal/TerminalAction";
 import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
-import { type Container, deleteContainer, stopContainer } from "./queries";
+import { type Container, deleteContainer, hasEnded, stopContainer } from "./queries";
 import { StartAgain } from "./StartAgain";
 
 type Props = ActionProps & { container: Container; onDeleted?: () => void };
@@ -13,7 +12,7 @@ export function ContainerActions({ container, onDeleted, ...look }: Props) {
   const { id, name, owner, state, deleting } = container;
   const { t } = useTranslation();
   const { can, user } = useSession();
-  const ended = state === "stopped" || state === "failed";
+  const ended = hasEnded(container);
   const beingDeleted = deleting && t("containers.beingDeleted");
 
   const whose = owner !== user.username && <b>{t("containers.othersOwn", { owner })} </b>;
@@ -39,10 +38,14 @@ export function ContainerActions({ container, onDeleted, ...look }: Props) {
 
   return (
     <>
-      <TerminalAction {...look} container={container} />
       {ended
         ? can("container.start") && (
-            <Action {...look} blockedBy={beingDeleted} onClick={() => openDialog(<StartAgain container={container} />)}>
+            <Action
+              type="primary"
+              {...look}
+              blockedBy={beingDeleted}
+              onClick={() => openDialog(<StartAgain container={container} />)}
+            >
               {t("containers.start")}
             </Action>
           )

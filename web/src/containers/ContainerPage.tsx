@@ -24,14 +24,26 @@ import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
 import { HeldGpus } from "./HeldGpus";
 import { ContainerState, Pull, ServerLink } from "./marks";
-import { type Container, containerQuery } from "./queries";
+import { type Container, containerQuery, hasEnded } from "./queries";
 import "./containers.css";
 
 const FilesTab = lazy(() => import("../files/FilesTab"));
 const UsageTab = lazy(() => import("../usage/UsageTab"));
-
 const TerminalTab = lazy(() => import("../terminal/TerminalTab"));
 const SshTab = lazy(() => import("../ssh/SshTab"));
+
+const SHORT_COMMAND_CHARS = 140;
+
+function Command({ line }: { line: string }) {
+  if (line.length <= SHORT_COMMAND_CHARS) return <code>{line}</code>;
+  return (
+    <details className="long-command">
+      <summary>
+        <code>{line}</code>
+      </summary>
+    </details>
+  );
+}
 
 function ContainerFacts({ container }: { container: Container }) {
   const { t } = useTranslation();
@@ -49,15 +61,7 @@ function ContainerFacts({ container }: { container: Container }) {
       <Fact label={t("containers.field.created")}>
         <Age time={container.created_at} />
       </Fact>
-      <Fact label={t("containers.field.command")} wide>
-        {command ? <code>{join(command)}</code> : t("containers.imageCommand")}
-      </Fact>
-      <Fact label={t("containers.field.dockerId")}>
-        {docker_id ? <Clip className="mono" text={docker_id} /> : <None />}
-      </Fact>
-      <Fact label={t("containers.field.exitCode")}>{container.exit_code ?? <None />}</Fact>
-      <Fact label={t("containers.field.started")}>{started_at ? <Age time={started_at} /> : <None />}</Fact>
-      <Fact label={t("containers.field.gpus")} wide>
+      <Fact label={t("containers.field.gpus")}>
         {gpu_uuids.length === 0
           ? t("containers.gpusAsked", { count: container.gpus })
           : container.mig_profile
@@ -79,10 +83,20 @@ function ContainerFacts({ container }: { container: Container }) {
       <Fact label={t("containers.field.memory")}>
         {memory_mib ? t("servers.host.gb", { gb: formatMibAsGb(memory_mib) }) : t("containers.fairPart")}
       </Fact>
-      <Fact label={t("containers.field.environment")}>
-        {variables.length > 0 ? <code>{variables.join(" ")}</code> : <None />}
+      <Fact label={t("containers.field.started")}>{started_at ? <Age time={started_at} /> : <None />}</Fact>
+      <Fact label={t("containers.field.dockerId")}>
+        {docker_id ? <Clip className="mono" text={docker_id} /> : <None />}
+      </Fact>
+      <Fact label={t("containers.field.command")} wide>
+        {command ? <Command line={join(command)} /> : t("containers.imageCommand")}
       </Fact>
       <MountsFact container={container} />
+      {container.exit_code !== null && <Fact label={t("containers.field.exitCode")}>{container.exit_code}</Fact>}
+      {variables.length > 0 && (
+        <Fact label={t("containers.field.environment")}>
+          <code>{variables.join(" ")}</code>
+        </Fact>
+      )}
     </Facts>
   );
 }
@@ -111,10 +125,10 @@ function ContainerTabs({ container }: { container: Container }) {
     // One line for each tab.
     { key: "summary", label: t("containers.summary"), Body: Summary },
     { key: "terminal", label: t("terminal.title"), Body: TerminalTab, keep: true },
-    { key: "ssh", label: t("ssh.title"), Body: SshTab },
-    { key: "usage", label: t("usage.title"), Body: UsageTab },
     { key: "files", label: t("files.title"), Body: FilesTab },
+    { key: "ssh", label: t("ssh.title"), Body: SshTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
+    { key: "usage", label: t("usage.title"), Body: UsageTab },
   ];
   return (
     <Tabs
@@ -154,7 +168,7 @@ export default function ContainerPage() {
           }
           actions={
             <>
-              <OpenButton type="primary" container={container} />
+              {!hasEnded(container) && <OpenButton type="primary" container={container} />}
               <SaveButton container={container} />
               <ContainerActions container={container} onDeleted={() => navigate("/containers")} />
             </>

@@ -9,6 +9,7 @@ import { SharedWithYou } from "../ports/SharedWithYou";
 import { SimulatedMark } from "../servers/marks";
 import { useSession } from "../session/useSession";
 import { TemplateCards } from "../templates/TemplateCards";
+import { TerminalAction } from "../terminal/TerminalAction";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -21,17 +22,18 @@ import { byId, type Column, Table } from "../ui/Table";
 import { partAsked } from "./asked";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerState, Pull, ServerLink, STATES } from "./marks";
-import { type Container, containersQuery } from "./queries";
+import { type Container, containersQuery, hasEnded } from "./queries";
 import { StartContainer } from "./StartContainer";
 import "./containers.css";
 
 function useColumns(): Column<Container>[] {
   const { t } = useTranslation();
-  return [
+  const seesOthers = useSession().can("everyone.manage");
+  const columns: Column<Container>[] = [
     {
       key: "name",
       title: t("containers.field.name"),
-      width: "16%",
+      width: "15%",
       card: "bare",
       sortBy: ({ name }) => name,
       cell: ({ id, name, simulated }) => (
@@ -58,7 +60,7 @@ function useColumns(): Column<Container>[] {
     {
       key: "image",
       title: t("containers.field.image"),
-      width: "21%",
+      width: "17%",
       card: "wide",
       sortBy: ({ image }) => image,
       cell: ({ image }) => <Clip text={image} />,
@@ -66,14 +68,14 @@ function useColumns(): Column<Container>[] {
     {
       key: "gpus",
       title: t("containers.field.gpus"),
-      width: 84,
+      width: 76,
       sortBy: ({ gpus }) => gpus,
       cell: (container) => partAsked(container) ?? container.gpus,
     },
     {
       key: "server",
       title: t("containers.field.server"),
-      width: "9%",
+      width: "8%",
       sortBy: ({ server_name }) => server_name,
       cell: (container) => <ServerLink container={container} />,
     },
@@ -94,17 +96,19 @@ function useColumns(): Column<Container>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 260,
+      width: 244,
       end: true,
       card: "bare",
       cell: (container) => (
         <div className="actions">
-          <OpenButton {...IN_ROW} container={container} />
+          {!hasEnded(container) && <OpenButton {...IN_ROW} container={container} />}
+          <TerminalAction {...IN_ROW} container={container} />
           <ContainerActions {...IN_ROW} container={container} />
         </div>
       ),
     },
   ];
+  return columns.filter(({ key }) => seesOthers || key !== "owner");
 }
 
 function Containers({ containers }: { containers: Container[] }) {

@@ -36,3 +36,5 @@ export const startContainer = (id: string, options: Schemas["StartOptions"]) =>
 export const stopContainer = (id: string) => changed(api.POST("/api/v1/containers/{id}/stop", { params: at(id) }));
 
 export const deleteContainer = (id: string) => changed(api.DELETE("/api/v1/containers/{id}", { params: at(id) }));
+
+export const hasEnded = ({ state }: Container) => state === "stopped" || state === "failed";

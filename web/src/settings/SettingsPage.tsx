@@ -19,11 +19,11 @@ export default function SettingsPage() {
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
+    { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "folders", label: t("folders.title"), right: "folder.manage", Body: FoldersTab },
     { key: "disk", label: t("homes.diskUse"), right: "everyone.manage", Body: HomesTab },
     { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
-    { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
   ].filter(({ right }) => can(right));
   return (

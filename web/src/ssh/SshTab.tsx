@@ -16,13 +16,18 @@ export default function SshTab({ container: { id } }: { container: Container }) 
     <Loaded query={useQuery(addressQuery)}>
       {({ host, port, host_key_fingerprint, logins }) => {
         const login = logins[id] ?? id;
-        const setUp = `gpuyard login ${location.origin}\ngpuyard ssh-config`;
+        const setUp = `pipx install ./gpuyard-*.whl\ngpuyard login ${location.origin}\ngpuyard ssh-config`;
         const byAlias = `ssh ${login}.yard`;
         const byAddress = `ssh -p ${port} ${login}@${host}`;
         return (
           <div className="stack ssh-steps">
             <h2>{t("ssh.withCommand")}</h2>
-            <p>{t("ssh.setUp")}</p>
+            <div className="inline">
+              <span>{t("ssh.setUp")}</span>
+              <Button size="small" href="/install.whl">
+                {t("ssh.download")}
+              </Button>
+            </div>
             <CopyLine small text={setUp} />
             <p>{t("ssh.connect")}</p>
             <CopyLine small text={byAlias} />

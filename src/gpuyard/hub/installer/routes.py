@@ -21,4 +21,5 @@ def install_script() -> Response:
 
 @router.get("/install.whl")
 def install_wheel() -> Response:
-    return Response(agent_wheel(), media_type="application/zip", headers=NO_CACHE)
+    named = {"Content-Disposition": f'attachment; filename="{WHEEL_NAME}"'}  # pip refuses any other name
+    return Response(agent_wheel(), media_type="application/zip", headers=NO_CACHE | named)

@@ -1,4 +1,4 @@
-"""The running package, packed again as a wheel for servers: no hub, and only the libraries that a server needs."""
+"""The running package, packed again as a wheel for servers and users: no hub, and none of its libraries."""
 
 import base64
 import functools

@@ -160,8 +160,8 @@ class Engine(Protocol):
 
     async def start(self, container_id: str) -> None: ...
 
-    async def stop(self, container_id: str) -> None:
-        """Returns once it has exited."""
+    async def stop(self, container_id: str, grace_s: int) -> None:
+        """SIGTERM, and SIGKILL after the grace period. Returns once it has exited."""
 
     async def remove(self, container_id: str) -> None:
         """With its anonymous volumes."""

@@ -130,7 +130,7 @@ class Workload:
         if container and container.state == "running" and not (goes_on and record.entry.launch):
             if not record.ended and not goes_on:
                 record.show(phase="stopping")
-            await self._engine.stop(container.id)
+            await self._engine.stop(container.id, order.grace_s)
             container = await self._keeper.look()
             await self._follow(container)
             if container and container.state == "running":

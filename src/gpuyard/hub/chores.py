@@ -25,12 +25,11 @@ from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.power.switchboard import switch_servers
+from gpuyard.hub.queue.dispatcher import serve_queue
 from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import ROOM
-from gpuyard.hub.workloads.queue import place_waiting
 
 logger = logging.getLogger("gpuyard.hub")
 RETRY_S = 5
@@ -48,13 +47,6 @@ async def _persist(chore: Callable[[Hub], Awaitable[None]], hub: Hub) -> None:
         except Exception:
             logger.exception("%s failed, and is tried again in %d s", chore.__name__, RETRY_S)
         await asyncio.sleep(RETRY_S)
-
-
-async def _serve_queue(hub: Hub) -> None:
-    with hub.bus.watching(ROOM) as room:
-        while True:
-            await hub.store.write(lambda db: place_waiting(db, hub.fleet))
-            await room.wait()
 
 
 async def _drain(hub: Hub) -> None:
@@ -76,7 +68,7 @@ async def _tidy(hub: Hub) -> None:
 
 
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
-    _serve_queue,
+    serve_queue,
     follow_the_clock,
     lead_gangs,
     _drain,

@@ -14,6 +14,7 @@ from gpuyard.hub.auth.throttle import Throttle
 from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.live.bus import Bus
 from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.log.refusals import Refusals
 from gpuyard.hub.store.folder import held_database
 from gpuyard.hub.store.migrate import migrate
@@ -29,6 +30,7 @@ class Hub:
     store: Store
     vault: Vault
     fleet: Fleet
+    queue: WaitingList
     bus: Bus
     refusals: Refusals
     authority: OwnAuthority | None
@@ -52,13 +54,14 @@ def open_hub(address: Address) -> Iterator[Hub]:
             migrate(store.engine)
         except DatabaseError as error:
             raise CannotStart(f"Cannot open the database {store.engine.url.database}: {error.orig}.") from error
-        fleet, bus = Fleet(store), Bus()
-        store.observe(bus.publish)  # after the fleet's own observer, so that whoever wakes finds it up to date
+        fleet, queue, bus = Fleet(store), WaitingList(store), Bus()
+        store.observe(bus.publish)  # after their own observers, so that whoever wakes finds them up to date
         yield Hub(
             address=address,
             store=store,
             vault=Vault(options.data),
             fleet=fleet,
+            queue=queue,
             bus=bus,
             refusals=Refusals(store),
             authority=OwnAuthority(options.data / "tls", address.host_names) if options.uses_own_ca else None,

@@ -20,6 +20,8 @@ RESERVED_ENV = frozenset(
 
 TIME_LIMIT = "time-limit"
 
+STOP_GRACE_S = 10
+
 
 class Owner(Struct, frozen=True, kw_only=True):
     username: str
@@ -98,6 +100,7 @@ class Order(Struct, frozen=True, kw_only=True):
     spec: ContainerSpec
     # The container that the hub has heard of. An agent that has lost its journal makes no second one beside it.
     docker_id: str | None = None
+    grace_s: Figure = STOP_GRACE_S  # between SIGTERM and SIGKILL
 
 
 class PullProgress(Struct, frozen=True, kw_only=True):

@@ -83,15 +83,16 @@ class Backfill:
         return [held for held in self.held.values() if held.room.fits(want.shape) and admits(held.room.server, want)]
 
     def use(self, held: Held, request: Request, shape: Shape) -> Use | None:
-        now = self._context.now
-        if request.time_limit_s and now + request.time_limit_s <= held.safe_until:
+        now, policy = self._context.now, self._context.policy
+        extra_s = policy.start_and_stop_s + (0 if request.image in held.room.server.images else policy.pull_s)
+        if request.time_limit_s and now + request.time_limit_s + extra_s <= held.safe_until:
             return Use(held.room)
         if held.spare.fits(shape):
             both = held.room.copy()
             both.clip(held.spare)
             if both.fits(shape):
                 return Use(both, held.spare)
-        if request.preemptible and held.until > now + self._context.policy.grace_s:
+        if request.preemptible and held.until > now + policy.grace_s:
             return Use(held.room, on_loan=True)
         return None
 

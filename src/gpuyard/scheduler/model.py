@@ -76,7 +76,7 @@ class Request:
     container: bool = False
     preemptible: bool = False
     queued_at: float | None = None
-    time_limit_s: float | None = None  # the longest that it can hold its room
+    time_limit_s: float | None = None
     expected_s: float | None = None  # for estimates alone
 
 
@@ -140,7 +140,9 @@ class Policy:
     half_life_s: float = 3 * 86400
     grace_s: float = 60  # between the signal to preempted work and its end
     patience_s: float = 6 * 3600  # after this, a large request is no longer passed by its owner's small ones
-    forecast_depth: int = 200  # how many waiting requests get an estimate
+    forecast_depth: int = 200  # how many waiting requests get an estimate; with 0, a pass makes no estimates at all
+    start_and_stop_s: float = 0  # how much longer than its time limit work can hold its room
+    pull_s: float = 0  # and how much more on a server that lacks its image
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpuyard.scheduler.fit import has_driver, has_home, suitable_gpus
-from gpuyard.scheduler.model import WHOLE, Context, Estimate, Request, Server, Wait
+from gpuyard.scheduler.model import WHOLE, Context, Estimate, Policy, Request, Server, Wait
 from gpuyard.scheduler.planning import plan
 from gpuyard.scheduler.quotas import Quotas
 from gpuyard.scheduler.tenants import UNKNOWN
@@ -26,7 +26,9 @@ class Offers:
     nearest: Offer | None = None  # for a request that could never fit
 
 
-def offers(fleet: Sequence[Server], queue: Sequence[Request], request: Request, context: Context) -> Offers:
+def offers(
+    fleet: Sequence[Server], queue: Sequence[Request], request: Request, context: Context, tries: int = MOST_TRIES
+) -> Offers:
     """The request is not in the queue yet, and needs an id of its own."""
 
     def offer(variant: Request) -> Offer:
@@ -37,15 +39,24 @@ def offers(fleet: Sequence[Server], queue: Sequence[Request], request: Request, 
     if asked.wait is None:
         return Offers(asked)
     if asked.wait.never:
-        tried = map(offer, _nearest(fleet, request, context)[:MOST_TRIES])
-        return Offers(asked, nearest=next((each for each in tried if not (each.wait and each.wait.never)), None))
+        cut = nearest(fleet, request, context.policy)
+        return Offers(asked, nearest=offer(cut) if cut else None)
     best = [asked]
-    for variant in list(_lesser(request))[:MOST_TRIES]:
+    for variant in list(_lesser(request))[:tries]:
         if _start(found := offer(variant)) < _start(best[-1]):
             best.append(found)
         if found.wait is None:
             break
     return Offers(asked, tuple(best[1:]))
+
+
+def nearest(fleet: Sequence[Server], request: Request, policy: Policy) -> Request | None:
+    """For a request that could never start: the most like it that could."""
+    context = Context(policy=policy)
+    for cut in _cuts(fleet, request, context)[:MOST_TRIES]:
+        if not ((wait := plan(fleet, [cut], context).waits.get(cut.id)) and wait.never):
+            return cut
+    return None
 
 
 def _start(offer: Offer) -> tuple[float, bool]:
@@ -61,7 +72,7 @@ def _lesser(request: Request) -> Iterator[Request]:
         yield (request := replace(request, gpus=request.gpus // 2))
 
 
-def _nearest(fleet: Sequence[Server], request: Request, context: Context) -> list[Request]:
+def _cuts(fleet: Sequence[Server], request: Request, context: Context) -> list[Request]:
     """The request cut down to each server in turn, with the least cut first."""
     quota = min((most for (kind, _), most in Quotas(context).limits(request) if kind != "group"), default=UNKNOWN)
     able: dict[Request, int] = {}

@@ -78,7 +78,8 @@ class _Pass:
             if self._may_go(entry := self._entries[request.id]):
                 self._start(entry)
         self._explain()
-        self._estimate()
+        if self._context.policy.forecast_depth:
+            self._estimate()
         return self._plan
 
     def _may_go(self, entry: _Entry) -> bool:

@@ -143,7 +143,7 @@ class SimEngine:
             self._schedule_ending(container)
             self._changed(container_id)
 
-    async def stop(self, container_id: str) -> None:
+    async def stop(self, container_id: str, grace_s: int = 0) -> None:
         if (container := self._disk.containers.get(container_id)) and container.running:
             self._end(container, TERMINATED)
 

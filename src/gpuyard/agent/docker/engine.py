@@ -16,11 +16,11 @@ from msgspec import Struct, field
 
 from gpuyard.agent.docker import images, inside, log, meters, pull, usage
 from gpuyard.agent.docker.account import AccountMaker
-from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
+from gpuyard.agent.docker.api import TIMEOUT_S, Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
-from gpuyard.agent.docker.request import SAVED_LABEL, STOP_GRACE_S, commit_request, create_request, has_code
+from gpuyard.agent.docker.request import SAVED_LABEL, commit_request, create_request, has_code
 from gpuyard.agent.edges import (
     Container,
     EngineRefused,
@@ -207,9 +207,10 @@ class DockerEngine:
             return (await self._inspect(container_id)).state.pid
         return 0
 
-    async def stop(self, container_id: str) -> None:
+    async def stop(self, container_id: str, grace_s: int) -> None:
         with _unless_gone():
-            await self._api.tell("POST", f"containers/{container_id}/stop", {"t": str(STOP_GRACE_S)})
+            path = f"containers/{container_id}/stop"
+            await self._api.tell("POST", path, {"t": str(grace_s)}, timeout_s=grace_s + TIMEOUT_S)
 
     async def remove(self, container_id: str) -> None:
         with _unless_gone():

@@ -7,7 +7,7 @@ from gpuyard.agent.edges import NewContainer
 from gpuyard.agent.gangs.variables import launch_variables
 from gpuyard.protocol.gangs import Gang, host_name
 from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE
-from gpuyard.protocol.workloads import RESERVED_ENV, ContainerSpec, TaskRun
+from gpuyard.protocol.workloads import RESERVED_ENV, STOP_GRACE_S, ContainerSpec, TaskRun
 
 SAVED_LABEL = "gpuyard.saved"
 WORKLOAD_LABEL = "gpuyard.workload"
@@ -15,7 +15,6 @@ OWNER_LABEL = "gpuyard.owner"
 
 PIDS_LIMIT = 16384  # threads count too
 DEFAULT_SHM_MIB = 8192
-STOP_GRACE_S = 10
 ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")  # what apt needs
 _MIB = 1024 * 1024
 

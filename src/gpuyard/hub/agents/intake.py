@@ -1,7 +1,6 @@
 """Takes an agent's messages: figures go to memory, and only what must last goes to the database."""
 
 import asyncio
-from collections.abc import Sequence
 
 import msgspec
 from sqlalchemy.orm import Session
@@ -32,7 +31,6 @@ class Intake:
         self._hello = server.hello = hello
         self._awaited: set[type] = {Report, Inventory, Statuses}
         self._stock: list[GpuIdentity] | None = None
-        self._room: Sequence[object] = ()  # all in a report that bears on what fits
         self._stored: set[WorkloadStatus] = set()
         self._collector = Collector(hub, server.id)
 
@@ -77,15 +75,12 @@ class Intake:
         if stock != self._stock:
             await self._hub.store.write_shared(lambda db: take_stock(db, server.id, stock))
             self._stock = stock
+        room = server.room
         server.take_report(report)
+        if server.room is not room:
+            self._hub.bus.publish([ROOM])
         if xids := untold_xids(server, report):
             await self._hub.store.write(lambda db: tell_xids(db, server, xids))
-        room = [
-            (server.has_outside_work(gpu), gpu.health, gpu.mig_enabled, len(gpu.mig_instances)) for gpu in report.gpus
-        ]
-        if room != self._room:
-            self._room = room
-            self._hub.bus.publish([ROOM])
 
     def _take_inventory(self, inventory: Inventory) -> None:
         before = self.server.inventory

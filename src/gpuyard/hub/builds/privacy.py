@@ -1,9 +1,7 @@
 """Who can see and use an own image. The agent checks again, by what a name leads to on its engine."""
 
-import dataclasses
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable
 
 from msgspec.structs import replace
 from sqlalchemy import Select, and_, or_, select
@@ -15,11 +13,9 @@ from gpuyard.hub.builds.tables import Build, OwnImage
 from gpuyard.hub.errors import Conflict, Invalid
 from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.builds import is_own_name, tag_of
 from gpuyard.protocol.facts import ImageFacts
 from gpuyard.protocol.images import canonical, split_tag
-from gpuyard.scheduler.model import Request
 
 PRESENT = select(OwnImage).where(OwnImage.deleted_at.is_(None))
 _ID = re.compile(r"sha256:([0-9a-f]+)|([0-9a-f]{8,64})")
@@ -42,17 +38,6 @@ def on_servers(db: Session, user: User, name: str) -> tuple[str, str | None]:
     """The name for a spec, and its `own_image_id`. An agent refuses an own image's name that comes with no id."""
     image = _named(db, user, name) if is_own_name(name) else None
     return (tag_of(image.current.id), image.current.image_id) if image and image.current else (name, None)
-
-
-def with_server_names(db: Session, workloads: Sequence[Workload], requests: Iterable[Request]) -> list[Request]:
-    """So that the scheduler knows which servers hold each own image, and which driver it needs."""
-    there = cache(lambda user, name: on_servers(db, user, name)[0])
-    return [
-        dataclasses.replace(request, image=there(workload.owner, request.image))
-        if is_own_name(request.image)
-        else request
-        for workload, request in zip(workloads, requests, strict=True)
-    ]
 
 
 def check_own(db: Session, user: User, name: str) -> bool:

@@ -7,12 +7,10 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.images.needs import remember
 from gpuyard.hub.live.fleet import Fleet
-from gpuyard.hub.workloads.queue import place_waiting
 from gpuyard.hub.workloads.states import Event
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import apply
 from gpuyard.protocol.cuda import TOO_OLD, Driver
-from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import canonical
 from gpuyard.protocol.workloads import WorkloadStatus
 
@@ -29,11 +27,10 @@ def refused_for_driver(db: Session, server_id: str, statuses: Iterable[WorkloadS
 
 
 def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, WorkloadStatus]) -> None:
-    """It has no files yet, so nothing ties it to that server."""
+    """It has no files yet, so nothing ties it to that server. The next pass fails it if no other could run it."""
     if not refusals:
         return
     driver = Driver.of(fleet.get(server_id).gpus)
-    again = []
     for workload in db.scalars(select(Workload).where(Workload.id.in_(refusals), Workload.docker_id.is_(None))).all():
         need = refusals[workload.id].cuda_need
         # Where the hub saw no fault in the driver, it would choose the same server for ever.
@@ -43,8 +40,3 @@ def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, W
                 continue
             apply(db, workload, Event.START)
             workload.assigned_server_id = None
-            again.append(workload)
-    waits = place_waiting(db, fleet).waits
-    for workload in again:
-        if (wait := waits.get(workload.id)) and wait.never:
-            apply(db, workload, Event.BROKE, Problem(code=wait.code, detail=wait.reason))

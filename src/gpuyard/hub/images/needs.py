@@ -1,7 +1,6 @@
 """The driver that each image needs: as a server reported it, or else as the catalogue has it."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from itertools import islice
 
 from sqlalchemy import select
@@ -10,7 +9,6 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.images.catalogue import CATALOGUE
 from gpuyard.hub.images.tables import Need
 from gpuyard.protocol.cuda import CudaNeed
-from gpuyard.scheduler.model import Request
 
 _IN_ONE_QUERY = 10_000
 
@@ -18,16 +16,6 @@ _IN_ONE_QUERY = 10_000
 def needs_of(db: Session, names: Collection[str]) -> dict[str, CudaNeed]:
     listed = {name: entry.cuda for name, entry in CATALOGUE.items() if entry.cuda}
     return listed | {row.name: row.cuda for row in _rows(db, names)}
-
-
-def with_needs(db: Session, requests: Sequence[Request]) -> list[Request]:
-    needs = needs_of(db, {request.image for request in requests})
-    return [
-        replace(request, cuda=need.version, driver_branches=frozenset(need.branches))
-        if request.gpus and (need := needs.get(request.image))
-        else request
-        for request in requests
-    ]
 
 
 def remember(db: Session, needs: Mapping[str, CudaNeed | None]) -> None:

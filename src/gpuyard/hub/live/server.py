@@ -1,5 +1,6 @@
 """One server as it is now: its record in the database, joined with what its agent last said."""
 
+import operator
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.outside import has_outside_work
 from gpuyard.hub.live.readings import readings_of
-from gpuyard.hub.live.records import ServerRecord
+from gpuyard.hub.live.records import Holding, ServerRecord
 from gpuyard.hub.live.work import EngineContents, OwnWork
 from gpuyard.hub.power.status import PowerStatus
 from gpuyard.hub.store.base import now
@@ -47,6 +48,8 @@ class LiveServer:
         self.power = PowerStatus()
         self.changing_mode: frozenset[str] = frozenset()  # the UUIDs of GPUs whose MIG mode is being set
         self.idle_since_s: dict[str | None, float] = {}  # of the GPUs that running containers hold and do not use
+        self.room: object = None  # all in the report that bears on what fits; it is replaced only when it differs
+        self._scheduled: tuple[tuple[object, ...], model.Server] | None = None
         self._clock_ahead_s = 0.0
         self._clock_samples_s: deque[float] = deque(maxlen=CLOCK_SAMPLES)
 
@@ -69,6 +72,28 @@ class LiveServer:
             if gpu.uuid in self.work.running_on and gpu.gpu_percent is not None and gpu.gpu_percent < IDLE_BELOW_PERCENT
         }
         self.report = report
+        self._note_room()
+
+    def _note_room(self) -> None:
+        room = (
+            [
+                (
+                    (
+                        gpu.uuid,
+                        gpu.name,
+                        gpu.health,
+                        gpu.allocatable,
+                        gpu.memory_usable_mib,
+                        self.has_outside_work(gpu),
+                    ),
+                    (gpu.mig_enabled, [instance.uuid for instance in gpu.mig_instances]),
+                )
+                for gpu in self.gpus
+            ],
+            Driver.of(self.gpus),
+        )
+        if room != self.room:
+            self.room = room
 
     def take_inventory(self, inventory: Inventory) -> None:
         self.contents, self.inventory = EngineContents.of(inventory), inventory
@@ -76,6 +101,7 @@ class LiveServer:
     def take_statuses(self, statuses: Statuses) -> None:
         self.work = self.work.followed_by(statuses, self.gpus)
         self.idle_since_s = {uuid: since for uuid, since in self.idle_since_s.items() if uuid in self.work.running_on}
+        self._note_room()
 
     def require_link(self) -> Link:
         if self.link is None or not self.online:
@@ -206,6 +232,19 @@ class LiveServer:
         using = {process.container_id for process in gpu.processes or () if process.container_id}
         return len(using.union(self.contents.containers_by_gpu.get(gpu.uuid, ())))
 
+    def with_holdings(self) -> tuple[model.Server, tuple[Holding, ...]]:
+        """As the scheduler sees it, and the work that those figures include. It is made anew only after a change."""
+        while True:
+            record, scheduled = self.record, self._scheduled
+            said = (self.hello, self.room, self.inventory, self.contents, self.work, self.checkup)
+            sources = (record, self.online, self.power, self.changing_mode, *said)
+            if scheduled and all(map(operator.is_, scheduled[0], sources)):
+                return scheduled[1], record.holdings
+            self._scheduled = sources, self.for_scheduler()  # and round again, as another thread may have changed it
+
+    def _is_withdrawn(self, gpu: GpuReading) -> bool:
+        return self.is_held(gpu) and (self.record.is_cordoned(gpu.uuid) or not self._in_service(gpu))
+
     def for_scheduler(self) -> model.Server:
         record, driver = self.record, Driver.of(self.gpus)
         return model.Server(
@@ -222,6 +261,7 @@ class LiveServer:
                     allocated=0 if gpu.mig_enabled else self.held_thousandths(gpu),
                     nvlink_group=self.neighbours(uuid).nvlink_group,
                     pcie_root=self.neighbours(uuid).pcie_root,
+                    withdrawn=self._is_withdrawn(gpu),
                 )
                 for uuid, gpu in {gpu.uuid: gpu for gpu in self.gpus if gpu.uuid}.items()
             ),

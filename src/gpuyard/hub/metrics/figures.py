@@ -16,6 +16,8 @@ from gpuyard.hub.alerts.tables import Alert, Channel
 from gpuyard.hub.health.troubles import Kind
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.tasks.states import UNENDED
+from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.workloads.states import HOLDING, State
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.scheduler.model import Availability
@@ -38,6 +40,7 @@ _GPU_FIGURES: tuple[tuple[str, str, Callable[[GpuReading], float | None], float]
 @dataclass(frozen=True)
 class Counts:
     containers: Mapping[str, int]  # by state
+    tasks: Mapping[str, int]  # those that have not ended, by state
     alerts: Mapping[str, int]  # the open ones, by kind
     failing_channels: int
 
@@ -50,12 +53,21 @@ def count(db: Session, fleet: Fleet) -> Counts:
     ):
         server = fleet.find(server_id)
         containers["unknown" if state in HOLDING and server and not server.online else state] += number
+    tasks = dict.fromkeys(sorted(UNENDED), 0) | dict(
+        db.execute(select(Task.state, func.count()).where(Task.state.in_(UNENDED)).group_by(Task.state)).all()
+    )
+    tasks["queued"] += tasks.pop("held")
     alerts = dict.fromkeys(get_args(Kind), 0)
     for kind, number in db.execute(
         select(Alert.kind, func.count()).where(Alert.ended_at.is_(None)).group_by(Alert.kind)
     ):
         alerts[kind] = number
-    return Counts(containers, alerts, db.execute(select(func.count(Channel.last_error))).scalar_one())
+    return Counts(
+        containers,
+        {str(state): number for state, number in tasks.items()},
+        alerts,
+        db.execute(select(func.count(Channel.last_error))).scalar_one(),
+    )
 
 
 class Figures(Collector):
@@ -70,6 +82,7 @@ class Figures(Collector):
         yield from self._of_servers()
         yield from self._of_gpus()
         yield _gauge("containers", "Containers, by state.", _by("state", counts.containers))
+        yield _gauge("tasks", "Tasks that have not ended, by state.", _by("state", counts.tasks))
         yield _gauge("alerts", "Open alerts, by kind.", _by("kind", counts.alerts))
         yield _gauge("alert_channels_failing", "Channels whose last message failed.", [({}, counts.failing_channels)])
 

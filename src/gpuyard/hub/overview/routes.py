@@ -8,6 +8,7 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.overview.schemas import Overview
 from gpuyard.hub.overview.survey import survey
+from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.state import Hub
 
 router = APIRouter(tags=["overview"])
@@ -28,7 +29,8 @@ class SharedOverview:
     async def json(self) -> str:
         async with self._lock:
             if (began_s := time.monotonic()) >= self._good_until_s:
-                self._json = await self._hub.store.read(lambda db: survey(db, self._hub.fleet).model_dump_json())
+                hub = self._hub
+                self._json = await hub.store.read(lambda db: survey(db, hub.fleet, hub.queue).model_dump_json())
                 self._good_until_s = began_s + min(REUSE_AT_MOST_S, REUSE_FACTOR * (time.monotonic() - began_s))
             return self._json
 
@@ -36,4 +38,5 @@ class SharedOverview:
 @router.get("/overview", response_model=Overview)
 async def get_overview(call: Annotated[Call, taking(Action.VIEW_SERVERS)]) -> Response:
     """What is free, what is broken, who holds what, what is idle and who waits."""
+    await call.hub.service(Dispatcher).explained()
     return Response(await call.hub.service(SharedOverview).json(), media_type="application/json")

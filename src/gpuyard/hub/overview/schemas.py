@@ -30,10 +30,12 @@ class Holder(Answer):
     outside: bool
     gpus: float = Field(default=0, description="A share or a MIG instance counts as its part of a GPU.")
     containers: int = 0
+    tasks: int = Field(default=0, description="One on several servers counts for each.")
     servers: list[str] = Field(default_factory=list)
 
 
 class Idle(Answer):
+    task_id: str | None = Field(description="Where it is a task; `container_id` is then the id of its run.")
     container_id: str
     container_name: str
     owner: str
@@ -44,15 +46,17 @@ class Idle(Answer):
 
 
 class Waiting(Answer):
+    task_id: str | None = Field(description="Where it is a task; `container_id` is then the id of its run.")
     container_id: str
     container_name: str
     owner: str
-    gpus: int
+    gpus: int = Field(description="On all its servers together.")
     gpu_share: float | None
     gpu_memory_mib: int | None
     mig_profile: str | None
     since: datetime
     reason: str | None
+    estimated_start: datetime | None
 
 
 class MapServer(Answer):
@@ -79,6 +83,6 @@ class Overview(Answer):
     holder_count: int
     idle: list[Idle]
     idle_count: int
-    waiting: list[Waiting]
+    waiting: list[Waiting] = Field(description="In the order of turns.")
     waiting_count: int
     map: list[MapServer]

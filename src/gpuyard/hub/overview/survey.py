@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
@@ -14,9 +14,10 @@ from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
 from gpuyard.hub.store.base import now
-from gpuyard.hub.workloads.queue import WAITING
+from gpuyard.hub.users.tables import User
 
 LIST_LIMIT = 200
 IDLE_AFTER_S = 60
@@ -24,7 +25,7 @@ IDLE_AFTER_S = 60
 Cells = list[tuple[GpuReading, CellState]]
 
 
-def survey(db: Session, fleet: Fleet) -> Overview:
+def survey(db: Session, fleet: Fleet, queue: WaitingList) -> Overview:
     servers = sorted(fleet.servers(), key=lambda server: server.name)
     cells = [[(gpu, _state(server, gpu)) for gpu in server.gpus] for server in servers]
     troubles = [trouble for server in servers for trouble in troubles_of(server)]
@@ -45,8 +46,8 @@ def survey(db: Session, fleet: Fleet) -> Overview:
         holder_count=len(holders),
         idle=idle[:LIST_LIMIT],
         idle_count=len(idle),
-        waiting=_waiting(db),
-        waiting_count=db.scalar(select(func.count()).select_from(WAITING.subquery())) or 0,
+        waiting=_waiting(db, queue),
+        waiting_count=len(queue.waiters),
         map=[
             MapServer(
                 id=server.id,
@@ -78,6 +79,7 @@ def _idle(server: LiveServer) -> Iterator[Idle]:
     for holding in server.record.holdings:
         if spells := [idle_s for uuid in holding.gpu_uuids if (idle_s := _idle_s(server, uuid)) >= IDLE_AFTER_S]:
             yield Idle(
+                task_id=holding.task_id,
                 container_id=holding.workload_id,
                 container_name=holding.name,
                 owner=holding.owner,
@@ -117,16 +119,18 @@ def _free_mig(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Fre
 def _holders(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Holder]:
     holders: dict[tuple[str | None, bool], Holder] = {}
 
-    def add(server: LiveServer, name: str | None, gpus: float, *, outside: bool) -> None:
+    def add(server: LiveServer, name: str | None, gpus: float, *, outside: bool) -> Holder:
         holder = holders.get((name, outside)) or holders.setdefault((name, outside), Holder(name=name, outside=outside))
         holder.gpus += gpus
-        holder.containers += not outside
         if holder.servers[-1:] != [server.name]:
             holder.servers.append(server.name)
+        return holder
 
     for server, row in zip(servers, cells, strict=True):
         for holding in server.record.holdings:
-            add(server, holding.owner, _share(server, holding), outside=False)
+            holder = add(server, holding.owner, _share(server, holding), outside=False)
+            holder.containers += holding.task_id is None
+            holder.tasks += holding.task_id is not None
         for gpu, state in row:
             if state == "outside":
                 largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
@@ -143,18 +147,22 @@ def _share(server: LiveServer, holding: Holding) -> float:
     return holding.mig.slice_count / (size or MOST_MIG_SLICES)
 
 
-def _waiting(db: Session) -> list[Waiting]:
+def _waiting(db: Session, queue: WaitingList) -> list[Waiting]:
+    first = queue.in_turn()[:LIST_LIMIT]
+    owners = select(User.id, User.username).where(User.id.in_({waiter.profile.owner_id for waiter in first}))
+    names = dict(db.execute(owners).all())
     return [
-        Waiting(
-            container_id=workload.id,
-            container_name=workload.name,
-            owner=workload.owner.username,
-            gpus=workload.wish.gpus,
-            gpu_share=workload.wish.gpu_share,
-            gpu_memory_mib=workload.wish.gpu_memory_mib,
-            mig_profile=workload.wish.mig_profile,
-            since=workload.queued_at,
-            reason=workload.reason,
+        Waiting.model_validate(
+            {
+                "task_id": waiter.task_id,
+                "container_id": waiter.id,
+                "container_name": waiter.name,
+                "owner": names[waiter.profile.owner_id],
+                "gpus": waiter.wish.gpus * waiter.wish.servers,
+                "since": waiter.queued_at,
+                **{name: getattr(waiter.wish, name) for name in ("gpu_share", "gpu_memory_mib", "mig_profile")},
+                **queue.outlook.fields_of(waiter.id),
+            }
         )
-        for workload in db.scalars(WAITING.limit(LIST_LIMIT))
+        for waiter in first
     ]

@@ -15,7 +15,9 @@ Managing = Annotated[Call, taking(Action.MANAGE_PROJECTS)]
 
 def _view(project: tables.Project) -> Project:
     members = sorted(member.user.username for member in project.members)
-    return Project(id=project.id, name=project.name, members=members, created_at=project.created_at)
+    return Project(
+        id=project.id, name=project.name, members=members, quota_gpus=project.quota_gpus, created_at=project.created_at
+    )
 
 
 @router.get("/projects")

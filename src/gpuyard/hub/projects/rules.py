@@ -46,6 +46,7 @@ def create(db: Session, act: Act, new: NewProject) -> Project:
     _require_free_name(db, new.name)
     project = Project(name=new.name)
     _set_members(db, act, project, new.members)
+    _set_quota(act, project, new.quota_gpus)
     db.add(project)
     db.flush()
     act.about("project", project.id, project.name)
@@ -59,6 +60,8 @@ def change(db: Session, act: Act, project_id: str, change: ProjectChange) -> Pro
         project.name = change.name
     if change.members is not None:
         _set_members(db, act, project, change.members)
+    if "quota_gpus" in change.model_fields_set:
+        _set_quota(act, project, change.quota_gpus)
     return project
 
 
@@ -74,6 +77,12 @@ def delete(db: Session, act: Act, project_id: str) -> None:
 def _require_free_name(db: Session, name: str, itself: Project | None = None) -> None:
     if any(other is not itself and other.name.casefold() == name.casefold() for other in db.scalars(_PRESENT)):
         raise Conflict("name-taken", f"There is already a project named {name}.")
+
+
+def _set_quota(act: Act, project: Project, gpus: float | None) -> None:
+    if gpus != project.quota_gpus:
+        project.quota_gpus = gpus
+        act.detail = f"{act.detail or ''} GPU quota: {'none' if gpus is None else f'{gpus:g}'}.".strip()
 
 
 def _set_members(db: Session, act: Act, project: Project, usernames: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from gpuyard.hub.settings.section import Section
 
+HOUR_S = 3600
 GpuQuota = Annotated[float, Field(ge=0, le=1_000_000)]
 
 

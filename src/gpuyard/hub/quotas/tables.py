@@ -1,10 +1,9 @@
-from collections.abc import Iterable
 from datetime import datetime
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from gpuyard.hub.store.base import Table, Topic
+from gpuyard.hub.store.base import Table
 
 
 class PastUse(Table):
@@ -15,6 +14,3 @@ class PastUse(Table):
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
     thousandths: Mapped[float]
     at: Mapped[datetime]
-
-    def topics(self) -> Iterable[Topic]:
-        return [Topic("use", self.user_id)]

@@ -7,6 +7,7 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH, Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.tasks import rules, tables
 from gpuyard.hub.tasks.schemas import NewTask, ShownState, Task
 from gpuyard.hub.tasks.views import task_view
@@ -37,6 +38,7 @@ async def list_tasks(
     in_sweep: bool | None = None,
 ) -> Page[Task]:
     """Newest first. An admin's list holds everyone's. One that is `unknown` is found under its last state."""
+    await call.hub.service(Dispatcher).explained()
     task, query = tables.Task, rules.visible_to(call.actor)
     if state:
         query = query.where(task.state.in_([*state, *(["held"] if "queued" in state else [])]))
@@ -56,6 +58,7 @@ async def list_tasks(
 
 @router.get("/tasks/{id}")
 async def get_task(id: Id, call: Viewing) -> Task:
+    await call.hub.service(Dispatcher).explained(id)
     return await call.read(lambda db: task_view(rules.find(db, call.act, id), call.hub))
 
 

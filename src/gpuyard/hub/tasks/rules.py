@@ -10,6 +10,7 @@ from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import require_project
+from gpuyard.hub.queue.nearest import require_possible
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.tasks import life
@@ -18,7 +19,6 @@ from gpuyard.hub.tasks.schemas import NewTask
 from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Prerequisite, Task
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.queue import require_possible
 from gpuyard.hub.workloads.variables import require_env, seal_env
 from gpuyard.hub.workloads.wishes import checked, name_after, shares_its_home
 

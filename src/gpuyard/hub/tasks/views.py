@@ -35,9 +35,19 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         "runs": runs,
         "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],
     }
+    if task.state != "queued":
+        fields |= _start_of_held(task)
     if last:
         fields["gpu_uuids"] = last[0].gpu_uuids  # also once it has ended
     return Task.model_validate(fields)
+
+
+def _start_of_held(task: tables.Task) -> dict[str, object]:
+    after_task = task.state == "held" and task.reason_code == "after-task"
+    return {
+        "estimated_start": task.start_at if task.state == "held" and not after_task else None,
+        "estimate_unknown": "It joins the queue once the tasks before it have succeeded." if after_task else None,
+    }
 
 
 _OWN_FIELDS = (
@@ -62,7 +72,7 @@ def _run_view(run: Workload, hub: Hub) -> Run:
             "attempt": run.task_attempt,
             "rank": run.rank,
             "state": run.state,
-            "reason": run.reason,
+            "reason": hub.queue.outlook.fields_of(run.id)["reason"] if run.state == "queued" else run.reason,
             "server_id": run.assigned_server_id,
             "server_name": server.name if server else None,
             "gpu_uuids": attempt.spec.gpu_uuids if attempt else (),

@@ -33,7 +33,7 @@ def next_uid(db: Session) -> int:
 def set_account(db: Session, user: User, account: Account) -> dict[str, object]:
     """Answers what it changed."""
     wanted = account.model_dump(include=set(Account.model_fields), exclude_none=True)
-    wanted |= {"quota_gib": account.quota_gib} if "quota_gib" in account.model_fields_set else {}
+    wanted |= account.model_dump(include={"quota_gib", "quota_gpus"}, exclude_unset=True)
     wanted |= {"groups": tuple(sorted(set(account.groups))) or None} if account.groups is not None else {}
     wanted |= {"home_path": None} if account.home_path == "" else {}
     wanted |= {"gid": None} if account.gid == wanted.get("uid", user.uid) else {}

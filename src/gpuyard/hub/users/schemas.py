@@ -7,6 +7,7 @@ from gpuyard.hub.api.fields import MAX_PASSWORD_LENGTH, Answer, Body, Line, Pass
 from gpuyard.hub.auth.rights import Role
 from gpuyard.hub.folders.paths import PathOrNone
 from gpuyard.hub.homes.settings import MAX_QUOTA_GIB
+from gpuyard.hub.quotas.settings import GpuQuota
 
 Username = Annotated[
     str,
@@ -42,6 +43,7 @@ class Account(Body):
     home_path: PathOrNone | None = Field(default=None, description="An existing home on the servers. Empty: none.")
     may_be_root: bool | None = None
     quota_gib: float | None = Field(default=None, ge=0, le=MAX_QUOTA_GIB, description="0: none. Null: the default.")
+    quota_gpus: GpuQuota | None = Field(default=None, description="The most GPUs at once. Null: the default.")
 
 
 class NewUser(Account):
@@ -77,6 +79,7 @@ class User(Answer):
     home_path: str | None
     may_be_root: bool
     quota_gib: float | None
+    quota_gpus: float | None = Field(description="Null: the default.")
     full_name: str | None
     email: str | None
     disabled: bool

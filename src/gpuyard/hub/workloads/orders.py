@@ -14,7 +14,7 @@ from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
 from gpuyard.protocol.link import Orders
-from gpuyard.protocol.workloads import ContainerSpec, Order
+from gpuyard.protocol.workloads import STOP_GRACE_S, ContainerSpec, Order
 
 
 def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
@@ -37,6 +37,7 @@ def orders_for(db: Session, vault: Vault, server_id: str) -> Orders:
                 want=_want(workload),
                 spec=_spec(vault, workload, workload.attempt.spec),
                 docker_id=workload.docker_id,
+                grace_s=workload.attempt.grace_s or STOP_GRACE_S,
             )
             for workload in workloads
             if workload.attempt

@@ -10,7 +10,7 @@ from gpuyard.hub.log.act import record_event
 from gpuyard.hub.results.rules import give_up, note_end
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.adoption import catch_up
-from gpuyard.hub.workloads.states import FINISHED, Event
+from gpuyard.hub.workloads.states import FINISHED, PREEMPTED, Event
 from gpuyard.hub.workloads.steps import explain, target_of
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, end_attempt
@@ -59,7 +59,11 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         if status.phase in ENDED:
             attempt.exit_code, attempt.used = status.exit_code, status.used
             end_attempt(db, attempt)
+            preempted = (why := _stop_reason(workload)) and why.code == PREEMPTED
             apply(db, workload, *_ending(workload, status))
+            if preempted and not (workload.task_id or workload.deleting or status.problem):
+                apply(db, workload, Event.START)  # it keeps its place in the queue
+                record_event(db, "container.requeued", target_of(workload))
         else:
             if status.phase == "running":
                 apply(db, workload, Event.STARTED)

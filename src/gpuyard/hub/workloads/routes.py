@@ -10,7 +10,8 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.store.base import Topic
+from gpuyard.hub.queue.admission import admitting
+from gpuyard.hub.store.base import Topic, new_id
 from gpuyard.hub.workloads import rules
 from gpuyard.hub.workloads.schemas import Container, NewContainer, StartOptions
 from gpuyard.hub.workloads.tables import Workload
@@ -26,8 +27,14 @@ LOG_TIMEOUT_S = 15
 @router.post("/containers", status_code=201)
 async def create_container(body: NewContainer, call: Annotated[Call, taking(Action.CREATE_CONTAINER)]) -> Container:
     """409 with the reason where nothing fits now, unless `wait` is true."""
-    hub = call.hub
-    return await call.create(Container, lambda db: container_view(rules.create(db, call.act, hub, body), hub))
+    hub, id_ = call.hub, new_id()
+
+    async def create(place: rules.Place) -> Container:
+        return await call.create(
+            Container, lambda db: container_view(rules.create(db, call.act, hub, body, id_, place), hub)
+        )
+
+    return await admitting(hub, create, may_wait=body.wait)
 
 
 @router.get("/containers")
@@ -73,7 +80,11 @@ async def start_container(
 ) -> Container:
     """On the server that has its files, with whichever GPUs are free there. The body can give it another size."""
     hub, options = call.hub, body or StartOptions()
-    return await call.change(lambda db: container_view(rules.start(db, call.act, hub, id, options), hub))
+
+    async def start(place: rules.Place) -> Container:
+        return await call.change(lambda db: container_view(rules.start(db, call.act, hub, id, options, place), hub))
+
+    return await admitting(hub, start, may_wait=options.wait)
 
 
 @router.delete("/containers/{id}", status_code=204, responses={202: {"description": "Its server has yet to confirm."}})

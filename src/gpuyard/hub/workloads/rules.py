@@ -1,20 +1,20 @@
 """What people do to containers."""
 
+from collections.abc import Callable
+
 import msgspec
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
-from gpuyard.hub.errors import Conflict, Invalid, NotFound
-from gpuyard.hub.homes.placing import SOON
+from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import projects_of
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import new_id, now
+from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.rules import fill_in
-from gpuyard.hub.workloads.queue import place_waiting
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
 from gpuyard.hub.workloads.states import Event
@@ -25,7 +25,10 @@ from gpuyard.hub.workloads.variables import require_env, seal_env
 from gpuyard.hub.workloads.wishes import checked, name_after, require_root_allowed
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.facts import Problem
+from gpuyard.scheduler.model import Wait
 
+# Starts queued work, or answers why it waits, or refuses it.
+Place = Callable[[Session, Workload], Wait | None]
 MAX_CONTAINERS_OF_A_USER = 1000
 CONTAINERS = (Workload.task_id.is_(None), Workload.deleted_at.is_(None))
 
@@ -53,8 +56,7 @@ def find_running(db: Session, act: Act, workload_id: str) -> tuple[Workload, str
     return workload, workload.assigned_server_id
 
 
-def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
-    workload_id = new_id()
+def create(db: Session, act: Act, hub: Hub, new: NewContainer, workload_id: str, place: Place) -> Workload:
     new, made_from = fill_in(db, new, workload_id)
     name = new.name or name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
@@ -67,13 +69,13 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer) -> Workload:
     workload.project = project
     workload.sealed_env = seal_env(hub.vault, new.env)
     db.add(workload)
-    _place(db, hub.fleet, workload, may_wait=new.wait)
+    wait = place(db, workload)
     act.target = target_of(workload)
-    act.detail = f"Image {wish.image}; GPUs: {wish.gpus}{'; as root' * wish.root}."
+    act.detail = f"Image {wish.image}; GPUs: {wish.gpus}{'; as root' * wish.root}.{f' {wait.reason}' if wait else ''}"
     return workload
 
 
-def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptions) -> Workload:
+def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptions, place: Place) -> Workload:
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
@@ -90,7 +92,8 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
         workload.wish, **options.model_dump(include={"home", "root", "time_limit_s"}, exclude_none=True)
     )
     require_root_allowed(workload.owner, workload.wish.root)
-    _place(db, hub.fleet, workload, may_wait=options.wait)
+    wait = place(db, workload)
+    act.detail = wait.reason if wait else None
     return workload
 
 
@@ -127,11 +130,3 @@ def _request(db: Session, workload: Workload, event: Event) -> None:
         state = "has failed" if workload.state == "failed" else f"is {workload.state}"
         done = "started" if event is Event.START else "stopped"
         raise Conflict("wrong-state", f"{workload.name} {state}, so it cannot be {done} now.")
-
-
-def _place(db: Session, fleet: Fleet, workload: Workload, *, may_wait: bool) -> None:
-    wait = place_waiting(db, fleet).waits.get(workload.id)
-    if wait and not may_wait and wait.code not in SOON:
-        raise Conflict(wait.code, wait.reason)
-    if wait and wait.never:
-        raise Invalid(wait.code, wait.reason)

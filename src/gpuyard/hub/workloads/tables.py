@@ -8,10 +8,11 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.states import State
+from gpuyard.hub.workloads.states import FINISHED, State
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.usage import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
+from gpuyard.scheduler.model import WHOLE
 
 
 class Wish(Struct, frozen=True, kw_only=True):
@@ -60,7 +61,7 @@ class Attempt(Table):
     idle_stop_at: Mapped[datetime | None]  # set while its owner is warned
     kept_until: Mapped[datetime | None]
     news_told_until: Mapped[datetime | None]  # by its server's clock
-    thousandths: Mapped[int | None]  # of each of its GPUs, where that is not the whole
+    thousandths: Mapped[int | None]  # of each of its GPUs, as the scheduler counted it
     on_loan: Mapped[bool] = mapped_column(default=False, server_default=false())  # in room that is kept for other work
     stopped_for: Mapped[str | None]  # the waiting workload that it was preempted for
     grace_s: Mapped[int | None]  # which it was given then
@@ -68,6 +69,10 @@ class Attempt(Table):
     placed_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+
+    @property
+    def thousandths_held(self) -> int:
+        return self.spec.share.thousandths if self.spec.share else self.thousandths or WHOLE
 
     def topics(self) -> Iterable[Topic]:
         return [Topic("containers"), Topic("server", self.server_id), *[Topic("homes")] * bool(self.spec.home)]
@@ -112,8 +117,11 @@ class Workload(Table):
         yield Topic("tasks" if self.task_id else "containers")
         if self.task_id:
             yield Topic("task", self.task_id)
-            if self.state == "queued":
-                yield ROOM
+            if self.reason_code == FINISHED and not self.deleting:
+                yield Topic("finished", self.id)
+        if self.state == "queued":
+            yield Topic("queued", self.id)
+        yield ROOM
         yield Topic("workload", self.id)
         if self.assigned_server_id:
             yield Topic("server", self.assigned_server_id)

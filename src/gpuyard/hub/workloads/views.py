@@ -51,6 +51,8 @@ def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
         "created_at": workload.created_at,
         **{name: getattr(attempt, name, None) for name in ("docker_id", "exit_code", "started_at", "ended_at")},
     }
+    if workload.state == "queued":
+        fields |= hub.queue.outlook.fields_of(workload.id)
     if attempt and holding:
         fields |= {"cpus": attempt.spec.cpus, "memory_mib": attempt.spec.memory_mib}
     if server and not server.online and (holding or (workload.deleting and not workload.task_id)):

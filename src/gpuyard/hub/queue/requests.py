@@ -1,0 +1,111 @@
+"""Waiting and running work in the scheduler's terms."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.builds.privacy import on_servers
+from gpuyard.hub.homes.placing import Placing, Ties
+from gpuyard.hub.images.needs import needs_of
+from gpuyard.hub.live.records import Holding
+from gpuyard.hub.live.waiting import Profile, Waiter
+from gpuyard.hub.workloads.tables import Workload
+from gpuyard.protocol.cuda import CudaNeed
+from gpuyard.protocol.images import canonical
+from gpuyard.scheduler.model import Place, Request, Running, Wait
+
+
+class Needs(NamedTuple):
+    image: str  # as servers name it
+    cuda: CudaNeed | None
+    ties: Ties
+    held: Wait | None
+
+
+def waiter_of(workload: Workload) -> Waiter:
+    return Waiter.of(workload, workload.attempt.spec.gpu_uuids if workload.attempt else None)
+
+
+def read_needs(db: Session, placing: Placing, profiles: Collection[Profile]) -> dict[Profile, Needs]:
+    images = {
+        each: canonical(on_servers(db, placing.owners[each.owner_id], each.image)[0]) if each.image else ""
+        for each in profiles
+    }
+    cuda = needs_of(db, set(images.values()))
+    return {
+        each: Needs(image, cuda.get(image), placing.ties(each), placing.held(each)) for each, image in images.items()
+    }
+
+
+def request_of(waiter: Waiter, needs: Needs, expected_s: float | None = None) -> Request:
+    wish = waiter.wish
+    cuda = needs.cuda if wish.gpus else None
+    return Request(
+        id=waiter.id,
+        image=needs.image,
+        gpus=wish.gpus,
+        gpu_models=wish.gpu_models,
+        mig_profile=wish.mig_profile,
+        gpu_share=wish.gpu_share,
+        gpu_memory_mib=wish.gpu_memory_mib,
+        cpus=wish.cpus,
+        memory_mib=wish.memory_mib,
+        server_id=waiter.assigned_server_id or wish.server_id,
+        previous_gpu_uuids=waiter.previous_gpu_uuids or (),
+        cuda=cuda.version if cuda else None,
+        driver_branches=frozenset(cuda.branches if cuda else ()),
+        folders=needs.ties.folders,
+        home_server_id=needs.ties.home_server_id,
+        home_root=needs.ties.home_root,
+        servers=wish.servers,
+        owner=waiter.profile.owner_id,
+        project=waiter.profile.project_id,
+        priority=wish.priority,
+        priority_class=int(wish.urgent),
+        group=wish.group,
+        group_cap=wish.group_cap,
+        container=waiter.task_id is None,
+        preemptible=wish.preemptible,
+        queued_at=waiter.queued_at.timestamp(),
+        time_limit_s=wish.time_limit_s,
+        expected_s=expected_s,
+    )
+
+
+def running_of(server_id: str, holding: Holding, expected_s: float | None) -> Running:
+    """Work that is still being pulled counts from its placement: backfill must not rely on a later end."""
+    wish, began = holding.wish, (holding.started_at or holding.placed_at).timestamp()
+    limit_ends = wish.time_limit_s and began + wish.time_limit_s
+    place = Place(
+        server_id,
+        holding.gpu_uuids,
+        holding.thousandths,
+        holding.mig,
+        holding.reserved_cpus,
+        holding.reserved_memory_mib,
+    )
+    return Running(
+        id=holding.work_id,
+        places=(place,),
+        owner=holding.owner_id,
+        project=holding.project_id,
+        group=wish.group,
+        container=holding.task_id is None,
+        preemptible=wish.preemptible,
+        on_loan=holding.on_loan,
+        started_at=holding.placed_at.timestamp(),
+        ends_by=holding.grace_ends_at.timestamp() if holding.grace_ends_at else limit_ends,
+        expected_end=expected_s and began + expected_s,
+        stopping=holding.stopping,
+        stopped_for=holding.stopped_for,
+    )
+
+
+def with_gangs_joined(members: Iterable[Running]) -> list[Running]:
+    joined: dict[str, Running] = {}
+    for member in members:
+        first = joined.get(member.id)
+        joined[member.id] = replace(first, places=first.places + member.places) if first else member
+    return list(joined.values())

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import sys
 import tarfile
 import tempfile
@@ -100,14 +101,27 @@ def _rules_in(folder: Path, name: str) -> _Rules:
     lines = []
     for line in (folder / name).read_text("utf-8-sig", "surrogateescape").splitlines():
         with suppress(ValueError):  # git passes over a pattern that it cannot read
-            GitIgnoreSpec.from_lines([line])
-            lines.append(line)
+            GitIgnoreSpec.from_lines([exact := _exact(line)])
+            lines.append(exact)
     return [(folder, GitIgnoreSpec.from_lines(lines))]
+
+
+def _exact(line: str) -> str:
+    """pathspec lets a pattern match all below a folder too, which spoils `!` and nested files.
+
+    So each pattern and each path get a last step that no name can have, and that says whether it is a folder.
+    """
+    sign, pattern = "!" * line.startswith("!"), re.sub(r"(?<!\\) +$", "", line.removeprefix("!"))
+    body = pattern.removesuffix("/")
+    if not body or line.startswith("#"):
+        return ""
+    body = f"**/{body}" if "/" not in body else f"{body}/*" if body.endswith("/**") else body
+    return f"{sign}{body}/\0{'1' if pattern.endswith('/') else '?'}"
 
 
 def _is_ignored(rules: _Rules, path: Path, is_folder: bool) -> bool:
     for base, spec in reversed(rules):
-        if (verdict := spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder).include) is not None:
+        if (verdict := spec.check_file(f"{path.relative_to(base).as_posix()}/\0{is_folder:d}").include) is not None:
             return verdict
     return False
 

@@ -95,7 +95,7 @@ async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
         for task in db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)):
             for found in finding.members(db, task, None):
                 server = call.hub.fleet.find(found.run.assigned_server_id)
-                if found.has_ended and found.outputs == "fetching" and server and server.online:
+                if found.has_ended and found.outputs == "fetching" and server and server.link:
                     raise Conflict("outputs-fetching", f"The outputs of {task.name} are still on their way.")
                 if found.result and found.outputs == "kept":
                     folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))

@@ -9,6 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from gpuyard.client import HubError, WaitTimedOut
+from gpuyard.client.settings import Settings
+from gpuyard.client.tunnels import open_tunnel, run_to_end
+from gpuyard.protocol.tunnel import TunnelError
 from tests.access.people import TIMEOUT_S, TOOLS, Person, Screen, make_tools_image, succeeded
 from tests.hub.harness import ok
 from tests.lab import GPUYARD, free_port, wait_until
@@ -92,6 +95,25 @@ def test_a_command_that_is_missing_reads_little_or_takes_too_long(real, owner):
     with pytest.raises(WaitTimedOut):
         run_there("My Thesis", ["sh", "-c", "sleep 701; true"], timeout_s=0.3)
     wait_until(lambda: "sleep 701" not in processes(real, owner.box), "the hang-up")
+
+
+def test_a_ticket_works_once_and_ends_with_its_token(real, owner):
+    api = real.hub.sign_in("member1")
+    url = ok(api.post(f"/containers/{owner.box['id']}/exec", json={"command": ["cat"]}))["url"]
+
+    async def story():
+        async with open_tunnel(Settings(url=real.hub.url), url) as first:
+            with pytest.raises(TunnelError, match="used already"):
+                await open_tunnel(Settings(url=real.hub.url), url).__aenter__()
+            await first.send(b"still open")
+            assert await first.receive() == b"still open"
+            ok(api.delete("/tokens/current"))
+            with pytest.raises(TunnelError, match="was revoked"):
+                await first.receive()
+        with pytest.raises(TunnelError, match="expired or been used"):
+            await open_tunnel(Settings(url=real.hub.url), url).__aenter__()
+
+    run_to_end(story())
 
 
 @pytest.mark.parametrize("way", ["gpuyard", "ssh"])

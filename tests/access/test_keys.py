@@ -103,6 +103,16 @@ def test_a_key_has_one_owner_and_only_an_admin_sees_anothers(hub, tmp_path):
     assert ok(one.get("/ssh-keys"))["items"] == []
 
 
+def test_an_admins_reset_of_a_password_deletes_that_users_keys(hub, tmp_path):
+    member = hub.user("broken-into")
+    lost = ok(member.post("/ssh-keys", json={"public_key": make_key(tmp_path / "a")[0]}))
+    kept = ok(hub.admin.post("/ssh-keys", json={"public_key": make_key(tmp_path / "b")[0]}))
+    ok(hub.admin.patch(f"/users/{ok(member.get('/me'))['user']['id']}", json={"password": "a new long password"}))
+    keys = ok(hub.admin.get("/ssh-keys?everyone=true"))["items"]
+    assert (lost in keys, kept in keys) == (False, True)
+    assert hub.log("user.change")[0]["detail"] == "password: reset; SSH keys deleted: 1"
+
+
 def test_any_name_gives_an_alias_that_openssh_reads_as_text(hub, tmp_path):
     hub.server()
     member = hub.user("member3")

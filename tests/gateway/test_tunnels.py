@@ -1,71 +1,102 @@
+"""How tunnels end, between the gateway's own route and a stand-in for the agent."""
+
 import asyncio
+import contextlib
 import os
+import signal
+import socket
+from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
 
-from gpuyard.client.settings import Settings
-from gpuyard.client.tunnels import open_tunnel
-from gpuyard.gateway.tunnels import job
-from gpuyard.hub.auth.rules import authenticate
-from gpuyard.hub.gateway.tickets import Tickets
-from gpuyard.protocol.errands import Connect
-from gpuyard.protocol.tunnel import EndOfData, TunnelError
-from tests.hub.harness import ok
-from tests.lab import wait_until
+from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.places import Places
+from gpuyard.client.tunnels import run_to_end
+from gpuyard.gateway.tunnels import Tunnels, job
+from gpuyard.protocol.tunnel import CHUNK_BYTES, EndOfData, Ready, Tunnel, carry_stream
 
-
-@pytest.fixture(scope="module")
-def echo(real):
-    container = real.running(command=["nc", "-ll", "-p", "7000", "-e", "cat"])
-    wait_until(lambda: ":7000" in real.server.engine.docker("exec", container["docker_id"], "netstat", "-ltn"))
-    return container
+TIMEOUT_S = 30
 
 
-def ticket(real, container, port=7000, client=None):
-    async def issue(hub):
-        actor = await hub.store.read(lambda db: authenticate(db, real.env(client)["GPUYARD_TOKEN"]))
-        errand = Connect(workload_id=container["id"], port=port)
-        return hub.service(Tickets).issue(actor, job(real.server.id, errand), lambda db, actor: None)
+@contextlib.asynccontextmanager
+async def agent_and_gateway():
+    """`agent` is its end, `gateway` the other, and `leave()` ends the gateway's use of it."""
+    ends = SimpleNamespace()
 
-    return f"http://127.0.0.1:{real.gateway_port}/tickets/{real.within(issue)}"
+    async def dial(question, _):
+        dialled = await client.ws_connect("/", headers={"Authorization": f"Bearer {question.secret}"})
+        ends.agent = await stack.enter_async_context(Tunnel(dialled, keep_alive_s=0.1))
+        await ends.agent.tell(Ready())
 
-
-def through(real, url):
-    return open_tunnel(Settings(url=real.hub.url), url)
-
-
-async def test_what_is_sent_before_the_end_comes_back_whole(real, echo):
-    sent = os.urandom(3_000_000)
-    async with through(real, ticket(real, echo)) as tunnel:
-
-        async def send():
-            await tunnel.send(sent)
-            await tunnel.tell(EndOfData())
-
-        sending = asyncio.create_task(send())
-        assert b"".join([chunk async for chunk in tunnel.chunks()]) == sent
-        await sending
+    app, tunnels = web.Application(), Tunnels(SimpleNamespace(ask=dial))
+    app.router.add_get("/", tunnels.take)
+    async with (
+        asyncio.timeout(TIMEOUT_S),
+        TestClient(TestServer(app)) as client,
+        contextlib.AsyncExitStack() as stack,
+        contextlib.AsyncExitStack() as using,
+    ):
+        ends.gateway = await using.enter_async_context(tunnels.open(job("server", Ready())))
+        ends.leave = using.aclose
+        yield ends
 
 
-async def test_a_ticket_works_once(real, echo):
-    url = ticket(real, echo)
-    async with through(real, url) as first:
-        with pytest.raises(TunnelError, match="used already"):
-            await through(real, url).__aenter__()
-        await first.send(b"still open")
-        assert await first.receive() == b"still open"
-    with pytest.raises(TunnelError, match="used"):
-        await through(real, url).__aenter__()
+async def test_an_agent_that_has_stopped_reading_learns_that_its_client_has_gone():
+    async with agent_and_gateway() as ends:
+        with contextlib.suppress(TimeoutError):
+            while True:
+                async with asyncio.timeout(0.2):
+                    await ends.gateway.send(bytes(CHUNK_BYTES))
+        gone = asyncio.create_task(ends.agent.until_gone())
+        assert not (await asyncio.wait([gone], timeout=0.3))[0]
+        await ends.leave()
+        await gone
 
 
-async def test_a_closed_port_is_named(real, echo):
-    with pytest.raises(TunnelError, match="Nothing in the container listens on port 7001"):
-        await through(real, ticket(real, echo, 7001)).__aenter__()
+async def test_a_stream_that_ends_second_stays_open_for_a_slow_reader():
+    near, far = socket.socketpair()
+    async with agent_and_gateway() as ends:
+        carrying = asyncio.create_task(carry_stream(ends.agent, *await asyncio.open_connection(sock=far)))
+        reader, writer = await asyncio.open_connection(sock=near)
+        await ends.gateway.send(b"question")
+        await ends.gateway.tell(EndOfData())
+        assert await reader.read() == b"question"
+        writer.write(answer := os.urandom(1_000_000))
+        writer.close()
+        assert b"".join([chunk async for chunk in ends.gateway.chunks()]) == answer
+        assert not (await asyncio.wait([carrying], timeout=0.1))[0]
+        await ends.leave()
+        await carrying
 
 
-async def test_revoking_a_token_closes_its_tunnel(real, echo):
-    client = real.hub.sign_in("admin")
-    async with through(real, ticket(real, echo, client=client)) as tunnel:
-        ok(client.delete("/tokens/current"))
-        with pytest.raises(TunnelError, match="was revoked"):
-            await tunnel.receive()
+def test_no_owner_takes_all_of_a_servers_places():
+    places = Places("connections", most=3, most_of_an_owner=2)
+    with places.taken(1), places.taken(1):
+        with pytest.raises(EdgeError, match="One owner can have 2 connections"), places.taken(1):
+            pass
+        with places.taken(2), pytest.raises(EdgeError, match="The server has 3 connections"), places.taken(None):
+            pass
+    with places.taken(1), places.taken(1), places.taken(None):
+        pass
+
+
+def test_an_interrupt_in_a_notebook_cancels_the_work():
+    cancelled = []
+
+    async def work():
+        await asyncio.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGINT)
+        try:
+            await asyncio.sleep(TIMEOUT_S)
+        except asyncio.CancelledError:
+            cancelled.append(True)
+
+    async def cell():
+        with pytest.raises(KeyboardInterrupt):
+            run_to_end(work())
+
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(cell())
+    assert cancelled

@@ -1,19 +1,21 @@
 """What counts as use, what exceeds a share, and what a failure means."""
 
+import asyncio
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
 from gpuyard.agent import failures
 from gpuyard.agent.edges import Container, Meters
 from gpuyard.agent.usage.gpu_use import gpu_use
-from gpuyard.agent.usage.kernels import Kernel
+from gpuyard.agent.usage.kernels import Kernel, kernels
 from gpuyard.agent.usage.run import Run
 from gpuyard.agent.usage.series import Series
 from gpuyard.agent.usage.share_guard import ShareGuard
 from gpuyard.gpu.reading import GpuProcess, GpuReading
 from gpuyard.protocol.usage import MAX_SAMPLES, Load
-from gpuyard.protocol.workloads import ContainerSpec, GpuShare, Owner
+from gpuyard.protocol.workloads import App, ContainerSpec, GpuShare, Owner
 
 WHOLE = ContainerSpec(name="n", owner=Owner(username="member1", uid=50001, gid=50001), image="i", gpu_uuids=("GPU-a",))
 SHARE = ContainerSpec(name="n", owner=WHOLE.owner, image="i", gpu_uuids=("GPU-a",), share=GpuShare(thousandths=250))
@@ -33,7 +35,7 @@ def idle_after_ten_minutes(
     run = Run("attempt", "mine", spec, 0)
     for second in range(0, 661, 10):
         run.take_gpus(gpu_use("mine", spec, reading(mine=9000) if gpus is None else gpus), second)
-        meters = None if cpus is None else Meters(cpu_s=cpus * second, memory_mib=900, network_bytes=bytes_s * second)
+        meters = None if cpus is None else Meters(cpu_s=cpus * second, memory_mib=900, moved_bytes=bytes_s * second)
         run.take_meters(meters, second)
         run.take_kernels([kernel(second)], second)
     return run.idle_s(660) >= 600
@@ -60,6 +62,22 @@ def test_an_open_notebook_that_only_holds_memory_is_idle():
 )
 def test_work_of_any_kind_and_figures_that_cannot_be_read_are_not_idle(work):
     assert not idle_after_ten_minutes(**work)
+
+
+@pytest.mark.parametrize(
+    ("answer", "states"),
+    [(b'[{"execution_state": "busy"}]', ["busy"]), (b"\xff", []), (b'[{"a":' + b"[" * 30_000, [])],
+    ids=["sound", "not-text", "nested"],
+)
+async def test_whatever_answers_for_jupyter_does_the_agent_no_harm(answer, states):
+    async def connect(*_):
+        reader = asyncio.StreamReader()
+        reader.feed_data(b"HTTP/1.0 200 OK\r\n\r\n" + answer)
+        reader.feed_eof()
+        return reader, SimpleNamespace(write=len, close=list)
+
+    app = App(port=8888, base_path="/c/", keep_prefix=False, kind="jupyter")
+    assert [each.execution_state for each in await kernels(SimpleNamespace(connect=connect), "mine", app)] == states
 
 
 def test_a_greedy_container_is_warned_and_then_loses_its_largest_process_alone():
@@ -91,6 +109,7 @@ def test_a_month_fits_one_chart_and_keeps_its_peak():
         (1, "Unexpected bus error. This might be caused by insufficient shared memory (shm).", "out-of-shared-memory"),
         (127, "bash: line 1: pyhton: command not found", "command-not-found"),
         (127, "sh: 1: pyhton: not found", "command-not-found"),
+        (1, "cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 8 bytes", "out-of-gpu-memory"),
         (1, "KeyError: not found", None),
     ],
 )

@@ -1,6 +1,5 @@
 """What an errand has to work with."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +9,12 @@ from gpuyard.agent.edges import EdgeError, Edges
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.journal import Entry
+from gpuyard.agent.places import Places
 from gpuyard.agent.results.runs import Runs
 from gpuyard.protocol.workloads import ContainerSpec
+
+MAX_FILE_WORKERS = 128
+MAX_FILE_WORKERS_OF_AN_OWNER = 16
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class Desk:
     workshop: Workshop
     runs: Runs
     note_use: Callable[[str], None]  # a person has just typed in this workload, or copied a file
-    file_workers: Counter[int] = field(default_factory=Counter)  # by UID
+    file_workers: Places = field(
+        default_factory=lambda: Places("copies and file browsers", MAX_FILE_WORKERS, MAX_FILE_WORKERS_OF_AN_OWNER)
+    )
 
     def running(self, workload_id: str) -> Running:
         """Only the journal names a container, so a hub cannot send an errand into one that gpuyard did not make."""

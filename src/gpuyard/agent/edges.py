@@ -83,7 +83,7 @@ class Meters(Struct, frozen=True, kw_only=True):
 
     cpu_s: float
     memory_mib: float | None
-    network_bytes: int = 0
+    moved_bytes: int = 0  # over its network, and to and from local disks
     out_of_memory_count: int = 0  # the times that the kernel has ended one of its processes
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -15,6 +15,7 @@ from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.files import errands as files
 from gpuyard.agent.hub import why_unreachable
+from gpuyard.agent.places import Places
 from gpuyard.agent.results import errands as results
 from gpuyard.agent.tasks import unexpected
 from gpuyard.agent.terminal import run_exec
@@ -26,15 +27,17 @@ from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.homes import ReceiveHome, SendHome
 from gpuyard.protocol.results import ReceiveCode, SendLogs, SendOutputs
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
+from gpuyard.shared.race import race
 
 MAX_TUNNELS = 2048
+MAX_TUNNELS_OF_AN_OWNER = 512
 
 
 async def _connect(errand: Connect, tunnel: Tunnel, desk: Desk) -> None:
     reader, writer = await desk.edges.engine.connect(desk.running(errand.workload_id).container_id, errand.port)
     try:
         await tunnel.tell(Ready())
-        await carry_stream(tunnel, reader, writer)
+        await race(carry_stream(tunnel, reader, writer), tunnel.until_gone())
     finally:
         writer.close()
 
@@ -63,13 +66,18 @@ class Errands:
         self._session = session
         self._hub = urlsplit(hub)
         self._tasks = tasks
-        self._count = 0
+        self._places = Places("connections", MAX_TUNNELS, MAX_TUNNELS_OF_AN_OWNER)
 
     async def begin(self, request: OpenTunnel) -> None:
         """The errand goes on by itself, also while the link is down."""
         errand = _ERRAND.decode(request.errand)
-        if self._count >= MAX_TUNNELS:
-            raise EdgeError("server-busy", f"The server has {MAX_TUNNELS:,} connections open; try again later.")
+        entry = self._desk.entry(errand.workload_id) if isinstance(errand, Connect | Exec) else None
+        with ExitStack() as held:
+            held.enter_context(self._places.taken(entry.order.spec.owner.uid if entry else None))
+            tunnel = await self._dial(request)
+            self._tasks.create_task(self._carry_out(errand, tunnel, held.pop_all()))
+
+    async def _dial(self, request: OpenTunnel) -> Tunnel:
         url = self._gateway(request)
         try:
             socket = await self._session.ws_connect(
@@ -81,22 +89,18 @@ class Errands:
         except (aiohttp.ClientError, OSError) as error:
             detail = f"The server cannot reach the hub's gateway at {url}: {why_unreachable(error)}. Open that port."
             raise EdgeError("gateway-unreachable", detail) from error
-        self._count += 1
-        self._tasks.create_task(self._carry_out(errand, Tunnel(socket)))
+        return Tunnel(socket)
 
-    async def _carry_out(self, errand: object, tunnel: Tunnel) -> None:
-        try:
-            with suppress(TunnelError):
-                async with tunnel:
-                    try:
-                        await RUNNERS[type(errand)](errand, tunnel, self._desk)
-                    except TunnelError:
-                        raise
-                    except Exception as error:
-                        problem = error.problem if isinstance(error, EdgeError) else unexpected(error)
-                        raise TunnelError(problem.code, problem.detail) from error
-        finally:
-            self._count -= 1
+    async def _carry_out(self, errand: object, tunnel: Tunnel, held: ExitStack) -> None:
+        with held, suppress(TunnelError):
+            async with tunnel:
+                try:
+                    await RUNNERS[type(errand)](errand, tunnel, self._desk)
+                except TunnelError:
+                    raise
+                except Exception as error:
+                    problem = error.problem if isinstance(error, EdgeError) else unexpected(error)
+                    raise TunnelError(problem.code, problem.detail) from error
 
     def _gateway(self, request: OpenTunnel) -> str:
         if request.url and urlsplit(request.url).scheme in ("https", self._hub.scheme):

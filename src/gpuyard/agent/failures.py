@@ -14,7 +14,8 @@ _EXEC_FAILED = re.compile(r"\[FATAL tini \(\d+\)\] exec (.{1,200}) failed: (.{1,
 _NOT_IN_SHELL = re.compile(r": ([^\s:]{1,200}): (?:command )?not found\s*\Z")
 _GPU_MEMORY = re.compile(
     r"CUDA out of memory|CUDA error: out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation"
-    r"|CUBLAS_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor|cupy.*OutOfMemoryError"
+    r"|CUBLAS_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor"
+    r"|cupy[\w.]{1,40}OutOfMemoryError"
 )
 _SHARED_MEMORY = re.compile(
     r"insufficient shared memory|out of shared memory|unable to write to file </torch_|unable to allocate shared memory"

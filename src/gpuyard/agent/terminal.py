@@ -8,6 +8,8 @@ from gpuyard.protocol.exec import Exec, Exited, Flow, Size, Stderr
 from gpuyard.protocol.tunnel import EndOfData, Ready, Tunnel, TunnelCut
 from gpuyard.shared.race import race
 
+_COPYING_FROM_BYTES = 16 * 1024  # at once: as from tar or cat, and not from a log that is followed
+
 
 async def run_exec(errand: Exec, tunnel: Tunnel, desk: Desk) -> None:
     flowing = asyncio.Event()
@@ -15,6 +17,8 @@ async def run_exec(errand: Exec, tunnel: Tunnel, desk: Desk) -> None:
 
     async def outwards() -> None:
         async for stdout, stderr in program.output():
+            if len(stdout) >= _COPYING_FROM_BYTES and not errand.terminal:
+                desk.note_use(errand.workload_id)
             if stdout:
                 await tunnel.send(stdout)
             if stderr:
@@ -41,4 +45,4 @@ async def run_exec(errand: Exec, tunnel: Tunnel, desk: Desk) -> None:
     async with desk.edges.engine.execute(desk.running(errand.workload_id).container_id, errand) as program:
         await tunnel.tell(Ready())
         with suppress(TunnelCut):
-            await race(outwards(), inwards())
+            await race(outwards(), inwards(), tunnel.until_gone())

@@ -23,6 +23,7 @@ from gpuyard.agent.xids import RememberingSampler
 from gpuyard.cli.storage_flags import storage_flags
 from gpuyard.cli.text import printable
 from gpuyard.protocol.link import REFUSED_EXIT_STATUS
+from gpuyard.shared.tuning import allow_many_files, reuse_large_buffers
 
 _SYSTEM_POWER = PowerCommands(off=("shutdown", "-h", "now"), reboot=("shutdown", "-r", "now"))
 
@@ -89,6 +90,8 @@ def agent(
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
+    allow_many_files()
+    reuse_large_buffers()
     try:
         asyncio.run(_until_signalled(settings, host, Vxlan(host, task_address)))
     except AgentRefused as error:

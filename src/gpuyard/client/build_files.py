@@ -1,6 +1,5 @@
 """A Dockerfile and its folder, read as `docker build` reads them, and sent through the gateway."""
 
-import asyncio
 import os
 import sys
 import tarfile
@@ -13,7 +12,7 @@ from e2b_dockerfile_utils import PatternMatcher
 
 from gpuyard.client.errors import BadSettings
 from gpuyard.client.settings import Settings
-from gpuyard.client.tunnels import open_tunnel
+from gpuyard.client.tunnels import open_tunnel, run_to_end
 from gpuyard.protocol.builds import MAX_CONTEXT_BYTES, MAX_DOCKERFILE_LENGTH
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, TunnelCut
 
@@ -70,7 +69,7 @@ def send(settings: Settings, ticket_url: str, members: list[Member], progress: C
                 await tunnel.tell(EndOfData())
             await tunnel.expect(Done)
 
-    asyncio.run(run())
+    run_to_end(run())
 
 
 def _walk(folder: Path, prefix: str, ignored: PatternMatcher) -> Iterator[Member]:

@@ -34,15 +34,12 @@ class Terminals:
         self, container: Container | str, command: Sequence[str], *, input: bytes = b"", timeout_s: float | None = None
     ) -> Finished:
         """Waits for its end, and holds its output in memory. After `timeout_s` it is hung up."""
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
+        from gpuyard.client.tunnels import run_to_end
 
-        attachment = self.attach(container, command)
-        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
-            try:
-                return Finished(*thread.submit(asyncio.run, attachment.collect(input, timeout_s)).result())
-            except TimeoutError as error:
-                raise WaitTimedOut(f"{command[0]} had not ended after {timeout_s:g} s, and was hung up.") from error
+        try:
+            return Finished(*run_to_end(self.attach(container, command).collect(input, timeout_s)))
+        except TimeoutError as error:
+            raise WaitTimedOut(f"{command[0]} had not ended after {timeout_s:g} s, and was hung up.") from error
 
     def attach(
         self,

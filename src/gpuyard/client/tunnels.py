@@ -1,7 +1,10 @@
 """Going through the hub's gateway with a ticket. aiohttp is slow to import, so import this only where it is used."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -11,6 +14,7 @@ from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel
 
+T = TypeVar("T")
 _CONNECT_TIMEOUT_S = 10
 
 
@@ -28,3 +32,26 @@ async def open_tunnel(settings: Settings, ticket_url: str) -> AsyncIterator[Tunn
         async with Tunnel(socket) as tunnel:
             await tunnel.expect(Ready)
             yield tunnel
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """As `asyncio.run`, but also in a notebook, whose thread has an event loop already. An interrupt cancels it."""
+    interrupted: Future[None] = Future()
+
+    async def until_interrupted() -> T:
+        task = asyncio.create_task(work)
+        asyncio.wrap_future(interrupted).add_done_callback(lambda _: task.cancel())
+        return await task
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(asyncio.run, until_interrupted()).result()
+            except KeyboardInterrupt:
+                interrupted.cancel()
+                raise
+    return asyncio.run(work)

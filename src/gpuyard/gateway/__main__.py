@@ -21,6 +21,7 @@ from gpuyard.gateway.ssh import feature as ssh
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.shared.race import race
+from gpuyard.shared.tuning import reuse_large_buffers
 
 FEATURES = (tickets, downloads, bridges, origins, ssh, results)
 CERTIFICATE_RELOAD_S = 24 * 3600
@@ -65,4 +66,5 @@ async def _follow_renewals(gateway: Gateway) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group, and is the hub's to act on
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s gateway: %(message)s")
+    reuse_large_buffers()
     uvloop.run(run(msgspec.json.decode(sys.argv[1], type=Setup)))

@@ -59,7 +59,7 @@ class _Downloads:
         return answer
 
     async def _serve(self, ticket: str, request: web.Request, answer: web.StreamResponse) -> None:
-        link, kept_s = self._links[ticket], KEPT_AFTER_A_CUT_S
+        link, was_cut = self._links[ticket], True
         link.readers += 1
         if link.expiry:
             link.expiry.cancel()
@@ -67,11 +67,14 @@ class _Downloads:
             if link.permit.revoked.done():
                 raise TunnelError("bad-ticket", str(link.permit.revoked.result()))
             await link.permit.run(self._send(link.permit.purpose, request, answer))
-            kept_s = KEPT_AFTER_THE_END_S
+            was_cut = False
+        except (FileNotFoundError, PermissionError):  # each kept link counts among its user's connections
+            was_cut = False
+            raise
         finally:
             link.readers -= 1
             if not link.readers:
-                loop = asyncio.get_running_loop()
+                loop, kept_s = asyncio.get_running_loop(), KEPT_AFTER_A_CUT_S if was_cut else KEPT_AFTER_THE_END_S
                 link.expiry = loop.call_later(kept_s, lambda: self._links.pop(ticket).permit.release())
 
     async def _send(self, download: Download, request: web.Request, answer: web.StreamResponse) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gpuyard.gateway.line import Declined, Line, raw
 from gpuyard.gateway.messages import Dial, Job
-from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
+from gpuyard.protocol.tunnel import CLOSE_TIMEOUT_S, MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
 
 READY_TIMEOUT_S = 60
 
@@ -62,4 +62,7 @@ class Tunnels:
             if not arrived.done():
                 arrived.set_result(tunnel)
                 await finished.wait()
+                # The close waits behind data that a program may never read, and its agent would never hang it up.
+                if transport := request.transport:
+                    asyncio.get_running_loop().call_later(CLOSE_TIMEOUT_S / 2, transport.abort)
         return socket

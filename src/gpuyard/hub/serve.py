@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import resource
 import signal
 import socket
 import ssl
@@ -23,6 +22,7 @@ from gpuyard.hub.options import Options
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES
+from gpuyard.shared.tuning import allow_many_files
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
 
@@ -106,8 +106,7 @@ def _check_certificate(options: Options) -> None:
 
 
 def _prepare_for_a_large_fleet() -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # each agent holds a socket, and the default is 1,024
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2**20), most_files))
+    allow_many_files()  # each agent holds a socket
     # Full collections, over everything that was imported, would make the slowest answers.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)

@@ -20,8 +20,8 @@ from gpuyard.shared.race import race
 
 CHUNK_BYTES = 256 * 1024
 MAX_FRAME_BYTES = 4 * 1024 * 1024
-KEEP_ALIVE_S = 25
-_CLOSE_TIMEOUT_S = 10
+KEEP_ALIVE_S = 10
+CLOSE_TIMEOUT_S = 10
 
 
 class Ready(Struct, frozen=True, tag="ready"):
@@ -59,8 +59,9 @@ class TunnelCut(TunnelError):
 class Tunnel:
     """As a context, it tells the other end of a TunnelError that leaves it, and then closes."""
 
-    def __init__(self, socket: Any) -> None:
+    def __init__(self, socket: Any, keep_alive_s: float = KEEP_ALIVE_S) -> None:
         self._socket = socket  # aiohttp's, of a client or a server
+        self._keep_alive_s = keep_alive_s
 
     async def __aenter__(self) -> Self:
         self._keeping_alive = asyncio.create_task(self._keep_alive())
@@ -69,7 +70,7 @@ class Tunnel:
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._keeping_alive.cancel()
         with suppress(TimeoutError, TunnelCut):
-            async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+            async with asyncio.timeout(CLOSE_TIMEOUT_S):
                 if isinstance(error, TunnelError):
                     await self.tell(Failed(error.problem))
                 await self._socket.close()
@@ -109,18 +110,22 @@ class Tunnel:
         except (OSError, aiohttp.ClientError) as error:
             raise TunnelCut from error
 
+    async def until_gone(self) -> None:
+        """For an end that has stopped reading, and so cannot see a close. It takes up to three keep-alives."""
+        await asyncio.wait([self._keeping_alive])
+
     async def _keep_alive(self) -> None:
         """For proxies, and so that TCP finds a dead peer. A ping would time out behind data that is not yet read."""
         with suppress(OSError, aiohttp.ClientError):
             while True:
-                await asyncio.sleep(KEEP_ALIVE_S)
+                await asyncio.sleep(self._keep_alive_s)
                 await self._socket.pong()
 
 
 def read_note(frame: str, notes: Any) -> Any:
     try:
         note = msgspec.json.decode(frame, type=notes | Failed)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise TunnelError("bad-frame", f"The other end sent a note that cannot be read: {error}.") from error
     if isinstance(note, Failed):
         raise TunnelError(note.problem.code, note.problem.detail)
@@ -141,14 +146,18 @@ async def splice(one: Tunnel, other: Tunnel) -> None:
 
 
 async def carry_stream(tunnel: Tunnel, reader: Any, writer: Any) -> None:
-    """Join a tunnel to an asyncio stream, or one like it. Each way ends by itself, as in TCP."""
+    """Join a tunnel to an asyncio stream, or one like it. Each way ends by itself, as in TCP.
+
+    The end that hears the second EndOfData closes. If its sender did, a slow reader would lose the last data.
+    """
     received_all = asyncio.Event()
 
     async def outwards() -> None:
         while data := await reader.read(CHUNK_BYTES):
             await tunnel.send(data)
+        is_second = received_all.is_set()
         await tunnel.tell(EndOfData())
-        await received_all.wait()
+        await (asyncio.Future() if is_second else received_all.wait())
 
     async def inwards() -> None:
         async for data in tunnel.chunks():

@@ -52,6 +52,7 @@ async def execute(api: Api, container_id: str, errand: Exec) -> AsyncIterator["D
             raise EngineRefused(*_STOPPED) from error
         raise
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as end:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * CHUNK_BYTES)  # by default, less than one chunk fits
         program = DockerExecution(api, created.id, end, tty)
         await program.start()
         try:

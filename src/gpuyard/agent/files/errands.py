@@ -1,8 +1,8 @@
 """Joins a tunnel to a worker."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 
 from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError, FileWorker, FileWorkers
@@ -11,14 +11,12 @@ from gpuyard.protocol.files.frames import has_data
 from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelCut
 from gpuyard.shared.race import race
 
-MAX_WORKERS = 128
-MAX_WORKERS_OF_AN_OWNER = 16
 _CHECK_S = 1
 
 
 async def in_container(errand: ContainerFiles, tunnel: Tunnel, desk: Desk) -> None:
     running = desk.running(errand.workload_id)
-    with _counted(desk, running.spec.owner.uid):
+    with desk.file_workers.taken(running.spec.owner.uid):
         await _join(
             tunnel,
             _workers(desk).in_container(running.container_id),
@@ -29,7 +27,7 @@ async def in_container(errand: ContainerFiles, tunnel: Tunnel, desk: Desk) -> No
 
 async def in_home(errand: HomeFiles, tunnel: Tunnel, desk: Desk) -> None:
     workers, owner = _workers(desk), errand.home.owner
-    with _counted(desk, owner.uid):
+    with desk.file_workers.taken(owner.uid):
         async with desk.homes.use(errand.home) as folder:
             await _join(tunnel, workers.in_home(folder.descriptor, owner))
 
@@ -38,21 +36,6 @@ def _workers(desk: Desk) -> FileWorkers:
     if desk.edges.files is None:
         raise EdgeError("simulated", "A simulated server has no disk, so there are no files to show or copy.")
     return desk.edges.files
-
-
-@contextmanager
-def _counted(desk: Desk, uid: int) -> Iterator[None]:
-    counts = desk.file_workers
-    if counts[uid] >= MAX_WORKERS_OF_AN_OWNER:
-        detail = f"You have {MAX_WORKERS_OF_AN_OWNER} copies and file browsers open on this server; let some end first."
-        raise EdgeError("too-many-copies", detail)
-    if counts.total() >= MAX_WORKERS:
-        raise EdgeError("server-busy", f"The server has {MAX_WORKERS} copies under way; try again later.")
-    counts[uid] += 1
-    try:
-        yield
-    finally:
-        counts[uid] -= 1
 
 
 async def _join(

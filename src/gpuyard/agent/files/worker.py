@@ -15,6 +15,7 @@ import msgspec
 from gpuyard.agent.files.confinement import InContainer, InHome, enter
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.disk import Disk
+from gpuyard.shared.tuning import reuse_large_buffers
 
 # A copy whose network vanished keeps its tunnel for minutes, and its lock on the draft would bar its own successor.
 _SILENT_DRAFT_S = 30
@@ -25,8 +26,8 @@ def serve(place: InContainer | InHome) -> None:
     with open(0, "rb") as requests, open(0, "wb", closefd=False) as replies:
 
         def answer(reply: frames.Reply, data: bytes = b"") -> None:
-            frame = frames.pack(reply, data)
-            replies.write(frames.length_of(frame) + frame)
+            head = frames.pack(reply)
+            replies.write(b"".join((frames.length_of(len(head) + len(data)), head, data)))
             replies.flush()
 
         try:
@@ -46,6 +47,7 @@ def serve(place: InContainer | InHome) -> None:
 
 
 if __name__ == "__main__":
+    reuse_large_buffers()
     try:
         serve(msgspec.json.decode(sys.argv[1], type=InContainer | InHome))
     finally:

@@ -21,21 +21,32 @@ _START_TIMEOUT_S = 30
 
 
 class _Line:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    """On a bare socket, since a stream would copy each frame twice more."""
+
+    def __init__(self, end: socket.socket) -> None:
+        end.setblocking(False)
+        self._end, self._loop = end, asyncio.get_running_loop()
 
     async def send(self, frame: bytes) -> None:
         try:
-            self._writer.write(frames.length_of(frame) + frame)
-            await self._writer.drain()
+            await self._loop.sock_sendall(self._end, frames.length_of(len(frame)))
+            await self._loop.sock_sendall(self._end, frame)
         except OSError as error:
             raise TunnelCut from error
 
     async def receive(self) -> bytes:
-        try:
-            return await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(frames.LENGTH_BYTES)))
-        except (OSError, EOFError) as error:
-            raise TunnelCut from error
+        await asyncio.sleep(0)  # a socket that always has data never waits, and would starve the heartbeat
+        return await self._exactly(int.from_bytes(await self._exactly(frames.LENGTH_BYTES)))
+
+    async def _exactly(self, size_bytes: int) -> bytes:
+        pieces = []
+        with suppress(OSError):
+            while size_bytes and (piece := await self._loop.sock_recv(self._end, size_bytes)):
+                pieces.append(piece)
+                size_bytes -= len(piece)
+        if size_bytes:
+            raise TunnelCut
+        return b"".join(pieces)
 
 
 class Workers:
@@ -60,6 +71,8 @@ class Workers:
 async def _worker(place: InContainer | InHome, descriptors: Sequence[int] = ()) -> AsyncIterator[FileWorker]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
+        for end in (ours, theirs):  # by default, less than one chunk fits
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * CHUNK_BYTES)
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-I", "-m", f"{__package__}.worker", msgspec.json.encode(place)),
             stdin=theirs.fileno(),
@@ -70,11 +83,9 @@ async def _worker(place: InContainer | InHome, descriptors: Sequence[int] = ()) 
             start_new_session=True,
         )
         theirs.close()
-        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=CHUNK_BYTES)
         try:
-            yield await _started(_Line(reader, writer))
+            yield await _started(_Line(ours))
         finally:
-            writer.transport.abort()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()

@@ -20,7 +20,7 @@ class Kernel(msgspec.Struct, frozen=True):
 async def kernels(engine: Engine, container_id: str, app: App) -> list[Kernel]:
     """None are listed where it does not answer."""
     path = f"{app.base_path if app.keep_prefix else '/'}api/kernels"
-    with suppress(EdgeError, OSError, msgspec.DecodeError):
+    with suppress(EdgeError, OSError, ValueError, RecursionError):  # the container can answer anything
         async with asyncio.timeout(_TIMEOUT_S):
             reader, writer = await engine.connect(container_id, app.port)
             try:

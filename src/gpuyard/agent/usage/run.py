@@ -50,7 +50,7 @@ class Run:
         if self._metered:
             before, span_s = self._metered[0], now_s - self._metered[1]
             cpus = max(0.0, meters.cpu_s - before.cpu_s) / span_s
-            if cpus >= BUSY_FROM_CPUS or (meters.network_bytes - before.network_bytes) / span_s >= BUSY_FROM_BYTES_S:
+            if cpus >= BUSY_FROM_CPUS or (meters.moved_bytes - before.moved_bytes) / span_s >= BUSY_FROM_BYTES_S:
                 self.active_at_s = now_s
         if meters.out_of_memory_count > (self._metered[0].out_of_memory_count if self._metered else 0):
             self.tell(_OUT_OF_MEMORY)

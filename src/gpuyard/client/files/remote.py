@@ -3,17 +3,16 @@
 import asyncio
 import errno
 import posixpath
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gpuyard.client.connection import Connection
 from gpuyard.client.errors import HubError, Unreachable
 from gpuyard.client.files.copying import Copy
 from gpuyard.client.files.plan import End
 from gpuyard.client.files.records import CopyProgress, FileError, cause_of, shown
-from gpuyard.client.tunnels import open_tunnel
+from gpuyard.client.tunnels import open_tunnel, run_to_end
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.disk import Disk
 from gpuyard.protocol.files.session import Pending, Session, TunnelSession
@@ -79,7 +78,7 @@ class Remote:
         on_progress: Callable[[CopyProgress], None] | None,
     ) -> CopyProgress:
         copy = Copy(sources, target, leave_out, on_progress)
-        _run(self._copy(copy, outwards))
+        run_to_end(self._copy(copy, outwards))
         return copy.progress
 
     async def _copy(self, copy: Copy, outwards: bool) -> None:
@@ -109,7 +108,7 @@ class Remote:
                 except OSError as error:
                     raise FileError(f"{self._label}{shown(path)} cannot be {done}: {cause_of(error)}.") from error
 
-        return _run(once())
+        return run_to_end(once())
 
     @asynccontextmanager
     async def _session(self, writing: bool, patience_s: float | None = None) -> AsyncIterator[Session]:
@@ -119,14 +118,3 @@ class Remote:
             TunnelSession(tunnel, patience_s) as session,
         ):
             yield session
-
-
-def _run(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # as in a notebook
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)

@@ -18,18 +18,16 @@ from gpuyard.errors import GpuyardError
 from gpuyard.gateway.line import Declined
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.ssh.forwarding import Forward
-from gpuyard.gateway.ssh.messages import Admit, Entry, IsKnown
+from gpuyard.gateway.ssh.messages import Admit, Entry, WhoseKey
 from gpuyard.gateway.ssh.session import serve_session
 from gpuyard.gateway.ssh.streams import Session, Streams
 from gpuyard.gateway.state import Gateway
-from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.ssh import JUMP_USER
 
 MAX_STRANGERS = 500
 MAX_STRANGERS_OF_AN_ADDRESS = 50  # a class can share one address
 MAX_KEYS_TRIED = 30
 MAX_CHANNELS_OF_A_USER = 512
-MAX_CHANNELS_OF_A_CONNECTION = 256
 _LAST_WORDS_S = 2  # for the channels to tell why they end
 
 
@@ -52,8 +50,9 @@ class Connection(asyncssh.SSHServer):
         self._gateway, self._counts, self._serve_inside = gateway, counts, serve_inside
         self._login, self._address = login, address or ""
         self._is_stranger = False
-        self._keys_tried = self._channel_count = 0
-        self._fingerprint = ""
+        self._keys_tried = 0
+        self._last_tried = "", ""  # a fingerprint, and its user's id
+        self._user_id = ""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._admitted: asyncio.Future[Permit[Entry] | GpuyardError] = asyncio.get_running_loop().create_future()
 
@@ -80,18 +79,19 @@ class Connection(asyncssh.SSHServer):
             self._conn.disconnect(asyncssh.DISC_NO_MORE_AUTH_METHODS_AVAILABLE, "Too many keys; name yours with -i.")
             return False
         try:
-            known = await self._gateway.hub.ask(IsKnown(key.get_fingerprint()), bool)
+            user_id = await self._gateway.hub.ask(WhoseKey(key.get_fingerprint()), str)
         except Declined:
             return False
         # Nothing is awaited between here, the check of the signature and auth_completed, so no other key slips in.
-        self._fingerprint = key.get_fingerprint()
-        return known
+        self._last_tried = key.get_fingerprint(), user_id
+        return bool(user_id)
 
     def auth_completed(self) -> None:
         self._no_stranger()
         username = self._conn.get_extra_info("username")
         self._login = self._login or (None if username == JUMP_USER else username)
-        self._begin(self._stay(Admit(self._fingerprint, self._login, self._address)))
+        fingerprint, self._user_id = self._last_tried
+        self._begin(self._stay(Admit(fingerprint, self._login, self._address)))
 
     def session_requested(self) -> Session:
         self._take_channel()
@@ -100,7 +100,9 @@ class Connection(asyncssh.SSHServer):
     def connection_requested(self, dest_host: str, dest_port: int, orig_host: str, orig_port: int) -> Any:
         self._take_channel()
         forward = Forward(self._gateway, dest_host, dest_port)
-        self._begin(self._forward(forward)).add_done_callback(lambda _: self._give_back_channel())
+        serving = self._begin(self._forward(forward))
+        serving.add_done_callback(lambda _: self._give_back_channel())
+        serving.add_done_callback(lambda _: forward.fail("The connection is closed."))
         return forward.opened()
 
     async def _stay(self, question: Admit) -> None:
@@ -140,23 +142,17 @@ class Connection(asyncssh.SSHServer):
             raise permit
         if permit.revoked.done():
             raise permit.revoked.result()
-        entry, channels = permit.purpose, self._counts.channels
-        if channels[entry.user_id] >= MAX_CHANNELS_OF_A_USER:
-            raise TunnelError("too-many-connections", f"You have {MAX_CHANNELS_OF_A_USER} SSH channels; close some.")
-        channels[entry.user_id] += 1
-        try:
-            await (work(entry) if outlasts_permit else permit.run(work(entry)))
-        finally:
-            channels[entry.user_id] -= 1
+        await (work(permit.purpose) if outlasts_permit else permit.run(work(permit.purpose)))
 
     def _take_channel(self) -> None:
-        if self._channel_count >= MAX_CHANNELS_OF_A_CONNECTION:
-            reason = f"This connection has {MAX_CHANNELS_OF_A_CONNECTION} channels open; close some."
+        """From its opening, as a channel that never begins anything still holds a window of data."""
+        if self._counts.channels[self._user_id] >= MAX_CHANNELS_OF_A_USER:
+            reason = f"You have {MAX_CHANNELS_OF_A_USER} SSH channels open; close some."
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, reason)
-        self._channel_count += 1
+        self._counts.channels[self._user_id] += 1
 
     def _give_back_channel(self) -> None:
-        self._channel_count -= 1
+        self._counts.channels[self._user_id] -= 1
 
     def _no_stranger(self) -> None:
         if self._is_stranger:

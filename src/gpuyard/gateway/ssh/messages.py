@@ -13,8 +13,8 @@ class Listening(Struct, frozen=True):
     fingerprint: str
 
 
-class IsKnown(Struct, frozen=True):
-    """Whether an account in use has this key. The client has proved nothing yet."""
+class WhoseKey(Struct, frozen=True):
+    """The answer is the id of the account in use that has it, or empty. The client has proved nothing yet."""
 
     fingerprint: str
 
@@ -30,6 +30,5 @@ class Admit(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     """A jump has no container."""
 
-    user_id: str
     workload_id: str = ""
     server_id: str = ""

@@ -13,7 +13,7 @@ from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.tickets import Check, Ticket, give_ticket
 from gpuyard.hub.homes.places import reach_home, way_to
-from gpuyard.hub.log.act import Act
+from gpuyard.hub.terminals.rules import require_still_in
 from gpuyard.hub.workloads.rules import find
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 
@@ -34,22 +34,19 @@ async def open_container_files(
 ) -> Ticket:
     """A ticket to its files, as its own user sees them."""
 
-    def server_of(db: Session, act: Act) -> str:
-        act.actor.require(act.action)
-        workload = find(db, act, id)
+    def server_of(db: Session) -> str:
+        workload = find(db, call.act, id)
         if workload.state != "running" or workload.assigned_server_id is None:
             detail = f"{workload.name} is not running. Start it with no GPU to reach its own files"
             raise Conflict("not-running", f"{detail}; those in the home need no container.")
         return workload.assigned_server_id
 
-    server_id = await call.read(lambda db: server_of(db, call.act))
+    server_id = await call.read(server_of)
     if call.act.target.owner_id != call.actor.user_id:
         call.act.detail = "Files."
         await call.change(lambda _: None)
-    errand = ContainerFiles(workload_id=id)
-    return await _ticket(
-        call, body, job(server_id, errand), lambda db, actor: server_of(db, Act(call.act.action, actor))
-    )
+    work = job(server_id, ContainerFiles(workload_id=id))
+    return await _ticket(call, body, work, lambda db, actor: require_still_in(db, actor, id))
 
 
 @router.post("/me/home/files")

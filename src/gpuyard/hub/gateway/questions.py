@@ -7,12 +7,12 @@ from typing import Any
 from gpuyard.gateway.messages import Carried, Dial, Redeem, Release
 from gpuyard.gateway.pages.messages import AskLayout, Locate
 from gpuyard.gateway.results.messages import CodeUpload
-from gpuyard.gateway.ssh.messages import Admit, IsKnown
+from gpuyard.gateway.ssh.messages import Admit, WhoseKey
 from gpuyard.hub.code.rules import arrived
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import Tickets
 from gpuyard.hub.ports import addresses
-from gpuyard.hub.ssh.admission import admit, is_known
+from gpuyard.hub.ssh.admission import admit, whose_key
 from gpuyard.hub.state import Hub
 from gpuyard.protocol.calls import OpenTunnel
 
@@ -27,7 +27,7 @@ async def _dial(hub: Hub, question: Dial) -> None:
 
 ANSWERERS: dict[type, Callable[[Hub, Any], Awaitable[object]]] = {
     Dial: _dial,
-    IsKnown: is_known,
+    WhoseKey: whose_key,
     Admit: admit,
     CodeUpload: arrived,
     AskLayout: addresses.layout,

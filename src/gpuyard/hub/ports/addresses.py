@@ -38,7 +38,9 @@ async def layout(hub: Hub, _: AskLayout) -> Layout:
 
 async def locate(hub: Hub, question: Locate) -> str:
     query = select(Workload).where(Workload.id == question.workload_id)
-    workload = await hub.store.read(lambda db: db.scalars(query).one())
+    workload = await hub.store.read(lambda db: db.scalar(query))
+    if workload is None:
+        raise Conflict("not-running", "The container was deleted.")
     if workload.state == "running" and workload.assigned_server_id:
         return workload.assigned_server_id
     if workload.state == "queued":

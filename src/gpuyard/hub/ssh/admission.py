@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.ssh.messages import Admit, Entry, IsKnown
+from gpuyard.gateway.ssh.messages import Admit, Entry, WhoseKey
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, Refusal, Unauthenticated
 from gpuyard.hub.gateway.tickets import Tickets
@@ -17,8 +17,9 @@ from gpuyard.hub.terminals.rules import require_still_in
 _DELETED = ("key-deleted", "Your SSH key was deleted from gpuyard.")
 
 
-async def is_known(hub: Hub, question: IsKnown) -> bool:
-    return await hub.store.read(lambda db: _usable(db, question.fingerprint)) is not None
+async def whose_key(hub: Hub, question: WhoseKey) -> str:
+    key = await hub.store.read(lambda db: _usable(db, question.fingerprint))
+    return key.user_id if key else ""
 
 
 async def admit(hub: Hub, question: Admit) -> str:
@@ -34,9 +35,9 @@ async def admit(hub: Hub, question: Admit) -> str:
             raise Conflict("not-running", f"{workload.name} is not running{advice}.")
         _kept(db, key.id).used_at = now()
         act.detail = f"SSH, with the key {key.name}."
-        return Entry(key.user_id, workload.id, workload.assigned_server_id)
+        return Entry(workload.id, workload.assigned_server_id)
 
-    entry, login = Entry(key.user_id), question.login
+    entry, login = Entry(), question.login
     if login is not None:
         try:
             entry = await hub.store.write(lambda db: act.carry_out(db, lambda db: enter(db, login)))

@@ -43,6 +43,14 @@ def delete_key(db: Session, act: Act, key_id: str) -> None:
     db.delete(key)
 
 
+def delete_keys_of(db: Session, user_id: str) -> int:
+    """The answer is how many there were."""
+    keys = db.scalars(select(SshKey).where(SshKey.user_id == user_id)).all()
+    for key in keys:
+        db.delete(key)
+    return len(keys)
+
+
 def logins(db: Session, user_id: str | None) -> dict[str, str]:
     """By id: the name as a host name can have it, or the id where that would not tell containers apart."""
     plain = {workload.id: _plain(workload.name) for workload in _own(db, user_id)}

@@ -4,8 +4,7 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.line import raw
-from gpuyard.gateway.messages import Job
+from gpuyard.gateway.tunnels import job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Body, Id, satisfying
 from gpuyard.hub.auth.rights import Action
@@ -58,5 +57,5 @@ async def exec_in_container(id: Id, body: NewExec, call: Annotated[Call, taking(
         terminal=Size(terminal.rows, terminal.columns) if terminal else None,
         term=terminal.term if terminal else DEFAULT_TERM,
     )
-    job = Job(server_id, raw(errand))
-    return await give_ticket(call, job, lambda db, actor: require_still_in(db, actor, id), [Topic("workload", id)])
+    work = job(server_id, errand)
+    return await give_ticket(call, work, lambda db, actor: require_still_in(db, actor, id), [Topic("workload", id)])

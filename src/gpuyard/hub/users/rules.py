@@ -5,6 +5,7 @@ from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.errors import Conflict, Forbidden, NotFound
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.ssh.rules import delete_keys_of
 from gpuyard.hub.users.accounts import next_uid, set_account
 from gpuyard.hub.users.schemas import Account, NewUser, UserChange
 from gpuyard.hub.users.tables import User
@@ -54,6 +55,8 @@ def change_user(db: Session, act: Act, user_id: str, change: UserChange, passwor
     if password_hash:
         user.password_hash = password_hash
         fields["password"] = "reset"
+        if user.id != act.actor.user_id and (count := delete_keys_of(db, user.id)):  # an intruder's would outlast it
+            fields["SSH keys deleted"] = count
     if password_hash or user.disabled:
         revoke_all(db, user.id, except_id=None if user.disabled else act.actor.token_id)
     act.detail = "; ".join(f"{field}: {value}" for field, value in fields.items())

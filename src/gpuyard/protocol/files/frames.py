@@ -200,7 +200,7 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def pack(head: Request | Reply, data: bytes = b"") -> bytes:
     text = msgspec.json.encode(head)
-    return b"".join((length_of(text), text, data))
+    return b"".join((length_of(len(text)), text, data))
 
 
 def unpack(frame: bytes) -> tuple[bytes, bytes]:
@@ -212,8 +212,8 @@ def has_data(frame: bytes) -> bool:
     return len(frame) > _head_end(frame)
 
 
-def length_of(content: bytes) -> bytes:
-    return len(content).to_bytes(LENGTH_BYTES)
+def length_of(size_bytes: int) -> bytes:
+    return size_bytes.to_bytes(LENGTH_BYTES)
 
 
 def _head_end(frame: bytes) -> int:

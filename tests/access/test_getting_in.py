@@ -75,6 +75,14 @@ def test_exec_carries_bytes_both_ways_with_errors_apart_and_the_true_code(owner)
     assert (done.returncode, done.stderr, done.stdout == BYTES) == (7, b"oops\n", True)
 
 
+def test_of_two_containers_with_one_name_the_running_one_is_entered(real, owner):
+    twin = real.hub.run(owner.api, name="My Thesis", image=TOOLS, command=["false"], gpus=0)
+    real.hub.await_state(twin, "failed")
+    assert owner.hub.terminals.run("My Thesis", ["sh", "-c", "echo $SEED"]).stdout == b"7\n"
+    assert succeeded(owner.ssh("my-thesis.yard", "echo $SEED")) == "7\n"
+    ok(owner.api.delete(f"/containers/{twin['id']}"))
+
+
 def test_a_command_is_the_owner_at_home_and_sees_only_the_containers_gpu(owner):
     script = 'id -u; [ "$PWD" = "$HOME" ] && echo $SEED $NVIDIA_VISIBLE_DEVICES; bash -lc conda'
     done = owner.hub.terminals.run("My Thesis", ["sh", "-c", script])

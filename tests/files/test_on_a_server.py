@@ -188,9 +188,14 @@ def test_the_browser_uploads_resumes_renames_downloads_and_deletes(real, member,
             raise Interrupted
 
     member.files.make_folder(name)
+    member.files.make_folder(".cache")
     with pytest.raises(Interrupted):
         member.files.upload(source, name, on_progress=interrupt)
     page.goto(f"{real.hub.url}/files#token={member.env['GPUYARD_TOKEN']}")
+    expect(link(page, name)).to_be_visible()
+    expect(link(page, ".cache")).to_have_count(0)
+    page.get_by_label("hidden item").click()
+    expect(link(page, ".cache")).to_be_visible()
     link(page, name).click()
     expect(page.get_by_text("unfinished copy")).to_be_visible()
     chooser, dialog = page.locator("input[type=file]:not([webkitdirectory])"), page.get_by_role("dialog")

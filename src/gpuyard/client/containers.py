@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from gpuyard.client.connection import Connection, Record
-from gpuyard.client.errors import ContainerFailed, NotFound, WaitTimedOut
+from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
@@ -85,6 +85,10 @@ class Container(Record, frozen=True, kw_only=True):
         return self.state in ("stopped", "failed")
 
 
+def _names(container: Container) -> list[str]:
+    return [container.name, f"{container.owner}/{container.name}"]
+
+
 class Containers:
     """Wherever a container is asked for, its name, `owner/name`, its id or a `Container` will do."""
 
@@ -150,7 +154,18 @@ class Containers:
         if may_be_id(container):
             with contextlib.suppress(NotFound):
                 return self._connection.get(Container, f"/containers/{container}")
-        return find("container", container, self.list(), lambda c: [c.name, f"{c.owner}/{c.name}"])
+        return find("container", container, self.list(), _names)
+
+    def to_enter(self, container: Container | str) -> Container:
+        """As `get`, but of several with that name it takes the one that runs, as SSH does."""
+        if isinstance(container, Container):
+            return container
+        try:
+            return self.get(container)
+        except AmbiguousName:
+            with contextlib.suppress(NotFound):
+                return find("container", container, (c for c in self.list() if c.state == "running"), _names)
+            raise
 
     def stop(self, container: Container | str) -> Container:
         """Its GPUs are freed and its files stay."""

@@ -55,7 +55,7 @@ class Terminals:
         if isinstance(command, str):
             raise TypeError('command is a list, such as ["python", "train.py"]')
         terminal = size and {"rows": size[0], "columns": size[1], **({"term": term} if term else {})}
-        found = container if isinstance(container, Container) else self._containers.get(container)
+        found = self._containers.to_enter(container)
         body = {"command": list(command or ()), "terminal": terminal}
         answer = self._connection.request("POST", f"/containers/{found.id}/exec", body)
         return Attachment(self._connection.settings, self._connection.parse(_Ticket, answer).url)

@@ -6,7 +6,7 @@ import {
   UploadOutlined,
 } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, App, Breadcrumb, Button, Input } from "antd";
+import { Alert, App, Breadcrumb, Button, Checkbox, Input } from "antd";
 import { type DragEvent, useMemo, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
@@ -18,7 +18,7 @@ import { Notice } from "../ui/Notice";
 import { useUrlState } from "../ui/useUrlState";
 import { type Here, NewFolder, Replace } from "./dialogs";
 import { FileTable } from "./FileTable";
-import { fromUrl, join, type Path, textOf, toUrl } from "./paths";
+import { fromUrl, isUnfinished, join, type Path, textOf, toUrl } from "./paths";
 import { fromDrop, fromInput, type Picked, topNames } from "./picking";
 import type { Place } from "./place";
 import { type Folder, folderQuery, MAX_ROWS } from "./queries";
@@ -81,20 +81,27 @@ function PickButton({ folders, onPicked }: { folders?: boolean; onPicked: (picke
 
 function Contents({ found, sought, ...table }: Here & { found: Folder; sought: string; urlOf: UrlOf }) {
   const { t } = useTranslation();
-  const rows = useMemo(
-    () => found.rows.filter(({ text }) => text.toLowerCase().includes(sought.trim().toLowerCase())),
-    [found, sought],
-  );
-  if (found.rows.length === 0) {
-    return <Notice icon={FolderOpenOutlined} title={t("files.empty")} text={t("files.emptyText")} />;
-  }
+  const [showHidden, setShowHidden] = useUrlState("hidden");
+  const [rows, hiddenCount] = useMemo(() => {
+    const matching = found.rows.filter(({ text }) => text.toLowerCase().includes(sought.trim().toLowerCase()));
+    // A search finds them, and an unfinished copy takes room that its owner should know of.
+    const plain = sought ? matching : matching.filter(({ name }) => !name.startsWith(".") || isUnfinished(name));
+    return [showHidden ? matching : plain, matching.length - plain.length];
+  }, [found, sought, showHidden]);
   return (
     <>
       {!found.whole && <Alert type="info" showIcon title={t("files.tooMany", { most: formatCount(MAX_ROWS) })} />}
       {rows.length > 0 ? (
         <FileTable {...table} rows={rows} />
-      ) : (
+      ) : sought ? (
         <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("ui.noMatchText")} />
+      ) : (
+        <Notice icon={FolderOpenOutlined} title={t("files.empty")} text={t("files.emptyText")} />
+      )}
+      {hiddenCount > 0 && (
+        <Checkbox checked={!!showHidden} onChange={({ target }) => setShowHidden(target.checked ? "1" : "")}>
+          {t("files.showHidden", { count: hiddenCount })}
+        </Checkbox>
       )}
     </>
   );

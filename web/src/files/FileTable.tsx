@@ -2,8 +2,9 @@ import { FileOutlined, FolderFilled, LinkOutlined } from "@ant-design/icons";
 import { App, Button, Tag } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
-import { formatFileBytes, formatTime } from "../i18n/format";
+import { formatFileBytes } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
+import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { None } from "../ui/figures";
@@ -52,10 +53,10 @@ export function FileTable({ place, folder, rows, urlOf }: Here & { rows: Row[]; 
     {
       key: "modified",
       title: t("files.field.modified"),
-      width: 220,
+      width: 140,
       sortBy: ({ modifiedMs }) => modifiedMs,
       cell: ({ modifiedMs }) =>
-        Math.abs(modifiedMs) < LAST_DATE_MS ? formatTime(new Date(modifiedMs).toISOString()) : <None />,
+        Math.abs(modifiedMs) < LAST_DATE_MS ? <Age time={new Date(modifiedMs).toISOString()} /> : <None />,
     },
     {
       key: "actions",

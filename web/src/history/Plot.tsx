@@ -55,12 +55,12 @@ export function Plot({ label, timesS, values, format, leastTop, limit = null, on
     const made = new uPlot(
       {
         ...size(),
-        padding: [8, 24, 0, 0],
+        padding: [8, 32, 0, 0],
         legend: { show: false },
         cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 }, sync: { key: "history" } },
         scales: { y: { range: (_plot, _least, most) => [0, topFor(Math.max(leastTop, most ?? 0))] } },
         axes: [
-          { ...axis, size: 24, space: 72, grid: { show: false }, values: timeLabels },
+          { ...axis, size: 24, space: 88, grid: { show: false }, values: timeLabels },
           {
             ...axis,
             size: 54,

@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
+import { KeepButton } from "../usage/IdleWarning";
 import { dismissNotice, noticesQuery } from "./queries";
 import "./notices.css";
 
@@ -22,7 +23,7 @@ export function Notices() {
   const dismiss = useMutation({ mutationFn: dismissNotice, onError: (error) => void message.error(error.message) });
   return (
     <aside className="own-notices" aria-label={t("notices.title")} aria-live="polite">
-      {notices.map(({ id, at, container_id, task_id, sweep_id, title, detail }) => (
+      {notices.map(({ id, at, code, container_id, task_id, sweep_id, title, detail }) => (
         <article key={id}>
           <ExclamationCircleFilled aria-hidden data-tone="warning" />
           <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id })}>
@@ -38,7 +39,9 @@ export function Notices() {
             icon={<CloseOutlined aria-hidden />}
             onClick={() => dismiss.mutate(id)}
           />
-          <p>{detail}</p>
+          <p>
+            {detail} {code === "idle-warning" && container_id && <KeepButton id={container_id} />}
+          </p>
         </article>
       ))}
     </aside>

@@ -5,13 +5,22 @@ import type { Container } from "../containers/queries";
 import { formatTime } from "../i18n/format";
 import { keepContainer } from "./queries";
 
-export function IdleWarning({ container: { id, idle_stop_at, kept_until } }: { container: Container }) {
+export function KeepButton({ id }: { id: string }) {
   const { t } = useTranslation();
   const { message } = App.useApp();
   const keep = useMutation({
     mutationFn: () => keepContainer(id),
     onError: (error) => void message.error(error.message),
   });
+  return (
+    <Button size="small" loading={keep.isPending} onClick={() => keep.mutate()}>
+      {t("usage.keep")}
+    </Button>
+  );
+}
+
+export function IdleWarning({ container: { id, idle_stop_at, kept_until } }: { container: Container }) {
+  const { t } = useTranslation();
   const kept = kept_until && Date.parse(kept_until) > Date.now() && kept_until;
   if (!idle_stop_at) return kept && <Alert type="info" showIcon title={t("usage.kept", { time: formatTime(kept) })} />;
   return (
@@ -19,11 +28,7 @@ export function IdleWarning({ container: { id, idle_stop_at, kept_until } }: { c
       type="warning"
       showIcon
       title={t("usage.idle", { time: formatTime(idle_stop_at) })}
-      action={
-        <Button size="small" loading={keep.isPending} onClick={() => keep.mutate()}>
-          {t("usage.keep")}
-        </Button>
-      }
+      action={<KeepButton id={id} />}
     />
   );
 }

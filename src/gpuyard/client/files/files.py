@@ -87,7 +87,7 @@ class Files:
 
         if container is None:
             return Remote(self._connection, "/me/home/files", "home:")
-        found = container if isinstance(container, Container) else self._containers.get(container)
+        found = self._containers.to_enter(container)
         return Remote(self._connection, f"/containers/{found.id}/files", f"{found.name}:")
 
 

@@ -52,7 +52,7 @@ def _reclaim(db: Session, workload: Workload, attempt: Attempt, idle_s: int, pol
         attempt.idle_stop_at = now() + timedelta(minutes=policy.warning_minutes)
         detail = (
             f"It has been idle for {_span(idle_s // 60)}, and will be stopped in {_span(policy.warning_minutes)} "
-            "to free its GPU. Use it, or choose Keep running on its page. Its files are kept."
+            "to free its GPU. Use it, or choose Keep running. Its files are kept."
         )
         tell_owner(db, workload.id, Problem(code=WARNING, detail=detail))
     elif attempt.idle_stop_at <= now():

@@ -2,13 +2,15 @@
 
 import json
 import re
+from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
 
 from tests.hub.harness import ok
 from tests.lab import BUSYBOX, Namespace, link, run, wait_until
-from tests.tasks import wires
+from tests.tasks import fair_day, wires
+from tests.tasks.command import gpuyard
 from tests.tasks.story import once, submit
 
 
@@ -114,3 +116,36 @@ def test_behind_a_firewall_no_member_starts_and_the_reason_names_the_port(real, 
     assert re.search(r"gets no answer from gpu-0\d .* on UDP port 8\d{3}", failed["reason"])
     assert [each["started_at"] for each in failed["runs"]] == [None, None]
     assert [traces_of_gangs(server) for server in wired.servers] == [[], []]
+
+
+def test_a_sweep_single_tasks_and_a_two_server_task_all_finish_in_a_fair_order_once_each_with_their_logs(real, wired):
+    day = fair_day.play(real, wired.servers, runs=12)
+    tasks = [*day.sweep, *day.singles, day.gang]
+    assert {(task["state"], task["attempt"]) for task in tasks} == {("succeeded", 1)}
+    assert [day.starts[run["id"]] for task in tasks for run in task["runs"]] == [1] * 16
+    assert {run["server_name"] for run in day.gang["runs"]} == {"gpu-01", "gpu-02"}
+
+    def began(task):
+        return datetime.fromisoformat(task["started_at"])
+
+    later_runs = sorted(map(began, day.sweep[fair_day.GPUS :]))
+    assert began(day.gang) < later_runs[0]
+    assert max(map(began, day.singles)) < later_runs[fair_day.GPUS]
+
+    def log(task, rank=0):
+        return gpuyard(real.hub, f"tasks logs {task['id']} --rank {rank}").stdout
+
+    assert [log(task) for task in day.sweep] == [f"run {n}\n" for n in range(1, 13)]
+    assert [log(task) for task in day.singles] == ["single 0\n", "single 1\n"]
+    assert [log(day.gang, rank) for rank in (0, 1)] == ["served\n", "hello\n"]
+
+
+def test_submit_sends_the_folder_follows_every_attempt_and_exits_with_the_tasks_code(real, tmp_path, monkeypatch):
+    (tmp_path / "train.sh").write_text("echo training; echo 0.93 > outputs/score; exit 3")
+    monkeypatch.chdir(tmp_path)
+    done = gpuyard(real.hub, f"submit --image {BUSYBOX} --name flaky --gpus 0 --retries 1 --follow -- sh train.sh", 3)
+    assert done.stdout == "training\ntraining\n"
+    assert f"Sent {tmp_path}: 1 file" in done.stderr
+    assert gpuyard(real.hub, "tasks logs flaky --attempt 1 --grep TRAIN").stdout == "1:training\n"
+    gpuyard(real.hub, "tasks outputs flaky results")
+    assert (tmp_path / "results/score").read_text() == "0.93\n"

@@ -17,8 +17,8 @@ Cell = str | int | Text | None
 
 _PIPE_WIDTH = 100_000  # so that a row stays on one line for grep
 _STATE_STYLES = {
-    "green": ("online", "running", "ok", "free", "active"),
-    "yellow": ("queued", "starting", "stopping", "deleting", "refused", "outside", "cordoned", "warning"),
+    "green": ("online", "running", "ok", "free", "active", "succeeded"),
+    "yellow": ("queued", "starting", "stopping", "cancelling", "deleting", "refused", "outside", "cordoned", "warning"),
     "red": ("offline", "failed", "unknown", "lost", "unresponsive", "faulty", "fault", "unavailable", "disabled"),
 }
 

@@ -1,13 +1,14 @@
 """The flags that say how much a workload asks for, and the words for it."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
 import click
 
 from gpuyard.cli.options import hub
 from gpuyard.cli.output import Cell, counted, print_table, size
-from gpuyard.shared.quantities import memory_mib, share, time_limit_s
+from gpuyard.shared.quantities import memory_mib, memory_text, share, span_text, time_limit_s
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -84,3 +85,22 @@ def gpus_asked(work: Asking) -> str:
     if work.mig_profile:
         return f"a {work.mig_profile} slice"
     return f"{part} of a GPU" if (part := part_asked(work)) else counted(work.gpus, "GPU")
+
+
+def flag_of(option: str) -> str:
+    """From the client's name for it."""
+    other = {"gpu_models": "gpu_model", "start_at": "at"}
+    return "--" + other.get(option, option.removesuffix("_mib").removesuffix("_s")).replace("_", "-")
+
+
+def as_flags(options: Mapping[str, Any]) -> str:
+    """What to type for these, and what to leave out."""
+    typed, dropped = [], []
+    for option, value in options.items():
+        if value in (None, ()):
+            dropped.append(f"without {flag_of(option)}")
+            continue
+        spell = memory_text if option.endswith("_mib") else span_text if option.endswith("_s") else "{:g}".format
+        for each in value if isinstance(value, tuple) else [value]:
+            typed.append(f"{flag_of(option)} {shlex.quote(each) if isinstance(each, str) else spell(each)}")
+    return ", ".join(filter(None, [" ".join(typed), *dropped]))

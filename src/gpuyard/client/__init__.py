@@ -44,20 +44,28 @@ from gpuyard.client.power import (
     ServerPower,
     WakeOnLan,
 )
+from gpuyard.client.previews import Offer, Preview
 from gpuyard.client.projects import Project
 from gpuyard.client.registries import Registry
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
+from gpuyard.client.schedules import Schedule
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
 from gpuyard.client.ssh import SshAddress, SshKey
+from gpuyard.client.sweeps import Sweep, SweepCounts
+from gpuyard.client.task_file import TaskFile, read_task_file
+from gpuyard.client.task_records import Advice, Run, Task, Used
+from gpuyard.client.task_request import TaskOptions
 from gpuyard.client.templates import Template
 from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
 from gpuyard.client.usage import Load, Usage
 from gpuyard.client.users import Me, User
 from gpuyard.errors import GpuyardError
+from gpuyard.task_file.errors import TaskFileError
 
 __all__ = [
+    "Advice",
     "Alert",
     "AlertChannel",
     "AmbiguousName",
@@ -114,6 +122,7 @@ __all__ = [
     "NewToken",
     "NotFound",
     "Notice",
+    "Offer",
     "Output",
     "Outputs",
     "Overview",
@@ -123,11 +132,14 @@ __all__ = [
     "PowerPreview",
     "PowerSetup",
     "PowerStarted",
+    "Preview",
     "Problem",
     "Process",
     "Project",
     "Pull",
     "Registry",
+    "Run",
+    "Schedule",
     "Server",
     "ServerDetails",
     "ServerPower",
@@ -138,14 +150,22 @@ __all__ = [
     "SparedImage",
     "SshAddress",
     "SshKey",
+    "Sweep",
+    "SweepCounts",
+    "Task",
+    "TaskFile",
+    "TaskFileError",
     "TaskLog",
+    "TaskOptions",
     "Template",
     "Token",
     "Trouble",
     "Unreachable",
     "UntrustedCertificate",
     "Usage",
+    "Used",
     "User",
     "WaitTimedOut",
     "WakeOnLan",
+    "read_task_file",
 ]

@@ -25,9 +25,12 @@ from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.registries import Registries
 from gpuyard.client.results import Results
+from gpuyard.client.schedules import Schedules
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
 from gpuyard.client.ssh import Ssh
+from gpuyard.client.sweeps import Sweeps
+from gpuyard.client.tasks import Tasks
 from gpuyard.client.templates import Templates
 from gpuyard.client.terminals import Terminals
 from gpuyard.client.tokens import JoinTokens, Tokens
@@ -93,6 +96,9 @@ class Client:
         self.alerts = Alerts(connection)
         self.alert_channels = AlertChannels(connection)
         self.notices = Notices(connection)
+        self.tasks = Tasks(connection, self.servers, self.results, self.code)
+        self.sweeps = Sweeps(connection, self.tasks, self.results)
+        self.schedules = Schedules(connection, self.tasks)
 
     def me(self) -> Me:
         return self._connection.get(Me, "/me")

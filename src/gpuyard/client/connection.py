@@ -41,6 +41,7 @@ class _Page(Record, frozen=True):
 
 
 NULL = object()  # in a body, for a field whose null means something
+Filter = str | int | list[str] | None
 R = TypeVar("R", bound=Record)
 
 
@@ -64,7 +65,7 @@ class Connection:
     def create(self, kind: type[R], path: str, body: Mapping[str, object], idempotency_key: str | None = None) -> R:
         return self.parse(kind, self.request("POST", path, body, idempotency_key=idempotency_key or uuid.uuid4().hex))
 
-    def pages(self, kind: type[R], path: str, page_size: int = PAGE_SIZE, **filters: str) -> Iterator[R]:
+    def pages(self, kind: type[R], path: str, page_size: int = PAGE_SIZE, **filters: Filter) -> Iterator[R]:
         cursor = None
         while True:
             query = {"limit": min(page_size, PAGE_SIZE), "cursor": cursor, **filters}
@@ -96,7 +97,7 @@ class Connection:
         path: str,
         body: Mapping[str, object] | None = None,
         *,
-        query: Mapping[str, str | int | None] | None = None,
+        query: Mapping[str, Filter] | None = None,
         idempotency_key: str | None = None,
         anonymous: bool = False,
         timeout_s: float = 0,

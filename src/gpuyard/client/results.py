@@ -89,10 +89,17 @@ class Results:
         )
 
     def follow(
-        self, task_id: str, *, attempt: int | None = None, rank: int = 0, tail: int | None = None
+        self,
+        task_id: str,
+        *,
+        attempt: int | None = None,
+        rank: int = 0,
+        tail: int | None = None,
+        from_start: bool = False,
     ) -> Iterator[TaskLog]:
         """A piece at each look, perhaps empty, until the task has ended. It outlasts a restart of the hub."""
-        yield (log := self.log(task_id, attempt=attempt, rank=rank, tail=tail))
+        start = f"{attempt or 1}.0" if from_start else None
+        yield (log := self.log(task_id, attempt=attempt, rank=rank, tail=tail, after=start))
         heard_at = time.monotonic()
         while not log.complete:
             time.sleep(0 if log.more else _POLL_S)

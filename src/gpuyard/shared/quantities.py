@@ -80,9 +80,9 @@ def start_time(text: str, now: datetime) -> datetime:
     try:
         if match := _TIME_OF_DAY.fullmatch(text.lower()):
             return _next_time_of_day(match, now)
-        if not re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        if not re.match(r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}", text):
             raise ValueError(text)
-        moment = datetime.fromisoformat(re.sub(r" (?=[0-9]:)", " 0", text)).astimezone()
+        moment = datetime.fromisoformat(re.sub(r" (?=[0-9]:)", " 0", text.replace("/", "-"))).astimezone()
     except (ValueError, OverflowError) as error:
         raise ValueError("give a time such as 22:00, tomorrow 9:00 or 2027-01-05 09:00.") from error
     if moment < now:

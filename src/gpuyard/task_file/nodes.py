@@ -5,7 +5,6 @@ from typing import Any
 
 import yaml
 from yaml.composer import Composer
-from yaml.cyaml import CParser
 from yaml.resolver import BaseResolver
 
 from gpuyard.task_file.errors import LineFault, shortened
@@ -15,7 +14,9 @@ MAX_VALUES = 250_000  # with every alias written out
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _QUOTE_IT = "put the value in quotes."
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep."
 _HINTS = {
+    "^```": "it is the fence of a Markdown block; delete it, and the one at the end.",
     r"^ *\t": "it is indented with a tab; YAML takes only spaces.",
     "\u00a0": "it has a no-break space; type a plain space.",
     "\uff1a": "it has a full-width colon; type a plain colon and a space.",
@@ -35,22 +36,21 @@ class _Composer(Composer, BaseResolver):
     def __init__(self, text: str) -> None:
         Composer.__init__(self)
         BaseResolver.__init__(self)
-        parser: Any = CParser(text)
+        parser: Any = yaml.CBaseLoader(text)
         self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
         self._depth = self._values = 0
         self._sizes: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event, before = self.peek_event(), self._values
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise LineFault(line, f"a task file takes no tags, such as {shortened(event.tag)}; {_QUOTE_IT}")
         if self._depth >= MAX_DEPTH:
-            raise LineFault(line, f"it is nested more than {MAX_DEPTH} deep.")
+            raise LineFault(line, _TOO_DEEP)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
-        assert node
         if not isinstance(event, yaml.AliasEvent):
             self._values += 1
             self._sizes[node] = self._values - before
@@ -98,6 +98,8 @@ def hint_for(line: str) -> str | None:
 def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> LineFault:
     """The parser often notices a line or more after the fault, so the place where it began to read is tried too."""
     at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and can meet its own limit first
+        return LineFault(at + 1, _TOO_DEEP)
     began = error.context_mark.line if error.context_mark and "block" not in (error.context or "") else at
     for suspect in (began, at, at - 1 if "mapping values" in (error.problem or "") else at):
         if 0 <= suspect < len(lines) and (hint := hint_for(lines[suspect])):

@@ -7,7 +7,7 @@ user's text: each instruction is written again on one line, and each image is na
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from e2b_dockerfile_utils import DockerfileInstruction, DockerfileSyntaxError, ShellLex, parse_dockerfile_ast
 
@@ -39,6 +39,7 @@ class _Step:
     before: str
     image: str | None = None  # whose id stands between the two
     after: str = ""
+    typed: str = ""  # with its line's number
 
 
 @dataclass
@@ -55,6 +56,14 @@ class Recipe:
             if step.before.startswith("FROM "):
                 lines += [f"LABEL {label}", _NO_GPUS]
         return "\n".join([*lines, ""])
+
+    def headings(self) -> list[str | None]:
+        """For each instruction of `written`, what the user typed, or None where it was added."""
+        return [
+            heading
+            for step in self.steps
+            for heading in ((step.typed, None, None) if step.before.startswith("FROM ") else (step.typed,))
+        ]
 
 
 def read_dockerfile(text: str, args: Mapping[str, str]) -> Recipe:
@@ -114,7 +123,7 @@ class _Reader:
             raise ValueError(f"it is longer than {MAX_STEP_BYTES:,} bytes")
         if step.image:
             self.recipe.images.setdefault(step.image, instruction.start_line)
-        self.recipe.steps.append(step)
+        self.recipe.steps.append(replace(step, typed=f"Line {instruction.start_line}: {instruction.original.strip()}"))
 
     def _step(self, instruction: DockerfileInstruction, flags: list[str]) -> _Step | None:
         name, words = instruction.name, instruction.args

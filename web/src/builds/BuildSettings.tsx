@@ -3,7 +3,7 @@ import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
 
-const LIMITS = ["images_per_user", "gb_per_user", "time_limit_min", "cpus", "memory_mib"] as const;
+const LIMITS = ["images_per_user", "gb_per_user", "cpus", "memory_mib", "time_limit_min"] as const;
 
 export function BuildSettings() {
   const { t } = useTranslation();

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
+import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
 import { Loaded } from "../ui/Loaded";
 import { HomeActions } from "./HomeActions";
@@ -25,6 +26,11 @@ export function HomePanel() {
             <Fact label={t("homes.inContainers")}>
               <Size bytes={home.container_bytes} />
             </Fact>
+            {home.measured_at && (
+              <Fact label={t("homes.measured")}>
+                <Age time={home.measured_at} />
+              </Fact>
+            )}
             <Fact label={t("homes.quota")}>
               <Quota home={home} />
             </Fact>

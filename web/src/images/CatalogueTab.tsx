@@ -4,7 +4,7 @@ import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
 import { type Column, Table } from "../ui/Table";
-import { byName, StartAndPull } from "./marks";
+import { byName, DriverNeeded, StartAndPull } from "./marks";
 import { type CatalogueImage, catalogueQuery } from "./queries";
 
 export function CatalogueTab() {
@@ -13,27 +13,19 @@ export function CatalogueTab() {
     {
       key: "image",
       title: t("images.image"),
-      width: "33%",
+      width: "30%",
       card: "bare",
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
-    {
-      key: "purpose",
-      title: t("images.catalogue.purpose"),
-      card: "bare",
-      cell: ({ family, purpose }) => (
-        <>
-          <span className="badge">{family}</span> {purpose}
-        </>
-      ),
-    },
+    { key: "family", title: t("images.catalogue.family"), width: 90, cell: ({ family }) => family },
+    { key: "purpose", title: t("images.catalogue.purpose"), card: "bare", cell: ({ purpose }) => purpose },
     {
       key: "needs",
       title: t("images.cuda"),
-      width: 220,
+      width: 260,
       cell: ({ cuda, too_old_count: count }) => (
         <span className="inline">
-          {cuda ?? <None />}
+          <DriverNeeded cuda={cuda} />
           {count > 0 && <span data-tone="warning">{t("images.catalogue.tooNew", { count })}</span>}
         </span>
       ),

@@ -15,7 +15,7 @@ import { Notice } from "../ui/Notice";
 import { type Column, Table } from "../ui/Table";
 import { CopiesDialog } from "./CopiesDialog";
 import { DeleteImage } from "./DeleteImage";
-import { byName, isId, LastUse, StartAndPull, shortId, Users } from "./marks";
+import { byName, DriverNeeded, isId, LastUse, StartAndPull, shortId, Users } from "./marks";
 import { fleetImagesQuery, type Image, setPin } from "./queries";
 
 const KINDS = {
@@ -110,7 +110,7 @@ function useColumns(): Column<Image>[] {
       cell: ({ size_bytes, server_count }) =>
         server_count > 0 ? <Figure value={size_bytes} format={formatBytes} /> : <None />,
     },
-    { key: "cuda", title: t("images.cuda"), width: 100, end: true, cell: ({ cuda }) => cuda ?? <None /> },
+    { key: "cuda", title: t("images.cuda"), width: 120, end: true, cell: ({ cuda }) => <DriverNeeded cuda={cuda} /> },
     {
       key: "used",
       title: t("images.lastUse"),

@@ -23,7 +23,11 @@ export default function ImagesPage() {
     { key: "pulls", label: t("images.pulls.title"), right: "pull.view", Body: PullsTab },
   ].filter(({ right }) => can(right));
   const pull = can("image.pull") && (
-    <Button type="primary" icon={<CloudDownloadOutlined aria-hidden />} onClick={() => openDialog(<PullDialog />)}>
+    <Button
+      type={asked === "own" ? "default" : "primary"}
+      icon={<CloudDownloadOutlined aria-hidden />}
+      onClick={() => openDialog(<PullDialog />)}
+    >
       {t("images.pulls.new")}
     </Button>
   );

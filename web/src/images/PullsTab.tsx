@@ -88,7 +88,12 @@ function Row({ pull, newest }: { pull: Pull; newest: boolean }) {
           </Action>
         </div>
       </div>
-      {open ? <Servers id={pull.id} /> : pull.reason && <p className="quiet">{pull.reason}</p>}
+      {open && <Servers id={pull.id} />}
+      {!open && pull.reason && (
+        <p className="quiet">
+          <span data-tone="bad">{t("images.pulls.failedOn", { count: pull.failed_count })}</span> {pull.reason}
+        </p>
+      )}
     </li>
   );
 }

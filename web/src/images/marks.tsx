@@ -19,6 +19,11 @@ export function LastUse({ running, last_used_at }: Image | Copy) {
   return last_used_at ? <Age time={last_used_at} /> : <span className="quiet">{t("images.unseen")}</span>;
 }
 
+export function DriverNeeded({ cuda }: { cuda: string | null }) {
+  const { t } = useTranslation();
+  return cuda ? t("images.cudaAtLeast", { cuda }) : <None />;
+}
+
 export function Users({ users, unnamed_count: count }: Image | Copy) {
   const { t } = useTranslation();
   const others = users.length > 0 ? t("images.otherContainers", { count }) : t("images.containers", { count });

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
 from gpuyard.agent.builds.maker import OWN_LABEL, NewBuild
+from gpuyard.agent.builds.narrator import Narrator
 from gpuyard.agent.edges import EdgeError, Engine
 from gpuyard.agent.journal import Entry
 from gpuyard.agent.networks import Networks
@@ -114,7 +115,7 @@ class Job:
             network=await self._bench.networks.provide(self.owner),
             order=source,
         )
-        await self._bench.engine.maker.build(new, self._say)
+        await self._bench.engine.maker.build(new, Narrator(recipe.headings(), self._say).hear)
 
     async def _base_id(self, name: str, base: Base | None) -> str:
         engine = self._bench.engine

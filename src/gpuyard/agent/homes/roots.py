@@ -100,7 +100,7 @@ def allowed_folder(path: str, settings: Settings) -> Path:
     """With no symlink left in it."""
     real = Path(os.path.realpath(path))
     if not any(real.is_relative_to(os.path.realpath(allowed)) for allowed in settings.allowed_paths):
-        raise EdgeError("path-not-allowed", f"The agent may not mount {path}; start it with --allow-path {real}.")
+        raise EdgeError("path-not-allowed", f"The server's agent needs --allow-path {real}.")
     for own in map(os.path.realpath, (settings.data, LocalRoot(settings).path)):
         if real.is_relative_to(own) or Path(own).is_relative_to(real):
             raise EdgeError("path-not-allowed", f"{path} overlaps the agent's own {own}, and is never mounted.")

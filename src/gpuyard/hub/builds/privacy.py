@@ -61,6 +61,17 @@ def check_own(db: Session, user: User, name: str) -> bool:
     return False
 
 
+def require_unambiguous(db: Session, user: User, name: str) -> None:
+    """Whoever has built `detector` means that by the word, and Docker would run a stranger's image."""
+    if "/" in name:
+        return
+    word = split_tag(name)[0]
+    own = PRESENT.where(OwnImage.owner_id == user.id, OwnImage.name.contains(f"/{word}:", autoescape=True))
+    if image := db.scalar(own.order_by(~OwnImage.name.endswith(canonical(name), autoescape=True)).limit(1)):
+        detail = f"{name} could be your own image or Docker Hub's; write {image.name}, or docker.io/library/{name}."
+        raise Invalid("image-ambiguous", detail)
+
+
 def shown_to(db: Session, actor: Actor) -> Callable[[ImageFacts], ImageFacts | None]:
     """For every list of a server's images: an own image under the name that people type, or None to hide it."""
     names = {tag_of(image.current_id): image.name for image in db.scalars(visible_to(actor)) if image.current_id}

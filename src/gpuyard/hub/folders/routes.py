@@ -19,7 +19,8 @@ _LACKS_SHOWN = 20
 
 def _lack(server: LiveServer, path: str) -> Lack:
     storage = storage_of(server)
-    reason = storage.paths.get(path) or f"Its agent needs --allow-path {path}." if storage else "Its agent is too old."
+    needs = f"The server's agent needs --allow-path {path}."
+    reason = storage.paths.get(path) or needs if storage else "Its agent is too old."
     return Lack(server_name=server.name, reason=reason)
 
 

@@ -23,7 +23,7 @@ CATALOGUE = {
         Entry(
             "pytorch/pytorch:2.7.1-cuda12.8-cudnn9-devel",
             "PyTorch",
-            "With the CUDA compiler, for packages that build their own kernels.",
+            "With the compiler, for packages that build kernels.",
             _CUDA_12_8,
         ),
         Entry("pytorch/pytorch:2.9.1-cuda13.0-cudnn9-runtime", "PyTorch", "For the newest drivers.", _CUDA_13),

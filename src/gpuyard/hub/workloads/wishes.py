@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.builds.privacy import require_unambiguous
 from gpuyard.hub.errors import Forbidden, Invalid
 from gpuyard.hub.homes import places
 from gpuyard.hub.homes.placing import NO_ROOT
@@ -23,6 +24,7 @@ from gpuyard.hub.workloads.tables import Wish
 def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) -> tuple[Wish, Project | None]:
     """`home` is for a request that does not say."""
     owner = db.get_one(User, act.actor.user_id)
+    require_unambiguous(db, owner, new.image)
     require_usable(db, owner, new.image)
     require_root_allowed(owner, bool(new.root))
     if new.server_id is not None and hub.fleet.find(new.server_id) is None:

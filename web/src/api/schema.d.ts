@@ -272,6 +272,27 @@ export interface paths {
         patch: operations["change_network_settings"];
         trace?: never;
     };
+    "/api/v1/settings/mail": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Mail Settings */
+        get: operations["get_mail_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Mail Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_mail_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/homes": {
         parameters: {
             query?: never;
@@ -1776,10 +1797,10 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Preview
-         * @description When it would start, and what would start sooner. It changes nothing.
+         * Preview Request
+         * @description When it would start, and what would start sooner. It changes nothing. 429 above 120 a minute.
          */
-        post: operations["preview"];
+        post: operations["preview_request"];
         delete?: never;
         options?: never;
         head?: never;
@@ -3498,6 +3519,11 @@ export interface components {
         };
         /** Idle */
         Idle: {
+            /**
+             * Task Id
+             * @description Where it is a task; `container_id` is then the id of its run.
+             */
+            task_id: string | null;
             /** Container Id */
             container_id: string;
             /** Container Name */
@@ -3898,6 +3924,22 @@ export interface components {
             matches: components["schemas"]["LogMatch"][];
             /** More */
             more: boolean;
+        };
+        /** MailSettings */
+        "MailSettings-Input": {
+            /**
+             * Channel
+             * @description The alert channel whose mail server sends people's notices.
+             */
+            channel?: string | null;
+        };
+        /** MailSettings */
+        "MailSettings-Output": {
+            /**
+             * Channel
+             * @description The alert channel whose mail server sends people's notices.
+             */
+            channel: string | null;
         };
         /** Maintenance */
         Maintenance: {
@@ -4338,6 +4380,11 @@ export interface components {
              * @default []
              */
             members?: string[];
+            /**
+             * Quota Gpus
+             * @description The most GPUs that its work holds at once.
+             */
+            quota_gpus?: number | null;
         };
         /** NewRegistry */
         NewRegistry: {
@@ -4833,6 +4880,11 @@ export interface components {
              * @description 0: none. Null: the default.
              */
             quota_gib?: number | null;
+            /**
+             * Quota Gpus
+             * @description The most GPUs at once. Null: the default.
+             */
+            quota_gpus?: number | null;
             /** Username */
             username: string;
             /** Password */
@@ -4981,7 +5033,10 @@ export interface components {
             idle: components["schemas"]["Idle"][];
             /** Idle Count */
             idle_count: number;
-            /** Waiting */
+            /**
+             * Waiting
+             * @description In the order of turns.
+             */
             waiting: components["schemas"]["Waiting"][];
             /** Waiting Count */
             waiting_count: number;
@@ -5562,6 +5617,8 @@ export interface components {
             name: string;
             /** Members */
             members: string[];
+            /** Quota Gpus */
+            quota_gpus: number | null;
             /**
              * Created At
              * Format: date-time
@@ -5577,6 +5634,11 @@ export interface components {
              * @description All of them: whoever is left out is removed.
              */
             members?: string[] | null;
+            /**
+             * Quota Gpus
+             * @description Null: no quota. Left out: as it is.
+             */
+            quota_gpus?: number | null;
         };
         /** Prune */
         Prune: {
@@ -6676,6 +6738,11 @@ export interface components {
             may_be_root: boolean;
             /** Quota Gib */
             quota_gib: number | null;
+            /**
+             * Quota Gpus
+             * @description Null: the default.
+             */
+            quota_gpus: number | null;
             /** Full Name */
             full_name: string | null;
             /** Email */
@@ -6717,6 +6784,11 @@ export interface components {
              * @description 0: none. Null: the default.
              */
             quota_gib?: number | null;
+            /**
+             * Quota Gpus
+             * @description The most GPUs at once. Null: the default.
+             */
+            quota_gpus?: number | null;
             /** Role */
             role?: ("viewer" | "member" | "manager" | "admin") | null;
             /** Disabled */
@@ -6801,13 +6873,21 @@ export interface components {
         };
         /** Waiting */
         Waiting: {
+            /**
+             * Task Id
+             * @description Where it is a task; `container_id` is then the id of its run.
+             */
+            task_id: string | null;
             /** Container Id */
             container_id: string;
             /** Container Name */
             container_name: string;
             /** Owner */
             owner: string;
-            /** Gpus */
+            /**
+             * Gpus
+             * @description On all its servers together.
+             */
             gpus: number;
             /** Gpu Share */
             gpu_share: number | null;
@@ -6822,6 +6902,8 @@ export interface components {
             since: string;
             /** Reason */
             reason: string | null;
+            /** Estimated Start */
+            estimated_start: string | null;
         };
         /** WakeChange */
         WakeChange: {
@@ -6891,6 +6973,12 @@ export interface components {
              * @default 0
              */
             containers: number;
+            /**
+             * Tasks
+             * @description One on several servers counts for each.
+             * @default 0
+             */
+            tasks: number;
             /** Servers */
             servers: string[];
         };
@@ -7550,6 +7638,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["NetworkSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_mail_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MailSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_mail_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MailSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MailSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -10806,7 +10956,7 @@ export interface operations {
             };
         };
     };
-    preview: {
+    preview_request: {
         parameters: {
             query?: {
                 kind?: "task" | "container";

@@ -5,6 +5,7 @@ import { type KeyboardEvent, useEffect, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useNavigate } from "react-router";
 import { serversQuery } from "../servers/queries";
+import { useTaskPlaces } from "../tasks/places";
 import { Clip } from "../ui/Clip";
 import { closeDialog, Dialog, dialogIsOpen, openDialog } from "../ui/Dialogs";
 import { useSections } from "./pages";
@@ -25,6 +26,7 @@ function JumpDialog() {
       icon: CloudServerOutlined,
       note: ip_address,
     })),
+    ...useTaskPlaces(text),
   ]
     .filter(({ title, note }) => `${title} ${note}`.toLowerCase().includes(text.trim().toLowerCase()))
     .slice(0, MOST_SHOWN);

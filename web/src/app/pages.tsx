@@ -5,6 +5,7 @@ import {
   CodeSandboxOutlined,
   CompassOutlined,
   FileTextOutlined,
+  ScheduleOutlined,
   SettingOutlined,
 } from "@ant-design/icons";
 import { lazy } from "react";
@@ -21,6 +22,9 @@ const ContainersPage = lazy(() => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));
 const OpenPage = lazy(() => import("../ports/OpenPage"));
 const ImagesPage = lazy(() => import("../images/ImagesPage"));
+const TasksPage = lazy(() => import("../tasks/TasksPage"));
+const TaskPage = lazy(() => import("../tasks/TaskPage"));
+const SweepPage = lazy(() => import("../tasks/SweepPage"));
 const FilesPage = lazy(() => import("../files/FilesPage"));
 const LogPage = lazy(() => import("../log/LogPage"));
 const SettingsPage = lazy(() => import("../settings/SettingsPage"));
@@ -36,6 +40,7 @@ export function useSections() {
     { path: "/servers", title: t("servers.title"), icon: CloudServerOutlined },
     { path: "/containers", title: t("containers.title"), icon: CodeSandboxOutlined },
     { path: "/images", title: t("images.title"), icon: BlockOutlined },
+    { path: "/tasks", title: t("tasks.title"), icon: ScheduleOutlined },
     { path: "/log", title: t("log.title"), icon: FileTextOutlined },
     { path: "/settings", title: t("settings.title"), icon: SettingOutlined, right: "user.list" },
   ];
@@ -62,6 +67,9 @@ export function Pages() {
       <Route path="containers/:id" element={<ContainerPage />} />
       <Route path="open/:id/:port/*" element={<OpenPage />} />
       <Route path="images" element={<ImagesPage />} />
+      <Route path="tasks" element={<TasksPage />} />
+      <Route path="tasks/:id" element={<TaskPage />} />
+      <Route path="sweeps/:id" element={<SweepPage />} />
       {can("home.open") && <Route path="files" element={<FilesPage />} />}
       <Route path="log" element={<LogPage />} />
       {can("user.list") && <Route path="settings" element={<SettingsPage />} />}

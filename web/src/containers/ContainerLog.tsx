@@ -12,7 +12,7 @@ const KEPT_CHARACTERS = 300_000;
 type Log = { text: string; cursor?: string };
 
 /** What a terminal would leave on screen: a progress bar redraws its line after each carriage return. */
-const asDrawn = (output: string) =>
+export const asDrawn = (output: string) =>
   stripAnsi(output)
     .split("\n")
     .map((line) => line.split("\r").findLast(Boolean) ?? "")

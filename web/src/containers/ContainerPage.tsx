@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Alert, Tabs } from "antd";
+import { Tabs } from "antd";
 import { type ComponentType, lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
@@ -10,6 +10,8 @@ import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
 import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
 import { PortsTab } from "../ports/PortsTab";
+import { ReasonAlert } from "../queue/outlook";
+import { formatDuration } from "../queue/times";
 import { SimulatedMark } from "../servers/marks";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -79,6 +81,9 @@ function ContainerFacts({ container }: { container: Container }) {
         </>
       )}
       {container.project_name && <Fact label={t("projects.field")}>{container.project_name}</Fact>}
+      {container.time_limit_s && (
+        <Fact label={t("containers.field.timeLimit")}>{formatDuration(container.time_limit_s)}</Fact>
+      )}
       <Fact label={t("containers.field.cpus")}>{cpus ? formatCount(cpus) : t("containers.fairPart")}</Fact>
       <Fact label={t("containers.field.memory")}>
         {memory_mib ? t("servers.host.gb", { gb: formatMibAsGb(memory_mib) }) : t("containers.fairPart")}
@@ -179,9 +184,7 @@ export default function ContainerPage() {
               <Pull {...container.pull} />
             </div>
           ) : (
-            container.reason && (
-              <Alert type={container.state === "failed" ? "error" : "info"} showIcon title={container.reason} />
-            )
+            <ReasonAlert work={container} failed={container.state === "failed"} />
           )}
           <MoveHomeOffer code={container.reason_code} reason={container.reason} owner={container.owner} />
           <OpenOnceRunning container={container} />

@@ -1,14 +1,15 @@
 import { useQuery } from "@tanstack/react-query";
-import { Form, InputNumber, Select } from "antd";
+import { Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatShare } from "../i18n/format";
 import { useFreeProfiles } from "../mig/useFreeProfiles";
 import { freeGpuCount } from "../servers/fleet";
 import { type Server, serversQuery } from "../servers/queries";
 import type { Asked } from "./asked";
+import { parseMib, parsesWith, typedGb } from "./typed";
 
 /** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
-export type Size = { gpus: number; part: string | number; gpu_memory_gb?: number; model: string; server_id: string };
+export type Size = { gpus: number; part: string | number; gpu_memory?: string; model: string; server_id: string };
 
 const BY_MEMORY = "memory";
 const SHARES = [1 / 2, 1 / 4, 1 / 8];
@@ -17,14 +18,14 @@ const WIDE = { width: "100%" };
 export function sizeOf(asked: Asked & { gpus?: number; model?: string }): Size {
   const { gpus = 1, gpu_share, gpu_memory_mib, mig_profile, model = "" } = asked;
   const part = gpu_memory_mib ? BY_MEMORY : (gpu_share ?? mig_profile ?? "");
-  return { gpus, part, gpu_memory_gb: gpu_memory_mib ? gpu_memory_mib / 1024 : undefined, model, server_id: "" };
+  return { gpus, part, gpu_memory: typedGb(gpu_memory_mib), model, server_id: "" };
 }
 
-export function requestOf({ gpus, part, gpu_memory_gb, model }: Size) {
+export function requestOf({ gpus, part, gpu_memory, model }: Size) {
   return {
     gpus: part ? 1 : gpus,
     gpu_share: typeof part === "number" ? part : null,
-    gpu_memory_mib: part === BY_MEMORY && gpu_memory_gb ? Math.round(gpu_memory_gb * 1024) : null,
+    gpu_memory_mib: (part === BY_MEMORY && parseMib(gpu_memory)) || null,
     mig_profile: typeof part === "string" && part && part !== BY_MEMORY ? part : null,
     gpu_models: model ? [model] : [],
   };
@@ -81,12 +82,12 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
         </Form.Item>
         {part === BY_MEMORY ? (
           <Form.Item
-            name="gpu_memory_gb"
+            name="gpu_memory"
             label={t("containers.size.gpuMemory")}
-            rules={[{ required: true }]}
+            rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
             extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
           >
-            <InputNumber min={0.25} style={WIDE} />
+            <Input autoComplete="off" />
           </Form.Item>
         ) : (
           <Form.Item
@@ -102,7 +103,11 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
         )}
       </div>
       <div className="field-pair">
-        <Form.Item name="server_id" label={t("containers.field.server")} hidden={!!onlyServerId}>
+        <Form.Item
+          name="server_id"
+          label={t("containers.field.server")}
+          hidden={!!onlyServerId || servers?.length === 1}
+        >
           <Select
             showSearch={{ optionFilterProp: "label" }}
             options={[

@@ -1,36 +1,54 @@
-import { Checkbox, Form } from "antd";
+import { Checkbox, Collapse, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
 import { offerMove } from "../homes/MoveHomeOffer";
+import { StartPreview } from "../queue/StartPreview";
+import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
+import { HostFields, hostOf, type Limits, limitsOf, TimeLimitField } from "./limits";
 import { type Container, startContainer } from "./queries";
 import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
+import { typedDuration } from "./typed";
+
+type Values = Size & Limits & HomeChoice & { wait: boolean };
 
 /** A stopped container starts as it was, or at another size. */
 export function StartAgain({ container }: { container: Container }) {
   const { t } = useTranslation();
-  const { id, name, server_name, gpu_models, home, root } = container;
+  const { user } = useSession();
+  const { id, name, image, project_id, server_name, assigned_server_id, gpu_models, home, root } = container;
   const size = sizeOf({ ...container, model: gpu_models[0] });
+  const limits = { ...hostOf(container), time_limit: typedDuration(container.time_limit_s) };
+
+  function setupOf(values: Values) {
+    // A field that is left out would stay as it was, so an emptied one is sent as null.
+    const { cpus = null, memory_mib = null, time_limit_s = null } = limitsOf(values);
+    const models = values.model === size.model && { gpu_models };
+    return { ...requestOf(values), ...models, cpus, memory_mib, time_limit_s, home: values.home };
+  }
+  const server_id = assigned_server_id ?? container.server_id;
+  const draftOf = (values: Values) => ({ ...setupOf(values), image, project_id, server_id });
+
   return (
-    <FormDialog<Size & HomeChoice & { wait: boolean }>
+    <FormDialog<Values>
       title={t("containers.startTitle", { name })}
       verb={t("containers.start")}
       width={580}
-      initialValues={{ ...size, home, root, wait: false }}
+      initialValues={{ ...size, ...limits, home, root, wait: false }}
       remedy={offerMove(container.owner)}
-      action={({ wait, home, root, ...chosen }) =>
-        startContainer(id, {
-          ...requestOf(chosen),
-          ...(chosen.model === size.model && { gpu_models }),
-          home,
-          root,
-          wait,
-        })
-      }
+      action={(values) => startContainer(id, { ...setupOf(values), root: values.root, wait: values.wait })}
     >
       {server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}
-      <SizeFields onlyServerId={container.assigned_server_id} />
-      <HomeFields wasRoot={root} />
+      <SizeFields onlyServerId={assigned_server_id} />
+      <TimeLimitField />
+      <HomeFields wasRoot={root} placed={!!assigned_server_id} />
+      <Collapse
+        ghost
+        className="more-fields"
+        items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: <HostFields /> }]}
+      />
+      {/* A preview is of the asker's own turn and quota. */}
+      {container.owner === user.username && <StartPreview kind="container" draftOf={draftOf} />}
       <Form.Item name="wait" valuePropName="checked">
         <Checkbox>{t("containers.form.wait")}</Checkbox>
       </Form.Item>

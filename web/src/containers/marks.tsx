@@ -45,7 +45,9 @@ export function Pull({ done_bytes, total_bytes }: NonNullable<Container["pull"]>
   );
 }
 
-export function ServerLink({ container: { assigned_server_id, server_name } }: { container: Container }) {
+type Placed = Pick<Container, "assigned_server_id" | "server_name">;
+
+export function ServerLink({ container: { assigned_server_id, server_name } }: { container: Placed }) {
   if (!assigned_server_id || !server_name) return <None />;
   return (
     <Link to={`/servers/${assigned_server_id}`}>

@@ -5,12 +5,12 @@ import { useSession } from "../session/useSession";
 export type HomeChoice = { home?: boolean; root?: boolean };
 
 /** For a form that starts a container. */
-export function HomeFields({ wasRoot }: { wasRoot?: boolean }) {
+export function HomeFields({ wasRoot, placed }: { wasRoot?: boolean; placed?: boolean }) {
   const { t } = useTranslation();
   const { user } = useSession();
   return (
     <>
-      <Form.Item name="home" valuePropName="checked" extra={t("homes.withHomeText")}>
+      <Form.Item name="home" valuePropName="checked" extra={!placed && t("homes.withHomeText")}>
         <Checkbox>{t("homes.withHome")}</Checkbox>
       </Form.Item>
       {(user.may_be_root || wasRoot) && (

@@ -2,7 +2,9 @@ import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
 import { Fact } from "../ui/Facts";
 
-export function MountsFact({ container: { mounts, home, root } }: { container: Container }) {
+type Mounted = Pick<Container, "mounts" | "home" | "root">;
+
+export function MountsFact({ container: { mounts, home, root } }: { container: Mounted }) {
   const { t } = useTranslation();
   return (
     <Fact label={t("homes.mounts")} wide>

@@ -17,11 +17,13 @@ import overview from "../overview/en.json";
 import ports from "../ports/en.json";
 import power from "../power/en.json";
 import projects from "../projects/en.json";
+import queue from "../queue/en.json";
 import results from "../results/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
 import ssh from "../ssh/en.json";
+import tasks from "../tasks/en.json";
 import templates from "../templates/en.json";
 import terminal from "../terminal/en.json";
 import ui from "../ui/en.json";
@@ -46,9 +48,11 @@ const en = {
   power,
   projects,
   results,
+  queue,
   servers,
   session,
   settings,
+  tasks,
   templates,
   ssh,
   terminal,

@@ -2,7 +2,7 @@ import { ArrowUpOutlined, CheckOutlined, StopOutlined, WarningFilled } from "@an
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
-import { useLocation, useNavigate } from "react-router";
+import { Link, useLocation, useNavigate } from "react-router";
 import { api, body, type Schemas } from "../api/client";
 import { formatTime } from "../i18n/format";
 import { Action } from "../ui/Action";
@@ -28,6 +28,11 @@ const OUTCOMES: Record<Entry["outcome"], Look> = {
 
 const clipped = (text: string | null) => (text ? <Clip text={text} /> : <None />);
 
+function linked({ target, target_kind, target_id }: Entry) {
+  const hasPage = target_id && (target_kind === "task" || target_kind === "sweep");
+  return hasPage ? <Link to={`/${target_kind}s/${target_id}`}>{clipped(target)}</Link> : clipped(target);
+}
+
 function useColumns(): Column<Entry>[] {
   const { t } = useTranslation();
   return [
@@ -40,7 +45,7 @@ function useColumns(): Column<Entry>[] {
     },
     { key: "actor", title: t("log.actor"), width: "9%", cell: ({ actor }) => clipped(actor) },
     { key: "action", title: t("log.action"), width: 164, cell: ({ action }) => <code>{action}</code> },
-    { key: "target", title: t("log.target"), width: "12%", cell: ({ target }) => clipped(target) },
+    { key: "target", title: t("log.target"), width: "12%", cell: linked },
     {
       key: "outcome",
       title: t("log.result"),

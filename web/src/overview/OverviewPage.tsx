@@ -6,6 +6,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { HistoryCharts } from "../history/HistoryCharts";
 import { useSession } from "../session/useSession";
+import { OwnTasks } from "../tasks/OwnTasks";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
@@ -44,6 +45,7 @@ function Glance({ overview }: { overview: Overview }) {
     <div className="overview" data-personal={personal}>
       <div className="overview-main">
         {personal && <OwnWork overview={overview} />}
+        {personal && <OwnTasks />}
         <FreeNow overview={overview} personal={personal} />
         {gpuTotal(overview) > 0 && <GpuMap overview={overview} />}
       </div>

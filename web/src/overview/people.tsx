@@ -12,13 +12,13 @@ import type { Overview } from "./queries";
 const SERVERS_NAMED = 2;
 
 /** A link only for those who may open it. */
-function Work({ container_id, container_name, owner }: Overview["idle" | "waiting"][number]) {
+function Work({ container_id, container_name, task_id, owner }: Overview["idle" | "waiting"][number]) {
   const { user, can } = useSession();
   const name = <Clip text={container_name} />;
   return (
     <>
       {owner === user.username || can("everyone.manage") ? (
-        <Link className="row-link" to={`/containers/${container_id}`}>
+        <Link className="row-link" to={task_id ? `/tasks/${task_id}` : `/containers/${container_id}`}>
           {name}
         </Link>
       ) : (
@@ -99,7 +99,13 @@ export function IdleWork({ overview: { idle, idle_count } }: { overview: Overvie
 export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "waiting" | "waiting_count">) => {
   const { t } = useTranslation();
   return (
-    <Card className="people" title={t("overview.waiting.title")} count={waiting_count} tone="accent">
+    <Card
+      className="people"
+      title={t("overview.waiting.title")}
+      count={waiting_count}
+      tone="accent"
+      beside={<Link to="/tasks?tab=queue">{t("queue.title")}</Link>}
+    >
       <CardList leftOut={waiting_count - waiting.length} emptyText={t("overview.waiting.none")}>
         {waiting.map((work) => (
           <li key={work.container_id}>

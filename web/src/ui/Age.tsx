@@ -1,7 +1,7 @@
 import { formatAge, formatTime } from "../i18n/format";
 import { createStore } from "./store";
 
-const nowMs = createStore(Date.now());
+export const nowMs = createStore(Date.now());
 setInterval(() => nowMs.set(Date.now()), 1000);
 
 export function Age({ time }: { time: string }) {

@@ -9,12 +9,14 @@ type Props = {
   /** Names the target. */
   title: string;
   verb: string;
+  /** For the way back, where the verb itself is to cancel. */
+  backText?: string;
   action: () => Promise<unknown>;
   /** Names the cost. */
   children: ReactNode;
 };
 
-export function Confirm({ title, verb, action, children }: Props) {
+export function Confirm({ title, verb, backText, action, children }: Props) {
   const { t } = useTranslation();
   const { mutate, error, isPending } = useMutation({ mutationFn: action });
   return (
@@ -23,7 +25,7 @@ export function Confirm({ title, verb, action, children }: Props) {
       <Refusal error={error} />
       <DialogButtons>
         <Button data-autofocus onClick={closeDialog}>
-          {t("ui.cancel")}
+          {backText ?? t("ui.cancel")}
         </Button>
         <Button type="primary" danger loading={isPending} onClick={() => mutate(undefined, { onSuccess: closeDialog })}>
           {verb}

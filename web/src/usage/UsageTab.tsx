@@ -13,6 +13,7 @@ import "../history/history.css";
 import "./usage.css";
 
 type Figure = keyof Usage["limits"];
+type Work = Pick<Container, "gpus" | "gpu_share" | "gpu_memory_mib" | "mig_profile">;
 type Holding = "enforced" | "watched" | "none";
 
 const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
@@ -29,11 +30,11 @@ const LOOKS: Record<Holding, Look> = {
   none: { tone: "quiet", icon: MinusCircleOutlined },
 };
 
-function limitOf(figure: Figure, container: Container, { share_grace_s }: Usage): [Holding, string] {
+function limitOf(figure: Figure, work: Work, { share_grace_s }: Usage): [Holding, string] {
   if (figure === "cpus") return ["enforced", t("usage.limit.cpus")];
   if (figure === "memory_mib") return ["enforced", t("usage.limit.memory")];
-  if (container.mig_profile) return ["enforced", t("usage.limit.mig")];
-  if (!container.gpu_share && !container.gpu_memory_mib) return ["enforced", t("usage.limit.whole")];
+  if (work.mig_profile) return ["enforced", t("usage.limit.mig")];
+  if (!work.gpu_share && !work.gpu_memory_mib) return ["enforced", t("usage.limit.whole")];
   if (figure === "gpu_percent") return ["none", t("usage.limit.turns")];
   return [
     "watched",
@@ -41,7 +42,7 @@ function limitOf(figure: Figure, container: Container, { share_grace_s }: Usage)
   ];
 }
 
-function Chart({ figure, container, usage }: { figure: Figure; container: Container; usage: Usage }) {
+function Chart({ figure, work, usage }: { figure: Figure; work: Work; usage: Usage }) {
   const { samples, limits } = usage;
   const { unit, format, leastTop } = AXES[figure];
   const [pointed, setPointed] = useState<number | null>(null);
@@ -55,7 +56,7 @@ function Chart({ figure, container, usage }: { figure: Figure; container: Contai
   const limit = limits[figure] && limits[figure] / unit;
   const value = values.at(pointed ?? -1);
   const title = t(`usage.figure.${figure}`);
-  const [holding, how] = limitOf(figure, container, usage);
+  const [holding, how] = limitOf(figure, work, usage);
   const at = pointed !== null && samples[pointed]?.at;
   return (
     <section className="panel usage" aria-label={title}>
@@ -76,22 +77,28 @@ function Chart({ figure, container, usage }: { figure: Figure; container: Contai
   );
 }
 
+export function UsageCharts({ work, usage }: { work: Work; usage: Usage }) {
+  const figures = (Object.keys(AXES) as Figure[]).slice(work.gpus > 0 ? 0 : 2);
+  return (
+    <div className="history">
+      <div className="charts">
+        {figures.map((figure) => (
+          <Chart key={figure} {...{ figure, work, usage }} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
 /** What a container uses against what it was given, and what holds it to that. */
 export default function UsageTab({ container }: { container: Container }) {
-  const figures = (Object.keys(AXES) as Figure[]).slice(container.gpus > 0 ? 0 : 2);
   return (
     <Loaded query={useQuery(usageQuery(container))}>
       {(usage) =>
         usage.samples.length === 0 && container.state !== "running" ? (
           <Notice icon={LineChartOutlined} title={t("usage.empty")} text={t("usage.emptyText")} />
         ) : (
-          <div className="history">
-            <div className="charts">
-              {figures.map((figure) => (
-                <Chart key={figure} {...{ figure, container, usage }} />
-              ))}
-            </div>
-          </div>
+          <UsageCharts work={container} usage={usage} />
         )
       }
     </Loaded>

@@ -1,0 +1,69 @@
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.hub.harness import ok
+from tests.tasks.story import submit
+from tests.web.pages import MARKUP, add_user, button, cell, link, row, simulate
+
+
+def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_timeline(page, visit, hub, spawn):
+    simulate(spawn, hub, servers=1, gpus=2)
+    hub.await_state(hub.run(name="notebook", time_limit_s=7200), "running")
+    token = add_user(hub, "member1", "member")
+    dialog = page.get_by_role("dialog")
+    outlook = dialog.locator(".start-preview")
+
+    def fill(label, text):
+        dialog.get_by_label(label, exact=True).fill(text)
+
+    visit("/tasks?tab=sweeps", token)
+    expect(page.get_by_text("gpuyard submit")).to_be_visible()
+    button(page, "Submit sweep").click()
+    fill("Image", "busybox")
+    fill("Name", "search")
+    fill("Command", "{program} {word}")
+    # On a simulated server `sleep` ends, and `echo` prints its words and runs into the time limit.
+    fill("Parameters", f'program = sleep, echo\nword = 0, "1, {MARKUP}"')
+    expect(dialog).to_contain_text("4 runs.")
+    fill("Time limit", "1:30")
+    expect(dialog).to_contain_text("Give a time with its unit")
+    fill("Time limit", "0:00:01")
+    fill("GPUs", "3")
+    expect(outlook).to_contain_text("It could never start as it is.")
+    button(outlook, re.compile("^2 GPUs at about")).click()
+    expect(outlook).to_contain_text("Likely to start at about")
+    button(outlook, "1 GPU now").click()
+    expect(outlook).to_have_text("It can start now.")
+    button(dialog, "Submit").click()
+
+    progress = page.locator(".sweep-progress")
+    expect(progress).to_have_text(re.compile("1 succeeded3 failed4 of 4 ended"))
+    expect(cell(row(page, "search-4"), "word")).to_have_text(f"1, {MARKUP}")
+    button(page, "Retry the failed").click()
+    link(page, "search-4").click()
+    expect(page.get_by_role("log")).to_have_text(f"1, {MARKUP}")
+    expect(page.get_by_role("combobox", name="Attempt")).to_be_attached()
+    expect(page.get_by_role("region", name="What it used")).to_contain_text("It needs longer.")
+    page.get_by_role("searchbox", name="Search the log").fill("BOLD")
+    expect(page.locator("mark")).to_have_text("bold")
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert Path(download.value.path()).read_text() == f"1, {MARKUP}\n"
+
+    wide = submit(hub.client(token), name="wide", gpus=2, time_limit_s=3600)
+    link(page, "Task").click()
+    expect(row(page, "wide")).to_contain_text("Likely to start at about")
+    expect(link(page, "search-4")).to_have_count(0)
+    page.get_by_role("tab", name="Queue").click()
+    timeline = page.locator(".timeline")
+    button(timeline, re.compile("^notebook")).hover()  # another's work is no link
+    expect(page.get_by_role("tooltip")).to_contain_text("A container of admin")
+    forecast = link(timeline, re.compile("^wide, .*likely here from"))
+    expect(forecast).to_have_count(2)
+    forecast.first.click()
+    button(page, "Cancel").click()
+    button(dialog, "Cancel the task").click()
+    expect(button(page, "Run again")).to_be_visible()
+    assert ok(hub.admin.get(f"/tasks/{wide['id']}"))["state"] == "cancelled"

@@ -1,0 +1,65 @@
+import { useTranslation } from "react-i18next";
+import { Link } from "react-router";
+import type { Schemas } from "../api/client";
+import { formatCount } from "../i18n/format";
+import { Age } from "../ui/Age";
+import { Clip } from "../ui/Clip";
+import { byId, type Column, Table } from "../ui/Table";
+import { about } from "./outlook";
+import { pageOf } from "./queries";
+import { formatDuration } from "./times";
+
+type Waiter = Schemas["Waiter"];
+
+export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
+  const { t } = useTranslation();
+  const columns: Column<Waiter>[] = [
+    {
+      key: "name",
+      title: t("queue.turn"),
+      width: "20%",
+      card: "bare",
+      cell: (work) => (
+        <div className="container-name">
+          <span className="quiet end turn">{formatCount(work.position)}</span>
+          {work.mine ? (
+            <Link className="row-link" to={pageOf(work)}>
+              <Clip text={work.name} />
+            </Link>
+          ) : (
+            <Clip className="row-name" text={work.name} />
+          )}
+          {work.kind === "container" && <span className="badge">{t("containers.title")}</span>}
+          {work.urgent && <span className="badge">{t("tasks.field.urgent")}</span>}
+        </div>
+      ),
+    },
+    { key: "owner", title: t("containers.field.owner"), width: "9%", cell: ({ owner }) => <Clip text={owner} /> },
+    {
+      key: "size",
+      title: t("containers.size.part"),
+      width: "15%",
+      cell: ({ label, time_limit_s }) =>
+        time_limit_s ? t("queue.sizeFor", { size: label, duration: formatDuration(time_limit_s) }) : label,
+    },
+    { key: "since", title: t("queue.since"), width: 128, cell: ({ since }) => <Age time={since} /> },
+    {
+      key: "start",
+      title: t("queue.likelyStart"),
+      width: 180,
+      cell: ({ estimated_start }) =>
+        estimated_start ? about(estimated_start) : <span className="quiet">{t("queue.cannotBeKnown")}</span>,
+    },
+    {
+      key: "reason",
+      title: t("queue.why"),
+      card: "bare",
+      cell: ({ reason, estimate_unknown }) => (
+        <small className="quiet why">
+          {reason} {estimate_unknown}
+        </small>
+      ),
+    },
+  ];
+  return <Table label={t("queue.waiting")} rows={waiting} rowKey={byId} columns={columns} />;
+}

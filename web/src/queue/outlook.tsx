@@ -1,0 +1,30 @@
+import { Alert } from "antd";
+import { t } from "i18next";
+import { formatMoment } from "./times";
+
+type Outlook = { reason: string | null; estimated_start?: string | null; estimate_unknown?: string | null };
+
+const SOON_MS = 60_000;
+
+export const about = (time: string) =>
+  Date.parse(time) - Date.now() < SOON_MS ? t("queue.shortly") : t("queue.atAbout", { time: formatMoment(time) });
+
+/** Nothing for work that does not wait. */
+export const likelyStart = ({ estimated_start, estimate_unknown }: Outlook) =>
+  estimated_start
+    ? t("queue.likely", { when: about(estimated_start) })
+    : estimate_unknown
+      ? t("queue.startUnknown")
+      : null;
+
+/** Why work is in its state and, while it waits, until when. */
+export function ReasonAlert({ work, failed }: { work: Outlook; failed: boolean }) {
+  const start = likelyStart(work);
+  if (!work.reason && !start) return null;
+  const title = (
+    <>
+      {work.reason} {start && <b>{start}</b>} {work.estimate_unknown}
+    </>
+  );
+  return <Alert type={failed ? "error" : "info"} showIcon title={title} />;
+}

@@ -1,0 +1,182 @@
+import { Checkbox, Collapse, Form, InputNumber, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { useNavigate } from "react-router";
+import { CommandField, EnvironmentField, NameField, ProjectField } from "../containers/fields";
+import { HostFields, type Limits, limitsOf, TimeLimitField } from "../containers/limits";
+import { requestOf, type Size, SizeFields, sizeOf } from "../containers/SizeFields";
+import { parseCommand, parseEnvironment } from "../containers/typed";
+import { ImageSelect } from "../images/ImageSelect";
+import { StartPreview } from "../queue/StartPreview";
+import { useSession } from "../session/useSession";
+import { FormDialog } from "../ui/FormDialog";
+import type { Sort } from "./NoneYet";
+import { parseSweep } from "./parameters";
+import { addSchedule, type New, submitSweep, submitTask } from "./queries";
+import { type SweepChoice, SweepFields } from "./SweepFields";
+import { CronField, TIME_ZONE, type WhenChoice, WhenFields } from "./WhenFields";
+
+type Values = Size &
+  Limits &
+  SweepChoice &
+  WhenChoice & {
+    image?: string;
+    command?: string;
+    name?: string;
+    project_id: string;
+    env?: string;
+    servers: number;
+    priority: number | null;
+    retries: number | null;
+    home: "" | "with" | "without";
+    preemptible?: boolean;
+    urgent?: boolean;
+    root?: boolean;
+  };
+
+/** All that bears on when it starts. */
+function draftOf(values: Values) {
+  const { after, start_at } = values.cron?.trim() ? ({} as WhenChoice) : values;
+  return {
+    ...requestOf(values),
+    ...limitsOf(values),
+    image: values.image?.trim() || undefined,
+    servers: values.servers,
+    server_id: values.server_id || undefined,
+    project_id: values.project_id || undefined,
+    priority: values.priority ?? 0,
+    preemptible: values.preemptible,
+    urgent: values.urgent,
+    home: values.home ? values.home === "with" : undefined,
+    after: after?.map(({ value }) => value),
+    start_at: start_at ? new Date(start_at).toISOString() : undefined,
+  };
+}
+
+const taskOf = (values: Values): New<"NewTask"> => ({
+  ...draftOf(values),
+  image: values.image?.trim() ?? "",
+  name: values.name?.trim() || undefined,
+  command: parseCommand(values.command),
+  env: parseEnvironment(values.env),
+  retries: values.retries ?? 0,
+  root: values.root,
+});
+
+function MoreFields() {
+  const { t } = useTranslation();
+  const { user, can } = useSession();
+  return (
+    <>
+      <div className="field-pair">
+        <Form.Item name="priority" label={t("tasks.field.priority")} extra={t("tasks.form.priorityHint")}>
+          <InputNumber min={-100} max={100} precision={0} />
+        </Form.Item>
+        <Form.Item name="retries" label={t("tasks.field.retries")} extra={t("tasks.form.retriesHint")}>
+          <InputNumber min={0} max={100} precision={0} />
+        </Form.Item>
+      </div>
+      <Form.Item name="preemptible" valuePropName="checked" extra={t("tasks.form.preemptibleHint")}>
+        <Checkbox>{t("tasks.field.preemptible")}</Checkbox>
+      </Form.Item>
+      {can("everyone.manage") && (
+        <Form.Item name="urgent" valuePropName="checked" extra={t("tasks.form.urgentHint")}>
+          <Checkbox>{t("tasks.field.urgent")}</Checkbox>
+        </Form.Item>
+      )}
+      <HostFields />
+      <EnvironmentField />
+      <Form.Item name="home" label={t("tasks.field.home")}>
+        <Select
+          options={[
+            { value: "", label: t("tasks.form.homeIfShared") },
+            { value: "with", label: t("tasks.form.homeWith") },
+            { value: "without", label: t("tasks.form.homeWithout") },
+          ]}
+        />
+      </Form.Item>
+      {user.may_be_root && (
+        <Form.Item name="root" valuePropName="checked" extra={t("homes.asRootText")}>
+          <Checkbox>{t("homes.asRoot")}</Checkbox>
+        </Form.Item>
+      )}
+    </>
+  );
+}
+
+/** One form for a task, a sweep and a schedule. `sort` chooses which fields stand outside "More options". */
+export function SubmitTask({ sort }: { sort: Sort }) {
+  const { t } = useTranslation();
+  const navigate = useNavigate();
+  const [form] = Form.useForm<Values>();
+  const swept = !!Form.useWatch("shape", form);
+  const scheduled = !!Form.useWatch("cron", form)?.trim() || sort === "schedules";
+
+  async function submit(values: Values) {
+    const task = taskOf(values);
+    if (values.cron?.trim()) {
+      await addSchedule({ ...task, cron: values.cron.trim(), time_zone: TIME_ZONE });
+      navigate("/tasks?tab=schedules");
+    } else if (values.shape) {
+      const { grid, runs } = parseSweep(values.shape, values.parameters);
+      navigate(`/sweeps/${(await submitSweep({ ...task, grid, runs, max_running: values.max_running })).id}`);
+    } else navigate(`/tasks/${(await submitTask(task)).id}`);
+  }
+
+  const more = (
+    <>
+      {sort === "tasks" && !scheduled && <SweepFields />}
+      {!scheduled && <WhenFields />}
+      {sort === "tasks" && !swept && <CronField />}
+      <MoreFields />
+    </>
+  );
+  return (
+    <FormDialog<Values>
+      title={t(`tasks.new.${sort}`)}
+      verb={scheduled ? t("tasks.form.schedule") : t("tasks.form.submit")}
+      width={580}
+      form={form}
+      initialValues={{
+        ...sizeOf({}),
+        servers: 1,
+        priority: 0,
+        retries: 0,
+        project_id: "",
+        home: "",
+        shape: sort === "sweeps" ? "grid" : "",
+      }}
+      action={submit}
+    >
+      <div className="task-form">
+        <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
+          <ImageSelect autoFocus />
+        </Form.Item>
+        <CommandField />
+        {sort === "sweeps" && <SweepFields />}
+        {sort === "schedules" && <CronField required />}
+        <SizeFields />
+        <div className="field-pair">
+          <TimeLimitField />
+          <Form.Item
+            name="servers"
+            label={t("tasks.field.servers")}
+            extra={t("tasks.form.serversHint")}
+            rules={[{ required: true }]}
+          >
+            <InputNumber min={1} max={256} precision={0} />
+          </Form.Item>
+        </div>
+        <div className="field-pair">
+          <NameField />
+          <ProjectField />
+        </div>
+        <Collapse
+          ghost
+          className="more-fields"
+          items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: more }]}
+        />
+        <StartPreview kind="task" draftOf={draftOf} later={scheduled} />
+      </div>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,67 @@
+import { Form, Input, InputNumber, Segmented } from "antd";
+import { useTranslation } from "react-i18next";
+import { parsesWith } from "../containers/typed";
+import { MAX_RUNS, parseSweep, type Shape } from "./parameters";
+
+export type SweepChoice = { shape: Shape; parameters?: string; max_running?: number | null };
+
+const EXAMPLES = { grid: "lr = 0.1, 0.01\nseed = 1, 2, 3", list: "lr=0.1 model=small\nlr=0.01 model=large" };
+
+function sweepSoFar(shape: Shape, typed?: string) {
+  try {
+    return parseSweep(shape, typed);
+  } catch {
+    return undefined; // the field's rule says why
+  }
+}
+
+export function SweepFields() {
+  const { t } = useTranslation();
+  const form = Form.useFormInstance<SweepChoice>();
+  const shape = Form.useWatch("shape", form);
+  const sweep = sweepSoFar(shape, Form.useWatch("parameters", form));
+  const count = sweep && (
+    <>
+      <b>{t("tasks.form.runs", { count: sweep.count })}</b>{" "}
+      {t("tasks.form.placeholders", { names: sweep.names.map((name) => `{${name}}`).join(" ") })}
+    </>
+  );
+  return (
+    <>
+      <div className="field-pair">
+        <Form.Item name="shape" label={t("tasks.sweep.title")}>
+          <Segmented
+            block
+            options={[
+              { value: "", label: t("tasks.form.single") },
+              { value: "grid", label: t("tasks.form.shape.grid") },
+              { value: "list", label: t("tasks.form.shape.list") },
+            ]}
+          />
+        </Form.Item>
+        {shape && (
+          <Form.Item name="max_running" label={t("tasks.sweep.atOnce")}>
+            <InputNumber min={1} max={MAX_RUNS} precision={0} placeholder={t("tasks.sweep.asManyAsFit")} />
+          </Form.Item>
+        )}
+      </div>
+      {shape && (
+        <Form.Item
+          name="parameters"
+          label={t("tasks.field.parameters")}
+          dependencies={["shape"]}
+          extra={count ?? t(`tasks.form.shapeHint.${shape}`)}
+          rules={[parsesWith((typed) => parseSweep(form.getFieldValue("shape"), typed))]}
+        >
+          <Input.TextArea
+            className="mono"
+            autoSize={{ minRows: 2, maxRows: 10 }}
+            placeholder={EXAMPLES[shape]}
+            spellCheck={false}
+            autoCapitalize="none"
+          />
+        </Form.Item>
+      )}
+    </>
+  );
+}

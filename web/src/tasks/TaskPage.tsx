@@ -1,0 +1,88 @@
+import { useQuery } from "@tanstack/react-query";
+import { Tabs } from "antd";
+import { lazy, Suspense } from "react";
+import { useTranslation } from "react-i18next";
+import { useParams } from "react-router";
+import { Pull } from "../containers/marks";
+import { MoveHomeOffer } from "../homes/MoveHomeOffer";
+import { ReasonAlert } from "../queue/outlook";
+import { SimulatedMark } from "../servers/marks";
+import { Loaded, TableSkeleton } from "../ui/Loaded";
+import { Page } from "../ui/Page";
+import { useUrlState } from "../ui/useUrlState";
+import { AttemptsTab } from "./AttemptsTab";
+import { TaskActions } from "./actions";
+import { TaskState } from "./marks";
+import { OutputsTab } from "./OutputsTab";
+import { hasEnded, sweepQuery, type Task, taskQuery } from "./queries";
+import { TaskFacts } from "./TaskFacts";
+import { TaskLog } from "./TaskLog";
+import { Used } from "./Used";
+
+const UsageTab = lazy(() => import("./UsageTab"));
+
+function Summary({ task }: { task: Task }) {
+  return (
+    <>
+      <TaskFacts task={task} />
+      {hasEnded(task) && <Used task={task} />}
+      <TaskLog task={task} />
+    </>
+  );
+}
+
+function TaskView({ task }: { task: Task }) {
+  const { t } = useTranslation();
+  const [asked, setAsked] = useUrlState("tab", "summary");
+  const sweep = useQuery({ ...sweepQuery(task.sweep_id ?? ""), enabled: !!task.sweep_id }).data;
+  const tabs = [
+    { key: "summary", label: t("containers.summary"), Body: Summary },
+    { key: "outputs", label: t("tasks.outputs.title"), Body: OutputsTab },
+    ...(task.runs.length > 0 ? [{ key: "attempts", label: t("tasks.attempts"), Body: AttemptsTab }] : []),
+    ...(task.state === "running" ? [{ key: "usage", label: t("usage.title"), Body: UsageTab }] : []),
+  ];
+  return (
+    <Page
+      title={task.name}
+      parent={sweep ? { to: `/sweeps/${sweep.id}`, title: sweep.name } : { to: "/tasks", title: t("tasks.title") }}
+      beside={
+        <>
+          <TaskState state={task.state} />
+          {task.attempt > 1 && <span className="badge">{t("tasks.attemptNumber", { attempt: task.attempt })}</span>}
+          <SimulatedMark simulated={task.simulated} />
+        </>
+      }
+      actions={<TaskActions task={task} />}
+    >
+      {task.pull ? (
+        <div className="panel pull-panel">
+          <Pull {...task.pull} />
+        </div>
+      ) : (
+        <ReasonAlert work={task} failed={task.state === "failed"} />
+      )}
+      <MoveHomeOffer code={task.reason_code} reason={task.reason} owner={task.owner} />
+      <Tabs
+        destroyOnHidden
+        activeKey={tabs.find(({ key }) => key === asked)?.key ?? "summary"}
+        onChange={setAsked}
+        items={tabs.map(({ key, label, Body }) => ({
+          key,
+          label,
+          children: (
+            <div className="stack">
+              <Suspense fallback={<TableSkeleton />}>
+                <Body task={task} />
+              </Suspense>
+            </div>
+          ),
+        }))}
+      />
+    </Page>
+  );
+}
+
+export default function TaskPage() {
+  const { id = "" } = useParams();
+  return <Loaded query={useQuery(taskQuery(id))}>{(task) => <TaskView key={id} task={task} />}</Loaded>;
+}

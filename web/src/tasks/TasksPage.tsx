@@ -1,0 +1,56 @@
+import { ScheduleOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Tabs } from "antd";
+import { useTranslation } from "react-i18next";
+import { useSearchParams } from "react-router";
+import { QueueTab } from "../queue/QueueTab";
+import { Page } from "../ui/Page";
+import { NoneYet, SubmitButton } from "./NoneYet";
+import { sweepsQuery } from "./queries";
+import { SchedulesTab } from "./SchedulesTab";
+import { SweepsTab, SweepTable } from "./SweepsTab";
+import { TaskList } from "./TaskList";
+
+const MOST_SWEEPS = 3;
+
+/** The newest sweeps that are under way stand above the single tasks. */
+function TasksTab() {
+  const sweeps = useQuery(sweepsQuery()).data?.items.filter(({ ended_at }) => !ended_at) ?? [];
+  return (
+    <>
+      {sweeps.length > 0 && <SweepTable sweeps={sweeps.slice(0, MOST_SWEEPS)} />}
+      <TaskList wanted={{ in_sweep: false }} empty={<NoneYet sort="tasks" icon={ScheduleOutlined} />} />
+    </>
+  );
+}
+
+export default function TasksPage() {
+  const { t } = useTranslation();
+  const [params, setParams] = useSearchParams();
+  const tabs = [
+    { key: "tasks", label: t("tasks.tab.tasks"), Body: TasksTab },
+    { key: "sweeps", label: t("tasks.tab.sweeps"), Body: SweepsTab },
+    { key: "schedules", label: t("tasks.tab.schedules"), Body: SchedulesTab },
+    { key: "queue", label: t("queue.title"), Body: QueueTab },
+  ] as const;
+  const active = tabs.find(({ key }) => key === params.get("tab"))?.key ?? "tasks";
+  return (
+    <Page title={t("tasks.title")} actions={<SubmitButton sort={active === "queue" ? "tasks" : active} />}>
+      <Tabs
+        destroyOnHidden
+        activeKey={active}
+        // One tab's filters and cursor mean nothing to another.
+        onChange={(tab) => setParams(tab === "tasks" ? {} : { tab }, { replace: true })}
+        items={tabs.map(({ key, label, Body }) => ({
+          key,
+          label,
+          children: (
+            <div className="stack">
+              <Body />
+            </div>
+          ),
+        }))}
+      />
+    </Page>
+  );
+}

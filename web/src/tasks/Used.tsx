@@ -1,0 +1,78 @@
+import { BulbOutlined } from "@ant-design/icons";
+import { t } from "i18next";
+import { formatShare } from "../i18n/format";
+import { formatDuration } from "../queue/times";
+import { Bar } from "../ui/figures";
+import { Status } from "../ui/Status";
+import type { Run, Task } from "./queries";
+
+const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 }).format;
+const gb = (mib: number) => t("containers.size.gb", { gb: Number((mib / 1024).toFixed(mib < 1024 ? 2 : 1)) });
+
+type Figure = { label: string; used: number | null; given: number | null; format: (value: number) => string };
+
+/** Of a task on several servers, the member that used most. */
+function figuresOf(task: Task, runs: Run[]): Figure[] {
+  function most(read: (run: Run) => number | null | undefined) {
+    const known = runs.flatMap((run) => read(run) ?? []);
+    return known.length === runs.length ? Math.max(...known) : null;
+  }
+  const took = ({ started_at, ended_at }: Run) =>
+    started_at && ended_at ? (Date.parse(ended_at) - Date.parse(started_at)) / 1000 : null;
+  const figures: Figure[] = [
+    {
+      label: t("tasks.used.gpu"),
+      used: most(({ used }) => used?.mean.gpu_percent),
+      given: 100,
+      format: (percent) => formatShare(Math.round(percent) / 100),
+    },
+    {
+      label: t("tasks.used.gpuMemory"),
+      used: most(({ used }) => used?.peak.gpu_memory_mib),
+      given: most(({ given }) => given?.gpu_memory_mib),
+      format: gb,
+    },
+    {
+      label: t("tasks.used.cpus"),
+      used: most(({ used }) => used?.mean.cpus),
+      given: most(({ given }) => given?.cpus),
+      format: number,
+    },
+    {
+      label: t("tasks.used.memory"),
+      used: most(({ used }) => used?.peak.memory_mib),
+      given: most(({ given }) => given?.memory_mib),
+      format: gb,
+    },
+    { label: t("tasks.used.time"), used: most(took), given: task.time_limit_s, format: formatDuration },
+  ];
+  return figures.slice(task.gpus > 0 ? 0 : 2);
+}
+
+/** What an ended task used against what it asked for, and what to ask for next time. */
+export function Used({ task }: { task: Task }) {
+  const runs = task.runs.filter(({ attempt }) => attempt === task.attempt);
+  if (!runs.some(({ used }) => used) && task.advice.length === 0) return null;
+  return (
+    <section className="panel task-used" aria-label={t("tasks.used.title")}>
+      <h2>{t("tasks.used.title")}</h2>
+      <dl>
+        {figuresOf(task, runs).map(({ label, used, given, format }) => (
+          <div key={label} data-tone="accent">
+            <dt className="quiet">{label}</dt>
+            <dd>
+              {used === null ? <span className="quiet">{t("ui.unknown")}</span> : <strong>{format(used)}</strong>}{" "}
+              {!!given && <span className="quiet">{t("usage.of", { limit: format(given) })}</span>}
+            </dd>
+            {used !== null && !!given && <Bar percent={Math.min(100, (100 * used) / given)} />}
+          </div>
+        ))}
+      </dl>
+      {task.advice.map(({ field, text }) => (
+        <Status key={field} tone="accent" icon={BulbOutlined}>
+          {text}
+        </Status>
+      ))}
+    </section>
+  );
+}

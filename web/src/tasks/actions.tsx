@@ -1,0 +1,90 @@
+import { useMutation } from "@tanstack/react-query";
+import { App } from "antd";
+import { useTranslation } from "react-i18next";
+import { useNavigate } from "react-router";
+import { useSession } from "../session/useSession";
+import { Action, type ActionProps } from "../ui/Action";
+import { Confirm } from "../ui/Confirm";
+import { openDialog } from "../ui/Dialogs";
+import { cancelSweep, cancelTask, hasEnded, retrySweep, runAgain, type Sweep, type Task } from "./queries";
+
+/** A button that acts at once, and says so if it is refused. */
+export function AtOnce({ action, ...props }: ActionProps & { action: () => Promise<unknown> }) {
+  const { message } = App.useApp();
+  const { mutate, isPending } = useMutation({
+    mutationFn: action,
+    onError: (error) => void message.error(error.message),
+  });
+  return <Action {...props} loading={isPending} onClick={() => mutate()} />;
+}
+
+export function Whose({ owner }: { owner: string }) {
+  const { t } = useTranslation();
+  return owner !== useSession().user.username && <b>{t("containers.othersOwn", { owner })} </b>;
+}
+
+export function TaskActions({ task, ...look }: ActionProps & { task: Task }) {
+  const { id, name, owner, state } = task;
+  const { t } = useTranslation();
+  const { can, user } = useSession();
+  const navigate = useNavigate();
+  const confirm = () =>
+    openDialog(
+      <Confirm
+        title={t("tasks.cancelTitle", { name })}
+        verb={t("tasks.cancelVerb")}
+        backText={t("tasks.keep")}
+        action={() => cancelTask(id)}
+      >
+        <Whose owner={owner} />
+        {state === "queued" ? t("containers.stopQueuedCost") : t("tasks.cancelCost")} {t("tasks.cancelFollowers")}
+      </Confirm>,
+    );
+  if (hasEnded(task))
+    return (
+      can("task.submit") &&
+      owner === user.username && (
+        <AtOnce {...look} action={async () => navigate(`/tasks/${(await runAgain(id)).id}`)}>
+          {t("tasks.again")}
+        </AtOnce>
+      )
+    );
+  return (
+    can("task.cancel") && (
+      <Action {...look} danger blockedBy={state === "cancelling" && t("containers.beingStopped")} onClick={confirm}>
+        {t("ui.cancel")}
+      </Action>
+    )
+  );
+}
+
+export function SweepActions({ sweep: { id, name, owner, counts }, ...look }: ActionProps & { sweep: Sweep }) {
+  const { t } = useTranslation();
+  const { can } = useSession();
+  const confirm = () =>
+    openDialog(
+      <Confirm
+        title={t("tasks.cancelTitle", { name })}
+        verb={t("tasks.sweep.cancel")}
+        backText={t("tasks.keep")}
+        action={() => cancelSweep(id)}
+      >
+        <Whose owner={owner} />
+        {t("tasks.sweep.cancelCost", counts)}
+      </Confirm>,
+    );
+  return (
+    <>
+      {can("task.submit") && counts.failed > 0 && (
+        <AtOnce {...look} action={() => retrySweep(id)}>
+          {t("tasks.sweep.retry")}
+        </AtOnce>
+      )}
+      {can("task.cancel") && counts.queued + counts.running > 0 && (
+        <Action {...look} danger onClick={confirm}>
+          {t("tasks.sweep.cancel")}
+        </Action>
+      )}
+    </>
+  );
+}

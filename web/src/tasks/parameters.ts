@@ -1,0 +1,65 @@
+import { t } from "i18next";
+import { split } from "shlex";
+
+export const MAX_RUNS = 2000;
+
+export type Shape = "" | "grid" | "list";
+
+const NAMED = /^([A-Za-z_]\w*)\s*[=:]\s*(.*)$/s;
+const VALUE = /\s*("[^"]*"|'[^']*'|[^,]+)/g;
+
+const linesOf = (typed: string) =>
+  typed
+    .split("\n")
+    .map((text, index) => ({ text: text.trim(), line: index + 1 }))
+    .filter(({ text }) => text && !text.startsWith("#"));
+
+function once<Value>(pairs: (readonly [string, Value])[]) {
+  const twice = pairs.find(([name], index) => pairs.findIndex(([other]) => other === name) < index);
+  if (twice) throw new Error(t("tasks.form.twice", { name: twice[0] }));
+  return Object.fromEntries(pairs);
+}
+
+/** A line for each parameter: `lr = 0.1, 0.01`, with or without the brackets of YAML. */
+function parseGrid(typed: string) {
+  return once(
+    linesOf(typed).map(({ text, line }) => {
+      const [, name, list = ""] = text.match(NAMED) ?? [];
+      const values = [...list.replace(/^\[(.*)\]$/, "$1").matchAll(VALUE)].flatMap(([, value = ""]) =>
+        value.trim() ? [value.trim().replace(/^(["'])(.*)\1$/, "$2")] : [],
+      );
+      if (!name || values.length === 0) throw new Error(t("tasks.form.notAGridLine", { line }));
+      return [name, values] as const;
+    }),
+  );
+}
+
+/** A line for each run: `lr=0.1 seed=1`. */
+function parseList(typed: string) {
+  return linesOf(typed).map(({ text, line }) => {
+    const fault = new Error(t("tasks.form.notAListLine", { line }));
+    let words: string[];
+    try {
+      words = split(text.replace(/,\s+(?=\w+=)(?=(?:[^"']|"[^"]*"|'[^']*')*$)/g, " "));
+    } catch {
+      throw fault;
+    }
+    return once(
+      words.map((word) => {
+        const [, name, value = ""] = word.match(NAMED) ?? [];
+        if (!name) throw fault;
+        return [name, value] as const;
+      }),
+    );
+  });
+}
+
+export function parseSweep(shape: Shape, typed = "") {
+  const grid = shape === "grid" ? parseGrid(typed) : {};
+  const runs = shape === "list" ? parseList(typed) : [];
+  const names = Object.keys(runs[0] ?? grid);
+  if (names.length === 0) throw new Error(t("ui.required"));
+  const count = runs.length || Object.values(grid).reduce((product, values) => product * values.length, 1);
+  if (count > MAX_RUNS) throw new Error(t("tasks.form.tooManyRuns", { runs: count, most: MAX_RUNS }));
+  return { grid, runs, names, count };
+}

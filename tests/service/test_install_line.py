@@ -107,6 +107,11 @@ def test_odd_text_in_the_line_stays_text(server):
     assert server.calls("curl") == ["-fsS --globoff http://[::1]:8470/$(id) x/install.sh"]
 
 
+def test_the_wheel_downloads_under_a_name_that_pip_takes(hub):
+    saved_as = httpx.get(f"{hub.url}/install.whl").headers["Content-Disposition"]
+    assert re.fullmatch(r'attachment; filename="gpuyard-[\w.]+-py3-none-any\.whl"', saved_as)
+
+
 def test_the_servers_wheel_holds_nothing_of_the_hub():
     names = zipfile.ZipFile(io.BytesIO(agent_wheel())).namelist()
     assert [name for name in names if name.startswith("gpuyard/hub/")] == ["gpuyard/hub/__init__.py"]

@@ -50,6 +50,7 @@ function Command({ line }: { line: string }) {
 function ContainerFacts({ container }: { container: Container }) {
   const { t } = useTranslation();
   const { command, gpu_uuids, docker_id, started_at, cpus, memory_mib } = container;
+  const part = partAsked(container);
   const variables = Object.keys(container.env ?? {});
   return (
     <Facts>
@@ -65,11 +66,13 @@ function ContainerFacts({ container }: { container: Container }) {
       </Fact>
       <Fact label={t("containers.field.gpus")}>
         {gpu_uuids.length === 0
-          ? t("containers.gpusAsked", { count: container.gpus })
+          ? part
+            ? t("containers.partAsked", { part })
+            : t("containers.gpusAsked", { count: container.gpus })
           : container.mig_profile
             ? t("containers.gpu.slice")
             : container.share
-              ? t("containers.size.share", { share: partAsked(container) })
+              ? t("containers.size.share", { share: part })
               : formatCount(gpu_uuids.length)}
       </Fact>
       {container.mig_profile && (

@@ -77,7 +77,8 @@ def test_a_log_outlives_its_server_until_its_days_are_up_and_a_follower_goes_on_
     CappedLog(folder / "log").append(0, b"epoch 1\n", 10**6)
     server.close()
     hub.await_status(server, "offline")
-    assert hub.admin.get(path).text == "epoch 1\n"
+    log = hub.admin.get(path)
+    assert (log.text, log.headers["X-Log-Problem"]) == ("epoch 1\n", "gpu-01%20is%20offline.")
     ok(hub.admin.delete(f"/servers/{server.id}"))
     once(hub, task, "queued", attempt=2)
     log = hub.admin.get(path, params={"after": "1.6"})

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
@@ -27,6 +27,7 @@ class TaskLog(Struct, frozen=True, kw_only=True):
     attempt: int
     left_out_bytes: int  # from its middle, as it was over the cap
     expired: bool
+    problem: str | None  # why the rest does not come
 
 
 class LogMatch(Record, frozen=True):
@@ -86,6 +87,7 @@ class Results:
             attempt=int(headers["X-Log-Attempt"]),
             left_out_bytes=int(headers["X-Log-Left-Out-Bytes"]),
             expired=headers["X-Log-Expired"] == "true",
+            problem=unquote(headers.get("X-Log-Problem", "")) or None,
         )
 
     def follow(

@@ -27,6 +27,7 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.results import Left
 from gpuyard.protocol.workloads import WorkloadStatus
 
+FIRST_PAUSE_S = 0.25
 LONGEST_PAUSE_S = 30
 OUTPUTS_AT_ONCE = 2  # from one server
 
@@ -41,6 +42,11 @@ class Collecting:
     link_ids: "count[int]" = field(default_factory=count)
     promised_bytes: Counter[str] = field(default_factory=Counter)  # by owner, for outputs that are on their way
     problems: dict[str, str] = field(default_factory=dict)  # by run: why its last try failed
+
+    def holdup(self, run: Workload) -> str | None:
+        """Why its files do not come."""
+        server = self.hub.fleet.find(run.assigned_server_id)
+        return f"{server.name} is offline." if server and not server.link else self.problems.get(run.id)
 
 
 class Collector:
@@ -75,15 +81,18 @@ class Collector:
     async def _insist(self, run_id: str, work: Callable[[Workload], Awaitable[None]]) -> None:
         # Only this server's own runs are looked at, so an agent cannot speak for another.
         own = select(Workload).where(Workload.id == run_id, Workload.assigned_server_id == self._server_id)
-        pause_s = 0.25
+        pause_s = FIRST_PAUSE_S
         try:
             while True:
                 try:
                     run = await self._hub.store.read(lambda db: db.scalar(own))
+                    self._shared.problems.pop(run_id, None)
                     if run and run.task_id and not run.deleting:
                         await work(run)
                     return
                 except Conflict as error:
+                    if pause_s == FIRST_PAUSE_S * 8:
+                        logger.warning("The files of the run %s wait: %s", run_id, error)
                     self._shared.problems[run_id] = str(error)
                 except Exception:
                     logger.exception("The files of the run %s could not be moved; it is tried again", run_id)

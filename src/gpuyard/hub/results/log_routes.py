@@ -16,6 +16,7 @@ from gpuyard.hub.api.fields import Answer, Id
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.results import finding, reading
+from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
 from gpuyard.hub.results.storage import run_folder
 from gpuyard.hub.state import Hub
@@ -60,7 +61,7 @@ async def read_task_log(
 
     To follow it, ask again with `after` until X-Log-Complete is true, and at once where X-Log-More is true. Without
     `attempt`, that goes on into later attempts. X-Log-Left-Out-Bytes were dropped from its middle, and with
-    X-Log-Expired the whole log has been deleted.
+    X-Log-Expired the whole log has been deleted. X-Log-Problem, URL-encoded, says why the rest does not come.
     """
     read_attempt, offset = _parsed(after) if after else (attempt, None)
     task, found = await _once_fetched(call, id, read_attempt, rank)
@@ -75,7 +76,8 @@ async def read_task_log(
         text = await asyncio.to_thread(reading.tail, log, tail, end)
     elif log and end:
         text = (data for _, data in log.pieces(0, end))
-    is_over = found.log != "fetching" if found else task.state in ENDED or number < task.attempt
+    is_past = task.state in ENDED or number < task.attempt  # it may have left a run behind, on a lost server
+    is_over = found.log != "fetching" if found and found.has_ended else is_past
     goes_on = is_over and reached >= end and attempt is None and number < task.attempt
     flags = {
         "X-Log-More": reached < end or goes_on,
@@ -87,6 +89,8 @@ async def read_task_log(
         "X-Log-Attempt": str(number),
         "X-Log-Left-Out-Bytes": str(end - sum(segment.end - segment.start for segment in segments)),
     }
+    if found and not is_over and (holdup := call.hub.service(Collecting).holdup(found.run)):
+        headers["X-Log-Problem"] = quote(holdup)
     if download:
         headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(task.name, safe='')}.log"
     if isinstance(text, bytes):

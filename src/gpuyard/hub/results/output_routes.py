@@ -162,10 +162,7 @@ def _files(hub: Hub, members: list[Found]) -> list[Output]:
 
 def _problem(hub: Hub, found: Found) -> str | None:
     if found.outputs == "fetching":
-        server = hub.fleet.find(found.run.assigned_server_id)
-        if server and not server.online:
-            return f"They are on {server.name}, which is offline."
-        return hub.service(Collecting).problems.get(found.run.id)
+        return hub.service(Collecting).holdup(found.run)
     if found.result and (until := found.result.on_server_until):
         return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M} UTC, make room and fetch them again."
     return found.result.problem if found.result else None

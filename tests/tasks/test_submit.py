@@ -61,6 +61,7 @@ def test_a_folder_goes_along_when_the_command_names_a_file_in_it_but_a_home_only
     Path("task.yaml").write_text("folder: .\n")
     for line in ("-- python train.py", "-f task.yaml"):
         assert "whole home directory" in gpuyard(hub, f"{dry} {line}", 2, HOME=str(Path.cwd())).stderr
+    assert sent not in gpuyard(hub, f"{dry} --home -- python train.py", HOME=str(Path.cwd())).stderr
     assert sent in gpuyard(hub, f"{dry} --folder . -- true", HOME=str(Path.cwd())).stderr
     assert ok(hub.admin.get("/tasks"))["items"] == []
 
@@ -74,6 +75,7 @@ def test_a_refusal_points_at_its_line_or_option_and_nothing_is_sent_or_queued(hu
         ("env:\n  A: 1\n  2B: 1", "", "task.yaml, line 5: The env.2B is no variable name"),
         ("server: gpu-09", "", 'task.yaml, line 3: No server has the name or id "gpu-09".'),
         ("cron: '@daily'", "--at 23:59", "task.yaml, line 3: a schedule submits one task"),
+        ("grid:\n  learning-rate: [1]", "--no-folder", "task.yaml, line 4: The grid.learning-rate must have"),
         ("gpus: 3", "", "The nearest that could: 2 GPUs now (--gpus 2)."),
         (f"grid: {{a: {list(range(50))}}}", f"--grid b={','.join('x' * 41)}", "makes 2,050 runs"),
     ]:

@@ -37,6 +37,8 @@ def choose(request: Request) -> Path | None:
     command = request.options.get("command") or ()
     for folder in [Path.cwd(), *([Path(request.file.name).parent.resolve()] if request.file else [])]:
         if any(name and os.path.lexists(folder / name) for name in _names_in(command)):
+            if request.options.get("home") and _is_wide(folder):
+                return None  # the file is meant to be found in the mounted home
             _require_narrow(folder)
             return folder
     if any(map(os.path.lexists, _OF_A_PROJECT)) and not _is_wide(Path.cwd()):

@@ -1,5 +1,6 @@
 """What `gpuyard submit` asks for: a task file, with the options laid over it."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -42,10 +43,12 @@ class Request:
     def source_of(self, field: str) -> str:
         """The option, or the file and its line. `field` can be a part, such as env.SEED."""
         option = field.partition(".")[0]
-        if self.file and (option not in self.typed or (option in ("env", "grid") and field in self.file.lines)):
-            while field not in self.file.lines and "." in field:
+        lines = self.file.lines if self.file else {}
+        from_file = option not in self.typed or (option in ("env", "grid") and field in lines)
+        if self.file and from_file and option in lines:
+            while field not in lines:
                 field = field.rpartition(".")[0]
-            return f"{self.file.name}, line {self.file.lines[field]}"
+            return f"{self.file.name}, line {lines[field]}"
         return "The command" if option == "command" else flag_of(option)
 
     @contextmanager
@@ -69,7 +72,7 @@ def gather(path: str | None, flags: dict[str, Any]) -> Request:
     if len(command := typed.get("command", ())) == 1:
         if path is None and command[0].lower().endswith((".yaml", ".yml")):
             path = typed.pop("command")[0]
-        elif " " in command[0] and not Path(command[0][:200]).is_file():
+        elif " " in command[0] and not os.path.lexists(command[0]):
             typed["command"] = _line_of_shell(command[0])
     file = None if path is None else _read(path)
     options = dict(file.options) if file else {}
@@ -121,7 +124,11 @@ def unused_parameters(options: dict[str, Any]) -> list[str]:
     text = "\n".join([*options.get("command", ()), *options.get("env", {}).values()])
     used = set(re.findall(r"(?<!\$)\{(\w+)\}", text))
     names = [*options.get("grid", {}), *next(iter(options.get("runs", ())), {})]
-    return [name for name in names if name not in used and f"GPUYARD_PARAM_{name.upper()}" not in text]
+    return [
+        name
+        for name in names
+        if name.isidentifier() and name not in used and f"GPUYARD_PARAM_{name.upper()}" not in text
+    ]
 
 
 def latest_image(client: Client) -> str:

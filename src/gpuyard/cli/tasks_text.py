@@ -43,6 +43,8 @@ def servers_of(task: Task) -> str | None:
 
 
 def took(work: Task | Run) -> str | None:
+    if isinstance(work, Task) and work.latest_runs:
+        work = work.latest_runs[0]
     if work.started_at is None:
         return None
     return span_text(max(0, ((work.ended_at or datetime.now(UTC)) - work.started_at).total_seconds()))
@@ -77,7 +79,7 @@ def use_rows(task: Task, run: Run) -> list[list[Cell]]:
 
     gpu_rows: list[list[Cell]] = [
         ["GPUs at work", task.gpus, None, "unknown" if run.used.busy_gpus is None else run.used.busy_gpus],
-        row("GPU use", "gpu_percent", "%"),
+        ["GPU use", None, *row("GPU use", "gpu_percent", "%")[2:]],
         row("GPU memory", "gpu_memory_mib", "MiB"),
     ]
     return [

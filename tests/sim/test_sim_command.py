@@ -21,6 +21,8 @@ def test_two_runs_share_no_gpu_and_each_ends_quietly_on_a_signal(yard):
     assert sorted(map(len, uuids)) == [4, 4, 4, 8, 8]
     assert len({uuid for gpus in uuids for uuid in gpus}) == 28
     assert all(server.simulated and server.ip_address.startswith("192.0.2.") for server in yard.online())
+    gang = yard.admin.tasks.submit("ubuntu", ["sleep", "0"], servers=2, home=False)
+    first.wait_until(lambda: yard.admin.tasks.get(gang).state == "succeeded", "a task on two servers")
     for sim, number, count in ((first, signal.SIGINT, 2), (second, signal.SIGTERM, 3)):
         sim.signal(number)
         assert sim.wait() == 0

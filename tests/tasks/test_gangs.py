@@ -1,9 +1,15 @@
 """Tasks on several servers, as the hub leads them."""
 
+import asyncio
+from ipaddress import IPv4Address
+
 import pytest
 from msgspec.structs import replace
 
+from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.gangs.variables import launch_variables
+from gpuyard.agent.gangs.vxlan import Vxlan
+from gpuyard.agent.host import LocalHost
 from gpuyard.agent.spec import objection
 from gpuyard.gpu.topology import Neighbours
 from gpuyard.hub.gangs.leading import Absences
@@ -11,7 +17,7 @@ from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.gangs import Gang, GangSupport, Member, Uplink
 from gpuyard.protocol.workloads import ContainerSpec, Owner
 from tests.hub.harness import ok, refused
-from tests.lab import wait_until
+from tests.lab import Namespace, link, wait_until
 from tests.tasks.story import once, submit
 
 MEMBERS = tuple(Member(server_name=f"gpu-0{n}", server_address=f"192.0.2.{n}") for n in (1, 2))
@@ -93,6 +99,22 @@ def test_a_server_that_cannot_join_a_network_says_why_and_is_left_out(hub):
     answer = hub.admin.post("/tasks", json={"image": "busybox", "servers": 2})
     refused(answer, 422, "too-few-servers")
     assert "gpu-02 cannot join" in answer.json()["detail"]
+
+
+def test_an_agent_takes_the_address_that_it_is_given_or_else_that_of_its_link():
+    with Namespace() as server, Namespace() as campus, Namespace() as fabric:
+        (slow, _), (fast, _) = link(server, campus), link(server, fabric)
+        server.ip("link", "set", server.ip("-o", "address", "show", "to", fast).split()[1], "mtu", 9000)
+
+        def uplink(given, link_address):
+            overlay = Vxlan(LocalHost(), given and IPv4Address(given))
+            found = server.call(lambda: asyncio.run(overlay.uplink(link_address)))
+            return found.address, found.mtu
+
+        assert [uplink(None, slow), uplink(fast, slow)] == [(slow, 1500), (fast, 9000)]
+        for given, link_address in ((None, "127.0.0.1"), ("192.0.2.9", slow)):
+            with pytest.raises(EdgeError, match="--task-address"):
+                uplink(given, link_address)
 
 
 def test_two_gpus_are_a_bridged_pair(hub):

@@ -1,6 +1,7 @@
 """The Overlay edge, on this machine: a VXLAN with a fixed list of peers, as one more port of Docker's bridge."""
 
 import asyncio
+import fcntl
 import os
 import shutil
 import socket
@@ -20,6 +21,8 @@ from gpuyard.protocol.gangs import POOLS, PORTS, Gang, Uplink
 _TIMEOUT_S = 30
 _ANSWER_S = 0.5
 _SMALLEST_MTU, _LARGEST_MTU = 1280, 65535
+_SIOCGIFMTU = 0x8921
+_MTU_REQUEST = struct.Struct("16si20x")
 _ARP = 0x0806
 _ARP_PACKET = struct.Struct("!HHBBH6s4s6s4s")
 _PACKAGES = {"ip": "iproute2", "bridge": "iproute2", "unshare": "util-linux", "iptables-restore": "iptables"}
@@ -41,9 +44,8 @@ class Vxlan:
         device = next(
             (name for name, each in psutil.net_if_addrs().items() if any(a.address == address for a in each)), None
         )
-        if device is None:
+        if device is None or (mtu := _mtu(device)) is None:
             raise EdgeError("no-address", f"No interface here has the address {address}; correct --task-address.")
-        mtu = psutil.net_if_stats()[device.partition(":")[0]].mtu
         if mtu < _SMALLEST_MTU:
             raise EdgeError("small-mtu", f"The MTU of {device} is below {_SMALLEST_MTU}; give another --task-address.")
         taken = {str(route) for route in self._host.routes() if any(map(route.overlaps, POOLS))}
@@ -117,6 +119,13 @@ class Vxlan:
                     if operation == 2:
                         silent.pop(sender, None)
         return set(ranks) - set(silent.values())
+
+
+def _mtu(device: str) -> int | None:
+    """psutil would ask every container's link for its speed too, and /sys can be that of another namespace."""
+    with suppress(OSError), socket.socket() as handle:
+        return int(_MTU_REQUEST.unpack(fcntl.ioctl(handle, _SIOCGIFMTU, _MTU_REQUEST.pack(device.encode(), 0)))[1])
+    return None
 
 
 def _device(bridge: str) -> str:

@@ -182,7 +182,11 @@ def logs(name: str, follow: bool, tail: int | None, grep: str | None, attempt: i
     else:
         log = client.results.log(task.id, attempt=attempt, rank=rank, tail=tail)
         print_log([log.text])
-        if log.expired:
+        if log.left_out_bytes and not tail:
+            note(f"{decimal(log.left_out_bytes)} are left out from its middle, as it was over the cap.")
+        if log.problem:
+            note(log.problem)
+        elif log.expired:
             note("The log was deleted, as it had been kept for as long as the hub keeps them.")
         elif not log.text and task.state == "queued":
             note(f"{task.name} has not started. {words.outlook(task)}")

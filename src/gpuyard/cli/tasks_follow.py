@@ -60,7 +60,9 @@ def follow_task(
 
     with leaving_it_on(task):
         print_log(
-            client.tasks.follow(task, attempt=attempt, rank=rank, tail=tail, from_start=from_start, on_change=tell)
+            client.tasks.follow(
+                task, attempt=attempt, rank=rank, tail=tail, from_start=from_start, on_change=tell, on_problem=note
+            )
         )
         if attempt is not None:
             return

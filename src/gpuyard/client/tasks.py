@@ -101,16 +101,22 @@ class Tasks:
         tail: int | None = None,
         from_start: bool = False,
         on_change: Callable[[Task], None] | None = None,
+        on_problem: Callable[[str], None] | None = None,
     ) -> Iterator[str]:
-        """The log's text as it comes, until the task ends: from its latest attempt on, or `from_start` its first."""
+        """The log's text as it comes, until the task ends: from its latest attempt on, or `from_start` its first.
+
+        `on_problem` is told why the rest of the log does not come, as when its server is offline.
+        """
         seen = self.get(task)
-        told = None
+        told = problem = None
         for piece in self._results.follow(seen.id, attempt=attempt, rank=rank, tail=tail, from_start=from_start):
             # A later attempt is not spoken of while an earlier one's log is still coming.
             if on_change and (seen := self._latest(seen)) != told and seen.attempt <= piece.attempt:
                 on_change(told := seen)
             if piece.text:
                 yield piece.text
+            if on_problem and piece.problem and piece.problem != problem:
+                on_problem(problem := piece.problem)
 
     def search(
         self, task: Task | str, text: str, *, attempt: int | None = None, rank: int = 0, limit: int = 1000

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -28,15 +29,31 @@ def hub(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for the module, since a tab that has compiled the UI loads it again at half the cost."""
+    with browser.new_context() as context:
+        tab, seen = context.new_page(), SimpleNamespace(hosts=set(), faults=[])
+        context.on("weberror", lambda event: seen.faults.append(event.error))
+        tab.on("request", lambda request: seen.hosts.add(urlsplit(request.url).hostname))
+        tab.on("console", lambda line: "Content Security Policy" in line.text and seen.faults.append(line.text))
+        yield tab, seen
+
+
 @pytest.fixture
-def page(page):
-    """Every test also proves that its pages ask no other host, and that the hub's policy blocks nothing of theirs."""
-    hosts, blocked = set(), []
-    page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
-    page.on("console", lambda line: "Content Security Policy" in line.text and blocked.append(line.text))
+def page(tab):
+    """Every test also proves that its pages raise no error, ask no other host, and meet no block in the hub's policy."""
+    page, seen = tab
+    seen.hosts, seen.faults = set(), []
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.emulate_media(color_scheme="light")
     yield page
-    assert len(hosts - {None}) == 1, hosts
-    assert blocked == []
+    hosts, faults = seen.hosts - {None}, list(seen.faults)
+    page.unroute_all(behavior="ignoreErrors")
+    if page.url.startswith("http"):
+        page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        page.goto("about:blank")
+    assert (len(hosts), faults) == (1, []), hosts
 
 
 @pytest.fixture

@@ -27,6 +27,12 @@ function Tail({ log }: { log: Log }) {
   const nothing = log.expired ? t("tasks.log.expired") : log.complete ? t("tasks.log.none") : t("containers.log.empty");
   return (
     <div className="task-log">
+      <p className="quiet">
+        {log.leftOutBytes > 0 && (
+          <span data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })} </span>
+        )}
+        {log.onlyEnd && t("tasks.log.onlyEnd")}
+      </p>
       <pre
         ref={box}
         className="panel container-log"
@@ -50,12 +56,6 @@ function Tail({ log }: { log: Log }) {
           {log.complete ? t("tasks.log.toEnd") : t("tasks.log.follow")}
         </Button>
       )}
-      <p className="quiet">
-        {log.leftOutBytes > 0 && (
-          <span data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })} </span>
-        )}
-        {log.onlyEnd && t("tasks.log.onlyEnd")}
-      </p>
     </div>
   );
 }
@@ -80,6 +80,9 @@ function Matches({ id, which, text }: Props & { text: string }) {
     <Loaded query={useQuery(searchQuery(id, which, text))}>
       {({ matches, more }) => (
         <div className="task-log">
+          <p className="quiet" role="status">
+            {t(more ? "tasks.log.firstMatches" : "tasks.log.matches", { count: matches.length })}
+          </p>
           {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
           <ol className="panel container-log mono log-matches" aria-label={t("tasks.log.search")} tabIndex={0}>
             {matches.map((match) => (
@@ -89,9 +92,6 @@ function Matches({ id, which, text }: Props & { text: string }) {
               </li>
             ))}
           </ol>
-          <p className="quiet" role="status">
-            {t(more ? "tasks.log.firstMatches" : "tasks.log.matches", { count: matches.length })}
-          </p>
         </div>
       )}
     </Loaded>

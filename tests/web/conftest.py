@@ -42,7 +42,7 @@ def tab(browser):
 
 @pytest.fixture
 def page(tab):
-    """Every test also proves that its pages raise no error, ask no other host, and meet no block in the hub's policy."""
+    """Every test also proves that its pages raise no error, ask no other host and keep to the hub's policy."""
     page, seen = tab
     seen.hosts, seen.faults = set(), []
     page.set_viewport_size({"width": 1440, "height": 900})

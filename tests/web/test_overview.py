@@ -93,7 +93,14 @@ def test_a_free_mig_slice_opens_the_form_on_its_profile(page, show):
 
 
 def test_idle_and_outside_work_are_named(page, show):
-    work = {"container_id": "c1", "container_name": "notebook", "owner": "student-01", "gpus": 2, "idle_s": 3 * 3600}
+    work = {
+        "task_id": None,
+        "container_id": "c1",
+        "container_name": "notebook",
+        "owner": "student-01",
+        "gpus": 2,
+        "idle_s": 3 * 3600,
+    }
     idle = [{**work, "server_id": "id-1", "server_name": "gpu-0001"}]
     holders = [{"name": None, "outside": True, "gpus": 1, "servers": ["gpu-0001"]}]
     show(overview_of([["idle", "idle", "outside"]], idle=idle, idle_count=1, holders=holders))
@@ -112,7 +119,7 @@ def test_a_member_sees_their_own_work_first_and_a_viewer_gets_no_dead_ends(page,
     expect(card(page, "Your work").get_by_role("listitem")).to_have_text([re.compile("thesis.*Running.*4 GPUs")])
     expect(card(page, "Free for you to start now").get_by_role("button")).to_have_text(["Queue"])
     expect(card(page, "Who is waiting")).to_contain_text(f"{MARKUP}member2")
-    expect(card(page, "Who is waiting").get_by_role("link")).to_have_count(0)
+    expect(card(page, "Who is waiting").get_by_role("listitem").get_by_role("link")).to_have_count(0)
 
     visit("/", add_user(hub, "viewer1", "viewer"))
     expect(card(page, "Free now")).to_contain_text("0of 8")

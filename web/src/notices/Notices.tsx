@@ -1,4 +1,4 @@
-import { CloseOutlined, ExclamationCircleFilled } from "@ant-design/icons";
+import { CloseOutlined, ExclamationCircleFilled, FlagFilled } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
@@ -25,7 +25,11 @@ export function Notices() {
     <aside className="own-notices" aria-label={t("notices.title")} aria-live="polite">
       {notices.map(({ id, at, code, container_id, task_id, sweep_id, title, detail }) => (
         <article key={id}>
-          <ExclamationCircleFilled aria-hidden data-tone="warning" />
+          {code === "task-ended" ? (
+            <FlagFilled aria-hidden data-tone="accent" />
+          ) : (
+            <ExclamationCircleFilled aria-hidden data-tone="warning" />
+          )}
           <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id })}>
             <Clip text={title ?? t("notices.files")} />
           </Link>

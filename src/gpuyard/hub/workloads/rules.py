@@ -11,13 +11,14 @@ from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.notices.rules import withdraw
 from gpuyard.hub.projects.rules import projects_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.rules import fill_in
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
-from gpuyard.hub.workloads.states import Event
+from gpuyard.hub.workloads.states import IDLE, Event
 from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import apply
@@ -79,6 +80,7 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     workload = find(db, act, workload_id)
     _request(db, workload, Event.START)
     require_env(hub.vault, workload)
+    withdraw(db, workload.id, IDLE)
     if not (workload.docker_id and is_own_name(workload.wish.image)):  # it keeps one that is deleted or unshared
         require_usable(db, workload.owner, workload.wish.image)
     if (

@@ -1,8 +1,11 @@
+import os
+import subprocess
 from datetime import timedelta
 
 from gpuyard.hub.queue.preview import MOST_IN_A_MINUTE, Previews
 from gpuyard.hub.store.base import now
 from tests.hub.harness import ok, refused
+from tests.lab import GPUYARD
 from tests.queue.story import minutes_to, queue
 from tests.tasks.story import begin, once, submit
 
@@ -103,3 +106,22 @@ def test_the_timeline_shows_who_holds_each_gpu_and_who_follows(hub):
     assert (len(seen["timeline"]), seen["server_count"]) == (1, 2)
     filtered = queue(member, server="l4", owner="Admin")
     assert ([each["name"] for each in filtered["timeline"]], filtered["waiting"]) == (["gpu-02"], [])
+
+
+def test_the_command_shows_turns_quotas_and_the_timeline(hub):
+    server = hub.server(gpus=1)
+    begin(hub, server, submit(hub.admin, name="first", time_limit_s=600))
+    once(hub, submit(hub.admin, name="second"), "queued")
+    env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": hub.admin.headers["Authorization"].removeprefix("Bearer ")}
+
+    def rows(*words):
+        done = subprocess.run([*GPUYARD, *words], env=os.environ | env, capture_output=True, text=True, check=True)
+        return [line.split() for line in done.stdout.splitlines()]
+
+    rows("projects", "add", "lab", "--quota-gpus", "2.5")
+    assert rows("queue")[1][:6] == ["1", "second", "task", "admin", "1", "GPU"]
+    assert rows("queue", "--quotas")[-1] == ["lab", "0", "2.5", "0"]
+    assert [row[2:4] for row in rows("queue", "--timeline")[1:]] == [
+        ["held", "admin/first"],
+        ["forecast", "admin/second"],
+    ]

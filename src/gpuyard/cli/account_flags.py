@@ -24,6 +24,7 @@ _OPTIONS = (
     click.option("--home-path", metavar="PATH", help="Their existing home on the servers; empty for none."),
     click.option("--allow-root/--no-allow-root", "may_be_root", default=None, help="Root inside their containers."),
     click.option("--quota-gib", callback=_quota, metavar="N", help=f"Their soft quota: 0 for none, or `{_DEFAULT}`."),
+    click.option("--quota-gpus", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_DEFAULT}`."),
 )
 
 
@@ -34,6 +35,6 @@ def account_flags(command: Command) -> Command:
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None} | (
-        {"quota_gib": None} if flags["quota_gib"] == _DEFAULT else {}
-    )
+    return {name: value for name, value in flags.items() if value is not None} | {
+        name: None for name in ("quota_gib", "quota_gpus") if flags[name] == _DEFAULT
+    }

@@ -29,6 +29,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "run": ("run", "Start a container on GPUs that gpuyard chooses."),
         "containers": ("containers", "List, stop, start and delete containers, and read their logs."),
         "submit": ("submit", "Queue a task, a sweep or a schedule."),
+        "queue": ("queue", "Show who waits, why and until when, and the quotas."),
         "tasks": ("tasks", "List, cancel and repeat tasks, and get their logs and outputs."),
         "sweeps": ("sweeps", "List, cancel and retry sweeps, and get their outputs."),
         "schedules": ("schedules", "List, pause, resume and delete schedules."),

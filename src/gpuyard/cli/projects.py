@@ -6,6 +6,12 @@ from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_opt
 from gpuyard.cli.output import counted, print_json, print_table, say
 from gpuyard.client import NotFound
 
+_NONE = "none"
+
+
+def _quota(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
+    return text if text in (None, _NONE) else click.FloatRange(min=0)(text, param, ctx)
+
 
 @click.group(cls=ListingGroup)
 def projects() -> None:
@@ -15,6 +21,7 @@ def projects() -> None:
     Examples:
       gpuyard projects add vision student-01 student-02
       gpuyard projects change vision --add student-03 --remove student-01
+      gpuyard projects change vision --quota-gpus 8
     """
 
 
@@ -26,16 +33,20 @@ def list_projects(as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    rows = [[project.name, ", ".join(project.members) or None] for project in found]
-    print_table(["NAME", "MEMBERS"], rows, empty="You are in no project.")
+    rows = [
+        [each.name, None if each.quota_gpus is None else f"{each.quota_gpus:g}", ", ".join(each.members) or None]
+        for each in found
+    ]
+    print_table(["NAME", ">GPU QUOTA", "MEMBERS"], rows, empty="You are in no project.")
 
 
 @projects.command()
 @click.argument("name")
 @click.argument("members", nargs=-1, metavar="[USERNAME...]")
-def add(name: str, members: tuple[str, ...]) -> None:
+@click.option("--quota-gpus", type=float, metavar="N", help="The most GPUs that its work holds at once.")
+def add(name: str, members: tuple[str, ...], quota_gpus: float | None) -> None:
     """Add a project, with its members."""
-    project = hub().projects.create(name, members)
+    project = hub().projects.create(name, members, quota_gpus=quota_gpus)
     say(f"Added {project.name}, with {counted(len(project.members), 'member')}.")
 
 
@@ -44,13 +55,18 @@ def add(name: str, members: tuple[str, ...]) -> None:
 @click.option("--name", help="A new name.")
 @click.option("--add", "added", multiple=True, metavar="USERNAME", help="Repeat it for more.")
 @click.option("--remove", "removed", multiple=True, metavar="USERNAME", help="Repeat it for more.")
-def change(project: str, name: str | None, added: tuple[str, ...], removed: tuple[str, ...]) -> None:
-    """Rename a project, or add and remove members."""
+@click.option("--quota-gpus", "quota", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_NONE}`.")
+def change(
+    project: str, name: str | None, added: tuple[str, ...], removed: tuple[str, ...], quota: float | str | None
+) -> None:
+    """Rename a project, set its quota, or add and remove members."""
     api = hub().projects
     found, leaving = api.get(project), {username.lower() for username in removed}
     if strangers := leaving.difference(found.members):
         raise NotFound(404, "member-not-found", f"{min(strangers)} is not in {found.name}.")
     found = api.change(found, name=name, members=sorted({*found.members, *added} - leaving))
+    if quota is not None:
+        api.set_quota(found, None if isinstance(quota, str) else quota)
     say(f"Changed {found.name}, which has {counted(len(found.members), 'member')}.")
 
 

@@ -10,6 +10,7 @@ from gpuyard.cli.output import age, state, styled
 from gpuyard.cli.sizes import part_asked
 from gpuyard.cli.text import printable
 from gpuyard.client import Container, Notice, Overview, Trouble
+from gpuyard.client.overview import Idle, Waiting
 
 _WIDEST_COLUMN = 28
 _PLACES_NAMED = 3
@@ -113,21 +114,22 @@ def holders(overview: Overview) -> Section:
     return Section(heading, _columns(rows), overview.holder_count - len(rows))
 
 
+def _named(work: Idle | Waiting) -> str:
+    return f"{work.owner}/{work.container_name}{' (task)' if work.task_id else ''}"
+
+
 def idle(overview: Overview) -> Section:
     def spell(minutes: int) -> Text:
         return styled(f"{minutes} min" if minutes < 120 else f"{minutes // 60} h", "yellow")
 
     rows: list[list[str | Text]] = [
-        [f"{w.owner}/{w.container_name}", _gpus(w.gpus), spell(w.idle_s // 60), w.server_name] for w in overview.idle
+        [_named(w), _gpus(w.gpus), spell(w.idle_s // 60), w.server_name] for w in overview.idle
     ]
     heading = _heading("ALLOCATED BUT IDLE", str(overview.idle_count or "nothing"))
     return Section(heading, _columns(rows), overview.idle_count - len(rows))
 
 
 def waiting(overview: Overview) -> Section:
-    rows = [
-        [f"{w.owner}/{w.container_name}", part_asked(w) or _gpus(w.gpus), age(w.since) or "", w.reason or ""]
-        for w in overview.waiting
-    ]
+    rows = [[_named(w), part_asked(w) or _gpus(w.gpus), age(w.since) or "", w.reason or ""] for w in overview.waiting]
     heading = _heading("WAITING", str(overview.waiting_count or "nobody"))
     return Section(heading, _columns(rows), overview.waiting_count - len(rows))

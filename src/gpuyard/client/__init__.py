@@ -46,6 +46,7 @@ from gpuyard.client.power import (
 )
 from gpuyard.client.previews import Offer, Preview
 from gpuyard.client.projects import Project
+from gpuyard.client.queue import GpuLine, QueueState, ServerLines, Span, Standing, Waiter
 from gpuyard.client.registries import Registry
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
 from gpuyard.client.schedules import Schedule
@@ -97,6 +98,7 @@ __all__ = [
     "Folder",
     "FolderLack",
     "Gpu",
+    "GpuLine",
     "GpuMig",
     "GpuStatistics",
     "GpuyardError",
@@ -137,19 +139,23 @@ __all__ = [
     "Process",
     "Project",
     "Pull",
+    "QueueState",
     "Registry",
     "Run",
     "Schedule",
     "Server",
     "ServerDetails",
+    "ServerLines",
     "ServerPower",
     "ServerPull",
     "Setting",
     "Settings",
     "SharedPort",
+    "Span",
     "SparedImage",
     "SshAddress",
     "SshKey",
+    "Standing",
     "Sweep",
     "SweepCounts",
     "Task",
@@ -166,6 +172,7 @@ __all__ = [
     "Used",
     "User",
     "WaitTimedOut",
+    "Waiter",
     "WakeOnLan",
     "read_task_file",
 ]

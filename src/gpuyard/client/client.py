@@ -23,6 +23,7 @@ from gpuyard.client.policies import Policies
 from gpuyard.client.ports import Ports
 from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
+from gpuyard.client.queue import Queue
 from gpuyard.client.registries import Registries
 from gpuyard.client.results import Results
 from gpuyard.client.schedules import Schedules
@@ -85,6 +86,7 @@ class Client:
         self.homes = Homes(connection, self.servers)
         self.folders = Folders(connection)
         self.projects = Projects(connection)
+        self.queue = Queue(connection)
         self.images = Images(connection, self.servers)
         self.pulls = Pulls(connection, self.servers)
         self.registries = Registries(connection, self.servers, self.projects)

@@ -24,10 +24,12 @@ class Holder(Record, frozen=True, kw_only=True):
     outside: bool
     gpus: float  # a MIG instance counts as its part of a GPU
     containers: int
+    tasks: int = 0
     servers: tuple[str, ...]
 
 
 class Idle(Record, frozen=True, kw_only=True):
+    task_id: str | None = None  # where it is a task
     container_id: str
     container_name: str
     owner: str
@@ -38,6 +40,7 @@ class Idle(Record, frozen=True, kw_only=True):
 
 
 class Waiting(Record, frozen=True, kw_only=True):
+    task_id: str | None = None  # where it is a task
     container_id: str
     container_name: str
     owner: str
@@ -47,6 +50,7 @@ class Waiting(Record, frozen=True, kw_only=True):
     mig_profile: str | None = None
     since: datetime
     reason: str | None = None
+    estimated_start: datetime | None = None
 
 
 class MapServer(Record, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import NULL, Connection, Record
 from gpuyard.client.lookup import find
 
 
@@ -11,6 +11,7 @@ class Project(Record, frozen=True, kw_only=True):
     id: str
     name: str
     members: tuple[str, ...] = ()  # usernames
+    quota_gpus: float | None = None
     created_at: datetime | None = None
 
 
@@ -20,8 +21,9 @@ class Projects:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def create(self, name: str, members: Sequence[str] = ()) -> Project:
-        return self._connection.create(Project, "/projects", {"name": name, "members": members})
+    def create(self, name: str, members: Sequence[str] = (), *, quota_gpus: float | None = None) -> Project:
+        body = {"name": name, "members": members, "quota_gpus": quota_gpus}
+        return self._connection.create(Project, "/projects", body)
 
     def get(self, project: Project | str) -> Project:
         text = project.id if isinstance(project, Project) else project
@@ -32,6 +34,11 @@ class Projects:
     ) -> Project:
         """`members` is the whole new list. What is left as None stays as it is."""
         answer = self._connection.request("PATCH", self._path(project), {"name": name, "members": members})
+        return self._connection.parse(Project, answer)
+
+    def set_quota(self, project: Project | str, gpus: float | None) -> Project:
+        """The most GPUs that its work holds at once. None takes the quota away."""
+        answer = self._connection.request("PATCH", self._path(project), {"quota_gpus": NULL if gpus is None else gpus})
         return self._connection.parse(Project, answer)
 
     def delete(self, project: Project | str) -> None:

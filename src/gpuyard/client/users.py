@@ -18,6 +18,7 @@ class User(Record, frozen=True, kw_only=True):
     home_path: str | None = None
     may_be_root: bool = False
     quota_gib: float | None = None  # None: the default
+    quota_gpus: float | None = None  # None: the default
     full_name: str | None = None
     email: str | None = None
     disabled: bool = False
@@ -33,6 +34,7 @@ class Account(TypedDict, total=False):
     home_path: str  # an existing home on the servers; empty for none
     may_be_root: bool
     quota_gib: float | None  # 0: no quota. None: the default
+    quota_gpus: float | None  # the most at once. None: the default
 
 
 def _body(account: Account) -> dict[str, object]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from gpuyard.client import Client, Container, ContainerFailed, HubError, WaitTimedOut
@@ -83,8 +84,10 @@ _USERS = {
     ],
 }
 _SHARED_AS = {"segmenter": "segmenter:v1"}  # the containers that are saved as own images
-# It is asked for last, and needs the GPUs that asr-pretrain holds.
-_WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 6, PYTORCH, "torchrun --nproc-per-node 6 tune.py")
+# It is asked for last. It waits for outside work too, so no free GPU is kept from a visitor for it.
+_WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 8, PYTORCH, "torchrun --nproc-per-node 8 tune.py")
+_TASK_SERVER = "a100-01"  # the sweep takes its last free GPUs, and other tasks wait behind it
+_TASKS = {"student-05": [("evaluate", 1, 10), ("fine-tune", 2, 45)], "student-06": [("export", 1, 5)]}  # GPUs, minutes
 
 
 async def bring_to_life(fleet: Fleet, admin: Client) -> None:
@@ -105,6 +108,7 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     (username, role), waiting = _WAITING
     if username not in known:
         await asyncio.to_thread(_add_user, admin, username, role, [waiting], fleet.server_ids)
+        await asyncio.to_thread(_add_tasks, admin, fleet.server_ids.get(_TASK_SERVER))
     await asyncio.sleep(_UNPLUGGED_AFTER_S)
     if _UNPLUGGED in fleet.server_ids:
         fleet.unplug(_UNPLUGGED)
@@ -117,10 +121,40 @@ async def _until_online(admin: Client, server_ids: set[str]) -> None:
             return
 
 
-def _add_user(admin: Client, username: str, role: str, works: list[_Work], server_ids: dict[str, str]) -> None:
+@contextmanager
+def _new_user(admin: Client, username: str, role: str = "member") -> Iterator[Client]:
     password = secrets.token_urlsafe(24)
     admin.users.create(username, password, role=role)
     with admin.signed_in_as(username, password) as user:
+        yield user
+        user.tokens.revoke()
+
+
+def _add_tasks(admin: Client, server_id: str | None) -> None:
+    with _new_user(admin, "robotics-lab") as user:
+        project = admin.projects.create("robotics", ["robotics-lab"], quota_gpus=2)
+        user.sweeps.submit(
+            PYTORCH,
+            ["python", "train.py", "--lr", "{lr}", "--seed", "{seed}", "--minutes", "20"],
+            grid={"lr": [0.1, 0.01, 0.001], "seed": [1, 2]},
+            name="grasping",
+            project=project,
+            server=server_id,
+            home=False,
+            time_limit_s=25 * 60,
+        )
+    for username, tasks in _TASKS.items():
+        with _new_user(admin, username) as user:
+            for name, gpus, minutes in tasks:
+                command = ["python", f"{name}.py", "--minutes", str(minutes)]
+                limit_s = (minutes + 5) * 60
+                user.tasks.submit(
+                    PYTORCH, command, name=name, gpus=gpus, server=server_id, home=False, time_limit_s=limit_s
+                )
+
+
+def _add_user(admin: Client, username: str, role: str, works: list[_Work], server_ids: dict[str, str]) -> None:
+    with _new_user(admin, username, role) as user:
         for work in works:
             try:
                 container = user.containers.run(
@@ -138,7 +172,6 @@ def _add_user(admin: Client, username: str, role: str, works: list[_Work], serve
             except HubError as error:
                 if error.status != 409:  # a quick visitor may have changed the server
                     raise
-        user.tokens.revoke()
 
 
 def _save_and_share(user: Client, container: Container, name: str) -> None:

@@ -47,6 +47,8 @@ class Program:
                     return float(seconds) if 0 <= float(seconds) < 1e9 else None
                 except ValueError:
                     return None
+            case (*_, "--minutes", minutes) if minutes.isdecimal() and len(minutes) < 7:
+                return 60 * int(minutes)
         return None
 
     @property

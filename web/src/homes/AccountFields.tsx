@@ -36,6 +36,9 @@ function Fields() {
         <Form.Item name="quota_gib" label={t("homes.quotaGib")}>
           <InputNumber min={0} style={{ width: "100%" }} placeholder={t("homes.account.quotaDefault")} />
         </Form.Item>
+        <Form.Item name="quota_gpus" label={t("quotas.field")}>
+          <InputNumber min={0} style={{ width: "100%" }} placeholder={t("quotas.userDefault")} />
+        </Form.Item>
       </div>
       <Form.Item name="home_path" label={t("homes.account.path")} extra={t("homes.account.pathText")}>
         <Input placeholder={t("ui.optional")} autoComplete="off" spellCheck={false} />

@@ -18,6 +18,7 @@ import ports from "../ports/en.json";
 import power from "../power/en.json";
 import projects from "../projects/en.json";
 import queue from "../queue/en.json";
+import quotas from "../quotas/en.json";
 import results from "../results/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
@@ -47,6 +48,7 @@ const en = {
   ports,
   power,
   projects,
+  quotas,
   results,
   queue,
   servers,

@@ -13,6 +13,7 @@ const SERVERS_NAMED = 2;
 
 /** A link only for those who may open it. */
 function Work({ container_id, container_name, task_id, owner }: Overview["idle" | "waiting"][number]) {
+  const { t } = useTranslation();
   const { user, can } = useSession();
   const name = <Clip text={container_name} />;
   return (
@@ -24,6 +25,7 @@ function Work({ container_id, container_name, task_id, owner }: Overview["idle" 
       ) : (
         <span className="row-name">{name}</span>
       )}
+      {task_id && <span className="badge">{t("overview.task")}</span>}
       <Clip className="quiet" text={owner} />
     </>
   );

@@ -1,6 +1,6 @@
 import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, Select } from "antd";
+import { Button, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { usersQuery } from "../settings/queries";
 import { Action, IN_ROW } from "../ui/Action";
@@ -29,6 +29,9 @@ function ProjectDialog({ project }: { project?: Project }) {
       </Form.Item>
       <Form.Item name="members" label={t("projects.members")}>
         <Select mode="multiple" options={users.map(({ username }) => ({ value: username }))} />
+      </Form.Item>
+      <Form.Item name="quota_gpus" label={t("quotas.field")} extra={t("quotas.projectText")}>
+        <InputNumber min={0} placeholder={t("quotas.none")} style={{ width: 120 }} />
       </Form.Item>
     </FormDialog>
   );
@@ -77,6 +80,14 @@ export function ProjectsTab() {
       card: "wide",
       sortBy: ({ members }) => members.length,
       cell: ({ members }) => (members.length > 0 ? <Clip text={members.join(", ")} /> : <None />),
+    },
+    {
+      key: "quota",
+      title: t("quotas.field"),
+      width: 130,
+      end: true,
+      sortBy: ({ quota_gpus }) => quota_gpus ?? Number.POSITIVE_INFINITY,
+      cell: ({ quota_gpus }) => quota_gpus ?? <span className="quiet">{t("quotas.none")}</span>,
     },
     {
       key: "actions",

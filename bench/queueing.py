@@ -73,7 +73,7 @@ def through(api, count):
     began = time.monotonic()
     for _ in range(count):
         ok(api.post("/tasks", json={"image": IMAGE, "command": ["sleep", "0"]}))
-    until(lambda: is_idle(api), 0.1)
+    until(lambda: is_idle(api), 0.25)
     took_s = time.monotonic() - began
     assert len(ok(api.get("/tasks", params={"state": "succeeded", "limit": 1000}))["items"]) == count
     return took_s

@@ -21,9 +21,18 @@ from gpuyard.hub.network.rules import RULES, SiteRules
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.usage.settings import ShareSettings
-from gpuyard.hub.workloads.orders import orders_for
+from gpuyard.hub.workloads.orders import OrderBook
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.link import REPORT_INTERVAL_S, SILENCE_LIMIT_S, VERSION, FromAgent, Hello, Refused, Welcome
+from gpuyard.protocol.link import (
+    REPORT_INTERVAL_S,
+    SILENCE_LIMIT_S,
+    VERSION,
+    FromAgent,
+    Hello,
+    Refused,
+    Statuses,
+    Welcome,
+)
 from gpuyard.shared.race import race
 
 logger = logging.getLogger("gpuyard.hub")
@@ -31,6 +40,7 @@ _decoder = msgspec.json.Decoder(FromAgent)
 FIRST_REPORT_WAIT_S = 60  # the agent's first look at a slow driver or engine
 # An unknown agent keeps trying: a hub that was started on the wrong data folder must not end the whole fleet.
 FINAL = ("server-deleted", "cloned-agent")
+READ_AHEAD = 32
 CLONE_PROBE_S = 3 * REPORT_INTERVAL_S
 
 
@@ -90,10 +100,31 @@ async def _displace(server: LiveServer, old: Link, hello: Hello) -> None:
 
 
 async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
-    while True:
-        async with asyncio.timeout(SILENCE_LIMIT_S if intake.server.online else FIRST_REPORT_WAIT_S):
-            data = await next_message(socket)
-        await intake.take(_decoder.decode(data), link)
+    """Statuses are whole, so of those that came while the hub was busy, the last will do: one transaction, not ten."""
+    inbox: asyncio.Queue[FromAgent | Exception] = asyncio.Queue(READ_AHEAD)
+
+    async def read() -> None:
+        while True:
+            try:
+                await inbox.put(_decoder.decode(await next_message(socket)))
+            except (WebSocketDisconnect, msgspec.DecodeError) as error:
+                await inbox.put(error)  # what came before it is still taken
+                await link.closed.wait()
+                return
+
+    async def take() -> None:
+        while True:
+            async with asyncio.timeout(SILENCE_LIMIT_S if intake.server.online else FIRST_REPORT_WAIT_S):
+                messages = [await inbox.get()]
+            messages += [inbox.get_nowait() for _ in range(inbox.qsize())]
+            last = next((each for each in reversed(messages) if isinstance(each, Statuses)), None)
+            for message in messages:
+                if isinstance(message, Exception):
+                    raise message
+                if message is last or not isinstance(message, Statuses):
+                    await intake.take(message, link)
+
+    await race(read(), take())
 
 
 async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake) -> None:
@@ -101,12 +132,14 @@ async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake)
     site = hub.service(SiteRules)
     await site.known.wait()
     given = given_rules = None
-    with hub.bus.watching(PATHS, Topic("server", server.id), ShareSettings.topic(), RULES) as changed:
+    book, own = OrderBook(hub.vault, server.id), {Topic("server", server.id), Topic("orders", server.id)}
+    with hub.bus.watching(*own, PATHS, ShareSettings.topic(), RULES, Topic("registries")) as changed:
         while hub.fleet.find(server.id):
             if site.rules != given_rules:
                 await link.send(given_rules := site.rules)
-            orders = await hub.store.read(lambda db: orders_for(db, hub.vault, server.id))
+            orders = await hub.store.read(book.read)
             if orders != given:
                 await link.send(given := orders)
-            await changed.wait()
+            if not own.issuperset(await changed.wait()):
+                book.forget()
     raise rules.deleted(server.name)

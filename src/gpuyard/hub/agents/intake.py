@@ -96,7 +96,7 @@ class Intake:
 
     async def _take_statuses(self, statuses: Statuses) -> None:
         self.server.take_statuses(statuses)
-        lasting = {msgspec.structs.replace(status, pull=None) for status in statuses.workloads}
+        lasting = {msgspec.structs.replace(status, pull=None, has_log=False) for status in statuses.workloads}
         if news := lasting - self._stored:
             await self._hub.store.write(lambda db: self._store_statuses(db, news))
         if any(status.gang_step for status in news):

@@ -1,6 +1,7 @@
 """What homes and shared folders add to a pass over the queue."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,6 +55,15 @@ class Placing:
         self._moves = {move.user_id: move for move in unfinished if move.closes_home}
         self._alone: dict[Request, Wait | str] = {}
         self._lacks: dict[tuple[Profile, str | None, Wait], Wait] = {}
+
+    def for_another_pass(self) -> "Placing | None":
+        """While no row that it read has changed. None if it also went by what the servers said of homes."""
+        stored = {home.user_id for home in self._rows if home.made}
+        if not stored.issuperset(self._homes):
+            return None
+        again = copy(self)
+        again._alone, again._lacks = {}, {}
+        return again
 
     def held(self, profile: Profile) -> Wait | None:
         """Why such work is kept from the scheduler."""

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading, Health
@@ -11,6 +11,10 @@ from gpuyard.protocol.workloads import GpuShare, MigPlacement
 from gpuyard.scheduler.slices import memory_slices
 
 Part = MigPlacement | GpuShare | None  # of each GPU; None is all of it
+# These run for each task, and building a statement costs more than running it.
+_ALLOCATIONS = select(Allocation).where(Allocation.attempt_id == bindparam("attempt_id"))
+_FREE_SLICES = delete(MigSlice).where(MigSlice.attempt_id == bindparam("attempt_id"))
+_GPU = select(Gpu).where(Gpu.server_id == bindparam("server_id"), Gpu.uuid == bindparam("uuid"))
 
 
 class GpuIdentity(NamedTuple):
@@ -79,10 +83,10 @@ def allocate(db: Session, attempt_id: str, server_id: str, gpu_uuids: Sequence[s
 
 
 def release(db: Session, attempt_id: str) -> None:
-    for allocation in db.scalars(select(Allocation).where(Allocation.attempt_id == attempt_id)):
+    for allocation in db.scalars(_ALLOCATIONS, {"attempt_id": attempt_id}):
         allocation.gpu.allocated = Gpu.allocated - allocation.thousandths
         db.delete(allocation)
-    db.execute(delete(MigSlice).where(MigSlice.attempt_id == attempt_id))
+    db.connection().execute(_FREE_SLICES, {"attempt_id": attempt_id})
     db.flush()
 
 
@@ -101,4 +105,4 @@ def _slices(part: Part) -> list[int]:
 
 
 def _gpu(db: Session, server_id: str, uuid: str) -> Gpu:
-    return db.scalars(select(Gpu).where(Gpu.server_id == server_id, Gpu.uuid == uuid)).one()
+    return db.scalars(_GPU, {"server_id": server_id, "uuid": uuid}).one()

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from gpuyard.hub.errors import NotFound
-from gpuyard.hub.live.records import load_records
+from gpuyard.hub.live.records import load_records, with_new_ledgers
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.base import Topic
@@ -33,7 +33,12 @@ class Fleet:
 
     def _follow(self, topics: set[Topic]) -> None:
         if ids := {topic.id for topic in topics if topic.name == "server" and topic.id}:
-            self._reload(ids)
+            if Topic("servers") in topics:  # a server's own row, or its maintenance
+                self._reload(ids)
+            else:
+                old = [server.record for server in map(self.find, ids) if server]
+                for record in self._store.read_here(lambda db: with_new_ledgers(db, old)):
+                    self._servers[record.id].record = record
 
     def _reload(self, ids: Collection[str]) -> None:
         records = {record.id: record for record in self._store.read_here(lambda db: load_records(db, ids))}

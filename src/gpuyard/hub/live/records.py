@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import String, bindparam, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import Health
@@ -15,8 +16,9 @@ from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.ledger.tables import Gpu
 from gpuyard.hub.live.waiting import Kin, kin_of
 from gpuyard.hub.servers.tables import Server
+from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
-from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
+from gpuyard.hub.workloads.tables import Attempt, Wish, Workload, thousandths_held
 from gpuyard.protocol.facts import HostFacts
 from gpuyard.protocol.workloads import GpuShare, MigPlacement
 
@@ -79,50 +81,89 @@ class ServerRecord:
         return any(each.state != "open" for part, each in self.maintenance.items() if part in (WHOLE_SERVER, gpu_uuid))
 
 
-def work_id_of(workload: Workload) -> str:
-    return f"{workload.task_id}/{workload.task_attempt}" if workload.task_id else workload.id
+def work_id_of(workload_id: str, task_id: str | None, task_attempt: int | None) -> str:
+    return f"{task_id}/{task_attempt}" if task_id else workload_id
 
 
-def _holding(workload: Workload, attempt: Attempt) -> Holding:
-    wish, spec, told_at = workload.wish, attempt.spec, attempt.told_to_stop_at
+# These two run after most commits, so they are built once and read columns, not objects.
+_IDS = bindparam("ids", expanding=True, type_=String())
+_GPUS = (
+    select(Gpu.server_id, Gpu.uuid, Gpu.index, Gpu.name, Gpu.memory_total_mib, Gpu.health, Gpu.allocated)
+    .where(Gpu.server_id.in_(_IDS))
+    .order_by(Gpu.index)
+)
+_OF_WORKLOAD = "id task_id task_attempt name owner_id project_id wish state"
+_OF_ATTEMPT = "server_id docker_id spec thousandths on_loan placed_at started_at stopped_for told_to_stop_at grace_s"
+_HOLDINGS = (
+    select(
+        *(getattr(Workload, name) for name in _OF_WORKLOAD.split()),
+        *(getattr(Attempt, name) for name in _OF_ATTEMPT.split()),
+        User.username,
+    )
+    .join(Attempt, Attempt.id == Workload.attempt_id)
+    .join(User, User.id == Workload.owner_id)
+    # As an expression, the state keeps SQLite from going through every server's work by that index.
+    .where(Workload.assigned_server_id.in_(_IDS), Workload.deleted_at.is_(None), Workload.state.in_(HOLDING).is_(True))
+    .order_by(Workload.number)
+)
+
+
+def _holding(row: Any) -> Holding:
+    wish, spec, told_at = row.wish, row.spec, row.told_to_stop_at
     return Holding(
-        workload_id=workload.id,
-        task_id=workload.task_id,
-        work_id=work_id_of(workload),
-        name=workload.name,
-        owner_id=workload.owner_id,
-        owner=workload.owner.username,
-        project_id=workload.project_id,
+        workload_id=row.id,
+        task_id=row.task_id,
+        work_id=work_id_of(row.id, row.task_id, row.task_attempt),
+        name=row.name,
+        owner_id=row.owner_id,
+        owner=row.username,
+        project_id=row.project_id,
         wish=wish,
-        kin=kin_of(workload.owner_id, workload.name, wish) if workload.task_id else None,
-        docker_id=attempt.docker_id,
+        kin=kin_of(row.owner_id, row.name, wish) if row.task_id else None,
+        docker_id=row.docker_id,
         gpu_uuids=spec.gpu_uuids,
         mig=spec.mig,
         share=spec.share,
         reserved_cpus=wish.cpus or 0,
         reserved_memory_mib=wish.memory_mib or 0,
-        thousandths=attempt.thousandths_held,
-        on_loan=attempt.on_loan,
-        placed_at=attempt.placed_at,
-        started_at=attempt.started_at,
-        stopping=workload.state == "stopping",
-        stopped_for=attempt.stopped_for,
-        grace_ends_at=told_at and told_at + timedelta(seconds=attempt.grace_s or 0),
+        thousandths=thousandths_held(spec, row.thousandths),
+        on_loan=row.on_loan,
+        placed_at=row.placed_at,
+        started_at=row.started_at,
+        stopping=row.state == "stopping",
+        stopped_for=row.stopped_for,
+        grace_ends_at=told_at and told_at + timedelta(seconds=row.grace_s),
     )
+
+
+def _ledgers(db: Session, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The fields of each record that work changes."""
+    gpus: defaultdict[str, dict[str, GpuRecord]] = defaultdict(dict)
+    for server_id, uuid, index, name, memory_mib, health, allocated in db.connection().execute(
+        _GPUS, {"ids": list(ids)}
+    ):
+        gpus[server_id][uuid] = GpuRecord(uuid, index, name, memory_mib, health, allocated)
+    holdings: defaultdict[str, list[Holding]] = defaultdict(list)
+    for row in db.connection().execute(_HOLDINGS, {"ids": list(ids)}):
+        holdings[row.server_id].append(_holding(row))
+    return {
+        id_: {
+            "gpus": gpus[id_],
+            "lost_gpus": tuple(gpu for gpu in gpus[id_].values() if gpu.health == "lost"),
+            "holdings": tuple(holdings[id_]),
+        }
+        for id_ in ids
+    }
+
+
+def with_new_ledgers(db: Session, records: Collection[ServerRecord]) -> list[ServerRecord]:
+    ledgers = _ledgers(db, [record.id for record in records])
+    return [replace(record, **ledgers[record.id]) for record in records]
 
 
 def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
     """Those of the servers that are not deleted."""
-    gpus: defaultdict[str, dict[str, GpuRecord]] = defaultdict(dict)
-    for gpu in db.scalars(select(Gpu).where(Gpu.server_id.in_(ids)).order_by(Gpu.index)):
-        record = GpuRecord(gpu.uuid, gpu.index, gpu.name, gpu.memory_total_mib, gpu.health, gpu.allocated)
-        gpus[gpu.server_id][gpu.uuid] = record
-    holdings: defaultdict[str, list[Holding]] = defaultdict(list)
-    for workload in db.scalars(
-        select(Workload).where(Workload.assigned_server_id.in_(ids), Workload.state.in_(HOLDING))
-    ):
-        if attempt := workload.attempt:
-            holdings[attempt.server_id].append(_holding(workload, attempt))
+    ledgers = _ledgers(db, ids)
     maintenance: defaultdict[str, dict[str, Maintenance]] = defaultdict(dict)
     for row in db.scalars(select(tables.Maintenance).where(tables.Maintenance.server_id.in_(ids))):
         maintenance[row.server_id][row.gpu_uuid] = Maintenance.model_validate(row)
@@ -136,10 +177,8 @@ def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
             joined_at=server.joined_at,
             last_online_at=server.last_online_at,
             xids_told_until=server.xids_told_until,
-            gpus=gpus[server.id],
-            lost_gpus=tuple(gpu for gpu in gpus[server.id].values() if gpu.health == "lost"),
             maintenance=maintenance[server.id],
-            holdings=tuple(holdings[server.id]),
+            **ledgers[server.id],
         )
         for server in db.scalars(select(Server).where(Server.id.in_(ids), Server.deleted_at.is_(None)))
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.store.base import Topic
@@ -116,10 +116,11 @@ _WAITING = (
     .outerjoin(Attempt, Attempt.id == Workload.attempt_id)
     .order_by(Workload.queued_at, Workload.number)
 )
+_ALL = _WAITING.where(Workload.state == "queued")
+# As an expression, the state keeps SQLite from going through all that waits by that index.
+_SOME = _WAITING.where(Workload.id.in_(bindparam("ids", expanding=True)), (Workload.state == "queued").is_(True))
 
 
 def _load(db: Session, ids: Collection[str] | None = None) -> dict[str, Waiter]:
-    # With both conditions, SQLite would go through all that waits by the index of states.
-    queued = Workload.state == "queued"
-    query = _WAITING.where(queued) if ids is None else _WAITING.where(Workload.id.in_(ids), queued.is_(True))
-    return {row.id: Waiter.of(row, row.spec.gpu_uuids if row.spec else None) for row in db.execute(query)}
+    rows = db.connection().execute(_ALL) if ids is None else db.connection().execute(_SOME, {"ids": list(ids)})
+    return {row.id: Waiter.of(row, row.spec.gpu_uuids if row.spec else None) for row in rows}

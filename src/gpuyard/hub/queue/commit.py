@@ -15,6 +15,7 @@ from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.queue.decision import Decision
 from gpuyard.hub.queue.requests import waiter_of
 from gpuyard.hub.store.base import now
+from gpuyard.hub.tasks import life
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.queue import begin
 from gpuyard.hub.workloads.rules import evict
@@ -34,6 +35,7 @@ def start_some(db: Session, fleet: Fleet, decision: Decision, ids: Sequence[str]
     situation = decision.situation
     placing = Placing(db, fleet, {situation.waiters[each].profile for each in ids})
     workloads = {workload.id: workload for workload in db.scalars(select(Workload).where(Workload.id.in_(ids)))}
+    life.load(db, workloads.values())
     # Before any is placed, since that can give a home its place.
     standing = [each for each in ids if _stands(db, fleet, decision, placing, workloads[each])]
     waits = dict.fromkeys(set(ids).difference(standing), ROOM_CHANGED)
@@ -76,7 +78,8 @@ def preempt(db: Session, decision: Decision, only_for: str | None = None) -> Non
             continue
         named = work_id.partition("/")[0]
         rows = db.scalars(select(Workload).where((Workload.id == named) | (Workload.task_id == named)))
-        members = [each for each in rows if work_id_of(each) == work_id and each.state in ("starting", "running")]
+        members = [each for each in rows if work_id_of(each.id, each.task_id, each.task_attempt) == work_id]
+        members = [each for each in members if each.state in ("starting", "running")]
         for attempt in filter(None, (member.attempt for member in members)):
             attempt.stopped_for, attempt.grace_s, attempt.told_to_stop_at = waiting_id, grace_s, now()
         if members:  # a task's other members follow the first

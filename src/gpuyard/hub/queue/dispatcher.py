@@ -10,7 +10,7 @@ from gpuyard.hub.queue import commit
 from gpuyard.hub.queue.decision import Decision, decide
 from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import ROOM, Topic
+from gpuyard.hub.store.base import ROOM, WORK, Topic
 
 QUEUE = Topic("queue")
 _PASSED = Topic("passed")
@@ -33,7 +33,7 @@ class Dispatcher:
         self._cost_s = 0.0
 
     async def serve(self) -> None:
-        with self._hub.bus.watching(ROOM) as room:
+        with self._hub.bus.watching(ROOM, WORK) as room:
             while True:
                 async with self.turn:
                     await self._pass()
@@ -95,7 +95,7 @@ class Dispatcher:
         if plan.preemptions:
             await write(partial(commit.preempt, decision=decision))
         ids, until_s = list(plan.starts), time.monotonic() + max(COMMIT_FOR_S, 4 * self._cost_s)
-        while ids and time.monotonic() < until_s:  # each commit announces ROOM, so what is left gets another pass
+        while ids and time.monotonic() < until_s:  # each commit announces WORK, so what is left gets another pass
             some, ids = ids[:STARTS_AT_ONCE], ids[STARTS_AT_ONCE:]
             plan.waits.update(await write(partial(commit.start_some, fleet=fleet, decision=decision, ids=some)))
         for owner_id, server_id in decision.moves.items():

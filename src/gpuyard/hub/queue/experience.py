@@ -37,7 +37,7 @@ class Experience:
         self.mix: Mix = ()
         self._news: deque[str] = deque(maxlen=MOST_NEWS)
         self._mixed_at_s: float | None = None
-        store.observe(self._follow)
+        store.observe(self._follow, first=True)
 
     def _follow(self, topics: set[Topic]) -> None:
         self._news.extend(id_ for name, id_ in topics if name == "finished" and id_)

@@ -5,36 +5,33 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import Invalid
-from gpuyard.hub.homes.placing import Placing
-from gpuyard.hub.live.fleet import Fleet
-from gpuyard.hub.queue.requests import read_needs, request_of, waiter_of
-from gpuyard.hub.queue.situation import Situation
+from gpuyard.hub.queue.requests import request_of, waiter_of
+from gpuyard.hub.queue.situation import Situation, Situations
 from gpuyard.hub.queue.wording import label_of
-from gpuyard.hub.quotas.policy import read_policy
+from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.scheduler.model import Context, Request, Wait
 from gpuyard.scheduler.offers import nearest
 from gpuyard.scheduler.planning import plan
 
 
-def require_possible(db: Session, fleet: Fleet, workload: Workload) -> None:
+def require_possible(db: Session, hub: Hub, workload: Workload) -> None:
     """For work that is not stored yet."""
     waiter = waiter_of(workload)
-    placing = Placing(db, fleet, [waiter.profile])
-    needs = read_needs(db, placing, [waiter.profile])
-    request, context = request_of(waiter, needs[waiter.profile]), Context(policy=read_policy(db))
-    every = [server.with_holdings()[0] for server in fleet.servers()]
+    policy, placing, needs = hub.service(Situations).surroundings(db, waiter.profile)
+    request, context = request_of(waiter, needs), Context(policy=replace(policy, forecast_depth=0))
+    every = [server.with_holdings()[0] for server in hub.fleet.servers()]
     # What some of the servers could hold, the fleet could. That spares most requests a look at a thousand.
     some = list({(len(each.gpus), each.gpus and each.gpus[0].model, each.cpus): each for each in every}.values())
     for tried in (some, every):
         servers = [placing.server(server, request.folders) for server in tried]
-        wait = needs[waiter.profile].held or plan(servers, [request], context).waits.get(request.id)
+        wait = needs.held or plan(servers, [request], context).waits.get(request.id)
         if wait and tried is every:
-            wait = needs[waiter.profile].held or placing.reworded(servers, waiter, request, wait)
+            wait = needs.held or placing.reworded(servers, waiter, request, wait)
         if not (wait and wait.never):
             return
         if tried is every:
-            situation = Situation({waiter.id: waiter}, needs, placing, servers, [], {}, context)
+            situation = Situation({waiter.id: waiter}, {waiter.profile: needs}, placing, servers, [], {}, context)
             raise Invalid(wait.code, refusal_of(situation, waiter.id, wait))
 
 

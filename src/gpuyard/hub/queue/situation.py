@@ -16,9 +16,11 @@ from gpuyard.hub.queue.requests import Needs, read_needs, request_of, running_of
 from gpuyard.hub.quotas.policy import read_policy
 from gpuyard.hub.quotas.use import recent_use
 from gpuyard.hub.state import Hub
-from gpuyard.scheduler.model import Context, Request, Running, Server, Wait
+from gpuyard.hub.store.base import ROOM, Topic
+from gpuyard.scheduler.model import Context, Policy, Request, Running, Server, Wait
 
 T = TypeVar("T")
+_SURROUNDINGS = (ROOM, Topic("homes"), Topic("images"))
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Situations:
         self._lock = threading.Lock()
         self._requests: _Memo[Request] = _Memo()
         self._running: _Memo[Running] = _Memo()
+        self._stale = False
+        self._policy: Policy | None = None
+        self._placed: tuple[Placing, dict[Profile, Needs]] | None = None
+        hub.store.observe(self._follow, first=True)
 
     def now(self, newcomer: Waiter | None = None) -> Situation:
         with self._lock:
@@ -76,13 +82,21 @@ class Situations:
             fleet = [server.with_holdings() for server in self._hub.fleet.servers()]
             return fleet, self._hub.store.read_here(lambda db: self._context(db, fleet))
 
+    def surroundings(self, db: Session, profile: Profile) -> tuple[Policy, Placing, Needs]:
+        """For the writer's thread, so it takes no lock: it uses what the last pass read, and keeps nothing."""
+        stale, policy, placed = self._stale, self._policy, self._placed
+        if not stale and policy and placed and profile in placed[1] and (placing := placed[0].for_another_pass()):
+            return policy, placing, placed[1][profile]._replace(held=placing.held(profile))
+        placing = Placing(db, self._hub.fleet, [profile])
+        return read_policy(db), placing, read_needs(db, placing, [profile])[profile]
+
     def _gather(self, db: Session, newcomer: Waiter | None) -> Situation:
         # In this order, work that is placed meanwhile is counted twice rather than not at all.
         waiters = self._hub.queue.waiters | ({newcomer.id: newcomer} if newcomer else {})
         fleet = [server.with_holdings() for server in self._hub.fleet.servers()]
         context, profiles = self._context(db, fleet), {waiter.profile for waiter in waiters.values()}
-        placing = Placing(db, self._hub.fleet, profiles)
-        needs, durations_s = read_needs(db, placing, profiles), self._experience.durations_s
+        placing, needs = self._needs(db, profiles)
+        durations_s = self._experience.durations_s
         held = {id_: wait for id_, waiter in waiters.items() if (wait := needs[waiter.profile].held)}
         queue = self._requests.round(
             request_of,
@@ -92,7 +106,20 @@ class Situations:
         servers = [placing.server(server, paths) for server, _ in fleet]
         return Situation(waiters, needs, placing, servers, queue, held, context)
 
+    def _needs(self, db: Session, profiles: set[Profile]) -> tuple[Placing, dict[Profile, Needs]]:
+        if self._placed and self._placed[1].keys() >= profiles and (placing := self._placed[0].for_another_pass()):
+            return placing, {each: self._placed[1][each]._replace(held=placing.held(each)) for each in profiles}
+        placing = Placing(db, self._hub.fleet, profiles)
+        self._placed = placing, read_needs(db, placing, profiles)
+        return self._placed
+
+    def _follow(self, topics: set[Topic]) -> None:
+        if not topics.isdisjoint(_SURROUNDINGS):
+            self._stale = True
+
     def _context(self, db: Session, fleet: list[tuple[Server, tuple[Holding, ...]]]) -> Context:
+        if self._stale:  # before the transaction's first query, so that no change falls between
+            self._policy, self._placed, self._stale = None, None, False
         self._experience.catch_up(db)
         durations_s = self._experience.durations_s
         members = self._running.round(
@@ -103,6 +130,7 @@ class Situations:
                 for holding in holdings
             ),
         )
-        now, policy = time.time(), read_policy(db)
+        now = time.time()
+        policy = self._policy = self._policy or read_policy(db)
         usage = recent_use(db, members, now, policy.half_life_s)
         return Context(now, with_gangs_joined(members), policy, usage, self._experience.mix)

@@ -1,4 +1,4 @@
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 from pydantic import ConfigDict
 from sqlalchemy.orm import Session
@@ -17,8 +17,11 @@ class Section(Body):
 
     @classmethod
     def read(cls, db: Session) -> Self:
-        row = db.get(Setting, cls.name)
-        return cls.model_validate(row.values if row else {})
+        if cls not in db.info:  # a transaction that starts or ends many tasks asks for each
+            with db.no_autoflush:
+                row = db.get(Setting, cls.name)
+            db.info[cls] = cls.model_validate(row.values if row else {})
+        return cast(Self, db.info[cls])
 
     @classmethod
     def topic(cls) -> Topic:
@@ -29,4 +32,5 @@ class Section(Body):
         old, new = self.read(db).model_dump(mode="json"), self.model_dump(mode="json")
         act.detail = "; ".join(f"{field}: {value}" for field, value in new.items() if value != old[field])
         db.merge(Setting(section=self.name, values=new))
+        db.info[type(self)] = self
         return self

@@ -26,6 +26,7 @@ class Topic(NamedTuple):
 
 
 ROOM = Topic("room")  # something may fit now that did not before
+WORK = Topic("work")  # the same, because a workload has changed and nothing else
 
 
 class UtcTime(TypeDecorator[datetime]):

@@ -32,9 +32,9 @@ class Store:
         self._shared: deque[tuple[Callable[[Session], None], Future[None]]] = deque()
         self._observers: list[Callable[[set[Topic]], None]] = []
 
-    def observe(self, observer: Callable[[set[Topic]], None]) -> None:
+    def observe(self, observer: Callable[[set[Topic]], None], *, first: bool = False) -> None:
         """Call `observer` on the writer's thread after each commit, before the next transaction begins."""
-        self._observers.append(observer)
+        self._observers = [observer, *self._observers] if first else [*self._observers, observer]
 
     async def read(self, query: Callable[[Session], T]) -> T:
         return await asyncio.wrap_future(self._readers.submit(self.read_here, query))

@@ -1,9 +1,10 @@
 """The only place where a task's state changes."""
 
 from collections import deque
+from collections.abc import Iterable
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session, joinedload
 
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.store.base import now
@@ -17,6 +18,7 @@ from gpuyard.protocol.facts import Problem
 
 CANCELLED = Problem(code="cancelled", detail="It was cancelled.")
 _WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
+_WITH_RUNS = select(Task).options(joinedload(Task.runs)).where(Task.id.in_(bindparam("ids", expanding=True)))
 MAX_ATTEMPTS = 1000
 
 
@@ -25,7 +27,14 @@ def target_of(task: Task) -> Target:
 
 
 def get(db: Session, task_id: str) -> Task:
-    return db.scalars(select(Task).where(Task.id == task_id)).one()
+    loaded: dict[str, Task] = db.info.get("tasks", {})
+    return loaded.get(task_id) or db.scalars(select(Task).where(Task.id == task_id)).one()
+
+
+def load(db: Session, workloads: Iterable[Workload]) -> None:
+    """The tasks of many runs at once, so that `get` needs no query for them."""
+    if ids := {workload.task_id for workload in workloads if workload.task_id}:
+        db.info["tasks"] = {task.id: task for task in db.scalars(_WITH_RUNS, {"ids": list(ids)}).unique()}
 
 
 def release(db: Session, task: Task) -> None:

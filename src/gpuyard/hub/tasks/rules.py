@@ -68,7 +68,7 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
         sealed_env=seal_env(hub.vault, new.env),
         created_at=now(),
     )
-    require_possible(db, hub.fleet, new_run(task))
+    require_possible(db, hub, new_run(task))
     return task
 
 

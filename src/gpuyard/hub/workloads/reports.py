@@ -9,8 +9,9 @@ from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.results.rules import give_up, note_end
 from gpuyard.hub.store.base import now
+from gpuyard.hub.tasks import life
 from gpuyard.hub.workloads.adoption import catch_up
-from gpuyard.hub.workloads.states import FINISHED, PREEMPTED, Event
+from gpuyard.hub.workloads.states import FINISHED, HOLDING, PREEMPTED, Event
 from gpuyard.hub.workloads.steps import explain, target_of
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, end_attempt
@@ -24,7 +25,9 @@ def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus
     by_workload = {status.workload_id: status for status in statuses}
     # Only this server's own workloads are looked at, so an agent cannot speak for another.
     query = select(Workload).where(Workload.assigned_server_id == server_id, Workload.id.in_(list(by_workload)[:MOST]))
-    for workload in db.scalars(query).all():
+    workloads = db.scalars(query).all()
+    life.load(db, (workload for workload in workloads if workload.state in HOLDING))
+    for workload in workloads:
         status = by_workload[workload.id]
         if workload.attempt:
             catch_up(db, workload, workload.attempt, status)

@@ -6,9 +6,9 @@ from sqlalchemy import ForeignKey, Index, String, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.projects.tables import Project
-from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
+from gpuyard.hub.store.base import WORK, Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.states import FINISHED, State
+from gpuyard.hub.workloads.states import FINISHED, HOLDING, State
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.usage import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
@@ -45,6 +45,11 @@ class Wish(Struct, frozen=True, kw_only=True):
     root: bool = False
 
 
+def thousandths_held(spec: ContainerSpec, counted: int | None) -> int:
+    """Of each of an attempt's GPUs. One that was adopted from its server was never counted."""
+    return spec.share.thousandths if spec.share else counted or WHOLE
+
+
 class Attempt(Table):
     """One start of a workload. It holds its GPUs until `ended_at` is set."""
 
@@ -69,10 +74,6 @@ class Attempt(Table):
     placed_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
-
-    @property
-    def thousandths_held(self) -> int:
-        return self.spec.share.thousandths if self.spec.share else self.thousandths or WHOLE
 
     def topics(self) -> Iterable[Topic]:
         return [Topic("containers"), Topic("server", self.server_id), *[Topic("homes")] * bool(self.spec.home)]
@@ -121,7 +122,8 @@ class Workload(Table):
                 yield Topic("finished", self.id)
         if self.state == "queued":
             yield Topic("queued", self.id)
-        yield ROOM
+        yield WORK
         yield Topic("workload", self.id)
         if self.assigned_server_id:
-            yield Topic("server", self.assigned_server_id)
+            # A server's record lists only what holds room, and the end of that is announced by its attempt.
+            yield Topic("server" if self.state in HOLDING else "orders", self.assigned_server_id)

@@ -17,6 +17,7 @@ from gpuyard.hub.queue.requests import waiter_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.rules import Place
 from gpuyard.hub.workloads.tables import Workload
+from gpuyard.scheduler import planning
 from gpuyard.scheduler.model import Wait
 
 T = TypeVar("T")
@@ -60,8 +61,17 @@ def _place(hub: Hub, decision: Decision, may_wait: bool, db: Session, workload: 
         detail = refusal_of(decision.situation, workload.id, wait)
         raise (Invalid if may_wait else Conflict)(wait.code, detail)
     if not (may_wait or preempts or wait.code in SOON):
+        wait = _shortage(decision, workload.id) if wait.code == "room-coming" else wait
         raise Conflict(wait.code, wait.reason)
     commit.preempt(db, decision, only_for=workload.id)
     plan.waits[workload.id] = wait
     hub.queue.outlook = decision.outlook(hub.queue.outlook)
     return wait
+
+
+def _shortage(decision: Decision, workload_id: str) -> Wait:
+    """Nothing is promised to a request that is refused, so it is told what it lacks now."""
+    situation = decision.situation
+    alone = planning.plan(situation.servers, [request for request in situation.queue if request.id == workload_id])
+    lack = alone.waits.get(workload_id) or Wait("no-free-gpus", "There is no room for it yet.")
+    return Wait(lack.code, f"{lack.reason} Work is stopping, so try again in a moment, or let it wait.")

@@ -1492,7 +1492,7 @@ export interface paths {
          *
          *     To follow it, ask again with `after` until X-Log-Complete is true, and at once where X-Log-More is true. Without
          *     `attempt`, that goes on into later attempts. X-Log-Left-Out-Bytes were dropped from its middle, and with
-         *     X-Log-Expired the whole log has been deleted.
+         *     X-Log-Expired the whole log has been deleted. X-Log-Problem, URL-encoded, says why the rest does not come.
          */
         get: operations["read_task_log"];
         put?: never;

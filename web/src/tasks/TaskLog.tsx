@@ -28,6 +28,7 @@ function Tail({ log }: { log: Log }) {
   return (
     <div className="task-log">
       <p className="quiet">
+        {log.problem && <span data-tone="warning">{log.problem} </span>}
         {log.leftOutBytes > 0 && (
           <span data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })} </span>
         )}

@@ -17,6 +17,8 @@ export type Log = {
   complete: boolean;
   expired: boolean;
   leftOutBytes: number;
+  /** Why the rest does not come. */
+  problem: string;
 };
 
 export const logQuery = (id: string, which: Which) =>
@@ -44,6 +46,7 @@ export const logQuery = (id: string, which: Which) =>
         onlyEnd: tooLong || (before?.cursor ? before.onlyEnd : data.split("\n").length > FIRST_LINES),
         complete: !behind && header("Complete") === "true",
         expired: header("Expired") === "true",
+        problem: decodeURIComponent(header("Problem") ?? ""),
         leftOutBytes: Number(header("Left-Out-Bytes")),
       };
     },

@@ -16,7 +16,7 @@ _BUSY: dict[Availability, str] = {
     "unavailable": "out of service",
 }
 
-SERVER_GONE = Wait("server-gone", "Its server was deleted; start a new container instead.", never=True)
+SERVER_GONE = Wait("server-gone", "Its server was deleted; start a new container or task instead.", never=True)
 NO_SERVERS = Wait("no-servers", "No server has joined yet; an admin can add one on the Server page.")
 CROWDED = Wait("server-crowded", f"A server runs at most {MAX_WORKLOADS_ON_A_SERVER} containers; stop one first.")
 GANG_TIED = Wait("gang-tied", "Work on several servers cannot name a server or use a home on one server's disk.", True)

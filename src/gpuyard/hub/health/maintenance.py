@@ -56,8 +56,9 @@ def advance_drains(db: Session, fleet: Fleet) -> None:
             row.drained_at = now()
             record_event(db, "server.drained", Target("server", server.id, server.name), f"{part} runs no container.")
         elif row.stop_at and row.stop_at <= now():
-            why = Problem(code=DRAINED, detail=f"It was stopped because {part} was drained; its files are kept.")
             for holding in affected:
+                files = "" if holding.task_id else "; its files are kept"
+                why = Problem(code=DRAINED, detail=f"It was stopped because {part} was drained{files}.")
                 if evict(db, holding.workload_id, why):
                     withdraw(db, holding.workload_id, f"draining/{row.gpu_uuid}")
                     tell_owner(db, holding.workload_id, why)
@@ -67,8 +68,9 @@ def _warn(db: Session, holding: Holding, row: Maintenance, part: str) -> None:
     code = f"draining/{row.gpu_uuid}"
     withdraw(db, holding.workload_id, code)
     if row.state == "draining":
-        plea = f"this container will be stopped at {row.stop_at:%Y-%m-%d %H:%M} UTC" if row.stop_at else None
-        detail = f"{part} is being drained: {plea or 'please stop this container when you can'}."
+        kind = "task" if holding.task_id else "container"
+        plea = f"this {kind} will be stopped at {row.stop_at:%Y-%m-%d %H:%M} UTC" if row.stop_at else None
+        detail = f"{part} is being drained: {plea or f'please stop this {kind} when you can'}."
         tell_owner(db, holding.workload_id, Problem(code=code, detail=f"{detail} {row.note or ''}".strip()))
 
 

@@ -9,12 +9,14 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.folders.paths import LISTED
 from gpuyard.hub.folders.tables import Folder
 from gpuyard.hub.homes import moves, places
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.waiting import Profile, Waiter
+from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.mounts import SharedFolder, Storage
@@ -25,6 +27,8 @@ from gpuyard.scheduler.planning import plan
 # The work starts by itself in a moment, so it is accepted even without `wait`.
 SOON = ("home-moving", "home-being-made")
 BEING_MADE = Wait("home-being-made", "Your home is being made on another server.")
+_OWNER_BARRED = Wait("owner-barred", "Its owner may no longer run work; an admin can change that.", never=True)
+_LEFT_PROJECT = Wait("left-project", "Its owner is no longer in its project; an admin can add them again.", never=True)
 # The scheduler matches these as it does folders. No path looks like them.
 _MOUNTS, _NEW_HOME, _LOCAL_HOME = "(mounts)", "(new home)", "(local home)"
 NO_ROOT = "Root inside a container takes an admin's permission; ask for it, or start without root."
@@ -47,6 +51,9 @@ class Placing:
         self._listed = db.scalars(LISTED.order_by(Folder.name)).all()
         owners = db.scalars(select(User).where(User.id.in_({profile.owner_id for profile in profiles})))
         self.owners = {owner.id: owner for owner in owners}
+        in_projects = {profile.owner_id for profile in profiles if profile.project_id}
+        members = select(Member.user_id, Member.project_id).where(Member.user_id.in_(in_projects))
+        self._members = {(row.user_id, row.project_id) for row in db.execute(members)} if in_projects else set()
         at_home = {profile.owner_id for profile in profiles if profile.home}
         # Held here, so that looking each one up again takes no query.
         self._rows = db.scalars(select(Home).where(Home.user_id.in_(at_home))).all() if at_home else ()
@@ -67,7 +74,12 @@ class Placing:
 
     def held(self, profile: Profile) -> Wait | None:
         """Why such work is kept from the scheduler."""
-        if profile.root and not self.owners[profile.owner_id].may_be_root:
+        owner = self.owners[profile.owner_id]
+        if owner.disabled or not Actor(owner.username, owner.id, owner.role).may(Action.SUBMIT_TASK):
+            return _OWNER_BARRED
+        if profile.project_id and owner.role != "admin" and (owner.id, profile.project_id) not in self._members:
+            return _LEFT_PROJECT
+        if profile.root and not owner.may_be_root:
             return Wait("root-refused", NO_ROOT, never=True)
         if profile.root and (home := self._home(profile)) and home.server_id is None:
             return Wait("root-refused", ROOT_ON_SHARED, never=True)

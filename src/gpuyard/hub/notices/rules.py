@@ -9,21 +9,33 @@ from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 
+MOST_OF_A_KIND = 5
+
+
+def add_among_few(db: Session, notice: Notice) -> None:
+    """For news that can come by the hundred. The log keeps it all."""
+    earlier = select(Notice).where(Notice.user_id == notice.user_id, Notice.code == notice.code)
+    for old in db.scalars(earlier.order_by(Notice.id.desc()).offset(MOST_OF_A_KIND - 1)).all():
+        db.delete(old)
+    db.add(notice)
+
 
 def tell_owner(db: Session, workload_id: str, news: Problem) -> None:
     """It replaces an earlier notice with the same code about the same container."""
     workload = db.scalars(select(Workload).where(Workload.id == workload_id)).one()
     withdraw(db, workload_id, news.code)
-    db.add(
-        Notice(
-            user_id=workload.owner_id,
-            container_id=workload.id,
-            task_id=workload.task_id,
-            title=workload.name,
-            code=news.code,
-            detail=news.detail,
-        )
+    notice = Notice(
+        user_id=workload.owner_id,
+        container_id=workload.id,
+        task_id=workload.task_id,
+        title=workload.name,
+        code=news.code,
+        detail=news.detail,
     )
+    if workload.task_id:
+        add_among_few(db, notice)
+    else:
+        db.add(notice)
     target = target_of(workload)
     record_event(db, f"{target.kind}.notice", target, news.detail)
 

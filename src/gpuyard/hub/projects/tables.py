@@ -16,7 +16,7 @@ class Member(Table):
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
     def topics(self) -> Iterable[Topic]:
-        return [Topic("projects"), Topic("access", self.user_id)]
+        return [Topic("projects"), Topic("access", self.user_id), ROOM]
 
 
 class Project(Table):

@@ -11,7 +11,6 @@ from gpuyard.hub.ledger.rules import has_room
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import work_id_of
 from gpuyard.hub.notices.rules import tell_owner
-from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.queue.decision import Decision
 from gpuyard.hub.queue.requests import waiter_of
 from gpuyard.hub.store.base import now
@@ -25,8 +24,8 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import apply
 from gpuyard.protocol.facts import Problem
 from gpuyard.scheduler.model import Start, Wait
+from gpuyard.scheduler.reasons import SERVER_GONE
 
-MOST_NOTICES = 5
 ROOM_CHANGED = Wait("room-changed", "The room that it was to get has changed just now.")
 
 
@@ -85,15 +84,7 @@ def preempt(db: Session, decision: Decision, only_for: str | None = None) -> Non
         if members:  # a task's other members follow the first
             evict(db, members[0].id, Problem(code=PREEMPTED, detail=preemption.reason))
             detail = f"{preemption.reason} It has {grace_s} s to end, and is then queued again."
-            _tell(db, members[0], Problem(code=PREEMPTED, detail=detail))
-
-
-def _tell(db: Session, workload: Workload, news: Problem) -> None:
-    """A sweep can lose hundreds of runs. The log keeps them all."""
-    earlier = select(Notice).where(Notice.user_id == workload.owner_id, Notice.code == news.code)
-    for old in db.scalars(earlier.order_by(Notice.id.desc()).offset(MOST_NOTICES - 1)).all():
-        db.delete(old)
-    tell_owner(db, workload.id, news)
+            tell_owner(db, members[0].id, Problem(code=PREEMPTED, detail=detail))
 
 
 def move_home(db: Session, fleet: Fleet, owner_id: str, server_id: str) -> Wait | None:
@@ -103,10 +94,14 @@ def move_home(db: Session, fleet: Fleet, owner_id: str, server_id: str) -> Wait 
 
 
 def hopeless(decision: Decision) -> list[str]:
-    """Containers that a server's driver turned away, and that no other server can take."""
+    """Containers that a server's driver turned away, and that no other server can take; tasks for a deleted server."""
     waiters = decision.situation.waiters
-    never = (waiters[id_] for id_, wait in decision.plan.waits.items() if wait.never)
-    return [each.id for each in never if each.previous_gpu_uuids is not None and each.assigned_server_id is None]
+    never = ((waiters[id_], wait) for id_, wait in decision.plan.waits.items() if wait.never)
+    return [
+        each.id
+        for each, wait in never
+        if each.assigned_server_id is None and (each.previous_gpu_uuids is not None or wait.code == SERVER_GONE.code)
+    ]
 
 
 def give_up(db: Session, decision: Decision, ids: Sequence[str]) -> None:

@@ -32,7 +32,6 @@ def _next_due(db: Session) -> datetime | None:
 
 
 def _do_what_is_due(db: Session, hub: Hub) -> None:
-    for task in db.scalars(select(Task).where(*_WAITS_FOR_ITS_TIME, Task.start_at <= now())).all():
-        life.release(db, task)
+    life.release(db, db.scalars(life.TO_RELEASE.where(*_WAITS_FOR_ITS_TIME, Task.start_at <= now())).all())
     for schedule in db.scalars(select(Schedule).where(Schedule.next_at <= now())).all():
         take_turn(db, hub, schedule)

@@ -9,6 +9,8 @@ from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.auth.rules import actor_now
 from gpuyard.hub.errors import Conflict, NotFound, Refusal
 from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.notices.rules import add_among_few
+from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.schedules.schemas import NewSchedule
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
@@ -19,6 +21,7 @@ from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Schedule
 
 MAX_SCHEDULES_OF_A_USER = 100
+_STILL_RUNNING = "still-running"
 
 
 def visible_to(actor: Actor) -> Select[Schedule]:
@@ -65,14 +68,21 @@ def take_turn(db: Session, hub: Hub, schedule: Schedule) -> None:
     try:
         with db.begin_nested():
             if schedule.last_task_id and life.get(db, schedule.last_task_id).state in UNENDED:
-                raise Conflict("still-running", "Its last task had not ended, so this turn was skipped.")
+                raise Conflict(_STILL_RUNNING, "Its last task had not ended, so this turn was skipped.")
             act = Act(Action.SUBMIT_TASK, actor_now(db, Actor(schedule.owner.username, schedule.owner_id)))
             new = NewTask.model_validate_json(hub.vault.unseal(schedule.sealed_task))
             task = act.carry_out(db, lambda db: tasks.submit(db, act, hub, new))
         task.schedule_id, schedule.last_task_id, schedule.problem = schedule.id, task.id, None
     except Refusal as refusal:
+        if refusal.code != _STILL_RUNNING and schedule.problem != str(refusal):
+            _tell_skipped(db, schedule, refusal)
         schedule.problem = str(refusal)
         record_event(db, "schedule.skipped", _target_of(schedule), str(refusal), "failed")
+
+
+def _tell_skipped(db: Session, schedule: Schedule, why: Refusal) -> None:
+    detail = f"The schedule could not submit its task. {why}"
+    add_among_few(db, Notice(user_id=schedule.owner_id, title=schedule.name, code="schedule-skipped", detail=detail))
 
 
 def _target_of(schedule: Schedule) -> Target:

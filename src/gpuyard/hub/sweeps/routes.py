@@ -64,4 +64,4 @@ async def cancel_sweep(id: Id, call: Annotated[Call, taking(Action.CANCEL_TASK)]
 @router.post("/sweeps/{id}/retry")
 async def retry_sweep(id: Id, call: Submitting) -> Sweep:
     """Queues the runs that have failed, each as a further attempt of the same task."""
-    return await call.change(lambda db: _view(db, rules.retry_failed(db, call.act, id)))
+    return await call.change(lambda db: _view(db, rules.retry_failed(db, call.act, call.hub, id)))

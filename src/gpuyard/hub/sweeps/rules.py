@@ -1,5 +1,6 @@
 import re
 
+import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
@@ -16,6 +17,8 @@ from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
 from gpuyard.hub.workloads.variables import seal_env
+
+MAX_SWEEP_MIB = 16  # each run is stored whole, and held in memory while it waits
 
 
 def visible_to(actor: Actor) -> Select[Sweep]:
@@ -37,8 +40,13 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
     sweep = Sweep(id=model.id, name=model.name, owner=model.owner, max_running=new.max_running)
     db.add(sweep)
     db.flush()
+    runs, room_bytes = [], MAX_SWEEP_MIB * 2**20
     for number, parameters in enumerate(parameter_sets, 1):
         command, env = _filled(new, parameters)
+        room_bytes -= len(msgspec.json.encode((command, env)))
+        if room_bytes < 0:
+            detail = f"Its runs have more than {MAX_SWEEP_MIB} MiB of command and env together; put it in a file."
+            raise Invalid("invalid", detail)
         task = Task(
             id=new_id(),
             name=f"{model.name[:94]}-{number}",
@@ -51,7 +59,8 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
             parameters=parameters,
             created_at=model.created_at,
         )
-        tasks.enqueue(db, task, new)
+        runs.append(task)
+    tasks.enqueue(db, runs, new)
     act.about("sweep", sweep.id, sweep.name, sweep.owner_id)
     act.detail = f"{len(parameter_sets):,} runs of {new.image}."
     return sweep
@@ -62,21 +71,19 @@ def cancel(db: Session, act: Act, sweep_id: str) -> Sweep:
     unended = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state.in_(UNENDED))).all()
     if not unended:
         raise Conflict("wrong-state", f"{sweep.name} has ended already.")
-    for task in unended:
-        life.cancel(db, task)
+    life.cancel(db, unended, tasks.cancelled_by(act.actor, sweep.owner_id))
     return sweep
 
 
-def retry_failed(db: Session, act: Act, sweep_id: str) -> Sweep:
+def retry_failed(db: Session, act: Act, hub: Hub, sweep_id: str) -> Sweep:
     sweep = find(db, act, sweep_id)
     failed = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state == "failed")).all()
     if not failed:
         raise Conflict("none-failed", f"No run of {sweep.name} has failed.")
     tasks.require_room(db, sweep.owner, len(failed))
-    tasks.require_still_allowed(db, failed[0])
+    tasks.require_still_possible(db, hub, failed[0])
     sweep.ended_at, act.detail = None, f"{len(failed):,} runs."
-    for task in failed:
-        life.reopen(db, task)
+    life.reopen(db, failed)
     return sweep
 
 

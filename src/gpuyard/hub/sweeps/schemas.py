@@ -1,5 +1,6 @@
 import itertools
 import json
+from collections import Counter
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -10,6 +11,7 @@ from gpuyard.hub.tasks.schemas import NewTask
 from gpuyard.protocol.sweeps import MAX_RUNS, count_runs
 
 MAX_PARAMETERS = 50
+MAX_WAITS = 10_000  # its runs times the tasks that they wait for
 
 Parameter = Annotated[
     str, StringConstraints(max_length=64), satisfying(r"[A-Za-z_][A-Za-z0-9_]*", "must have only letters, digits and _")
@@ -36,12 +38,17 @@ class NewSweep(NewTask):
     def _has_a_size(self) -> Self:
         if not (self.grid or self.runs):
             raise ValueError("needs a grid, or a list of runs")
-        count_runs(self.grid, self.runs)
+        count = count_runs(self.grid, self.runs)
+        if len(self.after) > (most := MAX_WAITS // count):
+            raise ValueError(f"has {count:,} runs, and so can wait for at most {most} tasks")
         if twice := sorted(self.grid.keys() & {name for run in self.runs for name in run}):
             raise ValueError(f"has the parameter {twice[0]} both in grid and in runs")
         for number, run in enumerate(self.runs, 1):
             if odd := sorted(run.keys() ^ self.runs[0].keys()):
                 raise ValueError(f"must give every run the same parameters, but runs 1 and {number} differ in {odd[0]}")
+        names = Counter(name.upper() for name in (*self.grid, *(self.runs[0] if self.runs else ())))
+        if alike := [name for name, times in names.items() if times > 1]:
+            raise ValueError(f"has two parameters that would both be GPUYARD_PARAM_{alike[0]}; rename one")
         return self
 
     def parameter_sets(self) -> list[dict[str, str]]:

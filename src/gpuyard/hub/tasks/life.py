@@ -1,10 +1,13 @@
-"""The only place where a task's state changes."""
+"""The only place where a task's state changes.
 
-from collections import deque
-from collections.abc import Iterable
+Its functions take many tasks, and ask the database once for all of them: a sweep must not hold up the writer.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.store.base import now
@@ -16,10 +19,12 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 
-CANCELLED = Problem(code="cancelled", detail="It was cancelled.")
 _WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
 _WITH_RUNS = select(Task).options(joinedload(Task.runs)).where(Task.id.in_(bindparam("ids", expanding=True)))
 MAX_ATTEMPTS = 1000
+TO_RELEASE = select(Task).options(
+    selectinload(Task.runs), selectinload(Task.prerequisites).selectinload(Prerequisite.earlier)
+)
 
 
 def target_of(task: Task) -> Target:
@@ -37,11 +42,49 @@ def load(db: Session, workloads: Iterable[Workload]) -> None:
         db.info["tasks"] = {task.id: task for task in db.scalars(_WITH_RUNS, {"ids": list(ids)}).unique()}
 
 
-def release(db: Session, task: Task) -> None:
-    """Put a held task in the queue, if it waits for nothing more."""
-    earlier = [get(db, each.after_id) for each in task.prerequisites]
+def release(db: Session, tasks: Sequence[Task]) -> None:
+    """Put held tasks in the queue, if they wait for nothing more. Load them with TO_RELEASE."""
+    for task in tasks:
+        _release(db, task)
+    _pass_on(db, tasks)
+
+
+def cancel(db: Session, tasks: Sequence[Task], why: Problem) -> None:
+    """They have not ended."""
+    for task in tasks:
+        if task.state == "held":
+            _end(db, task, "cancelled", why)
+        else:
+            _set(task, "cancelling", why)
+            runs.stop_runs(db, task, why)
+            _follow(db, task)
+    _pass_on(db, tasks)
+
+
+def reopen(db: Session, tasks: Sequence[Task]) -> None:
+    """Give tasks that have failed their retries afresh."""
+    for task in tasks:
+        task.failures, task.exit_code, task.ended_at = 0, None, None
+        _begin_attempt(task)
+
+
+def follow(db: Session, task: Task) -> None:
+    """Bring it up to its runs. They fail together: the first that does stops the rest."""
+    if task.state not in ENDED and task.state != "held":
+        _follow(db, task)
+        _pass_on(db, [task])
+
+
+def is_lost(run: Workload) -> bool:
+    """Its task waits no longer for its server to confirm the stop."""
+    return run.stop_reason is not None and run.stop_reason.code == MEMBER_LOST
+
+
+def _release(db: Session, task: Task) -> None:
+    earlier = [each.earlier for each in task.prerequisites]
     if broken := next((each for each in earlier if each.state in ("failed", "cancelled")), None):
-        _end(db, task, "cancelled", _after_broken(broken))
+        detail = f"It was to run after {broken.name}, which did not succeed."
+        _end(db, task, "cancelled", Problem(code="prerequisite-failed", detail=detail))
     elif unfinished := next((each for each in earlier if each.state != "succeeded"), None):
         _set(task, "held", Problem(code="after-task", detail=f"It waits for {unfinished.name} to succeed."))
     elif task.start_at and task.start_at > now():
@@ -50,29 +93,7 @@ def release(db: Session, task: Task) -> None:
         _begin_attempt(task)
 
 
-def cancel(db: Session, task: Task) -> bool:
-    """Answers False where it has ended already."""
-    if task.state in ENDED:
-        return False
-    if task.state == "held":
-        _end(db, task, "cancelled", CANCELLED)
-    else:
-        _set(task, "cancelling", CANCELLED)
-        runs.stop_runs(db, task, CANCELLED)
-        follow(db, task)
-    return True
-
-
-def reopen(db: Session, task: Task) -> None:
-    """Give a task that has failed its retries afresh."""
-    task.failures, task.exit_code, task.ended_at = 0, None, None
-    release(db, task)
-
-
-def follow(db: Session, task: Task) -> None:
-    """Bring it up to its runs. They fail together: the first that does stops the rest."""
-    if task.state in ENDED or task.state == "held":
-        return
+def _follow(db: Session, task: Task) -> None:
     if any(map(_is_spoilt, task.latest_runs)):
         runs.stop_runs(db, task, _WITH_THE_OTHERS)
     states = {run.state for run in task.latest_runs if not is_lost(run)}
@@ -80,11 +101,6 @@ def follow(db: Session, task: Task) -> None:
         _conclude(db, task)
     elif task.state != "cancelling":
         _set(task, "queued" if states == {"queued"} else "starting" if states & {"queued", "starting"} else "running")
-
-
-def is_lost(run: Workload) -> bool:
-    """Its task waits no longer for its server to confirm the stop."""
-    return run.stop_reason is not None and run.stop_reason.code == MEMBER_LOST
 
 
 def _is_spoilt(run: Workload) -> bool:
@@ -96,11 +112,11 @@ def _conclude(db: Session, task: Task) -> None:
         if run.attempt is None:
             runs.discard(run)
     spoilt = [run for run in task.latest_runs if _is_spoilt(run)]
-    culprit = min(spoilt, key=lambda run: run.reason_code == _WITH_THE_OTHERS.code, default=task.latest_runs[0])
+    culprit = min(spoilt, key=_blame, default=task.latest_runs[0])
     exit_code = culprit.attempt.exit_code if culprit.attempt else None
     why = _why(task, culprit)
     if task.state == "cancelling":
-        _end(db, task, "cancelled", CANCELLED, exit_code)
+        _end(db, task, "cancelled", None, exit_code)
     elif not spoilt:
         _end(db, task, "succeeded", None, exit_code)
     elif _goes_again(task, culprit):
@@ -108,6 +124,12 @@ def _conclude(db: Session, task: Task) -> None:
         _begin_attempt(task)
     else:
         _end(db, task, "failed", why, exit_code)
+
+
+def _blame(run: Workload) -> tuple[bool, bool, datetime]:
+    """The cause sorts first. The others often crash without it before their order to stop arrives."""
+    ended_at = (run.attempt and run.attempt.ended_at) or now()
+    return run.reason_code == _WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
 
 
 def _goes_again(task: Task, culprit: Workload) -> bool:
@@ -132,27 +154,24 @@ def _begin_attempt(task: Task) -> None:
     _set(task, "queued")
 
 
-def _end(db: Session, first: Task, state: State, why: Problem | None, exit_code: int | None = None) -> None:
-    first.exit_code = exit_code
-    ending = deque([(first, state, why)])  # not by recursion, as a chain of tasks can be thousands long
-    while ending:
-        task, state, why = ending.popleft()
-        if task.state in ENDED:
-            continue
+def _end(db: Session, task: Task, state: State, why: Problem | None, exit_code: int | None = None) -> None:
+    """One that was being cancelled has its reason already."""
+    if task.state != "cancelling":
         _set(task, state, why)
-        task.ended_at = now()
-        record_event(db, f"task.{state}", target_of(task), task.reason, "failed" if state == "failed" else "ok")
-        telling.tell_end(db, task, unasked=why is not CANCELLED)
-        later = select(Task).join(Task.prerequisites).where(Prerequisite.after_id == task.id, Task.state == "held")
-        for follower in db.scalars(later).all():
-            if state == "succeeded":
-                release(db, follower)
-            else:
-                ending.append((follower, "cancelled", _after_broken(task)))
+    task.state, task.exit_code, task.ended_at = state, exit_code, now()
+    record_event(db, f"task.{state}", target_of(task), task.reason, "failed" if state == "failed" else "ok")
 
 
-def _after_broken(earlier: Task) -> Problem:
-    return Problem(code="prerequisite-failed", detail=f"It was to run after {earlier.name}, which did not succeed.")
+def _pass_on(db: Session, tasks: Sequence[Task]) -> None:
+    """The ends among them, to the tasks that wait for them and to their owners."""
+    all_ended: list[Task] = []
+    while ended := [task for task in tasks if task.state in ENDED]:  # not by recursion: a chain can be thousands long
+        all_ended += ended
+        later = select(Prerequisite.task_id).where(Prerequisite.after_id.in_([task.id for task in ended]))
+        tasks = [task for task in db.scalars(TO_RELEASE.where(Task.id.in_(later))) if task.state == "held"]
+        for task in tasks:
+            _release(db, task)
+    telling.tell_ends(db, all_ended)
 
 
 def _set(task: Task, state: State, why: Problem | None = None) -> None:

@@ -1,5 +1,7 @@
 """What people do to tasks."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import asdict, replace
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, selectinload
@@ -16,11 +18,12 @@ from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.runs import new_run
 from gpuyard.hub.tasks.schemas import NewTask
-from gpuyard.hub.tasks.states import UNENDED
+from gpuyard.hub.tasks.states import CANCELLED, UNENDED
 from gpuyard.hub.tasks.tables import Prerequisite, Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.variables import require_env, seal_env
 from gpuyard.hub.workloads.wishes import checked, name_after, shares_its_home
+from gpuyard.protocol.facts import Problem
 
 MAX_UNENDED_OF_A_USER = 10_000
 
@@ -42,7 +45,7 @@ def find(db: Session, act: Act, task_id: str) -> Task:
 def submit(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     task = draft(db, act, hub, new)
     require_room(db, task.owner, 1)
-    enqueue(db, task, new)
+    enqueue(db, [task], new)
     act.target, act.detail = life.target_of(task), f"Image {new.image}; GPUs: {new.gpus * new.servers}."
     return task
 
@@ -54,8 +57,10 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     act.about("task", None, name)
     wish, project = checked(db, act, hub, new, home=shares_its_home(db, hub.fleet, owner))
     require_code(db, hub, owner.id, new.code_id)
+    named = visible_to(act.actor).where(Task.id.in_(new.after))
+    found = {each.id for each in db.scalars(named)} if new.after else set()
     for after_id in new.after:
-        if not db.scalar(visible_to(act.actor).where(Task.id == after_id)):
+        if after_id not in found:
             raise Invalid("no-such-task", f"You have no task {after_id} for this one to run after.")
     task = Task(
         id=task_id,
@@ -72,11 +77,13 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     return task
 
 
-def enqueue(db: Session, task: Task, new: NewTask) -> None:
-    task.retries, task.start_at, task.state, task.attempt, task.runs = new.retries, new.start_at, "held", 0, []
-    task.prerequisites = [Prerequisite(after_id=after_id) for after_id in set(new.after)]
-    db.add(task)
-    life.release(db, task)
+def enqueue(db: Session, tasks: Sequence[Task], new: NewTask) -> None:
+    earlier = db.scalars(select(Task).where(Task.id.in_(new.after))).all() if new.after else ()
+    for task in tasks:
+        task.retries, task.start_at, task.state, task.attempt, task.runs = new.retries, new.start_at, "held", 0, []
+        task.prerequisites = [Prerequisite(after_id=each.id, earlier=each) for each in earlier]
+    db.add_all(tasks)
+    life.release(db, tasks)
 
 
 def require_room(db: Session, owner: User, count: int) -> None:
@@ -86,17 +93,28 @@ def require_room(db: Session, owner: User, count: int) -> None:
         raise Conflict("too-many-tasks", detail)
 
 
-def require_still_allowed(db: Session, task: Task) -> None:
+def require_still_possible(db: Session, hub: Hub, task: Task) -> None:
+    """Or its next attempt would wait for ever, or hold GPUs only to fail."""
     require_usable(db, task.owner, task.wish.image)
     if task.project_id:
         require_project(db, Actor(task.owner.username, task.owner_id, task.owner.role), task.project_id)
+    require_code(db, hub, task.owner_id, task.wish.code_id)
+    require_env(hub.vault, task)
+    require_possible(db, hub, new_run(task))
 
 
 def cancel(db: Session, act: Act, task_id: str) -> Task:
     task = find(db, act, task_id)
-    if not life.cancel(db, task):
+    if task.state not in UNENDED:
         raise Conflict("wrong-state", f"{task.name} has ended already.")
+    life.cancel(db, [task], cancelled_by(act.actor, task.owner_id))
     return task
+
+
+def cancelled_by(actor: Actor, owner_id: str) -> Problem:
+    if actor.user_id == owner_id:
+        return Problem(code=CANCELLED, detail="It was cancelled.")
+    return Problem(code="cancelled-by-admin", detail=f"It was cancelled by {actor.name}.")
 
 
 def run_again(db: Session, act: Act, hub: Hub, task_id: str) -> Task:
@@ -106,6 +124,7 @@ def run_again(db: Session, act: Act, hub: Hub, task_id: str) -> Task:
         raise Conflict("not-yours", f"{old.name} belongs to {old.owner.username}, who alone can run it again.")
     wish = {name: value for name, value in asdict(old.wish).items() if name in NewTask.model_fields}
     rest = {"name": old.name, "project_id": old.project_id, "retries": old.retries, "env": require_env(hub.vault, old)}
-    task = submit(db, act, hub, NewTask.model_validate(wish | rest))
+    # Not validated: with its parameters, a sweep's run can be past the limits of a request's body.
+    task = submit(db, act, hub, NewTask.model_construct(**wish, **rest))
     task.parameters = old.parameters
     return task

@@ -6,3 +6,4 @@ from typing import Literal
 State = Literal["held", "queued", "starting", "running", "cancelling", "succeeded", "failed", "cancelled"]
 ENDED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled"})
 UNENDED: frozenset[State] = frozenset({"held", "queued", "starting", "running", "cancelling"})
+CANCELLED = "cancelled"  # the reason code where its owner did it

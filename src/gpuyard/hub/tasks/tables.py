@@ -56,6 +56,7 @@ class Prerequisite(Table):
 
     task_id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True)
     after_id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True, index=True)
+    earlier: Mapped["Task"] = relationship(foreign_keys=after_id)
 
 
 class Task(Table):

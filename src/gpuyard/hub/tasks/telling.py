@@ -1,17 +1,18 @@
 """Tells an owner that a task has ended. A sweep is one piece of news."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.notices.rules import add_among_few
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.store.base import now
-from gpuyard.hub.tasks.states import UNENDED
+from gpuyard.hub.tasks.states import CANCELLED, UNENDED
 from gpuyard.hub.tasks.tables import Sweep, Task
 
 ENDED = "task-ended"
-MOST_KEPT = 5  # of an owner's; the Task page has the rest
 
 
 def counts_of(db: Session, sweep_id: str) -> Counter[str]:
@@ -19,20 +20,24 @@ def counts_of(db: Session, sweep_id: str) -> Counter[str]:
     return Counter(dict(rows.all()))
 
 
-def tell_end(db: Session, task: Task, *, unasked: bool) -> None:
-    if task.sweep_id is None:
-        detail = "The task succeeded." if task.state == "succeeded" else f"The task did not succeed. {task.reason}"
-        notice = Notice(user_id=task.owner_id, task_id=task.id, title=task.name, code=ENDED, detail=detail)
-    elif db.scalar(select(Task.id).where(Task.sweep_id == task.sweep_id, Task.state.in_(UNENDED)).limit(1)):
-        return
-    else:
-        sweep = db.scalars(select(Sweep).where(Sweep.id == task.sweep_id)).one()
-        sweep.ended_at = now()
-        counts = ", ".join(f"{count:,} {state}" for state, count in counts_of(db, sweep.id).most_common())
-        detail = f"The sweep has ended: {counts}."
-        notice = Notice(user_id=task.owner_id, sweep_id=sweep.id, title=sweep.name, code=ENDED, detail=detail)
-    if unasked:
-        earlier = select(Notice).where(Notice.user_id == task.owner_id, Notice.code == ENDED).order_by(Notice.id.desc())
-        for old in db.scalars(earlier.offset(MOST_KEPT - 1)).all():
-            db.delete(old)
-        db.add(notice)
+def tell_ends(db: Session, tasks: Sequence[Task]) -> None:
+    for task in {task.sweep_id or task.id: task for task in tasks}.values():
+        notice = _end_sweep(db, task.sweep_id) if task.sweep_id else _of_task(task)
+        if notice and task.reason_code != CANCELLED:
+            add_among_few(db, notice)
+
+
+def _of_task(task: Task) -> Notice:
+    detail = "The task succeeded." if task.state == "succeeded" else f"The task did not succeed. {task.reason}"
+    return Notice(user_id=task.owner_id, task_id=task.id, title=task.name, code=ENDED, detail=detail)
+
+
+def _end_sweep(db: Session, sweep_id: str) -> Notice | None:
+    """None while some of it goes on."""
+    if db.scalar(select(Task.id).where(Task.sweep_id == sweep_id, Task.state.in_(UNENDED)).limit(1)):
+        return None
+    sweep = db.scalars(select(Sweep).where(Sweep.id == sweep_id)).one()
+    sweep.ended_at = now()
+    counts = ", ".join(f"{count:,} {state}" for state, count in counts_of(db, sweep.id).most_common())
+    detail = f"The sweep has ended: {counts}."
+    return Notice(user_id=sweep.owner_id, sweep_id=sweep.id, title=sweep.name, code=ENDED, detail=detail)

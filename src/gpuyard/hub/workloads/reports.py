@@ -71,6 +71,8 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
             if status.phase == "running":
                 apply(db, workload, Event.STARTED)
             explain(workload, status.problem or _stop_reason(workload))
+    if status.phase == "removed":  # without an order, where the hub was restored from a backup
+        give_up(db, workload, "its server had removed them")
     note_end(db, workload, status)
     if workload.deleting and status.phase == "removed":
         workload.deleted_at = now()
@@ -91,6 +93,8 @@ def _ending(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem 
     ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation
     if workload.state == "stopping" and not ended_by_itself:
         return Event.FINISHED, _stop_reason(workload)
+    if workload.task_id and status.phase == "removed" and status.exit_code is None:
+        return Event.BROKE, Problem(code="run-removed", detail="Its server had removed it before its command ended.")
     if status.exit_code:
         return Event.BROKE, Problem(code="exit-code", detail=f"Its command ended with exit code {status.exit_code}.")
     return Event.FINISHED, Problem(code=FINISHED, detail="Its command finished.")

@@ -59,7 +59,8 @@ class OrderBook:
                     self._order(workload),
                     login(workload.owner, workload.wish.image) if unmade else None,
                 )
-        self._made = made
+        # A gang's steps change its orders within one generation.
+        self._made = {key: each for key, each in made.items() if each[0].spec.gang is None}
         return replace(
             self._blank,
             orders=tuple(made[key][0] for key in keys.values()),

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -104,7 +105,9 @@ def uv_install(*args):
 
 
 def install_pins(title, name):
-    step(title, [ROOT / name], lambda: uv_install("--compile-bytecode", "--require-hashes", "--requirement", name))
+    # Python compiles only what is imported, which is far quicker, unless it has been told to keep nothing.
+    compiled = ["--compile-bytecode"] if ENV.get("PYTHONDONTWRITEBYTECODE") else []
+    step(title, [ROOT / name], lambda: uv_install(*compiled, "--require-hashes", "--requirement", name))
 
 
 def install_gpuyard():
@@ -138,12 +141,18 @@ def prepare(purpose):
         make_venv()
     if purpose == "tools":
         return
-    install_pins("Installing the libraries", "requirements.txt")
     install_pins("Installing the build tools", "requirements-build.txt")
-    if purpose == "test":
-        install_pins("Installing the test tools", "requirements-dev.txt")
-    step("Installing gpuyard", [ROOT / "pyproject.toml", ROOT / "src/gpuyard/__init__.py"], install_gpuyard)
     step("Linking Node", [ROOT / "requirements-build.txt"], link_node, made=VENV / "bin/npm")
+    with ThreadPoolExecutor(1) as beside:
+        web = beside.submit(prepare_web)
+        install_pins("Installing the libraries", "requirements.txt")
+        if purpose == "test":
+            install_pins("Installing the test tools", "requirements-dev.txt")
+        step("Installing gpuyard", [ROOT / "pyproject.toml", ROOT / "src/gpuyard/__init__.py"], install_gpuyard)
+        web.result()
+
+
+def prepare_web():
     step(
         "Installing the web packages",
         [WEB / "package.json", WEB / "package-lock.json"],

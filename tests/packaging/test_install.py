@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import httpx
@@ -17,7 +18,7 @@ from tests.lab.hub import PASSWORD, signed_in
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet", "--system-certs"]
 
-# It is built as the real one is, by the pinned Node, and its one package is at hand. One test builds the real one.
+# It is built as scripts/prepare has built the real one, by the pinned Node, and its one package is at hand.
 SMALL_UI = {
     "package.json": json.dumps({"scripts": {"build": "node build.js"}, "devDependencies": {"builder": "file:builder"}}),
     "package-lock.json": json.dumps(
@@ -93,8 +94,15 @@ def assert_the_demo_runs(up, env, spawn, folder):
     assert (folder / "data").is_dir()
 
 
-def test_a_wheel_built_from_the_source_archive_runs_the_demo(repository, without_node, spawn, tmp_path):
-    venv = tmp_path / "venv"
+def test_the_source_archive_has_all_that_the_real_ui_is_built_from(repository, tmp_path):
+    run(sys.executable, "-m", "hatchling", "build", "--target=sdist", f"--directory={tmp_path}", cwd=repository)
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
+        packed = {name.partition("/")[2] for name in archive.getnames()}
+    assert set(run("git", "-C", repository, "ls-files", "web").splitlines()) < packed
+
+
+def test_a_wheel_built_from_the_source_archive_runs_the_demo(repository_with_small_ui, without_node, spawn, tmp_path):
+    venv, repository = tmp_path / "venv", repository_with_small_ui
     run(*UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", repository, env=without_node)
     run(*UV, "venv", "--python", sys.executable, venv)
     pins = f"--constraint={ROOT}/requirements.txt"

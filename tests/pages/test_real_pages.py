@@ -23,6 +23,8 @@ APP = Path(__file__).with_name("careless_app.py").read_text()
 NAVIGATION = {"Accept": "text/html"}
 expect.set_options(timeout=60_000)
 
+pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
+
 
 @pytest.fixture(scope="module")
 def image(real):

@@ -13,6 +13,13 @@ from gpuyard.hub.installer.wheel import agent_wheel
 from tests.lab.hub import Hub
 from tests.lab.nvml import FakeDriver
 
+EVERY_HELP = """
+import contextlib, sys
+from gpuyard.cli.main import main
+for name in sys.argv[1:]:
+    with contextlib.suppress(SystemExit):
+        main([name, "--help"])
+"""
 AS_SUDO = 'while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"'
 
 
@@ -48,8 +55,8 @@ def test_the_line_installs_joins_upgrades_and_falls_back_to_the_foreground(serve
     assert driver.uuids[1] in server.run([gpuyard, "smi", "--json"], env=driver.env).stdout
     commands = re.findall(r"^  ([a-z]+)  ", server.run([gpuyard, "--help"]).stdout, re.M)
     assert {"agent", "hub", "smi"} <= set(commands)
-    for command in commands:
-        assert "Traceback" not in server.run([gpuyard, command, "--help"]).stderr
+    done = server.run([server.root / "opt/gpuyard/venv/bin/python", "-Ic", EVERY_HELP, *commands])
+    assert (done.returncode, done.stderr.count("has no hub")) == (0, 2), done.stderr
 
     [installed] = (server.root / "opt/gpuyard/venv").glob("lib/*/site-packages/gpuyard")
     assert not list(installed.parent.glob("fastapi*"))

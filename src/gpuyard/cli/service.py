@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from gpuyard.cli.hub_options import gateway_flags
+from gpuyard.cli.gateway_flags import gateway_flags
 from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
 from gpuyard.cli.text import printable
-from gpuyard.hub.options import Options
 from gpuyard.service import ServiceError
 from gpuyard.service.agent import AgentService
 from gpuyard.service.hub import HubService
 from gpuyard.service.unit import Unit
+from gpuyard.shared.ports import GATEWAY_PORTS
 
 
 class AbsolutePath(click.Path):
@@ -66,7 +66,7 @@ def install() -> None:
 @no_start_option
 def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
     """Install the hub. The first time, this shows the admin's password."""
-    if options["gateway_ports"] == Options.gateway_ports:
+    if options["gateway_ports"] == GATEWAY_PORTS:
         del options["gateway_ports"]
     with unit_of("hub", unit_dir, not no_start) as unit:
         click.echo(printable(HubService(**options).install(unit)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.shared.loopback import is_loopback
+from gpuyard.shared.ports import GATEWAY_PORTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class Options:
     tls_key: Path | None = None
     plain_http: bool = False
     trusted_proxy: tuple[str, ...] = ()  # addresses whose X-Forwarded-For is believed
-    gateway_ports: tuple[int, int] = (18470, 19469)  # the first and the last
+    gateway_ports: tuple[int, int] = GATEWAY_PORTS
     gateway_url: str | None = None  # of the gateway's main port, behind a proxy
     gateway_domain: str | None = None  # each owner's pages get a subdomain of it, and otherwise a port
     admin_password: str | None = None

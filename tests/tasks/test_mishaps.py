@@ -1,5 +1,6 @@
 """Tasks whose owner, server or files change under them, and sweeps at their limits."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -122,3 +123,18 @@ def test_a_run_with_all_the_variables_that_a_sweep_allows_can_be_run_again(hub):
 def test_a_sweep_past_a_limit_is_refused_whole(hub, fields, cause):
     assert cause in refused(hub.admin.post("/sweeps", json={"image": "busybox", **fields}), 422, "invalid")
     assert ok(hub.admin.get("/sweeps"))["items"] == []
+
+
+def test_a_tasks_way_through_the_writer_reads_none_of_those_that_have_ended(hub):
+    server, owner, plans = hub.server(), hub.user("member1"), set()
+
+    @event.listens_for(hub.inside.store.engine, "before_cursor_execute")
+    def explain(connection, cursor, statement, parameters, *_):
+        if connection.get_execution_options().get("writes") and statement.startswith("SELECT"):
+            plans.update(row[3] for row in cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters).fetchall())
+
+    finish(hub, server, task := submit(owner))
+    once(hub, task, "succeeded")
+    steps = [step for step in plans if re.match(r"\w+ (tasks|workloads|attempts)", step)]
+    assert steps
+    assert [step for step in steps if re.search(r"^SCAN|\((owner_id|assigned_server_id)=\?\)", step)] == []

@@ -20,7 +20,9 @@ from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 
 _WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
-_WITH_RUNS = select(Task).options(joinedload(Task.runs)).where(Task.id.in_(bindparam("ids", expanding=True)))
+# For an inner join within the outer one, SQLite would first pair every run there ever was with its owner.
+_RUNS = joinedload(Task.runs).joinedload(Workload.owner, innerjoin=False)
+_WITH_RUNS = select(Task).options(_RUNS).where(Task.id.in_(bindparam("ids", expanding=True)))
 MAX_ATTEMPTS = 1000
 TO_RELEASE = select(Task).options(
     selectinload(Task.runs), selectinload(Task.prerequisites).selectinload(Prerequisite.earlier)

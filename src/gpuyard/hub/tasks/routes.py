@@ -10,6 +10,7 @@ from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.tasks import rules, tables
 from gpuyard.hub.tasks.schemas import NewTask, ShownState, Task
+from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.views import task_view
 from gpuyard.hub.users.tables import User
 
@@ -41,7 +42,9 @@ async def list_tasks(
     await call.hub.service(Dispatcher).explained()
     task, query = tables.Task, rules.visible_to(call.actor)
     if state:
-        query = query.where(task.state.in_([*state, *(["held"] if "queued" in state else [])]))
+        in_state = task.state.in_([*state, *(["held"] if "queued" in state else [])])
+        # By the index of states, SQLite would sort all that have ever ended.
+        query = query.where(in_state.is_(True) if len(state) > 1 and not ENDED.isdisjoint(state) else in_state)
     if search:
         owned = task.owner.has(User.username.contains(search.lower(), autoescape=True))
         query = query.where(or_(func.lower(task.name).contains(search.lower(), autoescape=True), owned))

@@ -65,6 +65,10 @@ class Task(Table):
         Index(None, "owner_id", "number"),
         Index(None, "state", "number"),
         Index(None, "sweep_id", "state"),
+        Index(None, "sweep_id", "number"),
+        Index(None, "owner_id", "state"),
+        Index(None, "owner_id", "sweep_id"),
+        Index(None, "name", "owner_id"),
     )
 
     number: Mapped[int] = mapped_column(primary_key=True)

@@ -81,7 +81,12 @@ class Attempt(Table):
 
 class Workload(Table):
     __tablename__ = "workloads"
-    __table_args__ = (Index(None, "owner_id", "number"), Index(None, "assigned_server_id", "deleted_at"))
+    __table_args__ = (  # nearly all rows are the runs of tasks that have ended, and these lead past them
+        Index(None, "owner_id", "deleted_at"),
+        Index(None, "owner_id", "state"),
+        Index(None, "assigned_server_id", "deleted_at"),
+        Index(None, "assigned_server_id", "state"),
+    )
 
     number: Mapped[int] = mapped_column(primary_key=True)  # the order of arrival
     id: Mapped[str] = mapped_column(unique=True, default=new_id)

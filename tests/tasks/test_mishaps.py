@@ -138,3 +138,23 @@ def test_a_tasks_way_through_the_writer_reads_none_of_those_that_have_ended(hub)
     steps = [step for step in plans if re.match(r"\w+ (tasks|workloads|attempts)", step)]
     assert steps
     assert [step for step in steps if re.search(r"^SCAN|\((owner_id|assigned_server_id)=\?\)", step)] == []
+
+
+def test_another_member_finds_nothing_of_a_task_a_sweep_or_a_schedule(hub):
+    owner, other = hub.user("member1"), hub.user("member2")
+    ids = {
+        "tasks": submit(owner)["id"],
+        "sweeps": submit(owner, "/sweeps", grid={"seed": [1]})["id"],
+        "schedules": submit(owner, "/schedules", cron="@daily")["id"],
+    }
+    for kind, id_ in ids.items():
+        assert ok(other.get(f"/{kind}"))["items"] == []
+        for line in {
+            "tasks": "GET ,GET /logs,GET /logs/search,GET /usage,GET /outputs,DELETE /outputs,"
+            "POST /outputs/download,POST /outputs/fetch,POST /again,POST /cancel",
+            "sweeps": "GET ,POST /cancel,POST /retry,POST /outputs/download",
+            "schedules": "DELETE ",
+        }[kind].split(","):
+            method, rest = line.split(" ")
+            refused(other.request(method, f"/{kind}/{id_}{rest}?text=a"), 404, f"no-such-{kind[:-1]}")
+    refused(other.post("/tasks", json={"image": "busybox", "after": [ids["tasks"]]}), 422, "no-such-task")

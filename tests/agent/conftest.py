@@ -1,7 +1,9 @@
+import contextlib
+
 import pytest
 
 from tests.agent.scripted_hub import ScriptedHub
-from tests.lab import GPUYARD, Engine
+from tests.lab import GPUYARD, Engine, Process
 from tests.lab.nvml import FakeDriver
 
 
@@ -37,6 +39,20 @@ class Rig:
 def shared_engine():
     with Engine() as engine:
         yield engine
+
+
+@pytest.fixture(scope="module")
+def lasting_rig(shared_engine, tmp_path_factory):
+    """For the tests of a module that leave its agent running, and look only at their own workloads."""
+    folder = tmp_path_factory.mktemp("lasting")
+    with contextlib.ExitStack() as stack:
+
+        def spawn(argv, **options):
+            return stack.enter_context(Process(argv, folder / "agent.log", **options))
+
+        rig = Rig(spawn, stack, folder / "rig", shared_engine)
+        yield rig
+        assert "Traceback" not in rig.agent.output()
 
 
 @pytest.fixture

@@ -10,6 +10,11 @@ from tests.agent.orders import again, remove, start, stop
 from tests.lab import BUSYBOX, Registry, free_port, wait_until
 
 
+@pytest.fixture
+def rig(lasting_rig):
+    return lasting_rig
+
+
 def test_a_container_holds_its_own_gpu_under_every_restriction(rig, hub):
     changes = ["ENV NVIDIA_VISIBLE_DEVICES=all", "ENV NVIDIA_MIG_CONFIG_DEVICES=all", "ENV HOME=/root", "USER root"]
     rig.engine.make_image("lab/greedy:1", changes=changes)
@@ -115,7 +120,8 @@ def test_starting_again_on_the_same_gpus_uses_the_same_container(rig, hub):
     wait_until(lambda: hub.log(order).text == "run\nrun\n")
 
 
-def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_nothing(rig, hub):
+def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_nothing(make_rig, shared_engine):
+    hub = (rig := make_rig(shared_engine)).hub
     docker = rig.engine.docker
     rig.engine.make_image("lab/volume:1", changes=["VOLUME /tmp/volume"])
     before = docker("images", "-aq"), docker("volume", "ls", "-q")
@@ -165,7 +171,8 @@ def test_old_orders_from_a_restored_hub_replay_nothing(rig, hub):
     assert hub.log(first).text == "run\nrun\n"
 
 
-def test_a_workload_withdrawn_before_it_was_heard_of_never_starts(rig, hub):
+def test_a_workload_withdrawn_before_it_was_heard_of_never_starts(make_rig, shared_engine):
+    hub = (rig := make_rig(shared_engine)).hub
     stopped, removed = start(), start()
     hub.order(stop(stopped), remove(removed))
     hub.status(stop(stopped), "exited")
@@ -183,7 +190,8 @@ def test_a_workload_withdrawn_before_it_was_heard_of_never_starts(rig, hub):
     assert rig.containers(stopped) + rig.containers(removed) == []
 
 
-def test_a_container_removed_by_hand_is_reported_and_can_start_afresh(rig, hub):
+def test_a_container_removed_by_hand_is_reported_and_can_start_afresh(make_rig, shared_engine):
+    hub = (rig := make_rig(shared_engine)).hub
     status = hub.carry_out(order := start(), "running")
     rig.agent.stop()
     rig.engine.docker("rm", "--force", status.docker_id)
@@ -226,7 +234,8 @@ def test_an_ended_attempt_started_by_hand_is_stopped_as_its_gpus_were_given_back
     assert hub.history(order)[-1] == ended
 
 
-def test_containers_of_others_are_neither_claimed_nor_touched_whatever_their_labels(rig, hub, make_rig):
+def test_containers_of_others_are_neither_claimed_nor_touched_whatever_their_labels(make_rig, shared_engine):
+    hub = (rig := make_rig(shared_engine)).hub
     order = start()
     label = f"gpuyard.workload={order.workload_id}"
     by_hand = rig.engine.docker("run", "-d", "--network=none", "--label", label, BUSYBOX, "sleep", "600")

@@ -146,7 +146,8 @@ def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_not
     assert not any(b"hunter2" in path.read_bytes() for path in rig.data.rglob("*.json"))
 
 
-def test_a_container_starts_again_after_its_network_was_pruned(rig, hub):
+def test_a_container_starts_again_after_its_network_was_pruned(make_rig, shared_engine):
+    hub = (rig := make_rig(shared_engine)).hub
     status = hub.carry_out(order := start(), "running")
     hub.carry_out(order := stop(order), "exited")
     rig.engine.docker("network", "rm", rig.engine.inspect(status.docker_id)["HostConfig"]["NetworkMode"])

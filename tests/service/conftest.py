@@ -20,6 +20,7 @@ class Machine:
             **os.environ,
             "PATH": f"{self._programs}{os.pathsep}{os.environ['PATH']}",
             "DOCKER_HOST": f"unix://{folder}/no-docker.sock",
+            "PIP_COMPILE": "0",  # half the time of an install
             "XDG_DATA_HOME": "/home/member1/data",
             "GPUYARD_INSTALL_ROOT": str(self.root),
         }

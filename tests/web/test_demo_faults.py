@@ -61,7 +61,8 @@ def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, spa
         expect(entry.locator("code")).to_have_text(trouble["command"])
 
     placed = set()
-    while (answer := api.post("/containers", json={"image": "busybox", "cpus": 0.1, "memory_mib": 64})).is_success:
+    small = {"image": "busybox", "cpus": 0.1, "memory_mib": 64, "home": False}
+    while (answer := api.post("/containers", json=small)).is_success:
         placed |= set(answer.json()["gpu_uuids"])
     assert answer.status_code == 409
     assert placed.isdisjoint(shunned)

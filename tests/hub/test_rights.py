@@ -129,7 +129,7 @@ def test_every_route_that_changes_something_logs_its_refusal(hub):
     for verb, path in ROUTES:
         before = len(hub.log())
         assert status_of(hub, viewer, verb, path) < 500
-        if verb != "GET":
+        if verb != "GET" and not path.endswith("/queue/preview"):  # it changes nothing
             entries = hub.log()
             assert (len(entries), entries[0]["outcome"]) == (before + 1, "refused"), (verb, path)
 

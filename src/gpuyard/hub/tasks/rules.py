@@ -125,6 +125,6 @@ def run_again(db: Session, act: Act, hub: Hub, task_id: str) -> Task:
     wish = {name: value for name, value in asdict(old.wish).items() if name in NewTask.model_fields}
     rest = {"name": old.name, "project_id": old.project_id, "retries": old.retries, "env": require_env(hub.vault, old)}
     # Not validated: with its parameters, a sweep's run can be past the limits of a request's body.
-    task = submit(db, act, hub, NewTask.model_construct(**wish, **rest))
+    task = submit(db, act, hub, NewTask.model_construct(None, **wish, **rest))
     task.parameters = old.parameters
     return task

@@ -18,16 +18,18 @@ _PATIENCE_S = 2.0
 
 class Space:
     def __init__(self) -> None:
-        self._reading: asyncio.Task[dict[str, Disk]] | None = None
+        self._reading: asyncio.Task[None] | None = None
         self._last: dict[str, Disk] = {}
 
     async def disks(self, paths: Sequence[str]) -> dict[str, Disk]:
         """A dead network mount never answers, so it gets one thread and no more, and the last figures stand."""
-        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(_read, paths))
+        if self._reading is None or self._reading.done():
+            self._reading = asyncio.create_task(self._refresh(paths))
         await asyncio.wait([self._reading], timeout=_PATIENCE_S)
-        if self._reading.done():
-            self._last, self._reading = self._reading.result(), None
         return self._last
+
+    async def _refresh(self, paths: Sequence[str]) -> None:
+        self._last = await asyncio.to_thread(_read, paths)
 
 
 def _read(paths: Sequence[str]) -> dict[str, Disk]:

@@ -14,9 +14,13 @@ Managing = Annotated[Call, taking(Action.MANAGE_PROJECTS)]
 
 
 def _view(project: tables.Project) -> Project:
-    members = sorted(member.user.username for member in project.members)
     return Project(
-        id=project.id, name=project.name, members=members, quota_gpus=project.quota_gpus, created_at=project.created_at
+        id=project.id,
+        name=project.name,
+        members=sorted(member.user.username for member in project.members),
+        managers=sorted(rules.managers_of(project)),
+        quota_gpus=project.quota_gpus,
+        created_at=project.created_at,
     )
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.store.base import ROOM, Table, Topic, new_id, now
@@ -13,6 +13,7 @@ class Member(Table):
 
     project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"), primary_key=True)
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True, index=True)
+    manages: Mapped[bool] = mapped_column(default=False, server_default=false())  # while their role allows it
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
     def topics(self) -> Iterable[Topic]:

@@ -1,7 +1,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.errors import Conflict, Forbidden, NotFound
 from gpuyard.hub.log.act import Act
@@ -17,7 +17,12 @@ def find_user(db: Session, username: str) -> User | None:
     return db.scalar(select(User).where(User.username == username.lower()))
 
 
-def add_user(db: Session, act: Act, new: NewUser, password_hash: str) -> User:
+def in_care_of(actor: Actor, user: User) -> bool:
+    """Whether they may touch this account. Being in their project is not enough: a manager can put anyone there."""
+    return actor.may(Action.CHANGE_USER) or (user.added_by_id == actor.user_id and user.role in ("viewer", "member"))
+
+
+def add_user(db: Session, act: Act, new: NewUser, password_hash: str | None) -> User:
     act.about("user", None, new.username)
     if not act.actor.outranks_or_equals(new.role):
         raise Forbidden("role-too-high", f"A {act.actor.role} cannot grant the role {new.role}.")
@@ -30,6 +35,8 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str) -> User:
         password_hash=password_hash,
         full_name=new.full_name or None,
         email=new.email or None,
+        student_id=new.student_id or None,
+        added_by_id=act.actor.user_id,
     )
     db.add(user)
     db.flush()

@@ -52,6 +52,7 @@ class NewUser(Account):
     role: Role = "member"
     full_name: Line | None = None
     email: Email | None = None
+    student_id: Line | None = None
 
 
 class UserChange(Account):
@@ -62,6 +63,7 @@ class UserChange(Account):
     password: Password | None = None
     full_name: Line | None = None
     email: Email | None = None
+    student_id: Line | None = None
 
 
 class PasswordChange(Body):
@@ -82,6 +84,7 @@ class User(Answer):
     quota_gpus: float | None = Field(description="Null: the default.")
     full_name: str | None
     email: str | None
+    student_id: str | None
     disabled: bool
     created_at: datetime
 

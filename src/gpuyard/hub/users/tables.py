@@ -24,6 +24,8 @@ class User(Table):
     password_hash: Mapped[str | None]
     full_name: Mapped[str | None]
     email: Mapped[str | None]
+    student_id: Mapped[str | None]  # from a roster; text, since it can have leading zeros
+    added_by_id: Mapped[str | None]  # the user who made the account
     disabled: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 

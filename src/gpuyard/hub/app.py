@@ -13,6 +13,7 @@ from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.builds import routes as builds
+from gpuyard.hub.classes import routes as classes
 from gpuyard.hub.code import routes as code
 from gpuyard.hub.files import routes as files
 from gpuyard.hub.folders import routes as folders
@@ -75,6 +76,7 @@ FEATURES = (
     terminals,
     ssh,
     templates,
+    classes,
     ports,
     homes,
     folders,

@@ -40,6 +40,7 @@ LISTS = tuple(
             "folders",
             "ports",
             "templates",
+            "classes",
             "users",
             "log",
             "checkups",

@@ -19,6 +19,7 @@ class Notice(Answer):
     container_id: str | None  # null where it is about no container
     task_id: str | None
     sweep_id: str | None
+    class_id: str | None
     title: str | None
     code: str
     detail: str

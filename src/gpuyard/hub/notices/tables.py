@@ -18,6 +18,7 @@ class Notice(Table):
     container_id: Mapped[str | None] = mapped_column(ForeignKey("workloads.id"), index=True)
     task_id: Mapped[str | None]
     sweep_id: Mapped[str | None]
+    class_id: Mapped[str | None]
     title: Mapped[str | None]  # the name of what it is about
     at: Mapped[datetime] = mapped_column(default=now)
     code: Mapped[str]

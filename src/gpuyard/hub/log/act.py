@@ -18,6 +18,8 @@ class Target(NamedTuple):
     id: str | None = None
     name: str | None = None
     owner_id: str | None = None
+    server_id: str | None = None
+    parent_id: str | None = None
 
 
 @dataclass
@@ -57,6 +59,6 @@ def record_event(db: Session, action: str, target: Target, detail: str | None = 
 
 def _describe(entry: LogEntry, actor: Actor, target: Target, detail: str | None, address: str | None) -> LogEntry:
     entry.actor, entry.actor_id, entry.address = actor.name, actor.user_id, address
-    entry.target_kind, entry.target_id, entry.target, entry.owner_id = target
+    entry.target_kind, entry.target_id, entry.target, entry.owner_id, entry.server_id, entry.parent_id = target
     entry.detail = detail and detail[:MAX_DETAIL_LENGTH]
     return entry

@@ -30,7 +30,11 @@ TO_RELEASE = select(Task).options(
 
 
 def target_of(task: Task) -> Target:
-    return Target("task", task.id, task.name, task.owner_id)
+    return Target("task", task.id, task.name, task.owner_id, parent_id=task.sweep_id)
+
+
+def _where_it_ran(task: Task) -> Target:
+    return target_of(task)._replace(server_id=next((run.assigned_server_id for run in task.latest_runs), None))
 
 
 def get(db: Session, task_id: str) -> Task:
@@ -122,7 +126,7 @@ def _conclude(db: Session, task: Task) -> None:
     elif not spoilt:
         _end(db, task, "succeeded", None, exit_code)
     elif _goes_again(task, culprit):
-        record_event(db, "task.requeued", target_of(task), why.detail)
+        record_event(db, "task.requeued", _where_it_ran(task), why.detail)
         _begin_attempt(task)
     else:
         _end(db, task, "failed", why, exit_code)
@@ -161,7 +165,7 @@ def _end(db: Session, task: Task, state: State, why: Problem | None, exit_code: 
     if task.state != "cancelling":
         _set(task, state, why)
     task.state, task.exit_code, task.ended_at = state, exit_code, now()
-    record_event(db, f"task.{state}", target_of(task), task.reason, "failed" if state == "failed" else "ok")
+    record_event(db, f"task.{state}", _where_it_ran(task), task.reason, "failed" if state == "failed" else "ok")
 
 
 def _pass_on(db: Session, tasks: Sequence[Task]) -> None:

@@ -11,7 +11,8 @@ from gpuyard.protocol.facts import Problem
 
 def target_of(workload: Workload) -> Target:
     kind = "task" if workload.task_id else "container"
-    return Target(kind, workload.task_id or workload.id, workload.name, workload.owner_id)
+    id, parent_id = workload.task_id or workload.id, workload.wish.group
+    return Target(kind, id, workload.name, workload.owner_id, workload.assigned_server_id, parent_id)
 
 
 def step(db: Session, workload: Workload, event: Event, why: Problem | None = None, note: str | None = None) -> bool:

@@ -8,6 +8,7 @@ from gpuyard.protocol.workloads import MigPlacement
 from gpuyard.scheduler.slices import Slices
 
 WHOLE = 1000  # thousandths in one GPU
+BOOKINGS_AHEAD_S = 28 * 86400
 
 # `shared`: in service and partly held by shares, so it takes only more shares. `mig`: in service, for MIG instances
 # only. `outside`: unallocated, but in use by work that gpuyard did not start.
@@ -46,6 +47,19 @@ class Server:
     home_root: str | None = None  # the id of the shared root that holds its homes; None for a local disk
     folders: frozenset[str] = frozenset()  # the shared folders that it offers
     takes_gangs: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    """One occurrence. From `start` until `end` its GPUs are for one user's work, or for the work in one project."""
+
+    id: str
+    name: str
+    gpus: tuple[tuple[str, str], ...]  # server id and UUID
+    start: float
+    end: float
+    owner: str | None = None
+    project: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +168,7 @@ class Context:
     policy: Policy = field(default_factory=Policy)
     usage: Mapping[str, float] = field(default_factory=dict)  # by owner, as of now: see fairness.use_after
     mix: Mix = ()  # see worth.learn
+    bookings: Sequence[Booking] = ()  # those that begin within BOOKINGS_AHEAD_S
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,4 +33,5 @@ class PowerStatus(Answer):
     possible: tuple[PowerAction, ...] = ()  # those for which there is a method now
     operation: PowerProgress | None = None  # under way, or failed a short while ago
     closed: str | None = None  # why it takes no work, worded to follow its name
+    asleep: bool = False  # switched off for being idle, and woken when work needs it
     down_on_purpose: bool = False  # being offline is no trouble

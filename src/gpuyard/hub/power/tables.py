@@ -71,3 +71,22 @@ class Operation(Table):
 
     def topics(self) -> Iterable[Topic]:
         return _topics(self.server_id)
+
+
+class Sleep(Table):
+    """The hub switched a server off for being idle. While it has not ended, the hub may also wake that server."""
+
+    __tablename__ = "server_sleeps"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    server_id: Mapped[str] = mapped_column(ForeignKey("servers.id"), index=True)
+    server_name: Mapped[str]
+    idle_watts: Mapped[float | None]  # the mean of its GPUs' sum, while it was idle
+    asked_at: Mapped[datetime]
+    slept_at: Mapped[datetime | None]  # None until the power is seen to be off
+    woke_at: Mapped[datetime | None]  # the power came on, which ends the saving
+    wake_failed_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    def topics(self) -> Iterable[Topic]:
+        return _topics(self.server_id)

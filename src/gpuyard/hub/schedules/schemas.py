@@ -30,9 +30,12 @@ def _time_zone(name: str) -> str:
         raise ValueError("must be the name of a time zone, such as Europe/Paris") from error
 
 
+TimeZone = Annotated[Name, AfterValidator(_time_zone)]
+
+
 class NewSchedule(NewTask):
     cron: Annotated[Line, AfterValidator(_cron)] = Field(examples=["30 2 * * 1-5"])
-    time_zone: Annotated[Name, AfterValidator(_time_zone)] = "UTC"
+    time_zone: TimeZone = "UTC"
 
     @model_validator(mode="after")
     def _only_by_the_clock(self) -> Self:

@@ -1,0 +1,108 @@
+"""Quotas, and what keeps a member from using bookings to pass the queue without bound."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.bookings.calendar import Booked
+from gpuyard.hub.bookings.settings import BookingSettings
+from gpuyard.hub.bookings.tables import Booking, Occurrence
+from gpuyard.hub.bookings.times import WEEK, Span
+from gpuyard.hub.errors import Conflict, Forbidden, Invalid
+from gpuyard.hub.live.waiting import WaitingList
+from gpuyard.hub.quotas.policy import read_policy
+from gpuyard.hub.state import Hub
+from gpuyard.scheduler.model import WHOLE
+
+_NOT_FOR_ROOM = ("user-quota", "project-quota", "group-cap", "owner-barred", "left-project")
+
+
+def charge(span: Span, gpus: int) -> float:
+    """An hour at least, or bookings of a minute could throw others off all day long."""
+    return max(1, span.hours) * gpus
+
+
+def others_wait(queue: WaitingList, booking: Booking | Booked) -> bool:
+    waits = queue.outlook.waits
+    return any(
+        waiter.wish.gpus
+        and not booking.is_for(waiter.profile.owner_id, waiter.profile.project_id)
+        and not ((wait := waits.get(waiter.id)) and (wait.never or wait.code in _NOT_FOR_ROOM))
+        for waiter in queue.waiters.values()
+    )
+
+
+def gpus_in_words(count: float) -> str:
+    return "1 GPU" if count == 1 else f"{count:g} GPUs" if count else "no GPU"
+
+
+class Limits:
+    def __init__(self, db: Session, hub: Hub, booking: Booking, now: datetime, replaced: Collection[str]) -> None:
+        self._booking, self._now = booking, now
+        self.settings = settings = BookingSettings.read(db)
+        self.notice_ends = now + timedelta(hours=settings.notice_hours if booking.limited else 0)
+        self.others_wait = others_wait(hub.queue, booking)
+        policy = read_policy(db)
+        quotas = policy.project_quotas if booking.project_id else policy.user_quotas
+        self._quota = quotas.get(booking.project_id or booking.user_id or "")
+        fleet_gpus = sum(len(server.record.gpus) for server in hub.fleet.servers())
+        self._members_gpus = max(1, fleet_gpus * settings.member_fleet_percent // 100)
+        charged = db.execute(
+            select(Occurrence.id, Occurrence.starts_at, Occurrence.charged_gpu_hours)
+            .join(Occurrence.booking)
+            .where(Booking.maker_id == booking.maker_id, Booking.limited, Occurrence.ends_at > now - WEEK)
+        )
+        self._charged = [(at, hours) for id_, at, hours in charged if hours and id_ not in replaced]
+
+    def is_short_notice(self, span: Span) -> bool:
+        return self._booking.limited and max(span.holds_from, self._now) < self.notice_ends
+
+    def require_size(self) -> None:
+        booking = self._booking
+        if booking.limited and not self.settings.members_may_book:
+            raise Forbidden("booking-off", "Only admins and projects' managers can book GPUs here.")
+        if self._quota is not None and booking.gpus * WHOLE > self._quota:
+            quota = gpus_in_words(self._quota / WHOLE)
+            raise Invalid("over-quota", f"The quota of {booking.holder} is {quota}, and this books {booking.gpus}.")
+        if booking.limited and booking.gpus > self._members_gpus:
+            raise Invalid("booking-limit", f"Members can book {gpus_in_words(self._members_gpus)} at one time.")
+
+    def require_reach(self, spans: list[Span]) -> None:
+        if not (self._booking.limited and spans):
+            return
+        days, most = self.settings.member_days_ahead, self.settings.member_gpu_hours
+        if spans[-1].starts_at > self._now + timedelta(days=days):
+            raise Invalid("booking-limit", f"A member can book {days} days ahead at most.")
+        new = [(span.starts_at, charge(span, self._booking.gpus)) for span in spans]
+        every = [*self._charged, *new]
+        for first, _ in every:
+            # An hour short, as a weekly booking recurs that much sooner when the clocks go forward.
+            last = first + WEEK - timedelta(hours=1)
+            hours = sum(each for at, each in every if first <= at < last)
+            if hours > most and any(first <= at < last for at, _ in new):
+                raise Conflict(
+                    "booking-limit",
+                    f"A member can book {most:g} GPU-hours in seven days, "
+                    f"and this would make {hours:.4g} from {first:%Y-%m-%d}.",
+                )
+
+    def excess(self, span: Span, others: list[Booked]) -> tuple[str, str] | None:
+        """A code and a cause, where it is too much beside the other bookings of that time."""
+        booking = self._booking
+        own = (each for each in others if (each.user_id, each.project_id) == (booking.user_id, booking.project_id))
+        if self._quota is not None and (_peak(own, span) + booking.gpus) * WHOLE > self._quota:
+            quota = gpus_in_words(self._quota / WHOLE)
+            return "over-quota", f"with their other bookings, {booking.holder} would exceed a quota of {quota}"
+        by_members = (each for each in others if each.limited)
+        if booking.limited and _peak(by_members, span) + booking.gpus > self._members_gpus:
+            return "booking-clash", f"members together can book {gpus_in_words(self._members_gpus)} at one time"
+        return None
+
+
+def _peak(booked: Iterable[Booked], span: Span) -> int:
+    booked = list(booked)
+    moments = {max(each.holds_from, span.holds_from) for each in booked}
+    held = (sum(len(each.gpus) for each in booked if each.holds_from <= at < each.ends_at) for at in moments)
+    return max(held, default=0)

@@ -12,6 +12,7 @@ from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
 from gpuyard.hub.auth import routes as auth
+from gpuyard.hub.bookings import routes as bookings
 from gpuyard.hub.builds import routes as builds
 from gpuyard.hub.classes import routes as classes
 from gpuyard.hub.code import routes as code
@@ -72,6 +73,7 @@ FEATURES = (
     sweeps,
     schedules,
     queue,
+    bookings,
     files,
     terminals,
     ssh,

@@ -142,7 +142,9 @@ def call_off(booking: Booking, now: datetime) -> None:
         _give_up(occurrence, "cancelled", now)
 
 
-def skip(db: Session, act: Act, hub: Hub, booking_id: str, day: date, now: datetime, *, skipped: bool = True) -> Booking:
+def skip(
+    db: Session, act: Act, hub: Hub, booking_id: str, day: date, now: datetime, *, skipped: bool = True
+) -> Booking:
     booking = find_to_change(db, act, booking_id)
     occurrence = next((each for each in booking.occurrences if each.day == day and each.ends_at > now), None)
     if occurrence is None:

@@ -36,6 +36,7 @@ LISTS = tuple(
             "containers",
             "tasks",
             "queue",
+            "bookings",
             "homes",
             "folders",
             "ports",

@@ -7,6 +7,7 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
@@ -20,6 +21,7 @@ from gpuyard.hub.usage.settings import IdleSettings, ShareSettings
 SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.
     QueueSettings,
+    BookingSettings,
     IdleSettings,
     ShareSettings,
     NetworkSettings,

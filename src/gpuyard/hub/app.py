@@ -11,6 +11,8 @@ from gpuyard.hub.agents import routes as agents
 from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import ProblemDocument, handle_problems
+from gpuyard.hub.auth import account_routes as accounts
+from gpuyard.hub.auth import provider_routes as providers
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.bookings import routes as bookings
 from gpuyard.hub.builds import routes as builds
@@ -51,6 +53,8 @@ from gpuyard.hub.workloads import routes as workloads
 
 FEATURES = (
     auth,
+    accounts,
+    providers,
     users,
     projects,
     settings,

@@ -35,5 +35,11 @@ class TooOften(Refusal):
     status = 429
 
 
+class Unavailable(Refusal):
+    """A server that the hub depends on has failed it."""
+
+    status = 424
+
+
 class CannotStart(GpuyardError):
     """The hub itself cannot start."""

@@ -10,7 +10,6 @@ from sqlalchemy.exc import DatabaseError
 
 from gpuyard.hub.address import Address
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.hub.auth.throttle import Throttle
 from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.live.bus import Bus
 from gpuyard.hub.live.fleet import Fleet
@@ -34,7 +33,6 @@ class Hub:
     bus: Bus
     refusals: Refusals
     authority: OwnAuthority | None
-    password_tries: Throttle = field(default_factory=lambda: Throttle(limit=10, window_s=300))
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     _services: dict[object, Any] = field(default_factory=dict)
 

@@ -1,12 +1,18 @@
-"""Checks a password, and slows down whoever guesses."""
+"""Checks the password of a local account."""
 
+from gpuyard.hub.auth.guessing import Guesses
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.auth.secrets import password_matches
-from gpuyard.hub.errors import TooOften, Unauthenticated
+from gpuyard.hub.errors import Conflict, Unauthenticated
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.rules import find_user
 from gpuyard.hub.users.tables import User
+
+
+class WrongPassword(Unauthenticated):
+    def __init__(self) -> None:
+        super().__init__("wrong-password", "The username or the password is wrong.")
 
 
 async def check_password(hub: Hub, act: Act, username: str, password: str) -> User:
@@ -14,12 +20,12 @@ async def check_password(hub: Hub, act: Act, username: str, password: str) -> Us
     user = await hub.store.read(lambda db: find_user(db, username))
     if user:  # an unknown name is not logged, as it is often a password typed in the wrong field
         act.about("user", user.id, user.username, owner_id=user.id)
-    # By name and address together: a class behind one address gets in, and a stranger cannot lock anyone out.
-    guesser = (username.lower(), act.address)
-    if hub.password_tries.count(guesser) > hub.password_tries.limit:
-        raise TooOften("too-many-tries", "There were too many wrong passwords for this name; wait five minutes.")
-    if not await password_matches(password, user.password_hash if user else None) or user is None:
-        raise Unauthenticated("wrong-password", "The username or the password is wrong.")
-    hub.password_tries.forget(guesser)
+    if user and user.source and user.id == act.actor.user_id:
+        raise Conflict(
+            "not-local", f"You sign in through {user.source.upper()}, so gpuyard keeps no password of yours."
+        )
+    with hub.service(Guesses).password(username.lower(), user, act.address):
+        if not await password_matches(password, user.password_hash if user else None) or user is None:
+            raise WrongPassword
     act.actor = Actor(user.username, user.id, user.role, act.actor.token_id)
     return user

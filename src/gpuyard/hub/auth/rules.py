@@ -3,17 +3,20 @@
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Actor
-from gpuyard.hub.auth.schemas import TOKEN_LIFE_S, NewToken
+from gpuyard.hub.auth.schemas import NewToken, PersonalToken
 from gpuyard.hub.auth.secrets import digest
-from gpuyard.hub.auth.tables import Token
-from gpuyard.hub.errors import NotFound, Unauthenticated
+from gpuyard.hub.auth.settings import SignInSettings
+from gpuyard.hub.auth.tables import OneTimeCode, Token
+from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
+
+MAX_PERSONAL_TOKENS = 100
 
 
 def authenticate(db: Session, secret: str) -> Actor:
@@ -39,35 +42,56 @@ def _holder(db: Session, token: ColumnElement[bool]) -> Actor:
     return Actor(*row)
 
 
-def issue(db: Session, user_id: str, life_s: int = TOKEN_LIFE_S) -> NewToken:
+def issue(db: Session, user_id: str, life_s: int | None = None, name: str | None = None) -> NewToken:
+    settings = SignInSettings.read(db)
+    longest = timedelta(days=settings.longest_token_days)
+    life = timedelta(seconds=life_s) if life_s else min(timedelta(days=settings.session_days), longest)
+    if life > longest:
+        raise Invalid("token-too-long", f"On this hub a token lasts at most {settings.longest_token_days} days.")
+    personal = select(func.count()).where(Token.user_id == user_id, Token.name.is_not(None), Token.expires_at > now())
+    if name and (db.scalar(personal) or 0) >= MAX_PERSONAL_TOKENS:
+        raise Conflict("too-many-tokens", f"You have {MAX_PERSONAL_TOKENS} personal tokens; revoke some first.")
     secret = f"gyt_{secrets.token_hex(24)}"
-    token = Token(user_id=user_id, digest=digest(secret), expires_at=now() + timedelta(seconds=life_s))
+    token = Token(user_id=user_id, name=name, digest=digest(secret), expires_at=now() + life)
     db.add(token)
     db.flush()
-    return NewToken(id=token.id, token=secret, created_at=token.created_at, expires_at=token.expires_at)
+    return NewToken(id=token.id, name=name, token=secret, created_at=token.created_at, expires_at=token.expires_at)
 
 
-def sign_in(db: Session, user: User, life_s: int) -> NewToken:
-    """`user` is the row against which the password was checked, before this transaction."""
+def issue_personal(db: Session, act: Act, wanted: PersonalToken) -> NewToken:
+    own = db.get(Token, act.actor.token_id)
+    act.about("token", None, wanted.name, owner_id=act.actor.user_id)
+    if own is None or own.name:  # or a leaked one would outlive its revocation
+        raise Forbidden("sign-in-needed", "A personal token cannot make another; make it on the page, under your name.")
+    token = issue(db, own.user_id, wanted.expires_in_s, wanted.name)
+    act.about("token", token.id, wanted.name, owner_id=own.user_id)
+    act.detail = f"Good until {token.expires_at:%Y-%m-%d}."
+    return token
+
+
+def still_as_checked(db: Session, user: User) -> User:
+    """`user` is the row against which a password was checked, before this transaction."""
     current = db.get_one(User, user.id)
     if current.disabled:
         raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
-    if current.password_hash != user.password_hash:
+    if (current.password_hash, current.outside_id) != (user.password_hash, user.outside_id):
         raise Unauthenticated("wrong-password", "The password was changed just now.")
-    return issue(db, user.id, life_s)
+    return current
 
 
 def revoke(db: Session, act: Act, token_id: str) -> None:
     token = db.get(Token, act.actor.token_id if token_id == "current" else token_id)
     if token is None or not act.actor.may_handle(token.user_id):
         raise NotFound("no-such-token", "You have no token with that id.")
-    act.about("token", token.id, token.id, owner_id=token.user_id)
+    act.about("token", token.id, token.name or token.id, owner_id=token.user_id)
     db.delete(token)
 
 
 def revoke_all(db: Session, user_id: str, except_id: str | None = None) -> None:
+    """A one-time code goes too, as it would let its holder in again."""
     for token in db.scalars(select(Token).where(Token.user_id == user_id, Token.id != except_id)):
         db.delete(token)
+    db.execute(delete(OneTimeCode).where(OneTimeCode.user_id == user_id))
 
 
 def forget_expired(db: Session) -> None:

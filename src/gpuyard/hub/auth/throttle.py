@@ -19,5 +19,12 @@ class Throttle:
         cell[0] += 1
         return cell[0]
 
+    def is_full(self, key: Hashable) -> bool:
+        return self._counts.get(key, [0])[0] >= self.limit
+
+    def take_back(self, key: Hashable) -> None:
+        if cell := self._counts.get(key):
+            cell[0] -= 1
+
     def forget(self, key: Hashable) -> None:
         self._counts.pop(key, None)

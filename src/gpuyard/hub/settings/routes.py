@@ -6,7 +6,9 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
+from gpuyard.hub.auth.providers import LdapSettings, OidcSettings
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.auth.settings import SignInSettings
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
@@ -31,6 +33,9 @@ SECTIONS: tuple[type[Section], ...] = (
     BuildSettings,
     ImageCleanup,
     TaskFileSettings,
+    SignInSettings,
+    LdapSettings,
+    OidcSettings,
 )
 
 router = APIRouter(tags=["settings"])

@@ -12,10 +12,14 @@ from sqlalchemy.exc import ArgumentError
 from gpuyard.hub.errors import CannotStart
 
 
+def database_url(folder: Path, given_url: str | None) -> URL:
+    return _parsed(given_url) if given_url else URL.create("sqlite", database=str(folder / "gpuyard.db"))
+
+
 @contextmanager
 def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
     """Both are locked, since --database can name one file from two folders."""
-    url = _parsed(given_url) if given_url else URL.create("sqlite", database=str(folder / "gpuyard.db"))
+    url = database_url(folder, given_url)
     file = Path(url.database or "").resolve()
     with ExitStack() as locks:
         try:

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
@@ -85,6 +85,8 @@ class User(Answer):
     full_name: str | None
     email: str | None
     student_id: str | None
+    signs_in_with: Literal["password", "ldap", "oidc"] | None = Field(description="Null: nobody has claimed it yet.")
+    has_totp: bool
     disabled: bool
     created_at: datetime
 

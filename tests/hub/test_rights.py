@@ -8,6 +8,7 @@ from tests.hub.harness import PASSWORD, ok, refused
 
 ROUTES = [(verb.upper(), path) for path, verbs in create_app().openapi()["paths"].items() for verb in verbs]
 OPEN = {("POST", "/api/v1/tokens"), ("POST", "/api/v1/agents"), ("GET", "/healthz")}
+OPEN |= {("GET", "/api/v1/sign-in"), ("GET", "/api/v1/sign-in/oidc"), ("POST", "/api/v1/sign-in/oidc")}
 # Written out by hand, so that a wrong line in the table of rights cannot vouch for itself. Absent: any role.
 LOWEST_ROLE = {
     "GET /alert-channels": "admin",
@@ -30,6 +31,13 @@ LOWEST_ROLE = {
     "DELETE /templates/{id}": "admin",
     "PATCH /containers/{id}/ports/{port}": "member",
     "DELETE /containers/{id}/ports/{port}": "member",
+    "POST /sign-in-codes": "manager",
+    "DELETE /users/{id}/totp": "admin",
+    "DELETE /users/{id}/sign-in": "admin",
+    "GET /sign-in/setup": "admin",
+    "PUT /sign-in/secret": "admin",
+    "POST /sign-in/ldap/test": "admin",
+    "POST /sign-in/oidc/test": "admin",
     "GET /users": "manager",
     "POST /users": "manager",
     "PATCH /users/{id}": "admin",

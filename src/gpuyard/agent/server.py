@@ -282,7 +282,7 @@ class Server:
                     return await read_log(edges.engine, self._journal, entry, request.tail, request.after)
                 return LogText(text="", cursor=request.after)
             case ReadUsage():
-                return self._usage.usage(request.workload_id)
+                return self._usage.usage(request.workload_id, request.only_latest)
             case OpenTunnel():
                 await self._errands.begin(request)
             case ClearImages():

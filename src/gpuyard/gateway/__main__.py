@@ -13,6 +13,7 @@ from aiohttp import web
 
 from gpuyard.errors import GpuyardError
 from gpuyard.gateway import bridges, downloads, tickets
+from gpuyard.gateway.classes import feature as classes
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import MainPort, Revoke, Setup
 from gpuyard.gateway.pages import origins
@@ -23,7 +24,7 @@ from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.shared.race import race
 from gpuyard.shared.tuning import reuse_large_buffers
 
-FEATURES = (tickets, downloads, bridges, origins, ssh, results)
+FEATURES = (tickets, downloads, bridges, origins, ssh, results, classes)
 CERTIFICATE_RELOAD_S = 24 * 3600
 
 

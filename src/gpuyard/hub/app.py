@@ -16,6 +16,7 @@ from gpuyard.hub.auth import provider_routes as providers
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.bookings import routes as bookings
 from gpuyard.hub.builds import routes as builds
+from gpuyard.hub.classes import file_routes as class_files
 from gpuyard.hub.classes import routes as classes
 from gpuyard.hub.code import routes as code
 from gpuyard.hub.files import routes as files
@@ -83,6 +84,7 @@ FEATURES = (
     ssh,
     templates,
     classes,
+    class_files,
     ports,
     homes,
     folders,

@@ -12,6 +12,8 @@ from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
 from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
+from gpuyard.hub.classes.clock import keep_timetables
+from gpuyard.hub.classes.courier import carry_class_files
 from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
@@ -71,6 +73,8 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     serve_queue,
     follow_the_clock,
     lead_gangs,
+    keep_timetables,
+    carry_class_files,
     _drain,
     keep_gateway,
     move_homes,

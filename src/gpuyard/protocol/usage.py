@@ -47,6 +47,7 @@ class Activity(Struct, frozen=True, kw_only=True):
 
 class ReadUsage(Struct, frozen=True, kw_only=True, tag="read-usage"):
     workload_id: str
+    only_latest: bool = False  # an older agent sends all
 
 
 class Usage(Struct, frozen=True, kw_only=True):

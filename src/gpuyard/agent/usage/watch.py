@@ -40,8 +40,9 @@ class UsageWatch:
         run = self._runs.get(workload_id)
         return run if run and run.attempt_id == attempt_id else None
 
-    def usage(self, workload_id: str) -> Usage:
-        return Usage(samples=tuple(run.series.samples) if (run := self._runs.get(workload_id)) else ())
+    def usage(self, workload_id: str, only_latest: bool = False) -> Usage:
+        samples = run.series.samples if (run := self._runs.get(workload_id)) else []
+        return Usage(samples=tuple(samples[-1:] if only_latest else samples))
 
     async def run(self) -> None:
         while True:

@@ -85,7 +85,10 @@ def content_of(bundle: str, item: Item) -> Iterator[bytes]:
         with Path(bundle, _CONTENTS).open("rb") as contents:
             contents.seek(item.offset)
             for done_bytes in range(0, item.size_bytes, CHUNK_BYTES):
-                if len(chunk := contents.read(size_bytes := min(CHUNK_BYTES, item.size_bytes - done_bytes))) < size_bytes:
+                if (
+                    len(chunk := contents.read(size_bytes := min(CHUNK_BYTES, item.size_bytes - done_bytes)))
+                    < size_bytes
+                ):
                     raise _lost()
                 yield chunk
     except OSError as error:

@@ -12,7 +12,9 @@ from gpuyard.protocol.files.session import Session, TunnelSession
 _PATIENCE_S = 120
 
 
-async def _in_home(gateway: Gateway, work: Callable[[Session, Any], Awaitable[object]], order: HandOut | Collect) -> object:
+async def _in_home(
+    gateway: Gateway, work: Callable[[Session, Any], Awaitable[object]], order: HandOut | Collect
+) -> object:
     async with gateway.tunnels.open(order.home) as tunnel, TunnelSession(tunnel, _PATIENCE_S) as session:
         return await work(session, order)
 

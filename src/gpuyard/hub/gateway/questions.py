@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from gpuyard.gateway.classes.messages import HandoutArrived
 from gpuyard.gateway.messages import Carried, Dial, Redeem, Release
 from gpuyard.gateway.pages.messages import AskLayout, Locate
 from gpuyard.gateway.results.messages import CodeUpload
 from gpuyard.gateway.ssh.messages import Admit, WhoseKey
+from gpuyard.hub.classes.files import handout_arrived
 from gpuyard.hub.code.rules import arrived
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import Tickets
@@ -30,6 +32,7 @@ ANSWERERS: dict[type, Callable[[Hub, Any], Awaitable[object]]] = {
     WhoseKey: whose_key,
     Admit: admit,
     CodeUpload: arrived,
+    HandoutArrived: handout_arrived,
     AskLayout: addresses.layout,
     Locate: addresses.locate,
     Redeem: lambda hub, question: hub.service(Tickets).redeem(question),

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gateway.pages.messages import OpenPage
 from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.classes.visits import note_visit, taught_notebook
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.ports.schemas import PortChange
@@ -46,6 +47,7 @@ def open_page(db: Session, act: Act, workload_id: str, number: int, path: str) -
     act.detail = f"Port {number}."
     workload, port = _openable(db, act.actor, workload_id, number)
     act.target = target_of(workload)
+    note_visit(db, act.actor, workload)
     return OpenPage(
         token_id=act.actor.token_id,
         owner_id=workload.owner_id,
@@ -98,6 +100,8 @@ def _openable(db: Session, actor: Actor, workload_id: str, number: int) -> tuple
         return workload, _port(db, workload, number)
     if port := db.scalar(shared_with(actor).where(Port.workload_id == workload_id, Port.number == number)):
         return port.workload, port
+    if workload := taught_notebook(db, actor, workload_id, number):
+        return workload, _port(db, workload, number)
     raise NotFound("no-such-container", "You have no container with that id, and nobody shares this port with you.")
 
 

@@ -1,0 +1,121 @@
+"""Whether everyone will fit in the next lesson, and what to change if not."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.bookings.tables import Occurrence
+from gpuyard.hub.classes import notebooks, seats, timetable
+from gpuyard.hub.classes.rehearsal import Rehearsal, rehearse
+from gpuyard.hub.classes.schemas import ClassFinding, Readiness
+from gpuyard.hub.classes.tables import Class, Seat
+from gpuyard.hub.homes.moves import name_of
+from gpuyard.hub.images.tables import Pull, PullPart
+from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.live.server import LiveServer
+from gpuyard.protocol.images import canonical
+
+_MOST_NAMED = 5
+_FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "priority-class", "held-for-another")
+
+
+def check(db: Session, fleet: Fleet, class_: Class, now: datetime) -> Readiness:
+    students, lesson = seats.attending(db, class_), timetable.next_lesson(db, class_, now)
+    template, fit_count = notebooks.template_of(db, class_.template_id), 0
+    if not students:
+        findings = [_finding("no-students", "fault", "The class has no students; import a roster.")]
+    elif template is None:
+        findings = [_finding("no-such-template", "fault", "Its template was deleted; choose another.")]
+    elif lesson is None:
+        findings = [_finding("no-lesson", "fault", "No lesson lies ahead; add one to the timetable.")]
+    else:
+        rehearsal = rehearse(db, fleet, class_, template, students, lesson)
+        fit_count = len(rehearsal.server_ids)
+        level: Literal["fault", "warning"] = "fault" if fit_count < len(students) else "warning"
+        findings = [
+            *(_finding(wait.code, level, wait.reason) for wait in dict.fromkeys(rehearsal.unfit)),
+            *_waits(class_, students, lesson, rehearsal),
+            *_moves(fleet, students, rehearsal),
+            *_failed_pulls(db, fleet, template.image, lesson),
+            *_without_sign_in(students),
+        ]
+    ready = all(finding.level != "fault" for finding in findings)
+    fitting = f"All {fit_count}" if fit_count == len(students) else f"Only {fit_count} of {len(students)}"
+    summary = f"{fitting} notebooks will fit on {timetable.in_words(lesson)}." if lesson and students else ""
+    return Readiness(
+        ready=ready,
+        summary=f"{'Ready' if ready else 'Not ready'}. {summary}".strip(),
+        lesson=timetable.view(fleet, lesson) if lesson else None,
+        student_count=len(students),
+        fit_count=fit_count,
+        gpus_needed=seats.gpus_for(len(students), class_.students_per_gpu),
+        findings=findings,
+    )
+
+
+def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServer]:
+    servers = filter(None, map(fleet.find, sorted({gpu.server_id for gpu in lesson.gpus})))
+    return [server for server in servers if canonical(image) not in server.contents.image_names]
+
+
+def _waits(class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsal: Rehearsal) -> Iterator[ClassFinding]:
+    by_reason: dict[tuple[str, str], list[Seat]] = defaultdict(list)
+    for seat in students:
+        if wait := rehearsal.waits.get(seat.user_id):
+            by_reason[("", "") if wait.code in _FULL else (wait.code, wait.reason)].append(seat)
+    if by_reason.pop(("", ""), None) and (usable := rehearsal.usable_gpus):
+        count, each = len(students), class_.students_per_gpu
+        needed = seats.gpus_for(count, each) + len(lesson.gpus) - usable
+        detail = (
+            f"{count} students at {each} on a GPU need {seats.gpus_for(count, each)} GPUs, and the lesson has {usable} "
+            f"that it can use. Book {needed}, or put {math.ceil(count / usable)} students on each GPU."
+        )
+        yield _finding("too-few-gpus", "fault", detail)
+    for (code, reason), some in by_reason.items():
+        whom = "For everyone" if len(some) == len(students) else f"For {_named(some)}"
+        yield _finding(code, "fault", f"{whom}: {reason}", some)
+
+
+def _moves(fleet: Fleet, students: Sequence[Seat], rehearsal: Rehearsal) -> Iterator[ClassFinding]:
+    by_advice: dict[tuple[str, str, str], list[Seat]] = defaultdict(list)
+    for seat in students:
+        if move := rehearsal.moves.get(seat.user_id):
+            request, target_id = move
+            for code, tie in (("move-home", request.home_server_id), ("replace-container", request.server_id)):
+                if tie not in (None, target_id):
+                    by_advice[code, name_of(fleet, tie or ""), name_of(fleet, target_id)].append(seat)
+    for (code, source, target), some in by_advice.items():
+        if code == "move-home":
+            what, cure = "home", f"they or an admin can move it, with `gpuyard homes move {target}`"
+        else:
+            what, cure = "container", "replace it on the board, which keeps the home"
+        detail = f"The {what} of {_named(some)} is on {source}, and their place is on {target}; {cure}."
+        yield _finding(code, "fault", detail, some)
+
+
+def _failed_pulls(db: Session, fleet: Fleet, image: str, lesson: Occurrence) -> Iterator[ClassFinding]:
+    last = select(PullPart).join(Pull).where(Pull.image == canonical(image)).order_by(Pull.number.desc()).limit(1)
+    for server in lacking_image(fleet, image, lesson):
+        part = db.scalar(last.where(PullPart.server_id == server.id, PullPart.outcome.is_not(None)))
+        if part and part.outcome == "failed" and part.reason_code != "server-offline":
+            yield _finding("pull-failed", "fault", f"{server.name} could not pull {image}. {part.reason}")
+
+
+def _without_sign_in(students: Sequence[Seat]) -> Iterator[ClassFinding]:
+    if some := [seat for seat in students if seat.user.signs_in_with is None]:
+        detail = f"Not signed in yet: {_named(some)}. Bring their sign-in codes."
+        yield _finding("never-signed-in", "warning", detail, some)
+
+
+def _named(some: Sequence[Seat]) -> str:
+    more = f" and {len(some) - _MOST_NAMED} more" * (len(some) > _MOST_NAMED)
+    return ", ".join(seat.user.username for seat in some[:_MOST_NAMED]) + more
+
+
+def _finding(code: str, level: Literal["fault", "warning"], detail: str, some: Iterable[Seat] = ()) -> ClassFinding:
+    return ClassFinding(code=code, level=level, detail=detail, usernames=[seat.user.username for seat in some])

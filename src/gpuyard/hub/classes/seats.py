@@ -1,0 +1,97 @@
+"""Who is in a class, and who runs it."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.classes.tables import Class, Seat
+from gpuyard.hub.errors import Forbidden, Invalid, NotFound
+from gpuyard.hub.homes.tables import Home
+from gpuyard.hub.log.act import Act, Target
+from gpuyard.hub.notices.rules import add_among_few
+from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.projects.rules import managed_by, projects_of
+from gpuyard.hub.projects.tables import Member, Project
+from gpuyard.hub.users.tables import User
+
+PRESENT = select(Class).where(Class.project_id.in_(select(Project.id).where(Project.deleted_at.is_(None))))
+_IS_STUDENT = (Member.project_id == Class.project_id) & ~Member.manages
+TAKEN = select(Seat).join(Class).join(Member, _IS_STUDENT & (Member.user_id == Seat.user_id))
+
+
+def visible_to(actor: Actor) -> Select[Class]:
+    return PRESENT if actor.may(Action.OVERSEE) else PRESENT.where(Class.project_id.in_(projects_of(actor.user_id)))
+
+
+def target_of(class_: Class) -> Target:
+    return Target("class", class_.id, class_.project.name, parent_id=class_.project_id)
+
+
+def find(db: Session, act: Act, class_id: str) -> Class:
+    class_ = db.scalar(visible_to(act.actor).where(Class.id == class_id))
+    if class_ is None:
+        raise NotFound("no-such-class", "You are in no class with that id.")
+    act.target = target_of(class_)
+    return class_
+
+
+def teaches(db: Session, actor: Actor, class_: Class) -> bool:
+    return bool(db.scalar(select(Class.id).where(Class.id == class_.id, Class.project_id.in_(managed_by(actor)))))
+
+
+def find_taught(db: Session, act: Act, class_id: str) -> Class:
+    class_ = find(db, act, class_id)
+    if not teaches(db, act.actor, class_):
+        raise Forbidden("not-its-teacher", f"You are in {class_.project.name}, but do not teach it.")
+    return class_
+
+
+def unseated(db: Session) -> Sequence[tuple[str, str]]:
+    """The ids of each class and student."""
+    seated = select(Seat.user_id).where(Seat.class_id == Class.id, Seat.user_id == Member.user_id).exists()
+    return [
+        (row[0], row[1])
+        for row in db.execute(select(Class.id, Member.user_id).join(Member, _IS_STUDENT).where(~seated))
+    ]
+
+
+def seat_newcomers(db: Session) -> None:
+    """People join through the project, by a roster, a directory's group or by hand."""
+    for class_id, user_id in unseated(db):
+        user = db.get_one(User, user_id)
+        has_home = bool(user.home_path or db.get(Home, user_id))
+        db.add(Seat(class_id=class_id, user_id=user_id, user=user, private=has_home))
+    db.flush()
+
+
+def of_class(db: Session, class_: Class, usernames: Collection[str] | None = None) -> list[Seat]:
+    seats = sorted(db.scalars(TAKEN.where(Seat.class_id == class_.id)), key=lambda seat: seat.user.username)
+    if usernames is None:
+        return seats
+    wanted = {username.lower() for username in usernames}
+    if strangers := wanted - {seat.user.username for seat in seats}:
+        raise Invalid("no-such-student", f"{min(strangers)} is not a student of {class_.project.name}.")
+    return [seat for seat in seats if seat.user.username in wanted]
+
+
+def own(db: Session, actor: Actor, class_: Class) -> Seat | None:
+    return db.scalar(TAKEN.where(Seat.class_id == class_.id, Seat.user_id == actor.user_id))
+
+
+def attending(db: Session, class_: Class) -> list[Seat]:
+    return [seat for seat in of_class(db, class_) if not seat.user.disabled]
+
+
+def gpus_for(students: int, students_per_gpu: int) -> int:
+    return max(1, math.ceil(students / students_per_gpu))
+
+
+def tell(db: Session, class_: Class, user_id: str, code: str, detail: str) -> None:
+    add_among_few(db, Notice(user_id=user_id, class_id=class_.id, title=class_.project.name, code=code, detail=detail))
+
+
+def teacher_ids(class_: Class) -> list[str]:
+    return [member.user_id for member in class_.project.members if member.manages]

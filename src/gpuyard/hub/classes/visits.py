@@ -1,0 +1,41 @@
+"""Opening a student's notebook. It holds their whole home, and a manager can enrol anyone, so that takes more."""
+
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.classes import seats
+from gpuyard.hub.classes.tables import Class, Seat
+from gpuyard.hub.errors import Forbidden
+from gpuyard.hub.projects.rules import managed_by
+from gpuyard.hub.store.base import now
+from gpuyard.hub.workloads.tables import Workload
+
+
+def why_closed(actor: Actor, seat: Seat) -> str | None:
+    student = seat.user
+    if actor.may(Action.OVERSEE):
+        return None
+    if Actor(student.username, student.id, student.role).may(Action.MANAGE_CLASSES):
+        return f"{student.username} is a {student.role}, so only an admin can open their notebook."
+    if seat.private:
+        return f"{student.username} had a home before this class. You can open their notebook once they have opened it."
+    return None
+
+
+def taught_notebook(db: Session, actor: Actor, workload_id: str, port: int) -> Workload | None:
+    seat = db.scalar(seats.TAKEN.where(Seat.workload_id == workload_id, Class.project_id.in_(managed_by(actor))))
+    workload = seat.workload if seat else None
+    if not (seat and workload and workload.wish.app and workload.wish.app.port == port) or workload.deleting:
+        return None
+    if why := why_closed(actor, seat):
+        raise Forbidden("notebook-private", why)
+    return workload
+
+
+def note_visit(db: Session, actor: Actor, workload: Workload) -> None:
+    if seat := db.scalar(seats.TAKEN.where(Seat.workload_id == workload.id)):
+        if actor.user_id == seat.user_id:
+            seat.opened_at, seat.private = now(), False
+        else:
+            class_ = db.get_one(Class, seat.class_id)
+            seats.tell(db, class_, seat.user_id, "class-opened", f"{actor.name} opened your notebook.")

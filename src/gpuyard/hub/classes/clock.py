@@ -43,7 +43,7 @@ async def keep_timetables(hub: Hub) -> None:
         while True:
             again_at = await tick(hub, base.now())
             await asyncio.sleep(_REST_S)
-            await changed.wait(again_at and (again_at - base.now()).total_seconds())
+            await changed.wait((again_at - base.now()).total_seconds() if again_at else None)
 
 
 async def tick(hub: Hub, now: datetime) -> datetime | None:

@@ -4,7 +4,7 @@ import asyncio
 import errno
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import count
 
@@ -80,7 +80,7 @@ class Session(ABC):
             raise
         await self.send(frames.Close(handle))
 
-    async def entries(self, folder: bytes) -> AsyncIterator[Entry]:
+    async def entries(self, folder: bytes) -> AsyncGenerator[Entry, None]:
         """Each name is checked to be a single step, so it can be joined to a path."""
         async with self.handle() as handle:
             opened = await self.send(frames.OpenFolder(handle, folder))

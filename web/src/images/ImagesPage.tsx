@@ -1,10 +1,11 @@
 import { CloudDownloadOutlined } from "@ant-design/icons";
-import { Button, Tabs } from "antd";
+import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { OwnImagesTab } from "../builds/OwnImagesTab";
 import { useSession } from "../session/useSession";
 import { openDialog } from "../ui/Dialogs";
 import { Page } from "../ui/Page";
+import { PageTabs } from "../ui/PageTabs";
 import { useUrlState } from "../ui/useUrlState";
 import { CatalogueTab } from "./CatalogueTab";
 import { FleetTab } from "./FleetTab";
@@ -15,13 +16,13 @@ import "./images.css";
 export default function ImagesPage() {
   const { t } = useTranslation();
   const { can } = useSession();
-  const [asked, setAsked] = useUrlState("tab", "fleet");
+  const [asked] = useUrlState("tab");
   const tabs = [
     { key: "fleet", label: t("images.fleet"), right: "server.view", Body: FleetTab },
     { key: "own", label: t("builds.tab"), right: "server.view", Body: OwnImagesTab },
     { key: "catalogue", label: t("images.catalogue.title"), right: "server.view", Body: CatalogueTab },
     { key: "pulls", label: t("images.pulls.title"), right: "pull.view", Body: PullsTab },
-  ].filter(({ right }) => can(right));
+  ];
   const pull = can("image.pull") && (
     <Button
       type={asked === "own" ? "default" : "primary"}
@@ -33,20 +34,7 @@ export default function ImagesPage() {
   );
   return (
     <Page title={t("images.title")} actions={pull}>
-      <Tabs
-        destroyOnHidden
-        activeKey={tabs.find(({ key }) => key === asked)?.key ?? "fleet"}
-        onChange={setAsked}
-        items={tabs.map(({ key, label, Body }) => ({
-          key,
-          label,
-          children: (
-            <div className="stack">
-              <Body />
-            </div>
-          ),
-        }))}
-      />
+      <PageTabs tabs={tabs} />
     </Page>
   );
 }

@@ -1,21 +1,17 @@
-import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
 import { RegistriesTab } from "../images/RegistriesTab";
 import { ProjectsTab } from "../projects/ProjectsTab";
-import { useSession } from "../session/useSession";
 import { TemplatesTab } from "../templates/TemplatesTab";
 import { Page } from "../ui/Page";
-import { useUrlState } from "../ui/useUrlState";
+import { PageTabs } from "../ui/PageTabs";
 import { PoliciesTab } from "./PoliciesTab";
 import { UsersTab } from "./UsersTab";
 
 export default function SettingsPage() {
   const { t } = useTranslation();
-  const { can } = useSession();
-  const [asked, setAsked] = useUrlState("tab", "users");
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
@@ -25,23 +21,10 @@ export default function SettingsPage() {
     { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
-  ].filter(({ right }) => can(right));
+  ];
   return (
     <Page title={t("settings.title")}>
-      <Tabs
-        destroyOnHidden
-        activeKey={tabs.find(({ key }) => key === asked)?.key ?? "users"}
-        onChange={setAsked}
-        items={tabs.map(({ key, label, Body }) => ({
-          key,
-          label,
-          children: (
-            <div className="stack">
-              <Body />
-            </div>
-          ),
-        }))}
-      />
+      <PageTabs tabs={tabs} />
     </Page>
   );
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from gpuyard.cli.credentials import otp_option, token_for
 from gpuyard.cli.options import NeedsAnswer, confirm, password_stdin_option, plain_http_option, read_password
 from gpuyard.cli.output import note, say
 from gpuyard.client import Client, HubError, Settings, Unreachable, UntrustedCertificate
@@ -28,6 +29,8 @@ def _fingerprint(ctx: click.Context, param: click.Parameter, text: str | None) -
 @click.argument("url", required=False)
 @click.option("--username", "-u", help="Asked for where it is not given.")
 @password_stdin_option
+@otp_option
+@click.option("--token", "by_token", is_flag=True, help="Paste or pipe in a personal token, as OIDC users do.")
 @click.option("--fingerprint", callback=_fingerprint, help="The SHA-256 of the hub's own CA, which it prints at start.")
 @click.option("--ca-file", type=click.Path(path_type=Path), metavar="FILE", help="Trust this CA, such as a campus's.")
 @plain_http_option
@@ -35,6 +38,8 @@ def login(
     url: str | None,
     username: str | None,
     password_stdin: bool,
+    otp: str | None,
+    by_token: bool,
     fingerprint: str | None,
     ca_file: Path | None,
     plain_http: bool,
@@ -47,19 +52,32 @@ def login(
     Examples:
       gpuyard login https://hub.example:8470
       gpuyard login -u admin --password-stdin < password.txt
+      gpuyard login https://hub.example:8470 --token
     """
     settings = resolve(url, None, ca_file, plain_http)
     settings.check_safe_for_passwords()
     settings = _trusted(settings, fingerprint)
-    if username is None and (password_stdin or not sys.stdin.isatty()):
-        raise NeedsAnswer("There is no terminal to ask for the username on; give it with --username.")
-    username = (username or str(click.prompt("Username", err=True))).strip()
-    with Client.from_settings(settings) as client:
-        token = client.tokens.create(username, read_password(password_stdin)).token
+    if by_token:
+        token = _read_token()
+        with Client.from_settings(replace(settings, token=token)) as client:
+            username = client.me().user.username
+    else:
+        if username is None and (password_stdin or not sys.stdin.isatty()):
+            raise NeedsAnswer("There is no terminal to ask for the username on; give it with --username.")
+        username = (username or str(click.prompt("Username", err=True))).strip()
+        with Client.from_settings(settings) as client:
+            token = token_for(client, username, password_stdin, otp).token
     save(replace(settings, token=token))
     say(f"Signed in to {settings.url} as {username}.")
     if overriding := [name for name in ("GPUYARD_URL", "GPUYARD_TOKEN") if os.environ.get(name)]:
         note(f"While {' or '.join(overriding)} is set, it is used in place of what was saved.")
+
+
+def _read_token() -> str:
+    typed = click.prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else read_password(from_stdin=True)
+    if not re.fullmatch(r"gyt_\w+", token := str(typed).strip(), re.ASCII):
+        raise NeedsAnswer("A token starts with gyt_; make one on the hub's page, under your name, in API tokens.")
+    return token
 
 
 def _trusted(settings: Settings, fingerprint: str | None) -> Settings:

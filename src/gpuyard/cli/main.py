@@ -15,6 +15,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "hub": ("hub", "Start the hub alone."),
         "agent": ("agent", "Join this server to a hub, and report to it."),
         "service": ("service", "Run the hub or the agent under systemd."),
+        "recover-admin": ("recover", "On the hub's machine: set a new password for an admin."),
         "sim": ("sim", "Join simulated servers to a hub."),
     },
     "Look at this machine": {
@@ -51,6 +52,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "folders": ("folders", "List, add and remove shared folders and data sets."),
         "projects": ("projects", "List, add and change projects."),
         "settings": ("settings", "List and change the hub's settings."),
+        "sign-in": ("sign_in", "Print one-time codes, and set up two-step sign-in, LDAP and OIDC."),
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),
         "history": ("history", "Show use, memory, temperature and power over time."),
         "alerts": ("alerts", "List alerts, and choose where they are sent."),

@@ -2,9 +2,11 @@
 
 import click
 
+from gpuyard.cli.credentials import otp_option, token_for
 from gpuyard.cli.durations import duration_s
-from gpuyard.cli.options import ListingGroup, hub, json_option, password_stdin_option, plain_http_option, read_password
+from gpuyard.cli.options import ListingGroup, hub, json_option, password_stdin_option, plain_http_option
 from gpuyard.cli.output import moment, note, print_json, print_table, say
+from gpuyard.client.lookup import find
 
 
 @click.group(cls=ListingGroup)
@@ -15,6 +17,7 @@ def tokens() -> None:
 
     \b
     Examples:
+      gpuyard tokens create nightly-script --expires-in 90d
       gpuyard tokens create -u prometheus --expires-in 1y > token.txt
     """
 
@@ -27,23 +30,33 @@ def list_tokens(as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = [[token.id, moment(token.created_at), moment(token.expires_at)] for token in found]
-        print_table(["ID", "CREATED", "EXPIRES"], rows, empty="You have no tokens.")
+        rows = [
+            [token.id, token.name or "(a sign-in)", moment(token.created_at), moment(token.expires_at)]
+            for token in found
+        ]
+        print_table(["ID", "NAME", "CREATED", "EXPIRES"], rows, empty="You have no tokens.")
 
 
 @tokens.command()
-@click.option("--username", "-u", help="Whose token; by default your own.")
+@click.argument("name", default="script")
+@click.option("--username", "-u", help="For another user, given their password.")
 @click.option(
     "--expires-in", "life_s", default="30d", show_default=True, callback=duration_s, metavar="TIME", help="At most 5y."
 )
 @password_stdin_option
+@otp_option
 @plain_http_option
 @json_option
-def create(username: str | None, life_s: int, password_stdin: bool, plain_http: bool, as_json: bool) -> None:
-    """Print a new token, given its user's password. Your own sign-in stays as it is."""
-    client = hub(plain_http)
+def create(
+    name: str, username: str | None, life_s: int, password_stdin: bool, otp: str | None, plain_http: bool, as_json: bool
+) -> None:
+    """Print a new personal token. Your own sign-in stays as it is."""
+    client, by_password = hub(plain_http), username or password_stdin
     username = (username or client.me().user.username).strip()
-    token = client.tokens.create(username, read_password(password_stdin), expires_in_s=life_s)
+    if by_password:
+        token = token_for(client, username, password_stdin, otp, name, life_s)
+    else:
+        token = client.tokens.create_personal(name, expires_in_s=life_s)
     if as_json:
         print_json(token)
     else:
@@ -52,8 +65,11 @@ def create(username: str | None, life_s: int, password_stdin: bool, plain_http: 
 
 
 @tokens.command()
-@click.argument("id")
-def revoke(id: str) -> None:
-    """Revoke a token, by its id."""
-    hub().tokens.revoke(id)
+@click.argument("token")
+def revoke(token: str) -> None:
+    """Revoke a token, by its name or its id."""
+    api = hub().tokens
+    own = api.list()
+    # An admin can revoke anyone's by its id, and those are not listed.
+    api.revoke(find("token", token, own, lambda each: [each.name or ""]) if token in [t.name for t in own] else token)
     say("The token is revoked.")

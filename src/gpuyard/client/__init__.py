@@ -52,6 +52,7 @@ from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLo
 from gpuyard.client.schedules import Schedule
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
+from gpuyard.client.sign_in import CodeSheet, LdapPerson, NoCode, SignInCode, TotpSecret
 from gpuyard.client.ssh import SshAddress, SshKey
 from gpuyard.client.sweeps import Sweep, SweepCounts
 from gpuyard.client.task_file import TaskFile, read_task_file
@@ -81,6 +82,7 @@ __all__ = [
     "ClearedImages",
     "Client",
     "Code",
+    "CodeSheet",
     "Container",
     "ContainerFailed",
     "CopyProgress",
@@ -110,6 +112,7 @@ __all__ = [
     "ImageCopy",
     "ImagePull",
     "JoinToken",
+    "LdapPerson",
     "Load",
     "LogEntry",
     "LogMatch",
@@ -122,6 +125,7 @@ __all__ = [
     "Mount",
     "NewJoinToken",
     "NewToken",
+    "NoCode",
     "NotFound",
     "Notice",
     "Offer",
@@ -151,6 +155,7 @@ __all__ = [
     "Setting",
     "Settings",
     "SharedPort",
+    "SignInCode",
     "Span",
     "SparedImage",
     "SshAddress",
@@ -165,6 +170,7 @@ __all__ = [
     "TaskOptions",
     "Template",
     "Token",
+    "TotpSecret",
     "Trouble",
     "Unreachable",
     "UntrustedCertificate",

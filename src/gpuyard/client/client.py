@@ -29,6 +29,7 @@ from gpuyard.client.results import Results
 from gpuyard.client.schedules import Schedules
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
+from gpuyard.client.sign_in import SignIn
 from gpuyard.client.ssh import Ssh
 from gpuyard.client.sweeps import Sweeps
 from gpuyard.client.tasks import Tasks
@@ -91,6 +92,7 @@ class Client:
         self.pulls = Pulls(connection, self.servers)
         self.registries = Registries(connection, self.servers, self.projects)
         self.settings = Policies(connection)
+        self.sign_in = SignIn(connection, self.users)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)
         self.log = Log(connection)

@@ -8,6 +8,7 @@ from gpuyard.client.connection import Connection, Record
 
 class Token(Record, frozen=True, kw_only=True):
     id: str
+    name: str | None = None  # None: a sign-in, and no personal token
     created_at: datetime | None = None
     expires_at: datetime | None = None
 
@@ -34,10 +35,24 @@ class Tokens:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def create(self, username: str, password: str, *, expires_in_s: int | None = None) -> NewToken:
-        """It is good for 30 days, unless `expires_in_s` says otherwise: five years at most."""
+    def create(
+        self,
+        username: str,
+        password: str,
+        *,
+        expires_in_s: int | None = None,
+        otp: str | None = None,
+        new_password: str | None = None,
+        name: str | None = None,
+    ) -> NewToken:
+        """`otp` is for two-step sign-in. Where `password` is a one-time code, `new_password` takes its place."""
         body = {"username": username, "password": password, "expires_in_s": expires_in_s}
+        body |= {"otp": otp, "new_password": new_password, "name": name}
         return self._connection.parse(NewToken, self._connection.request("POST", "/tokens", body, anonymous=True))
+
+    def create_personal(self, name: str, *, expires_in_s: int | None = None) -> NewToken:
+        """For this client's own user. A personal token cannot make another."""
+        return self._connection.create(NewToken, "/me/tokens", {"name": name, "expires_in_s": expires_in_s})
 
     def revoke(self, token: Token | str = "current") -> None:
         """By its id. With none, this client's own token: it signs out."""

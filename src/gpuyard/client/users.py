@@ -21,6 +21,8 @@ class User(Record, frozen=True, kw_only=True):
     quota_gpus: float | None = None  # None: the default
     full_name: str | None = None
     email: str | None = None
+    signs_in_with: str | None = None  # password, ldap or oidc. None: nobody has claimed the account yet
+    has_totp: bool = False
     disabled: bool = False
     created_at: datetime | None = None
 

@@ -19,9 +19,29 @@ export interface paths {
         put?: never;
         /**
          * Sign In
-         * @description Swap a username and password for a token.
+         * @description Swap a username and password for a token. A 401 `otp-needed` or `new-password-needed` asks for that field.
          */
         post: operations["sign_in"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Create Personal Token
+         * @description It has your rights, but cannot make another.
+         */
+        post: operations["create_personal_token"];
         delete?: never;
         options?: never;
         head?: never;
@@ -43,6 +63,235 @@ export interface paths {
          * @description The id `current` signs out.
          */
         delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in-codes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Create Codes
+         * @description One-time codes, shown this once. Whoever gets none is in `skipped`, with the reason.
+         */
+        post: operations["create_codes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/totp/secret": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * New Totp Secret
+         * @description A fresh secret for an authenticator app. Nothing changes until PUT /me/totp.
+         */
+        get: operations["new_totp_secret"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/totp": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Turn Totp On
+         * @description Also ends your other sign-ins. Personal tokens stay.
+         */
+        put: operations["turn_totp_on"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/totp/off": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Turn Totp Off */
+        post: operations["turn_totp_off"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{id}/totp": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove Totp
+         * @description For a lost phone. It also revokes their tokens.
+         */
+        delete: operations["remove_totp"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{id}/sign-in": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Release Account
+         * @description Forget their password or their link to LDAP or OIDC. The next sign-in under that name gets the account.
+         */
+        delete: operations["release_account"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Ways */
+        get: operations["list_ways"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in/oidc": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Start Oidc */
+        get: operations["start_oidc"];
+        put?: never;
+        /** Finish Oidc */
+        post: operations["finish_oidc"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in/setup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Provider Setup */
+        get: operations["get_provider_setup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in/secret": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Provider Secret
+         * @description It is never shown again, and is forgotten when the section's address changes.
+         */
+        put: operations["set_provider_secret"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in/ldap/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Test Ldap
+         * @description Connect, bind and search, with settings that need not be saved yet.
+         */
+        post: operations["test_ldap"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sign-in/oidc/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Test Oidc
+         * @description Fetch the provider's description and keys, and see whether it refuses the client.
+         */
+        post: operations["test_oidc"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -207,6 +456,27 @@ export interface paths {
          * @description A field that is left out stays as it is.
          */
         patch: operations["change_queue_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/bookings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Bookings Settings */
+        get: operations["get_bookings_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Bookings Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_bookings_settings"];
         trace?: never;
     };
     "/api/v1/settings/idle": {
@@ -396,6 +666,69 @@ export interface paths {
          * @description A field that is left out stays as it is.
          */
         patch: operations["change_task_files_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/sign-in": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Sign In Settings */
+        get: operations["get_sign_in_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Sign In Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_sign_in_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/ldap": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Ldap Settings */
+        get: operations["get_ldap_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Ldap Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_ldap_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/oidc": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Oidc Settings */
+        get: operations["get_oidc_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Oidc Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_oidc_settings"];
         trace?: never;
     };
     "/api/v1/join-tokens": {
@@ -1807,6 +2140,151 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/bookings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Bookings
+         * @description Yours and your projects' that have not ended, newest first.
+         */
+        get: operations["list_bookings"];
+        put?: never;
+        /**
+         * Create Booking
+         * @description 409 for a clash, with the nearest free slot.
+         */
+        post: operations["create_booking"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/bookings/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Booking
+         * @description What `POST /bookings` would answer. It changes nothing.
+         */
+        post: operations["preview_booking"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/bookings/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Booking */
+        get: operations["get_booking"];
+        put?: never;
+        post?: never;
+        /**
+         * Cancel Booking
+         * @description All of it that is to come, and the rest of an occurrence that has begun.
+         */
+        delete: operations["cancel_booking"];
+        options?: never;
+        head?: never;
+        /** Change Booking */
+        patch: operations["change_booking"];
+        trace?: never;
+    };
+    "/api/v1/bookings/{id}/occurrences/{day}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Occurrence
+         * @description `day` is that of its start, in the booking's time zone.
+         */
+        patch: operations["change_occurrence"];
+        trace?: never;
+    };
+    "/api/v1/calendar": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Occurrences
+         * @description Everyone's, in order. By default those of the next seven days.
+         */
+        get: operations["list_occurrences"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me/calendar-feed": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Feed */
+        get: operations["get_feed"];
+        /**
+         * Renew Feed
+         * @description A new address for your iCalendar feed. The old one ends.
+         */
+        put: operations["renew_feed"];
+        post?: never;
+        /** End Feed */
+        delete: operations["end_feed"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/calendar.ics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read Feed */
+        get: operations["read_feed"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/containers/{id}/files": {
         parameters: {
             query?: never;
@@ -2653,6 +3131,208 @@ export interface components {
             /** Certificate Sha256 */
             certificate_sha256: string | null;
         };
+        /** BookedServer */
+        BookedServer: {
+            /** Server Id */
+            server_id: string;
+            /**
+             * Server Name
+             * @description Null once the server is deleted.
+             */
+            server_name: string | null;
+            /** Gpu Uuids */
+            gpu_uuids: string[];
+        };
+        /** Booking */
+        Booking: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Holder */
+            holder: string;
+            /** Made By */
+            made_by: string;
+            /** User Id */
+            user_id: string | null;
+            /** Project Id */
+            project_id: string | null;
+            /** For Class */
+            for_class: boolean;
+            /** Gpus */
+            gpus: number;
+            /** Gpu Models */
+            gpu_models: string[];
+            /** Server Ids */
+            server_ids: string[];
+            /** Mig */
+            mig: boolean;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /** Time Zone */
+            time_zone: string;
+            /** Weekly Until */
+            weekly_until: string | null;
+            /** Lead Minutes */
+            lead_minutes: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Occurrences */
+            occurrences: components["schemas"]["Occurrence"][];
+            /**
+             * Notes
+             * @description Just after it is made or changed: what its maker should know.
+             */
+            notes: string[];
+        };
+        /**
+         * BookingChange
+         * @description A field that is left out stays as it is. So does an occurrence that has begun.
+         */
+        BookingChange: {
+            /** Name */
+            name?: string | null;
+            /** Gpus */
+            gpus?: number | null;
+            /** Start */
+            start?: string | null;
+            /** End */
+            end?: string | null;
+            /** Time Zone */
+            time_zone?: string | null;
+            /**
+             * Weekly Until
+             * @description Null makes it a booking for one time.
+             */
+            weekly_until?: string | null;
+            /** Gpu Models */
+            gpu_models?: string[] | null;
+            /** Server Ids */
+            server_ids?: string[] | null;
+            /** Mig */
+            mig?: boolean | null;
+            /** Lead Minutes */
+            lead_minutes?: number | null;
+        };
+        /** BookingPreview */
+        BookingPreview: {
+            /** Refusal */
+            refusal: string | null;
+            /** Refusal Code */
+            refusal_code: string | null;
+            /** @description After a clash, the nearest time at which it would be accepted. */
+            nearest: components["schemas"]["FreeSlot"] | null;
+            /** Occurrences */
+            occurrences: number;
+            /**
+             * Servers
+             * @description Of its first occurrence.
+             */
+            servers: components["schemas"]["BookedServer"][];
+            /** Notes */
+            notes: string[];
+        };
+        /** BookingSettings */
+        "BookingSettings-Input": {
+            /**
+             * Members May Book
+             * @description Off: only admins and projects' managers can book.
+             * @default true
+             */
+            members_may_book?: boolean;
+            /**
+             * Notice Hours
+             * @description A member's booking that starts sooner gets only GPUs that nobody uses or waits for.
+             * @default 12
+             */
+            notice_hours?: number;
+            /**
+             * Member Gpu Hours
+             * @description The most GPU-hours that a member books in any seven days.
+             * @default 48
+             */
+            member_gpu_hours?: number;
+            /**
+             * Member Days Ahead
+             * @description How far ahead a member can book.
+             * @default 120
+             */
+            member_days_ahead?: number;
+            /**
+             * Member Fleet Percent
+             * @description The part of all GPUs that members together can book for one time.
+             * @default 50
+             */
+            member_fleet_percent?: number;
+            /**
+             * Warning Minutes
+             * @description Nothing is stopped for a booking sooner after its warning.
+             * @default 15
+             */
+            warning_minutes?: number;
+            /**
+             * Lapse Minutes
+             * @description A booking that is unused for this long gives up its GPUs.
+             * @default 30
+             */
+            lapse_minutes?: number;
+        };
+        /** BookingSettings */
+        "BookingSettings-Output": {
+            /**
+             * Members May Book
+             * @description Off: only admins and projects' managers can book.
+             * @default true
+             */
+            members_may_book: boolean;
+            /**
+             * Notice Hours
+             * @description A member's booking that starts sooner gets only GPUs that nobody uses or waits for.
+             * @default 12
+             */
+            notice_hours: number;
+            /**
+             * Member Gpu Hours
+             * @description The most GPU-hours that a member books in any seven days.
+             * @default 48
+             */
+            member_gpu_hours: number;
+            /**
+             * Member Days Ahead
+             * @description How far ahead a member can book.
+             * @default 120
+             */
+            member_days_ahead: number;
+            /**
+             * Member Fleet Percent
+             * @description The part of all GPUs that members together can book for one time.
+             * @default 50
+             */
+            member_fleet_percent: number;
+            /**
+             * Warning Minutes
+             * @description Nothing is stopped for a booking sooner after its warning.
+             * @default 15
+             */
+            warning_minutes: number;
+            /**
+             * Lapse Minutes
+             * @description A booking that is unused for this long gives up its GPUs.
+             * @default 30
+             */
+            lapse_minutes: number;
+        };
         /** BuildLog */
         BuildLog: {
             /** Text */
@@ -2826,6 +3506,29 @@ export interface components {
              * @description A ticket for a WebSocket that takes the tar; null where it is stored.
              */
             upload_url: string | null;
+        };
+        /** CodeRequest */
+        CodeRequest: {
+            /** User Ids */
+            user_ids: string[];
+            /**
+             * Reset
+             * @description Also for those who have a password, and have forgotten it.
+             * @default false
+             */
+            reset?: boolean;
+        };
+        /** CodeSheet */
+        CodeSheet: {
+            /** Codes */
+            codes: components["schemas"]["IssuedCode"][];
+            /** Skipped */
+            skipped: components["schemas"]["NoCode"][];
+            /**
+             * Url
+             * @description Where they sign in.
+             */
+            url: string;
         };
         /** Container */
         Container: {
@@ -3169,6 +3872,14 @@ export interface components {
             /** Command */
             command: string | null;
         };
+        /** FeedState */
+        FeedState: {
+            /**
+             * Created At
+             * @description Null where you have no feed.
+             */
+            created_at: string | null;
+        };
         /** FilesWanted */
         FilesWanted: {
             /**
@@ -3284,6 +3995,22 @@ export interface components {
              */
             lacking: components["schemas"]["Lack"][];
         };
+        /** FoundPerson */
+        FoundPerson: {
+            /** Full Name */
+            full_name: string | null;
+            /** Email */
+            email: string | null;
+            /** Groups */
+            groups: string[];
+            /**
+             * Role
+             * @description What their groups give.
+             */
+            role: ("viewer" | "member" | "manager" | "admin") | null;
+            /** Projects */
+            projects: string[];
+        };
         /** FreeMig */
         FreeMig: {
             /** Profile */
@@ -3293,6 +4020,21 @@ export interface components {
              * @description How many could start now, if no other profile were asked for.
              */
             count: number;
+        };
+        /** FreeSlot */
+        FreeSlot: {
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /** Weekly Until */
+            weekly_until: string | null;
         };
         /** GpuLine */
         GpuLine: {
@@ -3389,6 +4131,24 @@ export interface components {
             power: components["schemas"]["Power"];
             /** Sampled At */
             sampled_at: string | null;
+        };
+        /** GroupRule */
+        GroupRule: {
+            /** Group */
+            group: string;
+            /** Role */
+            role?: ("viewer" | "member" | "manager" | "admin") | null;
+            /**
+             * Project
+             * @description Its name.
+             */
+            project?: string | null;
+            /**
+             * Manages
+             * @description Whether they manage that project, if their role allows it.
+             * @default false
+             */
+            manages?: boolean;
         };
         /**
          * History
@@ -3810,6 +4570,22 @@ export interface components {
             /** Servers */
             servers: components["schemas"]["ServerPull"][];
         };
+        /** IssuedCode */
+        IssuedCode: {
+            /** User Id */
+            user_id: string;
+            /** Username */
+            username: string;
+            /** Full Name */
+            full_name: string | null;
+            /** Code */
+            code: string;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+        };
         /**
          * JoinRequest
          * @description `protocol.join.JoinRequest`, with its limits. Unlike a person's request, it may hold fields that are unknown.
@@ -3867,6 +4643,210 @@ export interface components {
             server_name: string;
             /** Reason */
             reason: string;
+        };
+        /** LdapOutcome */
+        LdapOutcome: {
+            person: components["schemas"]["FoundPerson"] | null;
+        };
+        /** LdapSettings */
+        "LdapSettings-Input": {
+            /**
+             * Enabled
+             * @description Whether people can sign in this way.
+             * @default false
+             */
+            enabled?: boolean;
+            /**
+             * Ca
+             * @description The CA of the server's certificate, as PEM. Empty: the system's CAs.
+             * @default
+             */
+            ca?: string;
+            /**
+             * Domain
+             * @description With example.org here, name@example.org is the user `name`, as on a roster.
+             * @default
+             */
+            domain?: string;
+            /**
+             * Default Role
+             * @description The role of a newcomer whose groups give none. Null: they need a roster or a group.
+             */
+            default_role?: ("viewer" | "member" | "manager" | "admin") | null;
+            /**
+             * Groups
+             * @description What each group gives: a role, a project or both.
+             * @default []
+             */
+            groups?: components["schemas"]["GroupRule"][];
+            /**
+             * Url
+             * @description The server, as ldaps://HOST or ldap://HOST, with a port if needed.
+             * @default
+             */
+            url?: string;
+            /**
+             * Start Tls
+             * @description Encrypt ldap:// with StartTLS. Off, passwords go in the clear.
+             * @default true
+             */
+            start_tls?: boolean;
+            /**
+             * Bind Dn
+             * @description The account that looks people up. Empty: look them up anonymously.
+             * @default
+             */
+            bind_dn?: string;
+            /**
+             * User Base
+             * @description People are looked for at and below this entry.
+             * @default
+             */
+            user_base?: string;
+            /**
+             * Username Attribute
+             * @description Active Directory has sAMAccountName.
+             * @default uid
+             */
+            username_attribute?: string;
+            /**
+             * User Filter
+             * @description Only people who also match this filter can sign in.
+             * @default
+             */
+            user_filter?: string;
+            /**
+             * Group Base
+             * @description A group right below this entry can go by its cn alone.
+             * @default
+             */
+            group_base?: string;
+            /**
+             * Group Filter
+             * @description Finds someone's groups below group_base. Empty: read their memberOf.
+             * @default
+             */
+            group_filter?: string;
+        };
+        /** LdapSettings */
+        "LdapSettings-Output": {
+            /**
+             * Enabled
+             * @description Whether people can sign in this way.
+             * @default false
+             */
+            enabled: boolean;
+            /**
+             * Ca
+             * @description The CA of the server's certificate, as PEM. Empty: the system's CAs.
+             * @default
+             */
+            ca: string;
+            /**
+             * Domain
+             * @description With example.org here, name@example.org is the user `name`, as on a roster.
+             * @default
+             */
+            domain: string;
+            /**
+             * Default Role
+             * @description The role of a newcomer whose groups give none. Null: they need a roster or a group.
+             */
+            default_role: ("viewer" | "member" | "manager" | "admin") | null;
+            /**
+             * Groups
+             * @description What each group gives: a role, a project or both.
+             * @default []
+             */
+            groups: components["schemas"]["GroupRule"][];
+            /**
+             * Url
+             * @description The server, as ldaps://HOST or ldap://HOST, with a port if needed.
+             * @default
+             */
+            url: string;
+            /**
+             * Start Tls
+             * @description Encrypt ldap:// with StartTLS. Off, passwords go in the clear.
+             * @default true
+             */
+            start_tls: boolean;
+            /**
+             * Bind Dn
+             * @description The account that looks people up. Empty: look them up anonymously.
+             * @default
+             */
+            bind_dn: string;
+            /**
+             * User Base
+             * @description People are looked for at and below this entry.
+             * @default
+             */
+            user_base: string;
+            /**
+             * Username Attribute
+             * @description Active Directory has sAMAccountName.
+             * @default uid
+             */
+            username_attribute: string;
+            /**
+             * User Filter
+             * @description Only people who also match this filter can sign in.
+             * @default
+             */
+            user_filter: string;
+            /**
+             * Group Base
+             * @description A group right below this entry can go by its cn alone.
+             * @default
+             */
+            group_base: string;
+            /**
+             * Group Filter
+             * @description Finds someone's groups below group_base. Empty: read their memberOf.
+             * @default
+             */
+            group_filter: string;
+        };
+        /** LdapTrial */
+        LdapTrial: {
+            /** @description By default, the saved ones. */
+            settings?: components["schemas"]["LdapSettings-Input"] | null;
+            /**
+             * Password
+             * @description By default the saved one, if the address is the same.
+             */
+            password?: string | null;
+            /**
+             * Username
+             * @description Someone to look up.
+             */
+            username?: string | null;
+        };
+        /** ListedToken */
+        ListedToken: {
+            /** Id */
+            id: string;
+            /**
+             * Name
+             * @description Null: a sign-in, and no personal token.
+             */
+            name: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+            /**
+             * Current
+             * @description Whether this request came with it.
+             */
+            current: boolean;
         };
         /** Load */
         Load: {
@@ -4179,6 +5159,72 @@ export interface components {
              */
             kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check")[];
         };
+        /** NewBooking */
+        NewBooking: {
+            /**
+             * Name
+             * @default Booking
+             */
+            name?: string;
+            /**
+             * Gpus
+             * @default 1
+             */
+            gpus?: number;
+            /**
+             * Start
+             * Format: date-time
+             * @description With no offset, on the clocks of `time_zone`.
+             * @example 2030-03-04T09:00
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             * @example 2030-03-04T11:00
+             */
+            end: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone?: string;
+            /**
+             * Weekly Until
+             * @description Repeat it each week, up to and including this day.
+             */
+            weekly_until?: string | null;
+            /**
+             * User
+             * @description A username. With neither this nor a project, it is your own.
+             */
+            user?: string | null;
+            /** Project Id */
+            project_id?: string | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /**
+             * Server Ids
+             * @description Only GPUs of these servers.
+             * @default []
+             */
+            server_ids?: string[];
+            /**
+             * Mig
+             * @description GPUs in MIG mode, instead of the others.
+             * @default false
+             */
+            mig?: boolean;
+            /**
+             * Lead Minutes
+             * @description Hold the GPUs this long before the start, to prepare.
+             * @default 0
+             */
+            lead_minutes?: number;
+        };
         /** NewCode */
         NewCode: {
             /**
@@ -4297,6 +5343,14 @@ export interface components {
             /** @description Else pipes, with standard error apart. */
             terminal?: components["schemas"]["Terminal"] | null;
         };
+        /** NewFeed */
+        NewFeed: {
+            /**
+             * Url
+             * @description Shown only now. Whoever has it can read your bookings, and nothing else.
+             */
+            url: string;
+        };
         /** NewFolder */
         NewFolder: {
             /** Name */
@@ -4380,6 +5434,12 @@ export interface components {
              * @default []
              */
             members?: string[];
+            /**
+             * Managers
+             * @description They are members too. A manager who adds it is one.
+             * @default []
+             */
+            managers?: string[];
             /**
              * Quota Gpus
              * @description The most GPUs that its work holds at once.
@@ -4524,6 +5584,19 @@ export interface components {
              * @default UTC
              */
             time_zone?: string;
+        };
+        /** NewSecret */
+        NewSecret: {
+            /**
+             * Section
+             * @enum {string}
+             */
+            section: "ldap" | "oidc";
+            /**
+             * Password
+             * @description LDAP's bind password, or OIDC's client secret. Empty: forget it.
+             */
+            password: string;
         };
         /** NewSshKey */
         NewSshKey: {
@@ -4842,6 +5915,11 @@ export interface components {
             /** Id */
             id: string;
             /**
+             * Name
+             * @description Null: a sign-in, and no personal token.
+             */
+            name: string | null;
+            /**
              * Created At
              * Format: date-time
              */
@@ -4899,6 +5977,17 @@ export interface components {
             full_name?: string | null;
             /** Email */
             email?: string | null;
+            /** Student Id */
+            student_id?: string | null;
+        };
+        /** NoCode */
+        NoCode: {
+            /** User Id */
+            user_id: string;
+            /** Username */
+            username: string;
+            /** Reason */
+            reason: string;
         };
         /** Notice */
         Notice: {
@@ -4915,12 +6004,77 @@ export interface components {
             task_id: string | null;
             /** Sweep Id */
             sweep_id: string | null;
+            /** Class Id */
+            class_id: string | null;
             /** Title */
             title: string | null;
             /** Code */
             code: string;
             /** Detail */
             detail: string;
+        };
+        /** Occurrence */
+        Occurrence: {
+            /** Id */
+            id: string;
+            /** Booking Id */
+            booking_id: string;
+            /** Name */
+            name: string;
+            /** Holder */
+            holder: string;
+            /** Project Id */
+            project_id: string | null;
+            /** For Class */
+            for_class: boolean;
+            /** Weekly */
+            weekly: boolean;
+            /**
+             * Day
+             * Format: date
+             */
+            day: string;
+            /**
+             * Holds From
+             * Format: date-time
+             */
+            holds_from: string;
+            /**
+             * Starts At
+             * Format: date-time
+             */
+            starts_at: string;
+            /**
+             * Ends At
+             * Format: date-time
+             */
+            ends_at: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "booked" | "skipped" | "cancelled" | "lapsed" | "over";
+            /** Gpus */
+            gpus: number;
+            /** Servers */
+            servers: components["schemas"]["BookedServer"][];
+            /** Problem */
+            problem: string | null;
+            /**
+             * Yours
+             * @description You, or a project that you are in, can use it.
+             */
+            yours: boolean;
+            /** May Change */
+            may_change: boolean;
+        };
+        /** OccurrenceChange */
+        OccurrenceChange: {
+            /**
+             * Skipped
+             * @description True gives up that week, or the rest of it. False books it again.
+             */
+            skipped: boolean;
         };
         /** Offer */
         Offer: {
@@ -4944,6 +6098,167 @@ export interface components {
             label: string;
             /** Starts Now */
             starts_now: boolean;
+        };
+        /** OidcReturn */
+        OidcReturn: {
+            /** Flow */
+            flow: string;
+            /** State */
+            state: string;
+            /** Code */
+            code: string;
+        };
+        /** OidcSettings */
+        "OidcSettings-Input": {
+            /**
+             * Enabled
+             * @description Whether people can sign in this way.
+             * @default false
+             */
+            enabled?: boolean;
+            /**
+             * Ca
+             * @description The CA of the server's certificate, as PEM. Empty: the system's CAs.
+             * @default
+             */
+            ca?: string;
+            /**
+             * Domain
+             * @description With example.org here, name@example.org is the user `name`, as on a roster.
+             * @default
+             */
+            domain?: string;
+            /**
+             * Default Role
+             * @description The role of a newcomer whose groups give none. Null: they need a roster or a group.
+             */
+            default_role?: ("viewer" | "member" | "manager" | "admin") | null;
+            /**
+             * Groups
+             * @description What each group gives: a role, a project or both.
+             * @default []
+             */
+            groups?: components["schemas"]["GroupRule"][];
+            /**
+             * Issuer
+             * @description The provider's address, without /.well-known/openid-configuration.
+             * @default
+             */
+            issuer?: string;
+            /**
+             * Client Id
+             * @description The name under which gpuyard is registered with the provider.
+             * @default
+             */
+            client_id?: string;
+            /**
+             * Label
+             * @description The button reads `Sign in with` and this.
+             * @default single sign-on
+             */
+            label?: string;
+            /**
+             * Scopes
+             * @description Asked for besides openid. Some providers need `groups`.
+             * @default profile email
+             */
+            scopes?: string;
+            /**
+             * Username Claim
+             * @description Gives the username. Choose one that people cannot edit themselves.
+             * @default preferred_username
+             */
+            username_claim?: string;
+            /**
+             * Groups Claim
+             * @description Lists their groups. Dots reach inside a claim.
+             * @default groups
+             */
+            groups_claim?: string;
+        };
+        /** OidcSettings */
+        "OidcSettings-Output": {
+            /**
+             * Enabled
+             * @description Whether people can sign in this way.
+             * @default false
+             */
+            enabled: boolean;
+            /**
+             * Ca
+             * @description The CA of the server's certificate, as PEM. Empty: the system's CAs.
+             * @default
+             */
+            ca: string;
+            /**
+             * Domain
+             * @description With example.org here, name@example.org is the user `name`, as on a roster.
+             * @default
+             */
+            domain: string;
+            /**
+             * Default Role
+             * @description The role of a newcomer whose groups give none. Null: they need a roster or a group.
+             */
+            default_role: ("viewer" | "member" | "manager" | "admin") | null;
+            /**
+             * Groups
+             * @description What each group gives: a role, a project or both.
+             * @default []
+             */
+            groups: components["schemas"]["GroupRule"][];
+            /**
+             * Issuer
+             * @description The provider's address, without /.well-known/openid-configuration.
+             * @default
+             */
+            issuer: string;
+            /**
+             * Client Id
+             * @description The name under which gpuyard is registered with the provider.
+             * @default
+             */
+            client_id: string;
+            /**
+             * Label
+             * @description The button reads `Sign in with` and this.
+             * @default single sign-on
+             */
+            label: string;
+            /**
+             * Scopes
+             * @description Asked for besides openid. Some providers need `groups`.
+             * @default profile email
+             */
+            scopes: string;
+            /**
+             * Username Claim
+             * @description Gives the username. Choose one that people cannot edit themselves.
+             * @default preferred_username
+             */
+            username_claim: string;
+            /**
+             * Groups Claim
+             * @description Lists their groups. Dots reach inside a claim.
+             * @default groups
+             */
+            groups_claim: string;
+        };
+        /** OidcStart */
+        OidcStart: {
+            /** Url */
+            url: string;
+            /**
+             * Flow
+             * @description Keep it in this tab, and send it back with the provider's answer.
+             */
+            flow: string;
+        };
+        /** OidcTrial */
+        OidcTrial: {
+            settings?: components["schemas"]["OidcSettings-Input"] | null;
+            /** Password */
+            password?: string | null;
         };
         /** Output */
         Output: {
@@ -5120,6 +6435,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Booking] */
+        Page_Booking_: {
+            /** Items */
+            items: components["schemas"]["Booking"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[CatalogueImage] */
         Page_CatalogueImage_: {
             /** Items */
@@ -5190,6 +6512,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[ListedToken] */
+        Page_ListedToken_: {
+            /** Items */
+            items: components["schemas"]["ListedToken"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[LogEntry] */
         Page_LogEntry_: {
             /** Items */
@@ -5201,6 +6530,13 @@ export interface components {
         Page_Notice_: {
             /** Items */
             items: components["schemas"]["Notice"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Occurrence] */
+        Page_Occurrence_: {
+            /** Items */
+            items: components["schemas"]["Occurrence"][];
             /** Next */
             next: string | null;
         };
@@ -5302,13 +6638,6 @@ export interface components {
             /** Next */
             next: string | null;
         };
-        /** Page[Token] */
-        Page_Token_: {
-            /** Items */
-            items: components["schemas"]["Token"][];
-            /** Next */
-            next: string | null;
-        };
         /** Page[User] */
         Page_User_: {
             /** Items */
@@ -5322,6 +6651,13 @@ export interface components {
             current_password: string;
             /** New Password */
             new_password: string;
+        };
+        /** PersonalToken */
+        PersonalToken: {
+            /** Name */
+            name: string;
+            /** Expires In S */
+            expires_in_s?: number | null;
         };
         /** Port */
         Port: {
@@ -5551,6 +6887,11 @@ export interface components {
             /** Closed */
             closed: string | null;
             /**
+             * Asleep
+             * @default false
+             */
+            asleep: boolean;
+            /**
              * Down On Purpose
              * @default false
              */
@@ -5617,6 +6958,11 @@ export interface components {
             name: string;
             /** Members */
             members: string[];
+            /**
+             * Managers
+             * @description Those of its members who run it.
+             */
+            managers: string[];
             /** Quota Gpus */
             quota_gpus: number | null;
             /**
@@ -5631,14 +6977,32 @@ export interface components {
             name?: string | null;
             /**
              * Members
-             * @description All of them: whoever is left out is removed.
+             * @description Whoever is left out is removed, but for managers.
              */
             members?: string[] | null;
+            /**
+             * Managers
+             * @description Whoever is left out no longer manages it.
+             */
+            managers?: string[] | null;
             /**
              * Quota Gpus
              * @description Null: no quota. Left out: as it is.
              */
             quota_gpus?: number | null;
+        };
+        /** ProviderSetup */
+        ProviderSetup: {
+            /**
+             * Secrets
+             * @description The sections that have one.
+             */
+            secrets: string[];
+            /**
+             * Redirect Uri
+             * @description To register with the OIDC provider.
+             */
+            redirect_uri: string;
         };
         /** Prune */
         Prune: {
@@ -5743,6 +7107,11 @@ export interface components {
              * @default 60
              */
             grace_s: number;
+        };
+        /** RecoveryCodes */
+        RecoveryCodes: {
+            /** Recovery Codes */
+            recovery_codes: string[];
         };
         /** Registry */
         Registry: {
@@ -6155,13 +7524,73 @@ export interface components {
         SignIn: {
             /** Username */
             username: string;
-            /** Password */
+            /**
+             * Password
+             * @description Or a one-time code.
+             */
             password: string;
             /**
-             * Expires In S
-             * @default 2592000
+             * New Password
+             * @description Needed with a one-time code.
              */
-            expires_in_s?: number;
+            new_password?: string | null;
+            /**
+             * Otp
+             * @description From the authenticator app, or a recovery code.
+             */
+            otp?: string | null;
+            /**
+             * Name
+             * @description Makes it a personal token.
+             */
+            name?: string | null;
+            /**
+             * Expires In S
+             * @description By default, the setting sign-in.session_days.
+             */
+            expires_in_s?: number | null;
+        };
+        /** SignInSettings */
+        "SignInSettings-Input": {
+            /**
+             * Session Days
+             * @description How long a sign-in lasts.
+             * @default 30
+             */
+            session_days?: number;
+            /**
+             * Longest Token Days
+             * @description The longest life that a new token may ask for.
+             * @default 1830
+             */
+            longest_token_days?: number;
+            /**
+             * Code Days
+             * @description How long a one-time code can be used.
+             * @default 14
+             */
+            code_days?: number;
+        };
+        /** SignInSettings */
+        "SignInSettings-Output": {
+            /**
+             * Session Days
+             * @description How long a sign-in lasts.
+             * @default 30
+             */
+            session_days: number;
+            /**
+             * Longest Token Days
+             * @description The longest life that a new token may ask for.
+             * @default 1830
+             */
+            longest_token_days: number;
+            /**
+             * Code Days
+             * @description How long a one-time code can be used.
+             * @default 14
+             */
+            code_days: number;
         };
         /**
          * Span
@@ -6651,20 +8080,31 @@ export interface components {
             /** Url */
             url: string;
         };
-        /** Token */
-        Token: {
-            /** Id */
-            id: string;
+        /** TotpProof */
+        TotpProof: {
+            /** Password */
+            password: string;
+            /** Otp */
+            otp: string;
+        };
+        /** TotpSecret */
+        TotpSecret: {
+            /** Secret */
+            secret: string;
             /**
-             * Created At
-             * Format: date-time
+             * Uri
+             * @description For a QR code.
              */
-            created_at: string;
-            /**
-             * Expires At
-             * Format: date-time
-             */
-            expires_at: string;
+            uri: string;
+        };
+        /** TotpSetup */
+        TotpSetup: {
+            /** Password */
+            password: string;
+            /** Otp */
+            otp: string;
+            /** Secret */
+            secret: string;
         };
         /** Trouble */
         Trouble: {
@@ -6747,6 +8187,15 @@ export interface components {
             full_name: string | null;
             /** Email */
             email: string | null;
+            /** Student Id */
+            student_id: string | null;
+            /**
+             * Signs In With
+             * @description Null: nobody has claimed it yet.
+             */
+            signs_in_with: ("password" | "ldap" | "oidc") | null;
+            /** Has Totp */
+            has_totp: boolean;
             /** Disabled */
             disabled: boolean;
             /**
@@ -6799,6 +8248,8 @@ export interface components {
             full_name?: string | null;
             /** Email */
             email?: string | null;
+            /** Student Id */
+            student_id?: string | null;
         };
         /** Utilization */
         Utilization: {
@@ -6935,6 +8386,16 @@ export interface components {
             /** Address */
             address: string;
         };
+        /** Ways */
+        Ways: {
+            /** Ldap */
+            ldap: boolean;
+            /**
+             * Oidc
+             * @description The button's label, where OIDC is on.
+             */
+            oidc: string | null;
+        };
         /** Work */
         Work: {
             /** Name */
@@ -7009,7 +8470,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_Token_"];
+                    "application/json": components["schemas"]["Page_ListedToken_"];
                 };
             };
             /** @description Refused */
@@ -7056,6 +8517,39 @@ export interface operations {
             };
         };
     };
+    create_personal_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PersonalToken"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     revoke_token: {
         parameters: {
             query?: never;
@@ -7066,6 +8560,405 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_codes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CodeRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CodeSheet"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    new_totp_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TotpSecret"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    turn_totp_on: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TotpSetup"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RecoveryCodes"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    turn_totp_off: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TotpProof"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    remove_totp: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    release_account: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_ways: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ways"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    start_oidc: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OidcStart"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    finish_oidc: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OidcReturn"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_provider_setup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProviderSetup"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    set_provider_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSecret"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    test_ldap: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LdapTrial"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LdapOutcome"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    test_oidc: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OidcTrial"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             204: {
@@ -7452,6 +9345,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["QueueSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_bookings_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BookingSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_bookings_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BookingSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BookingSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -8010,6 +9965,192 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TaskFileSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_sign_in_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_sign_in_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignInSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_ldap_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LdapSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_ldap_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LdapSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LdapSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_oidc_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OidcSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_oidc_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OidcSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OidcSettings-Output"];
                 };
             };
             /** @description Refused */
@@ -10978,6 +13119,385 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Preview"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_bookings: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Booking_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_booking: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBooking"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Booking"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    preview_booking: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBooking"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BookingPreview"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_booking: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Booking"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    cancel_booking: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_booking: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BookingChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Booking"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_occurrence: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                day: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OccurrenceChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Booking"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_occurrences: {
+        parameters: {
+            query?: {
+                since?: string | null;
+                until?: string | null;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Occurrence_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_feed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FeedState"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    renew_feed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewFeed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    end_feed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    read_feed: {
+        parameters: {
+            query?: {
+                token?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/calendar": unknown;
                 };
             };
             /** @description Refused */

@@ -1,6 +1,14 @@
-import { CheckOutlined, CodeOutlined, KeyOutlined, LogoutOutlined, UserOutlined } from "@ant-design/icons";
+import {
+  ApiOutlined,
+  CheckOutlined,
+  CodeOutlined,
+  KeyOutlined,
+  LogoutOutlined,
+  MobileOutlined,
+  UserOutlined,
+} from "@ant-design/icons";
 import { Button, Dropdown, type MenuProps } from "antd";
-import { useRef } from "react";
+import { lazy, type ReactNode, Suspense, useRef } from "react";
 import { useTranslation } from "react-i18next";
 import { api } from "../api/client";
 import { token } from "../api/token";
@@ -10,6 +18,9 @@ import { openDialog } from "../ui/Dialogs";
 import { themeChoice } from "../ui/Theme";
 import { ChangePassword } from "./ChangePassword";
 import { useSession } from "./useSession";
+
+const Tokens = lazy(() => import("./Tokens"));
+const TwoStep = lazy(() => import("./TwoStep"));
 
 async function signOut() {
   // Someone leaving a shared computer must be signed out even while the hub cannot be told.
@@ -27,22 +38,22 @@ export function UserMenu() {
   const { user, version, can } = useSession();
   const theme = themeChoice.use();
   const button = useRef<HTMLButtonElement>(null);
+  const opens = (dialog: ReactNode, Icon: typeof KeyOutlined, label: string) => ({
+    key: label,
+    icon: <Icon aria-hidden />,
+    label,
+    onClick: () => openDialog(<Suspense>{dialog}</Suspense>, button.current),
+  });
   const items: MenuProps["items"] = [
     { type: "group", label: t("session.about", { role: t(`session.role.${user.role}`), version }) },
-    {
-      key: "password",
-      icon: <KeyOutlined aria-hidden />,
-      label: t("session.changePassword"),
-      onClick: () => openDialog(<ChangePassword />, button.current),
-    },
-    can("ssh-key.add")
-      ? {
-          key: "ssh",
-          icon: <CodeOutlined aria-hidden />,
-          label: t("ssh.keys"),
-          onClick: () => openDialog(<SshKeys />, button.current),
-        }
-      : null,
+    ...(user.signs_in_with === "password"
+      ? [
+          opens(<ChangePassword />, KeyOutlined, t("session.changePassword")),
+          opens(<TwoStep />, MobileOutlined, t("session.totp.title")),
+        ]
+      : []),
+    opens(<Tokens />, ApiOutlined, t("session.tokens.title")),
+    can("ssh-key.add") ? opens(<SshKeys />, CodeOutlined, t("ssh.keys")) : null,
     { type: "divider" },
     ...([null, "light", "dark"] as const).map((choice) => ({
       key: choice ?? "system",

@@ -21,6 +21,7 @@ export default function SettingsPage() {
     { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
     { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
+    { key: "sign-in", label: t("session.settings.title"), right: "settings.view", Body: SignInTab },
   ];
   return (
     <Page title={t("settings.title")}>

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import SYSTEM, Action, Actor
 from gpuyard.hub.auth.rules import revoke_all
-from gpuyard.hub.auth.schemas import Code, Codes, NoCode
+from gpuyard.hub.auth.schemas import Codes, IssuedCode, NoCode
 from gpuyard.hub.auth.secrets import code_digest, paper_code
 from gpuyard.hub.auth.settings import SignInSettings
 from gpuyard.hub.auth.tables import OneTimeCode
@@ -42,7 +42,7 @@ def issue_codes(db: Session, act: Act, user_ids: Iterable[str], reset: bool = Fa
         code = paper_code()
         db.merge(OneTimeCode(user_id=user.id, digest=code_digest(code), issuer_id=act.actor.user_id, expires_at=until))
         answer.codes.append(
-            Code(user_id=user.id, username=user.username, full_name=user.full_name, code=code, expires_at=until)
+            IssuedCode(user_id=user.id, username=user.username, full_name=user.full_name, code=code, expires_at=until)
         )
     said = {"One-time codes for": answer.codes, "None for": answer.skipped}
     lists = [f"{words} {', '.join(each.username for each in some)}." for words, some in said.items() if some]

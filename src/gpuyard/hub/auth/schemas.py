@@ -46,7 +46,7 @@ class CodeRequest(Body):
     reset: bool = Field(default=False, description="Also for those who have a password, and have forgotten it.")
 
 
-class Code(Answer):
+class IssuedCode(Answer):
     user_id: str
     username: str
     full_name: str | None
@@ -61,7 +61,7 @@ class NoCode(Answer):
 
 
 class Codes(Answer):
-    codes: list[Code]
+    codes: list[IssuedCode]
     skipped: list[NoCode]
 
 

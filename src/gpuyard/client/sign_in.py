@@ -1,0 +1,85 @@
+"""One-time codes, two-step sign-in, and LDAP and OIDC. Their other settings are in `hub.settings`."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from gpuyard.client.connection import Connection, Record
+from gpuyard.client.lookup import find
+from gpuyard.client.users import User, Users
+
+
+class SignInCode(Record, frozen=True, kw_only=True):
+    username: str
+    full_name: str | None = None
+    code: str  # the hub never shows it again
+    expires_at: datetime
+
+
+class NoCode(Record, frozen=True, kw_only=True):
+    username: str
+    reason: str
+
+
+class CodeSheet(Record, frozen=True, kw_only=True):
+    codes: tuple[SignInCode, ...]
+    skipped: tuple[NoCode, ...] = ()
+    url: str  # where they sign in
+
+
+class TotpSecret(Record, frozen=True, kw_only=True):
+    secret: str
+    uri: str  # for a QR code
+
+
+class LdapPerson(Record, frozen=True, kw_only=True):
+    full_name: str | None = None
+    email: str | None = None
+    groups: tuple[str, ...] = ()
+    role: str | None = None  # that their groups give
+    projects: tuple[str, ...] = ()
+
+
+class SignIn:
+    """Wherever a user is asked for, their username, their id or a `User` will do."""
+
+    def __init__(self, connection: Connection, users: Users) -> None:
+        self._connection, self._users = connection, users
+
+    def codes(self, users: Iterable[User | str], *, reset: bool = False) -> CodeSheet:
+        """With `reset`, also for those who have a password."""
+        known = self._users.list()
+        found = [u if isinstance(u, User) else find("user", u, known, lambda each: [each.username]) for u in users]
+        return self._connection.create(CodeSheet, "/sign-in-codes", {"user_ids": [u.id for u in found], "reset": reset})
+
+    def release(self, user: User | str) -> None:
+        """Forget how they sign in. The account goes to the next sign-in by a one-time code, LDAP or OIDC."""
+        self._connection.request("DELETE", f"/users/{self._users.get(user).id}/sign-in")
+
+    def totp_secret(self) -> TotpSecret:
+        """A fresh one, for an authenticator app and then for `turn_totp_on`."""
+        return self._connection.get(TotpSecret, "/me/totp/secret")
+
+    def turn_totp_on(self, secret: str, otp: str, password: str) -> list[str]:
+        """Answers the recovery codes."""
+        answer = self._connection.request("PUT", "/me/totp", {"secret": secret, "otp": otp, "password": password})
+        return list(self._connection.json(answer)["recovery_codes"])
+
+    def turn_totp_off(self, otp: str, password: str) -> None:
+        self._connection.request("POST", "/me/totp/off", {"otp": otp, "password": password})
+
+    def remove_totp(self, user: User | str) -> None:
+        """An admin's, for someone else's lost phone."""
+        self._connection.request("DELETE", f"/users/{self._users.get(user).id}/totp")
+
+    def set_secret(self, section: str, secret: str) -> None:
+        """The bind password of `ldap`, or the client secret of `oidc`. Set the address first."""
+        self._connection.request("PUT", "/sign-in/secret", {"section": section, "password": secret})
+
+    def test_ldap(self, username: str | None = None) -> LdapPerson | None:
+        """Raises HubError unless the saved settings work."""
+        answer = self._connection.request("POST", "/sign-in/ldap/test", {"username": username or ""})
+        person = self._connection.json(answer)["person"]
+        return self._connection.convert(LdapPerson, person) if person else None
+
+    def test_oidc(self) -> None:
+        self._connection.request("POST", "/sign-in/oidc/test", {})

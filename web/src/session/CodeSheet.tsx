@@ -1,0 +1,98 @@
+import { PrinterOutlined } from "@ant-design/icons";
+import { useMutation } from "@tanstack/react-query";
+import { Alert, Button, Checkbox } from "antd";
+import { useState } from "react";
+import { createPortal } from "react-dom";
+import { useTranslation } from "react-i18next";
+import { api, body, type Schemas } from "../api/client";
+import { formatTime } from "../i18n/format";
+import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { Refusal } from "../ui/Refusal";
+import "./codes.css";
+
+type Sheet = Schemas["CodeSheet"];
+
+function Slips({ sheet: { codes, url } }: { sheet: Sheet }) {
+  const { t } = useTranslation();
+  return (
+    <ul className="slips" aria-label={t("session.codes.title")}>
+      {codes.map(({ user_id, full_name, username, code, expires_at }) => (
+        <li key={user_id}>
+          <strong>{full_name ?? username}</strong>
+          <dl>
+            <dt>{t("session.codes.address")}</dt>
+            <dd>{url}</dd>
+            <dt>{t("session.username")}</dt>
+            <dd>
+              <code>{username}</code>
+            </dd>
+            <dt>{t("session.password")}</dt>
+            <dd>
+              <code>{code}</code>
+            </dd>
+          </dl>
+          <small>{t("session.codes.once", { time: formatTime(expires_at) })}</small>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Skipped({ sheet }: { sheet: Sheet }) {
+  const { t } = useTranslation();
+  return [...new Set(sheet.skipped.map(({ reason }) => reason))].map((reason) => {
+    const names = sheet.skipped.filter((each) => each.reason === reason).map(({ username }) => username);
+    return (
+      <Alert key={reason} showIcon title={t("session.codes.none", { names: names.join(", ") })} description={reason} />
+    );
+  });
+}
+
+/** A dialog that makes one-time codes, and prints them as slips to cut apart. */
+export function CodeSheet({ userIds, forgotten = false }: { userIds: string[]; forgotten?: boolean }) {
+  const { t } = useTranslation();
+  const [reset, setReset] = useState(forgotten);
+  // Only on a click, since new codes end those that were handed out.
+  const { mutate, data, error, isPending } = useMutation({
+    mutationFn: () => body(api.POST("/api/v1/sign-in-codes", { body: { user_ids: userIds, reset } })),
+    gcTime: 0,
+  });
+  const sheet = data?.codes.length ? data : undefined;
+  return (
+    <Dialog title={t("session.codes.title")} width={sheet && sheet.codes.length > 1 ? 760 : 480}>
+      <p>{sheet ? t("session.codes.shownOnce") : t("session.codes.intro", { count: userIds.length })}</p>
+      {!sheet && !forgotten && (
+        <Checkbox checked={reset} onChange={({ target }) => setReset(target.checked)}>
+          {t("session.codes.reset")}
+        </Checkbox>
+      )}
+      {data && <Skipped sheet={data} />}
+      {sheet && (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do
+        <div className="slips-preview" tabIndex={0}>
+          <Slips sheet={sheet} />
+        </div>
+      )}
+      {sheet &&
+        createPortal(
+          <div className="print-sheet">
+            <Slips sheet={sheet} />
+          </div>,
+          document.body,
+        )}
+      <Refusal error={error} />
+      <DialogButtons>
+        <Button onClick={closeDialog}>{t("ui.close")}</Button>
+        {sheet ? (
+          <Button type="primary" icon={<PrinterOutlined aria-hidden />} onClick={() => print()}>
+            {t("session.codes.print")}
+          </Button>
+        ) : (
+          <Button type="primary" data-autofocus loading={isPending} onClick={() => mutate()}>
+            {t("session.codes.make", { count: userIds.length })}
+          </Button>
+        )}
+      </DialogButtons>
+    </Dialog>
+  );
+}

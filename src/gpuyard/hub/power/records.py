@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.power.status import UNDER_WAY
-from gpuyard.hub.power.tables import BmcSetting, Operation, WakeSetting
+from gpuyard.hub.power.tables import BmcSetting, Operation, Sleep, WakeSetting
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,7 @@ class PowerRecord:
     wake: WakeSetting | None = None
     latest: Operation | None = None
     last_success: Operation | None = None
+    sleep: Sleep | None = None  # one that has not ended
 
     @property
     def under_way(self) -> Operation | None:
@@ -35,7 +36,9 @@ def load_records(db: Session, server_ids: Collection[str]) -> dict[str, PowerRec
     # Power On for a server that was already on starts nothing, and must not excuse its silence.
     had_effect = or_(Operation.action != "on", Operation.awaited.is_not(None))
     latest, successes = newest(), newest(Operation.state == "succeeded", had_effect)
+    unended = db.scalars(select(Sleep).where(Sleep.server_id.in_(server_ids), Sleep.ended_at.is_(None)))
+    sleeps = {row.server_id: row for row in unended}
     return {
-        id: PowerRecord(bmcs.get(id), wakes.get(id), latest.get(id), successes.get(id))
+        id: PowerRecord(bmcs.get(id), wakes.get(id), latest.get(id), successes.get(id), sleeps.get(id))
         for id in {*bmcs, *wakes, *latest}
     }

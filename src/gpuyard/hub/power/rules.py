@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.rights import SYSTEM
 from gpuyard.hub.errors import Conflict, NotFound, Refusal
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
@@ -22,9 +23,10 @@ from gpuyard.hub.power.schemas import (
 )
 from gpuyard.hub.power.status import UNDER_WAY, Method
 from gpuyard.hub.power.switchboard import Switchboard
-from gpuyard.hub.power.tables import Operation
-from gpuyard.hub.power.transitions import move
+from gpuyard.hub.power.tables import Operation, Sleep
+from gpuyard.hub.power.transitions import end_sleep, move
 from gpuyard.hub.power.work import in_words, is_off, other_containers, runs_the_hub, work_on
+from gpuyard.hub.store.base import now
 
 KEPT_PER_SERVER = 50
 
@@ -44,6 +46,8 @@ def start(db: Session, act: Act, board: Switchboard, server: LiveServer, request
         _spare_others(board, server, record)
     if record.under_way:
         move(db, db.get_one(Operation, record.under_way.number), "cancelled", f"{act.actor.name} forced it instead.")
+    if record.sleep and act.actor != SYSTEM:  # what an admin switches off stays off
+        end_sleep(db.get_one(Sleep, record.sleep.number), now())
     draining = bool(work) and request.when_drained
     operation = Operation(
         server_id=server.id,

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
@@ -138,6 +138,16 @@ class Work(Answer):
     name: str
     owner: str | None
     outside: bool  # gpuyard did not start it
+
+
+class ServerSleep(Answer):
+    server_id: str
+    server_name: str
+    state: Literal["awake", "asleep", "waking", "wake-failed"]
+    stays_on: str | None = Field(description="Why it is not switched off, worded to follow its name.")
+    sleeps_at: datetime | None = Field(description="If it stays idle.")
+    hours_asleep: float
+    saved_kwh: float | None = Field(description="By its GPUs' idle power. Null where they report none.")
 
 
 class PowerPreview(Answer):

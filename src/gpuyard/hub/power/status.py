@@ -34,4 +34,6 @@ class PowerStatus(Answer):
     operation: PowerProgress | None = None  # under way, or failed a short while ago
     closed: str | None = None  # why it takes no work, worded to follow its name
     asleep: bool = False  # switched off for being idle, and woken when work needs it
+    waking: bool = False  # it is still `asleep`
+    wake_failed: bool = False  # it is no longer `asleep`
     down_on_purpose: bool = False  # being offline is no trouble

@@ -16,8 +16,8 @@ from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power.records import PowerRecord, load_records
 from gpuyard.hub.power.runner import Runner
 from gpuyard.hub.power.status import PowerAction
-from gpuyard.hub.power.tables import BmcSetting, Operation, WakeSetting
-from gpuyard.hub.power.transitions import move
+from gpuyard.hub.power.tables import BmcSetting, Operation, Sleep, WakeSetting
+from gpuyard.hub.power.transitions import end_sleep, move
 from gpuyard.hub.power.verdict import power_status
 from gpuyard.hub.power.watch import BmcWatch
 from gpuyard.hub.servers.tables import Server
@@ -173,6 +173,8 @@ def _forget(db: Session, server_ids: list[str]) -> None:
     for operation in db.scalars(select(Operation).where(Operation.server_id.in_(server_ids))).all():
         move(db, operation, "cancelled", "The server was deleted.")
         db.delete(operation)
+    for sleep in db.scalars(select(Sleep).where(Sleep.server_id.in_(server_ids), Sleep.ended_at.is_(None))).all():
+        end_sleep(sleep, now())
     for table in (BmcSetting, WakeSetting):
         for setting in db.scalars(select(table).where(table.server_id.in_(server_ids))).all():
             db.delete(setting)

@@ -1,11 +1,13 @@
 """The one place where an operation's state changes."""
 
+from datetime import datetime
+
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.power.methods import VERBS
 from gpuyard.hub.power.status import UNDER_WAY, OperationState
-from gpuyard.hub.power.tables import Operation
+from gpuyard.hub.power.tables import Operation, Sleep
 from gpuyard.hub.store.base import now
 
 
@@ -20,3 +22,8 @@ def move(db: Session, operation: Operation, state: OperationState, detail: str, 
         outcome = f"{VERBS[operation.action].capitalize()}: {detail}"
         record_event(db, f"power.{state}", target, outcome, "failed" if state == "failed" else "ok")
     return True
+
+
+def end_sleep(sleep: Sleep, at: datetime) -> None:
+    """The hub does not wake that server again."""
+    sleep.woke_at, sleep.ended_at = sleep.woke_at or at, at

@@ -29,8 +29,16 @@ def power_status(
         booting = False
     switching = under_way is not None and under_way.state in ("sending", "settling")
 
+    wake_failed = bool(record.sleep and record.sleep.wake_failed_at)
+    asleep = record.sleep is not None and not wake_failed
+    waking = asleep and bool(record.sleep and record.sleep.woke_at)
+
     closed = None
-    if under_way and under_way.action != "on":
+    if asleep:
+        closed = "is waking up" if waking else "is asleep, and is woken when work needs it"
+    elif wake_failed:
+        closed = "did not wake from its sleep"
+    elif under_way and under_way.action != "on":
         closed = f"is about to {VERBS[under_way.action]}"
     elif state in ("off", "powering-off"):
         closed = "is powered off"
@@ -42,7 +50,10 @@ def power_status(
         possible=tuple(action for action in VERBS if method_for(server, record, action, force=False)),
         operation=_progress(record, at),
         closed=closed,
-        down_on_purpose=switched_off or booting or switching,
+        asleep=asleep,
+        waking=waking,
+        wake_failed=wake_failed,
+        down_on_purpose=(asleep or switched_off or booting or switching) and not wake_failed,
     )
 
 

@@ -31,12 +31,11 @@ def suggestions(server: LiveServer) -> list[WakeSuggestion]:
 
 async def wake(fleet: Fleet, setting: WakeSetting) -> list[str]:
     """Returns who sent it."""
-    address = IPv4Address(setting.address)
-    neighbours = [server for server in fleet.servers() if server.online and _reaches(_addresses(server), address)]
+    neighbours = [server for server in fleet.servers() if can_relay(server, setting)]
     request = Wake(mac_address=setting.mac_address, address=setting.address, port=setting.port)
     answers = await asyncio.gather(*(_ask(server, request) for server in neighbours[:MOST_NEIGHBOURS]))
     senders = [name for name in answers if name]
-    if senders and not _reaches(_own_addresses(), address):
+    if senders and not hub_reaches(setting):
         return senders
     try:
         send_magic_packet(setting.mac_address, setting.address, setting.port)
@@ -48,6 +47,14 @@ async def wake(fleet: Fleet, setting: WakeSetting) -> list[str]:
             f"The hub cannot send to the Wake-on-LAN address ({error.strerror}), and no agent on that network could.",
         ) from error
     return ["the hub", *senders]
+
+
+def hub_reaches(setting: WakeSetting) -> bool:
+    return _reaches(_own_addresses(), IPv4Address(setting.address))
+
+
+def can_relay(server: LiveServer, setting: WakeSetting) -> bool:
+    return server.online and _reaches(_addresses(server), IPv4Address(setting.address))
 
 
 async def _ask(server: LiveServer, request: Wake) -> str | None:

@@ -67,6 +67,7 @@ LOWEST_ROLE = {
     "PUT /servers/{id}/wake-on-lan": "admin",
     "DELETE /servers/{id}/wake-on-lan": "admin",
     "GET /power-operations": "admin",
+    "GET /power-savings": "admin",
     "POST /power-operations": "admin",
     "POST /power-operations/preview": "admin",
     "GET /power-operations/{id}": "admin",

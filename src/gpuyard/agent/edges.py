@@ -225,6 +225,8 @@ class Host(Protocol):
 
     def load(self) -> HostLoad: ...
 
+    async def logins(self) -> int | None: ...
+
     def boot_id(self) -> str:
         """New at each boot. The boot's time would not do, as it moves when the clock is set."""
 

@@ -66,14 +66,14 @@ class Errands:
         self._session = session
         self._hub = urlsplit(hub)
         self._tasks = tasks
-        self._places = Places("connections", MAX_TUNNELS, MAX_TUNNELS_OF_AN_OWNER)
+        self.places = Places("connections", MAX_TUNNELS, MAX_TUNNELS_OF_AN_OWNER)
 
     async def begin(self, request: OpenTunnel) -> None:
         """The errand goes on by itself, also while the link is down."""
         errand = _ERRAND.decode(request.errand)
         entry = self._desk.entry(errand.workload_id) if isinstance(errand, Connect | Exec) else None
         with ExitStack() as held:
-            held.enter_context(self._places.taken(entry.order.spec.owner.uid if entry else None))
+            held.enter_context(self.places.taken(entry.order.spec.owner.uid if entry else None))
             tunnel = await self._dial(request)
             self._tasks.create_task(self._carry_out(errand, tunnel, held.pop_all()))
 

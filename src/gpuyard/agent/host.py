@@ -18,6 +18,7 @@ import psutil
 from gpuyard.agent import space
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.firewall import Firewall, resolvers
+from gpuyard.agent.logins import count_logins
 from gpuyard.agent.programs import ProgramFailed, run
 from gpuyard.agent.setups import HostSetup
 from gpuyard.agent.survey import survey, text_of
@@ -69,6 +70,9 @@ class LocalHost:
 
     def load(self) -> HostLoad:
         return HostLoad(cpu_percent=psutil.cpu_percent(), memory_percent=psutil.virtual_memory().percent)
+
+    async def logins(self) -> int | None:
+        return await count_logins()
 
     def boot_id(self) -> str:
         return text_of("/proc/sys/kernel/random/boot_id").strip()

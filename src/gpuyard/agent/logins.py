@@ -1,4 +1,4 @@
-"""Who is logged in, by logind. utmp would miss an editor's SSH connection, which has no terminal, and new systems lack it."""
+"""Who is logged in, by logind. utmp would miss an editor's SSH connection, which has no terminal."""
 
 from gpuyard.agent.programs import ProgramFailed, run
 

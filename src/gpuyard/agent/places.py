@@ -12,6 +12,10 @@ class Places:
         self._what, self._most, self._most_of_an_owner = what, most, most_of_an_owner
         self._taken: Counter[int | None] = Counter()
 
+    @property
+    def count(self) -> int:
+        return self._taken.total()
+
     @contextmanager
     def taken(self, uid: int | None) -> Iterator[None]:
         """With no `uid`, it counts only against the server's limit."""

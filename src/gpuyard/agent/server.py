@@ -42,8 +42,10 @@ from gpuyard.protocol.calls import (
     LogText,
     MigModeSet,
     OpenTunnel,
+    Presence,
     PullImage,
     ReadLog,
+    ReadPresence,
     Request,
     RunChecks,
     SetDrill,
@@ -314,6 +316,8 @@ class Server:
                 power.check_allowed(edges.host)
                 self._doctor.notice_power_failure(None)  # so that the hub can tell a second failure from the first
                 await self._tell_changes()
+            case ReadPresence():
+                return Presence(logins=await edges.host.logins(), connections=self._errands.places.count)
             case Wake():
                 power.wake(request, edges.host.interfaces())
         return None

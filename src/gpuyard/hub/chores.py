@@ -10,6 +10,7 @@ from gpuyard.hub.alerts.courier import send_alerts
 from gpuyard.hub.alerts.watcher import watch_for_alerts
 from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
+from gpuyard.hub.bookings.keeper import keep_bookings
 from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.classes.clock import keep_timetables
@@ -26,6 +27,7 @@ from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
+from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
 from gpuyard.hub.results.retention import expire_task_files
@@ -85,6 +87,8 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _tidy,
     record_history,
     switch_servers,
+    follow_demand,
+    keep_bookings,
     pull_images,
     clean_images,
     follow_builds,

@@ -98,6 +98,15 @@ class ShutDown(Struct, frozen=True, kw_only=True, tag="shut-down"):
     reboot: bool
 
 
+class ReadPresence(Struct, frozen=True, kw_only=True, tag="read-presence"):
+    """The answer is a Presence."""
+
+
+class Presence(Struct, frozen=True, kw_only=True):
+    logins: int | None  # on the host itself; None where that cannot be told
+    connections: int  # through the gateway: terminals, pages, files, and images or homes on their way
+
+
 class Wake(Struct, frozen=True, kw_only=True, tag="wake"):
     """Send a Wake-on-LAN packet for a neighbour. The address must lie on one of the agent's own networks."""
 
@@ -146,6 +155,7 @@ Request = (
     | TryLogin
     | RunChecks
     | ShutDown
+    | ReadPresence
     | Wake
     | SetMigMode
     | SetDrill

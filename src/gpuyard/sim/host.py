@@ -73,6 +73,9 @@ class SimHost:
             memory_percent=round(3 + 4 * self._trait + 0.4 * wave(now_s, 40, self._trait) + 80 * min(1.0, memory), 1),
         )
 
+    async def logins(self) -> int | None:
+        return int(self._blueprint.desktop and not self._blueprint.idle)
+
     def boot_id(self) -> str:
         return str(self._disk.booted_s)
 

@@ -116,7 +116,9 @@ def _warn(db: Session, due: _Due, row: Leaver | None, warning: timedelta, now: d
             return row.stop_at
         stop_at = row.stop_at
     reminded = stop_at - warning <= now
-    db.merge(Leaver(workload_id=due.holding.workload_id, occurrence_id=due.booked.id, stop_at=stop_at, reminded=reminded))
+    db.merge(
+        Leaver(workload_id=due.holding.workload_id, occurrence_id=due.booked.id, stop_at=stop_at, reminded=reminded)
+    )
     when = moment_in_words(stop_at, ZoneInfo(due.booked.time_zone))
     detail = f"It will be stopped on {when}, because {due.cause}. Save what is in memory by then; its files are kept."
     tell_owner(db, due.holding.workload_id, Problem(code=WARNING, detail=detail))

@@ -15,6 +15,7 @@ from gpuyard.hub.builds.tables import Build
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.power.needs import wake_one_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.tables import Attempt
@@ -78,6 +79,9 @@ async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
     if not holders and now() - (build.ended_at or now()) > _FRESH:
         raise Conflict("image-lost", "No server has this image any more; save or build it again.")
     if not online:
+        # Only for work: copies that are merely kept in stock would wake their holders for ever.
+        if await hub.store.read(lambda db: build.id in builds_in_use(db, target.id)):
+            wake_one_of(hub, holders)
         names = ", ".join(sorted(server.name for server in holders)) or "the server that made it"
         raise Conflict("holders-offline", f"Its image is only on {names}, and comes once Docker there is online.")
     source = random.choice(online)

@@ -13,6 +13,7 @@ from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.tickets import Check, Ticket, give_ticket
 from gpuyard.hub.homes.places import reach_home, way_to
+from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.terminals.rules import require_still_in
 from gpuyard.hub.workloads.rules import find
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
@@ -54,6 +55,7 @@ async def open_home_files(body: FilesWanted, call: Annotated[Call, taking(Action
     """A ticket to the files in your home. It needs no container and no GPU."""
     user_id = call.actor.user_id
     assert user_id is not None
+    await require_home_awake(call.hub, user_id)
     way = await call.read(lambda db: way_to(db, call.hub.fleet, user_id))
     if way.home.place.is_new:
         if not body.writing:  # a mere look would tie its owner's work to some server

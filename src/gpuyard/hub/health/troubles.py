@@ -38,7 +38,12 @@ def _trouble(server: LiveServer, kind: Kind, part: object = "") -> partial[Troub
 def _while_offline(server: LiveServer) -> Iterator[Trouble]:
     record = server.record
     taken_down = server.power.down_on_purpose or (record.is_cordoned() and not record.holdings)
-    if record.last_online_at and not taken_down:
+    if server.power.wake_failed:
+        yield _trouble(server, "offline")(
+            cause="The server was asleep, and did not wake when it was needed.",
+            cure="The log has the cause. Check its BMC or Wake-on-LAN, and power it on.",
+        )
+    elif record.last_online_at and not taken_down:
         yield _trouble(server, "offline")(
             cause="The server does not answer.",
             cure="Check its power and network; if it is up, restart its agent.",

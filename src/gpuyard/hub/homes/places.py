@@ -128,7 +128,8 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
         raise Conflict("home-unreachable", GONE)
     server = next((server for server in servers if server.online), None)
     if server is None:
-        holder = f"{servers[0].name}, which is offline" if servers else "a shared disk that no server has now"
+        away = "asleep, and is woken when you use the home" if servers and servers[0].power.asleep else "offline"
+        holder = f"{servers[0].name}, which is {away}" if servers else "a shared disk that no server has now"
         raise Conflict("home-unreachable", f"The home is on {holder}.")
     return Way(server.id, HomeOf(owner=owner_of(user), place=place_of(user, home)))
 

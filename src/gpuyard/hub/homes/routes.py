@@ -14,6 +14,7 @@ from gpuyard.hub.homes.mover import Mover
 from gpuyard.hub.homes.schemas import Home, NewMove
 from gpuyard.hub.homes.usage import Meter
 from gpuyard.hub.homes.views import home_view
+from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.users.tables import User
 
 router = APIRouter(tags=["homes"])
@@ -58,7 +59,8 @@ async def measure_home(id: Id, call: Annotated[Call, taking(Action.MEASURE_HOME)
 @router.post("/homes/{id}/move", status_code=202)
 async def move_home(id: Id, body: NewMove, call: Moving) -> Home:
     """Begins a verified copy; `move` shows how it goes. Stopped containers stay on their server."""
-    view = _viewer(call)
+    view, owner = _viewer(call), await call.read(lambda db: rules.find_owner(db, call.act, id))
+    await require_home_awake(call.hub, owner.id, body.server_id)
     return await call.create(Home, lambda db: view(db, rules.move(db, call.act, call.hub.fleet, id, body.server_id)))
 
 

@@ -105,7 +105,8 @@ class LiveServer:
 
     def require_link(self) -> Link:
         if self.link is None or not self.online:
-            raise Conflict("server-offline", f"{self.name} is offline; try again once it is back.")
+            away = "asleep" if self.power.asleep else "offline"
+            raise Conflict("server-offline", f"{self.name} is {away}; try again once it is back.")
         return self.link
 
     @property
@@ -135,6 +136,8 @@ class LiveServer:
     @property
     def closed(self) -> str | None:
         """Why it takes no work at all, worded to follow its name."""
+        if self.power.asleep or self.power.wake_failed:
+            return self.power.closed
         if not self.online:
             return "is offline"
         if not (self.inventory and self.inventory.docker):

@@ -61,7 +61,10 @@ class Demand:
 
     async def run(self) -> None:
         bus, changes = self._hub.bus, (DemandSettings.topic(), _NEEDED, Topic("power"))
-        with bus.watching(*changes) as few, bus.watching(*changes, *map(Topic, ("servers", "queue", "bookings"))) as any_:
+        with (
+            bus.watching(*changes) as few,
+            bus.watching(*changes, *map(Topic, ("servers", "queue", "bookings"))) as any_,
+        ):
             while True:
                 await self.look(base.now())
                 await asyncio.sleep(LEAST_REST_S)

@@ -1,4 +1,4 @@
-"""Wakes a server for someone who reaches for a home on it."""
+"""Wakes a server for someone who reaches for a home or an image on it."""
 
 from collections.abc import Sequence
 
@@ -26,16 +26,16 @@ async def require_home_awake(hub: Hub, user_id: str, and_server_id: str | None =
     if not any(server.power.asleep for server in hub.fleet.servers()):
         return
     groups = [await hub.store.read(able), [server] if (server := hub.fleet.find(and_server_id)) else []]
-    if needed := list(dict.fromkeys(filter(None, map(_to_wake, groups)))):
-        for server in needed:
-            hub.service(Demand).need(server.id)
+    if needed := dict.fromkeys(filter(None, (wake_one_of(hub, group) for group in groups))):
         names = " and ".join(server.name for server in needed)
         raise Conflict(WAKING, f"This needs {names}, asleep until now and being woken; try again in a few minutes.")
 
 
-def _to_wake(servers: Sequence[LiveServer]) -> LiveServer | None:
-    """Any one of them would do."""
+def wake_one_of(hub: Hub, servers: Sequence[LiveServer]) -> LiveServer | None:
+    """Unless one is awake already."""
     if any(each.online and not each.power.asleep for each in servers):
         return None
     sleepers = (each for each in servers if each.power.asleep and not each.record.is_cordoned())
-    return min(sleepers, key=lambda each: (not each.power.waking, each.name), default=None)
+    if server := min(sleepers, key=lambda each: (not each.power.waking, each.name), default=None):
+        hub.service(Demand).need(server.id)
+    return server

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -7,12 +8,16 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH, Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power import rules, schemas, settings
+from gpuyard.hub.power.demand import Demand
+from gpuyard.hub.power.savings import Saving, energy_saved
 from gpuyard.hub.power.schemas import PowerOperation
 from gpuyard.hub.power.status import UNDER_WAY
 from gpuyard.hub.power.switchboard import Switchboard
 from gpuyard.hub.power.tables import BmcSetting, Operation, WakeSetting
 from gpuyard.hub.power.waking import suggestions
+from gpuyard.hub.store.base import now
 
 router = APIRouter(tags=["power"])
 Viewing = Annotated[Call, taking(Action.VIEW_POWER_SETUP)]
@@ -124,3 +129,28 @@ async def get_power_operation(id: Id, call: Viewing) -> PowerOperation:
 async def cancel_power_operation(id: Id, call: Annotated[Call, taking(Action.CANCEL_POWER)]) -> PowerOperation:
     """A command that was already sent cannot be taken back; the hub only stops waiting for it."""
     return await call.change(lambda db: rules.cancel(db, call.act, id))
+
+
+@router.get("/power-savings")
+async def list_savings(
+    paging: Paged, call: Viewing, days: Annotated[int, Query(ge=1, le=3660)] = 30
+) -> Page[schemas.ServerSleep]:
+    """For each server: whether it sleeps or why not, and what its sleeps saved in the last `days`."""
+    at, demand = now(), call.hub.service(Demand)
+    saved = await call.read(lambda db: energy_saved(db, at - timedelta(days=days), at, at))
+    savings = {each.server_id: each for each in saved}
+
+    def view(server: LiveServer) -> schemas.ServerSleep:
+        power, saving = server.power, savings.get(server.id) or Saving(server.id, server.name, kwh=0)
+        asleep = power.asleep and not power.waking
+        return schemas.ServerSleep(
+            server_id=server.id,
+            server_name=server.name,
+            state="asleep" if asleep else "waking" if power.waking else "wake-failed" if power.wake_failed else "awake",
+            stays_on=demand.stays_on.get(server.id),
+            sleeps_at=None if power.asleep else demand.sleeps_at.get(server.id),
+            hours_asleep=saving.hours_asleep,
+            saved_kwh=saving.kwh,
+        )
+
+    return paging.of_values(call.hub.fleet.servers(), lambda server: server.name, view)

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.errors import Conflict, Invalid
 from gpuyard.hub.homes.placing import SOON
 from gpuyard.hub.live.waiting import Waiter
+from gpuyard.hub.power.sleepers import WAKING
 from gpuyard.hub.queue import commit
 from gpuyard.hub.queue.decision import Decision
 from gpuyard.hub.queue.dispatcher import Dispatcher
@@ -60,7 +61,7 @@ def _place(hub: Hub, decision: Decision, may_wait: bool, db: Session, workload: 
     if wait.never:
         detail = refusal_of(decision.situation, workload.id, wait)
         raise (Invalid if may_wait else Conflict)(wait.code, detail)
-    if not (may_wait or preempts or wait.code in SOON):
+    if not (may_wait or preempts or wait.code in (*SOON, WAKING)):
         wait = _shortage(decision, workload.id) if wait.code == "room-coming" else wait
         raise Conflict(wait.code, wait.reason)
     commit.preempt(db, decision, only_for=workload.id)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gpuyard.hub.live.waiting import Outlook
+from gpuyard.hub.power.sleepers import name_sleepers
 from gpuyard.hub.queue.situation import Situation
 from gpuyard.scheduler.model import Estimate, Plan, Wait
 from gpuyard.scheduler.planning import plan
@@ -31,6 +32,7 @@ def decide(situation: Situation, *, with_forecast: bool) -> Decision:
     if not with_forecast:
         context = replace(context, policy=replace(context.policy, forecast_depth=0))
     result = plan(situation.servers, situation.queue, context)
+    name_sleepers(result, situation.sleepers, situation.servers, situation.queue, context)
     waits = result.waits
     moves: dict[str, str] = {}
     for request in situation.queue:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.homes.placing import Placing
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
+from gpuyard.hub.power.sleepers import Sleeper, sleepers_among
 from gpuyard.hub.queue.experience import Experience
 from gpuyard.hub.queue.requests import Needs, read_needs, request_of, running_of, with_gangs_joined
 from gpuyard.hub.quotas.policy import read_policy
@@ -32,13 +33,14 @@ class Situation:
     queue: list[Request]
     held: dict[str, Wait]  # the waiters that are not in `queue`
     context: Context
+    sleepers: Sequence[Sleeper] = ()
 
     def starts_the_same_as(self, other: "Situation") -> bool:
         """The times of running work are left out: they move estimates, and those can wait a moment."""
 
         def gist(of: Situation) -> tuple[object, ...]:
             stopping = [(work.id, work.stopping) for work in of.context.running]
-            return of.servers, of.queue, of.held, of.context.policy, stopping
+            return of.servers, of.sleepers, of.queue, of.held, of.context.policy, stopping
 
         return gist(self) == gist(other)
 
@@ -104,7 +106,8 @@ class Situations:
         )
         paths = frozenset(path for each in needs.values() for path in each.ties.folders)
         servers = [placing.server(server, paths) for server, _ in fleet]
-        return Situation(waiters, needs, placing, servers, queue, held, context)
+        sleepers = sleepers_among(self._hub.fleet.servers(), servers)
+        return Situation(waiters, needs, placing, servers, queue, held, context, sleepers)
 
     def _needs(self, db: Session, profiles: set[Profile]) -> tuple[Placing, dict[Profile, Needs]]:
         if self._placed and self._placed[1].keys() >= profiles and (placing := self._placed[0].for_another_pass()):

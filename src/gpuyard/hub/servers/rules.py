@@ -8,6 +8,7 @@ from gpuyard.hub.api.fields import MAX_NAME_LENGTH
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.power.demand_settings import follow_rename
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.reports import abandon_workloads
@@ -28,6 +29,7 @@ def rename_server(db: Session, act: Act, fleet: Fleet, server_id: str, name: str
     if _named(db, name) not in (None, server):
         raise Conflict("server-name-taken", f"Another server is already named {name}.")
     act.detail = f"Renamed to {name}."
+    follow_rename(db, act, server.name, name)
     server.name = name
 
 

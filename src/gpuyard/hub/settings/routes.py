@@ -15,6 +15,7 @@ from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.notices.mail import MailSettings
+from gpuyard.hub.power.demand_settings import DemandSettings
 from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.results.settings import TaskFileSettings
 from gpuyard.hub.settings.section import Section
@@ -24,6 +25,7 @@ SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.
     QueueSettings,
     BookingSettings,
+    DemandSettings,
     IdleSettings,
     ShareSettings,
     NetworkSettings,

@@ -34,6 +34,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "tasks": ("tasks", "List, cancel and repeat tasks, and get their logs and outputs."),
         "sweeps": ("sweeps", "List, cancel and retry sweeps, and get their outputs."),
         "schedules": ("schedules", "List, pause, resume and delete schedules."),
+        "bookings": ("bookings", "Book GPUs, once or weekly, and see the calendar."),
         "shell": ("shell", "Open a shell in a container."),
         "exec": ("shell", "Run a command in a container."),
         "ssh-config": ("ssh", "Let ssh, scp, rsync and VS Code reach your containers."),

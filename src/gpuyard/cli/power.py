@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import age, counted, note, print_json, print_table, say, state
+from gpuyard.cli.output import age, counted, moment, note, print_json, print_table, say, state
 from gpuyard.cli.power_setup import bmc, wake_on_lan
 from gpuyard.client import PowerOperation, PowerPreview, ServerPower
 from gpuyard.client.power import Action
@@ -58,7 +58,7 @@ def list_states(as_json: bool) -> None:
     rows = [
         [
             each.name,
-            each.power.state or "unknown",
+            "waking" if each.power.waking else "asleep" if each.power.asleep else each.power.state or "unknown",
             state(each.status),
             ", ".join(each.power.possible) or None,
             _news(each),
@@ -66,6 +66,31 @@ def list_states(as_json: bool) -> None:
         for each in servers
     ]
     print_table(["Server", "Power", "Agent", "Can", "Note"], rows, "There are no servers yet.")
+
+
+@power.command()
+@click.option("--days", type=click.IntRange(1, 3660), default=30, show_default=True)
+@json_option
+def savings(days: int, as_json: bool) -> None:
+    """Show which servers sleep, why the others stay on, and the energy saved."""
+    client = hub()
+    found = client.power.savings(days)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        [
+            each.server_name,
+            each.state,
+            f"{each.hours_asleep:.1f}",
+            "unknown" if each.saved_kwh is None else f"{each.saved_kwh:.2f}",
+            f"sleeps at {moment(each.sleeps_at)}" if each.sleeps_at else each.stays_on,
+        ]
+        for each in found
+    ]
+    print_table(["Server", "State", ">Hours asleep", ">kWh saved", "Note"], rows, "There are no servers yet.")
+    if found:
+        note(f"{sum(each.saved_kwh or 0 for each in found):.2f} kWh saved in {counted(days, 'day')}, by GPUs alone.")
 
 
 @power.command()

@@ -139,6 +139,8 @@ def _health(gpu: Gpu) -> Text:
 
 def _status(server: Server) -> Text:
     """Green means usable."""
+    if server.asleep:
+        return state("asleep")
     if server.status == "online" and (server.closed or server.troubles or server.problems):
         return styled(f"online ({'closed' if server.closed else 'in trouble'})", "yellow")
     if server.status == "online" or server.last_online_at is None:

@@ -60,7 +60,8 @@ def gpus(server: str, as_json: bool) -> None:
     else:
         server_tables.print_gpus(details, readings)
     if details.status != "online":
-        note(f"{details.name} is offline; these figures are from {moment(details.last_online_at)}.")
+        away = "asleep" if details.asleep else "offline"
+        note(f"{details.name} is {away}; these figures are from {moment(details.last_online_at)}.")
 
 
 @servers.command()

@@ -13,6 +13,7 @@ MARKS = {
     "broken": ("!", "bold red reverse"),
     "offline": ("_", "red"),
     "free": (".", "bold green"),
+    "asleep": ("z", "green"),
     "idle": ("i", "yellow"),
     "cordoned": ("x", ""),
     "unavailable": ("-", ""),

@@ -6,6 +6,7 @@
 """
 
 from gpuyard.client.alerts import Alert, AlertChannel
+from gpuyard.client.bookings import Booking, BookingPreview, Occurrence
 from gpuyard.client.builds import OwnImage
 from gpuyard.client.client import Client
 from gpuyard.client.code import Code
@@ -42,6 +43,7 @@ from gpuyard.client.power import (
     PowerSetup,
     PowerStarted,
     ServerPower,
+    ServerSleep,
     WakeOnLan,
 )
 from gpuyard.client.previews import Offer, Preview
@@ -75,6 +77,8 @@ __all__ = [
     "BadSettings",
     "Bmc",
     "BmcTest",
+    "Booking",
+    "BookingPreview",
     "BuildFailed",
     "CatalogueImage",
     "Chart",
@@ -128,6 +132,7 @@ __all__ = [
     "NoCode",
     "NotFound",
     "Notice",
+    "Occurrence",
     "Offer",
     "Output",
     "Outputs",
@@ -152,6 +157,7 @@ __all__ = [
     "ServerLines",
     "ServerPower",
     "ServerPull",
+    "ServerSleep",
     "Setting",
     "Settings",
     "SharedPort",

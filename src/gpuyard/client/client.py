@@ -6,6 +6,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from gpuyard.client.alerts import AlertChannels, Alerts
+from gpuyard.client.bookings import Bookings
 from gpuyard.client.builds import OwnImages
 from gpuyard.client.code import CodeFolders
 from gpuyard.client.connection import Connection
@@ -87,6 +88,7 @@ class Client:
         self.homes = Homes(connection, self.servers)
         self.folders = Folders(connection)
         self.projects = Projects(connection)
+        self.bookings = Bookings(connection, self.servers, self.projects)
         self.queue = Queue(connection)
         self.images = Images(connection, self.servers)
         self.pulls = Pulls(connection, self.servers)

@@ -45,6 +45,18 @@ class PowerStatus(Record, frozen=True, kw_only=True):
     bmc_problem: str | None = None
     possible: tuple[str, ...] = ()  # the actions for which there is a method now
     operation: PowerProgress | None = None  # under way, or failed a short while ago
+    asleep: bool = False  # switched off for being idle, and woken when work needs it
+    waking: bool = False
+
+
+class ServerSleep(Record, frozen=True, kw_only=True):
+    server_id: str
+    server_name: str
+    state: str  # awake, asleep, waking or wake-failed
+    stays_on: str | None = None  # why it is not switched off, worded to follow its name
+    sleeps_at: datetime | None = None
+    hours_asleep: float = 0
+    saved_kwh: float | None = None
 
 
 class ServerPower(Record, frozen=True, kw_only=True):
@@ -132,6 +144,10 @@ class Power:
 
     def states(self) -> list[ServerPower]:
         return list(self._connection.pages(ServerPower, "/servers"))
+
+    def savings(self, days: int = 30) -> list[ServerSleep]:
+        """Whether each server sleeps or why not, and what that has saved in the last `days`."""
+        return list(self._connection.pages(ServerSleep, "/power-savings", days=days))
 
     def switch(
         self,

@@ -59,6 +59,10 @@ class Docker(Record, frozen=True, kw_only=True):
     live_restore: bool = False
 
 
+class _Sleep(Record, frozen=True, kw_only=True):
+    asleep: bool = False
+
+
 class Server(Record, frozen=True, kw_only=True):
     """An offline server keeps its last figures."""
 
@@ -76,6 +80,12 @@ class Server(Record, frozen=True, kw_only=True):
     warning_count: int = 0  # of the doctor's findings
     maintenance: Maintenance | None = None
     gpus: tuple[Gpu, ...] = ()
+    power: _Sleep | None = None
+
+    @property
+    def asleep(self) -> bool:
+        """It is switched off for being idle, and is woken when work needs it."""
+        return bool(self.power and self.power.asleep)
 
     def gpu(self, choice: GpuChoice) -> Gpu:
         text = str((choice.uuid or choice.ordinal) if isinstance(choice, Gpu) else choice).strip().lower()

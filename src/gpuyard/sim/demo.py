@@ -4,9 +4,10 @@ import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
-from gpuyard.client import Client, Container, ContainerFailed, HubError, WaitTimedOut
+from gpuyard.client import BadSettings, Client, Container, ContainerFailed, HubError, WaitTimedOut
 from gpuyard.sim import hardware
 from gpuyard.sim.blueprint import NOTEBOOK, PYTORCH, VLLM, Blueprint, OutsideJob
 from gpuyard.sim.fleet import Fleet
@@ -88,6 +89,12 @@ _SHARED_AS = {"segmenter": "segmenter:v1"}  # the containers that are saved as o
 _WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 8, PYTORCH, "torchrun --nproc-per-node 8 tune.py")
 _TASK_SERVER = "a100-01"  # the sweep takes its last free GPUs, and other tasks wait behind it
 _TASKS = {"student-05": [("evaluate", 1, 10), ("fine-tune", 2, 45)], "student-06": [("export", 1, 5)]}  # GPUs, minutes
+_BOOKINGS = [  # name, user, server, GPUs, in days, hour, hours, weeks
+    ("Paper deadline", "vision-lab", "h100-01", 2, 1, 13, 6, 1),
+    ("Evaluation run", "speech-lab", "h200-01", 2, 1, 9, 6, 8),
+    ("Thesis demo", "student-01", "t4-01", 1, 2, 10, 2, 1),
+    ("Reading group", "vision-lab", "l40s-01", 2, 4, 14, 2, 8),
+]
 
 
 async def bring_to_life(fleet: Fleet, admin: Client) -> None:
@@ -109,6 +116,7 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     if username not in known:
         await asyncio.to_thread(_add_user, admin, username, role, [waiting], fleet.server_ids)
         await asyncio.to_thread(_add_tasks, admin, fleet.server_ids.get(_TASK_SERVER))
+        await asyncio.to_thread(_add_bookings, admin, fleet.server_ids)
     await asyncio.sleep(_UNPLUGGED_AFTER_S)
     if _UNPLUGGED in fleet.server_ids:
         fleet.unplug(_UNPLUGGED)
@@ -151,6 +159,22 @@ def _add_tasks(admin: Client, server_id: str | None) -> None:
                 user.tasks.submit(
                     PYTORCH, command, name=name, gpus=gpus, server=server_id, home=False, time_limit_s=limit_s
                 )
+
+
+def _add_bookings(admin: Client, server_ids: dict[str, str]) -> None:
+    today = datetime.combine(datetime.now().astimezone().date(), time())
+    for name, user, server, gpus, in_days, hour, hours, weeks in _BOOKINGS:
+        start = today + timedelta(days=in_days, hours=hour)
+        with suppress(HubError, BadSettings):  # a quick visitor may have changed the server
+            admin.bookings.create(
+                start,
+                start + timedelta(hours=hours),
+                name=name,
+                user=user,
+                gpus=gpus,
+                servers=[server_ids.get(server, server)],
+                weekly_until=start.date() + timedelta(weeks=weeks - 1) if weeks > 1 else None,
+            )
 
 
 def _add_user(admin: Client, username: str, role: str, works: list[_Work], server_ids: dict[str, str]) -> None:

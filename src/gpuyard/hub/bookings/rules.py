@@ -26,7 +26,9 @@ _TAKEN_AS_GIVEN = {"name", "gpus", "gpu_models", "server_ids", "mig", "lead_minu
 
 
 def target_of(booking: Booking) -> Target:
-    return Target("booking", booking.id, booking.name, booking.user_id or booking.maker_id, parent_id=booking.project_id)
+    return Target(
+        "booking", booking.id, booking.name, booking.user_id or booking.maker_id, parent_id=booking.project_id
+    )
 
 
 def concerning(user_id: str | None) -> Select[Booking]:

@@ -8,7 +8,7 @@ from gpuyard.hub.health.troubles import Trouble
 
 # `idle` is allocated but unused. `unavailable` is a healthy GPU whose server takes no work, or a display board.
 CellState = Literal[
-    "free", "allocated", "idle", "shared", "mig", "outside", "cordoned", "unavailable", "broken", "offline"
+    "free", "allocated", "idle", "shared", "mig", "outside", "cordoned", "unavailable", "broken", "offline", "asleep"
 ]
 
 

@@ -62,6 +62,8 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList) -> Overview:
 
 
 def _state(server: LiveServer, gpu: GpuReading) -> CellState:
+    if server.power.asleep:
+        return "asleep"
     if not server.online:
         return "offline"
     if gpu.health != "ok":

@@ -29,8 +29,8 @@ def rename_server(db: Session, act: Act, fleet: Fleet, server_id: str, name: str
     if _named(db, name) not in (None, server):
         raise Conflict("server-name-taken", f"Another server is already named {name}.")
     act.detail = f"Renamed to {name}."
-    follow_rename(db, act, server.name, name)
-    server.name = name
+    old_name, server.name = server.name, name
+    follow_rename(db, act, old_name, name)
 
 
 def delete_server(db: Session, act: Act, fleet: Fleet, server_id: str) -> None:

@@ -1,0 +1,193 @@
+"""`gpuyard bookings`."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
+from gpuyard.cli.output import counted, note, print_json, print_table, say
+from gpuyard.client import Booking, Occurrence
+from gpuyard.client.bookings import BookedServer
+
+_name = click.argument("name", metavar="BOOKING")
+_DAY = click.DateTime(["%Y-%m-%d"])
+_TIME = click.DateTime([f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", "%z", ":%S", ":%S%z")])
+
+
+def _when(*, required: bool) -> Callable[[Any], Any]:
+    options = [
+        click.option("--start", type=_TIME, required=required, metavar="TIME", help="Such as '2030-03-04 09:00'."),
+        click.option("--end", required=required, metavar="TIME", help="The same, or 11:00 for the next such time."),
+        click.option("--gpus", type=int, help="How many whole GPUs; 1 at first."),
+        click.option("--weekly-until", type=_DAY, metavar="DAY", help="Repeat it each week, up to this day."),
+        click.option("--time-zone", metavar="ZONE", help="Whose clocks it follows; at first this machine's."),
+        click.option("--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Only this model. Repeatable."),
+        click.option("--server", "servers", multiple=True, metavar="SERVER", help="Only this server. Repeatable."),
+        click.option("--mig/--no-mig", default=None, help="GPUs in MIG mode, instead of the others."),
+        json_option,
+    ]
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _end(text: str, start: datetime) -> datetime:
+    try:
+        clock = time.fromisoformat(text.strip().zfill(5))
+    except ValueError:
+        end: datetime = _TIME.convert(text.strip(), None, None)
+        return end
+    end = datetime.combine(start.date(), clock, None)
+    return end if end > start.replace(tzinfo=None) else end + timedelta(days=1)
+
+
+def _options(weekly_until: datetime | None, **given: Any) -> dict[str, Any]:
+    chosen = {name: None if value == () else value for name, value in given.items()}
+    return chosen | {"weekly_until": weekly_until.date() if weekly_until else None}
+
+
+def _span(start: datetime, end: datetime, zone: str | None = None) -> str:
+    start, end = (at.astimezone(ZoneInfo(zone) if zone else None) for at in (start, end))
+    return f"{start:%a %Y-%m-%d %H:%M} to " + (f"{end:%H:%M}" if start.date() == end.date() else f"{end:%a %d %H:%M}")
+
+
+def _where(servers: Sequence[BookedServer]) -> str:
+    return ", ".join(each.server_name or "a deleted server" for each in servers)
+
+
+def _next(booking: Booking) -> Occurrence | None:
+    now = datetime.now(UTC)
+    return next((each for each in booking.occurrences if each.state == "booked" and each.ends_at > now), None)
+
+
+def _report(booking: Booking, as_json: bool) -> None:
+    if as_json:
+        print_json(booking)
+    elif coming := _next(booking):
+        when = f"{_span(coming.starts_at, coming.ends_at, booking.time_zone)} ({booking.time_zone})"
+        weekly = f", and weekly until {booking.weekly_until}" if booking.weekly_until else ""
+        say(f"{booking.name} has {counted(coming.gpus, 'GPU')} of {_where(coming.servers)} on {when}{weekly}.")
+    else:
+        say(f"{booking.name} has nothing more to come.")
+    for each in booking.notes:
+        note(each)
+
+
+@click.group(cls=ListingGroup)
+def bookings() -> None:
+    """Book GPUs, once or weekly, and see the calendar.
+
+    BOOKING is a name, HOLDER/NAME or an id.
+
+    \b
+    Examples:
+      gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2
+      gpuyard bookings add lab --project vision --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25
+      gpuyard bookings skip lab 2030-04-16
+    """
+
+
+@bookings.command("list")
+@json_option
+def list_bookings(as_json: bool) -> None:
+    """List yours and your projects'; an admin sees everyone's. This is the default."""
+    found = hub().bookings.list()
+    if as_json:
+        print_json(found)
+        return
+    rows = []
+    for each in found:
+        coming = _next(each)
+        when = _span(coming.starts_at, coming.ends_at, each.time_zone) if coming else None
+        until = str(each.weekly_until) if each.weekly_until else None
+        rows.append([each.name, each.id, each.holder, each.gpus, when, each.time_zone, until])
+    headers = ["NAME", "ID", "FOR", ">GPUS", "NEXT", "TIME ZONE", "WEEKLY UNTIL"]
+    print_table(headers, rows, empty="There are no bookings; make one with `gpuyard bookings add`.")
+
+
+@bookings.command()
+@click.option("--from", "since", type=_DAY, metavar="DAY", help="By default, now.")
+@click.option("--days", type=click.IntRange(1, 366), default=7, show_default=True)
+@json_option
+def calendar(since: datetime | None, days: int, as_json: bool) -> None:
+    """Show everyone's bookings, in this machine's time."""
+    first = since or datetime.now(UTC)
+    found = hub().bookings.calendar(first, first + timedelta(days=days))
+    if as_json:
+        print_json(found)
+        return
+    print_table(
+        ["WHEN", "NAME", "FOR", ">GPUS", "SERVERS", "STATE"],
+        [[_span(o.starts_at, o.ends_at), o.name, o.holder, o.gpus, _where(o.servers), o.state] for o in found],
+        empty="Nothing is booked in those days.",
+    )
+    for each in found:
+        if each.problem:
+            note(f"{each.name}, {each.day}: {each.problem}")
+
+
+@bookings.command()
+@click.argument("name")
+@_when(required=True)
+@click.option("--project", help="For this project's work, instead of your own.")
+@click.option("--user", help="For another person. It takes an admin.")
+def add(start: datetime, end: str, as_json: bool, **given: Any) -> None:
+    """Book GPUs. A clash is refused with the nearest free slot."""
+    _report(hub().bookings.create(start, _end(end, start), **_options(**given)), as_json)
+
+
+@bookings.command()
+@click.argument("booking")
+@_when(required=False)
+@click.option("--name", help="A new name.")
+@click.option("--once", is_flag=True, help="End the weekly repeats.")
+def change(booking: str, start: datetime | None, end: str | None, once: bool, as_json: bool, **given: Any) -> None:
+    """Change what is to come of a booking. With --start alone, it keeps its length."""
+    client = hub()
+    found = client.bookings.get(booking)
+    new_end = start and start + (found.end - found.start)
+    if end:
+        new_end = _end(end, start or found.start.astimezone(ZoneInfo(found.time_zone)))
+    _report(client.bookings.change(found, start, new_end, once=once, **_options(**given)), as_json)
+
+
+@bookings.command()
+@_name
+@click.argument("day", type=_DAY)
+@click.option("--undo", is_flag=True, help="Book that day again.")
+def skip(name: str, day: datetime, undo: bool) -> None:
+    """Give up one week, or the rest of it. DAY is that of its start, such as 2030-04-16."""
+    booking = hub().bookings.skip(name, day.date(), skipped=not undo)
+    say(f"{booking.name} {'is booked again for' if undo else 'skips'} {day.date()}.")
+
+
+@bookings.command()
+@_name
+@yes_option
+def cancel(name: str, yes: bool) -> None:
+    """Give up all that is to come of a booking."""
+    client = hub()
+    booking = client.bookings.get(name)
+    if not yes:
+        confirm(f"Cancel the booking {booking.holder}/{booking.name}?")
+    client.bookings.cancel(booking)
+    say(f"{booking.name} is cancelled.")
+
+
+@bookings.command()
+@click.option("--end", is_flag=True, help="End the feed, and make no new one.")
+def feed(end: bool) -> None:
+    """Print a new address for your iCalendar feed. The old one stops working."""
+    if end:
+        hub().bookings.end_feed()
+        say("Your feed has ended.")
+    else:
+        say(hub().bookings.renew_feed())
+        note("Subscribe to it in your calendar. Whoever has this address can read your bookings.")

@@ -1,7 +1,6 @@
 import re
+import runpy
 from pathlib import Path
-
-from gpuyard.hub.auth.rights import ROLES, Action
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "web/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -10,11 +9,6 @@ PAGES = [ROOT / "README.md", ROOT / "web/README.md", *sorted((ROOT / "docs").glo
 def links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     return {(page.parent / target).resolve() for target in targets}
-
-
-def roles_table():
-    rows = [f"| {role} | {'; '.join(each.words for each in Action if each.role == role)} |" for role in ROLES]
-    return "\n".join(["| Role | May |", "|---|---|", *rows])
 
 
 def test_every_link_leads_to_a_file():
@@ -26,4 +20,5 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_table_of_roles_is_the_one_in_the_code():
-    assert roles_table() in (ROOT / "docs/users.md").read_text(), f"docs/users.md should have:\n{roles_table()}"
+    table = runpy.run_path(str(ROOT / "scripts/roles"))["table"]()
+    assert table in (ROOT / "docs/users.md").read_text(), "Run scripts/roles."

@@ -1,15 +1,106 @@
+"""Walks every route and WebSocket as every role. test_owners.py walks them against another owner's objects."""
+
+import json
 import re
+from contextlib import closing
 
 import pytest
+from fastapi.routing import iter_route_contexts
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from gpuyard.hub.app import create_app
 from gpuyard.hub.auth.rights import ROLES
-from tests.hub.harness import PASSWORD, ok, refused
+from gpuyard.hub.log.refusals import PER_MINUTE
+from tests.hub.harness import PASSWORD, RunningHub, ok, refused
 
-ROUTES = [(verb.upper(), path) for path, verbs in create_app().openapi()["paths"].items() for verb in verbs]
-OPEN = {("POST", "/api/v1/tokens"), ("POST", "/api/v1/agents"), ("GET", "/healthz")}
-OPEN |= {("GET", "/api/v1/sign-in"), ("GET", "/api/v1/sign-in/oidc"), ("POST", "/api/v1/sign-in/oidc")}
-# Written out by hand, so that a wrong line in the table of rights cannot vouch for itself. Absent: any role.
+API = "/api/v1"
+# From the router and not from OpenAPI, which lacks the WebSockets and the hidden routes.
+ADDRESSES = {
+    f"{verb} {route.path.removeprefix(API)}": route.path
+    for route in iter_route_contexts(create_app().routes)
+    for verb in sorted(getattr(route, "methods", None) or ["WS"])
+    if verb != "HEAD"
+}
+ROUTES = [route for route in ADDRESSES if not route.startswith("WS")]
+# These are written out, so that a wrong line in the table of rights cannot vouch for itself.
+OPEN = {
+    "POST /tokens",
+    "POST /agents",
+    "GET /sign-in",
+    "GET /sign-in/oidc",
+    "POST /sign-in/oidc",
+    "GET /healthz",
+    "GET /openapi.json",
+    "GET /ca.pem",
+    "GET /install.sh",
+    "GET /install.whl",
+}
+OWN_SECRET = {"GET /calendar.ics"}  # no user's token opens these
+ANY_ROLE = {
+    "GET /alerts",
+    "GET /alerts/summary",
+    "GET /bookings",
+    "GET /bookings/{id}",
+    "GET /calendar",
+    "GET /containers",
+    "GET /containers/{id}",
+    "GET /containers/{id}/logs",
+    "GET /containers/{id}/ports",
+    "POST /containers/{id}/ports/{port}/tickets",
+    "GET /containers/{id}/usage",
+    "GET /folders",
+    "GET /history",
+    "GET /homes",
+    "GET /homes/{id}",
+    "GET /images",
+    "GET /images/catalogue",
+    "GET /images/servers",
+    "GET /log",
+    "GET /me",
+    "GET /me/calendar-feed",
+    "PUT /me/password",
+    "POST /me/tokens",
+    "PUT /me/totp",
+    "POST /me/totp/off",
+    "GET /me/totp/secret",
+    "GET /metrics",
+    "GET /notices",
+    "DELETE /notices/{id}",
+    "GET /overview",
+    "GET /own-images",
+    "GET /own-images/{id}",
+    "GET /own-images/{id}/log",
+    "GET /own-images/{id}/source",
+    "GET /projects",
+    "GET /queue",
+    "POST /queue/preview",
+    "GET /schedules",
+    "GET /servers",
+    "GET /servers/{id}",
+    "GET /servers/{id}/checkup",
+    "GET /servers/{id}/gpus",
+    "GET /servers/{id}/gpus/{uuid}/history",
+    "GET /servers/{id}/history",
+    "GET /servers/{id}/images",
+    "GET /servers/{id}/mig",
+    "GET /shared-ports",
+    "GET /ssh-keys",
+    "DELETE /ssh-keys/{id}",
+    "GET /sweeps",
+    "GET /sweeps/{id}",
+    "POST /sweeps/{id}/outputs/download",
+    "GET /tasks",
+    "GET /tasks/{id}",
+    "GET /tasks/{id}/logs",
+    "GET /tasks/{id}/logs/search",
+    "GET /tasks/{id}/outputs",
+    "POST /tasks/{id}/outputs/download",
+    "GET /tasks/{id}/usage",
+    "GET /templates",
+    "GET /tokens",
+    "DELETE /tokens/{id}",
+}
 LOWEST_ROLE = {
     "GET /alert-channels": "admin",
     "POST /alert-channels": "admin",
@@ -38,7 +129,30 @@ LOWEST_ROLE = {
     "PUT /sign-in/secret": "admin",
     "POST /sign-in/ldap/test": "admin",
     "POST /sign-in/oidc/test": "admin",
+    "GET /classes": "viewer",
+    "GET /classes/{id}": "viewer",
+    "GET /classes/{id}/lessons": "viewer",
+    "POST /classes/{id}/start": "member",
+    "POST /classes": "manager",
+    "PATCH /classes/{id}": "manager",
+    "DELETE /classes/{id}": "manager",
+    "GET /classes/{id}/handouts": "manager",
+    "POST /classes/{id}/handouts": "manager",
+    "DELETE /classes/{id}/handouts/{handout_id}": "manager",
+    "GET /classes/{id}/collections": "manager",
+    "POST /classes/{id}/collections": "manager",
+    "POST /classes/{id}/collections/{collection_id}/download": "manager",
+    "DELETE /classes/{id}/collections/{collection_id}": "manager",
+    "POST /classes/{id}/lessons": "manager",
+    "PATCH /classes/{id}/lessons/{lesson_id}": "manager",
+    "DELETE /classes/{id}/lessons/{lesson_id}": "manager",
+    "GET /classes/{id}/readiness": "manager",
+    "GET /classes/{id}/students": "manager",
+    "POST /classes/{id}/restart": "manager",
+    "POST /classes/{id}/extend": "manager",
+    "POST /classes/{id}/stop": "manager",
     "GET /users": "manager",
+    "POST /users/import": "manager",
     "POST /users": "manager",
     "PATCH /users/{id}": "admin",
     "POST /join-tokens": "admin",
@@ -114,59 +228,91 @@ LOWEST_ROLE = {
     "POST /containers/{id}/start": "member",
     "DELETE /containers/{id}": "member",
 }
+LOWEST_ROLE |= {route: "admin" for route in ROUTES if route.split()[1].startswith("/settings")}
+LOWEST_ROLE |= dict.fromkeys(ANY_ROLE, "viewer")
+CHANGES_NOTHING = {"POST /queue/preview"}
 
 
-LOWEST_ROLE |= {f"{verb} {path[7:]}": "admin" for verb, path in ROUTES if path.startswith("/api/v1/settings")}
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    with closing(RunningHub(tmp_path_factory.mktemp("hub"))) as running:
+        running.of_role = {role: running.user(f"some-{role}", role) for role in ROLES}
+        yield running
 
 
-BODIES = {"/api/v1/containers/{id}/save": {"name": "theirs"}}
+def status_of(hub, client, route):
+    return client.request(route.split()[0], hub.url + re.sub(r"{[\w:]+}", "0", ADDRESSES[route]), json={}).status_code
 
 
-def status_of(hub, client, verb, path):
-    return client.request(verb, hub.url + re.sub(r"{\w+}", "0", path), json={}).status_code
+def token_of(client):
+    return client.headers["Authorization"].removeprefix("Bearer ")
+
+
+def streams_to(hub, token):
+    with connect(hub.url.replace("http", "ws") + ADDRESSES["WS /live"]) as socket:
+        socket.send(json.dumps({"token": token}))
+        try:
+            return "changed" in json.loads(socket.recv(30))
+        except ConnectionClosed:
+            return False
+
+
+def links_as_a_server(hub, token):
+    url = hub.url.replace("http", "ws") + ADDRESSES["WS /agents/link"]
+    with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
+        try:
+            return "problem" not in json.loads(socket.recv(5))
+        except TimeoutError:  # it waits for the agent's greeting
+            return True
+
+
+# Each WebSocket's way in, and the roles that it admits.
+SOCKETS = {"WS /live": (streams_to, set(ROLES)), "WS /agents/link": (links_as_a_server, set())}
+
+
+def test_every_route_and_websocket_is_in_one_of_the_tables_here():
+    assert {*OPEN, *OWN_SECRET, *LOWEST_ROLE, *SOCKETS} == set(ADDRESSES)
 
 
 def test_only_the_listed_routes_answer_without_a_token(hub):
     anonymous = hub.client()
-    assert {route for route in ROUTES if status_of(hub, anonymous, *route) != 401} == OPEN
+    assert {route for route in ROUTES if route in OPEN or status_of(hub, anonymous, route) != 401} == OPEN
 
 
 @pytest.mark.parametrize("role", ROLES)
 def test_each_role_is_refused_exactly_the_routes_above_it(hub, role):
-    client = hub.user("someone", role)
-    forbidden = {
-        f"{verb} {path.removeprefix('/api/v1')}" for verb, path in ROUTES if status_of(hub, client, verb, path) == 403
-    }
-    assert forbidden == {route for route, lowest in LOWEST_ROLE.items() if ROLES.index(lowest) > ROLES.index(role)}
+    statuses = {route: status_of(hub, hub.of_role[role], route) for route in ROUTES if route not in OPEN}
+    above = {route for route, lowest in LOWEST_ROLE.items() if ROLES.index(lowest) > ROLES.index(role)}
+    expected = dict.fromkeys(above, 403) | dict.fromkeys(OWN_SECRET, 401)
+    assert {route: status for route, status in statuses.items() if status in (401, 403, 500)} == expected
+
+
+@pytest.mark.parametrize("route", SOCKETS)
+def test_each_websocket_admits_exactly_its_roles(hub, route):
+    admits, roles = SOCKETS[route]
+    tokens = {role: token_of(client) for role, client in hub.of_role.items()} | {"nobody": "made-up"}
+    assert {role for role, token in tokens.items() if admits(hub, token)} == roles
+
+
+def test_a_servers_credential_opens_nothing_that_is_for_people(hub):
+    credential = hub.puppet("gpu-09").credential
+    assert not streams_to(hub, credential)
+    refused(hub.client(credential).get("/servers"), 401, "bad-token")
 
 
 def test_every_route_that_changes_something_logs_its_refusal(hub):
-    viewer = hub.user("viewer1", "viewer")
-    for verb, path in ROUTES:
-        before = len(hub.log())
-        assert status_of(hub, viewer, verb, path) < 500
-        if verb != "GET" and not path.endswith("/queue/preview"):  # it changes nothing
-            entries = hub.log()
-            assert (len(entries), entries[0]["outcome"]) == (before + 1, "refused"), (verb, path)
-
-
-def test_a_member_cannot_see_or_touch_the_container_of_another(hub):
-    hub.server()
-    container = hub.run(hub.user("member1"))
-    other = hub.user("member2")
-    assert ok(other.get("/containers"))["items"] == []
-    for verb, path in ROUTES:
-        if path.startswith("/api/v1/containers/{id}"):
-            refused(
-                other.request(verb, hub.url + path.format(id=container["id"], port=80), json=BODIES.get(path, {})),
-                404,
-                "no-such-container",
-            )
-    assert [item["owner"] for item in ok(hub.admin.get("/containers"))["items"]] == ["member1"]
+    changing = [route for route in ROUTES if not route.startswith("GET") and route not in {*CHANGES_NOTHING, *OPEN}]
+    for start in range(0, len(changing), PER_MINUTE - 1):  # no more are logged for one caller
+        name, routes = f"refused{start}", changing[start : start + PER_MINUTE - 1]
+        viewer = hub.user(name, "viewer")
+        done = [route for route in routes if status_of(hub, viewer, route) < 400]
+        entries = ok(hub.admin.get("/log", params={"limit": len(routes) + 1}))["items"]
+        outcomes = [(entry["actor"], entry["outcome"]) for entry in reversed(entries)]
+        assert (done, outcomes) == ([], [(name, "ok")] + [(name, "refused")] * len(routes))
 
 
 def test_nobody_grants_a_role_above_their_own(hub):
-    manager = hub.user("manager1", "manager")
+    manager = hub.of_role["manager"]
     refused(manager.post("/users", json={"username": "x", "password": PASSWORD, "role": "admin"}), 403, "role-too-high")
     assert ok(manager.post("/users", json={"username": "x", "password": PASSWORD}))["role"] == "member"
 

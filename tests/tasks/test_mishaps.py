@@ -19,16 +19,16 @@ def user_path(hub, username):
     return next(f"/users/{u['id']}" for u in ok(hub.admin.get("/users"))["items"] if u["username"] == username)
 
 
-def test_waiting_work_does_not_start_while_its_owner_is_disabled_or_out_of_its_project(hub):
+def test_waiting_work_does_not_start_while_its_owner_is_a_viewer_or_out_of_its_project(hub):
     server, owner = hub.server(gpus=1), hub.user("member1")
     project = ok(hub.admin.post("/projects", json={"name": "vision-lab", "members": ["member1"]}))
     first, task = submit(hub.admin), submit(owner, project_id=project["id"])
-    ok(hub.admin.patch(user_path(hub, "member1"), json={"disabled": True}))
+    ok(hub.admin.patch(user_path(hub, "member1"), json={"role": "viewer"}))
     finish(hub, server, first)
     once(hub, first, "succeeded")
     wait_until(lambda: once(hub, task, "queued")["reason_code"] == "owner-barred")
     ok(hub.admin.patch(f"/projects/{project['id']}", json={"members": []}))
-    ok(hub.admin.patch(user_path(hub, "member1"), json={"disabled": False}))
+    ok(hub.admin.patch(user_path(hub, "member1"), json={"role": "member"}))
     wait_until(lambda: once(hub, task, "queued")["reason_code"] == "left-project")
     ok(hub.admin.patch(f"/projects/{project['id']}", json={"members": ["member1"]}))
     once(hub, task, "starting")

@@ -109,7 +109,7 @@ def test_a_fault_names_its_line_and_its_cause():
         "grid:\n  lr: 0.1,0.01": "line 3: lr: write a list in brackets",
         "runs:\n  - {lr: 1}\n  - {rl: 2}": "line 4: this run and the first differ in lr",
         "at: 2020-01-05 09:00": "line 2: at: 2020-01-05 09:00 is in the past.",
-        "name: !!python/name:os.getcwd ''": "line 2: a task file takes no tags",
+        "name: !!python/name:os.getcwd ''": "line 2: the file takes no tags",
         "---\nimage: other": "line 3: a second document begins",
     }.items():
         assert cause in refusal(f"image: busybox\n{lines}\n"), lines

@@ -22,6 +22,7 @@ def projects() -> None:
       gpuyard projects add vision student-01 student-02
       gpuyard projects change vision --add student-03 --remove student-01
       gpuyard projects change vision --quota-gpus 8
+      gpuyard projects change vision --add-manager teacher1
     """
 
 
@@ -34,19 +35,25 @@ def list_projects(as_json: bool) -> None:
         print_json(found)
         return
     rows = [
-        [each.name, None if each.quota_gpus is None else f"{each.quota_gpus:g}", ", ".join(each.members) or None]
+        [
+            each.name,
+            None if each.quota_gpus is None else f"{each.quota_gpus:g}",
+            ", ".join(each.managers) or None,
+            ", ".join(each.members) or None,
+        ]
         for each in found
     ]
-    print_table(["NAME", ">GPU QUOTA", "MEMBERS"], rows, empty="You are in no project.")
+    print_table(["NAME", ">GPU QUOTA", "MANAGERS", "MEMBERS"], rows, empty="You are in no project.")
 
 
 @projects.command()
 @click.argument("name")
 @click.argument("members", nargs=-1, metavar="[USERNAME...]")
 @click.option("--quota-gpus", type=float, metavar="N", help="The most GPUs that its work holds at once.")
-def add(name: str, members: tuple[str, ...], quota_gpus: float | None) -> None:
-    """Add a project, with its members."""
-    project = hub().projects.create(name, members, quota_gpus=quota_gpus)
+@click.option("--manager", "managers", multiple=True, metavar="USERNAME", help="Repeat it for more.")
+def add(name: str, members: tuple[str, ...], quota_gpus: float | None, managers: tuple[str, ...]) -> None:
+    """Add a project, with its members. A manager who adds one manages it."""
+    project = hub().projects.create(name, members, managers=managers, quota_gpus=quota_gpus)
     say(f"Added {project.name}, with {counted(len(project.members), 'member')}.")
 
 
@@ -55,18 +62,30 @@ def add(name: str, members: tuple[str, ...], quota_gpus: float | None) -> None:
 @click.option("--name", help="A new name.")
 @click.option("--add", "added", multiple=True, metavar="USERNAME", help="Repeat it for more.")
 @click.option("--remove", "removed", multiple=True, metavar="USERNAME", help="Repeat it for more.")
+@click.option("--add-manager", "promoted", multiple=True, metavar="USERNAME", help="Repeat it for more.")
+@click.option("--remove-manager", "demoted", multiple=True, metavar="USERNAME", help="They stay a member.")
 @click.option("--quota-gpus", "quota", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_NONE}`.")
 def change(
-    project: str, name: str | None, added: tuple[str, ...], removed: tuple[str, ...], quota: float | str | None
+    project: str,
+    name: str | None,
+    added: tuple[str, ...],
+    removed: tuple[str, ...],
+    promoted: tuple[str, ...],
+    demoted: tuple[str, ...],
+    quota: float | str | None,
 ) -> None:
-    """Rename a project, set its quota, or add and remove members."""
+    """Rename a project, set its quota, or add and remove members and managers."""
     api = hub().projects
     found, leaving = api.get(project), {username.lower() for username in removed}
     if strangers := leaving.difference(found.members):
         raise NotFound(404, "member-not-found", f"{min(strangers)} is not in {found.name}.")
-    found = api.change(found, name=name, members=sorted({*found.members, *added} - leaving))
-    if quota is not None:
+    resigning = {username.lower() for username in demoted}
+    if strangers := resigning.difference(found.managers):
+        raise NotFound(404, "manager-not-found", f"{min(strangers)} does not manage {found.name}.")
+    managers = sorted({*found.managers, *promoted} - leaving - resigning)
+    if quota is not None:  # first, since a manager is refused it, and nothing should be half done
         api.set_quota(found, None if isinstance(quota, str) else quota)
+    found = api.change(found, name=name, members=sorted({*found.members, *added} - leaving), managers=managers)
     say(f"Changed {found.name}, which has {counted(len(found.members), 'member')}.")
 
 

@@ -2,11 +2,13 @@
 
 import json
 from contextlib import suppress
+from typing import BinaryIO
 
 import click
 
-from gpuyard.cli.options import ListingGroup, hub, json_option
-from gpuyard.cli.output import print_json, print_table, say
+from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
+from gpuyard.cli.output import counted, note, print_json, print_table, say
+from gpuyard.client import SettingsApplied
 
 
 @click.group(cls=ListingGroup)
@@ -17,6 +19,8 @@ def settings() -> None:
     Examples:
       gpuyard settings
       gpuyard settings set network.reachable 10.20.0.0/16 192.168.5.9
+      gpuyard settings export > gpuyard.yaml
+      gpuyard settings apply gpuyard.yaml --dry-run
     """
 
 
@@ -46,3 +50,42 @@ def set_setting(key: str, words: tuple[str, ...]) -> None:
         with suppress(ValueError):
             value = json.loads(words[0])
     say(f"{key} is now {json.dumps(api.set(key, value).value)}.")
+
+
+@settings.command()
+def export() -> None:
+    """Print the settings, users, projects and the other lists as YAML, without secrets."""
+    click.echo(hub().settings.export().encode(), nl=False)
+
+
+@settings.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Show what would change.")
+@click.option("--prune", is_flag=True, help="Delete what a list in the file lacks. Never a user.")
+@yes_option
+@json_option
+def apply(file: BinaryIO, dry_run: bool, prune: bool, yes: bool, as_json: bool) -> None:
+    """Apply such a file, all or nothing; - is standard input."""
+    api, content = hub().settings, file.read()
+    if prune and not (dry_run or yes):
+        changes = api.apply(content, dry_run=True, prune=True).changes
+        if doomed := [f"{change.part}: {change.name}" for change in changes if change.action == "delete"]:
+            confirm(f"Delete {'; '.join(doomed)}?")
+    applied = api.apply(content, dry_run=dry_run, prune=prune)
+    if as_json:
+        print_json(applied)
+    else:
+        _print_applied(applied, dry_run)
+
+
+def _print_applied(applied: SettingsApplied, dry_run: bool) -> None:
+    for change in applied.changes:
+        say(f"{change.action} {change.part}: {change.name}")
+        for field in change.fields:
+            old, new = (json.dumps(value, ensure_ascii=False) for value in (field.old, field.new))
+            say(f"  {field.name}: {old} -> {new}")
+    say(f"{counted(len(applied.changes), 'change')} {'would be made' if dry_run else 'made'}.")
+    if applied.secrets:
+        note("The file holds no secrets. These are still needed:")
+        for secret in applied.secrets:
+            note(f"  {secret}")

@@ -15,6 +15,7 @@ from gpuyard.cli.options import (
     read_password,
 )
 from gpuyard.cli.output import note, print_json, print_table, say, state
+from gpuyard.cli.rosters import import_roster
 from gpuyard.client import User
 
 _ROLE = click.Choice(["admin", "manager", "member", "viewer"], case_sensitive=False)
@@ -30,9 +31,13 @@ def users() -> None:
     Examples:
       gpuyard users
       gpuyard users add student-01
+      gpuyard users import roster.csv --dry-run
       gpuyard users change student-01 --role manager
       gpuyard users change student-01 --disable
     """
+
+
+users.add_command(import_roster)
 
 
 @users.command("list")
@@ -88,7 +93,7 @@ def add(
 @_full_name_option
 @_email_option
 @account_flags
-@click.option("--disable/--enable", "disabled", default=None, help="A disabled user cannot sign in.")
+@click.option("--disable/--enable", "disabled", default=None, help="Disabling stops their work and keeps their files.")
 @click.option("--password", "ask_password", is_flag=True, help="Ask for a new password.")
 @password_stdin_option
 @plain_http_option

@@ -33,7 +33,7 @@ from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
 from gpuyard.client.overview import Overview
-from gpuyard.client.policies import Setting
+from gpuyard.client.policies import FieldChange, Setting, SettingsApplied, SettingsChange
 from gpuyard.client.ports import Port, SharedPort
 from gpuyard.client.power import (
     Bmc,
@@ -51,6 +51,7 @@ from gpuyard.client.projects import Project
 from gpuyard.client.queue import GpuLine, QueueState, ServerLines, Span, Standing, Waiter
 from gpuyard.client.registries import Registry
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
+from gpuyard.client.rosters import RosterColumn, RosterImported, RosterPerson, RosterProblem
 from gpuyard.client.schedules import Schedule
 from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
 from gpuyard.client.settings import Settings
@@ -96,6 +97,7 @@ __all__ = [
     "Docker",
     "Drill",
     "Fault",
+    "FieldChange",
     "File",
     "FileError",
     "Finding",
@@ -150,6 +152,10 @@ __all__ = [
     "Pull",
     "QueueState",
     "Registry",
+    "RosterColumn",
+    "RosterImported",
+    "RosterPerson",
+    "RosterProblem",
     "Run",
     "Schedule",
     "Server",
@@ -160,6 +166,8 @@ __all__ = [
     "ServerSleep",
     "Setting",
     "Settings",
+    "SettingsApplied",
+    "SettingsChange",
     "SharedPort",
     "SignInCode",
     "Span",

@@ -101,6 +101,7 @@ class Connection:
         idempotency_key: str | None = None,
         anonymous: bool = False,
         timeout_s: float = 0,
+        file: bytes | None = None,
     ) -> httpx.Response:
         """A None in `body` or `query` is left out. `timeout_s` can only lengthen the client's own."""
         body = body and {name: None if value is NULL else value for name, value in body.items() if value is not None}
@@ -119,6 +120,7 @@ class Connection:
                 method,
                 path,
                 json=body,
+                files=None if file is None else {"file": ("file", file)},
                 params={name: value for name, value in (query or {}).items() if value is not None},
                 headers=headers,
                 timeout=httpx.Timeout(max(timeout_s, self.timeout_s), connect=_CONNECT_TIMEOUT_S),

@@ -1,9 +1,11 @@
 """The hub's own settings."""
 
+from pathlib import Path
 from typing import Any
 
 from gpuyard.client.connection import NULL, Connection, Record
 from gpuyard.client.errors import NotFound
+from gpuyard.client.uploads import send_file
 
 
 class Setting(Record, frozen=True, kw_only=True):
@@ -15,6 +17,24 @@ class Setting(Record, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return f"{self.section}.{self.name}"
+
+
+class FieldChange(Record, frozen=True, kw_only=True):
+    name: str
+    old: Any
+    new: Any
+
+
+class SettingsChange(Record, frozen=True, kw_only=True):
+    part: str  # `settings`, or the name of a list
+    name: str
+    action: str  # add, change or delete
+    fields: tuple[FieldChange, ...] = ()
+
+
+class SettingsApplied(Record, frozen=True, kw_only=True):
+    changes: tuple[SettingsChange, ...]
+    secrets: tuple[str, ...]  # those that must be typed again
 
 
 class Policies:
@@ -37,6 +57,15 @@ class Policies:
             "PATCH", f"/settings/{setting.section}", {setting.name: NULL if value is None else value}
         )
         return self.get(key)
+
+    def export(self) -> str:
+        """The settings file, which is YAML and holds no secret."""
+        return self._connection.request("GET", "/settings/file").text
+
+    def apply(self, file: Path | str | bytes, *, dry_run: bool = False, prune: bool = False) -> SettingsApplied:
+        """`file` is a path, or the content. `prune` deletes what a list in it lacks, but never a user."""
+        query = {"dry_run": dry_run, "prune": prune}
+        return send_file(self._connection, SettingsApplied, "/settings/file", file, query)
 
     def list(self) -> list[Setting]:
         return list(self._connection.pages(Setting, "/settings"))

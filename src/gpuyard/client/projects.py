@@ -11,6 +11,7 @@ class Project(Record, frozen=True, kw_only=True):
     id: str
     name: str
     members: tuple[str, ...] = ()  # usernames
+    managers: tuple[str, ...] = ()  # those of them who run it
     quota_gpus: float | None = None
     created_at: datetime | None = None
 
@@ -21,8 +22,10 @@ class Projects:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def create(self, name: str, members: Sequence[str] = (), *, quota_gpus: float | None = None) -> Project:
-        body = {"name": name, "members": members, "quota_gpus": quota_gpus}
+    def create(
+        self, name: str, members: Sequence[str] = (), *, managers: Sequence[str] = (), quota_gpus: float | None = None
+    ) -> Project:
+        body = {"name": name, "members": members, "managers": managers, "quota_gpus": quota_gpus}
         return self._connection.create(Project, "/projects", body)
 
     def get(self, project: Project | str) -> Project:
@@ -30,11 +33,16 @@ class Projects:
         return find("project", text, self.list(), lambda found: [found.name])
 
     def change(
-        self, project: Project | str, *, name: str | None = None, members: Sequence[str] | None = None
+        self,
+        project: Project | str,
+        *,
+        name: str | None = None,
+        members: Sequence[str] | None = None,
+        managers: Sequence[str] | None = None,
     ) -> Project:
-        """`members` is the whole new list. What is left as None stays as it is."""
-        answer = self._connection.request("PATCH", self._path(project), {"name": name, "members": members})
-        return self._connection.parse(Project, answer)
+        """`members` and `managers` are whole new lists. What is left as None stays as it is."""
+        body = {"name": name, "members": members, "managers": managers}
+        return self._connection.parse(Project, self._connection.request("PATCH", self._path(project), body))
 
     def set_quota(self, project: Project | str, gpus: float | None) -> Project:
         """The most GPUs that its work holds at once. None takes the quota away."""

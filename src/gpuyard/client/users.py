@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import TypedDict, Unpack
 
-from gpuyard.client.connection import NULL, Connection, Record
+from gpuyard.client.connection import NULL, Connection, Filter, Record
 from gpuyard.client.lookup import find
+from gpuyard.client.rosters import RosterImported
+from gpuyard.client.uploads import send_file
 
 
 class User(Record, frozen=True, kw_only=True):
@@ -23,6 +26,7 @@ class User(Record, frozen=True, kw_only=True):
     email: str | None = None
     signs_in_with: str | None = None  # password, ldap or oidc. None: nobody has claimed the account yet
     has_totp: bool = False
+    student_id: str | None = None
     disabled: bool = False
     created_at: datetime | None = None
 
@@ -86,6 +90,27 @@ class Users:
         body = {"role": role, "disabled": disabled, "password": password, "full_name": full_name, "email": email}
         path = f"/users/{(user if isinstance(user, User) else self.get(user)).id}"
         return self._connection.parse(User, self._connection.request("PATCH", path, {**body, **_body(account)}))
+
+    def import_roster(
+        self,
+        file: Path | str | bytes,
+        *,
+        project_id: str | None = None,
+        dry_run: bool = False,
+        columns: Sequence[str] = (),
+        header_row: int | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> RosterImported:
+        """`file` is a path, or the content. The last four overrule what the hub makes of it."""
+        choices: dict[str, Filter] = {
+            "columns": [*columns],
+            "header_row": header_row,
+            "encoding": encoding,
+            "sheet": sheet,
+        }
+        query = {"project_id": project_id, "dry_run": dry_run, **choices}
+        return send_file(self._connection, RosterImported, "/users/import", file, query)
 
     def change_own_password(self, current_password: str, new_password: str) -> None:
         body = {"current_password": current_password, "new_password": new_password}

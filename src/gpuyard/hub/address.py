@@ -20,7 +20,10 @@ def listen(options: Options) -> socket.socket:
     host, port = options.host, options.port
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=host == "::")
+        listener = socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=host == "::")
+        # Connections inherit it. Only uvloop sets it for such a socket, and without it each answer waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise CannotStart(f"Port {port} is already in use on {host}; choose another with --port.") from error

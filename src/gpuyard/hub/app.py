@@ -39,8 +39,10 @@ from gpuyard.hub.queue import routes as queue
 from gpuyard.hub.registries import routes as registries
 from gpuyard.hub.results import log_routes as task_logs
 from gpuyard.hub.results import output_routes as outputs
+from gpuyard.hub.rosters import routes as rosters
 from gpuyard.hub.schedules import routes as schedules
 from gpuyard.hub.servers import routes as servers
+from gpuyard.hub.settings import file_routes as settings_file
 from gpuyard.hub.settings import routes as settings
 from gpuyard.hub.ssh import routes as ssh
 from gpuyard.hub.state import Hub
@@ -57,8 +59,10 @@ FEATURES = (
     accounts,
     providers,
     users,
+    rosters,
     projects,
     settings,
+    settings_file,
     agents,
     overview,
     servers,

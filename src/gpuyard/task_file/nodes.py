@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import yaml
+from charset_normalizer import from_bytes
 from yaml.composer import Composer
 from yaml.resolver import BaseResolver
 
@@ -12,6 +13,7 @@ from gpuyard.task_file.errors import LineFault, shortened
 MAX_DEPTH = 20
 MAX_VALUES = 250_000  # with every alias written out
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _QUOTE_IT = "put the value in quotes."
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep."
@@ -45,7 +47,7 @@ class _Composer(Composer, BaseResolver):
         event, before = self.peek_event(), self._values
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise LineFault(line, f"a task file takes no tags, such as {shortened(event.tag)}; {_QUOTE_IT}")
+            raise LineFault(line, f"the file takes no tags, such as {shortened(event.tag)}; {_QUOTE_IT}")
         if self._depth >= MAX_DEPTH:
             raise LineFault(line, _TOO_DEEP)
         self._depth += 1
@@ -63,6 +65,11 @@ class _Composer(Composer, BaseResolver):
         return node
 
 
+def as_text(content: bytes) -> str | None:
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
+    return None if decoded is None else str(decoded)
+
+
 def compose(text: str) -> yaml.Node | None:
     """None for a file with nothing in it."""
     text = re.sub(r"\r+\n?", "\n", text)
@@ -77,7 +84,7 @@ def compose(text: str) -> yaml.Node | None:
             if (node := composer.get_node()) and not is_null(node):
                 documents.append(node)
             if len(documents) > 1:
-                raise LineFault(line_of(documents[1]), "a second document begins; a file holds one task or sweep.")
+                raise LineFault(line_of(documents[1]), "a second document begins; the file can hold only one.")
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text.split("\n")) from error
     return documents[0] if documents else None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from charset_normalizer import from_bytes
 from msgspec import Struct
 from yaml import MappingNode, Node, SequenceNode
 
@@ -13,11 +12,10 @@ from gpuyard.protocol.sweeps import count_runs
 from gpuyard.shared import quantities
 from gpuyard.task_file import values
 from gpuyard.task_file.errors import LineFault, TaskFileError, shortened
-from gpuyard.task_file.nodes import compose, hint_for, is_null, line_of
+from gpuyard.task_file.nodes import as_text, compose, hint_for, is_null, line_of
 from gpuyard.task_file.values import Entry, parsed, switch, text, texts, whole
 
 MAX_BYTES = 1024 * 1024
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 # What other tools call them. Spelling alone would not lead from these to the key.
 _ALSO_CALLED = {
     "command": "run cmd commands script entrypoint args",
@@ -72,11 +70,10 @@ def read(content: bytes, name: str, now: datetime) -> Reading:
     """`name` is for messages, and `now` for a start time such as 22:00."""
     if len(content) > MAX_BYTES:
         raise TaskFileError(f"{name} is larger than {MAX_BYTES // 2**20} MiB, the most that a task file can be.")
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
-    if decoded is None:
+    if (decoded := as_text(content)) is None:
         raise TaskFileError(f"{name} is not a text file; save it as UTF-8.")
     try:
-        if (root := compose(str(decoded))) is None:
+        if (root := compose(decoded)) is None:
             raise TaskFileError(f"{name} is empty; begin with `command: python train.py`.")
         return _reading(root, now)
     except LineFault as fault:

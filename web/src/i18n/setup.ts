@@ -20,6 +20,7 @@ import projects from "../projects/en.json";
 import queue from "../queue/en.json";
 import quotas from "../quotas/en.json";
 import results from "../results/en.json";
+import rosters from "../rosters/en.json";
 import servers from "../servers/en.json";
 import session from "../session/en.json";
 import settings from "../settings/en.json";
@@ -51,6 +52,7 @@ const en = {
   results,
   queue,
   quotas,
+  rosters,
   servers,
   session,
   settings,

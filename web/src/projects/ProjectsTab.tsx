@@ -2,6 +2,8 @@ import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { ImportRoster } from "../rosters/ImportRoster";
+import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -17,21 +19,30 @@ import { addProject, changeProject, deleteProject, type NewProject, type Project
 function ProjectDialog({ project }: { project?: Project }) {
   const { t } = useTranslation();
   const users = useQuery(usersQuery).data ?? [];
+  const { can, user } = useSession();
+  const managers = users.filter(({ role }) => role === "manager" || role === "admin");
   return (
     <FormDialog<NewProject>
       title={project ? t("projects.editTitle", { name: project.name }) : t("projects.add")}
       verb={project ? t("ui.save") : t("projects.add")}
-      initialValues={project ?? { members: [] }}
+      initialValues={project ?? { members: [], managers: can("everyone.manage") ? [] : [user.username] }}
       action={(values) => (project ? changeProject(project.id, values) : addProject(values))}
     >
       <Form.Item name="name" label={t("projects.name")} rules={[{ required: true, whitespace: true }]}>
         <Input data-autofocus autoComplete="off" />
       </Form.Item>
+      <Form.Item name="managers" label={t("projects.managers")} extra={t("projects.managersText")}>
+        <Select mode="multiple" options={managers.map(({ username }) => ({ value: username }))} />
+      </Form.Item>
       <Form.Item name="members" label={t("projects.members")}>
         <Select mode="multiple" options={users.map(({ username }) => ({ value: username }))} />
       </Form.Item>
-      <Form.Item name="quota_gpus" label={t("quotas.field")} extra={t("quotas.projectText")}>
-        <InputNumber min={0} placeholder={t("quotas.none")} style={{ width: 120 }} />
+      <Form.Item
+        name="quota_gpus"
+        label={t("quotas.field")}
+        extra={can("project.quota") ? t("quotas.projectText") : t("projects.quotaByAdmin")}
+      >
+        <InputNumber disabled={!can("project.quota")} min={0} placeholder={t("quotas.none")} style={{ width: 120 }} />
       </Form.Item>
     </FormDialog>
   );
@@ -39,6 +50,8 @@ function ProjectDialog({ project }: { project?: Project }) {
 
 function ProjectActions({ project }: { project: Project }) {
   const { t } = useTranslation();
+  const { can, user } = useSession();
+  const blockedBy = !can("everyone.manage") && !project.managers.includes(user.username) && t("projects.notManager");
   const confirmDelete = () =>
     openDialog(
       <Confirm
@@ -51,10 +64,13 @@ function ProjectActions({ project }: { project: Project }) {
     );
   return (
     <>
-      <Action {...IN_ROW} onClick={() => openDialog(<ProjectDialog project={project} />)}>
+      <Action {...IN_ROW} blockedBy={blockedBy} onClick={() => openDialog(<ImportRoster project={project} />)}>
+        {t("rosters.title")}
+      </Action>
+      <Action {...IN_ROW} blockedBy={blockedBy} onClick={() => openDialog(<ProjectDialog project={project} />)}>
         {t("settings.edit")}
       </Action>
-      <Action {...IN_ROW} danger onClick={confirmDelete}>
+      <Action {...IN_ROW} danger blockedBy={blockedBy} onClick={confirmDelete}>
         {t("ui.delete")}
       </Action>
     </>
@@ -75,6 +91,12 @@ export function ProjectsTab() {
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
     {
+      key: "managers",
+      title: t("projects.managers"),
+      width: 200,
+      cell: ({ managers }) => (managers.length > 0 ? <Clip text={managers.join(", ")} /> : <None />),
+    },
+    {
       key: "members",
       title: t("projects.members"),
       card: "wide",
@@ -92,7 +114,7 @@ export function ProjectsTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 150,
+      width: 330,
       end: true,
       card: "bare",
       cell: (project) => <ProjectActions project={project} />,

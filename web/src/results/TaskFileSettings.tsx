@@ -16,7 +16,13 @@ export function TaskFileSettings() {
       save={(values) => api.PATCH("/api/v1/settings/task-files", { body: values })}
     >
       {LIMITS.map((name) => (
-        <Form.Item key={name} name={name} label={t(`results.${name}`)} rules={[{ required: true }]}>
+        <Form.Item
+          key={name}
+          name={name}
+          label={t(`results.${name}`)}
+          extra={t(`results.explained.${name}`)}
+          rules={[{ required: true }]}
+        >
           <InputNumber min={name.includes("gb") ? 0 : 1} />
         </Form.Item>
       ))}

@@ -4,27 +4,34 @@ import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
 import { RegistriesTab } from "../images/RegistriesTab";
 import { ProjectsTab } from "../projects/ProjectsTab";
+import { useSession } from "../session/useSession";
 import { TemplatesTab } from "../templates/TemplatesTab";
 import { Page } from "../ui/Page";
 import { PageTabs } from "../ui/PageTabs";
 import { PoliciesTab } from "./PoliciesTab";
+import { QuotasTab } from "./QuotasTab";
+import { RetentionTab } from "./RetentionTab";
+import { SettingsFileActions } from "./SettingsFile";
 import { UsersTab } from "./UsersTab";
 
 export default function SettingsPage() {
   const { t } = useTranslation();
+  const { can } = useSession();
   const tabs = [
     { key: "users", label: t("settings.users"), right: "user.list", Body: UsersTab },
     { key: "projects", label: t("projects.title"), right: "project.manage", Body: ProjectsTab },
+    { key: "quotas", label: t("settings.quotas"), right: "settings.view", Body: QuotasTab },
+    { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "templates", label: t("templates.title"), right: "template.manage", Body: TemplatesTab },
     { key: "folders", label: t("folders.title"), right: "folder.manage", Body: FoldersTab },
     { key: "disk", label: t("homes.diskUse"), right: "everyone.manage", Body: HomesTab },
     { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
-    { key: "policies", label: t("settings.policies"), right: "settings.view", Body: PoliciesTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
     { key: "sign-in", label: t("session.settings.title"), right: "settings.view", Body: SignInTab },
+    { key: "retention", label: t("settings.retention"), right: "settings.view", Body: RetentionTab },
   ];
   return (
-    <Page title={t("settings.title")}>
+    <Page title={t("settings.title")} actions={can("settings.apply") && <SettingsFileActions />}>
       <PageTabs tabs={tabs} />
     </Page>
   );

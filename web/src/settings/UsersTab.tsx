@@ -1,7 +1,8 @@
-import { CheckCircleFilled, PlusOutlined, StopOutlined } from "@ant-design/icons";
+import { CheckCircleFilled, PlusOutlined, StopOutlined, UploadOutlined } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { ImportRoster } from "../rosters/ImportRoster";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -107,8 +108,8 @@ function Users({ users }: { users: User[] }) {
   const filters = useFilters("role");
   const columns = useColumns();
   const shown = users.filter(
-    ({ username, full_name, email, role }) =>
-      (!filters.choice || role === filters.choice) && filters.finds(username, full_name, email),
+    ({ username, full_name, email, role, student_id }) =>
+      (!filters.choice || role === filters.choice) && filters.finds(username, full_name, email, student_id),
   );
   return (
     <>
@@ -122,13 +123,11 @@ function Users({ users }: { users: User[] }) {
             ...ROLES.map((value) => ({ value, label: t(`session.role.${value}`) })),
           ]}
         />
+        <Button className="push" icon={<UploadOutlined aria-hidden />} onClick={() => openDialog(<ImportRoster />)}>
+          {t("rosters.title")}
+        </Button>
         {can("user.create") && (
-          <Button
-            className="push"
-            type="primary"
-            icon={<PlusOutlined aria-hidden />}
-            onClick={() => openDialog(<AddUser />)}
-          >
+          <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddUser />)}>
             {t("settings.add")}
           </Button>
         )}

@@ -10,8 +10,11 @@ from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.health.troubles import Kind
 from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.store.base import now
+from gpuyard.hub.store.vault import Vault
 
 MAX_CHANNELS = 50
+NO_URL = ""  # of a channel that came from a settings file
+TYPE_URL = "It has no URL yet, since a settings file holds none; edit the channel, and type it."
 
 
 class Destination(NamedTuple):
@@ -63,6 +66,12 @@ def find_channel(db: Session, act: Act, id: str) -> Channel:
         raise NotFound("no-such-channel", "There is no channel with that id.")
     act.about("channel", channel.id, channel.name)
     return channel
+
+
+def url_of(vault: Vault, channel: Channel) -> str:
+    if channel.sealed_url == NO_URL:
+        raise Conflict("no-url", TYPE_URL)
+    return vault.unseal(channel.sealed_url)
 
 
 def note_success(db: Session, tried: Channel) -> None:

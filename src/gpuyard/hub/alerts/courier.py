@@ -11,7 +11,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.alerts import transport
-from gpuyard.hub.alerts.channels import MAX_CHANNELS, note_failure, note_success
+from gpuyard.hub.alerts.channels import MAX_CHANNELS, note_failure, note_success, url_of
 from gpuyard.hub.alerts.tables import Alert, Channel, Delivery
 from gpuyard.hub.alerts.wording import Message, message_about
 from gpuyard.hub.errors import Refusal
@@ -49,7 +49,7 @@ class Courier:
         self.under_way: dict[str, asyncio.Task[None]] = {}
 
     async def send(self, channel: Channel, message: Message) -> None:
-        url = self._hub.vault.unseal(channel.sealed_url)
+        url = url_of(self._hub.vault, channel)
         await asyncio.wrap_future(self._threads.submit(transport.send, url, message))
 
     async def make_round(self, at: datetime) -> bool:

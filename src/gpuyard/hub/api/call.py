@@ -38,14 +38,14 @@ class Call:
         """Apply the rule and log it, in one transaction."""
         return await self.hub.store.write(lambda db: self.act.carry_out(db, rule))
 
-    async def create(self, shape: type[Model], rule: Callable[[Session], Model]) -> Model:
-        """`change`, at most once for each `Idempotency-Key`."""
+    async def create(self, shape: type[Model], rule: Callable[[Session], Model], content: bytes | None = None) -> Model:
+        """`change`, at most once for each `Idempotency-Key`. `content` stands for a multipart body, which varies."""
         key = self.request.headers.get("Idempotency-Key")
         if not key or self.actor.user_id is None:
             return await self.change(rule)
         if len(key) > MAX_KEY_LENGTH:
             raise Invalid("invalid", f"Idempotency-Key must have at most {MAX_KEY_LENGTH} characters.")
-        request = f"{self.request.url.path}\n".encode() + await self.request.body()
+        request = f"{self.request.url.path}\n".encode() + (content or await self.request.body())
         repeatable = Repeatable(self.hub.vault, self.actor.user_id, key, request)
         return await self.hub.store.write(lambda db: repeatable.once(db, shape, lambda: self.act.carry_out(db, rule)))
 

@@ -41,13 +41,14 @@ class Envelope:
                 headers["Cache-Control"] = "max-age=31536000, immutable" if lasting else "no-store"
             await send(message)
 
-        received = 0
+        received, state = 0, scope.setdefault("state", {})
 
         async def receive_limited() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:  # the framework's own limit would answer in plain text
+            # The framework's own limit would answer in plain text.
+            if received > state.get("max_body_bytes", MAX_BODY_BYTES):
                 raise HTTPException(413)
             return message
 

@@ -49,7 +49,7 @@ def handle_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        return await refused(request, Invalid("invalid", _sentence(error.errors()[0])))
+        return await refused(request, Invalid("invalid", sentence_for(error.errors()[0])))
 
     @app.exception_handler(HTTPException)
     async def no_route(_request: Request, error: HTTPException) -> JSONResponse:
@@ -61,7 +61,7 @@ def handle_problems(app: FastAPI) -> None:
         return problem(500, "internal-error", "The hub failed at this request; its output has the cause.")
 
 
-def _sentence(error: Mapping[str, Any]) -> str:
+def sentence_for(error: Mapping[str, Any]) -> str:
     """Names the field and its fault. It never repeats the value, which can be huge or secret."""
     field = ".".join(str(part)[:60] for part in error["loc"][1:] if part != "[key]")
     match error["type"]:

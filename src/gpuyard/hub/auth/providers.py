@@ -81,6 +81,7 @@ class Provider(Section):
     title: ClassVar[str]
     needs: ClassVar[tuple[str, ...]]
     address: ClassVar[tuple[str, ...]]  # the fields that decide who gets to see the secret
+    account: ClassVar[str]  # the field that names whose secret it is
 
     enabled: bool = Field(default=False, description="Whether people can sign in this way.")
     ca: Pem = Field(default="", description="The CA of the server's certificate, as PEM. Empty: the system's CAs.")
@@ -119,6 +120,10 @@ class Provider(Section):
         row = db.get(ProviderSecret, self.name)
         return vault.unseal(row.sealed) if row and self.goes_where(self.read(db)) else None
 
+    def missing_secrets(self, db: Session) -> list[str]:
+        is_missing = getattr(self, self.account) and db.get(ProviderSecret, self.name) is None
+        return [f"The secret for {self.title}."] if is_missing else []
+
     def without_domain(self, name: str) -> str:
         return name.strip().lower().removesuffix(f"@{self.domain.lower()}")
 
@@ -132,6 +137,7 @@ class LdapSettings(Provider):
     title = "LDAP"
     needs = ("url", "user_base")
     address = ("url", "start_tls", "ca", "bind_dn")
+    account = "bind_dn"
 
     url: LdapUrl = Field(default="", description="The server, as ldaps://HOST or ldap://HOST, with a port if needed.")
     start_tls: bool = Field(default=True, description="Encrypt ldap:// with StartTLS. Off, passwords go in the clear.")
@@ -169,6 +175,7 @@ class OidcSettings(Provider):
     title = "OIDC"
     needs = ("issuer", "client_id")
     address = ("issuer", "ca", "client_id")
+    account = "client_id"
 
     issuer: Annotated[Line, AfterValidator(_address), AfterValidator(_issuer)] = Field(
         default="", description="The provider's address, without /.well-known/openid-configuration."

@@ -121,14 +121,14 @@ def share(db: Session, act: Act, image_id: str, sharing: Sharing) -> OwnImage:
 
 
 def cancel(db: Session, act: Act, image_id: str) -> OwnImage:
-    _cancel(find_working(db, act, image_id))
+    call_off(find_working(db, act, image_id))
     return find(db, act, image_id)
 
 
 def delete(db: Session, act: Act, image_id: str) -> None:
     image = find_own(db, act, image_id)
     if image.latest.state == "working":
-        _cancel(image.latest)
+        call_off(image.latest)
     image.deleted_at, image.current_id = now(), None
     _forget_texts(db, image)
 
@@ -152,7 +152,7 @@ def finish(db: Session, build_id: str, outcome: Outcome, log: Tail) -> None:
         record_event(db, "image.failed", target_of(image), done.reason, "failed")
 
 
-def _cancel(working: Build) -> None:
+def call_off(working: Build) -> None:
     working.state, working.ended_at = "cancelled", now()
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.alerts import transport
+from gpuyard.hub.alerts.channels import url_of
 from gpuyard.hub.alerts.tables import Channel
 from gpuyard.hub.alerts.wording import Message
 from gpuyard.hub.api.fields import Name
@@ -70,7 +71,7 @@ async def _send(hub: Hub, channel: Channel, address: str, notices: Sequence[Noti
     lines = [f"{notice.title or 'Your files'}: {notice.detail}" for notice in notices]
     message = Message(subject, "\n\n".join([*lines, hub.address.for_others()]), "info")
     try:
-        await asyncio.to_thread(transport.send, hub.vault.unseal(channel.sealed_url), message, address)
+        await asyncio.to_thread(transport.send, url_of(hub.vault, channel), message, address)
     except Refusal as error:
         target, why = Target("channel", channel.id, channel.name), f"To {address}. {error}"
         await hub.store.write(lambda db: record_event(db, "notice.mail", target, why, "failed"))

@@ -27,6 +27,10 @@ class Section(Body):
     def topic(cls) -> Topic:
         return Topic("settings", cls.name)
 
+    def missing_secrets(self, db: Session) -> list[str]:
+        """Those that it needs, which are stored elsewhere, and which the hub lacks. A sentence for each."""
+        return []
+
     def save(self, db: Session, act: Act) -> Self:
         act.about("settings", self.name, self.name)
         old, new = self.read(db).model_dump(mode="json"), self.model_dump(mode="json")

@@ -1,5 +1,6 @@
 """A user as the servers' file systems know them."""
 
+from collections.abc import Iterator
 from itertools import count
 
 from sqlalchemy import func, select
@@ -22,12 +23,12 @@ from gpuyard.protocol.facts import Problem
 OWN_UIDS = range(50_000, 60_000)
 
 
-def next_uid(db: Session) -> int:
-    """A site's own UIDs, which can be huge, do not move it."""
+def free_uids(db: Session) -> Iterator[int]:
+    """A site's own UIDs, which can be huge, do not move them."""
     highest = db.scalar(select(func.max(User.uid)).where(User.uid.between(OWN_UIDS[0], OWN_UIDS[-1])))
     first = highest + 1 if highest else OWN_UIDS[0]
     taken = {*db.scalars(select(User.uid).where(User.uid >= first)), *NOBODY}
-    return next(uid for uid in count(first) if uid not in taken)
+    return (uid for uid in count(first) if uid not in taken)
 
 
 def set_account(db: Session, user: User, account: Account) -> dict[str, object]:

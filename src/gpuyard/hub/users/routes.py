@@ -51,6 +51,6 @@ async def create_user(body: NewUser, call: Annotated[Call, taking(Action.CREATE_
 
 @router.patch("/users/{id}")
 async def change_user(id: Id, body: UserChange, call: Annotated[Call, taking(Action.CHANGE_USER)]) -> User:
-    """Disabling a user, or setting their password, revokes their tokens."""
+    """Disabling a user stops their work and keeps their files. That, or a new password, revokes their tokens."""
     password_hash = await hash_password(body.password) if body.password else None
     return await call.change(lambda db: User.model_validate(rules.change_user(db, call.act, id, body, password_hash)))

@@ -1,3 +1,5 @@
+from collections.abc import Collection
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -6,9 +8,10 @@ from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.errors import Conflict, Forbidden, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.ssh.rules import delete_keys_of
-from gpuyard.hub.users.accounts import next_uid, set_account
+from gpuyard.hub.users.accounts import free_uids, set_account
 from gpuyard.hub.users.schemas import Account, NewUser, UserChange
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.users.work import stop_work_of
 
 FIRST_ADMIN = "admin"
 
@@ -17,9 +20,10 @@ def find_user(db: Session, username: str) -> User | None:
     return db.scalar(select(User).where(User.username == username.lower()))
 
 
-def in_care_of(actor: Actor, user: User) -> bool:
+def in_care_of(actor: Actor, user: User, managed_ids: Collection[str]) -> bool:
     """Whether they may touch this account. Being in their project is not enough: a manager can put anyone there."""
-    return actor.may(Action.CHANGE_USER) or (user.added_by_id == actor.user_id and user.role in ("viewer", "member"))
+    is_theirs = user.added_by_id == actor.user_id or user.added_for_id in managed_ids
+    return actor.may(Action.CHANGE_USER) or (is_theirs and user.role in ("viewer", "member"))
 
 
 def add_user(db: Session, act: Act, new: NewUser, password_hash: str | None) -> User:
@@ -31,7 +35,7 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str | None) -> 
     user = User(
         username=new.username,
         role=new.role,
-        uid=next_uid(db),
+        uid=next(free_uids(db)),
         password_hash=password_hash,
         full_name=new.full_name or None,
         email=new.email or None,
@@ -64,6 +68,8 @@ def change_user(db: Session, act: Act, user_id: str, change: UserChange, passwor
         fields["password"] = "reset"
         if user.id != act.actor.user_id and (count := delete_keys_of(db, user.id)):  # an intruder's would outlast it
             fields["SSH keys deleted"] = count
+    if change.disabled:
+        fields |= stop_work_of(db, user.id)
     if password_hash or user.disabled:
         revoke_all(db, user.id, except_id=None if user.disabled else act.actor.token_id)
     act.detail = "; ".join(f"{field}: {value}" for field, value in fields.items())

@@ -46,13 +46,16 @@ class Account(Body):
     quota_gpus: GpuQuota | None = Field(default=None, description="The most GPUs at once. Null: the default.")
 
 
-class NewUser(Account):
+class Profile(Account):
     username: Username
-    password: Password
     role: Role = "member"
     full_name: Line | None = None
     email: Email | None = None
     student_id: Line | None = None
+
+
+class NewUser(Profile):
+    password: Password
 
 
 class UserChange(Account):

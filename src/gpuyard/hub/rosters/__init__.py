@@ -1,0 +1,1 @@
+"""Class lists, as learning platforms and spreadsheets export them."""

@@ -1,0 +1,140 @@
+"""From a file's bytes to rows of cells. What it is goes by its content: Blackboard's .xls is text."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+import unicodedata
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import cast, get_args
+
+from gpuyard.hub.errors import Invalid
+from gpuyard.hub.rosters import workbook
+from gpuyard.hub.rosters.columns import HEADER_WITHIN_ROWS, likeness
+from gpuyard.hub.rosters.schemas import MAX_COLUMNS, Encoding, RosterChoices
+
+MAX_ROWS = 100_000  # with the empty ones
+_JUDGED_LENGTH = 100_000
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ENCODINGS: tuple[str, ...] = get_args(Encoding)
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a"))
+_NOT_TEXT = "The file is neither text nor a workbook; give a CSV, TSV, .xlsx or .ods file."
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: list[list[str]]
+    encoding: Encoding | None = None
+    encoding_guessed: bool = False
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
+
+
+def read_grid(content: bytes, choices: RosterChoices) -> Grid:
+    grid = _of_workbook(content, choices.sheet) if content.startswith(_WORKBOOK_MARKS) else _of_text(content, choices)
+    if len(grid.rows) > MAX_ROWS or any(len(row) > MAX_COLUMNS for row in grid.rows):
+        raise Invalid("too-large", f"A roster can have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; this has more.")
+    if not any(map(any, grid.rows)):
+        raise Invalid("empty-roster", "The roster is empty.")
+    return grid
+
+
+def _of_workbook(content: bytes, asked: str | None) -> Grid:
+    try:
+        command = [sys.executable, "-P", "-m", workbook.__name__]
+        done = subprocess.run(command, input=content, capture_output=True, timeout=workbook.TIME_LIMIT_S, check=True)
+    except subprocess.SubprocessError as error:
+        raise Invalid("bad-workbook", f"The workbook {_fault(error)}; save the roster's sheet as CSV.") from error
+    sheets = {name: rows for name, rows in json.loads(done.stdout).items() if any(map(any, rows))}
+    if asked and asked not in sheets:
+        raise Invalid("no-such-sheet", f"No sheet named {asked} holds anything; there are: {', '.join(sheets)}.")
+    name = asked or max(sheets, key=lambda name: min(likeness(sheets[name]), 2), default="")
+    return Grid([_cleaned(row) for row in sheets.get(name, [])], sheet=name, sheets=list(sheets))
+
+
+def _fault(error: subprocess.SubprocessError) -> str:
+    said = getattr(error, "stderr", None) or b""
+    if isinstance(error, subprocess.TimeoutExpired) or re.search(rb"(?i)memory|capacity overflow|limit exceeded", said):
+        return f"takes more than {workbook.MEMORY_MIB} MiB or {workbook.TIME_LIMIT_S} seconds to read"
+    return "has a password" if b"PasswordError" in said else "is damaged, or is not .xlsx, .xls or .ods"
+
+
+def _of_text(content: bytes, choices: RosterChoices) -> Grid:
+    text, encoding = _decoded(content, choices.encoding)
+    if re.search("[\x00-\x08]", text):
+        raise Invalid("not-a-roster", f"The file is not {encoding} text." if choices.encoding else _NOT_TEXT)
+    if re.match(r"(?i)\s*(%PDF|<!doctype|<html|<\?xml|<table)", text):
+        raise Invalid("not-a-roster", "The file is a web page or a document; export the roster as CSV or .xlsx.")
+    text = re.sub(r"\r+\n|\r", "\n", text.translate(_INVISIBLE))
+    start = text[: csv.field_size_limit()].splitlines()[:HEADER_WITHIN_ROWS]
+    delimiter = max(",\t;|\uff0c", key=lambda each: _fitness(list(csv.reader(start, delimiter=each))))
+    return Grid(_rows(text, delimiter), encoding, not (choices.encoding or encoding.startswith("utf")))
+
+
+def _rows(text: str, delimiter: str) -> list[list[str]]:
+    lines, rows, begun = io.StringIO(text).readlines(), list[list[str]](), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in islice(reader, MAX_ROWS + 1):
+            # A stray quote within a line is harmless. One that spans lines may have swallowed the rows after it.
+            if reader.line_num > begun + 1:
+                next(csv.reader(lines[begun : reader.line_num], reader.dialect, strict=True))
+            rows.append(_cleaned(row))
+            begun = reader.line_num
+    except csv.Error as error:
+        cause = "a cell is too long" if "field limit" in str(error) else "a quote opens and is not closed"
+        raise Invalid("bad-row", f"Row {len(rows) + 1}: {cause}.") from error
+    return rows
+
+
+def _fitness(rows: list[list[str]]) -> tuple[int, int]:
+    """csv.Sniffer is misled by a title, and by names that hold a comma."""
+    return likeness(rows), sum(len(row) > 1 for row in rows)
+
+
+def _decoded(content: bytes, chosen: Encoding | None) -> tuple[str, Encoding]:
+    if chosen:
+        try:
+            return content.decode(chosen), chosen
+        except UnicodeError as error:
+            raise Invalid("wrong-encoding", f"The file is not {chosen} text; choose another encoding.") from error
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=10, preemptive_behaviour=False)
+    ranked = [
+        (name != "utf_8" or "\0" in text, _oddness(text[:_JUDGED_LENGTH], name), _ENCODINGS.index(name), text)
+        for each in readings
+        for text in [str(each)]
+        for name in each.could_be_from_charset
+        if name in _ENCODINGS and ("_16_" not in name or b"\0" in content)
+    ]
+    if not ranked:
+        raise Invalid("not-a-roster", _NOT_TEXT)
+    *_, place, text = min(ranked)
+    return text, cast(Encoding, _ENCODINGS[place])
+
+
+def _oddness(text: str, encoding: str) -> int:
+    """How little its words look like names. The library judges by prose, of which a roster has none."""
+    odd, ideographs = text.count("\0"), re.findall("[\u4e00-\u9fff]", text)
+    common = [each for each in ideographs if each.encode("gb2312", "ignore")]
+    if encoding == "gb18030" and 2 * len(common) < len(ideographs):  # it reads nearly any bytes, as rare characters
+        odd += 1
+    for word in re.findall(r"[A-Za-z\x80-\U0010ffff]+", text):
+        if not word.isascii():
+            scripts = {unicodedata.name(letter, "?").split()[0] for letter in word} - {"HIRAGANA", "KATAKANA"}
+            is_cased_oddly = not word.isupper() and word[1:] != word[1:].lower()
+            is_all_accents = scripts == {"LATIN"} and not re.search("[A-Za-z]", word)
+            odd += not word.isalpha() or len(scripts) > 1 or "HALFWIDTH" in scripts or is_cased_oddly or is_all_accents
+    return odd
+
+
+def _cleaned(row: list[str]) -> list[str]:
+    cells = [" ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split()) if cell else "" for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    # The two ways in which people keep a spreadsheet from dropping an ID's leading zeros.
+    return [re.sub(r"""^="(.*)"$|^'([0-9]+)$""", r"\1\2", cell) if cell[:1] in "='" else cell for cell in cells]

@@ -1,0 +1,73 @@
+import { Alert } from "antd";
+import { useTranslation } from "react-i18next";
+import { Clip } from "../ui/Clip";
+import { None } from "../ui/figures";
+import { SmallTable } from "../ui/SmallTable";
+import type { Column } from "../ui/Table";
+import type { Imported } from "./queries";
+
+const ROWS_SHOWN = 300;
+const TONES = { created: "good", updated: "accent", unchanged: "quiet" } as const;
+
+export function Problems({ problems }: Pick<Imported, "problems">) {
+  const { t } = useTranslation();
+  const count = problems.filter(({ left_out }) => left_out).length;
+  if (problems.length === 0) return null;
+  return (
+    <Alert
+      type="warning"
+      showIcon
+      title={count ? t("rosters.leftOut", { count }) : t("rosters.check")}
+      description={
+        <ul className="roster-problems">
+          {problems.map(({ detail }) => (
+            <li key={detail}>{detail}</li>
+          ))}
+        </ul>
+      }
+    />
+  );
+}
+
+export function Counts({ result: { created, updated, unchanged } }: { result: Imported }) {
+  const { t } = useTranslation();
+  return t("rosters.counts", { created: created.length, updated: updated.length, unchanged: unchanged.length });
+}
+
+export function People({ result }: { result: Imported }) {
+  const { t } = useTranslation();
+  const { people, skipped } = result;
+  const texts = (["username", "full_name", "email", "student_id"] as const).filter((key) => people.some((p) => p[key]));
+  const columns: Column<Imported["people"][number]>[] = [
+    { key: "row", title: t("rosters.row"), width: 56, end: true, cell: ({ row }) => row },
+    ...texts.map((key): (typeof columns)[number] => ({
+      key,
+      title: t(`rosters.meaning.${key}`),
+      cell: (person) => (person[key] ? <Clip text={person[key]} /> : <None />),
+    })),
+    { key: "role", title: t("rosters.meaning.role"), width: 90, cell: ({ role }) => t(`session.role.${role}`) },
+    {
+      key: "outcome",
+      title: t("rosters.account"),
+      width: 100,
+      cell: ({ outcome }) => <span data-tone={TONES[outcome]}>{t(`rosters.outcome.${outcome}`)}</span>,
+    },
+  ];
+  if (people.length === 0) return null;
+  return (
+    <>
+      <div className="panel roster-people">
+        <SmallTable
+          label={t("rosters.people")}
+          rows={people.slice(0, ROWS_SHOWN)}
+          rowKey={(p) => p.row}
+          columns={columns}
+        />
+      </div>
+      <div>
+        <Counts result={result} /> {people.length > ROWS_SHOWN && t("rosters.firstShown", { shown: ROWS_SHOWN })}{" "}
+        {skipped.length > 0 && <Clip className="quiet" text={t("rosters.skipped", { rows: skipped.join(" ") })} />}
+      </div>
+    </>
+  );
+}

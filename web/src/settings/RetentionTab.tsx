@@ -1,0 +1,13 @@
+import type { ComponentType } from "react";
+import { ImageCleanup } from "../images/ImageSettings";
+import { TaskFileSettings } from "../results/TaskFileSettings";
+
+/** Every `SettingsForm` by which something is deleted in time. */
+const SECTIONS: Record<string, ComponentType> = {
+  TaskFileSettings,
+  ImageCleanup,
+};
+
+export function RetentionTab() {
+  return Object.entries(SECTIONS).map(([name, Section]) => <Section key={name} />);
+}

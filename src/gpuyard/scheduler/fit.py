@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from gpuyard.scheduler.model import WHOLE, Gpu, Part, Request, Server, Shape
+from gpuyard.scheduler.model import WHOLE, Barred, Gpu, Part, Request, Server, Shape
 
 # All of a server's orders travel in one message, and this many of the largest fit into it.
 MAX_WORKLOADS_ON_A_SERVER = 100
@@ -57,8 +57,16 @@ def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
     )
 
 
+def barring(shape: Shape, barred: Barred | None) -> Shape:
+    return Shape(Part(*shape.part[:-1], barred), shape.millicpus, shape.memory_mib) if barred else shape
+
+
+def barred_want(want: Want, barred: Barred | None) -> Want:
+    return Want(barring(want.shape, barred), *want[1:]) if barred else want
+
+
 # Requests that agree in these have the same want, and they are far quicker to compare than a want is to make.
-want_key = attrgetter(*Part._fields[:-1], "cpus", "memory_mib", *Want._fields[1:])
+want_key = attrgetter(*Part._fields[:-2], "cpus", "memory_mib", *Want._fields[1:])
 
 
 def millicpus(cpus: float) -> int:

@@ -3,63 +3,42 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
+from typing import NamedTuple
 
-from gpuyard.scheduler.fit import Want, admits
-from gpuyard.scheduler.model import Estimate, Request, Shape, Slot
-from gpuyard.scheduler.quotas import Account, Limit, accounts_of
-from gpuyard.scheduler.rooms import Claim, Kind, Room, by_kind
+from gpuyard.scheduler.bookings import Bookings, Stay
+from gpuyard.scheduler.entries import Entry
+from gpuyard.scheduler.fit import Want, admits, barring
+from gpuyard.scheduler.model import Context, Estimate, Shape, Slot
+from gpuyard.scheduler.quotas import Account, Limit, accounts_of, limits_in
+from gpuyard.scheduler.rooms import Kind, Room, by_kind
 from gpuyard.scheduler.tenants import UNKNOWN, Tenants, duration_s
-from gpuyard.scheduler.topology import together
+from gpuyard.scheduler.tracks import NEVER, Track
 
 EFFORT = 5000  # looks at a server
-TOO_FAR = Estimate(None, "It is too far back in the queue to tell.")
+OWN_BOOKINGS_TRIED = 4
 NO_LIMIT = Estimate(None, "The work that it waits for has no time limit.")
 NO_END = Estimate(None, "The end of other work would not let it start.")
-_NEVER = -1  # as a count of ends to wait for
+NO_GAP = Estimate(None, "No gap between bookings is long enough for it; give it a time limit that fits into one.")
 
 
-@dataclass(slots=True)
-class _Track:
-    """A server at the last start that is forecast on it. Nothing is forecast there before that, so no gap is filled."""
-
-    room: Room
+class _Spot(NamedTuple):
     at: float
-    ends: list[tuple[float, Claim]]
-
-    def earliest(self, shape: Shape) -> tuple[float, float, int]:
-        """When its GPUs are free, when all of it fits, and after how many ends."""
-        room, at, count, gpus_at = self.room, self.at, 0, UNKNOWN
-        while True:
-            if room.has_gpus(shape.part):
-                gpus_at = min(at, gpus_at)
-                if room.has_host(shape):
-                    return gpus_at, at, count
-            if count == len(self.ends):
-                return gpus_at, UNKNOWN, _NEVER
-            room = room if count else room.copy()
-            end, claim = self.ends[count]
-            room.give_back(claim)
-            at, count = max(end, at), count + 1
-
-    def not_before(self, thousandths: int) -> float:
-        """A quick bound, by the sum of what is free."""
-        at, lacking = self.at, thousandths - sum(self.room.free)
-        for end, claim in self.ends:
-            if lacking <= 0:
-                break
-            at, lacking = end, lacking - claim.thousandths * len(claim.gpus)
-        return at
+    server_id: str
+    ends: int  # how many on the track it waits for
+    shape: Shape
+    track: Track
 
 
 class Forecast:
-    def __init__(self, rooms: dict[str, Room], tenants: Tenants, now: float) -> None:
-        self._tenants, self._now, self._effort = tenants, now, EFFORT
+    def __init__(self, rooms: dict[str, Room], tenants: Tenants, bookings: Bookings, context: Context) -> None:
+        self._rooms, self._tenants, self._bookings, self._now = rooms, tenants, bookings, context.now
+        self._grace_s = context.policy.grace_s
+        self.effort = EFFORT
         self.slots: list[Slot] = []
-        self._rooms = rooms
-        self._tracks: dict[str, _Track] = {}
+        self._tracks: dict[str, Track] = {}
+        self._booked_tracks: dict[tuple[str, str], Track] = {}  # by booking and server id
         # No server has the GPUs before the time beside it. Times only get later, so few are worked out anew.
         self._bounds: dict[Hashable, list[tuple[float, str]]] = {}
         self._quick_bounds: dict[tuple[Kind, int], list[tuple[float, str]]] = {}
@@ -70,50 +49,129 @@ class Forecast:
                 self._ends[account].append((tenant.likely_end, tenant.size, tenant.work.preemptible))
         self._sorted: set[Account] = set()
 
-    def close(self, server_id: str) -> None:
-        """It is held until nobody knows when."""
-        self._track(server_id).at = UNKNOWN
-
-    def place(self, request: Request, want: Want, size: int, limits: list[Limit], on: tuple[str, ...] = ()) -> Estimate:
-        """`on` names the servers, where they are held for it."""
-        if self._effort <= 0:
-            return TOO_FAR
-        found = self._soonest(want, on)
-        if len(found) < want.servers:
-            return NO_END
-        at = found[-1][0]
-        for limit in limits:
-            at = max(at, self._allowed_at(limit, size))
+    def place(self, entry: Entry, held: tuple[str, ...] = ()) -> Estimate:
+        """`held` names the servers that are held for it."""
+        for server_id in held:
+            self._tracks[server_id] = self._new_track(server_id, held=True)
+        at, spots, why_not = self._in_its_turn(entry, held)
+        if booked := self._in_a_booking(entry, before=at):
+            at, spots = booked
         if at == UNKNOWN:
-            return NO_LIMIT
-        end = at + duration_s(request)
-        for _, server_id, count in found:
-            self._occupy(self._tracks[server_id], request.id, want.shape, count, at, end)
+            for server_id in held:
+                self._tracks[server_id].at = UNKNOWN
+            return why_not
+        request = entry.request
+        claims = {spot.server_id: spot.track.take(spot.shape, spot.ends) for spot in spots}
+        end = min(at + duration_s(request), self._bookings.leaves_at(request, claims, at))
+        for (server_id, claim), spot in zip(claims.items(), spots, strict=True):
+            spot.track.at = at
+            spot.track.add_end(end, claim)
+            uuids, known_end = spot.track.room.uuids(claim), None if end == UNKNOWN else end
+            self.slots.append(Slot(request.id, server_id, uuids, claim.thousandths, at, known_end))
         for account in accounts_of(request):
             if account in self._sorted:
-                insort(self._ends[account], (end, size, request.preemptible))
+                insort(self._ends[account], (end, entry.size, request.preemptible))
             else:
-                self._ends[account].append((end, size, request.preemptible))
+                self._ends[account].append((end, entry.size, request.preemptible))
         return Estimate(at)
 
-    def _soonest(self, want: Want, on: tuple[str, ...]) -> list[tuple[float, str, int]]:
-        heap = self._candidates(want, on)
-        found: list[tuple[float, str, int]] = []
-        looked_at = []
-        while heap and (len(found) < want.servers or heap[0][0] < found[want.servers - 1][0]):
+    def known_ends(self, server_id: str) -> list[tuple[float, int]]:
+        """When its room comes free after all that is forecast, and how many thousandths."""
+        track = self._track(server_id)
+        ends = [(max(end, track.at), claim.thousandths * len(claim.gpus)) for end, claim in track.ends if not claim.mig]
+        return [each for each in (*ends, (track.at, sum(track.room.free))) if each[0] != UNKNOWN]
+
+    def allowed_at(self, limit: Limit, size: int) -> float:
+        ends = self._ends[limit.account]
+        if limit.account not in self._sorted:
+            self._sorted.add(limit.account)
+            ends.sort()
+        held = limit.amount(size)
+        for end, other_size, preemptible in reversed(ends) if held else ():
+            held += limit.amount(other_size) if limit.counts(preemptible) else 0
+            if held > limit.most:
+                return end
+        return self._now
+
+    def _allowed(self, limits: list[Limit], size: int) -> float:
+        return max([self.allowed_at(limit, size) for limit in limits], default=self._now)
+
+    def _in_its_turn(self, entry: Entry, held: tuple[str, ...]) -> tuple[float, list[_Spot], Estimate]:
+        at = self._allowed(entry.limits, entry.size)
+        while True:
+            spots, gapless = self._soonest(entry.want, entry.stay, held, at)
+            if len(spots) < entry.want.servers:
+                return UNKNOWN, [], NO_GAP if gapless else NO_END
+            at = max(at, spots[-1].at)
+            # A gang's member that has to wait for the others may meet a booking then.
+            if at == UNKNOWN or all(spot.at == at or spot.server_id not in self._bookings.on for spot in spots):
+                return at, spots, NO_LIMIT
+
+    def _in_a_booking(self, entry: Entry, before: float) -> tuple[float, list[_Spot]] | None:
+        """There it passes the queue, so each booking has tracks of its own."""
+        if not (entry.size and self._bookings.on):
+            return None
+        want = entry.want
+        for booking in self._bookings.own(entry.stay)[:OWN_BOOKINGS_TRIED]:
+            opens, spots = max(booking.start, self._allowed(limits_in([booking], entry.limits), entry.size)), []
+            shape = barring(want.shape, self._bookings.within([booking], entry.request, opens))
+            for server_id in self._bookings.servers_of([booking]):
+                if admits(self._rooms[server_id].server, want):
+                    if (key := (booking.id, server_id)) not in self._booked_tracks:
+                        self._booked_tracks[key] = self._new_track(server_id)
+                    _, at, count = self._booked_tracks[key].earliest(shape)
+                    spots.append(_Spot(max(at, opens), server_id, count, shape, self._booked_tracks[key]))
+            self.effort -= len(spots)
+            spots = sorted(spots)[: want.servers]
+            if len(spots) == want.servers and spots[-1].at < booking.end and spots[-1].at <= before:
+                return spots[-1].at, spots
+        return None
+
+    def _soonest(self, want: Want, stay: Stay, held: tuple[str, ...], not_before: float) -> tuple[list[_Spot], bool]:
+        """And whether bookings alone ruled out a server."""
+        heap = self._candidates(want, held)
+        found: list[_Spot] = []
+        looked_at, gapless = [], False
+        while heap and (len(found) < want.servers or heap[0][0] < found[want.servers - 1].at):
             server_id = heappop(heap)[1]
-            gpus_at, at, count = self._track(server_id).earliest(want.shape)
+            track = self._track(server_id)
+            gpus_at, at, count = track.earliest(want.shape)
             looked_at.append((gpus_at, server_id))
-            if count != _NEVER:
-                insort(found, (at, server_id, count))
-        self._effort -= len(looked_at)
+            if count == NEVER:
+                continue
+            spot = _Spot(at, server_id, count, want.shape, track)
+            if server_id not in self._bookings.on:
+                insort(found, spot)
+            elif in_a_gap := self._in_a_gap(spot, stay, not_before):
+                insort(found, in_a_gap)
+            else:
+                gapless = True
+        self.effort -= len(looked_at)
         for bound in looked_at:
             heappush(heap, bound)
-        return found[: want.servers]
+        return found[: want.servers], gapless
 
-    def _candidates(self, want: Want, on: tuple[str, ...]) -> list[tuple[float, str]]:
-        if on:
-            return sorted((self._now, server_id) for server_id in on)
+    def _in_a_gap(self, spot: _Spot, stay: Stay, not_before: float) -> _Spot | None:
+        """None where no gap would do, whatever ends."""
+        moment = max(spot.at, not_before)
+        unknown, moment = (True, self._now) if moment == UNKNOWN else (False, moment)
+        gap = None
+        while moment != UNKNOWN:
+            shape = self._bookings.shape_at(spot.shape, stay, moment)
+            _, at, count = spot.track.earliest(shape)
+            self.effort -= 1
+            if count != NEVER:
+                gap = spot._replace(at=UNKNOWN)
+                if unknown:
+                    break
+                if at <= moment:
+                    return spot._replace(at=moment, ends=count, shape=shape)
+            moment = min(at, self._bookings.next_end(spot.server_id, moment))
+        return gap
+
+    def _candidates(self, want: Want, held: tuple[str, ...]) -> list[tuple[float, str]]:
+        if held:
+            return sorted((self._now, server_id) for server_id in held)
         if tied := want.server_id or want.home_server_id:
             return [(self._now, tied)] if tied in self._rooms and admits(self._rooms[tied].server, want) else []
         part = want.shape.part
@@ -134,37 +192,15 @@ class Forecast:
             ]
         return self._quick_bounds[kind, thousandths]
 
-    def _track(self, server_id: str) -> _Track:
-        if server_id not in self._tracks:
-            room = self._tenants.soon(server_id)
-            ends = [(tenant.likely_end, tenant.claims[server_id]) for tenant in self._tenants.on[server_id]]
-            at = self._tenants.leaving.get(server_id, self._now)
-            self._tracks[server_id] = _Track(room.copy(), at, sorted(ends, key=itemgetter(0)))
-        return self._tracks[server_id]
+    def _track(self, server_id: str) -> Track:
+        return self._tracks.get(server_id) or self._tracks.setdefault(server_id, self._new_track(server_id))
 
-    def _allowed_at(self, limit: Limit, size: int) -> float:
-        ends = self._ends[limit.account]
-        if limit.account not in self._sorted:
-            self._sorted.add(limit.account)
-            ends.sort()
-        held = limit.amount(size)
-        for end, other_size, preemptible in reversed(ends) if held else ():
-            held += limit.amount(other_size) if limit.counts(preemptible) else 0
-            if held > limit.most:
-                return end
-        return self._now
-
-    def _occupy(self, track: _Track, request_id: str, shape: Shape, count: int, at: float, end: float) -> None:
-        room = track.room
-        for _, claim in track.ends[:count]:
-            room.give_back(claim)
-        del track.ends[:count]
-        usable = room.usable(shape.part)
-        if len(usable) > shape.part.gpus:
-            usable = together(room.kind.links, sorted(usable, key=room.free.__getitem__), shape.part.gpus)[1]
-        claim = room.claim(shape, usable)
-        room.take(claim)
-        track.at = at
-        insort(track.ends, (end, claim), key=itemgetter(0))
-        known_end = None if end == UNKNOWN else end
-        self.slots.append(Slot(request_id, room.server.id, room.uuids(claim), claim.thousandths, at, known_end))
+    def _new_track(self, server_id: str, held: bool = False) -> Track:
+        """A holder does not wait for the end of work that it can preempt."""
+        preempted_by = self._now + self._grace_s if held else UNKNOWN
+        ends = [
+            (min(each.likely_end, preempted_by) if each.revocable else each.likely_end, each.claims[server_id])
+            for each in self._tenants.on[server_id]
+        ]
+        at = self._tenants.leaving.get(server_id, self._now)
+        return Track(self._tenants.soon(server_id).copy(), at, sorted(ends, key=itemgetter(0)))

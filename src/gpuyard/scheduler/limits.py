@@ -7,7 +7,14 @@ MEMORY_FOR_WORK = 0.9  # the rest is the host's own
 PART_WITHOUT_GPU = 1 / 4
 
 
-def start_of(request: Request, room: Room, claim: Claim, on_loan: bool, others: tuple[Start, ...] = ()) -> Start:
+def start_of(
+    request: Request,
+    room: Room,
+    claim: Claim,
+    on_loan: bool,
+    others: tuple[Start, ...] = (),
+    leaves_at: float | None = None,
+) -> Start:
     """What the request does not state is the server's in proportion to the GPUs that it gets."""
     server = room.server
     gpus = len(claim.gpus) * claim.thousandths / WHOLE
@@ -22,4 +29,5 @@ def start_of(request: Request, room: Room, claim: Claim, on_loan: bool, others: 
         thousandths=claim.thousandths,
         on_loan=on_loan,
         others=others,
+        leaves_at=leaves_at,
     )

@@ -1,6 +1,6 @@
 """What the scheduler is given, and what it answers. A moment is in seconds since the epoch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -94,6 +94,10 @@ class Request:
     expected_s: float | None = None  # for estimates alone
 
 
+# From a server's id to the GPUs there that a request must not take, by index, each with the booking that bars it.
+Barred = Callable[[str], Mapping[int, Booking | None]]
+
+
 class Part(NamedTuple):
     """What a request asks of one server's GPUs."""
 
@@ -103,6 +107,7 @@ class Part(NamedTuple):
     gpu_share: float | None = None
     gpu_memory_mib: int | None = None
     most_thousandths: int = WHOLE  # of each GPU; less where a quota has less left
+    barred: Barred | None = None
 
 
 class Shape(NamedTuple):
@@ -154,9 +159,14 @@ class Policy:
     half_life_s: float = 3 * 86400
     grace_s: float = 60  # between the signal to preempted work and its end
     patience_s: float = 6 * 3600  # after this, a large request is no longer passed by its owner's small ones
-    forecast_depth: int = 200  # how many waiting requests get an estimate; with 0, a pass makes no estimates at all
+    forecast_depth: int = 200  # how many waiting requests are played forward; with 0, a pass makes no estimates
     start_and_stop_s: float = 0  # how much longer than its time limit work can hold its room
-    pull_s: float = 0  # and how much more on a server that lacks its image
+    pull_s: float = 0  # what is allowed for a pull ahead of a booking; with 0, a pull takes no time at all
+
+    @property
+    def notice_s(self) -> float:
+        """From the decision to preempt work until its room is free."""
+        return self.grace_s + self.start_and_stop_s
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +191,7 @@ class Start:
     thousandths: int = WHOLE  # of each GPU; for a MIG instance, its part of the memory slices
     on_loan: bool = False  # in room that is held for other work, which may preempt it
     others: tuple["Start", ...] = ()  # the further members of a gang
+    leaves_at: float | None = None  # when someone else's booking will stop it
 
     @property
     def members(self) -> tuple["Start", ...]:
@@ -193,6 +204,7 @@ class Wait:
     reason: str
     never: bool = False  # no server of this fleet could hold it, even when empty, or it exceeds a whole quota
     elsewhere_server_id: str | None = None  # where it would start now, were the owner's home there
+    booked_from: float | None = None  # it would start now, if it ended by then
 
 
 @dataclass(frozen=True, slots=True)
@@ -233,3 +245,6 @@ class Plan:
     preemptions: dict[str, Preemption] = field(default_factory=dict)  # by the id of the work to stop
     holds: dict[str, Hold] = field(default_factory=dict)  # by the id of the request that room is kept for
     forecast: list[Slot] = field(default_factory=list)
+    kept: set[tuple[str, str]] = field(default_factory=set)  # server id and UUID of the GPUs that wait for a request
+    pulls: dict[tuple[str, str], str] = field(default_factory=dict)  # by server id and image, a request that it lets in
+    moments: list[float] = field(default_factory=list)  # when the plan can change although nothing else has

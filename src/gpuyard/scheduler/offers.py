@@ -10,6 +10,7 @@ from gpuyard.scheduler.quotas import Quotas
 from gpuyard.scheduler.tenants import UNKNOWN
 
 MOST_TRIES = 6  # each is a whole pass
+LIMIT_STEP_S = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,7 @@ class Offer:
     request: Request
     wait: Wait | None  # None: it would start now
     estimate: Estimate
+    leaves_at: float | None = None  # when someone else's booking would stop it
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,9 @@ def offers(
 
     def offer(variant: Request) -> Offer:
         result = plan(fleet, [*queue, variant], context)
-        return Offer(variant, result.waits.get(variant.id), result.estimates.get(variant.id, Estimate(context.now)))
+        if start := result.starts.get(variant.id):
+            return Offer(variant, None, Estimate(context.now), start.leaves_at)
+        return Offer(variant, result.waits[variant.id], result.estimates[variant.id])
 
     asked = offer(request)
     if asked.wait is None:
@@ -42,7 +46,7 @@ def offers(
         cut = nearest(fleet, request, context.policy)
         return Offers(asked, nearest=offer(cut) if cut else None)
     best = [asked]
-    for variant in list(_lesser(request))[:tries]:
+    for variant in [*_shorter(request, asked.wait, context), *_lesser(request)][:tries]:
         if _start(found := offer(variant)) < _start(best[-1]):
             best.append(found)
         if found.wait is None:
@@ -61,6 +65,14 @@ def nearest(fleet: Sequence[Server], request: Request, policy: Policy) -> Reques
 
 def _start(offer: Offer) -> tuple[float, bool]:
     return UNKNOWN if offer.estimate.at is None else offer.estimate.at, offer.wait is not None
+
+
+def _shorter(request: Request, wait: Wait, context: Context) -> Iterator[Request]:
+    """To end before a booking. A step is left over, so that the offer still holds when it is taken."""
+    if wait.booked_from:
+        left_s = wait.booked_from - context.now - context.policy.start_and_stop_s - context.policy.pull_s
+        if (steps := left_s // LIMIT_STEP_S - 1) > 0:
+            yield replace(request, time_limit_s=int(steps * LIMIT_STEP_S))
 
 
 def _lesser(request: Request) -> Iterator[Request]:

@@ -110,9 +110,12 @@ class Packer:
         numbers = self._candidates(want.shape.part) if seen is None else set(self._changes[seen:])
         self._effort -= len(numbers)
         heap, costs = ranking.heap, self._costs.setdefault(want.shape, {})
+        barred = want.shape.part.barred
         for number in numbers:
             room, state = rooms[number], self._states[number]
             if room.kind in ranking.kinds and room not in self._set_aside:
+                if barred and barred(room.server.id):
+                    state = self._state_ids.setdefault((state, number), len(self._state_ids))
                 if state not in costs:
                     costs[state] = self._cost(room, want.shape)
                 if cost := costs[state]:

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from gpuyard.scheduler.fit import Want, admits
-from gpuyard.scheduler.model import Request
+from gpuyard.scheduler.model import Request, Shape
+from gpuyard.scheduler.rooms import Room
 from gpuyard.scheduler.tenants import Tenant, Tenants, make_room
 
 
@@ -16,7 +17,8 @@ def clearing(tenants: Tenants, request: Request, want: Want, server_ids: set[str
     options = []
     for server_id in server_ids:
         room = tenants.soon(server_id)
-        if admits(room.server, want) and (victims := _victims(tenants, server_id, want)) is not None:
+        victims = in_the_way(room.copy(), want.shape, tenants.on[server_id]) if admits(room.server, want) else None
+        if victims is not None:
             harm = sum(each.size for each in victims), len(victims), -sum(each.started_at for each in victims)
             # Back to the room that was cleared for it: in another's, it would make that one preempt again.
             rank = harm, (server_id, request.id) not in tenants.cleared_for, sum(room.free), room.server.name, server_id
@@ -28,17 +30,17 @@ def clearing(tenants: Tenants, request: Request, want: Want, server_ids: set[str
     return Clearing([server_id for _, server_id, _ in chosen], victims)
 
 
-def _victims(tenants: Tenants, server_id: str, want: Want) -> list[Tenant] | None:
-    room = tenants.soon(server_id).copy()
-    revocable = [tenant for tenant in tenants.on[server_id] if tenant.revocable]
+def in_the_way(room: Room, shape: Shape, tenants: list[Tenant]) -> list[Tenant] | None:
+    """The least of them to preempt for the shape to fit, or None if it never does. It changes the room."""
+    revocable = [tenant for tenant in tenants if tenant.revocable]
     revocable.sort(key=lambda tenant: (tenant.size, -tenant.started_at, tenant.work.id))
-    gone = make_room(room, want.shape, revocable)
+    gone = make_room(room, shape, revocable)
     if gone is None:
         return None
     victims = []
     for tenant in reversed(gone):  # a later, larger one may have made an earlier one needless
-        room.take(tenant.claims[server_id])
-        if not room.fits(want.shape):
-            room.give_back(tenant.claims[server_id])
+        room.take(tenant.claims[room.server.id])
+        if not room.fits(shape):
+            room.give_back(tenant.claims[room.server.id])
             victims.append(tenant)
     return victims

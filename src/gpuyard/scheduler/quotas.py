@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from gpuyard.scheduler.fairness import size_of
-from gpuyard.scheduler.model import WHOLE, Context, Request, Running, Wait
+from gpuyard.scheduler.model import WHOLE, Booking, Context, Request, Running, Wait
 
 Account = tuple[Literal["user", "project", "group"], str]
 
@@ -29,6 +29,12 @@ def accounts_of(work: Request | Running) -> list[Account]:
     if work.group is not None:
         accounts.append(("group", work.group))
     return accounts
+
+
+def limits_in(bookings: list[Booking], limits: list[Limit]) -> list[Limit]:
+    """A project's booking was made within the project's quota. What a student holds elsewhere must not bar a lesson."""
+    of_project = all(booking.project for booking in bookings)
+    return [limit for limit in limits if not (of_project and limit.account[0] == "user")]
 
 
 class Quotas:

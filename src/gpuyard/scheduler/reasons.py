@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, is_share, suitable_gpus
-from gpuyard.scheduler.model import Availability, Request, Server, Wait
+from gpuyard.scheduler.model import Availability, Booking, Request, Server, Wait
 
 _BUSY: dict[Availability, str] = {
     "allocated": "allocated",
@@ -27,16 +27,28 @@ _FAIR_SHARE = Wait("fair-share", "Someone who has used less of the GPUs lately w
 _PRIORITY_CLASS = Wait("priority-class", "Work that an admin gave a higher priority class went first.")
 
 ON_BORROWED_QUOTA = "It ran beyond its quota, and work within quota needs the room."
-IN_LENT_ROOM = "It ran in room that was held for earlier work, which can now start."
+IN_LENT_ROOM = "It ran in room that was held for earlier work, which is about to start."
 
 
 def passed_by(request: Request, other: Request) -> Wait:
     return _PRIORITY_CLASS if other.priority_class > request.priority_class else _FAIR_SHARE
 
 
-def held_for_another(server: Server) -> Wait:
+def held_for_another(server: Server, until_pulled: bool) -> Wait:
     reason = f"The free room on {server.name} is held for work that is ahead in the queue"
-    return Wait("held-for-another", f"{reason}; only work that ends in time or is preemptible may use it.")
+    if until_pulled:
+        return Wait("held-for-another", f"{reason}; this would end in time, but its image must be there first.")
+    return Wait("held-for-another", f"{reason}; only work that is sure to leave in time may use it.")
+
+
+def barred(server: Server, booking: Booking | None, now: float) -> Wait:
+    if booking is None:
+        reason = f"The free room on {server.name} is held for a request that has long waited for containers to stop"
+        return Wait("held-for-another", f"{reason}; with a time limit, this could use it.")
+    reason = f"The free GPUs on {server.name} are booked for {booking.name}"
+    if booking.start <= now:
+        return Wait("booked", f"{reason}.")
+    return Wait("booked", f"{reason} before this is sure to have ended.", booked_from=booking.start)
 
 
 def room_coming(server: Server) -> Wait:

@@ -1,6 +1,6 @@
 """What is free on each server, as a pass takes it and as work is imagined to end."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import le
 from typing import NamedTuple
@@ -57,16 +57,24 @@ class Room:
         free, slices = self.free.copy(), self.slices.copy()
         return Room(self.server, self.kind, free, slices, self.millicpus, self.memory_mib, self.workloads)
 
+    def only(self, gpus: Container[int]) -> "Room":
+        room = self.copy()
+        room.free = [free if gpu in gpus else 0 for gpu, free in enumerate(self.free)]
+        room.slices = {gpu: slices for gpu, slices in self.slices.items() if gpu in gpus}
+        return room
+
     def usable(self, part: Part) -> list[int]:
         """The GPUs that have room for it."""
         needs = self.kind.needs(part)
+        if part.barred and (barred := part.barred(self.server.id)):
+            needs = tuple([UNSUITABLE if gpu in barred else need for gpu, need in enumerate(needs)])
         if profile := part.mig_profile:
             return [gpu for gpu, left in self.slices.items() if needs[gpu] <= WHOLE and any(left.placements(profile))]
         return [gpu for gpu, free in enumerate(self.free) if needs[gpu] <= free]
 
     def has_gpus(self, part: Part) -> bool:
-        if part.mig_profile:
-            return bool(self.usable(part))
+        if part.mig_profile or part.barred:
+            return len(self.usable(part)) >= part.gpus
         return sum(map(le, self.kind.needs(part), self.free)) >= part.gpus
 
     def has_host(self, shape: Shape) -> bool:

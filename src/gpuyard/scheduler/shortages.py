@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpuyard.scheduler import reasons
 from gpuyard.scheduler.fit import Want, has_driver, has_home
-from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Wait
+from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Shape, Wait
 from gpuyard.scheduler.packing import Packer
 from gpuyard.scheduler.rooms import Kind, Room, by_kind
 
@@ -28,8 +28,8 @@ def _could_hold(kind: Kind, request: Request, part: Part) -> bool:
 
 
 class Shortages:
-    def __init__(self, rooms: dict[str, Room], packer: Packer) -> None:
-        self._rooms, self._packer = rooms, packer
+    def __init__(self, rooms: dict[str, Room], packer: Packer, now: float) -> None:
+        self._rooms, self._packer, self._now = rooms, packer, now
         self._names = {server_id: room.server.name for server_id, room in rooms.items()}
         self._groups = list(by_kind(rooms).values())
         self._tallies: dict[tuple[Room, int, tuple[int, ...], int, str | None], _Tally] = {}
@@ -53,14 +53,15 @@ class Shortages:
         groups = [group for group in groups if has_home(group[0].server, request)]
         if not groups:
             return reasons.no_home(self._names, request)
-        wait = self._on(groups, replace(request, server_id=tied) if tied else request, want.shape.part)
+        wait = self._on(groups, replace(request, server_id=tied) if tied else request, want.shape)
         if request.server_id or not tied or len(self._rooms) == 1:
             return wait
         elsewhere = self._packer.best(want._replace(home_server_id=None), request.image)
         return reasons.tied_by_home(wait, self._rooms[tied].server, elsewhere[0].server if elsewhere else None)
 
-    def _on(self, allowed: list[list[Room]], request: Request, part: Part) -> Wait:
+    def _on(self, allowed: list[list[Room]], request: Request, shape: Shape) -> Wait:
         """Each group's servers are of one kind, so its first speaks for all."""
+        part = shape.part._replace(barred=None)
         examples = [group[0].server for group in allowed]
         equipped = [each for each in examples if has_driver(each, request) and request.folders <= each.folders]
         large = [group[0].server for group in allowed if _could_hold(group[0].kind, request, part)]
@@ -86,9 +87,20 @@ class Shortages:
             return reasons.CROWDED
         with_gpus = sum(tally.with_gpus for tally in tallies)
         if with_gpus >= request.servers:
-            return reasons.no_free_host(request)
+            return self._barred(open_groups, shape, part) or reasons.no_free_host(request)
         busy = sum((tally.busy for tally in tallies[1:]), tallies[0].busy)
         return reasons.no_free_gpus(request, self._names, busy, max(each.most_free for each in tallies), with_gpus)
+
+    def _barred(self, groups: list[list[Room]], shape: Shape, unbarred: Part) -> Wait | None:
+        if barred_on := shape.part.barred:
+            for room in (room for group in groups for room in group if barred_on(room.server.id)):
+                if room.has_host(shape) and room.has_gpus(unbarred) and not room.has_gpus(shape.part):
+                    bars, usable = barred_on(room.server.id), room.usable(unbarred)
+                    causes = [bars[gpu] for gpu in usable if gpu in bars]
+                    causes.sort(key=lambda booking: booking.start if booking else self._now)
+                    # It needs some of them, and would get those that are booked last.
+                    return reasons.barred(room.server, causes[len(usable) - unbarred.gpus], self._now)
+        return None
 
     def _tally(self, group: list[Room], part: Part) -> _Tally:
         needs = group[0].kind.needs(part)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gpuyard.scheduler.bookings import Bookings
 from gpuyard.scheduler.fairness import size_of
 from gpuyard.scheduler.model import Context, Request, Running, Shape
 from gpuyard.scheduler.rooms import Claim, Room
@@ -21,13 +22,14 @@ class Tenant:
     ends_by: float
     likely_end: float
     revocable: bool = False  # preemptible, and on borrowed quota or in lent room
+    leaves_at: float = UNKNOWN  # when someone else's booking stops it
 
 
 class Tenants:
     """Work that is stopping is no tenant. Its room is free in `soon`, and so can be promised to others."""
 
-    def __init__(self, rooms: dict[str, Room], context: Context, borrowed: set[str]) -> None:
-        self._rooms, self._context = rooms, context
+    def __init__(self, rooms: dict[str, Room], bookings: Bookings, context: Context, borrowed: set[str]) -> None:
+        self._rooms, self._bookings, self._context = rooms, bookings, context
         self.all: list[Tenant] = []
         self.on: defaultdict[str, list[Tenant]] = defaultdict(list)
         self.with_revocable: set[str] = set()
@@ -77,6 +79,10 @@ class Tenants:
 
     def _add(self, tenant: Tenant) -> None:
         self.all.append(tenant)
+        if self._bookings.on:
+            since = max(self._context.now, tenant.started_at)
+            tenant.leaves_at = self._bookings.leaves_at(tenant.work, tenant.claims, since)
+            tenant.likely_end = min(tenant.likely_end, tenant.leaves_at)
         for server_id in tenant.claims:
             self.on[server_id].append(tenant)
             if tenant.revocable:

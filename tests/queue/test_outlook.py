@@ -122,6 +122,6 @@ def test_the_command_shows_turns_quotas_and_the_timeline(hub):
     assert rows("queue")[1][:6] == ["1", "second", "task", "admin", "1", "GPU"]
     assert rows("queue", "--quotas")[-1] == ["lab", "0", "2.5", "0"]
     assert [row[2:4] for row in rows("queue", "--timeline")[1:]] == [
-        ["held", "admin/first"],
+        ["running", "admin/first"],
         ["forecast", "admin/second"],
     ]

@@ -138,10 +138,11 @@ def test_a_sweep_runs_no_more_at_once_than_its_cap(hub):
     assert queue(hub.admin)["waiting_count"] == 1
 
 
-def test_backfill_takes_only_what_ends_before_the_head_could_start_with_its_pull(hub):
+def test_backfill_takes_only_what_ends_before_the_head_could_start_and_needs_no_pull(hub):
     server, big, small = hub.server(gpus=2), hub.user("member1"), hub.user("member2")
     image = ImageFacts(id="sha256:1", tags=("busybox:latest",), size_bytes=1)
     server.set_inventory(images=(image,))
+    server.answers["pull-image"] = lambda _: {"ended": True}
     begin(hub, server, submit(small, time_limit_s=500))
     head = submit(big, gpus=2)
     waiting_for(hub, head, "no-free-gpus")

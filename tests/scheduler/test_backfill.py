@@ -24,17 +24,57 @@ def test_what_the_head_will_not_need_is_free_for_anyone():
     assert list(yard.plan().starts) == ["cpu", "endless-0", "endless-1"]
 
 
-def test_preemptible_work_borrows_held_room_and_leaves_when_the_head_can_start():
+def test_preemptible_work_borrows_held_room_and_is_gone_when_the_head_is_due():
     yard = Yard({"gpu-01": 2})
-    yard.running("current")
+    yard.running("current", time_limit_s=HOUR)
     yard.queued("large", 2)
     yard.queued("filler", preemptible=True)
     assert yard.step().starts["filler"].on_loan
-    assert yard.step().preemptions == {}
-    yard.end("current")
-    assert list(yard.step().preemptions) == ["filler"]
-    yard.end("filler")
-    assert list(yard.step().starts) == ["large"]
+    assert yard.plan().estimates["large"].at == HOUR
+    signals = [yard.now for result in yard.passes_until(2 * HOUR) if "filler" in result.preemptions]
+    assert (signals, yard.started_at["large"]) == ([HOUR - yard.policy.grace_s], HOUR)
+
+
+def test_room_is_not_lent_where_it_could_not_be_recalled_in_time():
+    for limit_s in (None, 100):
+        yard = Yard({"gpu-01": 2})
+        yard.running("current", time_limit_s=limit_s)
+        yard.queued("large", 2)
+        yard.queued("filler", preemptible=True)
+        assert codes(yard.plan())["filler"] == "held-for-another"
+
+
+def test_backfill_waits_for_its_image_rather_than_pull_it_in_the_heads_time():
+    yard = Yard({"gpu-01": 2}, pull_s=600)
+    yard.running("current", time_limit_s=9 * HOUR)
+    yard.queued("large", 2)
+    yard.queued("short", time_limit_s=60)
+    result = yard.plan()
+    assert (result.starts, result.pulls) == ({}, {("gpu-01", "app:1"): "short"})
+    yard.change("gpu-01", images=frozenset({"app:1"}))
+    assert list(yard.plan().starts) == ["short"]
+
+
+def test_only_the_gpus_that_the_head_needs_count_as_kept():
+    yard = Yard({"gpu-01": 4})
+    yard.running("current", 2, time_limit_s=HOUR)
+    yard.queued("large", 3)
+    result = yard.plan()
+    assert result.kept == {("gpu-01", uuid) for uuid in result.forecast[0].gpu_uuids}
+    assert len(result.kept) == 3
+
+
+def test_on_the_only_server_a_long_wait_for_containers_lets_tasks_pass_but_no_more_containers():
+    yard = Yard({"gpu-01": 4})
+    yard.running("notebook", container=True)
+    yard.queued("large", 4)
+    yard.move_to(7 * HOUR)
+    yard.queued("endless", container=True)
+    yard.queued("limited", container=True, time_limit_s=HOUR)
+    yard.queued("task")
+    result = yard.plan()
+    assert (list(result.starts), codes(result)["endless"]) == (["limited", "task"], "held-for-another")
+    assert result.estimates["endless"].at is None
 
 
 def test_without_time_limits_one_server_is_held_however_many_large_requests_wait():

@@ -1,3 +1,7 @@
+from dataclasses import replace
+
+import pytest
+
 from gpuyard.scheduler.model import Request, Slot
 from gpuyard.scheduler.offers import offers
 from tests.scheduler.yard import HOUR, Yard
@@ -40,8 +44,20 @@ def test_an_estimate_that_cannot_be_known_says_why():
         "next": (HOUR, None),
         "after": (None, "The work that it waits for has no time limit."),
         "large": (None, "The end of other work would not let it start."),
-        "last": (None, "It is too far back in the queue to tell."),
+        "last": (None, "The work that it waits for has no time limit."),
     }
+
+
+@pytest.mark.parametrize("fields", [{}, {"group": "sweep", "group_cap": 3}, {"server_id": "a"}, {"gpu_share": 0.5}])
+def test_the_far_end_of_the_queue_gets_a_start_that_is_within_one_run_of_the_true_one(fields):
+    yard = Yard({"a": 4, "b": 4}, forecast_depth=10)
+    for number in range(60):
+        yard.queued(str(number), time_limit_s=HOUR, **fields)
+    estimates = yard.step().estimates
+    yard.policy = replace(yard.policy, forecast_depth=0)
+    list(yard.passes_until(100 * HOUR))
+    assert len(estimates) > 40
+    assert max(abs(each.at - yard.started_at[id]) for id, each in estimates.items()) <= HOUR
 
 
 def test_the_form_offers_two_gpus_now_or_four_later():

@@ -4,7 +4,18 @@ from collections import Counter
 from dataclasses import replace
 
 from gpuyard.scheduler.fairness import size_of, use_after, weight
-from gpuyard.scheduler.model import WHOLE, Context, Gpu, Place, Policy, Request, Running, Server
+from gpuyard.scheduler.model import (
+    BOOKINGS_AHEAD_S,
+    WHOLE,
+    Booking,
+    Context,
+    Gpu,
+    Place,
+    Policy,
+    Request,
+    Running,
+    Server,
+)
 from gpuyard.scheduler.planning import plan
 
 HOUR = 3600
@@ -21,7 +32,7 @@ class Yard:
         self.policy = Policy(**policy)
         self.now = 0
         self.usage, self.mix = {}, ()
-        self.queue, self.work = {}, {}
+        self.queue, self.work, self.bookings = {}, {}, []
         self.requests, self.takes_s, self.ends, self.started_at = {}, {}, {}, {}
 
     def change(self, name, **fields):
@@ -30,6 +41,10 @@ class Yard:
     def change_gpus(self, name, **columns):
         gpus = enumerate(self.servers[name].gpus)
         self.change(name, gpus=tuple(replace(gpu, **{k: v[n] for k, v in columns.items()}) for n, gpu in gpus))
+
+    def book(self, uuids, start, end, **holder):
+        gpus = tuple((uuid.partition("/")[0], uuid) for uuid in uuids)
+        self.bookings.append(Booking(f"booking-{len(self.bookings)}", *holder.values(), gpus, start, end, **holder))
 
     def queued(self, id, gpus=1, takes_s=None, **fields):
         request = Request(id, "app:1", gpus, **{"queued_at": self.now, **fields})
@@ -87,7 +102,19 @@ class Yard:
         return list(map(loaded, self.servers.values()))
 
     def context(self):
-        return Context(self.now, list(self.work.values()), self.policy, self.usage, self.mix)
+        bookings = [each for each in self.bookings if each.start < self.now + BOOKINGS_AHEAD_S]
+        return Context(self.now, list(self.work.values()), self.policy, self.usage, self.mix, bookings)
+
+    def intruders(self):
+        """The work that is on GPUs that someone else has booked now."""
+        return [
+            work
+            for work in self.work.values()
+            for booking in self.bookings
+            if booking.start <= self.now < booking.end
+            and (booking.project != work.project if booking.project else booking.owner != work.owner)
+            and any((place.server_id, uuid) in booking.gpus for place in work.places for uuid in place.gpu_uuids)
+        ]
 
     def plan(self):
         return plan(self.fleet(), list(self.queue.values()), self.context())
@@ -117,13 +144,17 @@ class Yard:
         self.now = moment
         for id in [id for id, end in self.ends.items() if end <= moment]:
             self.end(id)
+        for work in self.intruders():  # the hub clears booked GPUs of what it may stop
+            if work.id in self.work and (work.container or work.preemptible):
+                self.work[work.id] = replace(work, stopping=not work.container)
+                self.end(work.id)
 
     def passes_until(self, moment):
-        """A pass now and at each end before the moment."""
-        yield self.step()
-        while (end := min(self.ends.values(), default=moment)) < moment:
+        """A pass now, at each end, and at each moment that a plan names, before this one."""
+        yield (result := self.step())
+        while (end := min([*self.ends.values(), *result.moments, moment])) < moment:
             self.move_to(end)
-            yield self.step()
+            yield (result := self.step())
         self.move_to(moment)
 
 

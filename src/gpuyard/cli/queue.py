@@ -77,13 +77,17 @@ def _print_timeline(found: QueueState) -> None:
                 [
                     server.name,
                     ordinal,
-                    "forecast" if span.forecast else "held",
+                    "forecast" if span.forecast else "running",
                     f"{span.owner}/{span.name}" + (f" ({span.share:.0%})" if span.share < 1 else ""),
                     clock(span.start),
                     clock(span.end) if span.end else "unknown",
                 ]
                 for span in gpu.spans
             ] or [[server.name, ordinal, gpu.state, None, None, None]]
+            rows += [
+                [server.name, ordinal, "booked", f"{each.holder}/{each.name}", clock(each.start), clock(each.end)]
+                for each in gpu.bookings
+            ]
     print_table(["SERVER", ">GPU", "STATE", "WORK", "FROM", "UNTIL"], rows, "No GPU matches.")
     if more := found.server_count - len(found.timeline):
         note(f"And {more:,} more servers; --server narrows the list.")

@@ -14,7 +14,7 @@ from gpuyard.cli.schedules import describe
 from gpuyard.cli.sizes import preemptible_option, priority_option, size_flags
 from gpuyard.cli.submit_request import Request
 from gpuyard.cli.tasks_follow import announce, follow_sweep, follow_task
-from gpuyard.cli.tasks_text import offer_text, outlook
+from gpuyard.cli.tasks_text import clock, offer_text, outlook
 from gpuyard.client import Client, HubError, Preview
 from gpuyard.client.sweeps import size_of
 from gpuyard.errors import GpuyardError
@@ -173,6 +173,8 @@ def _tell_outlook(request: Request, preview: Preview | None, subject: str, will:
         tell(f"{subject} {'asks' if will else 'would ask'} for {preview.label} when its time comes.")
     elif preview.starts_now:
         tell(f"{subject} {'starts' if will else 'would start'} now, with {preview.label}.")
+        if preview.must_leave_at:
+            tell(f"A booking takes its GPUs at {clock(preview.must_leave_at)}; it is then preempted.")
     else:
         tell(f"{subject} {'waits' if will else 'would wait'} for {preview.label}. {outlook(preview)}")
         for offer in preview.sooner:

@@ -14,6 +14,7 @@ MARKS = {
     "offline": ("_", "red"),
     "free": (".", "bold green"),
     "asleep": ("z", "green"),
+    "held": ("h", "green"),
     "idle": ("i", "yellow"),
     "cordoned": ("x", ""),
     "unavailable": ("-", ""),

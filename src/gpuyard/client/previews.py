@@ -14,6 +14,7 @@ class AskedSize(Record, frozen=True, kw_only=True):
     mig_profile: str | None = None
     cpus: float | None = None
     memory_mib: int | None = None
+    time_limit_s: int | None = None
 
 
 class Outlook(Record, frozen=True, kw_only=True):
@@ -27,9 +28,10 @@ class Offer(Outlook, frozen=True, kw_only=True):
     size: AskedSize
     label: str  # such as "2 GPUs"
     starts_now: bool
+    must_leave_at: datetime | None = None  # when someone's booking will stop it
 
 
 class Preview(Offer, frozen=True, kw_only=True):
     possible: bool  # False: it could never start as it is, and would be refused
-    sooner: tuple[Offer, ...] = ()  # smaller requests, each of which starts sooner than the one before
+    sooner: tuple[Offer, ...] = ()  # smaller or shorter requests, each of which starts sooner than the one before
     nearest: Offer | None = None  # where it is not possible: the nearest request that is

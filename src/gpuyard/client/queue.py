@@ -46,11 +46,20 @@ class Span(Record, frozen=True, kw_only=True):
     preemptible: bool = False
 
 
+class BookedSpan(Record, frozen=True, kw_only=True):
+    booking_id: str
+    name: str
+    holder: str
+    start: datetime
+    end: datetime
+
+
 class GpuLine(Record, frozen=True, kw_only=True):
     uuid: str
     model: str | None = None
     state: str
     spans: tuple[Span, ...] = ()
+    bookings: tuple[BookedSpan, ...] = ()  # of the next seven days
 
 
 class ServerLines(Record, frozen=True, kw_only=True):

@@ -30,6 +30,7 @@ from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
+from gpuyard.hub.queue.follow_up import follow_up_the_queue
 from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
@@ -73,6 +74,7 @@ async def _tidy(hub: Hub) -> None:
 
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     serve_queue,
+    follow_up_the_queue,
     follow_the_clock,
     lead_gangs,
     keep_timetables,

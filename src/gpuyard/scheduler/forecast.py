@@ -20,6 +20,7 @@ EFFORT = 5000  # looks at a server
 OWN_BOOKINGS_TRIED = 4
 NO_LIMIT = Estimate(None, "The work that it waits for has no time limit.")
 NO_END = Estimate(None, "The end of other work would not let it start.")
+BEHIND_ANOTHER = Estimate(None, "Its room is kept for another request, and when that starts cannot be known.")
 NO_GAP = Estimate(None, "No gap between bookings is long enough for it; give it a time limit that fits into one.")
 
 
@@ -48,6 +49,7 @@ class Forecast:
             for account in accounts_of(tenant.work):
                 self._ends[account].append((tenant.likely_end, tenant.size, tenant.work.preemptible))
         self._sorted: set[Account] = set()
+        self._some_is_ending = any(tenant.likely_end <= context.now for tenant in tenants.all)
 
     def place(self, entry: Entry, held: tuple[str, ...] = ()) -> Estimate:
         """`held` names the servers that are held for it."""
@@ -56,6 +58,8 @@ class Forecast:
         at, spots, why_not = self._in_its_turn(entry, held)
         if booked := self._in_a_booking(entry, before=at):
             at, spots = booked
+        if at <= self._now and not self._some_is_ending:  # there is room, and yet the pass has not started it
+            at, why_not = UNKNOWN, BEHIND_ANOTHER
         if at == UNKNOWN:
             for server_id in held:
                 self._tracks[server_id].at = UNKNOWN

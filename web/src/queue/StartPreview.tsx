@@ -5,10 +5,12 @@ import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { hostOf } from "../containers/limits";
 import { sizeOf } from "../containers/SizeFields";
+import { typedDuration } from "../containers/typed";
 import { Status } from "../ui/Status";
 import { useDebounced } from "../ui/useDebounced";
 import { about, likelyStart } from "./outlook";
 import { type Draft, type Kind, type Offer, previewQuery } from "./queries";
+import { formatMoment } from "./times";
 import "./queue.css";
 
 type Props<Values> = {
@@ -23,9 +25,14 @@ function Verdict({ preview, later }: { preview: Schemas["Preview"]; later?: bool
   const { t } = useTranslation();
   if (preview.possible && (later || preview.starts_now))
     return (
-      <Status tone="good" icon={CheckCircleFilled}>
-        {later ? t("queue.preview.fits") : t("queue.preview.now")}
-      </Status>
+      <>
+        <Status tone="good" icon={CheckCircleFilled}>
+          {later ? t("queue.preview.fits") : t("queue.preview.now")}
+        </Status>
+        {!later && preview.must_leave_at && (
+          <p data-tone="warning">{t("queue.preview.mustLeave", { time: formatMoment(preview.must_leave_at) })}</p>
+        )}
+      </>
     );
   return (
     <>
@@ -50,7 +57,7 @@ function Offers({ title, offers }: { title: string; offers: Offer[] }) {
   const form = Form.useFormInstance();
   function take({ size }: Offer) {
     const { server_id, ...gpus } = sizeOf({ ...size, model: size.gpu_models[0] });
-    form.setFieldsValue({ ...gpus, ...hostOf(size), servers: size.servers });
+    form.setFieldsValue({ ...gpus, ...hostOf(size), servers: size.servers, time_limit: typedDuration(size.time_limit_s) });
   }
   const when = ({ starts_now, estimated_start }: Offer) =>
     starts_now ? t("queue.now") : estimated_start ? about(estimated_start) : t("queue.preview.afterWait");

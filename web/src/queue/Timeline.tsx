@@ -60,16 +60,42 @@ function Tip() {
   );
 }
 
+function tipProps(lines: string[]) {
+  function showTip({ currentTarget, nativeEvent }: SyntheticEvent) {
+    const { x, y, height } = currentTarget.getBoundingClientRect();
+    tip.set({ lines, x: nativeEvent instanceof MouseEvent ? nativeEvent.x : x, y: y + height / 2 });
+  }
+  const events = { onMouseEnter: showTip, onFocus: showTip, onMouseLeave: hideTip, onBlur: hideTip };
+  return { "aria-label": lines.join(", "), ...events };
+}
+
+/** Under the work, which hides it only while that runs there. */
+function BookedBar({ booking, stretch }: { booking: Schemas["BookedSpan"]; stretch: Stretch }) {
+  const { name, holder, start, end } = booking;
+  const left = Math.max(0, percentAt(Date.parse(start), stretch));
+  if (left >= 100) return null;
+  const width = Math.min(100, percentAt(Date.parse(end), stretch)) - left;
+  const times = t("queue.timeline.bookedTimes", { start: formatMoment(start), end: formatMoment(end) });
+  return (
+    <button
+      type="button"
+      className="work-bar booked-bar"
+      style={{ left: `${left}%`, width: `${width}%` }}
+      {...tipProps([name, t("queue.timeline.bookedFor", { holder }), times])}
+    >
+      <span className="clip">
+        <b>{name}</b> {holder}
+      </span>
+    </button>
+  );
+}
+
 function WorkBar({ box, stretch, unitPx }: { box: Box; stretch: Stretch; unitPx: number }) {
   const { span } = box;
   const left = percentAt(box.fromMs, stretch);
-  function showTip({ currentTarget, nativeEvent }: SyntheticEvent) {
-    const { x, y, height } = currentTarget.getBoundingClientRect();
-    tip.set({ lines: linesOf(span), x: nativeEvent instanceof MouseEvent ? nativeEvent.x : x, y: y + height / 2 });
-  }
   const props = {
     className: "work-bar",
-    "aria-label": linesOf(span).join(", "),
+    ...tipProps(linesOf(span)),
     "data-forecast": span.forecast,
     "data-open": span.end === null,
     style: {
@@ -78,10 +104,6 @@ function WorkBar({ box, stretch, unitPx }: { box: Box; stretch: Stretch; unitPx:
       top: box.top * unitPx,
       height: span.share * unitPx,
     },
-    onMouseEnter: showTip,
-    onFocus: showTip,
-    onMouseLeave: hideTip,
-    onBlur: hideTip,
     children: span.share * unitPx >= LABEL_PX && (
       <span className="clip">
         <b>{span.name}</b> {span.owner}
@@ -102,18 +124,22 @@ const ServerLines = memo(({ server, ...stretch }: Stretch & { server: Schemas["S
       </span>
       {server.closed && <span data-tone="warning">{server.closed}</span>}
     </header>
-    {server.gpus.map(({ uuid, state, spans }, index) => {
+    {server.gpus.map(({ uuid, state, spans, bookings }, index) => {
       const { boxes, depth } = stack(spans, stretch.fromMs, stretch.toMs);
       const height = boxes.some(({ span }) => span.share < 1) ? ROW_PX.shared : ROW_PX.whole;
+      const startsMs = [...boxes.map(({ fromMs }) => fromMs), ...bookings.map(({ start }) => Date.parse(start))];
       return (
         <div key={uuid} className="timeline-row">
           <span className="quiet" title={uuid}>
             {t("servers.gpu.numbered", { ordinal: index + 1 })}
           </span>
           <div className="timeline-track" data-state={state} style={{ height }}>
-            {boxes.every(({ fromMs }) => percentAt(fromMs, stretch) > ROOM_FOR_A_WORD_PERCENT) && (
+            {startsMs.every((ms) => percentAt(ms, stretch) > ROOM_FOR_A_WORD_PERCENT) && (
               <span className="quiet">{t(`queue.timeline.state.${state}`)}</span>
             )}
+            {bookings.map((booking) => (
+              <BookedBar key={booking.start} {...{ booking, stretch }} />
+            ))}
             {boxes.map((box) => (
               <WorkBar key={`${box.span.id}/${box.span.forecast}`} {...{ box, stretch }} unitPx={height / depth} />
             ))}
@@ -135,6 +161,9 @@ export function Legend() {
       </li>
       <li>
         <i className="work-bar" data-forecast /> {t("queue.timeline.forecast")}
+      </li>
+      <li>
+        <i className="work-bar booked-bar" /> {t("queue.timeline.booked")}
       </li>
     </ul>
   );

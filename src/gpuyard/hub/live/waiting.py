@@ -64,9 +64,14 @@ class Outlook:
     waits: Mapping[str, Wait] = field(default_factory=dict)
     estimates: Mapping[str, Estimate] = field(default_factory=dict)  # in the order of turns
     forecast: Sequence[Slot] = ()
+    kept: Collection[tuple[str, str]] = ()  # as in a Plan
+    pulls: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    stuck: Mapping[str, str] = field(default_factory=dict)  # why these cannot start as they are, and what could
 
     def fields_of(self, workload_id: str) -> dict[str, Any]:
-        return outlook_fields(self.waits.get(workload_id, JUST_QUEUED), self.estimates.get(workload_id, NOT_YET_KNOWN))
+        wait = self.waits.get(workload_id, JUST_QUEUED)
+        fields = outlook_fields(wait, self.estimates.get(workload_id, NOT_YET_KNOWN))
+        return fields | {"reason": self.stuck.get(workload_id, wait.reason)} if wait.never else fields
 
 
 def outlook_fields(wait: Wait | None, estimate: Estimate) -> dict[str, Any]:

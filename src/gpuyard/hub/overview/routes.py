@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.bookings.calendar import Calendar
 from gpuyard.hub.overview.schemas import Overview
 from gpuyard.hub.overview.survey import survey
 from gpuyard.hub.queue.dispatcher import Dispatcher
@@ -29,8 +30,8 @@ class SharedOverview:
     async def json(self) -> str:
         async with self._lock:
             if (began_s := time.monotonic()) >= self._good_until_s:
-                hub = self._hub
-                self._json = await hub.store.read(lambda db: survey(db, hub.fleet, hub.queue).model_dump_json())
+                hub, booked = self._hub, self._hub.service(Calendar).ahead
+                self._json = await hub.store.read(lambda db: survey(db, hub.fleet, hub.queue, booked).model_dump_json())
                 self._good_until_s = began_s + min(REUSE_AT_MOST_S, REUSE_FACTOR * (time.monotonic() - began_s))
             return self._json
 

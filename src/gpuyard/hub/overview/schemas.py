@@ -7,8 +7,20 @@ from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.health.troubles import Trouble
 
 # `idle` is allocated but unused. `unavailable` is a healthy GPU whose server takes no work, or a display board.
+# `held` runs nothing, but is booked now, or kept for a request that waits.
 CellState = Literal[
-    "free", "allocated", "idle", "shared", "mig", "outside", "cordoned", "unavailable", "broken", "offline", "asleep"
+    "free",
+    "held",
+    "allocated",
+    "idle",
+    "shared",
+    "mig",
+    "outside",
+    "cordoned",
+    "unavailable",
+    "broken",
+    "offline",
+    "asleep",
 ]
 
 

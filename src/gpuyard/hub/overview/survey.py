@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import get_args
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
+from gpuyard.hub.bookings.calendar import Booked
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
 from gpuyard.hub.live.fleet import Fleet
@@ -16,6 +17,7 @@ from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
+from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
 
@@ -25,9 +27,11 @@ IDLE_AFTER_S = 60
 Cells = list[tuple[GpuReading, CellState]]
 
 
-def survey(db: Session, fleet: Fleet, queue: WaitingList) -> Overview:
+def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booked]) -> Overview:
+    held = {(gpu.server_id, gpu.uuid) for each in in_sight(booked, time.time(), 0) for gpu in each.gpus}
+    held.update(queue.outlook.kept)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
-    cells = [[(gpu, _state(server, gpu)) for gpu in server.gpus] for server in servers]
+    cells = [[(gpu, _state(server, gpu, held)) for gpu in server.gpus] for server in servers]
     troubles = [trouble for server in servers for trouble in troubles_of(server)]
     holders = _holders(servers, cells)
     idle = sorted((each for server in servers for each in _idle(server)), key=lambda each: -each.idle_s)
@@ -61,7 +65,7 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList) -> Overview:
     )
 
 
-def _state(server: LiveServer, gpu: GpuReading) -> CellState:
+def _state(server: LiveServer, gpu: GpuReading, held: Collection[tuple[str, str]]) -> CellState:
     if server.power.asleep:
         return "asleep"
     if not server.online:
@@ -69,6 +73,8 @@ def _state(server: LiveServer, gpu: GpuReading) -> CellState:
     if gpu.health != "ok":
         return "broken"
     availability = server.availability(gpu)
+    if availability == "free" and (server.id, gpu.uuid) in held:
+        return "held"
     return "idle" if availability == "allocated" and _idle_s(server, gpu.uuid) >= IDLE_AFTER_S else availability
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -85,7 +86,7 @@ def _preview(situation: Situation, waiter: Waiter) -> Preview:
         )
 
     def view(offer: scheduler.Offer) -> Offer:
-        return Offer(**_fields(offer.request, wish, offer.wait, offer.estimate))
+        return Offer(**_fields(offer.request, wish, offer.wait, offer.estimate, offer.leaves_at))
 
     tries = min(scheduler.MOST_TRIES, max(1, MOST_REQUESTS_PLANNED // len(situation.queue)))
     found = scheduler.offers(servers, queue, request, context, tries)
@@ -95,13 +96,17 @@ def _preview(situation: Situation, waiter: Waiter) -> Preview:
         at_home = replace(cut, home_server_id=request.home_server_id)
         nearest = view(worded(scheduler.offers(servers, queue, at_home, context, 0).asked))
     return Preview(
-        **_fields(request, wish, asked.wait, asked.estimate),
+        **_fields(request, wish, asked.wait, asked.estimate, asked.leaves_at),
         possible=possible,
         sooner=[view(worded(each)) for each in found.sooner],
         nearest=nearest,
     )
 
 
-def _fields(size: Request | Wish, asked: Wish, wait: Wait | None, estimate: Estimate) -> dict[str, Any]:
+def _fields(
+    size: Request | Wish, asked: Wish, wait: Wait | None, estimate: Estimate, leaves_at: float | None = None
+) -> dict[str, Any]:
     own = {"size": AskedSize.model_validate(size), "label": label_of(size, asked), "starts_now": wait is None}
-    return outlook_fields(wait, estimate) | own
+    return (
+        outlook_fields(wait, estimate) | own | {"must_leave_at": leaves_at and datetime.fromtimestamp(leaves_at, UTC)}
+    )

@@ -40,6 +40,7 @@ class AskedSize(Answer):
     mig_profile: str | None
     cpus: float | None
     memory_mib: int | None
+    time_limit_s: int | None
 
 
 class Outlook(Answer):
@@ -53,11 +54,14 @@ class Offer(Outlook):
     size: AskedSize = Field(description="To take the offer, put these into the request.")
     label: str = Field(examples=["2 GPUs"])
     starts_now: bool
+    must_leave_at: datetime | None = Field(description="Where it starts now: when someone's booking will stop it.")
 
 
 class Preview(Offer):
     possible: bool = Field(description="False where it could never start as it is, and would be refused.")
-    sooner: list[Offer] = Field(description="Smaller requests, each of which starts sooner than the one before.")
+    sooner: list[Offer] = Field(
+        description="Smaller or shorter requests, each of which starts sooner than the one before."
+    )
     nearest: Offer | None = Field(description="Where it is not possible: the nearest request that is.")
 
 
@@ -101,11 +105,24 @@ class Span(Work):
     preemptible: bool
 
 
+class BookedSpan(Answer):
+    """While it lasts, the GPU is for its holder's work alone."""
+
+    booking_id: str
+    name: str
+    holder: str = Field(description="A username, or a project's name.")
+    start: datetime
+    end: datetime
+
+
 class GpuLine(Answer):
     uuid: str
     model: str | None
-    state: Literal["free", "allocated", "shared", "mig", "outside", "cordoned", "unavailable"]
+    state: Literal["free", "held", "allocated", "shared", "mig", "outside", "cordoned", "unavailable"] = Field(
+        description="`held`: nothing runs on it, but it is kept for a request that waits."
+    )
     spans: list[Span]
+    bookings: list[BookedSpan] = Field(description="Those of the next seven days.")
 
 
 class ServerLines(Answer):

@@ -8,10 +8,12 @@ from typing import Generic, TypeVar
 
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.bookings.calendar import Calendar
 from gpuyard.hub.homes.placing import Placing
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
 from gpuyard.hub.power.sleepers import Sleeper, sleepers_among
+from gpuyard.hub.queue.booked import booking_of, in_sight
 from gpuyard.hub.queue.experience import Experience
 from gpuyard.hub.queue.requests import Needs, read_needs, request_of, running_of, with_gangs_joined
 from gpuyard.hub.quotas.policy import read_policy
@@ -40,7 +42,7 @@ class Situation:
 
         def gist(of: Situation) -> tuple[object, ...]:
             stopping = [(work.id, work.stopping) for work in of.context.running]
-            return of.servers, of.sleepers, of.queue, of.held, of.context.policy, stopping
+            return of.servers, of.sleepers, of.queue, of.held, of.context.policy, of.context.bookings, stopping
 
         return gist(self) == gist(other)
 
@@ -66,6 +68,7 @@ class Situations:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._experience = Experience(hub.store)
+        self.calendar = hub.service(Calendar)
         self._lock = threading.Lock()
         self._requests: _Memo[Request] = _Memo()
         self._running: _Memo[Running] = _Memo()
@@ -136,4 +139,5 @@ class Situations:
         now = time.time()
         policy = self._policy = self._policy or read_policy(db)
         usage = recent_use(db, members, now, policy.half_life_s)
-        return Context(now, with_gangs_joined(members), policy, usage, self._experience.mix)
+        bookings = list(map(booking_of, in_sight(self.calendar.ahead, now)))
+        return Context(now, with_gangs_joined(members), policy, usage, self._experience.mix, bookings)

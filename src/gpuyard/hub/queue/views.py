@@ -11,15 +11,18 @@ from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.live import waiting
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.projects.tables import Project
-from gpuyard.hub.queue.schemas import AskedSize, GpuLine, Queue, ServerLines, Span, Standing, Waiter, Wanted
+from gpuyard.hub.queue.booked import in_sight
+from gpuyard.hub.queue.schemas import AskedSize, BookedSpan, GpuLine, Queue, ServerLines, Span, Standing, Waiter, Wanted
 from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.queue.wording import label_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
+from gpuyard.scheduler.bookings import can_be_stopped, is_for
 from gpuyard.scheduler.fairness import size_of
-from gpuyard.scheduler.model import WHOLE, Server, Slot
+from gpuyard.scheduler.model import WHOLE, Booking, Server, Slot
 
 MOST_STANDINGS = 200
+TIMELINE_S = 7 * 86400
 LEAST_RECENT_USE = 10  # thousandths; with less, someone who neither holds nor waits is left out
 
 
@@ -31,6 +34,11 @@ class QueueView:
         self._outlook, self._waiters = hub.queue.outlook, hub.queue.in_turn()
         self._fleet, self._context = situations.running()
         self._running = {work.id: work for work in self._context.running}
+        self._booked = list(in_sight(situations.calendar.ahead, self._context.now, TIMELINE_S))
+        self._bookings_on: defaultdict[tuple[str, str], list[Booking]] = defaultdict(list)
+        for booking in self._context.bookings:
+            for gpu in booking.gpus:
+                self._bookings_on[gpu].append(booking)
         self._users, self._projects = hub.store.read_here(
             lambda db: [dict(db.execute(names).all()) for names in _NAMES]
         )
@@ -93,29 +101,47 @@ class QueueView:
         for server, holdings in fleet:
             for holding in holdings:
                 for uuid in holding.gpu_uuids:
-                    spans[server.id, uuid].append(self._held(holding))
+                    spans[server.id, uuid].append(self._held(server.id, holding))
         shown, waiters = {server.id for server, _ in fleet}, {waiter.id: waiter for waiter in self._waiters}
         for slot in sorted(self._outlook.forecast, key=lambda slot: slot.start):
             if slot.server_id in shown and slot.request_id in waiters:
                 for uuid in slot.gpu_uuids:
                     spans[slot.server_id, uuid].append(self._foreseen(slot, waiters[slot.request_id]))
+        booked: defaultdict[tuple[str, str], list[BookedSpan]] = defaultdict(list)
+        for each in self._booked:
+            names = {"booking_id": each.booking_id, "name": each.name, "holder": each.holder}
+            for gpu in each.gpus:
+                if gpu.server_id in shown:
+                    booked[gpu.server_id, gpu.uuid].append(BookedSpan(**names, start=each.holds_from, end=each.ends_at))
+        kept = self._outlook.kept
         return [
             ServerLines(
                 id=server.id,
                 name=server.name,
                 closed=server.closed,
                 gpus=[
-                    GpuLine(uuid=gpu.uuid, model=gpu.model, state=gpu.availability, spans=spans[server.id, gpu.uuid])
+                    GpuLine(
+                        uuid=gpu.uuid,
+                        model=gpu.model,
+                        state="held"
+                        if gpu.availability == "free" and (server.id, gpu.uuid) in kept
+                        else gpu.availability,
+                        spans=spans[server.id, gpu.uuid],
+                        bookings=booked[server.id, gpu.uuid],
+                    )
                     for gpu in server.gpus
                 ],
             )
             for server, _ in fleet
         ]
 
-    def _held(self, holding: Holding) -> Span:
+    def _held(self, server_id: str, holding: Holding) -> Span:
         work, now = self._running[holding.work_id], self._context.now
         ends = [max(work.ends_by, now)] if work.ends_by else []
         ends += [work.expected_end] if work.expected_end and work.expected_end >= now else []
+        if can_be_stopped(work):
+            bookings = (booking for uuid in holding.gpu_uuids for booking in self._bookings_on[server_id, uuid])
+            ends += [max(booking.start, now) for booking in bookings if not is_for(booking, work)]
         return Span(
             **self._work(holding.workload_id, holding.task_id, holding.name, holding.owner_id),
             forecast=False,

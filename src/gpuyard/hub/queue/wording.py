@@ -1,9 +1,10 @@
 from gpuyard.hub.workloads.tables import Wish
 from gpuyard.scheduler.model import Request
+from gpuyard.shared.quantities import span_text
 
 
 def label_of(size: Request | Wish, asked: Wish | None = None) -> str:
-    """Such as "2 GPUs". Given what was asked for, it names the models, CPUs and memory only where they differ."""
+    """Such as "2 GPUs". Given what was asked for, it names the models, CPUs, memory and time only where they differ."""
     if size.mig_profile:
         label = f"a {size.mig_profile} MIG instance"
     elif size.gpu_share:
@@ -20,6 +21,8 @@ def label_of(size: Request | Wish, asked: Wish | None = None) -> str:
     if asked and size.memory_mib and size.memory_mib != asked.memory_mib:
         host.append(f"{_gib(size.memory_mib)} of memory")
     label += f" with {' and '.join(host)}" if host else ""
+    if asked and size.time_limit_s and size.time_limit_s != asked.time_limit_s:
+        label += f" for {span_text(size.time_limit_s)}"
     if size.servers > 1:
         return f"{label} on each of {size.servers} servers"
     return f"{label} on one server" if asked and asked.servers > 1 else label

@@ -34,6 +34,11 @@ const hollow: Shape = (pen, size, line) => {
 /** Each state has a shape of its own, so that the map reads the same without colour. */
 const SHAPES: Record<CellState, Shape> = {
   free: hollow,
+  held(pen, size, line) {
+    hollow(pen, size, line);
+    const margin = Math.max(line + 1, Math.round(size / 3));
+    pen.fillRect(margin, margin, Math.max(1, size - 2 * margin), Math.max(1, size - 2 * margin));
+  },
   allocated: solid,
   idle(pen, size, line) {
     hollow(pen, size, line);
@@ -87,6 +92,7 @@ function colourOf(state: CellState, token: GlobalToken) {
   const colours: Partial<Record<CellState, string>> = {
     free: token.colorSuccessText,
     allocated: token.colorPrimary,
+    held: token.colorPrimary,
     shared: token.colorPrimary,
     idle: token.colorWarningText,
     mig: token.purple7,

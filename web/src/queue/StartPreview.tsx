@@ -57,7 +57,12 @@ function Offers({ title, offers }: { title: string; offers: Offer[] }) {
   const form = Form.useFormInstance();
   function take({ size }: Offer) {
     const { server_id, ...gpus } = sizeOf({ ...size, model: size.gpu_models[0] });
-    form.setFieldsValue({ ...gpus, ...hostOf(size), servers: size.servers, time_limit: typedDuration(size.time_limit_s) });
+    form.setFieldsValue({
+      ...gpus,
+      ...hostOf(size),
+      servers: size.servers,
+      time_limit: typedDuration(size.time_limit_s),
+    });
   }
   const when = ({ starts_now, estimated_start }: Offer) =>
     starts_now ? t("queue.now") : estimated_start ? about(estimated_start) : t("queue.preview.afterWait");

@@ -76,8 +76,8 @@ def install_lab_programs():
     missing = [names for program, names in LAB_PROGRAMS.items() if not shutil.which(program, path=ENV["PATH"])]
     if missing:
         apt_install(*" ".join(missing).split())
-    elif not (ROOT / ".cache/lab/docker").exists():
-        run("apt-get", "update", "-qq")  # the tests download Docker's packages
+    elif not all((ROOT / ".cache/lab" / name).exists() for name in ("docker", "slapd")):
+        run("apt-get", "update", "-qq")  # the tests download their packages
 
 
 def make_venv():

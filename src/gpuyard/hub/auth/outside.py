@@ -110,7 +110,7 @@ def _follow_role(db: Session, settings: Provider, user: User, rules: list[GroupR
     role = role_from(rules)
     if role is None and user.role != user.group_role:
         return True
-    role = role or settings.default_role or ("member" if rules else None)
+    role = role or settings.default_role or ("member" if rules or user.added_by_id else None)
     other_admins = select(User.id).where(User.role == "admin", ~User.disabled, User.id != user.id)
     if user.role == "admin" and not db.scalar(other_admins.limit(1)):
         return role is not None

@@ -177,7 +177,7 @@ class OidcSettings(Provider):
     address = ("issuer", "ca", "client_id")
     account = "client_id"
 
-    issuer: Annotated[Line, AfterValidator(_address), AfterValidator(_issuer)] = Field(
+    issuer: Annotated[Line, AfterValidator(_issuer), AfterValidator(_address)] = Field(
         default="", description="The provider's address, without /.well-known/openid-configuration."
     )
     client_id: Line = Field(default="", description="The name under which gpuyard is registered with the provider.")

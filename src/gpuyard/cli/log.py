@@ -1,28 +1,73 @@
 """`gpuyard log`."""
 
+import json
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Unpack
+
 import click
 
+from gpuyard.cli.export_file import export_file
 from gpuyard.cli.options import hub, json_option
-from gpuyard.cli.output import moment, print_json, print_table, state
+from gpuyard.cli.output import moment, print_json, print_table, say, state
+from gpuyard.client.log import LogFilters
+from gpuyard.shared.quantities import span_s
+
+
+def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text.strip()).astimezone()
+    with suppress(ValueError, OverflowError):
+        if ":" not in text:  # 9:00:00 could be this morning, or nine hours ago
+            return datetime.now(UTC) - timedelta(seconds=span_s(text))
+    raise click.BadParameter('give a day or a time, such as 2027-01-05 or "2027-01-05 09:00", or an age, such as 2h.')
 
 
 @click.command()
+@click.argument("words", nargs=-1)
+@click.option("--since", callback=_time, metavar="TIME", help='Such as "2027-01-05 09:00", or 2h for so long ago.')
+@click.option("--until", callback=_time, metavar="TIME", help="Entries before this time.")
+@click.option("--person", metavar="USER", help="What they did, and what befell their work.")
+@click.option("--server", metavar="SERVER", help="About it, and about the work on it.")
+@click.option("--kind", metavar="KIND", help="An action, such as task.failed, or all of task.")
+@click.option("--source", type=click.Choice(["people", "system"]), help="Actions, or what happened by itself.")
+@click.option("--outcome", type=click.Choice(["ok", "refused", "failed"], case_sensitive=False))
+@click.option("--about", metavar="ID", help="The history of anything with an id, or of an image.")
 @click.option("--limit", "-n", type=click.IntRange(1, 1_000_000), default=50, show_default=True, metavar="N")
+@click.option("--follow", "-f", is_flag=True, help="Oldest first, and go on with each new entry.")
+@click.option("--export", metavar="FILE", help="Write all that match as CSV, or with --json as JSON lines.")
 @json_option
-def log(limit: int, as_json: bool) -> None:
-    """Show who did what, newest first. Admins see everyone's entries, and others their own.
+def log(
+    words: tuple[str, ...], limit: int, follow: bool, export: str | None, as_json: bool, **filters: Unpack[LogFilters]
+) -> None:
+    """Show who did what, newest first, or search for WORDS. Admins see everyone's entries, and others their own.
 
     \b
     Examples:
-      gpuyard log
-      gpuyard log -n 1000 | grep refused
+      gpuyard log --server gpu-01 --since 2h
+      gpuyard log --outcome refused --follow
+      gpuyard log out of memory --export oom.csv
     """
-    entries = hub().log.entries(limit)
-    if as_json:
-        print_json(entries)
-        return
-    print_table(
-        ["TIME", "ACTOR", "ACTION", "TARGET", "OUTCOME", "DETAIL"],
-        [[moment(e.at), e.actor, e.action, e.target, state(e.outcome), e.detail or ""] for e in entries],
-        empty="The log is empty.",
-    )
+    api, filters["search"] = hub().log, " ".join(words) or None
+    if export and follow:
+        raise click.UsageError("--export ends and --follow does not; give one of them.")
+    if export:
+        with export_file(export) as file:
+            api.export(file, "jsonl" if as_json or export.endswith(".jsonl") else "csv", **filters)
+    elif follow:
+        for e in api.follow(limit, **filters):
+            parts = (moment(e.at), e.actor, e.action, e.target, e.outcome, e.detail)
+            say(json.dumps(e.raw) if as_json else "  ".join(filter(None, parts)))
+    elif as_json:
+        print_json(api.entries(limit, **filters))
+    else:
+        print_table(
+            ["TIME", "ACTOR", "ACTION", "TARGET", "OUTCOME", "DETAIL"],
+            [
+                [moment(e.at), e.actor, e.action, e.target, state(e.outcome), e.detail or ""]
+                for e in api.entries(limit, **filters)
+            ],
+            empty="No entry matches." if any(filters.values()) else "The log is empty.",
+        )

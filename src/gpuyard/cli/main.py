@@ -57,7 +57,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),
         "history": ("history", "Show use, memory, temperature and power over time."),
         "alerts": ("alerts", "List alerts, and choose where they are sent."),
-        "log": ("log", "Show who did what."),
+        "log": ("log", "Show, search, follow and export who did what."),
+        "usage": ("usage", "Show GPU-hours, kWh and cost by person, project, class or server."),
     },
 }
 MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}

@@ -50,6 +50,7 @@ from gpuyard.client.previews import Offer, Preview
 from gpuyard.client.projects import Project
 from gpuyard.client.queue import GpuLine, QueueState, ServerLines, Span, Standing, Waiter
 from gpuyard.client.registries import Registry
+from gpuyard.client.reports import UsageDay, UsageFigures, UsageReport, UsageRow
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
 from gpuyard.client.rosters import RosterColumn, RosterImported, RosterPerson, RosterProblem
 from gpuyard.client.schedules import Schedule
@@ -189,6 +190,10 @@ __all__ = [
     "Unreachable",
     "UntrustedCertificate",
     "Usage",
+    "UsageDay",
+    "UsageFigures",
+    "UsageReport",
+    "UsageRow",
     "Used",
     "User",
     "WaitTimedOut",

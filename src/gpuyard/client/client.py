@@ -26,6 +26,7 @@ from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.queue import Queue
 from gpuyard.client.registries import Registries
+from gpuyard.client.reports import Reports
 from gpuyard.client.results import Results
 from gpuyard.client.schedules import Schedules
 from gpuyard.client.servers import Servers
@@ -97,7 +98,8 @@ class Client:
         self.sign_in = SignIn(connection, self.users)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)
-        self.log = Log(connection)
+        self.log = Log(connection, self.servers)
+        self.reports = Reports(connection, self.servers, self.projects)
         self.history = History(connection, self.servers)
         self.alerts = Alerts(connection)
         self.alert_channels = AlertChannels(connection)

@@ -4,7 +4,8 @@ import ssl
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from contextlib import closing
+from typing import Any, BinaryIO, TypeVar
 
 import httpx
 import msgspec
@@ -74,6 +75,13 @@ class Connection:
             if (cursor := page.next) is None:
                 return
 
+    def download(self, path: str, query: Mapping[str, Filter], file: BinaryIO) -> None:
+        with closing(self.request("GET", path, query=query, stream=True)) as answer:
+            try:
+                file.writelines(answer.iter_bytes())
+            except httpx.RequestError as error:
+                raise Unreachable(f"The download from {self.settings.url} broke off; try it again.") from error
+
     def parse(self, kind: type[R], answer: httpx.Response) -> R:
         return self.convert(kind, self.json(answer))
 
@@ -102,6 +110,7 @@ class Connection:
         anonymous: bool = False,
         timeout_s: float = 0,
         file: bytes | None = None,
+        stream: bool = False,
     ) -> httpx.Response:
         """A None in `body` or `query` is left out. `timeout_s` can only lengthen the client's own."""
         body = body and {name: None if value is NULL else value for name, value in body.items() if value is not None}
@@ -128,17 +137,17 @@ class Connection:
         except ValueError as error:
             raise BadSettings(f"The request holds a value that cannot be sent ({error}).") from error
         try:
-            answer = self._send(request, repeatable=method == "GET" or idempotency_key is not None)
+            answer = self._send(request, repeatable=method == "GET" or idempotency_key is not None, stream=stream)
         except httpx.RequestError as error:
             raise self._unreachable(error) from error
         if not answer.is_success:
             raise self._refusal(answer)
         return answer
 
-    def _send(self, request: httpx.Request, repeatable: bool) -> httpx.Response:
+    def _send(self, request: httpx.Request, repeatable: bool, stream: bool) -> httpx.Response:
         for pause_s in _RETRY_PAUSES_S:
             try:
-                answer = self._http.send(request)
+                answer = self._send_once(request, stream)
                 if not (repeatable and answer.status_code in _PROXY_STATUSES):
                     return answer
             except httpx.TransportError as error:
@@ -146,7 +155,13 @@ class Connection:
                 if _tls_error(error) or not (repeatable or never_sent):
                     raise
             time.sleep(pause_s)
-        return self._http.send(request)
+        return self._send_once(request, stream)
+
+    def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        answer = self._http.send(request, stream=stream)
+        if not answer.is_success:
+            answer.read()
+        return answer
 
     def _refusal(self, answer: httpx.Response) -> HubError | Unreachable:
         try:

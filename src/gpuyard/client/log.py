@@ -1,10 +1,16 @@
 """The hub's log of who did what."""
 
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
+from typing import BinaryIO, Literal, TypedDict, Unpack
 
-from gpuyard.client.connection import PAGE_SIZE, Connection, Record
+from gpuyard.client.connection import PAGE_SIZE, Connection, Filter, Record
+from gpuyard.client.lookup import may_be_id
+from gpuyard.client.servers import Server, Servers
+
+_FOLLOW_EVERY_S = 1.0
 
 
 class LogEntry(Record, frozen=True, kw_only=True):
@@ -16,14 +22,68 @@ class LogEntry(Record, frozen=True, kw_only=True):
     target: str | None = None
     target_kind: str | None = None
     target_id: str | None = None
+    server: str | None = None  # where its container or task was
+    server_id: str | None = None
     detail: str | None = None
     address: str | None = None
 
 
-class Log:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+class LogFilters(TypedDict, total=False):
+    """An entry meets all that are given. A time with no zone is local."""
 
-    def entries(self, limit: int | None = None) -> Iterator[LogEntry]:
-        """Newest first, fetched as they are read. Admins see everyone's, and others their own."""
-        return islice(self._connection.pages(LogEntry, "/log", limit or PAGE_SIZE), limit)
+    since: datetime | None
+    until: datetime | None
+    person: str | None  # a username: what they did, and what befell their work
+    server: Server | str | None
+    kind: str | None  # an action, such as task.failed, or all of task
+    source: str | None  # people or system
+    outcome: str | None
+    about: str | None  # the id of anything, or the name of an image
+    search: str | None
+
+
+class Log:
+    """Admins see everyone's entries, and others their own."""
+
+    def __init__(self, connection: Connection, servers: Servers) -> None:
+        self._connection = connection
+        self._servers = servers
+
+    def entries(self, limit: int | None = None, **filters: Unpack[LogFilters]) -> Iterator[LogEntry]:
+        """Newest first, fetched as they are read."""
+        return self._entries(limit, self._query(filters))
+
+    def follow(self, last: int = 0, **filters: Unpack[LogFilters]) -> Iterator[LogEntry]:
+        """Oldest first: the `last` so many, and then each new one as it is written, without end."""
+        query = self._query(filters)
+        newest = list(self._entries(max(last, 1), query))
+        return self._follow(newest[:last], newest[0].id if newest else 0, query)
+
+    def export(self, file: BinaryIO, format: Literal["csv", "jsonl"] = "csv", **filters: Unpack[LogFilters]) -> None:
+        """Every entry that meets the filters, written as it arrives."""
+        self._connection.download("/log/export", {"format": format, **self._query(filters)}, file)
+
+    def _entries(self, limit: int | None, query: dict[str, Filter]) -> Iterator[LogEntry]:
+        return islice(self._connection.pages(LogEntry, "/log", limit or PAGE_SIZE, **query), limit)
+
+    def _follow(self, new: list[LogEntry], after: int, query: dict[str, Filter]) -> Iterator[LogEntry]:
+        while True:
+            yield from reversed(new)
+            time.sleep(_FOLLOW_EVERY_S)
+            if new := list(self._entries(None, query | {"after": after})):
+                after = new[0].id
+
+    def _query(self, filters: LogFilters) -> dict[str, Filter]:
+        if unknown := filters.keys() - LogFilters.__annotations__.keys():
+            raise TypeError(f"The log has no filter {min(unknown)}.")
+        since, until = filters.get("since"), filters.get("until")
+        return {name: value for name, value in filters.items() if isinstance(value, str) and name != "server"} | {
+            "since": since.astimezone().isoformat() if since else None,
+            "until": until.astimezone().isoformat() if until else None,
+            "server_id": past_or_present_id(self._servers, filters.get("server")),
+        }
+
+
+def past_or_present_id(servers: Servers, server: Server | str | None) -> str | None:
+    """The log and the reports still know a deleted server by its id."""
+    return server if server is None or (isinstance(server, str) and may_be_id(server)) else servers.id_of(server)

@@ -37,6 +37,7 @@ from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.queue import routes as queue
 from gpuyard.hub.registries import routes as registries
+from gpuyard.hub.reports import routes as reports
 from gpuyard.hub.results import log_routes as task_logs
 from gpuyard.hub.results import output_routes as outputs
 from gpuyard.hub.rosters import routes as rosters
@@ -94,6 +95,7 @@ FEATURES = (
     folders,
     notices,
     log,
+    reports,
     live,
     history,
     alerts,

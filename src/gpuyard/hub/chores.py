@@ -25,12 +25,14 @@ from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
+from gpuyard.hub.log.upkeep import index_log, trim_log
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
 from gpuyard.hub.queue.follow_up import follow_up_the_queue
+from gpuyard.hub.reports.meter import meter_usage, trim_usage
 from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
@@ -88,6 +90,10 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     keep_network_rules,
     _tidy,
     record_history,
+    index_log,
+    trim_log,
+    meter_usage,
+    trim_usage,
     switch_servers,
     follow_demand,
     keep_bookings,

@@ -84,6 +84,7 @@ _USERS = {
         _Work("scratch", "a5000-01", 1, PYTORCH, "sleep infinity"),
     ],
 }
+_PRICES = {"gpu_hour": 0.3, "gpu_hour_by_model": {"A100": 1.2, "H100": 2.4, "H200": 3}, "kwh": 0.2}
 _SHARED_AS = {"segmenter": "segmenter:v1"}  # the containers that are saved as own images
 # It is asked for last. It waits for outside work too, so no free GPU is kept from a visitor for it.
 _WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 8, PYTORCH, "torchrun --nproc-per-node 8 tune.py")
@@ -101,6 +102,8 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     # The client blocks, and the servers that it waits for run on this loop.
     await _until_online(admin, set(fleet.server_ids.values()))
     known = {user.username for user in await asyncio.to_thread(admin.users.list)}
+    for key, price in _PRICES.items() if len(known) == 1 else ():
+        await asyncio.to_thread(admin.settings.set, f"prices.{key}", price)
     for shared in fleet.shared_paths if len(known) == 1 else ():
         (shared / "datasets").mkdir(exist_ok=True)
         await asyncio.to_thread(admin.folders.create, "datasets", str(shared / "datasets"))

@@ -479,6 +479,27 @@ export interface paths {
         patch: operations["change_bookings_settings"];
         trace?: never;
     };
+    "/api/v1/settings/power": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Power Settings */
+        get: operations["get_power_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Power Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_power_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/idle": {
         parameters: {
             query?: never;
@@ -666,6 +687,48 @@ export interface paths {
          * @description A field that is left out stays as it is.
          */
         patch: operations["change_task_files_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Log Settings */
+        get: operations["get_log_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Log Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_log_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/prices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Prices Settings */
+        get: operations["get_prices_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Prices Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_prices_settings"];
         trace?: never;
     };
     "/api/v1/settings/sign-in": {
@@ -1586,6 +1649,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/power-savings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Savings
+         * @description For each server: whether it sleeps or why not, and what its sleeps saved in the last `days`.
+         */
+        get: operations["list_savings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/containers": {
         parameters: {
             query?: never;
@@ -2451,6 +2534,310 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/classes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Classes
+         * @description Those that you attend or teach. An admin's list holds all.
+         */
+        get: operations["list_classes"];
+        put?: never;
+        /**
+         * Create Class
+         * @description With a project of the same name, and a booking for each lesson. If one is refused, nothing is made.
+         */
+        post: operations["create_class"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Class */
+        get: operations["get_class"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Class
+         * @description With its project, bookings, hand-outs and collections. Students keep their containers and their files.
+         */
+        delete: operations["delete_class"];
+        options?: never;
+        head?: never;
+        /**
+         * Change Class
+         * @description Its students and teachers are changed as its project's members and managers.
+         */
+        patch: operations["change_class"];
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/lessons": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Lessons */
+        get: operations["list_lessons"];
+        put?: never;
+        /** Add Lesson */
+        post: operations["add_lesson"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/lessons/{lesson_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove Lessons
+         * @description A weekly one is removed from every week.
+         */
+        delete: operations["remove_lessons"];
+        options?: never;
+        head?: never;
+        /**
+         * Skip Lesson
+         * @description Gives up this one week, or books it again.
+         */
+        patch: operations["skip_lesson"];
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/readiness": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Check Class
+         * @description The scheduler's word on the next lesson, as things stand now.
+         */
+        get: operations["check_class"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/students": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Students
+         * @description The board. A notebook is opened as any container's port is.
+         */
+        get: operations["list_students"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/start": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start Own Notebook
+         * @description A student's own, in a lesson or between two.
+         */
+        post: operations["start_own_notebook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/restart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Restart Notebooks */
+        post: operations["restart_notebooks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/extend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Extend Notebooks
+         * @description Outside a lesson, it starts them for so long. It books nothing, so another's booking can cut it short.
+         */
+        post: operations["extend_notebooks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Stop Notebooks */
+        post: operations["stop_notebooks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/handouts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Handouts */
+        get: operations["list_handouts"];
+        put?: never;
+        /**
+         * Hand Out
+         * @description A ticket for a WebSocket that takes the files. Once all are there, they go to each student's class folder.
+         */
+        post: operations["hand_out"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/handouts/{handout_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Withdraw Handout
+         * @description Those who have it keep it.
+         */
+        delete: operations["withdraw_handout"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/collections": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Collections */
+        get: operations["list_collections"];
+        put?: never;
+        /**
+         * Add Collection
+         * @description At its deadline, each student's class folder is copied to the hub.
+         */
+        post: operations["add_collection"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/collections/{collection_id}/download": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Download Collection
+         * @description A ticket for a GET of the zip.
+         */
+        post: operations["download_collection"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/classes/{id}/collections/{collection_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete Collection */
+        delete: operations["delete_collection"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/containers/{id}/ports": {
         parameters: {
             query?: never;
@@ -2730,6 +3117,86 @@ export interface paths {
          * @description Newest first. An admin reads all of it; others read what they did and what befell their own work.
          */
         get: operations["list_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/log/actions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Log Actions
+         * @description Those that have been logged, for the filter `kind`.
+         */
+        get: operations["list_log_actions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/log/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Log
+         * @description Every entry that meets the filters, newest first.
+         */
+        get: operations["export_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Usage Report
+         * @description An admin gets everyone's use. Others get their own, and that of the projects that they manage.
+         */
+        get: operations["get_usage_report"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/usage/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Usage
+         * @description The report's rows as CSV. What is unknown is an empty cell.
+         */
+        get: operations["export_usage"];
         put?: never;
         post?: never;
         delete?: never;
@@ -3497,6 +3964,77 @@ export interface components {
              */
             drills: components["schemas"]["Drill"][] | null;
         };
+        /** Class */
+        Class: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Project Id */
+            project_id: string;
+            /** Teachers */
+            teachers: string[];
+            /** Template Id */
+            template_id: string;
+            /**
+             * Template Name
+             * @description Null once the template is deleted.
+             */
+            template_name: string | null;
+            /** Students Per Gpu */
+            students_per_gpu: number;
+            /** Lead Minutes */
+            lead_minutes: number;
+            /**
+             * Folder
+             * @description In each student's home.
+             */
+            folder: string;
+            /** Student Count */
+            student_count: number;
+            /** Gpus Needed */
+            gpus_needed: number;
+            /** @description The one under way, or else the next. */
+            lesson: components["schemas"]["Lesson"] | null;
+            /** You Teach */
+            you_teach: boolean;
+            /** @description Your own, if you are a student of it. */
+            notebook: components["schemas"]["Notebook"] | null;
+        };
+        /** ClassChange */
+        ClassChange: {
+            /** Name */
+            name?: string | null;
+            /**
+             * Template Id
+             * @description Each container is replaced at its next start.
+             */
+            template_id?: string | null;
+            /** Students Per Gpu */
+            students_per_gpu?: number | null;
+            /**
+             * Gpus
+             * @description Book so many for the lessons that have not begun.
+             */
+            gpus?: number | null;
+        };
+        /** ClassFinding */
+        ClassFinding: {
+            /** Code */
+            code: string;
+            /**
+             * Level
+             * @enum {string}
+             */
+            level: "fault" | "warning";
+            /**
+             * Detail
+             * @description What is wrong, and what to change.
+             */
+            detail: string;
+            /** Usernames */
+            usernames: string[];
+        };
         /** CodeOffer */
         CodeOffer: {
             /** Id */
@@ -3529,6 +4067,28 @@ export interface components {
              * @description Where they sign in.
              */
             url: string;
+        };
+        /** Collection */
+        Collection: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /**
+             * Due At
+             * Format: date-time
+             */
+            due_at: string;
+            /**
+             * State
+             * @description `partial` can be downloaded, while homes that were out of reach are still tried.
+             * @enum {string}
+             */
+            state: "scheduled" | "collecting" | "partial" | "done";
+            /** Size Bytes */
+            size_bytes: number;
+            /** Submissions */
+            submissions: components["schemas"]["Submission"][];
         };
         /** Container */
         Container: {
@@ -3686,6 +4246,96 @@ export interface components {
         DeletedImage: {
             /** Servers */
             servers: components["schemas"]["DeletedCopy"][];
+        };
+        /** DemandSettings */
+        "DemandSettings-Input": {
+            /**
+             * Follows Demand
+             * @description Switch idle servers off, and wake them for the queue or a booking.
+             * @default false
+             */
+            follows_demand?: boolean;
+            /**
+             * Idle Minutes
+             * @description Switch a server off after this long idle.
+             * @default 30
+             */
+            idle_minutes?: number;
+            /**
+             * Sleeps A Day
+             * @description One server is switched off at most this often.
+             * @default 4
+             */
+            sleeps_a_day?: number;
+            /**
+             * Wake Minutes
+             * @description A server that is not online this long after its wake has failed.
+             * @default 15
+             */
+            wake_minutes?: number;
+            /**
+             * Busy Cpu Percent
+             * @description A server with more CPU use is not idle.
+             * @default 10
+             */
+            busy_cpu_percent?: number;
+            /**
+             * Always On
+             * @description The names of servers that are never switched off.
+             * @default []
+             */
+            always_on?: string[];
+            /**
+             * Ignored Containers
+             * @description The names of containers from outside gpuyard that keep no server on, such as monitors.
+             * @default []
+             */
+            ignored_containers?: string[];
+        };
+        /** DemandSettings */
+        "DemandSettings-Output": {
+            /**
+             * Follows Demand
+             * @description Switch idle servers off, and wake them for the queue or a booking.
+             * @default false
+             */
+            follows_demand: boolean;
+            /**
+             * Idle Minutes
+             * @description Switch a server off after this long idle.
+             * @default 30
+             */
+            idle_minutes: number;
+            /**
+             * Sleeps A Day
+             * @description One server is switched off at most this often.
+             * @default 4
+             */
+            sleeps_a_day: number;
+            /**
+             * Wake Minutes
+             * @description A server that is not online this long after its wake has failed.
+             * @default 15
+             */
+            wake_minutes: number;
+            /**
+             * Busy Cpu Percent
+             * @description A server with more CPU use is not idle.
+             * @default 10
+             */
+            busy_cpu_percent: number;
+            /**
+             * Always On
+             * @description The names of servers that are never switched off.
+             * @default []
+             */
+            always_on: string[];
+            /**
+             * Ignored Containers
+             * @description The names of containers from outside gpuyard that keep no server on, such as monitors.
+             * @default []
+             */
+            ignored_containers: string[];
         };
         /** Disk */
         Disk: {
@@ -3860,6 +4510,19 @@ export interface components {
              * @default true
              */
             active?: boolean;
+        };
+        /** Extension */
+        Extension: {
+            /**
+             * Usernames
+             * @description By default, every student.
+             */
+            usernames?: string[] | null;
+            /**
+             * Minutes
+             * @default 30
+             */
+            minutes?: number;
         };
         /** Fault */
         Fault: {
@@ -4149,6 +4812,29 @@ export interface components {
              * @default false
              */
             manages?: boolean;
+        };
+        /** Handout */
+        Handout: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** File Count */
+            file_count: number;
+            /** Size Bytes */
+            size_bytes: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Student Count */
+            student_count: number;
+            /**
+             * Waiting
+             * @description The usernames of those whom it has yet to reach.
+             */
+            waiting: string[];
         };
         /**
          * History
@@ -4823,6 +5509,45 @@ export interface components {
              */
             username?: string | null;
         };
+        /** Lesson */
+        Lesson: {
+            /** Id */
+            id: string;
+            /** Booking Id */
+            booking_id: string;
+            /** Weekly */
+            weekly: boolean;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "booked" | "skipped" | "cancelled" | "lapsed" | "over";
+            /**
+             * Holds From
+             * Format: date-time
+             * @description When the notebooks start.
+             */
+            holds_from: string;
+            /**
+             * Starts At
+             * Format: date-time
+             */
+            starts_at: string;
+            /**
+             * Ends At
+             * Format: date-time
+             */
+            ends_at: string;
+            /** Gpus */
+            gpus: number;
+            /** Servers */
+            servers: string[];
+        };
+        /** LessonChange */
+        LessonChange: {
+            /** Skipped */
+            skipped: boolean;
+        };
         /** ListedToken */
         ListedToken: {
             /** Id */
@@ -4881,6 +5606,13 @@ export interface components {
             /** Target Id */
             target_id: string | null;
             /**
+             * Server
+             * @description Where its container or task was, unless that server is deleted.
+             */
+            server: string | null;
+            /** Server Id */
+            server_id: string | null;
+            /**
              * Outcome
              * @enum {string}
              */
@@ -4904,6 +5636,32 @@ export interface components {
             matches: components["schemas"]["LogMatch"][];
             /** More */
             more: boolean;
+        };
+        /** LogSettings */
+        "LogSettings-Input": {
+            /**
+             * Entry Days
+             * @description How long the log's entries are kept; by default, for ever.
+             */
+            entry_days?: number | null;
+            /**
+             * Usage Days
+             * @description How long the usage figures are kept; by default, for ever.
+             */
+            usage_days?: number | null;
+        };
+        /** LogSettings */
+        "LogSettings-Output": {
+            /**
+             * Entry Days
+             * @description How long the log's entries are kept; by default, for ever.
+             */
+            entry_days: number | null;
+            /**
+             * Usage Days
+             * @description How long the usage figures are kept; by default, for ever.
+             */
+            usage_days: number | null;
         };
         /** MailSettings */
         "MailSettings-Input": {
@@ -4969,7 +5727,7 @@ export interface components {
              * States
              * @description One for each GPU, in order.
              */
-            states: ("free" | "allocated" | "idle" | "shared" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline")[];
+            states: ("free" | "allocated" | "idle" | "shared" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline" | "asleep")[];
             /** Gpu Percents */
             gpu_percents: (number | null)[];
         };
@@ -5225,6 +5983,47 @@ export interface components {
              */
             lead_minutes?: number;
         };
+        /** NewClass */
+        NewClass: {
+            /** Name */
+            name: string;
+            /** Template Id */
+            template_id: string;
+            /**
+             * Students Per Gpu
+             * @description With 4, each gets a quarter of a GPU.
+             */
+            students_per_gpu: number;
+            /**
+             * Students
+             * @description A roster can be imported afterwards, with its `project_id`.
+             * @default []
+             */
+            students?: string[];
+            /**
+             * Expected Students
+             * @description Book for at least so many.
+             * @default 0
+             */
+            expected_students?: number;
+            /**
+             * Teachers
+             * @description Beside the manager who adds it.
+             * @default []
+             */
+            teachers?: string[];
+            /**
+             * Lessons
+             * @default []
+             */
+            lessons?: components["schemas"]["NewLesson"][];
+            /**
+             * Lead Minutes
+             * @description The notebooks start so long before each lesson.
+             * @default 10
+             */
+            lead_minutes?: number;
+        };
         /** NewCode */
         NewCode: {
             /**
@@ -5234,6 +6033,16 @@ export interface components {
             id: string;
             /** Size Bytes */
             size_bytes: number;
+        };
+        /** NewCollection */
+        NewCollection: {
+            /** Name */
+            name: string;
+            /**
+             * Due At
+             * @description By default, now.
+             */
+            due_at?: string | null;
         };
         /** NewContainer */
         NewContainer: {
@@ -5368,6 +6177,11 @@ export interface components {
              */
             project_id?: string | null;
         };
+        /** NewHandout */
+        NewHandout: {
+            /** Name */
+            name: string;
+        };
         /** NewImagePull */
         NewImagePull: {
             /** Image */
@@ -5419,6 +6233,47 @@ export interface components {
              * @description The line to paste where gpuyard is installed.
              */
             agent_command: string;
+        };
+        /** NewLesson */
+        NewLesson: {
+            /**
+             * Start
+             * Format: date-time
+             * @description With no offset, on the clocks of `time_zone`.
+             * @example 2030-03-04T09:00
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             * @example 2030-03-04T11:00
+             */
+            end: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone?: string;
+            /**
+             * Weekly Until
+             * @description Repeat it each week, up to and including this day.
+             */
+            weekly_until?: string | null;
+            /**
+             * Gpus
+             * @description By default, as many as the class needs.
+             */
+            gpus?: number | null;
+            /**
+             * Gpu Models
+             * @default []
+             */
+            gpu_models?: string[];
+            /**
+             * Server Ids
+             * @default []
+             */
+            server_ids?: string[];
         };
         /** NewMove */
         NewMove: {
@@ -5989,6 +6844,32 @@ export interface components {
             /** Reason */
             reason: string;
         };
+        /** Notebook */
+        Notebook: {
+            /**
+             * Container Id
+             * @description Null until its first start.
+             */
+            container_id: string | null;
+            /** State */
+            state: ("queued" | "starting" | "running" | "stopping" | "stopped" | "failed") | "unknown";
+            /** Reason */
+            reason: string | null;
+            /** Server Name */
+            server_name: string | null;
+            /** Simulated */
+            simulated: boolean;
+            /**
+             * Open Path
+             * @description The hub's page that leads into it.
+             */
+            open_path: string | null;
+            /**
+             * Runs Until
+             * @description When the class stops it.
+             */
+            runs_until: string | null;
+        };
         /** Notice */
         Notice: {
             /** Id */
@@ -6449,6 +7330,20 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Class] */
+        Page_Class_: {
+            /** Items */
+            items: components["schemas"]["Class"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Collection] */
+        Page_Collection_: {
+            /** Items */
+            items: components["schemas"]["Collection"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Container] */
         Page_Container_: {
             /** Items */
@@ -6474,6 +7369,13 @@ export interface components {
         Page_GpuMig_: {
             /** Items */
             items: components["schemas"]["GpuMig"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Handout] */
+        Page_Handout_: {
+            /** Items */
+            items: components["schemas"]["Handout"][];
             /** Next */
             next: string | null;
         };
@@ -6509,6 +7411,13 @@ export interface components {
         Page_JoinToken_: {
             /** Items */
             items: components["schemas"]["JoinToken"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Lesson] */
+        Page_Lesson_: {
+            /** Items */
+            items: components["schemas"]["Lesson"][];
             /** Next */
             next: string | null;
         };
@@ -6589,6 +7498,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[ServerSleep] */
+        Page_ServerSleep_: {
+            /** Items */
+            items: components["schemas"]["ServerSleep"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Server] */
         Page_Server_: {
             /** Items */
@@ -6617,6 +7533,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Student] */
+        Page_Student_: {
+            /** Items */
+            items: components["schemas"]["Student"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Sweep] */
         Page_Sweep_: {
             /** Items */
@@ -6642,6 +7565,13 @@ export interface components {
         Page_User_: {
             /** Items */
             items: components["schemas"]["User"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[str] */
+        Page_str_: {
+            /** Items */
+            items: string[];
             /** Next */
             next: string | null;
         };
@@ -6892,6 +7822,16 @@ export interface components {
              */
             asleep: boolean;
             /**
+             * Waking
+             * @default false
+             */
+            waking: boolean;
+            /**
+             * Wake Failed
+             * @default false
+             */
+            wake_failed: boolean;
+            /**
              * Down On Purpose
              * @default false
              */
@@ -6931,6 +7871,60 @@ export interface components {
             sooner: components["schemas"]["Offer"][];
             /** @description Where it is not possible: the nearest request that is. */
             nearest: components["schemas"]["Offer"] | null;
+        };
+        /** Prices */
+        "Prices-Input": {
+            /**
+             * Currency
+             * @description The code of the currency, such as EUR.
+             * @default USD
+             */
+            currency?: string;
+            /**
+             * Gpu Hour
+             * @description An hour of a GPU whose model has no price of its own.
+             */
+            gpu_hour?: number | null;
+            /**
+             * Gpu Hour By Model
+             * @description An hour of a GPU, by a part of its model's name, such as A100. The longest that fits counts.
+             * @default {}
+             */
+            gpu_hour_by_model?: {
+                [key: string]: number;
+            };
+            /**
+             * Kwh
+             * @description A kWh that the GPUs draw.
+             */
+            kwh?: number | null;
+        };
+        /** Prices */
+        "Prices-Output": {
+            /**
+             * Currency
+             * @description The code of the currency, such as EUR.
+             * @default USD
+             */
+            currency: string;
+            /**
+             * Gpu Hour
+             * @description An hour of a GPU whose model has no price of its own.
+             */
+            gpu_hour: number | null;
+            /**
+             * Gpu Hour By Model
+             * @description An hour of a GPU, by a part of its model's name, such as A100. The longest that fits counts.
+             * @default {}
+             */
+            gpu_hour_by_model: {
+                [key: string]: number;
+            };
+            /**
+             * Kwh
+             * @description A kWh that the GPUs draw.
+             */
+            kwh: number | null;
         };
         /** Problem */
         Problem: {
@@ -7108,6 +8102,22 @@ export interface components {
              */
             grace_s: number;
         };
+        /** Readiness */
+        Readiness: {
+            /** Ready */
+            ready: boolean;
+            /** Summary */
+            summary: string;
+            lesson: components["schemas"]["Lesson"] | null;
+            /** Student Count */
+            student_count: number;
+            /** Fit Count */
+            fit_count: number;
+            /** Gpus Needed */
+            gpus_needed: number;
+            /** Findings */
+            findings: components["schemas"]["ClassFinding"][];
+        };
         /** RecoveryCodes */
         RecoveryCodes: {
             /** Recovery Codes */
@@ -7164,6 +8174,20 @@ export interface components {
             server_id: string;
             /** Server Name */
             server_name: string;
+        };
+        /** Restart */
+        Restart: {
+            /**
+             * Usernames
+             * @description By default, every student.
+             */
+            usernames?: string[] | null;
+            /**
+             * Fresh
+             * @description Replace the container. Only the home is kept.
+             * @default false
+             */
+            fresh?: boolean;
         };
         /**
          * Run
@@ -7441,6 +8465,35 @@ export interface components {
             reason: string | null;
             /** Reason Code */
             reason_code: string | null;
+        };
+        /** ServerSleep */
+        ServerSleep: {
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "awake" | "asleep" | "waking" | "wake-failed";
+            /**
+             * Stays On
+             * @description Why it is not switched off, worded to follow its name.
+             */
+            stays_on: string | null;
+            /**
+             * Sleeps At
+             * @description If it stays idle.
+             */
+            sleeps_at: string | null;
+            /** Hours Asleep */
+            hours_asleep: number;
+            /**
+             * Saved Kwh
+             * @description By its GPUs' idle power. Null where they report none.
+             */
+            saved_kwh: number | null;
         };
         /** Setting */
         Setting: {
@@ -7759,6 +8812,63 @@ export interface components {
              * @default false
              */
             wait?: boolean;
+        };
+        /** Student */
+        Student: {
+            /**
+             * Id
+             * @description The user's.
+             */
+            id: string;
+            /** Username */
+            username: string;
+            /** Full Name */
+            full_name: string | null;
+            /** Disabled */
+            disabled: boolean;
+            notebook: components["schemas"]["Notebook"];
+            /**
+             * Opened At
+             * @description When they last opened it themselves.
+             */
+            opened_at: string | null;
+            /**
+             * Closed To You
+             * @description Why you cannot open it.
+             */
+            closed_to_you: string | null;
+            /** @description What it uses now. */
+            load: components["schemas"]["Load"] | null;
+            limits: components["schemas"]["Load"] | null;
+            /** Handouts Owed */
+            handouts_owed: number;
+            /** Handout Problem */
+            handout_problem: string | null;
+        };
+        /** Submission */
+        Submission: {
+            /** Username */
+            username: string;
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "collected" | "pending" | "missing";
+            /** Taken At */
+            taken_at: string | null;
+            /** File Count */
+            file_count: number;
+            /** Size Bytes */
+            size_bytes: number;
+            /** Left Out Count */
+            left_out_count: number;
+            /**
+             * Late Count
+             * @description Files that were changed after the deadline.
+             */
+            late_count: number;
+            /** Problem */
+            problem: string | null;
         };
         /** Sweep */
         Sweep: {
@@ -8145,6 +9255,151 @@ export interface components {
              */
             share_grace_s: number | null;
         };
+        /** UsageDay */
+        UsageDay: {
+            /**
+             * Day
+             * Format: date
+             */
+            day: string;
+            /** @description Null where nothing was counted. */
+            figures: components["schemas"]["UsageFigures"] | null;
+        };
+        /**
+         * UsageFigures
+         * @description A figure is null where none of it is known. Where some is, the last three say how much it leaves out.
+         */
+        UsageFigures: {
+            /** Allocated Gpu Hours */
+            allocated_gpu_hours: number;
+            /**
+             * Outside Gpu Hours
+             * @description Taken by work that gpuyard did not start.
+             */
+            outside_gpu_hours: number;
+            /**
+             * Used Gpu Hours
+             * @description Of both kinds, weighed by how busy the GPUs were.
+             */
+            used_gpu_hours: number | null;
+            /** Kwh */
+            kwh: number | null;
+            /**
+             * Cost
+             * @description Null also where no price applies.
+             */
+            cost: number | null;
+            /** Use Unknown Gpu Hours */
+            use_unknown_gpu_hours: number;
+            /** Power Unknown Gpu Hours */
+            power_unknown_gpu_hours: number;
+            /**
+             * Offline Gpu Hours
+             * @description Held while the server or the hub was offline. It is not priced.
+             */
+            offline_gpu_hours: number;
+        };
+        /** UsageReport */
+        UsageReport: {
+            /**
+             * By
+             * @enum {string}
+             */
+            by: "person" | "project" | "class" | "server";
+            /**
+             * Since
+             * Format: date
+             */
+            since: string;
+            /**
+             * Until
+             * Format: date
+             */
+            until: string;
+            /** Time Zone */
+            time_zone: string;
+            /**
+             * Currency
+             * @description Null while no price is set.
+             */
+            currency: string | null;
+            total: components["schemas"]["UsageFigures"];
+            /**
+             * Rows
+             * @description The most GPU-hours first.
+             */
+            rows: components["schemas"]["UsageRow"][];
+            /** Days */
+            days: components["schemas"]["UsageDay"][];
+            /**
+             * Unpriced Models
+             * @description Their GPU-hours are missing from the cost.
+             */
+            unpriced_models: string[];
+            /**
+             * Asleep Server Hours
+             * @description Null unless an admin asks about everyone's use.
+             */
+            asleep_server_hours: number | null;
+            /**
+             * Saved Kwh
+             * @description By switching idle servers off.
+             */
+            saved_kwh: number | null;
+            /**
+             * Problem
+             * @description Why new figures are not being stored.
+             */
+            problem: string | null;
+        };
+        /** UsageRow */
+        UsageRow: {
+            /** Allocated Gpu Hours */
+            allocated_gpu_hours: number;
+            /**
+             * Outside Gpu Hours
+             * @description Taken by work that gpuyard did not start.
+             */
+            outside_gpu_hours: number;
+            /**
+             * Used Gpu Hours
+             * @description Of both kinds, weighed by how busy the GPUs were.
+             */
+            used_gpu_hours: number | null;
+            /** Kwh */
+            kwh: number | null;
+            /**
+             * Cost
+             * @description Null also where no price applies.
+             */
+            cost: number | null;
+            /** Use Unknown Gpu Hours */
+            use_unknown_gpu_hours: number;
+            /** Power Unknown Gpu Hours */
+            power_unknown_gpu_hours: number;
+            /**
+             * Offline Gpu Hours
+             * @description Held while the server or the hub was offline. It is not priced.
+             */
+            offline_gpu_hours: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "person" | "project" | "class" | "server" | "no-project" | "outside" | "idle";
+            /** Id */
+            id: string | null;
+            /**
+             * Name
+             * @description For outside work, its Linux user, if that is known.
+             */
+            name: string | null;
+            /**
+             * Saved Kwh
+             * @description Of a server, by being switched off while idle.
+             */
+            saved_kwh: number | null;
+        };
         /** Used */
         Used: {
             mean: components["schemas"]["Load"];
@@ -8395,6 +9650,14 @@ export interface components {
              * @description The button's label, where OIDC is on.
              */
             oidc: string | null;
+        };
+        /** Whom */
+        Whom: {
+            /**
+             * Usernames
+             * @description By default, every student.
+             */
+            usernames?: string[] | null;
         };
         /** Work */
         Work: {
@@ -9420,6 +10683,68 @@ export interface operations {
             };
         };
     };
+    get_power_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DemandSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_power_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DemandSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DemandSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_idle_settings: {
         parameters: {
             query?: never;
@@ -9965,6 +11290,130 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TaskFileSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_log_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_log_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LogSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_prices_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Prices-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_prices_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Prices-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Prices-Output"];
                 };
             };
             /** @description Refused */
@@ -12006,6 +13455,39 @@ export interface operations {
             };
         };
     };
+    list_savings: {
+        parameters: {
+            query?: {
+                days?: number;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ServerSleep_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_containers: {
         parameters: {
             query?: {
@@ -13867,6 +15349,724 @@ export interface operations {
             };
         };
     };
+    list_classes: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Class_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_class: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewClass"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Class"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_class: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Class"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_class: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_class: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ClassChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Class"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_lessons: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Lesson_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    add_lesson: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewLesson"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Class"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    remove_lessons: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                lesson_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    skip_lesson: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                lesson_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LessonChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    check_class: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Readiness"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_students: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Student_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    start_own_notebook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Class"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    restart_notebooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Restart"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    extend_notebooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Extension"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    stop_notebooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Whom"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_handouts: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Handout_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    hand_out: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewHandout"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    withdraw_handout: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                handout_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_collections: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Collection_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    add_collection: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCollection"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Collection"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    download_collection: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                collection_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_collection: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                collection_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_ports: {
         parameters: {
             query?: {
@@ -14417,6 +16617,24 @@ export interface operations {
     list_log: {
         parameters: {
             query?: {
+                since?: string | null;
+                /** @description Entries before this time. */
+                until?: string | null;
+                /** @description A username: what they did, and what befell their work. */
+                person?: string | null;
+                /** @description Entries about the server, and about the work on it. */
+                server_id?: string | null;
+                /** @description An action, such as `task.failed`, or all of `task`. */
+                kind?: string | null;
+                /** @description `system` is what happened by itself. */
+                source?: ("people" | "system") | null;
+                outcome?: ("ok" | "refused" | "failed") | null;
+                /** @description The id of anything, or the name of an image. */
+                about?: string | null;
+                /** @description Each word begins a word of the entry. */
+                search?: string | null;
+                /** @description Entries with a higher id, for following the log. */
+                after?: number;
                 limit?: number;
                 cursor?: string | null;
             };
@@ -14434,6 +16652,164 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Page_LogEntry_"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_log_actions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_str_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    export_log: {
+        parameters: {
+            query?: {
+                since?: string | null;
+                /** @description Entries before this time. */
+                until?: string | null;
+                /** @description A username: what they did, and what befell their work. */
+                person?: string | null;
+                /** @description Entries about the server, and about the work on it. */
+                server_id?: string | null;
+                /** @description An action, such as `task.failed`, or all of `task`. */
+                kind?: string | null;
+                /** @description `system` is what happened by itself. */
+                source?: ("people" | "system") | null;
+                outcome?: ("ok" | "refused" | "failed") | null;
+                /** @description The id of anything, or the name of an image. */
+                about?: string | null;
+                /** @description Each word begins a word of the entry. */
+                search?: string | null;
+                /** @description Entries with a higher id, for following the log. */
+                after?: number;
+                format?: "csv" | "jsonl";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_usage_report: {
+        parameters: {
+            query?: {
+                by?: "person" | "project" | "class" | "server";
+                /** @description The first day; by default, the first of the month. */
+                since?: string | null;
+                /** @description The last day, which counts; by default, today. */
+                until?: string | null;
+                /** @description Where the days begin and end. */
+                time_zone?: string;
+                /** @description A username. */
+                person?: string | null;
+                project_id?: string | null;
+                server_id?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UsageReport"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    export_usage: {
+        parameters: {
+            query?: {
+                by?: "person" | "project" | "class" | "server";
+                /** @description The first day; by default, the first of the month. */
+                since?: string | null;
+                /** @description The last day, which counts; by default, today. */
+                until?: string | null;
+                /** @description Where the days begin and end. */
+                time_zone?: string;
+                /** @description A username. */
+                person?: string | null;
+                project_id?: string | null;
+                server_id?: string | null;
+                /** @description A row for each day too. */
+                daily?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {

@@ -4,6 +4,7 @@ import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
 import { formatBytes } from "../i18n/format";
+import { HistoryAction } from "../log/History";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -77,6 +78,7 @@ function Actions({ image }: { image: OwnImage }) {
           </Action>
         </>
       )}
+      <HistoryAction title={image.name} about={image.name} />
     </div>
   );
 }
@@ -133,7 +135,7 @@ function useColumns(): Column<OwnImage>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 280,
+      width: 308,
       end: true,
       card: "bare",
       cell: (row) => <Actions image={row} />,

@@ -8,6 +8,7 @@ import { SaveButton } from "../builds/SaveButton";
 import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { History } from "../log/History";
 import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
 import { PortsTab } from "../ports/PortsTab";
 import { ReasonAlert } from "../queue/outlook";
@@ -123,6 +124,8 @@ function Summary({ container }: { container: Container }) {
   );
 }
 
+const HistoryTab = ({ container }: { container: Container }) => <History about={container.id} />;
+
 /** A tab with `keep` stays alive while another is shown. */
 type Tab = { key: string; label: string; Body: ComponentType<{ container: Container }>; keep?: boolean };
 
@@ -137,6 +140,7 @@ function ContainerTabs({ container }: { container: Container }) {
     { key: "ssh", label: t("ssh.title"), Body: SshTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
     { key: "usage", label: t("usage.title"), Body: UsageTab },
+    { key: "history", label: t("log.history"), Body: HistoryTab },
   ];
   return (
     <Tabs

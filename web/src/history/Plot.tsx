@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { DAY_S } from "./queries";
+import { topFor } from "./scale";
 
 type Props = {
   label: string;
@@ -26,12 +27,6 @@ const TICKS = [
 function timeLabels(_plot: uPlot, timesS: number[], _axis: number, _space: number, apartS: number) {
   const clock = TICKS.find(([leastS]) => apartS >= leastS)?.[1];
   return timesS.map((atS) => clock?.format(atS * 1000) ?? "");
-}
-
-/** A round number at or above `most`, whose half is round too. */
-function topFor(most: number) {
-  const unit = 10 ** Math.floor(Math.log10(most));
-  return unit * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((times) => times * unit >= most) ?? 10);
 }
 
 /** A line needs two ends, so a figure between two gaps is drawn as a dot. */

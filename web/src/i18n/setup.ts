@@ -19,6 +19,7 @@ import power from "../power/en.json";
 import projects from "../projects/en.json";
 import queue from "../queue/en.json";
 import quotas from "../quotas/en.json";
+import reports from "../reports/en.json";
 import results from "../results/en.json";
 import rosters from "../rosters/en.json";
 import servers from "../servers/en.json";
@@ -49,6 +50,7 @@ const en = {
   ports,
   power,
   projects,
+  reports,
   results,
   queue,
   quotas,

@@ -4,6 +4,7 @@ import { App } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatBytes } from "../i18n/format";
+import { HistoryAction } from "../log/History";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -85,6 +86,7 @@ function Actions({ name, pinned, allowed, server_count }: Image) {
           {t("ui.delete")}
         </Action>
       )}
+      <HistoryAction title={name} about={name} />
     </div>
   );
 }
@@ -129,7 +131,7 @@ function useColumns(): Column<Image>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: can("image.delete") ? 236 : 80,
+      width: can("image.delete") ? 264 : 108,
       end: true,
       card: "bare",
       cell: (image) => <Actions {...image} />,

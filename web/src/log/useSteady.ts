@@ -6,15 +6,15 @@ function onScroll(notify: () => void) {
 }
 
 /** Keeps a page of the log as it is while someone points at it or has scrolled into it. */
-export function useSteady<Data>(cursor: string, fresh: Data | undefined) {
+export function useSteady<Data>(page: string, fresh: Data | undefined) {
   const [pointedAt, setPointedAt] = useState(false);
   const scrolled = useSyncExternalStore(onScroll, () => scrollY > 0);
-  const [shown, setShown] = useState<{ cursor: string; data: Data }>();
-  const beingRead = (pointedAt || scrolled) && shown?.cursor === cursor;
-  if (fresh && fresh !== shown?.data && !beingRead) setShown({ cursor, data: fresh });
+  const [shown, setShown] = useState<{ page: string; data: Data }>();
+  const beingRead = (pointedAt || scrolled) && shown?.page === page;
+  if (fresh && fresh !== shown?.data && !beingRead) setShown({ page, data: fresh });
   return {
     data: shown?.data,
     pointerProps: { onPointerEnter: () => setPointedAt(true), onPointerLeave: () => setPointedAt(false) },
-    catchUp: fresh && fresh !== shown?.data ? () => setShown({ cursor, data: fresh }) : undefined,
+    catchUp: fresh && fresh !== shown?.data ? () => setShown({ page, data: fresh }) : undefined,
   };
 }

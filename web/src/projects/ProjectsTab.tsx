@@ -2,6 +2,7 @@ import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
 import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
@@ -73,6 +74,7 @@ function ProjectActions({ project }: { project: Project }) {
       <Action {...IN_ROW} danger blockedBy={blockedBy} onClick={confirmDelete}>
         {t("ui.delete")}
       </Action>
+      <HistoryAction title={project.name} about={project.id} />
     </>
   );
 }
@@ -114,7 +116,7 @@ export function ProjectsTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 330,
+      width: 358,
       end: true,
       card: "bare",
       cell: (project) => <ProjectActions project={project} />,

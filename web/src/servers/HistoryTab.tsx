@@ -1,6 +1,7 @@
 import { Segmented } from "antd";
 import { useTranslation } from "react-i18next";
 import { HistoryCharts } from "../history/HistoryCharts";
+import { History } from "../log/History";
 import { useUrlState } from "../ui/useUrlState";
 import type { Server } from "./queries";
 
@@ -22,6 +23,8 @@ export function HistoryTab({ server: { id, gpus } }: { server: Server }) {
         />
       </div>
       <HistoryCharts serverId={id} gpuUuid={uuid || undefined} />
+      <h2>{t("log.title")}</h2>
+      <History about={id} />
     </div>
   );
 }

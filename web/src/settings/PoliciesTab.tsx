@@ -2,6 +2,7 @@ import type { ComponentType } from "react";
 import { BuildSettings } from "../builds/BuildSettings";
 import { AllowedImages } from "../images/ImageSettings";
 import { MailSettings } from "../notices/MailSettings";
+import { PriceSettings } from "../reports/PriceSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
@@ -13,6 +14,7 @@ const SECTIONS: Record<string, ComponentType> = {
   MailSettings,
   AllowedImages,
   BuildSettings,
+  PriceSettings,
 };
 
 export function PoliciesTab() {

@@ -2,6 +2,7 @@ import { CheckCircleFilled, PlusOutlined, StopOutlined, UploadOutlined } from "@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
@@ -98,6 +99,13 @@ function useColumns(): Column<User>[] {
       end: true,
       card: "bare",
       cell: (user) => <UserActions user={user} />,
+    },
+    {
+      key: "history",
+      title: t("log.history"),
+      width: 68,
+      end: true,
+      cell: ({ username }) => <HistoryAction title={username} person={username} />,
     },
   ];
 }

@@ -2,6 +2,7 @@ import { DownloadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { useParams } from "react-router";
+import { HistoryAction } from "../log/History";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
 import { Loaded } from "../ui/Loaded";
@@ -25,6 +26,7 @@ function SweepView({ sweep }: { sweep: Sweep }) {
       >
         {t("tasks.sweep.download")}
       </AtOnce>
+      <HistoryAction inHeader title={sweep.name} about={id} />
       <SweepActions sweep={sweep} />
     </>
   );

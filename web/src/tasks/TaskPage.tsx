@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { useParams } from "react-router";
 import { Pull } from "../containers/marks";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
+import { History } from "../log/History";
 import { ReasonAlert } from "../queue/outlook";
 import { SimulatedMark } from "../servers/marks";
 import { Loaded, TableSkeleton } from "../ui/Loaded";
@@ -31,6 +32,8 @@ function Summary({ task }: { task: Task }) {
   );
 }
 
+const HistoryTab = ({ task }: { task: Task }) => <History about={task.id} />;
+
 function TaskView({ task }: { task: Task }) {
   const { t } = useTranslation();
   const [asked, setAsked] = useUrlState("tab", "summary");
@@ -40,6 +43,7 @@ function TaskView({ task }: { task: Task }) {
     { key: "outputs", label: t("tasks.outputs.title"), Body: OutputsTab },
     ...(task.runs.length > 0 ? [{ key: "attempts", label: t("tasks.attempts"), Body: AttemptsTab }] : []),
     ...(task.state === "running" ? [{ key: "usage", label: t("usage.title"), Body: UsageTab }] : []),
+    { key: "history", label: t("log.history"), Body: HistoryTab },
   ];
   return (
     <Page

@@ -1,7 +1,7 @@
 """Lists, a page at a time. A cursor is the last item's key, so a page costs the same wherever it lies."""
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -48,6 +48,15 @@ class Paging:
             last = self._last_key(str)
             values = [value for value in values if key(value) > last]
         return self._page(sorted(values, key=key), key, view)
+
+    async def of_newest(
+        self,
+        fetch: Callable[[int | None, int], Awaitable[Sequence[Row]]],
+        key: Callable[[Row], int],
+        view: Callable[[Row], Item],
+    ) -> Page[Item]:
+        """`fetch` gives so many rows with keys below this one, the highest first."""
+        return self._page(list(await fetch(self._last_key(int) if self._cursor else None, self._limit + 1)), key, view)
 
     def _page(self, rows: list[Row], key: Callable[[Row], object], view: Callable[[Row], Item]) -> Page[Item]:
         shown, cursor = rows[: self._limit], None

@@ -26,6 +26,7 @@ class Action(Enum):
     DISMISS_NOTICE = ("notice.dismiss", "viewer", "dismiss their own notices")
     VIEW_SERVERS = ("server.view", "viewer", "see the Overview, servers, GPUs, images, charts, alerts and metrics")
     VIEW_LOG = ("log.view", "viewer", "read the log of their own actions and work")
+    VIEW_USAGE = ("usage.view", "viewer", "see the usage and cost of their own work, and of projects that they manage")
     VIEW_CONTAINERS = ("container.view", "viewer", "see their own containers")
     VIEW_PROJECTS = ("project.view", "viewer", "see their own projects")
     VIEW_CLASSES = ("class.view", "viewer", "see their own classes")

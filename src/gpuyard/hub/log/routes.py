@@ -1,22 +1,76 @@
-from typing import Annotated
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
-from sqlalchemy import or_, select
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
 
 from gpuyard.hub.api.call import Call, taking
-from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.downloads import csv_download, download
+from gpuyard.hub.api.paging import Page, Paging
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.log import tables
-from gpuyard.hub.log.schemas import LogEntry
+from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.log.finding import Finder, search_by
+from gpuyard.hub.log.schemas import Filters, LogEntry
+from gpuyard.shared.csv_text import csv_text
 
 router = APIRouter(tags=["log"])
+Viewing = Annotated[Call, taking(Action.VIEW_LOG)]
+EXPORTED_AT_ONCE = 1000
+
+
+class PageWanted(Filters):
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, max_length=4096)
+
+
+class ExportWanted(Filters):
+    format: Literal["csv", "jsonl"] = "csv"
 
 
 @router.get("/log")
-async def list_log(paging: Paged, call: Annotated[Call, taking(Action.VIEW_LOG)]) -> Page[LogEntry]:
+async def list_log(asked: Annotated[PageWanted, Query()], call: Viewing) -> Page[LogEntry]:
     """Newest first. An admin reads all of it; others read what they did and what befell their own work."""
-    entry, me = tables.LogEntry, call.actor.user_id
-    query = select(entry)
-    if not call.actor.may(Action.OVERSEE):
-        query = query.where(or_(entry.actor_id == me, entry.owner_id == me))
-    return await call.read(lambda db: paging.of_rows(db, query, entry.id, LogEntry.model_validate, descending=True))
+    search, finder = await call.read(lambda db: search_by(db, call.actor, asked)), call.hub.service(Finder)
+    return await Paging(asked.limit, asked.cursor).of_newest(
+        lambda before, count: finder.newest(search, before, count), lambda row: row.id, partial(_entry, call.hub.fleet)
+    )
+
+
+@router.get("/log/actions")
+async def list_log_actions(call: Viewing) -> Page[str]:
+    """Those that have been logged, for the filter `kind`."""
+    return Page(items=await call.hub.service(Finder).actions(), next=None)
+
+
+@router.get("/log/export", response_class=StreamingResponse)
+async def export_log(asked: Annotated[ExportWanted, Query()], call: Viewing) -> StreamingResponse:
+    """Every entry that meets the filters, newest first."""
+    search, finder = await call.read(lambda db: search_by(db, call.actor, asked)), call.hub.service(Finder)
+    first = await finder.newest(search, None, EXPORTED_AT_ONCE)  # while a refusal can still be an answer
+
+    async def parts() -> AsyncIterator[str]:
+        rows = first
+        while rows:
+            entries = (_entry(call.hub.fleet, row) for row in rows)
+            yield await asyncio.to_thread(_as_csv if asked.format == "csv" else _as_json_lines, entries)
+            rows = await finder.newest(search, rows[-1].id, EXPORTED_AT_ONCE)
+
+    if asked.format == "csv":
+        return csv_download("gpuyard-log.csv", list(LogEntry.model_fields), parts())
+    return download("gpuyard-log.jsonl", "application/jsonl", parts())
+
+
+def _entry(fleet: Fleet, row: Any) -> LogEntry:
+    server = fleet.find(row.server_id)
+    return LogEntry(**row._mapping, server=server.name if server else None)
+
+
+def _as_csv(entries: Iterable[LogEntry]) -> str:
+    return csv_text(entry.model_dump(mode="json").values() for entry in entries)
+
+
+def _as_json_lines(entries: Iterable[LogEntry]) -> str:
+    return "".join(f"{entry.model_dump_json()}\n" for entry in entries)

@@ -1,7 +1,15 @@
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Annotated, Literal
 
-from gpuyard.hub.api.fields import Answer
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
+
+from gpuyard.hub.api.fields import Answer, Line
 from gpuyard.hub.log.tables import Outcome
+from gpuyard.hub.log.words import words_asked
+
+MAX_WORDS = 6
+MAX_ID = 2**62
+Source = Literal["people", "system"]
 
 
 class LogEntry(Answer):
@@ -13,5 +21,39 @@ class LogEntry(Answer):
     target: str | None
     target_kind: str | None
     target_id: str | None
+    server: str | None = Field(description="Where its container or task was, unless that server is deleted.")
+    server_id: str | None
     outcome: Outcome
     detail: str | None
+
+
+def _few_words(search: str) -> str:
+    if len(words_asked(search)) > MAX_WORDS:
+        raise ValueError(f"must have at most {MAX_WORDS} words")
+    return search
+
+
+def _of_our_era(at: datetime) -> datetime:
+    if not 1970 <= at.year <= 9000:
+        raise ValueError("must be between the years 1970 and 9000")
+    return at.astimezone(UTC)
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_of_our_era)]
+
+
+class Filters(BaseModel):
+    """An entry meets all that are given."""
+
+    since: Moment | None = None
+    until: Moment | None = Field(default=None, description="Entries before this time.")
+    person: Line | None = Field(default=None, description="A username: what they did, and what befell their work.")
+    server_id: Line | None = Field(default=None, description="Entries about the server, and about the work on it.")
+    kind: Line | None = Field(default=None, description="An action, such as `task.failed`, or all of `task`.")
+    source: Source | None = Field(default=None, description="`system` is what happened by itself.")
+    outcome: Outcome | None = None
+    about: Line | None = Field(default=None, description="The id of anything, or the name of an image.")
+    search: Annotated[Line, AfterValidator(_few_words)] | None = Field(
+        default=None, description="Each word begins a word of the entry."
+    )
+    after: int = Field(default=0, ge=0, le=MAX_ID, description="Entries with a higher id, for following the log.")

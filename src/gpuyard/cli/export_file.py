@@ -1,0 +1,32 @@
+"""Where an export is written."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from gpuyard.errors import GpuyardError
+
+
+class CannotWrite(GpuyardError):
+    """An export has nowhere to go."""
+
+
+@contextmanager
+def export_file(name: str) -> Iterator[BinaryIO]:
+    """`-` is standard output. A file of that name is replaced only by a whole export."""
+    if name == "-":
+        yield sys.stdout.buffer
+        return
+    draft = Path(f"{name}.part")
+    try:
+        with draft.open("wb") as file:
+            try:
+                yield file
+                file.flush()
+                draft.replace(name)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise CannotWrite(f"Cannot write {name} ({error.strerror}).") from error

@@ -1,0 +1,156 @@
+"""The log's search index: SQLite's FTS5, in a file of its own, whichever database holds the log.
+
+It holds nothing that the log does not, so one that is lost, damaged or of another log is simply made again.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpuyard.hub.errors import Conflict
+from gpuyard.hub.log.words import terms_of
+
+FILE_NAME = "log-index.db"
+FORMAT_VERSION = 1
+BLOCK = 256  # so many ids share a row of `blocks`
+# So many share an FTS5 table. A search can then end at the newest few, and old entries go by dropping one.
+PART = 256 * BLOCK
+_SHORTEST_PREFIX_BYTES = 3  # a shorter one begins too many words
+_WORDS_TABLE = (
+    "CREATE VIRTUAL TABLE IF NOT EXISTS words_{} USING fts5(terms, content='', detail=none, columnsize=0, "
+    "tokenize=\"ascii tokenchars '!#$%&()*+,-./:;<=>?@[\\]^_`{{|}}~'\")"
+)
+_TABLES = f"""
+    CREATE TABLE blocks (number INTEGER PRIMARY KEY, earliest_s REAL, latest_s REAL, last_id INTEGER, last_s REAL);
+    CREATE TABLE actions (code TEXT PRIMARY KEY) WITHOUT ROWID;
+    PRAGMA user_version={FORMAT_VERSION};
+"""
+_ADD_BLOCK = """
+    INSERT INTO blocks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET last_id = excluded.last_id,
+    last_s = excluded.last_s, earliest_s = min(earliest_s, excluded.earliest_s),
+    latest_s = max(latest_s, excluded.latest_s)
+"""
+
+
+class Term(NamedTuple):
+    text: str
+    is_prefix: bool = False
+
+
+Wanted = Sequence[Sequence[Term]]  # an entry has one term of each
+
+
+class IndexUnavailable(Conflict):
+    def __init__(self, why: str) -> None:
+        super().__init__("log-index-unavailable", f"The log cannot be filtered now: {why}.")
+
+
+class Index:
+    """For one thread."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / FILE_NAME
+        self._db: sqlite3.Connection | None = None
+
+    def last(self) -> tuple[int, float] | None:
+        """The id and the time of the newest entry in it."""
+        with self._open() as db:
+            found: tuple[int, float] | None = db.execute(
+                "SELECT last_id, last_s FROM blocks ORDER BY number DESC LIMIT 1"
+            ).fetchone()
+            return found
+
+    def add(self, entries: Sequence[Any]) -> None:
+        """Oldest first."""
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            for part, own in groupby(entries, lambda entry: entry.id // PART):
+                db.execute(_WORDS_TABLE.format(part))
+                rows = [(entry.id, terms_of(entry)) for entry in own]
+                db.executemany(f"INSERT INTO words_{part} (rowid, terms) VALUES (?, ?)", rows)
+                if rows[-1][0] % PART == PART - 1:
+                    db.execute(f"INSERT INTO words_{part} (words_{part}) VALUES ('optimize')")
+            for block, own in groupby(entries, lambda entry: entry.id // BLOCK):
+                ids, times_s = zip(*((entry.id, entry.at.timestamp()) for entry in own), strict=True)
+                db.execute(_ADD_BLOCK, (block, min(times_s), max(times_s), ids[-1], times_s[-1]))
+            db.executemany("INSERT OR IGNORE INTO actions VALUES (?)", {(entry.action,) for entry in entries})
+
+    def ids_during(self, since: datetime | None, until: datetime | None) -> range:
+        """Those of that time are among them. Ids do not follow times where the clock was set back."""
+        query = "SELECT min(number), max(last_id) FROM blocks WHERE latest_s >= ? AND earliest_s < ?"
+        times_s = (since.timestamp() if since else float("-inf"), until.timestamp() if until else float("inf"))
+        with self._open() as db:
+            block, last_id = db.execute(query, times_s).fetchone()
+        return range(0) if block is None else range(block * BLOCK, last_id + 1)
+
+    def find(self, wanted: Wanted, among: range, count: int) -> list[int]:
+        """Newest first."""
+        match, ids = " AND ".join(f"({' OR '.join(map(_quoted, terms))})" for terms in wanted), list[int]()
+        with self._open() as db:
+            for part in sorted(_parts(db), reverse=True):
+                if len(ids) < count and among.start // PART <= part <= (among.stop - 1) // PART:
+                    found = db.execute(
+                        f"SELECT rowid FROM words_{part}(?) WHERE rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?",
+                        (match, among.start, among.stop, count - len(ids)),
+                    )
+                    ids += [id for (id,) in found]
+        return ids
+
+    def actions(self) -> list[str]:
+        with self._open() as db:
+            return [code for (code,) in db.execute("SELECT code FROM actions ORDER BY code")]
+
+    def forget_before(self, id: int) -> None:
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            for part in _parts(db):
+                if part < id // PART:
+                    db.execute(f"DROP TABLE words_{part}")
+            db.execute("DELETE FROM blocks WHERE number < ?", (id // BLOCK,))
+
+    def discard(self) -> None:
+        self.close()
+        for file in self._file.parent.glob(f"{FILE_NAME}*"):
+            file.unlink()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            yield self._db or self._connect()
+        except (sqlite3.OperationalError, OSError) as error:
+            self.close()
+            raise IndexUnavailable(f"the hub cannot use its {FILE_NAME} ({error})") from error
+        except sqlite3.DatabaseError as error:
+            self.discard()
+            raise IndexUnavailable("its index was damaged, and is being made again; try again shortly") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        self._file.touch(mode=0o600)  # SQLite would let everyone read it
+        self._db = db = sqlite3.connect(self._file, isolation_level=None)
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version not in (0, FORMAT_VERSION):
+            self.discard()
+            return self._connect()
+        db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;")
+        if version == 0:
+            db.executescript(f"BEGIN; {_TABLES} COMMIT;")
+        return db
+
+
+def _parts(db: sqlite3.Connection) -> list[int]:
+    tables = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'")
+    return [int(name.removeprefix("words_")) for (name,) in tables]
+
+
+def _quoted(term: Term) -> str:
+    """No term holds a quotation mark."""
+    return f'"{term.text}"' + "*" * (term.is_prefix and len(term.text.encode()) >= _SHORTEST_PREFIX_BYTES)

@@ -1,0 +1,1 @@
+"""Who used how much, where, and at what cost."""

@@ -1,0 +1,23 @@
+import { Form, InputNumber } from "antd";
+import { useTranslation } from "react-i18next";
+import { api, body } from "../api/client";
+import { SettingsForm } from "../settings/SettingsForm";
+
+export function LogSettings() {
+  const { t } = useTranslation();
+  return (
+    <SettingsForm
+      name="log"
+      title={t("log.settings.title")}
+      intro={t("log.settings.intro")}
+      load={() => body(api.GET("/api/v1/settings/log"))}
+      save={(values) => api.PATCH("/api/v1/settings/log", { body: values })}
+    >
+      {(["entry_days", "usage_days"] as const).map((name) => (
+        <Form.Item key={name} name={name} label={t(`log.settings.${name}`)}>
+          <InputNumber min={1} precision={0} placeholder={t("log.settings.forEver")} style={{ width: 120 }} />
+        </Form.Item>
+      ))}
+    </SettingsForm>
+  );
+}

@@ -1,0 +1,50 @@
+import { CheckOutlined, StopOutlined, WarningFilled } from "@ant-design/icons";
+import { useTranslation } from "react-i18next";
+import { Link } from "react-router";
+import { formatTime } from "../i18n/format";
+import { Clip } from "../ui/Clip";
+import { None } from "../ui/figures";
+import { type Look, Status } from "../ui/Status";
+import type { Column } from "../ui/Table";
+import type { Entry } from "./queries";
+
+export const OUTCOMES: Record<Entry["outcome"], Look> = {
+  ok: { tone: "good", icon: CheckOutlined },
+  refused: { tone: "warning", icon: StopOutlined },
+  failed: { tone: "bad", icon: WarningFilled },
+};
+
+const WITH_PAGES = ["server", "container", "task", "sweep"];
+
+const clipped = (text: string | null) => (text ? <Clip text={text} /> : <None />);
+
+function linked({ target, target_kind, target_id }: Entry) {
+  const hasPage = target_id && WITH_PAGES.includes(target_kind ?? "");
+  return hasPage ? <Link to={`/${target_kind}s/${target_id}`}>{clipped(target)}</Link> : clipped(target);
+}
+
+export function useColumns(...leftOut: string[]): Column<Entry>[] {
+  const { t } = useTranslation();
+  const columns: Column<Entry>[] = [
+    {
+      key: "at",
+      title: t("log.time"),
+      width: 206,
+      card: "bare",
+      cell: ({ at }) => <time dateTime={at}>{formatTime(at)}</time>,
+    },
+    { key: "actor", title: t("log.actor"), width: "10%", cell: ({ actor }) => clipped(actor) },
+    { key: "action", title: t("log.action"), width: 164, cell: ({ action }) => <code>{action}</code> },
+    { key: "target", title: t("log.target"), width: "12%", cell: linked },
+    { key: "server", title: t("log.server"), width: "8%", cell: ({ server }) => server && <Clip text={server} /> },
+    {
+      key: "outcome",
+      title: t("log.result"),
+      width: 104,
+      cell: ({ outcome }) => <Status {...OUTCOMES[outcome]}>{t(`log.outcome.${outcome}`)}</Status>,
+    },
+    { key: "detail", title: t("log.detail"), card: "bare", cell: ({ detail }) => detail },
+    { key: "address", title: t("log.address"), width: 116, cell: ({ address }) => address && <Clip text={address} /> },
+  ];
+  return columns.filter(({ key }) => !leftOut.includes(key));
+}

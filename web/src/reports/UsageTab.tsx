@@ -1,0 +1,112 @@
+import { DownloadOutlined } from "@ant-design/icons";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { App, Button, Dropdown, Input, Segmented, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { Choice, PersonChoice, ServerChoice } from "../log/choices";
+import { projectsQuery } from "../projects/queries";
+import { Loaded } from "../ui/Loaded";
+import { useUrlState } from "../ui/useUrlState";
+import { exportReport, reportQuery, type Wanted } from "./queries";
+import { UsageView } from "./UsageView";
+import "./reports.css";
+
+const GROUPS = ["person", "project", "class", "server"] as const;
+const SPANS = ["week", "days30", "month", "lastMonth", "year", "between"] as const;
+type Span = (typeof SPANS)[number];
+
+/** The first and the last day, by the reader's calendar. */
+function daysOf(span: Span) {
+  const now = new Date();
+  const [year, month, date] = [now.getFullYear(), now.getMonth(), now.getDate()];
+  const day = (month: number, date: number) => new Date(Date.UTC(year, month, date)).toISOString().slice(0, 10);
+  if (span === "lastMonth") return [day(month - 1, 1), day(month, 0)];
+  const since = { week: day(month, date - 6), month: day(month, 1), year: day(0, 1) }[span as string];
+  return [since ?? day(month, date - 29), day(month, date)];
+}
+
+function Export({ wanted }: { wanted: Wanted }) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const { mutate, isPending } = useMutation({
+    mutationFn: (daily: boolean) => exportReport(wanted, daily),
+    onError: (error) => void message.error(error.message),
+  });
+  const items = [
+    { key: "whole", label: t("reports.exportWhole"), onClick: () => mutate(false) },
+    { key: "daily", label: t("reports.exportDaily"), onClick: () => mutate(true) },
+  ];
+  return (
+    <Dropdown menu={{ items }} trigger={["click"]} autoFocus>
+      <Button className="push" icon={<DownloadOutlined aria-hidden />} loading={isPending}>
+        {t("log.export")}
+      </Button>
+    </Dropdown>
+  );
+}
+
+export function UsageTab() {
+  const { t } = useTranslation();
+  const [askedBy, setBy] = useUrlState("by", "person");
+  const [askedSpan, setSpan] = useUrlState("time", "days30");
+  const by = GROUPS.find((group) => group === askedBy) ?? "person";
+  const span = SPANS.find((each) => each === askedSpan) ?? "days30";
+  const [first, last] = daysOf(span);
+  const ends = { from: useUrlState("from", first), to: useUrlState("to", last) };
+  const [person, setPerson] = useUrlState("person");
+  const [project, setProject] = useUrlState("project");
+  const [server, setServer] = useUrlState("server");
+  const projects = useQuery(projectsQuery).data ?? [];
+  const wanted: Wanted = {
+    by,
+    since: (span === "between" && ends.from[0]) || first,
+    until: (span === "between" && ends.to[0]) || last,
+    time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    person: person || undefined,
+    project_id: project || undefined,
+    server_id: server || undefined,
+  };
+  const query = useQuery(reportQuery(wanted));
+  return (
+    <>
+      <div className="inline">
+        <Segmented
+          aria-label={t("reports.groupBy")}
+          value={by}
+          onChange={setBy}
+          options={GROUPS.map((value) => ({ value, label: t(`reports.by.${value}`) }))}
+        />
+        <Select
+          className="log-choice"
+          aria-label={t("log.time")}
+          value={span}
+          onChange={setSpan}
+          options={SPANS.map((value) => ({ value, label: t(`reports.span.${value}`) }))}
+        />
+        {span === "between" &&
+          (["from", "to"] as const).map((end) => (
+            <Input
+              key={end}
+              className="log-choice"
+              type="date"
+              aria-label={t(`reports.end.${end}`)}
+              defaultValue={ends[end][0]}
+              onChange={(event) => ends[end][1](event.target.value)}
+            />
+          ))}
+        <PersonChoice value={person} onChange={setPerson} />
+        {projects.length > 0 && (
+          <Choice
+            value={project}
+            onChange={setProject}
+            label={t("reports.by.project")}
+            anyLabel={t("reports.anyProject")}
+            options={projects.map(({ id, name }) => ({ value: id, label: name }))}
+          />
+        )}
+        <ServerChoice value={server} onChange={setServer} />
+        <Export wanted={wanted} />
+      </div>
+      <Loaded query={query}>{(report) => <UsageView report={report} />}</Loaded>
+    </>
+  );
+}

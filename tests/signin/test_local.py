@@ -83,7 +83,7 @@ def test_a_code_expires(hub, teacher):
 def test_adding_someone_to_a_class_gives_no_code_for_their_account(hub, teacher, rival):
     ids = [*unclaimed(hub, teacher, "not-yours"), *unclaimed(hub, hub.admin, "nor-this"), me(hub.admin)["id"]]
     project = ok(rival.post("/projects", json={"name": "grab", "members": ["not-yours", "nor-this", "admin"]}))
-    assert ["Someone else made" in why_none(rival, id) for id in ids] == [True] * 3
+    assert ["Someone else made" in why_none(rival, id) for id in ids] == [True, True, False]
     hub.write(lambda db: setattr(db.get(User, ids[1]), "added_for_id", project["id"]))
     assert code_for(rival, ids[1])
 

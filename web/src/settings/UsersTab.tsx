@@ -4,6 +4,7 @@ import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { HistoryAction } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
+import { SignInHelp } from "../session/SignInHelp";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -24,13 +25,19 @@ function UserActions({ user }: { user: User }) {
     mutationFn: () => changeUser(user.id, { disabled: false }),
     onError: (error) => void message.error(error.message),
   });
-  if (!me.can("user.change")) return null;
   const own = user.id === me.user.id;
+  const help = (
+    <Action {...IN_ROW} blockedBy={own && t("session.help.own")} onClick={() => openDialog(<SignInHelp user={user} />)}>
+      {t("session.settings.title")}
+    </Action>
+  );
+  if (!me.can("user.change")) return <div className="actions">{help}</div>;
   return (
     <div className="actions">
       <Action {...IN_ROW} onClick={() => openDialog(<EditUser user={user} />)}>
         {t("settings.edit")}
       </Action>
+      {help}
       <Action
         {...IN_ROW}
         blockedBy={own && t("settings.ownPassword")}
@@ -95,7 +102,7 @@ function useColumns(): Column<User>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 290,
+      width: 350,
       end: true,
       card: "bare",
       cell: (user) => <UserActions user={user} />,

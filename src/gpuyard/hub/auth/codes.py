@@ -20,6 +20,7 @@ from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.ssh.rules import delete_keys_of
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.accounts import OWN_UIDS
+from gpuyard.hub.users.rules import in_care_of
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.facts import Problem
 
@@ -59,12 +60,11 @@ def _obstacle(db: Session, actor: Actor, user: User) -> str | None:
         return "It is your own account."
     if actor.may(Action.CHANGE_USER):
         return None
-    # Being in the manager's project counts for nothing, since a manager can put anyone there.
-    managed = set(db.scalars(managed_by(actor)))
-    if not actor.may(Action.ISSUE_CODES) or (user.added_by_id != actor.user_id and user.added_for_id not in managed):
-        return "Someone else made their account; ask them or an admin."
     if user.role not in ("viewer", "member"):
         return f"They have the role {user.role}; ask an admin."
+    managed = set(db.scalars(managed_by(actor)))
+    if not (actor.may(Action.ISSUE_CODES) and in_care_of(actor, user, managed)):
+        return "Someone else made their account; ask whoever did, or an admin."
     if user.may_be_root or user.home_path or user.groups or user.gid or user.uid not in OWN_UIDS:
         return "An admin has given them rights on the servers; ask an admin."
     if user.password_hash and set(db.scalars(select(Member.project_id).where(Member.user_id == user.id))) - managed:

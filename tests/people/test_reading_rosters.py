@@ -131,6 +131,12 @@ def test_a_list_with_no_header_is_read_by_its_emails_or_as_the_teacher_says():
     assert people(read(text, columns=["full_name", "username"]))[0] == ("007", "Pupil One", None, None)
 
 
+def test_a_username_that_was_taken_for_a_number_is_mended_or_reported():
+    roster = read("Username;Name\n2024001.0;One\n\uff12\uff10\uff12;Two\nNaN;Three\n2.024.004;Four\n2,02E+06;Five\nNan;Six")
+    assert [each.username for each in roster.entries] == ["2024001", "202", "2.024.004", "nan"]
+    assert problems(roster) == [(4, "no-username", True), (5, "grouped-digits", False), (6, "rounded", True)]
+
+
 def test_each_doubtful_row_is_named_with_its_cause():
     roster = read(
         "Name,Email,ID\nPupil One,,1\nPupil Two,two at uni.example,2\nPupil Three,o'three@uni.example,3\n"
@@ -156,11 +162,12 @@ def test_each_doubtful_row_is_named_with_its_cause():
         (b"<html><table>", "web page"),
         (b'Name,Username\nOne,s1\n"Two,s2\nThree,s3\n', "Row 3: a quote opens"),
         (b'Username\ns1\n"s2\ns3\n', "Row 3: a quote opens"),
+        (b"Username\nstudent-01\nstudent\x00-02\n", "Line 3 holds the control character"),
         (b"Username\n" + b"s\n" * 5001, "can have 5,000"),
         (zipped({"word/document.xml": "<a/>"}), "is damaged"),
         (xlsx('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', Class=SHEET), "more than 512 MiB"),
     ],
-    ids=["empty", "picture", "page", "quote", "quote-alone", "long", "document", "bomb"],
+    ids=["empty", "picture", "page", "quote", "quote-alone", "nul", "long", "document", "bomb"],
 )
 def test_what_is_no_roster_is_refused_with_the_cause(content, cause):
     with pytest.raises(Invalid, match=cause):

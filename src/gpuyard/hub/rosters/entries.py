@@ -1,6 +1,7 @@
 """From a row's cells to a person."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ Cells = Mapping[Meaning, str]
 _USERNAME: TypeAdapter[Any] = TypeAdapter(Username)
 _LINE: TypeAdapter[Any] = TypeAdapter(Line)
 _GRADEBOOK_ROWS = {"points possible", "points", "date", "class average", "manual posting", "muted"}
-_NO_VALUE = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a"}
+_NO_VALUE = {"", "-", "--", "\u2013", "\u2014", "n/a", "N/A", "#N/A", "NaN", "NULL"}
 _SUFFIX = re.compile(r"(?i)(jr|sr|ph\.?d)\.?|ii|iii|iv")
 _FAMILY_NAME_FIRST = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+")
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
@@ -59,7 +60,7 @@ def read_entry(row: int, cells: Cells, problems: list[RosterProblem]) -> Entry |
     def complain(code: str, cause: str, *, left_out: bool = False) -> None:
         problems.append(problem(row, code, cause, left_out=left_out))
 
-    cells = {meaning: text for meaning, text in cells.items() if text and text.casefold() not in _NO_VALUE}
+    cells = {meaning: _value(meaning, text) for meaning, text in cells.items() if text not in _NO_VALUE}
     name, typed_email = _full_name(cells), cells.get("email", "")
     address = EMAIL.fullmatch(typed_email) if _is_line(typed_email) else None
     typed = cells.get("username") or (address[1].partition("@")[0] if address else "")
@@ -76,6 +77,8 @@ def read_entry(row: int, cells: Cells, problems: list[RosterProblem]) -> Entry |
     except ValidationError:
         rule = "up to 64 of a-z, 0-9 and . _ @ -, and starts with a letter or digit"
         return complain("bad-username", f"{_quoted(typed)} cannot be a username, which has {rule}.", left_out=True)
+    if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{3})+", username):
+        complain("grouped-digits", f"the username {username} keeps its dots, which a spreadsheet may have added.")
     if name and (_is_garbled(name) or not _is_line(name)):
         cause = "was garbled when the file was saved" if _is_garbled(name) else "is too long or has control characters"
         complain("bad-name", f"the name {_quoted(name)} {cause}, so it is not used.")
@@ -90,6 +93,13 @@ def read_entry(row: int, cells: Cells, problems: list[RosterProblem]) -> Entry |
         complain("bad-role", f"{_quoted(cells['role'])} is none of {', '.join(ROLES)}, so it is not used.")
     email = address[1] if address else None
     return Entry(row, username, "username" not in cells, name or None, email, student_id or None, role)
+
+
+def _value(meaning: Meaning, text: str) -> str:
+    """A Chinese keyboard types full-width digits, and pandas writes a whole number as 2024001.0."""
+    if meaning not in ("username", "email", "student_id"):
+        return text
+    return re.sub(r"^([0-9]+)\.0$", r"\1", unicodedata.normalize("NFKC", text))
 
 
 def _full_name(cells: Cells) -> str:

@@ -64,7 +64,10 @@ def _fault(error: subprocess.SubprocessError) -> str:
 
 def _of_text(content: bytes, choices: RosterChoices) -> Grid:
     text, encoding = _decoded(content, choices.encoding)
-    if re.search("[\x00-\x08]", text):
+    if binary := re.findall("[\x00-\x08]", text):
+        if len(binary) == 1:
+            line = text.count("\n", 0, text.index(binary[0])) + 1
+            raise Invalid("bad-row", f"Line {line} holds the control character U+{ord(binary[0]):04X}; delete it.")
         raise Invalid("not-a-roster", f"The file is not {encoding} text." if choices.encoding else _NOT_TEXT)
     if re.match(r"(?i)\s*(%PDF|<!doctype|<html|<\?xml|<table)", text):
         raise Invalid("not-a-roster", "The file is a web page or a document; export the roster as CSV or .xlsx.")

@@ -4,6 +4,7 @@ import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
 import { RegistriesTab } from "../images/RegistriesTab";
 import { ProjectsTab } from "../projects/ProjectsTab";
+import { SignInTab } from "../session/SignInTab";
 import { useSession } from "../session/useSession";
 import { TemplatesTab } from "../templates/TemplatesTab";
 import { Page } from "../ui/Page";

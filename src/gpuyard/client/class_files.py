@@ -1,0 +1,108 @@
+"""Sends a hand-out, and saves a collection's zip."""
+
+import asyncio
+import os
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+
+from gpuyard.client.errors import Unreachable
+from gpuyard.client.files.records import FileError, cause_of
+from gpuyard.client.settings import Settings
+from gpuyard.client.trust import tls_context
+from gpuyard.client.tunnels import open_tunnel
+from gpuyard.protocol.handouts import LITTER, MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, TOO_LARGE, HandoutFile, complaint_about
+from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Tunnel, TunnelCut
+
+Files = list[tuple[Path, HandoutFile]]
+OnProgress = Callable[[int, int | None], None] | None
+
+
+def files_in(paths: Sequence[str | os.PathLike[str]]) -> Files:
+    if isinstance(paths, str):
+        raise TypeError('paths is a list, such as ["lab1"]')
+    try:
+        every = (file for path in paths for file in _walk(Path(path), _name_of(os.fspath(path))))
+        files = list(islice(every, MAX_HANDOUT_FILES + 1))
+    except OSError as error:
+        raise FileError(f"{error.filename} cannot be read: {cause_of(error)}.") from error
+    if len(files) > MAX_HANDOUT_FILES or sum(note.size_bytes for _, note in files) > MAX_HANDOUT_BYTES:
+        raise FileError(f"{TOO_LARGE}; nothing was handed out.")
+    for path, note in files:
+        if complaint := complaint_about(note.path):
+            raise FileError(f"{str(path)!r} {complaint}; nothing was handed out.")
+    return files
+
+
+def _name_of(path: str) -> str:
+    return "" if os.path.basename(path) == "." else os.path.basename(os.path.abspath(path))
+
+
+def _walk(path: Path, name: str) -> Iterator[tuple[Path, HandoutFile]]:
+    """A link inside a folder could lead to the solutions, so it is refused, not followed."""
+    facts = path.stat()
+    if not path.is_dir():
+        yield path, HandoutFile(path=name, size_bytes=facts.st_size, executable=bool(facts.st_mode & 0o100))
+        return
+    for inner in sorted(each for each in path.iterdir() if each.name not in LITTER):
+        if inner.is_symlink() or not (inner.is_dir() or inner.is_file()):
+            raise FileError(f"{inner} is a link or a device; put a copy of the file there. Nothing was handed out.")
+        yield from _walk(inner, posixpath.join(name, inner.name))
+
+
+def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress) -> None:
+    total_bytes = sum(note.size_bytes for _, note in files)
+
+    async def send(tunnel: Tunnel) -> None:
+        done_bytes = 0
+        for path, note in files:
+            await tunnel.tell(note)
+            with path.open("rb") as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    await tunnel.send(chunk)
+                    if on_progress:
+                        on_progress(done_bytes := done_bytes + len(chunk), total_bytes)
+        await tunnel.tell(EndOfData())
+
+    async def run() -> None:
+        async with open_tunnel(settings, url) as tunnel:
+            try:
+                with suppress(TunnelCut):  # the gateway's reason may wait to be read
+                    await send(tunnel)
+            except OSError as error:
+                raise FileError(f"{error.filename} cannot be read: {cause_of(error)}.") from error
+            await tunnel.expect(Done)
+
+    with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread runs a loop already
+        thread.submit(asyncio.run, run()).result()
+
+
+def save(settings: Settings, url: str, target: Path, on_progress: OnProgress) -> None:
+    draft = target.parent / f".{os.urandom(8).hex()}.part"
+    try:
+        with (
+            draft.open("xb") as file,
+            httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got,
+        ):
+            if not got.is_success:
+                raise FileError(f"The zip cannot be downloaded: {got.read().decode(errors='replace').strip()}")
+            for chunk in got.iter_bytes():
+                file.write(chunk)
+                if on_progress:
+                    on_progress(file.tell(), None)
+        draft.replace(target)
+    except httpx.ConnectError as error:
+        raise Unreachable(f"The hub's gateway at {urlsplit(url).netloc} cannot be reached; is that port open?") from error
+    except httpx.HTTPError as error:
+        raise Unreachable("The download of the zip was cut; try again.") from error
+    except OSError as error:
+        raise FileError(f"{target} cannot be written: {cause_of(error)}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

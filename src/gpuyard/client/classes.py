@@ -1,0 +1,186 @@
+"""Classes: a notebook for each student in each lesson, with hand-outs and collections."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime
+from pathlib import Path
+
+from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Readiness, Student
+from gpuyard.client.connection import Connection, Record
+from gpuyard.client.errors import WaitTimedOut
+from gpuyard.client.lookup import find
+from gpuyard.client.schedules import local_time_zone
+from gpuyard.client.templates import Template, Templates
+
+OnProgress = Callable[[int, int | None], None]
+Times = tuple[datetime, datetime]  # a start and an end; with no offset, on the clocks of the time zone
+_LOOK_S = 0.3
+
+
+class _Ticket(Record, frozen=True):
+    url: str
+
+
+class Classes:
+    """Wherever a class is asked for, its name, its id or a `Class` will do. `students` are usernames; None is all."""
+
+    def __init__(self, connection: Connection, templates: Templates) -> None:
+        self._connection, self._templates = connection, templates
+
+    def create(
+        self,
+        name: str,
+        template: Template | str,
+        students_per_gpu: int,
+        *,
+        students: Sequence[str] = (),
+        expected_students: int = 0,
+        teachers: Sequence[str] = (),
+        lessons: Sequence[Times] = (),
+        weekly_until: date | None = None,
+        time_zone: str | None = None,
+        lead_minutes: int | None = None,
+    ) -> Class:
+        """To add a roster, give `expected_students`, and then import it with the class's `project_id`."""
+        body = {
+            "name": name,
+            "template_id": self._templates.get(template).id,
+            "students_per_gpu": students_per_gpu,
+            "students": students,
+            "expected_students": expected_students,
+            "teachers": teachers,
+            "lessons": [_lesson(times, weekly_until, time_zone) for times in lessons],
+            "lead_minutes": lead_minutes,
+        }
+        return self._connection.create(Class, "/classes", body)
+
+    def get(self, class_: Class | str) -> Class:
+        return find("class", class_.id if isinstance(class_, Class) else class_, self.list(), lambda each: [each.name])
+
+    def change(
+        self,
+        class_: Class | str,
+        *,
+        name: str | None = None,
+        template: Template | str | None = None,
+        students_per_gpu: int | None = None,
+        gpus: int | None = None,
+    ) -> Class:
+        template_id = self._templates.get(template).id if template else None
+        body = {"name": name, "template_id": template_id, "students_per_gpu": students_per_gpu, "gpus": gpus}
+        return self._connection.parse(Class, self._connection.request("PATCH", self._path(class_), body))
+
+    def delete(self, class_: Class | str) -> None:
+        self._connection.request("DELETE", self._path(class_))
+
+    def lessons(self, class_: Class | str) -> Sequence[Lesson]:
+        return tuple(self._connection.pages(Lesson, f"{self._path(class_)}/lessons"))
+
+    def add_lesson(
+        self, class_: Class | str, times: Times, *, weekly_until: date | None = None, time_zone: str | None = None
+    ) -> Class:
+        return self._connection.create(Class, f"{self._path(class_)}/lessons", _lesson(times, weekly_until, time_zone))
+
+    def skip_lesson(self, class_: Class | str, lesson: Lesson, skipped: bool = True) -> None:
+        self._connection.request("PATCH", f"{self._path(class_)}/lessons/{lesson.id}", {"skipped": skipped})
+
+    def remove_lesson(self, class_: Class | str, lesson: Lesson) -> None:
+        """A weekly one is removed from every week."""
+        self._connection.request("DELETE", f"{self._path(class_)}/lessons/{lesson.id}")
+
+    def check(self, class_: Class | str) -> Readiness:
+        return self._connection.get(Readiness, f"{self._path(class_)}/readiness")
+
+    def students(self, class_: Class | str) -> Sequence[Student]:
+        return tuple(self._connection.pages(Student, f"{self._path(class_)}/students"))
+
+    def start(self, class_: Class | str) -> Class:
+        """Your own notebook."""
+        return self._connection.parse(Class, self._connection.request("POST", f"{self._path(class_)}/start"))
+
+    def restart(self, class_: Class | str, students: Sequence[str] | None = None, *, fresh: bool = False) -> None:
+        self._connection.request("POST", f"{self._path(class_)}/restart", {"usernames": students, "fresh": fresh})
+
+    def extend(self, class_: Class | str, minutes: int, students: Sequence[str] | None = None) -> None:
+        self._connection.request("POST", f"{self._path(class_)}/extend", {"usernames": students, "minutes": minutes})
+
+    def stop(self, class_: Class | str, students: Sequence[str] | None = None) -> None:
+        self._connection.request("POST", f"{self._path(class_)}/stop", {"usernames": students})
+
+    def hand_out(
+        self,
+        class_: Class | str,
+        paths: Sequence[str | os.PathLike[str]],
+        *,
+        name: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Handout:
+        """Each file or folder goes into the class folder under its own name. `folder/.` is what is in a folder."""
+        from gpuyard.client import class_files
+
+        files, path = class_files.files_in(paths), self._path(class_)
+        name = name or ", ".join(Path(each).resolve().name for each in paths)[:100]
+        ticket = self._connection.parse(_Ticket, self._connection.request("POST", f"{path}/handouts", {"name": name}))
+        class_files.upload(self._connection.settings, ticket.url, files, on_progress)
+        return next(self._connection.pages(Handout, f"{path}/handouts", page_size=1))
+
+    def handouts(self, class_: Class | str) -> Sequence[Handout]:
+        """Newest first."""
+        return tuple(self._connection.pages(Handout, f"{self._path(class_)}/handouts"))
+
+    def withdraw(self, class_: Class | str, handout: Handout | str) -> None:
+        text = handout if isinstance(handout, str) else handout.id
+        found = find("hand-out", text, self.handouts(class_), lambda each: [each.name])
+        self._connection.request("DELETE", f"{self._path(class_)}/handouts/{found.id}")
+
+    def collect(self, class_: Class | str, name: str, due_at: datetime | None = None) -> Collection:
+        body = {"name": name, "due_at": due_at.astimezone().isoformat() if due_at else None}
+        return self._connection.create(Collection, f"{self._path(class_)}/collections", body)
+
+    def collections(self, class_: Class | str) -> Sequence[Collection]:
+        return tuple(self._connection.pages(Collection, f"{self._path(class_)}/collections"))
+
+    def collection(self, class_: Class | str, collection: Collection | str) -> Collection:
+        text = collection if isinstance(collection, str) else collection.id
+        return find("collection", text, self.collections(class_), lambda each: [each.name])
+
+    def download(
+        self,
+        class_: Class | str,
+        collection: Collection | str,
+        target: str | os.PathLike[str],
+        *,
+        timeout_s: float = 3600,
+        on_progress: OnProgress | None = None,
+    ) -> Collection:
+        """As a zip. It waits while the folders are being collected."""
+        from gpuyard.client import class_files
+
+        class_, until_s = self.get(class_), time.monotonic() + timeout_s
+        while (collection := self.collection(class_, collection)).state == "collecting":
+            if time.monotonic() > until_s:
+                raise WaitTimedOut(f"{collection.name} is still being collected; download it later.")
+            time.sleep(_LOOK_S)
+        answer = self._connection.request("POST", f"{self._path(class_)}/collections/{collection.id}/download")
+        class_files.save(self._connection.settings, self._connection.parse(_Ticket, answer).url, Path(target), on_progress)
+        return collection
+
+    def delete_collection(self, class_: Class | str, collection: Collection | str) -> None:
+        self._connection.request("DELETE", f"{self._path(class_)}/collections/{self.collection(class_, collection).id}")
+
+    def list(self) -> list[Class]:
+        """Those that you attend or teach. An admin's list holds all."""
+        return list(self._connection.pages(Class, "/classes"))
+
+    def _path(self, class_: Class | str) -> str:
+        return f"/classes/{(class_ if isinstance(class_, Class) else self.get(class_)).id}"
+
+
+def _lesson(times: Times, weekly_until: date | None, time_zone: str | None) -> Mapping[str, object]:
+    return {
+        "start": times[0].isoformat(),
+        "end": times[1].isoformat(),
+        "weekly_until": weekly_until.isoformat() if weekly_until else None,
+        "time_zone": time_zone or local_time_zone(),
+    }

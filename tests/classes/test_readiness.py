@@ -1,0 +1,63 @@
+"""The check before a lesson says what to change."""
+
+from gpuyard.hub.images.needs import remember
+from gpuyard.protocol.cuda import CudaNeed
+from tests.classes.school import HOUR, Room, add_server, lesson, notices
+from tests.hub.harness import ok
+from tests.lab import wait_until
+from tests.tasks.command import gpuyard
+
+STUDENTS = [f"s{number}" for number in range(1, 5)]
+
+
+def test_the_day_before_the_teacher_is_told_once_and_the_image_is_pulled(hub):
+    server = add_server(hub, "gpu-01", 2)
+    room = Room.set_up(hub, STUDENTS, 2, lesson(30 * HOUR))
+    room.tick(5 * HOUR)
+    assert notices(room.teacher) == []
+    for hours in (7, 8):
+        room.tick(hours * HOUR)
+    assert [text.partition(" on ")[0] for text in notices(room.teacher)] == ["Ready. All 4 notebooks will fit"]
+    assert len(hub.log("class.checked")) == 1
+    assert wait_until(lambda: server.pulled, "the pull") == ["quay.io/jupyter/pytorch-notebook:cuda12-latest"]
+
+    server.pull_problem = {"code": "no-such-image", "detail": "The registry has no such image."}
+    server.set_gpu(0, health="faulty")
+    wait_until(lambda: "gpu-unusable" in room.findings(), "the fault")
+    room.tick(29.5 * HOUR)
+    assert any(text.startswith("Not ready. Only 2 of 4") for text in notices(room.teacher))
+    assert "no such image" in wait_until(lambda: room.findings().get("pull-failed"), "the failed pull")["detail"]
+
+
+def test_too_many_students_need_more_gpus_or_a_smaller_part(hub):
+    add_server(hub, "gpu-01", 4)
+    room = Room.set_up(hub, STUDENTS, 2, lesson(48 * HOUR))
+    room.enrol("s5")
+    said = gpuyard(hub, "classes check 'Deep learning'", status=1, user=room.teacher).stdout
+    assert "need 3 GPUs, and the lesson has 2 that it can use. Book 3, or put 3 students on each GPU." in said
+    for cure in ("--per-gpu 3", "--per-gpu 2 --gpus 3"):
+        assert gpuyard(hub, f"classes change 'Deep learning' {cure}", user=room.teacher).stdout.startswith("Ready.")
+
+
+def test_a_home_or_a_container_on_another_server_is_named_and_homework_starts_where_the_lesson_will_be(hub):
+    far, near = add_server(hub, "gpu-01", 4), add_server(hub, "gpu-02", 2)
+    hub.await_state(hub.run(hub.user("s1"), gpus=0, server_id=far.id), "running")
+    room = Room.set_up(hub, STUDENTS, 2, lesson(48 * HOUR, server_ids=[near.id]))
+    for name in ("s1", "s2"):
+        ok(room.student(name).post(f"{room.path}/start"))
+    assert [each["server_name"] for each in room.await_states("running", "s1", "s2").values()] == ["gpu-01", "gpu-02"]
+    findings = room.findings()
+    assert "The home of s1 is on gpu-01, and their place is on gpu-02" in findings["move-home"]["detail"]
+    assert (findings["replace-container"]["usernames"], "too-few-gpus" in findings) == (["s1"], False)
+
+
+def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):
+    old, off = add_server(hub, "gpu-01", 1), add_server(hub, "gpu-02", 1)
+    room = Room.set_up(hub, STUDENTS, 2, lesson(48 * HOUR))
+    hub.write(lambda db: remember(db, {"quay.io/jupyter/pytorch-notebook:cuda12-latest": CudaNeed(version=(12, 4))}))
+    old.set_gpu(0, driver="470.82", cuda="11.4")
+    off.close()
+    wait_until(lambda: room.findings().keys() >= {"driver-too-old", "cannot-wake"}, "both findings")
+    findings = room.findings()
+    assert "of gpu-01 supports only 11.4" in findings["driver-too-old"]["detail"]
+    assert (findings["cannot-wake"]["level"], findings["cannot-wake"]["detail"][:17]) == ("fault", "gpu-02 is offline")

@@ -1,0 +1,94 @@
+"""A class on a real engine: a hand-out goes in, is edited in JupyterLab, and comes back in the zip."""
+
+import csv
+import io
+import json
+import zipfile
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from gpuyard.hub.classes.courier import begin_due
+from tests.classes.school import HOUR, Room, lesson, notices
+from tests.hub.harness import ok, refused
+from tests.lab import wait_until
+from tests.lab.jupyter import make_jupyter_image
+from tests.tasks.command import gpuyard
+
+pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
+STUDENTS = [f"student-{number:02}" for number in range(1, 6)]
+LAB = "api/contents/classes/deep-learning/lab1/lab.ipynb"
+
+
+def notebook_of(source):
+    cell = {"id": "a", "cell_type": "code", "source": source, "metadata": {}, "outputs": [], "execution_count": None}
+    return {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [cell]}
+
+
+def edit(client, notebook, answer):
+    """As JupyterLab's page does."""
+    url = ok(client.post(f"/containers/{notebook['container_id']}/ports/8888/tickets"))["url"]
+    with httpx.Client(verify=False, timeout=30) as web:
+        web.base_url = web.get(url).next_request.url
+        got = wait_until(lambda: (got := web.get(LAB)).is_success and got.json(), "the hand-out", timeout_s=120)
+        assert got["content"]["cells"][0]["source"] == "answer = ..."
+        ok(web.put(LAB, json={"type": "notebook", "content": notebook_of(answer)}, headers=_from(web)))
+
+
+def _from(web):
+    web.get("login")
+    return {"Origin": str(web.base_url.copy_with(path="")), "X-XSRFToken": web.cookies.get("_xsrf", "")}
+
+
+def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(real, tmp_path):
+    hub = real.hub
+    template = next(each for each in ok(hub.admin.get("/templates"))["items"] if each["kind"])
+    id_, image = template.pop("id"), make_jupyter_image(real.server.engine)
+    ok(hub.admin.put(f"/templates/{id_}", json=template | {"image": image}))
+    room = Room.set_up(hub, STUDENTS[:4], 3)
+
+    def teacher(line):
+        verb, _, rest = line.partition(" ")
+        return gpuyard(hub, f"classes {verb} 'Deep learning' {rest}", user=room.teacher)
+
+    def all_have_it():
+        return not any(each["waiting"] for each in json.loads(teacher("handouts --json").stdout))
+
+    (lab := tmp_path / "lab1").mkdir()
+    (lab / "lab.ipynb").write_text(json.dumps(notebook_of("answer = ...")))
+    (lab / "data.bin").write_bytes(data := bytes(range(256)) * 4000)
+    teacher(f"hand-out {lab}")
+    ok(room.teacher.post(f"{room.path}/lessons", json=lesson(timedelta(minutes=5))))
+    room.enrol(STUDENTS[4])
+    for name, notebook in room.await_states("running").items():
+        edit(room.student(name), notebook, f"answer = {name!r}")
+    assert room.notebook(STUDENTS[0])["open_path"].endswith("/lab/tree/classes/deep-learning")
+
+    ok(room.teacher.delete(f"{room.path}/lessons/{ok(room.teacher.get(room.path))['lesson']['id']}"))
+    room.await_states("stopped")
+    (lab / "lab.ipynb").write_text(json.dumps(notebook_of("corrected = ...")))
+    teacher(f"hand-out {lab}")
+    wait_until(all_have_it, "the correction to reach the stopped")
+    assert "lab1/lab (hand-out 2).ipynb" in notices(room.student(STUDENTS[0]))[0]
+
+    room.enrol("absent")
+    due_at = datetime.now(UTC) + HOUR
+    collection = ok(room.teacher.post(f"{room.path}/collections", json={"name": "Lab 1", "due_at": due_at.isoformat()}))
+    refused(room.teacher.post(f"{room.path}/collections/{collection['id']}/download"), 409, "not-collected")
+    real.server.agent.stop()
+    hub.await_status(real.server, "offline")
+    hub.write(lambda db: begin_due(db, due_at))
+    assert "The home is on gpu-01, which is offline." in teacher(f"download 'Lab 1' {tmp_path}/early.zip").stderr
+    real.restart_agent(real.server)
+    wait_until(lambda: "Lab 1: 5 of 6 folders are collected." in notices(room.teacher), "the server's return")
+    teacher(f"download 'Lab 1' {tmp_path}/lab1.zip")
+
+    archive = zipfile.ZipFile(tmp_path / "lab1.zip")
+    for name in STUDENTS:
+        sources = [json.loads(archive.read(f"{name}/lab1/{file}.ipynb"))["cells"][0]["source"] for file in ("lab", "lab (hand-out 2)")]
+        assert list(map("".join, sources)) == [f"answer = {name!r}", "corrected = ..."]
+        assert archive.read(f"{name}/lab1/data.bin") == data
+    report = list(csv.DictReader(io.StringIO(archive.read("report.csv").decode("utf-8-sig"))))
+    assert [row["outcome"] for row in report] == ["missing", *["collected"] * 5]
+    assert report[0]["why"] == "They have never started a notebook, so they have no home."

@@ -1,0 +1,122 @@
+import { CheckCircleFilled, ClockCircleOutlined, InboxOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Button } from "antd";
+import { useTranslation } from "react-i18next";
+import { formatFileBytes } from "../i18n/format";
+import { Action, IN_ROW } from "../ui/Action";
+import { Clip } from "../ui/Clip";
+import { Confirm } from "../ui/Confirm";
+import { Dialog, openDialog } from "../ui/Dialogs";
+import { None } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { Refusal } from "../ui/Refusal";
+import { SmallTable } from "../ui/SmallTable";
+import { type Look, Status } from "../ui/Status";
+import { byId, type Column, Table } from "../ui/Table";
+import { Collect } from "./dialogs";
+import { type Collection, collectionsQuery, deleteCollection, downloadCollection, useClassId } from "./queries";
+import { formatMoment } from "./times";
+
+type Part = Collection["submissions"][number];
+
+const LOOKS: Record<Collection["state"], Look> = {
+  scheduled: { tone: "quiet", icon: ClockCircleOutlined },
+  collecting: { tone: "accent", icon: SyncOutlined },
+  partial: { tone: "warning", icon: WarningFilled },
+  done: { tone: "good", icon: CheckCircleFilled },
+};
+const isIn = ({ outcome }: Part) => outcome === "collected";
+
+function Parts({ collection: { name, submissions } }: { collection: Collection }) {
+  const { t } = useTranslation();
+  const remark = ({ problem, late_count, left_out_count }: Part) =>
+    [
+      problem,
+      late_count && t("classes.collections.late", { count: late_count }),
+      left_out_count && t("classes.collections.leftOut", { count: left_out_count }),
+    ]
+      .filter(Boolean)
+      .join(" ");
+  const columns: Column<Part>[] = [
+    { key: "student", title: t("classes.field.student"), width: "24%", cell: ({ username }) => <Clip text={username} /> },
+    { key: "files", title: t("classes.field.files"), width: 60, cell: (part) => (isIn(part) ? part.file_count : <None />) },
+    { key: "size", title: t("classes.field.size"), width: 90, cell: (part) => (isIn(part) ? formatFileBytes(part.size_bytes) : <None />) },
+    { key: "remark", title: t("classes.collections.remark"), cell: remark },
+  ];
+  const rows = submissions.toSorted((a, b) => Number(!remark(a)) - Number(!remark(b)));
+  return (
+    <Dialog title={name} width={760}>
+      <SmallTable label={name} rows={rows} rowKey={({ username }) => username} columns={columns} />
+    </Dialog>
+  );
+}
+
+export function Collections() {
+  const { t } = useTranslation();
+  const id = useClassId();
+  const download = useMutation({ mutationFn: (row: Collection) => downloadCollection(id, row.id) });
+  const remove = ({ id: collectionId, name }: Collection) => (
+    <Confirm title={t("classes.collections.delete", { name })} verb={t("ui.delete")} action={() => deleteCollection(id, collectionId)}>
+      {t("classes.collections.deleteCost")}
+    </Confirm>
+  );
+  const columns: Column<Collection>[] = [
+    { key: "name", title: t("classes.field.name"), card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    { key: "due", title: t("classes.collections.due"), cell: ({ due_at }) => formatMoment(due_at) },
+    { key: "state", title: t("containers.field.state"), cell: ({ state }) => <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status> },
+    {
+      key: "folders",
+      title: t("classes.collections.folders"),
+      width: 120,
+      cell: (row) =>
+        row.state === "scheduled" ? (
+          <None />
+        ) : (
+          <button type="button" className="text-link" onClick={() => openDialog(<Parts collection={row} />)}>
+            {t("classes.ofAll", { some: row.submissions.filter(isIn).length, all: row.submissions.length })}
+          </button>
+        ),
+    },
+    { key: "size", title: t("classes.field.size"), width: 100, cell: (row) => (row.state === "scheduled" ? <None /> : formatFileBytes(row.size_bytes)) },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 210,
+      end: true,
+      card: "bare",
+      cell: (row) => (
+        <div className="actions">
+          <Action {...IN_ROW} blockedBy={["scheduled", "collecting"].includes(row.state) && t("classes.collections.notYet")} onClick={() => download.mutate(row)}>
+            {t("classes.collections.download")}
+          </Action>
+          <Button {...IN_ROW} danger onClick={() => openDialog(remove(row))}>
+            {t("ui.delete")}
+          </Button>
+        </div>
+      ),
+    },
+  ];
+  const add = (
+    <Button type="primary" onClick={() => openDialog(<Collect id={id} />)}>
+      {t("classes.collections.add")}
+    </Button>
+  );
+  return (
+    <Loaded query={useQuery(collectionsQuery(id))}>
+      {(rows) =>
+        rows.length > 0 ? (
+          <>
+            <div className="inline push">{add}</div>
+            <Refusal error={download.error} />
+            <Table label={t("classes.tab.collections")} rows={rows.toReversed()} rowKey={byId} columns={columns} />
+          </>
+        ) : (
+          <Notice icon={InboxOutlined} title={t("classes.collections.empty")} text={t("classes.collections.emptyText")}>
+            {add}
+          </Notice>
+        )
+      }
+    </Loaded>
+  );
+}

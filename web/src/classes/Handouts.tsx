@@ -1,0 +1,122 @@
+import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button, Form, Input, Progress } from "antd";
+import { type DragEvent, useRef, useState } from "react";
+import { useTranslation } from "react-i18next";
+import { textOf } from "../files/paths";
+import { fromDrop, fromInput, type Picked, topNames } from "../files/picking";
+import { formatFileBytes } from "../i18n/format";
+import { IN_ROW } from "../ui/Action";
+import { Age } from "../ui/Age";
+import { Clip } from "../ui/Clip";
+import { Confirm } from "../ui/Confirm";
+import { openDialog } from "../ui/Dialogs";
+import { FormDialog } from "../ui/FormDialog";
+import { Loaded } from "../ui/Loaded";
+import { Status } from "../ui/Status";
+import { byId, type Column, Table } from "../ui/Table";
+import { classQuery, type Handout, handoutsQuery, studentsQuery, useClassId, withdrawHandout } from "./queries";
+import { sendHandout, withoutLitter } from "./sending";
+
+function HandOut({ id, picked }: { id: string; picked: Picked }) {
+  const { t } = useTranslation();
+  const [sentBytes, setSentBytes] = useState(0);
+  const files = withoutLitter(picked);
+  const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
+  return (
+    <FormDialog<{ name: string }>
+      title={t("classes.handouts.title", { count: files.length, size: formatFileBytes(bytes) })}
+      verb={t("classes.handouts.verb")}
+      initialValues={{ name: [...topNames(picked)].map(textOf).join(", ").slice(0, 100) }}
+      action={({ name }) => sendHandout(id, name, files, setSentBytes)}
+    >
+      <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
+        <Input data-autofocus autoComplete="off" maxLength={100} />
+      </Form.Item>
+      {sentBytes > 0 && <Progress percent={Math.floor((100 * sentBytes) / bytes)} status="normal" />}
+    </FormDialog>
+  );
+}
+
+function Choose({ folder, onPicked }: { folder?: boolean; onPicked: (picked: Picked) => void }) {
+  const { t } = useTranslation();
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button icon={folder ? <FolderAddOutlined aria-hidden /> : <FileAddOutlined aria-hidden />} onClick={() => input.current?.click()}>
+        {folder ? t("classes.handouts.folder") : t("classes.handouts.files")}
+      </Button>
+      <input
+        ref={input}
+        type="file"
+        hidden
+        multiple
+        {...(folder && { webkitdirectory: "" })}
+        onChange={({ target }) => {
+          if (target.files?.length) onPicked(fromInput(target.files));
+          target.value = "";
+        }}
+      />
+    </>
+  );
+}
+
+function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
+  const { t } = useTranslation();
+  const students = useQuery({ ...studentsQuery(useClassId()), refetchInterval: false }).data ?? [];
+  const why = new Set(students.filter(({ username }) => waiting.includes(username)).map((each) => each.handout_problem ?? (each.notebook.container_id ? "" : t("classes.handouts.atFirstStart"))));
+  const look = waiting.length > 0 ? ({ tone: "warning", icon: ClockCircleOutlined } as const) : ({ tone: "good", icon: CheckCircleFilled } as const);
+  return (
+    <div className="with-aside">
+      <Status {...look}>{t("classes.ofAll", { some: student_count - waiting.length, all: student_count })}</Status>
+      {waiting.length > 0 && <Clip className="quiet" text={t("classes.handouts.waiting", { why: [...why].join(" "), names: waiting.join(", ") })} />}
+    </div>
+  );
+}
+
+export function Handouts() {
+  const { t } = useTranslation();
+  const id = useClassId();
+  const folder = useQuery(classQuery(id)).data?.folder;
+  const offer = (picked: Picked) => openDialog(<HandOut id={id} picked={picked} />);
+  function onDrag(event: DragEvent) {
+    event.preventDefault();
+    if (event.type === "drop") fromDrop(event.dataTransfer).then(offer);
+  }
+  const withdraw = ({ id: handoutId, name }: Handout) => (
+    <Confirm title={t("classes.withdraw.one", { name })} verb={t("classes.withdraw.verb")} action={() => withdrawHandout(id, handoutId)}>
+      {t("classes.withdraw.cost")}
+    </Confirm>
+  );
+  const columns: Column<Handout>[] = [
+    { key: "name", title: t("classes.field.name"), width: "22%", card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    { key: "sent", title: t("classes.handouts.sent"), width: 140, cell: ({ created_at }) => <Age time={created_at} /> },
+    { key: "files", title: t("classes.field.files"), width: 80, cell: (row) => row.file_count },
+    { key: "size", title: t("classes.field.size"), width: 100, cell: (row) => formatFileBytes(row.size_bytes) },
+    { key: "reach", title: t("classes.handouts.reach"), card: "wide", cell: (row) => <Reach handout={row} /> },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 110,
+      end: true,
+      card: "bare",
+      cell: (row) => (
+        <Button {...IN_ROW} onClick={() => openDialog(withdraw(row))}>
+          {t("classes.withdraw.verb")}
+        </Button>
+      ),
+    },
+  ];
+  return (
+    <>
+      <section className="panel inline handout-drop" aria-label={t("classes.handouts.verb")} onDragOver={onDrag} onDrop={onDrag}>
+        <p>{t("classes.handouts.intro", { folder })}</p>
+        <Choose onPicked={offer} />
+        <Choose folder onPicked={offer} />
+      </section>
+      <Loaded query={useQuery(handoutsQuery(id))}>
+        {(rows) => rows.length > 0 && <Table label={t("classes.tab.handouts")} rows={rows} rowKey={byId} columns={columns} />}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,105 @@
+import { DeleteOutlined, PlusOutlined } from "@ant-design/icons";
+import { useMutation } from "@tanstack/react-query";
+import { App, Button, Form, Input } from "antd";
+import { useTranslation } from "react-i18next";
+import { useNavigate } from "react-router";
+import { sendRoster } from "../rosters/queries";
+import type { Template } from "../templates/queries";
+import { Loaded } from "../ui/Loaded";
+import { Page } from "../ui/Page";
+import { Refusal } from "../ui/Refusal";
+import { LessonFields, type LessonValues, lessonOf, NotebookFields, TIME_ZONE, useTemplates } from "./fields";
+import { addClass, CLASSES_PATH } from "./queries";
+import { type Roster, RosterField } from "./RosterField";
+import "./classes.css";
+
+type Values = { name: string; roster: Roster; template_id: string; students_per_gpu: number; lessons: LessonValues[] };
+
+const FIRST_LESSON = { from: "09:00", until: "11:00" };
+
+function Timetable() {
+  const { t } = useTranslation();
+  return (
+    <Form.List name="lessons">
+      {(rows, { add, remove }) => (
+        <>
+          {rows.map(({ key, name }) => (
+            <LessonFields key={key} place={name}>
+              <Button type="text" aria-label={t("classes.lesson.remove")} icon={<DeleteOutlined aria-hidden />} onClick={() => remove(name)} />
+            </LessonFields>
+          ))}
+          <div className="inline">
+            <Button icon={<PlusOutlined aria-hidden />} onClick={() => add(FIRST_LESSON)}>
+              {t("classes.lesson.add")}
+            </Button>
+            <span className="quiet">{t("classes.lesson.zone", { zone: TIME_ZONE })}</span>
+          </div>
+        </>
+      )}
+    </Form.List>
+  );
+}
+
+function NewClassForm({ templates }: { templates: Template[] }) {
+  const { t } = useTranslation();
+  const navigate = useNavigate();
+  const { message } = App.useApp();
+  const [form] = Form.useForm<Values>();
+  const students = Form.useWatch((values) => values.roster?.preview.people.length, form) ?? 0;
+  const each = Form.useWatch("students_per_gpu", form) ?? 1;
+  const { mutate, error, isPending } = useMutation({
+    async mutationFn({ roster: { file, choices, preview }, lessons, ...rest }: Values) {
+      const made = await addClass({ ...rest, expected_students: students, lessons: lessons.map(lessonOf) });
+      const settled = { ...choices, encoding: preview.encoding, sheet: preview.sheet, project_id: made.project_id };
+      // The class exists by now, so a failure here must lead on to it, where the roster can be imported again.
+      const imported = await sendRoster(file, settled).catch((failure: Error) => void message.error(failure.message));
+      navigate(`${CLASSES_PATH}/${made.id}`, { replace: true, state: { codesFor: imported?.people.map((p) => p.user_id) } });
+    },
+  });
+  const hasPeople = (_: unknown, roster?: Roster) =>
+    roster?.preview.people.length ? Promise.resolve() : Promise.reject(new Error(t("classes.form.noRoster")));
+  return (
+    <Form<Values>
+      className="panel new-class"
+      name="class"
+      form={form}
+      layout="vertical"
+      requiredMark={false}
+      scrollToFirstError
+      validateMessages={{ required: t("ui.required"), whitespace: t("ui.required") }}
+      initialValues={{
+        template_id: (templates.find(({ kind }) => kind === "jupyter") ?? templates[0])?.id,
+        students_per_gpu: 4,
+        lessons: [FIRST_LESSON],
+      }}
+      onFinish={(values) => isPending || mutate(values)}
+    >
+      <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
+        <Input autoFocus autoComplete="off" maxLength={100} />
+      </Form.Item>
+      <Form.Item name="roster" label={t("classes.field.roster")} rules={[{ validator: hasPeople }]}>
+        <RosterField />
+      </Form.Item>
+      <NotebookFields />
+      <Timetable />
+      <footer className="stack">
+        <Refusal error={error} />
+        <div className="inline">
+          <strong aria-live="polite">{students > 0 && t("classes.form.needs", { students, count: Math.ceil(students / each) })}</strong>
+          <Button className="push" type="primary" htmlType="submit" loading={isPending}>
+            {t("classes.form.submit")}
+          </Button>
+        </div>
+      </footer>
+    </Form>
+  );
+}
+
+export default function NewClassPage() {
+  const { t } = useTranslation();
+  return (
+    <Page title={t("classes.form.title")} parent={{ to: CLASSES_PATH, title: t("classes.title") }}>
+      <Loaded query={useTemplates()}>{(templates) => <NewClassForm templates={templates} />}</Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,47 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Alert, Button } from "antd";
+import { useTranslation } from "react-i18next";
+import { Refusal } from "../ui/Refusal";
+import { changeClass, readinessQuery } from "./queries";
+
+export function Readiness({ id, quietIfReady }: { id: string; quietIfReady: boolean }) {
+  const { t } = useTranslation();
+  const { data, error, refetch, isFetching } = useQuery(readinessQuery(id));
+  const book = useMutation({ mutationFn: (gpus: number) => changeClass(id, { gpus }) });
+  if (!data) return <Refusal error={error} />;
+  const { ready, summary, findings, lesson, gpus_needed } = data;
+  if (ready && quietIfReady) return null;
+  const mayBook = lesson && lesson.gpus < gpus_needed && Date.parse(lesson.holds_from) > Date.now();
+  return (
+    <>
+      <Alert
+        className="readiness"
+        showIcon
+        type={ready ? "success" : "error"}
+        title={summary}
+        description={
+          findings.length > 0 && (
+            <ul>
+              {findings.map(({ detail }) => (
+                <li key={detail}>{detail}</li>
+              ))}
+            </ul>
+          )
+        }
+        action={
+          <div className="inline">
+            {mayBook && (
+              <Button type="primary" size="small" loading={book.isPending} onClick={() => book.mutate(gpus_needed)}>
+                {t("classes.readiness.book", { count: gpus_needed })}
+              </Button>
+            )}
+            <Button size="small" disabled={isFetching} onClick={() => refetch()}>
+              {t("classes.readiness.again")}
+            </Button>
+          </div>
+        }
+      />
+      {!ready && <Refusal error={book.error} />}
+    </>
+  );
+}

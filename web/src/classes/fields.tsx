@@ -1,0 +1,57 @@
+import { useQuery } from "@tanstack/react-query";
+import { Form, Input, Select } from "antd";
+import type { ReactNode } from "react";
+import { useTranslation } from "react-i18next";
+import type { Schemas } from "../api/client";
+import { templatesQuery } from "../templates/queries";
+
+export const TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+const PARTS = Array.from({ length: 20 }, (_, index) => index + 1);
+
+export type LessonValues = { day: string; from: string; until: string; weekly_until?: string };
+
+export function lessonOf({ day, from, until, weekly_until }: LessonValues): Schemas["NewLesson"] {
+  const nextDay = new Date(Date.parse(day) + 86_400_000).toISOString().slice(0, 10);
+  return {
+    start: `${day}T${from}`,
+    end: `${until === "00:00" ? nextDay : day}T${until}`,
+    time_zone: TIME_ZONE,
+    weekly_until: weekly_until || null,
+  };
+}
+
+export const useTemplates = () => useQuery({ ...templatesQuery, select: (all) => all.filter(({ port }) => port) });
+
+export function NotebookFields({ templateHint }: { templateHint?: string }) {
+  const { t } = useTranslation();
+  const { data: templates = [] } = useTemplates();
+  return (
+    <div className="field-pair">
+      <Form.Item name="template_id" label={t("classes.field.template")} extra={templateHint} rules={[{ required: true }]}>
+        <Select options={templates.map(({ id, name }) => ({ value: id, label: name }))} />
+      </Form.Item>
+      <Form.Item name="students_per_gpu" label={t("classes.field.part")}>
+        <Select virtual={false} options={PARTS.map((count) => ({ value: count, label: t("classes.part", { count }) }))} />
+      </Form.Item>
+    </div>
+  );
+}
+
+/** `place` is its index in a Form.List. */
+export function LessonFields({ place, children }: { place?: number; children?: ReactNode }) {
+  const { t } = useTranslation();
+  const field = (name: keyof LessonValues, type: string, required = true) => (
+    <Form.Item name={place === undefined ? name : [place, name]} label={t(`classes.lesson.${name}`)} rules={[{ required }]}>
+      <Input type={type} />
+    </Form.Item>
+  );
+  return (
+    <div className="lesson-fields">
+      {field("day", "date")}
+      {field("from", "time")}
+      {field("until", "time")}
+      {field("weekly_until", "date", false)}
+      {children}
+    </div>
+  );
+}

@@ -85,8 +85,11 @@ class Room:
         return room
 
     def enrol(self, *usernames):
-        ok(self.teacher.post("/users/import", params={"project_id": self.class_["project_id"]}, files=roster(*usernames)))
-        wait_until(lambda: self.board().keys() >= set(usernames), "their seats")
+        ok(
+            self.teacher.post(
+                "/users/import", params={"project_id": self.class_["project_id"]}, files=roster(*usernames)
+            )
+        )
 
     @functools.cache  # noqa: B019
     def student(self, username):

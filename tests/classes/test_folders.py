@@ -47,7 +47,9 @@ def give(owed, *earlier):
 
 def take(folder, **limits):
     bundle, due_at = str(folder.parents[2] / "taken"), datetime.now(UTC) + timedelta(minutes=1)
-    order = Collect(home=None, folder=FOLDER, bundle=bundle, due_at=due_at, **{"most_files": 99, "most_bytes": 10**9} | limits)
+    order = Collect(
+        home=None, folder=FOLDER, bundle=bundle, due_at=due_at, **{"most_files": 99, "most_bytes": 10**9} | limits
+    )
     got = asyncio.run(collect(LocalSession(), order))
     return got, CollectionDownload(name="x", parts=(Part("s1", bundle),), report=(("name",), ("=1+1",)))
 
@@ -68,7 +70,9 @@ def test_a_new_version_replaces_only_what_is_untouched_and_goes_beside_the_rest(
         (folder / name).write_text("me")  # of the same size
     (folder / "extra").write_text("mine")
     (folder / "link.py").symlink_to("notes.md")
-    second = stored(folder, 2, dict.fromkeys(["lab.ipynb", "data/x.csv", "extra/a", "link.py"], "v2") | {"same.py": "v1"})
+    second = stored(
+        folder, 2, dict.fromkeys(["lab.ipynb", "data/x.csv", "extra/a", "link.py"], "v2") | {"same.py": "v1"}
+    )
     for _ in range(2):  # as after a cut
         assert give(second, first) == ["lab (hand-out 2).ipynb", "hand-out 2/extra/a", "link (hand-out 2).py"]
     assert texts(folder) == {

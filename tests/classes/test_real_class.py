@@ -86,7 +86,10 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
 
     archive = zipfile.ZipFile(tmp_path / "lab1.zip")
     for name in STUDENTS:
-        sources = [json.loads(archive.read(f"{name}/lab1/{file}.ipynb"))["cells"][0]["source"] for file in ("lab", "lab (hand-out 2)")]
+        sources = [
+            json.loads(archive.read(f"{name}/lab1/{file}.ipynb"))["cells"][0]["source"]
+            for file in ("lab", "lab (hand-out 2)")
+        ]
         assert list(map("".join, sources)) == [f"answer = {name!r}", "corrected = ..."]
         assert archive.read(f"{name}/lab1/data.bin") == data
     report = list(csv.DictReader(io.StringIO(archive.read("report.csv").decode("utf-8-sig"))))

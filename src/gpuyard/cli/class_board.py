@@ -22,7 +22,8 @@ def board(class_: str, as_json: bool) -> None:
     """Show each student's notebook, and what it uses."""
     students = hub().classes.students(class_)
     if as_json:
-        return print_json(students)
+        print_json(students)
+        return
     headers = ["STUDENT", "NAME", "STATE", "SERVER", ">CPUS", ">GPU MIB", "OPENED", "UNTIL", "REASON"]
     print_table(headers, [_row(student) for student in students], empty="It has no students.")
 

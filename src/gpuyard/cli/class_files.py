@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+from rich.filesize import decimal
 
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_table, say
-from gpuyard.cli.sizes import decimal, transfer_bar
+from gpuyard.cli.tasks_follow import transfer_bar
 from gpuyard.client import Client, Collection
 from gpuyard.shared.quantities import start_time
 
@@ -41,7 +42,8 @@ def handouts(class_: str, as_json: bool) -> None:
     """List the hand-outs, and whom they have yet to reach."""
     found = hub().classes.handouts(class_)
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     rows: list[list[Cell]] = [
         [h.name, h.id, moment(h.created_at), h.file_count, decimal(h.size_bytes), ", ".join(h.waiting) or None]
         for h in found
@@ -82,8 +84,11 @@ def collections(class_: str, as_json: bool) -> None:
     """List the collections and the deadlines."""
     found = hub().classes.collections(class_)
     if as_json:
-        return print_json(found)
-    rows: list[list[Cell]] = [[c.name, c.id, moment(c.due_at), c.state, _count(c), decimal(c.size_bytes)] for c in found]
+        print_json(found)
+        return
+    rows: list[list[Cell]] = [
+        [c.name, c.id, moment(c.due_at), c.state, _count(c), decimal(c.size_bytes)] for c in found
+    ]
     print_table(["NAME", "ID", "DUE", "STATE", ">FOLDERS", ">SIZE"], rows, empty="Nothing was collected.")
 
 

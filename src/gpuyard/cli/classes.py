@@ -1,6 +1,7 @@
 """`gpuyard classes`: setting one up, and its timetable."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import BinaryIO
 
@@ -10,7 +11,8 @@ from gpuyard.cli import class_board, class_files
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
 from gpuyard.cli.rosters import print_import
-from gpuyard.client import Class, Client, Lesson, NotFound, Readiness
+from gpuyard.cli.sign_in import codes
+from gpuyard.client import Class, Lesson, NotFound, Readiness
 
 _TIMES = re.compile(r"(\d{4}-\d\d-\d\d)[ T]+(\d{1,2})[:.](\d\d)\s*(?:[-\u2013]|to)\s*(\d{1,2})[:.](\d\d)")
 _EXAMPLE = '"2027-01-11 09:00-11:00"'
@@ -23,15 +25,15 @@ _PER_GPU = "How many students share one GPU."
 class _Times(click.ParamType):
     name = "times"
 
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[datetime, datetime]:
-        try:
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[datetime, datetime]:
+        with suppress(ValueError):
             if match := _TIMES.fullmatch(value.strip()):
                 day = date.fromisoformat(match[1])
                 start, end = (datetime.combine(day, time(int(match[at]), int(match[at + 1]))) for at in (2, 4))
                 return start, end + timedelta(days=end.time() == time())
-        except ValueError:
-            pass
-        self.fail(f"give a day and two times, such as {_EXAMPLE}.", param, ctx)
+        raise click.BadParameter(f"give a day and two times, such as {_EXAMPLE}.", ctx, param)
 
 
 @click.group(cls=ListingGroup)
@@ -62,7 +64,8 @@ def list_classes(as_json: bool) -> None:
     """List the classes that you attend or teach; an admin sees all. This is the default."""
     found = hub().classes.list()
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     rows: list[list[Cell]] = [
         [each.name, ", ".join(each.teachers) or None, each.student_count, each.template_name, _next(each)]
         for each in found
@@ -113,21 +116,8 @@ def add(
         lead_minutes=lead,
     )
     print_import(api.users.import_roster(content, project_id=class_.project_id), dry_run=False)
-    _print_codes(api, class_)
+    click.get_current_context().invoke(codes, project=class_.project_id)
     _print_readiness(api.classes.check(class_), leaving_out="never-signed-in")
-
-
-@classes.command()
-@click.argument("class_", metavar="CLASS")
-def codes(class_: str) -> None:
-    """Print new sign-in codes for the students who have no password yet. Their earlier codes end."""
-    api = hub()
-    _print_codes(api, api.classes.get(class_))
-
-
-def _print_codes(api: Client, class_: Class) -> None:
-    if students := api.classes.students(class_):
-        print_codes(api.sign_in.codes([student.id for student in students]))
 
 
 @classes.command()
@@ -184,7 +174,8 @@ def lessons(class_: str, as_json: bool) -> None:
     """List the timetable."""
     found = hub().classes.lessons(class_)
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     rows: list[list[Cell]] = [[_when(each), each.state, each.gpus, ", ".join(each.servers)] for each in found]
     print_table(["WHEN", "STATE", ">GPUS", "SERVERS"], rows, empty="It has no lessons.")
 
@@ -194,10 +185,13 @@ def lessons(class_: str, as_json: bool) -> None:
 @click.argument("times", type=_Times())
 @_weekly_option
 @_zone_option
-def add_lesson(class_: str, times: tuple[datetime, datetime], weekly_until: datetime | None, time_zone: str | None) -> None:
+def add_lesson(
+    class_: str, times: tuple[datetime, datetime], weekly_until: datetime | None, time_zone: str | None
+) -> None:
     """Book a lesson. TIMES is such as "2027-01-11 09:00-11:00"."""
     until = weekly_until.date() if weekly_until else None
-    say(f"Booked. The next lesson is {_next(hub().classes.add_lesson(class_, times, weekly_until=until, time_zone=time_zone))}.")
+    found = hub().classes.add_lesson(class_, times, weekly_until=until, time_zone=time_zone)
+    say(f"Booked. The next lesson is {_next(found)}.")
 
 
 @classes.command("skip-lesson")

@@ -51,6 +51,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "users": ("users", "List, add and change users."),
         "homes": ("homes", "Show where homes are and how large, and move them."),
         "folders": ("folders", "List, add and remove shared folders and data sets."),
+        "classes": ("classes", "Set up classes, watch their notebooks, hand files out and collect them."),
         "projects": ("projects", "List, add and change projects."),
         "settings": ("settings", "List and change the hub's settings."),
         "sign-in": ("sign_in", "Print one-time codes, and set up two-step sign-in, LDAP and OIDC."),

@@ -8,6 +8,17 @@
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.bookings import Booking, BookingPreview, Occurrence
 from gpuyard.client.builds import OwnImage
+from gpuyard.client.class_records import (
+    Class,
+    ClassFinding,
+    Collection,
+    Handout,
+    Lesson,
+    Notebook,
+    Readiness,
+    Student,
+    Submission,
+)
 from gpuyard.client.client import Client
 from gpuyard.client.code import Code
 from gpuyard.client.containers import App, Container, Mount, Pull
@@ -85,10 +96,13 @@ __all__ = [
     "CatalogueImage",
     "Chart",
     "Checkup",
+    "Class",
+    "ClassFinding",
     "ClearedImages",
     "Client",
     "Code",
     "CodeSheet",
+    "Collection",
     "Container",
     "ContainerFailed",
     "CopyProgress",
@@ -111,6 +125,7 @@ __all__ = [
     "GpuMig",
     "GpuStatistics",
     "GpuyardError",
+    "Handout",
     "Home",
     "HomeMove",
     "Host",
@@ -120,6 +135,7 @@ __all__ = [
     "ImagePull",
     "JoinToken",
     "LdapPerson",
+    "Lesson",
     "Load",
     "LogEntry",
     "LogMatch",
@@ -134,6 +150,7 @@ __all__ = [
     "NewToken",
     "NoCode",
     "NotFound",
+    "Notebook",
     "Notice",
     "Occurrence",
     "Offer",
@@ -152,6 +169,7 @@ __all__ = [
     "Project",
     "Pull",
     "QueueState",
+    "Readiness",
     "Registry",
     "RosterColumn",
     "RosterImported",
@@ -176,6 +194,8 @@ __all__ = [
     "SshAddress",
     "SshKey",
     "Standing",
+    "Student",
+    "Submission",
     "Sweep",
     "SweepCounts",
     "Task",

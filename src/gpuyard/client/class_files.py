@@ -17,7 +17,14 @@ from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
 from gpuyard.client.tunnels import open_tunnel
-from gpuyard.protocol.handouts import LITTER, MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, TOO_LARGE, HandoutFile, complaint_about
+from gpuyard.protocol.handouts import (
+    LITTER,
+    MAX_HANDOUT_BYTES,
+    MAX_HANDOUT_FILES,
+    TOO_LARGE,
+    HandoutFile,
+    complaint_about,
+)
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Tunnel, TunnelCut
 
 Files = list[tuple[Path, HandoutFile]]
@@ -41,7 +48,7 @@ def files_in(paths: Sequence[str | os.PathLike[str]]) -> Files:
 
 
 def _name_of(path: str) -> str:
-    return "" if os.path.basename(path) == "." else os.path.basename(os.path.abspath(path))
+    return "" if path.rpartition(os.sep)[2] == "." else Path(os.path.normpath(Path(path).absolute())).name
 
 
 def _walk(path: Path, name: str) -> Iterator[tuple[Path, HandoutFile]]:
@@ -98,7 +105,9 @@ def save(settings: Settings, url: str, target: Path, on_progress: OnProgress) ->
                     on_progress(file.tell(), None)
         draft.replace(target)
     except httpx.ConnectError as error:
-        raise Unreachable(f"The hub's gateway at {urlsplit(url).netloc} cannot be reached; is that port open?") from error
+        raise Unreachable(
+            f"The hub's gateway at {urlsplit(url).netloc} cannot be reached; is that port open?"
+        ) from error
     except httpx.HTTPError as error:
         raise Unreachable("The download of the zip was cut; try again.") from error
     except OSError as error:

@@ -10,7 +10,7 @@ from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Rea
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import WaitTimedOut
 from gpuyard.client.lookup import find
-from gpuyard.client.schedules import local_time_zone
+from gpuyard.client.schedules import own_time_zone
 from gpuyard.client.templates import Template, Templates
 
 OnProgress = Callable[[int, int | None], None]
@@ -163,7 +163,9 @@ class Classes:
                 raise WaitTimedOut(f"{collection.name} is still being collected; download it later.")
             time.sleep(_LOOK_S)
         answer = self._connection.request("POST", f"{self._path(class_)}/collections/{collection.id}/download")
-        class_files.save(self._connection.settings, self._connection.parse(_Ticket, answer).url, Path(target), on_progress)
+        class_files.save(
+            self._connection.settings, self._connection.parse(_Ticket, answer).url, Path(target), on_progress
+        )
         return collection
 
     def delete_collection(self, class_: Class | str, collection: Collection | str) -> None:
@@ -182,5 +184,5 @@ def _lesson(times: Times, weekly_until: date | None, time_zone: str | None) -> M
         "start": times[0].isoformat(),
         "end": times[1].isoformat(),
         "weekly_until": weekly_until.isoformat() if weekly_until else None,
-        "time_zone": time_zone or local_time_zone(),
+        "time_zone": time_zone or own_time_zone(),
     }

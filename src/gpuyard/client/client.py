@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gpuyard.client.alerts import AlertChannels, Alerts
 from gpuyard.client.bookings import Bookings
 from gpuyard.client.builds import OwnImages
+from gpuyard.client.classes import Classes
 from gpuyard.client.code import CodeFolders
 from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Containers
@@ -77,6 +78,7 @@ class Client:
         self.terminals = Terminals(connection, self.containers)
         self.ssh = Ssh(connection)
         self.templates = Templates(connection)
+        self.classes = Classes(connection, self.templates)
         self.ports = Ports(connection, self.containers)
         self.own_images = OwnImages(connection, self.servers, self.containers)
         self.files = Files(connection, self.containers)

@@ -8,6 +8,11 @@ MAX_HANDOUT_BYTES = 10**9
 MAX_HANDOUT_FILES = 10_000
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 200  # of Linux's 255, so that a copy beside the student's can have a longer one
+TOO_LARGE = (
+    f"A hand-out holds at most {MAX_HANDOUT_FILES:,} files and {MAX_HANDOUT_BYTES // 10**9} GB, "
+    "and a larger data set belongs in a shared folder"
+)
+LITTER = (".git", ".ipynb_checkpoints", "__pycache__", ".DS_Store")  # left out of a folder
 
 
 class HandoutFile(Struct, frozen=True, kw_only=True, tag="file"):

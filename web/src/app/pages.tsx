@@ -11,6 +11,7 @@ import {
 import { lazy } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, Route, Routes } from "react-router";
+import { FirstPage } from "../classes/FirstPage";
 import { useSession } from "../session/useSession";
 import { Notice } from "../ui/Notice";
 import type { Icon } from "../ui/Status";
@@ -20,6 +21,9 @@ const ServersPage = lazy(() => import("../servers/ServersPage"));
 const ServerPage = lazy(() => import("../servers/ServerPage"));
 const ContainersPage = lazy(() => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));
+const ClassesPage = lazy(() => import("../classes/ClassesPage"));
+const NewClassPage = lazy(() => import("../classes/NewClassPage"));
+const ClassPage = lazy(() => import("../classes/ClassPage"));
 const OpenPage = lazy(() => import("../ports/OpenPage"));
 const ImagesPage = lazy(() => import("../images/ImagesPage"));
 const TasksPage = lazy(() => import("../tasks/TasksPage"));
@@ -60,10 +64,13 @@ export function Pages() {
   const { can } = useSession();
   return (
     <Routes>
-      <Route index element={<OverviewPage />} />
+      <Route index element={<FirstPage><OverviewPage /></FirstPage>} />
       <Route path="servers" element={<ServersPage />} />
       <Route path="servers/:id" element={<ServerPage />} />
       <Route path="containers" element={<ContainersPage />} />
+      {can("class.manage") && <Route path="containers/classes" element={<ClassesPage />} />}
+      {can("class.manage") && <Route path="containers/classes/new" element={<NewClassPage />} />}
+      <Route path="containers/classes/:id" element={<ClassPage />} />
       <Route path="containers/:id" element={<ContainerPage />} />
       <Route path="open/:id/:port/*" element={<OpenPage />} />
       <Route path="images" element={<ImagesPage />} />

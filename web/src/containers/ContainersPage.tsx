@@ -3,6 +3,8 @@ import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { ClassesButton } from "../classes/ClassesButton";
+import { OwnClasses } from "../classes/OwnClasses";
 import { MyFilesButton } from "../files/MyFilesButton";
 import { OpenButton } from "../ports/OpenButton";
 import { SharedWithYou } from "../ports/SharedWithYou";
@@ -155,11 +157,13 @@ export default function ContainersPage() {
       title={t("containers.title")}
       actions={
         <>
+          <ClassesButton />
           <MyFilesButton />
           {query.data?.length !== 0 && start}
         </>
       }
     >
+      <OwnClasses />
       {mayStart && <TemplateCards />}
       <SharedWithYou />
       <Loaded query={query}>

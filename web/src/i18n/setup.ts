@@ -3,6 +3,7 @@ import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
 import app from "../app/en.json";
 import builds from "../builds/en.json";
+import classes from "../classes/en.json";
 import containers from "../containers/en.json";
 import files from "../files/en.json";
 import folders from "../folders/en.json";
@@ -36,6 +37,7 @@ const en = {
   alerts,
   app,
   builds,
+  classes,
   containers,
   folders,
   files,

@@ -9,7 +9,10 @@ import { KeepButton } from "../usage/IdleWarning";
 import { dismissNotice, noticesQuery } from "./queries";
 import "./notices.css";
 
-function pageOf({ container_id, task_id, sweep_id }: Record<string, string | null>) {
+const GOOD_NEWS = ["task-ended", "class-checked-ready", "class-collected"];
+
+function pageOf({ container_id, task_id, sweep_id, class_id }: Record<string, string | null>) {
+  if (class_id) return `/containers/classes/${class_id}`;
   if (sweep_id) return `/sweeps/${sweep_id}`;
   if (task_id) return `/tasks/${task_id}`;
   return container_id ? `/containers/${container_id}` : "/files";
@@ -23,14 +26,14 @@ export function Notices() {
   const dismiss = useMutation({ mutationFn: dismissNotice, onError: (error) => void message.error(error.message) });
   return (
     <aside className="own-notices" aria-label={t("notices.title")} aria-live="polite">
-      {notices.map(({ id, at, code, container_id, task_id, sweep_id, title, detail }) => (
+      {notices.map(({ id, at, code, container_id, task_id, sweep_id, class_id, title, detail }) => (
         <article key={id}>
-          {code === "task-ended" ? (
+          {GOOD_NEWS.includes(code) ? (
             <FlagFilled aria-hidden data-tone="accent" />
           ) : (
             <ExclamationCircleFilled aria-hidden data-tone="warning" />
           )}
-          <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id })}>
+          <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id, class_id })}>
             <Clip text={title ?? t("notices.files")} />
           </Link>
           <span className="quiet" aria-live="off">

@@ -12,7 +12,7 @@ from gpuyard.gateway.classes.messages import HandoutArrived, HandoutUpload
 from gpuyard.gateway.line import Declined
 from gpuyard.gateway.state import Gateway
 from gpuyard.gateway.tunnels import accept
-from gpuyard.protocol.handouts import MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, HandoutFile, complaint_about
+from gpuyard.protocol.handouts import MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, TOO_LARGE, HandoutFile, complaint_about
 from gpuyard.protocol.tunnel import Done, EndOfData, Ready, Tunnel, TunnelError
 
 
@@ -37,8 +37,7 @@ async def _take(gateway: Gateway, handout: HandoutUpload, client: Tunnel) -> Non
             if path in files or path in folders or not files.isdisjoint(path.parents):
                 raise _refused(f"{note.path!r} clashes with another of its names")
             if len(files) >= MAX_HANDOUT_FILES or bundle.size_bytes + note.size_bytes > MAX_HANDOUT_BYTES:
-                limit = f"{MAX_HANDOUT_FILES:,} files and {MAX_HANDOUT_BYTES // 10**9} GB"
-                raise _refused(f"A hand-out holds at most {limit}, and a larger data set belongs in a shared folder")
+                raise _refused(TOO_LARGE)
             files.add(path)
             folders.update(path.parents)
             await bundle.add(note.path.encode(), _data(client, note), note.executable, int(time.time()))

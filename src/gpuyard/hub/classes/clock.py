@@ -48,8 +48,7 @@ async def keep_timetables(hub: Hub) -> None:
 
 async def tick(hub: Hub, now: datetime) -> datetime | None:
     """Answers when there is more to do."""
-    if await hub.store.read(seats.unseated):
-        await hub.store.write(seats.seat_newcomers)
+    await seats.catch_up(hub.store)
     duties = await hub.store.read(
         lambda db: [_duty(db, hub.fleet, each, now) for each in db.scalars(seats.PRESENT).all()]
     )

@@ -23,6 +23,7 @@ from gpuyard.hub.homes.places import home_of, way_to
 from gpuyard.hub.homes.tables import HOMES, Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import record_event
+from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.users.tables import User
@@ -129,6 +130,8 @@ async def _collect(hub: Hub, errand: Errand) -> bool:
         )
 
     try:
+        if await hub.store.read(lambda db: home_of(db, hub.fleet, db.get_one(User, errand[1]))):
+            await require_home_awake(hub, errand[1])
         got, final = await hub.service(GatewayProcess).ask(await hub.store.read(order), Collected), True
     except Conflict as refusal:
         got, final = Collected(missing=str(refusal)), refusal.code in (NO_HOME, SIMULATED)

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
+from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
 from gpuyard.hub.bookings.tables import Occurrence
 from gpuyard.hub.classes import notebooks
 from gpuyard.hub.classes.tables import Class, Seat
@@ -107,7 +108,9 @@ def _stage(
             unfit.append(why if live and why else Wait("server-gone", "A booked server was deleted."))
             continue
         booked = {gpu.uuid for gpu in lesson.gpus if gpu.server_id == server_id}
-        faults = {gpu.uuid or "": fault for gpu in live.gpus if gpu.uuid in booked and (fault := _fault(live, gpu))}
+        faults = {
+            gpu.uuid or "": fault for gpu in live.gpus if gpu.uuid in booked and (fault := _fault(live, gpu, lesson))
+        }
         unfit += [Wait("gpu-unusable", f"{live.gpu_label(uuid)} {fault}") for uuid, fault in faults.items()]
         server = placing.server(live.with_holdings()[0], folders)
         gpus = tuple(
@@ -125,15 +128,19 @@ def _stage(
 def _why_closed(server: LiveServer) -> Wait | None:
     if server.record.is_cordoned():
         return Wait("server-closed", f"{server.name} is closed for maintenance; ask an admin to open it in time.")
-    if server.online:
-        return Wait("server-closed", f"{server.name} {server.closed}; tell an admin.") if server.closed else None
-    if "on" in server.power.possible and not server.power.bmc_problem:
+    power = server.power
+    if power.asleep and "on" in power.possible and not power.bmc_problem:
         return None
-    cure = server.power.bmc_problem or "An admin can switch it on, or set up its BMC or Wake-on-LAN."
-    return Wait("cannot-wake", f"{server.name} is offline and cannot be woken. {cure}")
+    if power.asleep:
+        cure = power.bmc_problem or "An admin can set up its BMC or Wake-on-LAN."
+        return Wait("cannot-wake", f"{server.name} is asleep and cannot be woken. {cure}")
+    if not server.online:
+        detail = "and only a server that gpuyard put to sleep is woken; ask an admin to bring it back in time"
+        return Wait("cannot-wake", f"{server.name} is offline, {detail}.")
+    return Wait("server-closed", f"{server.name} {server.closed}; tell an admin.") if server.closed else None
 
 
-def _fault(server: LiveServer, gpu: GpuReading) -> str | None:
+def _fault(server: LiveServer, gpu: GpuReading, lesson: Occurrence) -> str | None:
     if gpu.health != "ok" or not gpu.allocatable or any(finding.blocks for finding in server.checkup.findings):
         return "is out of service; tell an admin."
     if server.record.is_cordoned(gpu.uuid):
@@ -142,4 +149,7 @@ def _fault(server: LiveServer, gpu: GpuReading) -> str | None:
         return "is in MIG mode; an admin can turn that off."
     if server.online and server.has_outside_work(gpu):
         return "is in use outside gpuyard, and such work is never stopped; ask its owner to end it in time."
+    on_it = (holding for holding in server.record.holdings if gpu.uuid in holding.gpu_uuids)
+    if any(obstacle_of(holding, lesson.holds_from) == Obstacle.TASK for holding in on_it):
+        return "runs a task that may not have ended by then; if no other GPU is free instead, ask an admin."
     return None

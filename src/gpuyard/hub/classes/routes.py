@@ -85,6 +85,7 @@ async def remove_lessons(id: Id, lesson_id: Id, call: Managing) -> None:
 @router.get("/classes/{id}/readiness")
 async def check_class(id: Id, call: Watching) -> schemas.Readiness:
     """The scheduler's word on the next lesson, as things stand now."""
+    await seats.catch_up(call.hub.store)
     return await call.read(lambda db: readiness.check(db, call.hub.fleet, seats.find_taught(db, call.act, id), now()))
 
 
@@ -96,6 +97,7 @@ async def list_students(id: Id, paging: Paged, call: Watching) -> Page[Student]:
         students = views.student_views(db, call.hub, call.actor, seats.find_taught(db, call.act, id), now())
         return paging.of_values(students, lambda student: student.username, lambda student: student)
 
+    await seats.catch_up(call.hub.store)
     page = await call.read(listing)
     await call.hub.service(views.Loads).fill_in(page.items)
     return page

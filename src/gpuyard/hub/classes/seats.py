@@ -15,6 +15,7 @@ from gpuyard.hub.notices.rules import add_among_few
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.projects.rules import managed_by, projects_of
 from gpuyard.hub.projects.tables import Member, Project
+from gpuyard.hub.store.store import Store
 from gpuyard.hub.users.tables import User
 
 PRESENT = select(Class).where(Class.project_id.in_(select(Project.id).where(Project.deleted_at.is_(None))))
@@ -49,7 +50,7 @@ def find_taught(db: Session, act: Act, class_id: str) -> Class:
     return class_
 
 
-def unseated(db: Session) -> Sequence[tuple[str, str]]:
+def _unseated(db: Session) -> Sequence[tuple[str, str]]:
     """The ids of each class and student."""
     seated = select(Seat.user_id).where(Seat.class_id == Class.id, Seat.user_id == Member.user_id).exists()
     return [
@@ -60,11 +61,16 @@ def unseated(db: Session) -> Sequence[tuple[str, str]]:
 
 def seat_newcomers(db: Session) -> None:
     """People join through the project, by a roster, a directory's group or by hand."""
-    for class_id, user_id in unseated(db):
+    for class_id, user_id in _unseated(db):
         user = db.get_one(User, user_id)
         has_home = bool(user.home_path or db.get(Home, user_id))
         db.add(Seat(class_id=class_id, user_id=user_id, user=user, private=has_home))
     db.flush()
+
+
+async def catch_up(store: Store) -> None:
+    if await store.read(_unseated):
+        await store.write(seat_newcomers)
 
 
 def of_class(db: Session, class_: Class, usernames: Collection[str] | None = None) -> list[Seat]:

@@ -64,7 +64,14 @@ export function Pages() {
   const { can } = useSession();
   return (
     <Routes>
-      <Route index element={<FirstPage><OverviewPage /></FirstPage>} />
+      <Route
+        index
+        element={
+          <FirstPage>
+            <OverviewPage />
+          </FirstPage>
+        }
+      />
       <Route path="servers" element={<ServersPage />} />
       <Route path="servers/:id" element={<ServerPage />} />
       <Route path="containers" element={<ContainersPage />} />

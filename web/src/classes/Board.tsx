@@ -35,7 +35,11 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
     );
   }
   const stopAll = (
-    <Confirm title={t("classes.stop.all", { count: upCount })} verb={t("classes.stop.verb")} action={() => stop(own.id, {})}>
+    <Confirm
+      title={t("classes.stop.all", { count: upCount })}
+      verb={t("classes.stop.verb")}
+      action={() => stop(own.id, {})}
+    >
       {t("classes.stop.cost")}
     </Confirm>
   );
@@ -50,7 +54,10 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
         ))}
         <div className="inline push">
           {add}
-          <Button icon={<PrinterOutlined aria-hidden />} onClick={() => openDialog(<CodeSheet userIds={students.map(({ id }) => id)} />)}>
+          <Button
+            icon={<PrinterOutlined aria-hidden />}
+            onClick={() => openDialog(<CodeSheet userIds={students.map(({ id }) => id)} />)}
+          >
             {t("classes.codes")}
           </Button>
           <Button onClick={() => openDialog(<Extend id={own.id} starts={starts} />)}>
@@ -63,7 +70,12 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
         {students
           .toSorted((a, b) => collator.compare(nameOf(a), nameOf(b)))
           .map((student) => (
-            <Tile key={student.id} own={own} student={student} remove={() => removeStudent(own.project_id, without(student))} />
+            <Tile
+              key={student.id}
+              own={own}
+              student={student}
+              remove={() => removeStudent(own.project_id, without(student))}
+            />
           ))}
       </ul>
     </>
@@ -73,5 +85,9 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
 export function Board() {
   const id = useClassId();
   const own = useQuery(classQuery(id)).data;
-  return <Loaded query={useQuery(studentsQuery(id))}>{(students) => own && <Students own={own} students={students} />}</Loaded>;
+  return (
+    <Loaded query={useQuery(studentsQuery(id))}>
+      {(students) => own && <Students own={own} students={students} />}
+    </Loaded>
+  );
 }

@@ -43,18 +43,32 @@ function Taught({ own }: { own: Class }) {
   const now = useUnderWay(lesson);
   useCodesOfNewClass();
   const remove = (
-    <Confirm title={t("classes.delete.one", { name })} verb={t("ui.delete")} action={() => deleteClass(id).then(() => navigate(CLASSES_PATH))}>
+    <Confirm
+      title={t("classes.delete.one", { name })}
+      verb={t("ui.delete")}
+      action={() => deleteClass(id).then(() => navigate(CLASSES_PATH))}
+    >
       {t("classes.delete.cost")}
     </Confirm>
   );
-  const tabs = Object.entries({ board: Board, handouts: Handouts, collections: Collections, timetable: Timetable, history: ClassHistory });
+  const tabs = Object.entries({
+    board: Board,
+    handouts: Handouts,
+    collections: Collections,
+    timetable: Timetable,
+    history: ClassHistory,
+  });
   return (
     <Page
       title={name}
       parent={{ to: CLASSES_PATH, title: t("classes.title") }}
       beside={
         <span className="quiet">
-          {[lesson && t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) }), own.template_name, t("classes.part", { count: own.students_per_gpu })]
+          {[
+            lesson && t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) }),
+            own.template_name,
+            t("classes.part", { count: own.students_per_gpu }),
+          ]
             .filter(Boolean)
             .join(" · ")}
         </span>
@@ -69,7 +83,14 @@ function Taught({ own }: { own: Class }) {
       }
     >
       <Readiness id={id} quietIfReady={now} />
-      <PageTabs tabs={tabs.map(([key, Body]) => ({ key, Body, right: "class.watch", label: t(`classes.tab.${key as "board"}`) }))} />
+      <PageTabs
+        tabs={tabs.map(([key, Body]) => ({
+          key,
+          Body,
+          right: "class.watch",
+          label: t(`classes.tab.${key as "board"}`),
+        }))}
+      />
     </Page>
   );
 }

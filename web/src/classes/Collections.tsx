@@ -39,9 +39,24 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
       .filter(Boolean)
       .join(" ");
   const columns: Column<Part>[] = [
-    { key: "student", title: t("classes.field.student"), width: "24%", cell: ({ username }) => <Clip text={username} /> },
-    { key: "files", title: t("classes.field.files"), width: 60, cell: (part) => (isIn(part) ? part.file_count : <None />) },
-    { key: "size", title: t("classes.field.size"), width: 90, cell: (part) => (isIn(part) ? formatFileBytes(part.size_bytes) : <None />) },
+    {
+      key: "student",
+      title: t("classes.field.student"),
+      width: "24%",
+      cell: ({ username }) => <Clip text={username} />,
+    },
+    {
+      key: "files",
+      title: t("classes.field.files"),
+      width: 60,
+      cell: (part) => (isIn(part) ? part.file_count : <None />),
+    },
+    {
+      key: "size",
+      title: t("classes.field.size"),
+      width: 90,
+      cell: (part) => (isIn(part) ? formatFileBytes(part.size_bytes) : <None />),
+    },
     { key: "remark", title: t("classes.collections.remark"), cell: remark },
   ];
   const rows = submissions.toSorted((a, b) => Number(!remark(a)) - Number(!remark(b)));
@@ -57,14 +72,27 @@ export function Collections() {
   const id = useClassId();
   const download = useMutation({ mutationFn: (row: Collection) => downloadCollection(id, row.id) });
   const remove = ({ id: collectionId, name }: Collection) => (
-    <Confirm title={t("classes.collections.delete", { name })} verb={t("ui.delete")} action={() => deleteCollection(id, collectionId)}>
+    <Confirm
+      title={t("classes.collections.delete", { name })}
+      verb={t("ui.delete")}
+      action={() => deleteCollection(id, collectionId)}
+    >
       {t("classes.collections.deleteCost")}
     </Confirm>
   );
   const columns: Column<Collection>[] = [
-    { key: "name", title: t("classes.field.name"), card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    {
+      key: "name",
+      title: t("classes.field.name"),
+      card: "bare",
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
     { key: "due", title: t("classes.collections.due"), cell: ({ due_at }) => formatMoment(due_at) },
-    { key: "state", title: t("containers.field.state"), cell: ({ state }) => <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status> },
+    {
+      key: "state",
+      title: t("containers.field.state"),
+      cell: ({ state }) => <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status>,
+    },
     {
       key: "folders",
       title: t("classes.collections.folders"),
@@ -78,7 +106,12 @@ export function Collections() {
           </button>
         ),
     },
-    { key: "size", title: t("classes.field.size"), width: 100, cell: (row) => (row.state === "scheduled" ? <None /> : formatFileBytes(row.size_bytes)) },
+    {
+      key: "size",
+      title: t("classes.field.size"),
+      width: 100,
+      cell: (row) => (row.state === "scheduled" ? <None /> : formatFileBytes(row.size_bytes)),
+    },
     {
       key: "actions",
       title: t("ui.actions"),
@@ -87,7 +120,11 @@ export function Collections() {
       card: "bare",
       cell: (row) => (
         <div className="actions">
-          <Action {...IN_ROW} blockedBy={["scheduled", "collecting"].includes(row.state) && t("classes.collections.notYet")} onClick={() => download.mutate(row)}>
+          <Action
+            {...IN_ROW}
+            blockedBy={["scheduled", "collecting"].includes(row.state) && t("classes.collections.notYet")}
+            onClick={() => download.mutate(row)}
+          >
             {t("classes.collections.download")}
           </Action>
           <Button {...IN_ROW} danger onClick={() => openDialog(remove(row))}>

@@ -12,7 +12,10 @@ function ForMember({ children }: { children: ReactNode }) {
   if (isPending) return <TableSkeleton />;
   if (own.length === 0) return children;
   return (
-    <Page title={t("classes.own.title", { count: own.length })} actions={<Link to="?fleet=1">{t("classes.own.fleet")}</Link>}>
+    <Page
+      title={t("classes.own.title", { count: own.length })}
+      actions={<Link to="?fleet=1">{t("classes.own.fleet")}</Link>}
+    >
       <OwnClasses />
     </Page>
   );

@@ -43,7 +43,10 @@ function Choose({ folder, onPicked }: { folder?: boolean; onPicked: (picked: Pic
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
-      <Button icon={folder ? <FolderAddOutlined aria-hidden /> : <FileAddOutlined aria-hidden />} onClick={() => input.current?.click()}>
+      <Button
+        icon={folder ? <FolderAddOutlined aria-hidden /> : <FileAddOutlined aria-hidden />}
+        onClick={() => input.current?.click()}
+      >
         {folder ? t("classes.handouts.folder") : t("classes.handouts.files")}
       </Button>
       <input
@@ -64,12 +67,24 @@ function Choose({ folder, onPicked }: { folder?: boolean; onPicked: (picked: Pic
 function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
   const { t } = useTranslation();
   const students = useQuery({ ...studentsQuery(useClassId()), refetchInterval: false }).data ?? [];
-  const why = new Set(students.filter(({ username }) => waiting.includes(username)).map((each) => each.handout_problem ?? (each.notebook.container_id ? "" : t("classes.handouts.atFirstStart"))));
-  const look = waiting.length > 0 ? ({ tone: "warning", icon: ClockCircleOutlined } as const) : ({ tone: "good", icon: CheckCircleFilled } as const);
+  const why = new Set(
+    students
+      .filter(({ username }) => waiting.includes(username))
+      .map((each) => each.handout_problem ?? (each.notebook.container_id ? "" : t("classes.handouts.atFirstStart"))),
+  );
+  const look =
+    waiting.length > 0
+      ? ({ tone: "warning", icon: ClockCircleOutlined } as const)
+      : ({ tone: "good", icon: CheckCircleFilled } as const);
   return (
     <div className="with-aside">
       <Status {...look}>{t("classes.ofAll", { some: student_count - waiting.length, all: student_count })}</Status>
-      {waiting.length > 0 && <Clip className="quiet" text={t("classes.handouts.waiting", { why: [...why].join(" "), names: waiting.join(", ") })} />}
+      {waiting.length > 0 && (
+        <Clip
+          className="quiet"
+          text={t("classes.handouts.waiting", { why: [...why].join(" "), names: waiting.join(", ") })}
+        />
+      )}
     </div>
   );
 }
@@ -84,12 +99,22 @@ export function Handouts() {
     if (event.type === "drop") fromDrop(event.dataTransfer).then(offer);
   }
   const withdraw = ({ id: handoutId, name }: Handout) => (
-    <Confirm title={t("classes.withdraw.one", { name })} verb={t("classes.withdraw.verb")} action={() => withdrawHandout(id, handoutId)}>
+    <Confirm
+      title={t("classes.withdraw.one", { name })}
+      verb={t("classes.withdraw.verb")}
+      action={() => withdrawHandout(id, handoutId)}
+    >
       {t("classes.withdraw.cost")}
     </Confirm>
   );
   const columns: Column<Handout>[] = [
-    { key: "name", title: t("classes.field.name"), width: "22%", card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    {
+      key: "name",
+      title: t("classes.field.name"),
+      width: "22%",
+      card: "bare",
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
     { key: "sent", title: t("classes.handouts.sent"), width: 140, cell: ({ created_at }) => <Age time={created_at} /> },
     { key: "files", title: t("classes.field.files"), width: 80, cell: (row) => row.file_count },
     { key: "size", title: t("classes.field.size"), width: 100, cell: (row) => formatFileBytes(row.size_bytes) },
@@ -109,13 +134,20 @@ export function Handouts() {
   ];
   return (
     <>
-      <section className="panel inline handout-drop" aria-label={t("classes.handouts.verb")} onDragOver={onDrag} onDrop={onDrag}>
+      <section
+        className="panel inline handout-drop"
+        aria-label={t("classes.handouts.verb")}
+        onDragOver={onDrag}
+        onDrop={onDrag}
+      >
         <p>{t("classes.handouts.intro", { folder })}</p>
         <Choose onPicked={offer} />
         <Choose folder onPicked={offer} />
       </section>
       <Loaded query={useQuery(handoutsQuery(id))}>
-        {(rows) => rows.length > 0 && <Table label={t("classes.tab.handouts")} rows={rows} rowKey={byId} columns={columns} />}
+        {(rows) =>
+          rows.length > 0 && <Table label={t("classes.tab.handouts")} rows={rows} rowKey={byId} columns={columns} />
+        }
       </Loaded>
     </>
   );

@@ -25,7 +25,12 @@ function Timetable() {
         <>
           {rows.map(({ key, name }) => (
             <LessonFields key={key} place={name}>
-              <Button type="text" aria-label={t("classes.lesson.remove")} icon={<DeleteOutlined aria-hidden />} onClick={() => remove(name)} />
+              <Button
+                type="text"
+                aria-label={t("classes.lesson.remove")}
+                icon={<DeleteOutlined aria-hidden />}
+                onClick={() => remove(name)}
+              />
             </LessonFields>
           ))}
           <div className="inline">
@@ -53,7 +58,10 @@ function NewClassForm({ templates }: { templates: Template[] }) {
       const settled = { ...choices, encoding: preview.encoding, sheet: preview.sheet, project_id: made.project_id };
       // The class exists by now, so a failure here must lead on to it, where the roster can be imported again.
       const imported = await sendRoster(file, settled).catch((failure: Error) => void message.error(failure.message));
-      navigate(`${CLASSES_PATH}/${made.id}`, { replace: true, state: { codesFor: imported?.people.map((p) => p.user_id) } });
+      navigate(`${CLASSES_PATH}/${made.id}`, {
+        replace: true,
+        state: { codesFor: imported?.people.map((p) => p.user_id) },
+      });
     },
   });
   const hasPeople = (_: unknown, roster?: Roster) =>
@@ -85,7 +93,9 @@ function NewClassForm({ templates }: { templates: Template[] }) {
       <footer className="stack">
         <Refusal error={error} />
         <div className="inline">
-          <strong aria-live="polite">{students > 0 && t("classes.form.needs", { students, count: Math.ceil(students / each) })}</strong>
+          <strong aria-live="polite">
+            {students > 0 && t("classes.form.needs", { students, count: Math.ceil(students / each) })}
+          </strong>
           <Button className="push" type="primary" htmlType="submit" loading={isPending}>
             {t("classes.form.submit")}
           </Button>

@@ -20,7 +20,12 @@ function OwnButton({ id, notebook }: { id: string; notebook: Notebook }) {
   if (notebook.state === "running" || notebook.state === "unknown") {
     const blockedBy = !path && (notebook.reason ?? t("ports.simulated"));
     return (
-      <Action {...look} {...(path && { href: path, target: "_blank" })} icon={<ExportOutlined aria-hidden />} blockedBy={blockedBy}>
+      <Action
+        {...look}
+        {...(path && { href: path, target: "_blank" })}
+        icon={<ExportOutlined aria-hidden />}
+        blockedBy={blockedBy}
+      >
         {t("classes.own.open")}
       </Action>
     );
@@ -43,7 +48,11 @@ function Card({ own, notebook }: { own: Class; notebook: Notebook }) {
   return (
     <section className="panel own-class" aria-label={own.name}>
       <h2>{own.name}</h2>
-      <p>{lesson ? t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) }) : t("classes.noLesson")}</p>
+      <p>
+        {lesson
+          ? t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) })
+          : t("classes.noLesson")}
+      </p>
       <OwnButton id={own.id} notebook={notebook} />
       <p className="quiet" aria-live="polite">
         {notebook.state === "running" && notebook.runs_until

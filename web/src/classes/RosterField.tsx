@@ -23,7 +23,8 @@ export function RosterField({ value, onChange }: Props) {
       preview: await sendRoster(file, { ...choices, dry_run: true }),
     }),
   });
-  const show = (file: File, choices: Choices = {}) => look.mutate({ file, choices }, { onSuccess: (got) => onChange?.(got) });
+  const show = (file: File, choices: Choices = {}) =>
+    look.mutate({ file, choices }, { onSuccess: (got) => onChange?.(got) });
   if (!value) {
     return (
       <div className="stack">

@@ -15,7 +15,17 @@ import { formatClock } from "./times";
 
 type Props = { own: Class; student: Student; remove: () => Promise<unknown> };
 
-function Use({ label, used, limit, text }: { label: string; used?: number | null; limit?: number | null; text: (used: number) => string }) {
+function Use({
+  label,
+  used,
+  limit,
+  text,
+}: {
+  label: string;
+  used?: number | null;
+  limit?: number | null;
+  text: (used: number) => string;
+}) {
   const { t } = useTranslation();
   const known = typeof used === "number";
   const percent = known && limit ? Math.min(100, (100 * used) / limit) : null;
@@ -53,7 +63,11 @@ function Menu({ own: { id }, student, remove }: Props) {
       onClick: () => openDialog(<Extend id={id} username={name} starts={!isUp} />),
     },
     ...(isUp ? [confirm("stop", () => stop(id, { usernames }))] : []),
-    { key: "code", label: t("classes.newCode"), onClick: () => openDialog(<CodeSheet userIds={[student.id]} forgotten />) },
+    {
+      key: "code",
+      label: t("classes.newCode"),
+      onClick: () => openDialog(<CodeSheet userIds={[student.id]} forgotten />),
+    },
     { type: "divider" as const },
     ...(notebook.container_id ? [confirm("replace", () => restart(id, { usernames, fresh: true }))] : []),
     confirm("remove", remove),
@@ -67,7 +81,8 @@ function Menu({ own: { id }, student, remove }: Props) {
 
 export function Tile(props: Props) {
   const { t } = useTranslation();
-  const { username, full_name, disabled, notebook, load, limits, closed_to_you, opened_at, handout_problem } = props.student;
+  const { username, full_name, disabled, notebook, load, limits, closed_to_you, opened_at, handout_problem } =
+    props.student;
   const { state, runs_until, open_path } = notebook;
   const { lesson } = props.own;
   const running = state === "running";
@@ -103,7 +118,12 @@ export function Tile(props: Props) {
       </div>
       {running ? (
         <div className="tile-use">
-          <Use label={t("classes.board.gpu")} used={load?.gpu_memory_mib} limit={limits?.gpu_memory_mib} text={(mib) => t("classes.board.gb", { gb: formatMibAsGb(mib) })} />
+          <Use
+            label={t("classes.board.gpu")}
+            used={load?.gpu_memory_mib}
+            limit={limits?.gpu_memory_mib}
+            text={(mib) => t("classes.board.gb", { gb: formatMibAsGb(mib) })}
+          />
           <Use label={t("classes.board.cpu")} used={load?.cpus} limit={limits?.cpus} text={(cpus) => cpus.toFixed(2)} />
         </div>
       ) : (

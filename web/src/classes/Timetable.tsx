@@ -42,15 +42,28 @@ export function Timetable() {
     </Button>
   );
   const columns: Column<Lesson>[] = [
-    { key: "when", title: t("classes.timetable.when"), card: "bare", cell: (row) => <span className={row.state === "booked" ? "row-name" : "quiet"}>{formatLesson(row)}</span> },
+    {
+      key: "when",
+      title: t("classes.timetable.when"),
+      card: "bare",
+      cell: (row) => <span className={row.state === "booked" ? "row-name" : "quiet"}>{formatLesson(row)}</span>,
+    },
     {
       key: "start",
       title: t("classes.timetable.start"),
       width: 160,
-      cell: (row) => (row.state === "booked" ? formatClock(row.holds_from) : t(`classes.timetable.${row.state === "lapsed" ? "lapsed" : "skipped"}`)),
+      cell: (row) =>
+        row.state === "booked"
+          ? formatClock(row.holds_from)
+          : t(`classes.timetable.${row.state === "lapsed" ? "lapsed" : "skipped"}`),
     },
     { key: "gpus", title: t("classes.field.gpus"), width: 120, cell: ({ gpus }) => gpus },
-    { key: "servers", title: t("servers.title"), card: "wide", cell: ({ servers }) => <Clip text={servers.join(", ")} /> },
+    {
+      key: "servers",
+      title: t("servers.title"),
+      card: "wide",
+      cell: ({ servers }) => <Clip text={servers.join(", ")} />,
+    },
     {
       key: "actions",
       title: t("ui.actions"),

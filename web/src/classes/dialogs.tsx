@@ -1,9 +1,9 @@
 import { Form, Input, InputNumber } from "antd";
 import { useTranslation } from "react-i18next";
-import { RosterImport } from "../rosters/RosterImport";
-import { CodeSheet } from "../session/CodeSheet";
 import { refresh } from "../api/cache";
 import type { Schemas } from "../api/client";
+import { RosterImport } from "../rosters/RosterImport";
+import { CodeSheet } from "../session/CodeSheet";
 import { closeDialog, Dialog, openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { LessonFields, type LessonValues, lessonOf, NotebookFields, TIME_ZONE } from "./fields";
@@ -20,7 +20,12 @@ export function ChangeClass({ own }: { own: Class }) {
       verb={t("ui.save")}
       width={560}
       form={form}
-      initialValues={{ name, template_id: template_name ? template_id : undefined, students_per_gpu, gpus: lesson?.gpus }}
+      initialValues={{
+        name,
+        template_id: template_name ? template_id : undefined,
+        students_per_gpu,
+        gpus: lesson?.gpus,
+      }}
       action={({ gpus, ...rest }) => changeClass(id, { ...rest, gpus: gpus === lesson?.gpus ? null : gpus })}
     >
       <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
@@ -28,7 +33,11 @@ export function ChangeClass({ own }: { own: Class }) {
       </Form.Item>
       <NotebookFields templateHint={t("classes.change.templateHint")} />
       {lesson && (
-        <Form.Item name="gpus" label={t("classes.field.gpus")} extra={t("classes.form.needs", { students: student_count, count: needed })}>
+        <Form.Item
+          name="gpus"
+          label={t("classes.field.gpus")}
+          extra={t("classes.form.needs", { students: student_count, count: needed })}
+        >
           <InputNumber min={1} precision={0} />
         </Form.Item>
       )}
@@ -81,7 +90,12 @@ export function Extend({ id, username, starts }: { id: string; username?: string
       initialValues={{ minutes: 30 }}
       action={({ minutes }) => extend(id, { minutes, usernames: username ? [username] : null })}
     >
-      <Form.Item name="minutes" label={t("classes.extend.minutes")} extra={t("classes.extend.hint")} rules={[{ required: true }]}>
+      <Form.Item
+        name="minutes"
+        label={t("classes.extend.minutes")}
+        extra={t("classes.extend.hint")}
+        rules={[{ required: true }]}
+      >
         <InputNumber data-autofocus min={1} max={1440} precision={0} />
       </Form.Item>
     </FormDialog>

@@ -27,11 +27,19 @@ export function NotebookFields({ templateHint }: { templateHint?: string }) {
   const { data: templates = [] } = useTemplates();
   return (
     <div className="field-pair">
-      <Form.Item name="template_id" label={t("classes.field.template")} extra={templateHint} rules={[{ required: true }]}>
+      <Form.Item
+        name="template_id"
+        label={t("classes.field.template")}
+        extra={templateHint}
+        rules={[{ required: true }]}
+      >
         <Select options={templates.map(({ id, name }) => ({ value: id, label: name }))} />
       </Form.Item>
       <Form.Item name="students_per_gpu" label={t("classes.field.part")}>
-        <Select virtual={false} options={PARTS.map((count) => ({ value: count, label: t("classes.part", { count }) }))} />
+        <Select
+          virtual={false}
+          options={PARTS.map((count) => ({ value: count, label: t("classes.part", { count }) }))}
+        />
       </Form.Item>
     </div>
   );
@@ -41,7 +49,11 @@ export function NotebookFields({ templateHint }: { templateHint?: string }) {
 export function LessonFields({ place, children }: { place?: number; children?: ReactNode }) {
   const { t } = useTranslation();
   const field = (name: keyof LessonValues, type: string, required = true) => (
-    <Form.Item name={place === undefined ? name : [place, name]} label={t(`classes.lesson.${name}`)} rules={[{ required }]}>
+    <Form.Item
+      name={place === undefined ? name : [place, name]}
+      label={t(`classes.lesson.${name}`)}
+      rules={[{ required }]}
+    >
       <Input type={type} />
     </Form.Item>
   );

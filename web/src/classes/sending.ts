@@ -13,7 +13,12 @@ export const withoutLitter = ({ files }: Picked) =>
   files.filter(({ path }) => !path.split("/").some((step) => LITTER.includes(step)));
 
 /** The asking end of protocol/handouts.py. It ends once the hub has all of it. */
-export async function sendHandout(classId: string, name: string, files: Picked["files"], sent: (bytes: number) => void) {
+export async function sendHandout(
+  classId: string,
+  name: string,
+  files: Picked["files"],
+  sent: (bytes: number) => void,
+) {
   const socket = await openTunnel((await handoutTicket(classId, name)).url);
   const outcome = new Promise<Note>((resolve) => {
     socket.onmessage = ({ data }) => resolve(JSON.parse(data));
@@ -30,7 +35,8 @@ export async function sendHandout(classId: string, name: string, files: Picked["
         doneBytes += chunk.byteLength;
         sent(doneBytes);
         // A browser's socket has no event for that.
-        while (isOpen() && socket.bufferedAmount > MOST_BUFFERED_BYTES) await new Promise((go) => setTimeout(go, DRAIN_MS));
+        while (isOpen() && socket.bufferedAmount > MOST_BUFFERED_BYTES)
+          await new Promise((go) => setTimeout(go, DRAIN_MS));
       }
     }
     if (isOpen()) socket.send(JSON.stringify({ type: "end" }));

@@ -28,7 +28,11 @@ const LOOKS: Record<Container["state"], Look> = {
 
 export const STATES = Object.keys(LOOKS) as Container["state"][];
 
-export function ContainerState({ container: { state, deleting } }: { container: Pick<Container, "state" | "deleting"> }) {
+export function ContainerState({
+  container: { state, deleting },
+}: {
+  container: Pick<Container, "state" | "deleting">;
+}) {
   const { t } = useTranslation();
   const look = deleting ? ({ tone: "quiet", icon: DeleteOutlined } as const) : LOOKS[state];
   return <Status {...look}>{deleting ? t("containers.deleting") : t(`containers.state.${state}`)}</Status>;

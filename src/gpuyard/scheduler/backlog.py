@@ -42,13 +42,13 @@ class Backlog:
         self._rooms, self._forecast, self._bookings = rooms, forecast, bookings
         self._groups = list(by_kind(rooms).values())
         self._pools: dict[tuple[Room, int], _Pool] = {}
-        self._choices: dict[Want, list[_Pool] | Estimate] = {}
+        self._choices: dict[int, list[_Pool] | Estimate] = {}  # by id(), as hashing a want costs more than the rest
         self._accounts: dict[Limit, _Pool] = {}
 
     def place(self, entry: Entry) -> Estimate:
         size = entry.size
-        if (pools := self._choices.get(entry.want)) is None:
-            pools = self._choices[entry.want] = self._choose(entry.want, size)
+        if (pools := self._choices.get(id(entry.want))) is None:
+            pools = self._choices[id(entry.want)] = self._choose(entry.want, size)
         if isinstance(pools, Estimate):
             return pools
         pool = min(pools, key=_AT)

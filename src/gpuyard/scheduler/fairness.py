@@ -18,7 +18,10 @@ def use_after(use: float, held_thousandths: int, elapsed_s: float, half_life_s: 
 
 def size_of(work: Running) -> int:
     """Thousandths of GPUs."""
-    return sum(len(place.gpu_uuids) * place.thousandths for place in work.places)
+    size = 0
+    for place in work.places:  # each pass asks this of all that runs, and a generator is slower
+        size += len(place.gpu_uuids) * place.thousandths
+    return size
 
 
 def weight(thousandths: int) -> int:

@@ -36,7 +36,7 @@ class Packer:
         self._rooms = [room for room in rooms.values() if room.server.closed is None]
         self._numbers = {room.server.id: number for number, room in enumerate(self._rooms)}
         self._mix, self._effort = mix, effort
-        self._images = frozenset[str]().union(*(room.server.images for room in self._rooms))
+        self.images = frozenset[str]().union(*(room.server.images for room in self._rooms))
         self._versions = [0] * len(self._rooms)
         self._changes: list[int] = []
         self._set_aside: set[Room] = set()
@@ -71,7 +71,7 @@ class Packer:
                 for room in rooms
                 if room.fits(want.shape) and admits(room.server, want) and room not in self._set_aside
             ]
-        key = want, image if image in self._images else ""
+        key = want, image if image in self.images else ""
         rooms = self._cheapest(*key) if self._effort > 0 else self._first(*key)
         if not rooms:
             self._nowhere.add(want)
@@ -132,6 +132,8 @@ class Packer:
     def _first(self, want: Want, image: str) -> list[Room]:
         ranking, shape = self._ranking(want, image), want.shape
         if ranking.unranked is None:
+            if shape.part.barred:  # there can be a thousand such rankings
+                self._with_gpus = [n for n in self._with_gpus if any(self._rooms[n].free) or self._rooms[n].slices]
             rooms = [self._rooms[number] for number in self._candidates(shape.part)]
             rooms = [room for room in rooms if room.kind in ranking.kinds]
             ranking.unranked = iter(sorted(rooms, key=lambda room: image not in room.server.images) if image else rooms)

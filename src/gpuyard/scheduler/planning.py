@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from gpuyard.scheduler import reasons
 from gpuyard.scheduler.backfill import Backfill, Held, Use
-from gpuyard.scheduler.bookings import Bookings, roomiest
+from gpuyard.scheduler.bookings import Bookings, Stay, roomiest
 from gpuyard.scheduler.entries import Entry
 from gpuyard.scheduler.estimates import add_estimates
 from gpuyard.scheduler.fairness import Turns
@@ -127,26 +127,42 @@ class _Pass:
         return entry.wait is None
 
     def _start(self, entry: Entry) -> bool:
+        if entry.want in self._no_room:
+            self._note_passing(entry, entry.want)
+            return False
         if not (entry.size and (self._bookings.on or self._backfill.guarded)):
             return self._start_as(entry, entry.want)
+        if not (self._packer.best(entry.want, entry.request.image) or self._backfill.fitting(entry.want)):
+            self._no_room.add(entry.want)
+            return self._start(entry)
         for stay in dict.fromkeys(self._bookings.stays(entry.request)):
-            barred = self._bookings.barred(stay, self._context.now)
-            if self._backfill.guarded:
-                barred = self._backfill.guarding(entry.request, barred)
-            entry.wait, entry.barred_want = None, barred_want(entry.want, barred)
+            entry.wait, entry.barred_want = None, self._barred(entry, stay)
             if self._start_as(entry, entry.barred_want):
                 return True
         return False
 
+    def _barred(self, entry: Entry, stay: Stay) -> Want:
+        barred = self._bookings.barred(stay, self._context.now)
+        if self._backfill.guarded:
+            barred = self._backfill.guarding(entry.request, barred)
+        return barred_want(entry.want, barred)
+
+    def _best(self, entry: Entry, want: Want) -> list[Room]:
+        """Each length of stay has other bars. Two rankings that all lengths share mostly spare it one of its own."""
+        image = entry.request.image
+        rooms = self._packer.best(entry.want, image)
+        if want is entry.want or all(room.fits(want.shape) for room in rooms):
+            return rooms
+        rooms = self._packer.best(self._barred(entry, entry.stay._replace(length_s=UNKNOWN)), image)
+        pulls = image in self._packer.images and any(image not in room.server.images for room in rooms)
+        return self._packer.best(want, image) if pulls or len(rooms) < want.servers else rooms
+
     def _start_as(self, entry: Entry, want: Want) -> bool:
         request, backfill = entry.request, self._backfill
-        if want in self._no_room:
+        if want is not entry.want and want in self._no_room:
             self._note_passing(entry, want)
             return False
-        # Requests of many lengths share the ranking without bars, and it is mostly right for them too.
-        rooms = self._packer.best(entry.want, request.image)
-        if want is not entry.want and not all(room.fits(want.shape) for room in rooms):
-            rooms = self._packer.best(want, request.image)
+        rooms = self._best(entry, want)
         uses = [Use(room) for room in rooms]
         if len(uses) < want.servers:
             if not (fitting := backfill.fitting(want)):
@@ -201,7 +217,8 @@ class _Pass:
 
     def _keep_room(self, entry: Entry) -> None:
         request = entry.request
-        if self._promise(entry, entry.barred_want or entry.want):
+        may_clear = self._tenants.leaving or self._tenants.with_revocable
+        if may_clear and self._promise(entry, self._barred(entry, entry.stay)):
             return
         if hold := self._backfill.hold(entry.want, entry.stay, self._is_overdue(request)):
             self._plan.holds[request.id] = hold
@@ -223,7 +240,7 @@ class _Pass:
     def _promise(self, entry: Entry, want: Want, among: set[str] | None = None) -> bool:
         """Gives it room that stopping work leaves, and preempts for it where that is needed and enough."""
         request, tenants = entry.request, self._tenants
-        if not (tenants.leaving or tenants.with_revocable) or want in self._no_clearing or self._clearing_effort <= 0:
+        if want in self._no_clearing or self._clearing_effort <= 0:
             return False
         if (server_ids := among) is None:
             server_ids = {*tenants.leaving, *tenants.with_revocable} - self._backfill.held.keys()
@@ -258,7 +275,9 @@ class _Pass:
             if request_id not in self._plan.starts:
                 wait = entry.wait
                 if wait is None or entry.at_limit or wait is reasons.OWN_WORK_FIRST:
-                    shortage = shortages.explain(entry.request, entry.barred_want or entry.want)
+                    # No home should be moved to a server whose free GPUs are barred.
+                    want = self._barred(entry, entry.stay) if entry.request.home_server_id else entry.want
+                    shortage = shortages.explain(entry.request, entry.barred_want or want)
                     wait = shortage if wait is None or shortage.never else wait
                 self._plan.waits[request_id] = wait
 

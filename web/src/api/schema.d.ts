@@ -370,9 +370,29 @@ export interface paths {
         head?: never;
         /**
          * Change User
-         * @description Disabling a user, or setting their password, revokes their tokens.
+         * @description Disabling a user stops their work and keeps their files. That, or a new password, revokes their tokens.
          */
         patch: operations["change_user"];
+        trace?: never;
+    };
+    "/api/v1/users/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Import Roster
+         * @description From CSV, TSV, .xlsx, .xls or .ods. A row that cannot be used is named in `problems`, and the rest go in.
+         */
+        post: operations["import_roster"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/projects": {
@@ -792,6 +812,30 @@ export interface paths {
          * @description A field that is left out stays as it is.
          */
         patch: operations["change_oidc_settings"];
+        trace?: never;
+    };
+    "/api/v1/settings/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Settings
+         * @description Every setting, user, project, template, shared folder, registry and alert channel, without secrets.
+         */
+        get: operations["export_settings"];
+        put?: never;
+        /**
+         * Apply Settings
+         * @description All or nothing. A refusal names the line.
+         */
+        post: operations["apply_settings"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/join-tokens": {
@@ -3541,6 +3585,8 @@ export interface components {
             cpus: number | null;
             /** Memory Mib */
             memory_mib: number | null;
+            /** Time Limit S */
+            time_limit_s: number | null;
         };
         /** Bmc */
         Bmc: {
@@ -3609,6 +3655,31 @@ export interface components {
             server_name: string | null;
             /** Gpu Uuids */
             gpu_uuids: string[];
+        };
+        /**
+         * BookedSpan
+         * @description While it lasts, the GPU is for its holder's work alone.
+         */
+        BookedSpan: {
+            /** Booking Id */
+            booking_id: string;
+            /** Name */
+            name: string;
+            /**
+             * Holder
+             * @description A username, or a project's name.
+             */
+            holder: string;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
         };
         /** Booking */
         Booking: {
@@ -4543,6 +4614,15 @@ export interface components {
              */
             created_at: string | null;
         };
+        /** FieldChange */
+        FieldChange: {
+            /** Name */
+            name: string;
+            /** Old */
+            old: unknown;
+            /** New */
+            new: unknown;
+        };
         /** FilesWanted */
         FilesWanted: {
             /**
@@ -4707,11 +4787,17 @@ export interface components {
             model: string | null;
             /**
              * State
+             * @description `held`: nothing runs on it, but it is kept for a request that waits.
              * @enum {string}
              */
-            state: "free" | "allocated" | "shared" | "mig" | "outside" | "cordoned" | "unavailable";
+            state: "free" | "held" | "allocated" | "shared" | "mig" | "outside" | "cordoned" | "unavailable";
             /** Spans */
             spans: components["schemas"]["Span"][];
+            /**
+             * Bookings
+             * @description Those of the next seven days.
+             */
+            bookings: components["schemas"]["BookedSpan"][];
         };
         /** GpuMig */
         GpuMig: {
@@ -5727,7 +5813,7 @@ export interface components {
              * States
              * @description One for each GPU, in order.
              */
-            states: ("free" | "allocated" | "idle" | "shared" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline" | "asleep")[];
+            states: ("free" | "held" | "allocated" | "idle" | "shared" | "mig" | "outside" | "cordoned" | "unavailable" | "broken" | "offline" | "asleep")[];
             /** Gpu Percents */
             gpu_percents: (number | null)[];
         };
@@ -6820,8 +6906,6 @@ export interface components {
             quota_gpus?: number | null;
             /** Username */
             username: string;
-            /** Password */
-            password: string;
             /**
              * Role
              * @default member
@@ -6834,6 +6918,8 @@ export interface components {
             email?: string | null;
             /** Student Id */
             student_id?: string | null;
+            /** Password */
+            password: string;
         };
         /** NoCode */
         NoCode: {
@@ -6979,6 +7065,11 @@ export interface components {
             label: string;
             /** Starts Now */
             starts_now: boolean;
+            /**
+             * Must Leave At
+             * @description Where it starts now: when someone's booking will stop it.
+             */
+            must_leave_at: string | null;
         };
         /** OidcReturn */
         OidcReturn: {
@@ -7860,13 +7951,18 @@ export interface components {
             /** Starts Now */
             starts_now: boolean;
             /**
+             * Must Leave At
+             * @description Where it starts now: when someone's booking will stop it.
+             */
+            must_leave_at: string | null;
+            /**
              * Possible
              * @description False where it could never start as it is, and would be refused.
              */
             possible: boolean;
             /**
              * Sooner
-             * @description Smaller requests, each of which starts sooner than the one before.
+             * @description Smaller or shorter requests, each of which starts sooner than the one before.
              */
             sooner: components["schemas"]["Offer"][];
             /** @description Where it is not possible: the nearest request that is. */
@@ -8189,6 +8285,96 @@ export interface components {
              */
             fresh?: boolean;
         };
+        /** RosterColumn */
+        RosterColumn: {
+            /** Heading */
+            heading: string | null;
+            /**
+             * Meaning
+             * @enum {string}
+             */
+            meaning: "username" | "email" | "full_name" | "first_name" | "last_name" | "student_id" | "role" | "ignore";
+            /** Examples */
+            examples: string[];
+        };
+        /** RosterImported */
+        RosterImported: {
+            /** Columns */
+            columns: components["schemas"]["RosterColumn"][];
+            /** Header Row */
+            header_row: number;
+            /**
+             * Encoding
+             * @description Null for a workbook.
+             */
+            encoding: ("utf_8" | "utf_16" | "utf_16_le" | "utf_16_be" | "utf_32" | "cp1252" | "gb18030" | "cp950" | "cp932" | "cp949" | "cp1250" | "cp1251" | "cp1253" | "cp1254" | "cp1255" | "cp1256" | "cp1257" | "mac_roman" | "cp850") | null;
+            /** Encoding Guessed */
+            encoding_guessed: boolean;
+            /** Sheet */
+            sheet: string | null;
+            /** Sheets */
+            sheets: string[];
+            /** Created */
+            created: string[];
+            /** Updated */
+            updated: string[];
+            /** Unchanged */
+            unchanged: string[];
+            /** Problems */
+            problems: components["schemas"]["RosterProblem"][];
+            /**
+             * Skipped
+             * @description The rows that are not people, such as Points Possible.
+             */
+            skipped: string[];
+            /** People */
+            people: components["schemas"]["RosterPerson"][];
+        };
+        /** RosterPerson */
+        RosterPerson: {
+            /** Row */
+            row: number;
+            /** Username */
+            username: string;
+            /** Full Name */
+            full_name: string | null;
+            /** Email */
+            email: string | null;
+            /** Student Id */
+            student_id: string | null;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "viewer" | "member" | "manager" | "admin";
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "created" | "updated" | "unchanged";
+            /**
+             * User Id
+             * @description Null for a new person in a dry run.
+             */
+            user_id: string | null;
+        };
+        /** RosterProblem */
+        RosterProblem: {
+            /**
+             * Row
+             * @description As a spreadsheet numbers it.
+             */
+            row: number | null;
+            /** Code */
+            code: string;
+            /** Detail */
+            detail: string;
+            /**
+             * Left Out
+             * @description Whether that row's person is not imported.
+             */
+            left_out: boolean;
+        };
         /**
          * Run
          * @description One attempt on one server.
@@ -8505,6 +8691,33 @@ export interface components {
             value: unknown;
             /** Description */
             description: string | null;
+        };
+        /** SettingsApplied */
+        SettingsApplied: {
+            /** Changes */
+            changes: components["schemas"]["SettingsChange"][];
+            /**
+             * Secrets
+             * @description Those that the hub lacks afterwards, which must be typed again.
+             */
+            secrets: string[];
+        };
+        /** SettingsChange */
+        SettingsChange: {
+            /**
+             * Part
+             * @description `settings`, or the name of a list.
+             */
+            part: string;
+            /** Name */
+            name: string;
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "add" | "change" | "delete";
+            /** Fields */
+            fields: components["schemas"]["FieldChange"][];
         };
         /** Share */
         Share: {
@@ -10401,6 +10614,52 @@ export interface operations {
             };
         };
     };
+    import_roster: {
+        parameters: {
+            query?: {
+                /** @description What each holds, from the left. */
+                columns?: ("username" | "email" | "full_name" | "first_name" | "last_name" | "student_id" | "role" | "ignore")[];
+                /** @description From 1. 0: there is no header. */
+                header_row?: number | null;
+                encoding?: ("utf_8" | "utf_16" | "utf_16_le" | "utf_16_be" | "utf_32" | "cp1252" | "gb18030" | "cp950" | "cp932" | "cp949" | "cp1250" | "cp1251" | "cp1253" | "cp1254" | "cp1255" | "cp1256" | "cp1257" | "mac_roman" | "cp850") | null;
+                sheet?: string | null;
+                dry_run?: boolean;
+                /** @description A project of yours, which they all join. */
+                project_id?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "multipart/form-data": {
+                    /** Format: binary */
+                    file: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RosterImported"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_projects: {
         parameters: {
             query?: {
@@ -11600,6 +11859,75 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["OidcSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    export_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/yaml; charset=utf-8": string;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/yaml; charset=utf-8": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    apply_settings: {
+        parameters: {
+            query?: {
+                dry_run?: boolean;
+                /** @description Delete what a list in the file lacks. Never a user. */
+                prune?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "multipart/form-data": {
+                    /** Format: binary */
+                    file: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SettingsApplied"];
                 };
             };
             /** @description Refused */

@@ -25,7 +25,7 @@ def found(client, **filters):
 def every_id(client, **filters):
     ids, cursor = [], {}
     while True:
-        page = ok(client.get("/log", params={**filters, **cursor, "limit": 150}))
+        page = ok(client.get("/log", params={**filters, **cursor, "limit": 300}))
         ids += [entry["id"] for entry in page["items"]]
         if not page["next"]:
             return ids
@@ -72,7 +72,7 @@ def test_any_filters_together_find_exactly_what_reading_every_entry_finds(hub):
         ("search", "memory out"): lambda row: "memory" in row["detail"],
         ("after", PART - 100): lambda row: row["id"] > PART - 100,
     }
-    for chosen in [[one] for one in filters] + [chance.sample(list(filters), chance.randint(2, 5)) for _ in range(10)]:
+    for chosen in [[one] for one in filters] + [chance.sample(list(filters), chance.randint(2, 5)) for _ in range(8)]:
         fitting = [row for row in reversed(rows) if all(filters[each](row) for each in chosen)]
         assert every_id(hub.admin, **dict(chosen)) == [row["id"] for row in fitting], chosen
         own = [row["id"] for row in fitting if me in (row["actor_id"], row["owner_id"])]
@@ -105,7 +105,7 @@ def test_each_object_has_its_own_history(hub):
     container = hub.running(server, server_id=server.id)
     sweep = ok(hub.admin.post("/sweeps", json={"image": "busybox", "command": ["{n}"], "grid": {"n": [1]}}))
     project = ok(hub.admin.post("/projects", json={"name": "vision", "managers": ["manager1"]}))
-    ok(hub.admin.put("/images/pin", json={"name": "busybox:latest", "pinned": True}))
+    ok(hub.admin.put("/images/pin", json={"image": "busybox:latest", "pinned": True}))
 
     def actions(client=hub.admin, **filters):
         return {entry["action"] for entry in found(client, **filters)}

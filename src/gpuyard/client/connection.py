@@ -66,7 +66,7 @@ class Connection:
     def create(self, kind: type[R], path: str, body: Mapping[str, object], idempotency_key: str | None = None) -> R:
         return self.parse(kind, self.request("POST", path, body, idempotency_key=idempotency_key or uuid.uuid4().hex))
 
-    def pages(self, kind: type[R], path: str, page_size: int = PAGE_SIZE, **filters: Filter) -> Iterator[R]:
+    def pages(self, kind: type[R], /, path: str, page_size: int = PAGE_SIZE, **filters: Filter) -> Iterator[R]:
         cursor = None
         while True:
             query = {"limit": min(page_size, PAGE_SIZE), "cursor": cursor, **filters}

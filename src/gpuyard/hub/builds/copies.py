@@ -18,6 +18,7 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import among
 from gpuyard.protocol.builds import DropBuild, PushBuild, build_id_of
 from gpuyard.protocol.link import Inventory
 
@@ -28,7 +29,6 @@ DROP_AGAIN_S = 60
 PUSH_AGAIN_S = 300
 PUSHES_AT_ONCE = 2
 _INVENTORIES = Topic("images")
-_MOST = 30_000  # SQLite takes 32,766 parameters
 
 Chore = Callable[[], Coroutine[Any, Any, None]]
 
@@ -79,7 +79,7 @@ class Copies:
                 held.setdefault(build_id, []).append(server)
             for build_id in stock.inventory.awaited_builds:
                 due["supply", server.id, build_id] = partial(supply, hub, server, build_id)
-        ledger = await hub.store.read(lambda db: _read_ledger(db, list(held)[:_MOST]))
+        ledger = await hub.store.read(lambda db: _read_ledger(db, list(held)))
         heard_from = {server.id for server in stocks}
         moved: dict[str, tuple[str, ...]] = {}
         # An image that the hub has never heard of is left alone: the hub may have been restored from a backup.
@@ -133,7 +133,7 @@ class Copies:
 
 def _read_ledger(db: Session, held_ids: list[str]) -> _Ledger:
     current = select(OwnImage.current_id).where(OwnImage.current_id.is_not(None))
-    builds = list(db.scalars(select(Build).where(Build.id.in_(current) | Build.id.in_(held_ids))))
+    builds = list(db.scalars(select(Build).where(Build.id.in_(current) | among(Build.id, held_ids))))
     if not builds:
         return _Ledger([], set(), set(), "")
     return _Ledger(builds, set(db.scalars(current)), builds_in_use(db), BuildSettings.read(db).repository)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from sqlalchemy import Select, and_, or_, select
+from sqlalchemy import Select, and_, bindparam, func, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
@@ -18,6 +18,11 @@ from gpuyard.protocol.facts import ImageFacts
 from gpuyard.protocol.images import canonical, split_tag
 
 PRESENT = select(OwnImage).where(OwnImage.deleted_at.is_(None))
+_WITH_ID = select(Build.id).where(Build.image_id.startswith(bindparam("text"))).limit(1)
+_PUSHED_TO = select(Build.id).where(Build.pushed_to == bindparam("text")).limit(1)
+_NAMED_WITH = PRESENT.with_only_columns(OwnImage.name).where(
+    OwnImage.owner_id == bindparam("owner_id"), func.instr(func.lower(OwnImage.name), bindparam("part")) > 0
+)
 _ID = re.compile(r"sha256:([0-9a-f]+)|([0-9a-f]{8,64})")
 
 
@@ -51,12 +56,9 @@ def check_own(db: Session, user: User, name: str) -> bool:
         return True
     repository = split_tag(canonical(name).partition("@")[0])[0]
     kept_in = BuildSettings.read(db).repository
-    found = Build.pushed_to == repository
-    if digits := _ID.fullmatch(name):
-        found = Build.image_id.startswith(f"sha256:{digits[1] or digits[2]}")
-    if (kept_in and repository == split_tag(canonical(kept_in))[0]) or db.scalar(
-        select(Build.id).where(found).limit(1)
-    ):
+    digits = _ID.fullmatch(name)
+    found, text = (_WITH_ID, f"sha256:{digits[1] or digits[2]}") if digits else (_PUSHED_TO, repository)
+    if (kept_in and repository == split_tag(canonical(kept_in))[0]) or db.scalar(found, {"text": text}):
         raise Invalid("image-private", "An own image can be used only by its name, which starts with gpuyard.local/.")
     return False
 
@@ -65,10 +67,9 @@ def require_unambiguous(db: Session, user: User, name: str) -> None:
     """Whoever has built `detector` means that by the word, and Docker would run a stranger's image."""
     if "/" in name:
         return
-    word = split_tag(name)[0]
-    own = PRESENT.where(OwnImage.owner_id == user.id, OwnImage.name.contains(f"/{word}:", autoescape=True))
-    if image := db.scalar(own.order_by(~OwnImage.name.endswith(canonical(name), autoescape=True)).limit(1)):
-        detail = f"{name} could be your own image or Docker Hub's; write {image.name}, or docker.io/library/{name}."
+    names = db.scalars(_NAMED_WITH, {"owner_id": user.id, "part": f"/{split_tag(name)[0]}:".lower()}).all()
+    if own := max(names, key=lambda each: each.endswith(canonical(name)), default=None):
+        detail = f"{name} could be your own image or Docker Hub's; write {own}, or docker.io/library/{name}."
         raise Invalid("image-ambiguous", detail)
 
 

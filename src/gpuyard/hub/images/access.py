@@ -13,6 +13,7 @@ from gpuyard.hub.users.tables import User
 from gpuyard.protocol.images import may_be_id
 
 _NAMED_AT_MOST = 20
+_REGISTRIES = select(Registry)
 
 
 def is_allowed(allowed: list[str], image: str) -> bool:
@@ -24,7 +25,7 @@ def require_usable(db: Session, user: User, image: str) -> None:
     if check_own(db, user, image):
         return
     allowed = AllowedImages.read(db).allowed
-    registries = db.scalars(select(Registry)).all()
+    registries = db.scalars(_REGISTRIES).all()
     if may_be_id(image) and (allowed or not all(is_open_to(db, each, user) for each in registries)):
         detail = f"{image} could be the id of any image, and not all are allowed here; give its name with its tag."
         raise Forbidden("image-not-allowed", detail)

@@ -1,16 +1,14 @@
 """The driver that each image needs: as a server reported it, or else as the catalogue has it."""
 
 from collections.abc import Collection, Mapping
-from itertools import islice
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.images.catalogue import CATALOGUE
 from gpuyard.hub.images.tables import Need
+from gpuyard.hub.store.statements import among
 from gpuyard.protocol.cuda import CudaNeed
-
-_IN_ONE_QUERY = 10_000
 
 
 def needs_of(db: Session, names: Collection[str]) -> dict[str, CudaNeed]:
@@ -30,8 +28,4 @@ def remember(db: Session, needs: Mapping[str, CudaNeed | None]) -> None:
 
 
 def _rows(db: Session, names: Collection[str]) -> list[Need]:
-    rows: list[Need] = []
-    rest = iter(names)
-    while some := list(islice(rest, _IN_ONE_QUERY)):
-        rows += db.scalars(select(Need).where(Need.name.in_(some)))
-    return rows
+    return list(db.scalars(select(Need).where(among(Need.name, names))))

@@ -1,20 +1,34 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading, Health
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU, Allocation, Gpu, MigSlice, Mode
+from gpuyard.hub.store.statements import among
 from gpuyard.protocol.workloads import GpuShare, MigPlacement
 from gpuyard.scheduler.slices import memory_slices
 
 Part = MigPlacement | GpuShare | None  # of each GPU; None is all of it
-# These run for each task, and building a statement costs more than running it.
-_ALLOCATIONS = select(Allocation).where(Allocation.attempt_id == bindparam("attempt_id"))
-_FREE_SLICES = delete(MigSlice).where(MigSlice.attempt_id == bindparam("attempt_id"))
 _GPU = select(Gpu).where(Gpu.server_id == bindparam("server_id"), Gpu.uuid == bindparam("uuid"))
+_NAMED = (Gpu.server_id == bindparam("server"), among(Gpu.uuid, "uuids"), Gpu.mode == bindparam("in_mode"))
+_FITTING = select(func.count()).where(
+    *_NAMED,
+    Gpu.allocated + bindparam("thousandths") <= Gpu.capacity,
+    ~exists().where(MigSlice.gpu_id == Gpu.id, among(MigSlice.slice, "slices")),
+)
+# Summed by the database, whose check then has the last word.
+_ADD = update(Gpu).values(allocated=Gpu.allocated + bindparam("thousandths"))
+_TAKE, _GIVE_BACK = _ADD.where(*_NAMED).returning(Gpu.id), _ADD.where(Gpu.id == bindparam("gpu_id"))
+_ALLOCATE = insert(Allocation)
+_FREE = (
+    delete(Allocation)
+    .where(Allocation.attempt_id == bindparam("attempt_id"))
+    .returning(Allocation.gpu_id, Allocation.thousandths)
+)
+_FREE_SLICES = delete(MigSlice).where(MigSlice.attempt_id == bindparam("attempt_id"))
 
 
 class GpuIdentity(NamedTuple):
@@ -56,38 +70,35 @@ def take_stock(db: Session, server_id: str, reported: Sequence[GpuIdentity]) -> 
 
 
 def forget(db: Session, server_id: str, uuid: str) -> None:
-    db.delete(_gpu(db, server_id, uuid))
+    db.delete(db.scalars(_GPU, {"server_id": server_id, "uuid": uuid}).one())
 
 
 def has_room(db: Session, server_id: str, gpu_uuids: Sequence[str], part: Part) -> bool:
-    fitting = select(Gpu.id).where(
-        Gpu.server_id == server_id,
-        Gpu.uuid.in_(gpu_uuids),
-        Gpu.mode == _mode(part),
-        Gpu.allocated + _thousandths(part) <= Gpu.capacity,
-        Gpu.id.not_in(select(MigSlice.gpu_id).where(MigSlice.slice.in_(_slices(part)))),
-    )
-    return len(db.scalars(fitting).all()) == len(gpu_uuids)
+    wanted = _wanted(server_id, gpu_uuids, part) | {"slices": _slices(part)}
+    return db.connection().scalar(_FITTING, wanted) == len(gpu_uuids)
 
 
 def allocate(db: Session, attempt_id: str, server_id: str, gpu_uuids: Sequence[str], part: Part = None) -> None:
-    thousandths = _thousandths(part)
-    for uuid in gpu_uuids:
-        gpu = _gpu(db, server_id, uuid)
-        if gpu.mode != _mode(part):
-            raise Conflict("gpu-mode-changed", "The GPU's MIG mode changed just now; try again.")
-        gpu.allocated = Gpu.allocated + thousandths  # summed by the database, whose check then has the last word
-        db.add(Allocation(attempt_id=attempt_id, gpu=gpu, thousandths=thousandths))
-        db.add_all(MigSlice(gpu_id=gpu.id, slice=each, attempt_id=attempt_id) for each in _slices(part))
-    db.flush()
+    """Flush the attempt first. A change to it is what announces this, and `release` too."""
+    connection = db.connection()
+    gpu_ids = connection.scalars(_TAKE, _wanted(server_id, gpu_uuids, part)).all()
+    if len(gpu_ids) < len(gpu_uuids):
+        raise Conflict("gpu-mode-changed", "The GPU's MIG mode changed just now; try again.")
+    for held in ({"attempt_id": attempt_id, "gpu_id": gpu_id} for gpu_id in gpu_ids):
+        connection.execute(_ALLOCATE, held | {"thousandths": _thousandths(part)})
+        if slices := _slices(part):
+            connection.execute(insert(MigSlice), [held | {"slice": each} for each in slices])
 
 
 def release(db: Session, attempt_id: str) -> None:
-    for allocation in db.scalars(_ALLOCATIONS, {"attempt_id": attempt_id}):
-        allocation.gpu.allocated = Gpu.allocated - allocation.thousandths
-        db.delete(allocation)
-    db.connection().execute(_FREE_SLICES, {"attempt_id": attempt_id})
-    db.flush()
+    connection, attempt = db.connection(), {"attempt_id": attempt_id}
+    if freed := connection.execute(_FREE, attempt).all():
+        connection.execute(_GIVE_BACK, [{"gpu_id": gpu_id, "thousandths": -held} for gpu_id, held in freed])
+        connection.execute(_FREE_SLICES, attempt)
+
+
+def _wanted(server_id: str, gpu_uuids: Sequence[str], part: Part) -> dict[str, object]:
+    return {"server": server_id, "uuids": gpu_uuids, "in_mode": _mode(part), "thousandths": _thousandths(part)}
 
 
 def _mode(part: Part) -> Mode:
@@ -102,7 +113,3 @@ def _thousandths(part: Part) -> int:
 
 def _slices(part: Part) -> list[int]:
     return list(memory_slices(part)) if isinstance(part, MigPlacement) else []
-
-
-def _gpu(db: Session, server_id: str, uuid: str) -> Gpu:
-    return db.scalars(_GPU, {"server_id": server_id, "uuid": uuid}).one()

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from sqlalchemy import CheckConstraint, ForeignKey, String, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.gpu.reading import Health
 from gpuyard.hub.store.base import Table, Topic
@@ -43,10 +43,6 @@ class Allocation(Table):
     attempt_id: Mapped[str] = mapped_column(ForeignKey("attempts.id"), primary_key=True)
     gpu_id: Mapped[int] = mapped_column(ForeignKey("gpus.id"), primary_key=True, index=True)
     thousandths: Mapped[int]
-    gpu: Mapped[Gpu] = relationship(lazy="joined")
-
-    def topics(self) -> Iterable[Topic]:
-        return self.gpu.topics()
 
 
 class MigSlice(Table):

@@ -37,7 +37,7 @@ class Fleet:
                 self._reload(ids)
             else:
                 old = [server.record for server in map(self.find, ids) if server]
-                for record in self._store.read_here(lambda db: with_new_ledgers(db, old)):
+                for record in with_new_ledgers(self._store.just_written(), old):
                     self._servers[record.id].record = record
 
     def _reload(self, ids: Collection[str]) -> None:

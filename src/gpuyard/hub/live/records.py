@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import String, bindparam, select
+from sqlalchemy import Connection, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import Health
@@ -16,9 +16,9 @@ from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.ledger.tables import Gpu
 from gpuyard.hub.live.waiting import Kin, kin_of
 from gpuyard.hub.servers.tables import Server
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.states import HOLDING
-from gpuyard.hub.workloads.tables import Attempt, Wish, Workload, thousandths_held
+from gpuyard.hub.workloads.tables import HOLDS, Attempt, Wish, Workload, thousandths_held
 from gpuyard.protocol.facts import HostFacts
 from gpuyard.protocol.workloads import GpuShare, MigPlacement
 
@@ -86,10 +86,9 @@ def work_id_of(workload_id: str, task_id: str | None, task_attempt: int | None) 
 
 
 # These two run after most commits, so they are built once and read columns, not objects.
-_IDS = bindparam("ids", expanding=True, type_=String())
 _GPUS = (
     select(Gpu.server_id, Gpu.uuid, Gpu.index, Gpu.name, Gpu.memory_total_mib, Gpu.health, Gpu.allocated)
-    .where(Gpu.server_id.in_(_IDS))
+    .where(among(Gpu.server_id, "ids"))
     .order_by(Gpu.index)
 )
 _OF_WORKLOAD = "id task_id task_attempt name owner_id project_id wish state"
@@ -103,7 +102,7 @@ _HOLDINGS = (
     .join(Attempt, Attempt.id == Workload.attempt_id)
     .join(User, User.id == Workload.owner_id)
     # As an expression, the state keeps SQLite from going through every server's work by that index.
-    .where(Workload.assigned_server_id.in_(_IDS), Workload.deleted_at.is_(None), Workload.state.in_(HOLDING).is_(True))
+    .where(among(Workload.assigned_server_id, "ids"), Workload.deleted_at.is_(None), HOLDS.is_(True))
     .order_by(Workload.number)
 )
 
@@ -136,15 +135,13 @@ def _holding(row: Any) -> Holding:
     )
 
 
-def _ledgers(db: Session, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+def _ledgers(connection: Connection, ids: Collection[str]) -> dict[str, dict[str, Any]]:
     """The fields of each record that work changes."""
     gpus: defaultdict[str, dict[str, GpuRecord]] = defaultdict(dict)
-    for server_id, uuid, index, name, memory_mib, health, allocated in db.connection().execute(
-        _GPUS, {"ids": list(ids)}
-    ):
+    for server_id, uuid, index, name, memory_mib, health, allocated in connection.execute(_GPUS, {"ids": list(ids)}):
         gpus[server_id][uuid] = GpuRecord(uuid, index, name, memory_mib, health, allocated)
     holdings: defaultdict[str, list[Holding]] = defaultdict(list)
-    for row in db.connection().execute(_HOLDINGS, {"ids": list(ids)}):
+    for row in connection.execute(_HOLDINGS, {"ids": list(ids)}):
         holdings[row.server_id].append(_holding(row))
     return {
         id_: {
@@ -156,14 +153,14 @@ def _ledgers(db: Session, ids: Collection[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def with_new_ledgers(db: Session, records: Collection[ServerRecord]) -> list[ServerRecord]:
-    ledgers = _ledgers(db, [record.id for record in records])
+def with_new_ledgers(connection: Connection, records: Collection[ServerRecord]) -> list[ServerRecord]:
+    ledgers = _ledgers(connection, [record.id for record in records])
     return [replace(record, **ledgers[record.id]) for record in records]
 
 
 def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
     """Those of the servers that are not deleted."""
-    ledgers = _ledgers(db, ids)
+    ledgers = _ledgers(db.connection(), ids)
     maintenance: defaultdict[str, dict[str, Maintenance]] = defaultdict(dict)
     for row in db.scalars(select(tables.Maintenance).where(tables.Maintenance.server_id.in_(ids))):
         maintenance[row.server_id][row.gpu_uuid] = Maintenance.model_validate(row)

@@ -1,22 +1,21 @@
 """The waiting workloads, in memory, with what the scheduler last said of each."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy import select
 
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
 from gpuyard.scheduler.model import Estimate, Slot, Wait
 
 JUST_QUEUED = Wait("just-queued", "It has just joined the queue.")
 NOT_YET_KNOWN = Estimate(None, "Its start is being worked out.")
-_MOST_BY_ID = 1000  # beyond this, one query for all is quicker
 
 Kin = str | tuple[str, str]
 
@@ -88,7 +87,7 @@ class WaitingList:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.waiters = store.read_here(_load)  # by id, in the order of arrival
+        self.waiters = store.read_here(lambda db: _waiters(db.execute(_ALL)))  # by id, in the order of arrival
         self.outlook = Outlook()
         store.observe(self._follow)
 
@@ -101,11 +100,7 @@ class WaitingList:
         ids = {id_ for name, id_ in topics if id_ and (name == "queued" or (name == "workload" and id_ in old))}
         if not ids:
             return
-        if len(ids) > _MOST_BY_ID:
-            loaded = self._store.read_here(_load)
-            self.waiters = {id_: waiter if id_ in ids else old.get(id_, waiter) for id_, waiter in loaded.items()}
-            return
-        new, loaded = old.copy(), self._store.read_here(lambda db: _load(db, ids))
+        new, loaded = old.copy(), _waiters(self._store.just_written().execute(_SOME, {"ids": list(ids)}))
         for id_ in ids:
             new.pop(id_, None)
         in_order = (
@@ -123,9 +118,8 @@ _WAITING = (
 )
 _ALL = _WAITING.where(Workload.state == "queued")
 # As an expression, the state keeps SQLite from going through all that waits by that index.
-_SOME = _WAITING.where(Workload.id.in_(bindparam("ids", expanding=True)), (Workload.state == "queued").is_(True))
+_SOME = _WAITING.where(among(Workload.id, "ids"), (Workload.state == "queued").is_(True))
 
 
-def _load(db: Session, ids: Collection[str] | None = None) -> dict[str, Waiter]:
-    rows = db.connection().execute(_ALL) if ids is None else db.connection().execute(_SOME, {"ids": list(ids)})
+def _waiters(rows: Iterable[Any]) -> dict[str, Waiter]:
     return {row.id: Waiter.of(row, row.spec.gpu_uuids if row.spec else None) for row in rows}

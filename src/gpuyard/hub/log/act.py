@@ -1,16 +1,22 @@
 """An act is someone's attempt at an action. It ends as one log entry, whether it is carried out or refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from sqlalchemy import CursorResult, bindparam, insert, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import SYSTEM, Action, Actor
 from gpuyard.hub.log.tables import LogEntry, Outcome
+from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import announce
 
 T = TypeVar("T")
 MAX_DETAIL_LENGTH = 2000
+_ADD = insert(LogEntry)
+_COMPLETE = update(LogEntry).where(LogEntry.id == bindparam("entry_id"))
+_OF_TARGET = ("target_kind", "target_id", "target", "owner_id", "server_id", "parent_id")
 
 
 class Target(NamedTuple):
@@ -37,10 +43,10 @@ class Act:
     def carry_out(self, db: Session, rule: Callable[[Session], T]) -> T:
         """Check the right, apply the rule and log it, all in the caller's transaction."""
         self.actor.require(self.action)
-        entry = LogEntry(actor=self.actor.name, action=self.action.code, outcome="ok")
-        db.add(entry)  # first, so that it stands before the events that the rule sets off
+        # First, so that it stands before the events that the rule sets off.
+        entry_id = _add(db, self._entry("ok", self.detail)).lastrowid
         result = rule(db)
-        _describe(entry, self.actor, self.target, self.detail, self.address)
+        db.connection().execute(_COMPLETE, self._entry("ok", self.detail) | {"entry_id": entry_id})
         return result
 
     def announce(self, db: Session) -> None:
@@ -48,17 +54,28 @@ class Act:
         self.carry_out(db, lambda _: None)
 
     def record(self, db: Session, outcome: Outcome, detail: str) -> None:
-        entry = LogEntry(action=self.action.code, outcome=outcome)
-        db.add(_describe(entry, self.actor, self.target, detail, self.address))
+        _add(db, self._entry(outcome, detail))
+
+    def _entry(self, outcome: Outcome, detail: str | None) -> dict[str, Any]:
+        return _entry(self.actor, self.action.code, self.target, detail, outcome) | {"address": self.address}
 
 
 def record_event(db: Session, action: str, target: Target, detail: str | None = None, outcome: Outcome = "ok") -> None:
     """Log something that happened by itself."""
-    db.add(_describe(LogEntry(action=action, outcome=outcome), SYSTEM, target, detail, None))
+    _add(db, _entry(SYSTEM, action, target, detail, outcome))
 
 
-def _describe(entry: LogEntry, actor: Actor, target: Target, detail: str | None, address: str | None) -> LogEntry:
-    entry.actor, entry.actor_id, entry.address = actor.name, actor.user_id, address
-    entry.target_kind, entry.target_id, entry.target, entry.owner_id, entry.server_id, entry.parent_id = target
-    entry.detail = detail and detail[:MAX_DETAIL_LENGTH]
-    return entry
+def record_events(db: Session, action: str, targets: Iterable[Target], detail: str | None, outcome: Outcome) -> None:
+    """The same of one or more."""
+    _add(db, [_entry(SYSTEM, action, target, detail, outcome) for target in targets])
+
+
+def _add(db: Session, entries: dict[str, Any] | list[dict[str, Any]]) -> CursorResult[Any]:
+    """Not as objects, each of which would make the rule's next query flush."""
+    announce(db, Topic("log"))
+    return db.connection().execute(_ADD, entries)
+
+
+def _entry(actor: Actor, action: str, target: Target, detail: str | None, outcome: Outcome) -> dict[str, Any]:
+    done = {"action": action, "outcome": outcome, "detail": detail and detail[:MAX_DETAIL_LENGTH]}
+    return {"actor": actor.name, "actor_id": actor.user_id, **done, **dict(zip(_OF_TARGET, target, strict=True))}

@@ -3,54 +3,37 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 
-from pydantic import Field
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.alerts import transport
 from gpuyard.hub.alerts.channels import url_of
 from gpuyard.hub.alerts.tables import Channel
 from gpuyard.hub.alerts.wording import Message
-from gpuyard.hub.api.fields import Name
-from gpuyard.hub.errors import Invalid, Refusal
-from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.errors import Refusal
+from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.notices.rules import note_mailed
+from gpuyard.hub.notices.settings import FRESH, MailSettings
 from gpuyard.hub.notices.tables import Notice
-from gpuyard.hub.settings.section import Section
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.users.tables import User
 
 GAP_S = 60  # after a round that sent something, so that what follows is gathered
-FRESH = timedelta(hours=1)
-MAIL_SERVICE = "E-Mail"
-
-
-class MailSettings(Section):
-    name = "mail"
-
-    channel: Name | None = Field(
-        default=None, description="The alert channel whose mail server sends people's notices."
-    )
-
-    def save(self, db: Session, act: Act) -> "MailSettings":
-        if self.channel and self.find_channel(db) is None:
-            raise Invalid("no-such-channel", f"There is no alert channel for mail named {self.channel}; add it first.")
-        return super().save(db, act)
-
-    def find_channel(self, db: Session) -> Channel | None:
-        return db.scalar(select(Channel).where(Channel.name == self.channel, Channel.service == MAIL_SERVICE))
+MOST_LINES = 500
 
 
 async def mail_notices(hub: Hub) -> None:
-    with hub.bus.watching(Topic("notices")) as changed:
+    with hub.bus.watching(Topic("notices")) as notices, hub.bus.watching(MailSettings.topic()) as settings:
         while True:
+            while not (await hub.store.read(MailSettings.read)).channel:
+                await settings.wait()
             channel, owed = await hub.store.read(_owed)
-            for address, notices in owed.items():
+            for address, theirs in owed.items():
                 if channel:
-                    await _send(hub, channel, address, notices)
-            await (asyncio.sleep(GAP_S) if owed else changed.wait())
+                    await _send(hub, channel, address, theirs)
+            await (asyncio.sleep(GAP_S) if owed else notices.wait())
 
 
 def _owed(db: Session) -> tuple[Channel | None, dict[str, list[Notice]]]:
@@ -64,11 +47,12 @@ def _owed(db: Session) -> tuple[Channel | None, dict[str, list[Notice]]]:
 
 async def _send(hub: Hub, channel: Channel, address: str, notices: Sequence[Notice]) -> None:
     """Once: the notice is still on the page, and a wrong address must not be tried for ever."""
-    ids = [notice.id for notice in notices]
-    await hub.store.write(lambda db: db.execute(update(Notice).where(Notice.id.in_(ids)).values(mailed_at=now())))
+    await hub.store.write(lambda db: note_mailed(db, notices))
     titles = list(dict.fromkeys(notice.title or "Your files" for notice in notices))
     subject = f"gpuyard: {titles[0]}" + (f" and {len(titles) - 1} more" if titles[1:] else "")
-    lines = [f"{notice.title or 'Your files'}: {notice.detail}" for notice in notices]
+    lines = [f"{notice.title or 'Your files'}: {notice.detail}" for notice in notices[:MOST_LINES]]
+    if more := len(notices) - len(lines):
+        lines.append(f"And {more:,} more, which are in the Log.")
     message = Message(subject, "\n\n".join([*lines, hub.address.for_others()]), "info")
     try:
         await asyncio.to_thread(transport.send, url_of(hub.vault, channel), message, address)

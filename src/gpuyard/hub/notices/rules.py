@@ -1,23 +1,50 @@
-from sqlalchemy import select
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, delete, exists, insert, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import NotFound
 from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.notices.settings import FRESH, MailSettings
 from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.store.statements import among, announce
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 
 MOST_OF_A_KIND = 5
+_ADD = insert(Notice)
+_NEWEST_FIRST = (
+    select(Notice.id)
+    .where(Notice.user_id == bindparam("user_id"), Notice.code == bindparam("code"), Notice.among_few)
+    .order_by(Notice.id.desc())
+)
+_TRIM = delete(Notice).where(Notice.id.in_(_NEWEST_FIRST.offset(MOST_OF_A_KIND)))
+_HAS_ADDRESS = exists().where(User.id == bindparam("user_id"), User.email != "")
+_TRIM_MAILED = _TRIM.where(Notice.mailed_at.is_not(None) | (Notice.at < bindparam("fresh_since")) | ~_HAS_ADDRESS)
+_FIELDS = ("user_id", "container_id", "task_id", "sweep_id", "title", "code", "detail")
 
 
-def add_among_few(db: Session, notice: Notice) -> None:
-    """For news that can come by the hundred. The log keeps it all."""
-    earlier = select(Notice).where(Notice.user_id == notice.user_id, Notice.code == notice.code)
-    for old in db.scalars(earlier.order_by(Notice.id.desc()).offset(MOST_OF_A_KIND - 1)).all():
-        db.delete(old)
-    db.add(notice)
+def add_among_few(db: Session, *notices: Notice) -> None:
+    """For news that can come by the hundred. The log keeps it all, and what is to be mailed stays until it is."""
+    if notices:
+        rows = [{field: getattr(notice, field) for field in _FIELDS} | {"among_few": True} for notice in notices]
+        db.connection().execute(_ADD, rows)
+        _trim(db, notices)
+
+
+def note_mailed(db: Session, notices: Sequence[Notice]) -> None:
+    db.execute(update(Notice).where(among(Notice.id, [notice.id for notice in notices])).values(mailed_at=now()))
+    _trim(db, [notice for notice in notices if notice.among_few])
+
+
+def _trim(db: Session, notices: Sequence[Notice]) -> None:
+    trim = _TRIM_MAILED if MailSettings.read(db).channel else _TRIM
+    for user_id, code in {(notice.user_id, notice.code) for notice in notices}:
+        db.connection().execute(trim, {"user_id": user_id, "code": code, "fresh_since": now() - FRESH})
+    announce(db, Topic("notices"))
 
 
 def tell_owner(db: Session, workload_id: str, news: Problem) -> None:

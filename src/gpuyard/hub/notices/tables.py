@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.hub.store.base import Table, Topic, now
@@ -24,6 +24,9 @@ class Notice(Table):
     code: Mapped[str]
     detail: Mapped[str]
     mailed_at: Mapped[datetime | None]
+    among_few: Mapped[bool] = mapped_column(
+        default=False, server_default=false()
+    )  # newer ones with its code push it out
 
     def topics(self) -> Iterable[Topic]:
         return [Topic("notices")]

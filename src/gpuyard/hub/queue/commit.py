@@ -33,17 +33,18 @@ def start_some(db: Session, fleet: Fleet, decision: Decision, ids: Sequence[str]
     """Answers why those that did not start wait on."""
     situation = decision.situation
     placing = Placing(db, fleet, {situation.waiters[each].profile for each in ids})
-    workloads = {workload.id: workload for workload in db.scalars(select(Workload).where(Workload.id.in_(ids)))}
-    life.load(db, workloads.values())
+    workloads = {workload.id: workload for workload in life.with_their_tasks(db, ids)}
     # Before any is placed, since that can give a home its place.
     standing = [each for each in ids if _stands(db, fleet, decision, placing, workloads[each])]
     waits = dict.fromkeys(set(ids).difference(standing), ROOM_CHANGED)
+    starts = []
     for workload in map(workloads.__getitem__, standing):
         start = decision.plan.starts[workload.id]
         if workload.wish.home and not placing.claim(db, workload.owner_id, start.server_id):
             waits[workload.id] = BEING_MADE
         else:
-            begin(db, fleet, placing, workload, start)
+            starts.append((workload, start))
+    begin(db, fleet, placing, starts)
     return waits
 
 

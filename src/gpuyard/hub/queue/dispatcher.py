@@ -14,8 +14,9 @@ from gpuyard.hub.store.base import ROOM, WORK, Topic
 
 QUEUE = Topic("queue")
 _PASSED = Topic("passed")
-STARTS_AT_ONCE = 10  # in one transaction; others' writes go between two
+STARTS_AT_ONCE = 32  # in one transaction; others' writes go between two
 COMMIT_FOR_S = 1.0  # then the rest is planned anew, so that a thousand starts do not shut out a newcomer
+GATHER_S = 0.1  # between starts while more waits: eight in one transaction cost little more than two alone
 # Estimates cost more than starts. Unless someone waits for them, they get a tenth of the time at most.
 FORECAST_REST_FACTOR, LEAST_FORECAST_REST_S = 10, 0.5
 WAIT_FOR_ONE_S, WAIT_FOR_ALL_S = 4, 0.5
@@ -36,9 +37,10 @@ class Dispatcher:
         with self._hub.bus.watching(ROOM, WORK) as room:
             while True:
                 async with self.turn:
-                    await self._pass()
+                    acted = await self._pass()
                 self._hub.bus.publish([_PASSED])
-                await asyncio.sleep(min(self._cost_s, COMMIT_FOR_S))  # the API gets the interpreter to itself
+                rest_s = min(self._cost_s, COMMIT_FOR_S)  # the API gets the interpreter to itself
+                await asyncio.sleep(max(rest_s, GATHER_S) if acted and self._hub.queue.waiters else rest_s)
                 await room.wait(self._forecast_due_at and self._forecast_due_at - time.time())
 
     async def try_out(self, newcomer: Waiter) -> Decision:
@@ -60,13 +62,14 @@ class Dispatcher:
                     self._hub.bus.publish([ROOM])
                     await passed.wait()
 
-    async def _pass(self) -> None:
+    async def _pass(self) -> bool:
+        """Answers whether there was anything to do."""
         queue = self._hub.queue
         with_forecast, self._asked_for_forecast = self._asked_for_forecast, False
         if not queue.waiters:
             self._settled, self._forecast_due_at, self._cost_s = None, None, 0
             self._show(Outlook())
-            return
+            return False
         with_forecast |= self._forecast_due_at is not None and self._forecast_due_at <= time.time()
         decision = await asyncio.to_thread(self._decide, with_forecast)
         if decision:
@@ -74,6 +77,7 @@ class Dispatcher:
             if not await self._carry_out(decision):
                 self._settled = decision
             self._show(decision.outlook(queue.outlook))
+        return self._settled is None
 
     def _decide(self, with_forecast: bool) -> Decision | None:
         """None where it would start nothing, as the last pass started nothing."""

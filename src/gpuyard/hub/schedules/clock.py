@@ -1,4 +1,4 @@
-"""Releases the tasks whose start time has come, and takes the schedules' turns."""
+"""Releases the tasks whose time has come, and takes the schedules' turns."""
 
 from datetime import datetime
 
@@ -12,7 +12,8 @@ from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.tables import TIMERS, Schedule, Task
 
 LONGEST_SLEEP_S = 60  # the clock can be set meanwhile
-_WAITS_FOR_ITS_TIME = (Task.state == "held", Task.reason_code == "start-time")
+_WAITS_FOR_ITS_TIME = Task.reason_code.in_((life.START_TIME, life.RETRY_PAUSE))
+_ITS_TIME = func.coalesce(Task.retry_at, Task.start_at)
 
 
 async def follow_the_clock(hub: Hub) -> None:
@@ -27,11 +28,11 @@ async def follow_the_clock(hub: Hub) -> None:
 
 
 def _next_due(db: Session) -> datetime | None:
-    task_at = db.scalar(select(func.min(Task.start_at)).where(*_WAITS_FOR_ITS_TIME))
+    task_at = db.scalar(select(func.min(_ITS_TIME)).where(Task.state == "held", _WAITS_FOR_ITS_TIME))
     return min(filter(None, [task_at, db.scalar(select(func.min(Schedule.next_at)))]), default=None)
 
 
 def _do_what_is_due(db: Session, hub: Hub) -> None:
-    life.release(db, db.scalars(life.TO_RELEASE.where(*_WAITS_FOR_ITS_TIME, Task.start_at <= now())).all())
+    life.release_all(db, _WAITS_FOR_ITS_TIME, now() >= _ITS_TIME)
     for schedule in db.scalars(select(Schedule).where(Schedule.next_at <= now())).all():
         take_turn(db, hub, schedule)

@@ -15,7 +15,7 @@ from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.log.settings import LogSettings
 from gpuyard.hub.network.settings import NetworkSettings
-from gpuyard.hub.notices.mail import MailSettings
+from gpuyard.hub.notices.settings import MailSettings
 from gpuyard.hub.power.demand_settings import DemandSettings
 from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.reports.settings import Prices

@@ -7,6 +7,7 @@ from gpuyard.hub.api.fields import Body
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.settings.tables import Setting
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import kept_until
 
 
 class Section(Body):
@@ -18,10 +19,14 @@ class Section(Body):
     @classmethod
     def read(cls, db: Session) -> Self:
         if cls not in db.info:  # a transaction that starts or ends many tasks asks for each
-            with db.no_autoflush:
-                row = db.get(Setting, cls.name)
-            db.info[cls] = cls.model_validate(row.values if row else {})
+            db.info[cls] = kept_until(cls.topic(), db, lambda: cls._load(db))
         return cast(Self, db.info[cls])
+
+    @classmethod
+    def _load(cls, db: Session) -> Self:
+        with db.no_autoflush:
+            row = db.get(Setting, cls.name)
+        return cls.model_validate(row.values if row else {})
 
     @classmethod
     def topic(cls) -> Topic:

@@ -1,7 +1,7 @@
 """What all tables share."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
@@ -52,11 +52,12 @@ class Document(TypeDecorator[Any]):
         super().__init__()
         self.shape = shape
 
-    def process_bind_param(self, value: object, dialect: Dialect) -> object:
-        return msgspec.to_builtins(value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[object], str | None]:
+        return lambda value: None if value is None else msgspec.json.encode(value).decode()
 
-    def process_result_value(self, value: object, dialect: Dialect) -> object:
-        return None if value is None else msgspec.convert(value, self.shape)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], object]:
+        decode = msgspec.json.Decoder(self.shape).decode
+        return lambda text: None if text is None else decode(text)
 
 
 class Table(DeclarativeBase):

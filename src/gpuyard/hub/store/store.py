@@ -23,12 +23,15 @@ class Store:
         event.listen(self.engine, "connect", _prepare_sqlite)
         event.listen(self.engine, "begin", _begin)
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
-        self._writing = sessionmaker(self.engine.execution_options(writes=True), expire_on_commit=False)
+        self._writing = sessionmaker(expire_on_commit=False)
         event.listen(self._writing, "after_flush", _collect_topics)
         # `db.deleted` lacks a row that was deleted by taking it out of its parent's list.
         event.listen(self._writing, "persistent_to_deleted", lambda db, row: db.info["topics"].update(row.topics()))
         self._readers = ThreadPoolExecutor(READERS, "reader")
         self._writer = ThreadPoolExecutor(1, "writer")
+        # The writer's own: a connection throws its cache of pages away when another one has written.
+        self._connection: Connection | None = None
+        self._kept: dict[Topic, object] = {}
         self._shared: deque[tuple[Callable[[Session], None], Future[None]]] = deque()
         self._observers: list[Callable[[set[Topic]], None]] = []
 
@@ -70,18 +73,39 @@ class Store:
         with self._reading() as db:
             return query(db)
 
+    def just_written(self) -> Connection:
+        """For an observer, to read with."""
+        assert self._connection
+        return self._connection
+
     def _write(self, rule: Callable[[Session], T]) -> T:
+        connection = self._connection = self._connection or self.engine.connect()
         topics: set[Topic] = set()
-        with self._writing(info={"topics": topics}) as db, db.begin():
-            result = rule(db)
-        if topics:
-            for observer in self._observers:
-                observer(topics)
+        try:
+            connection.execution_options(writes=True)
+            with self._writing(bind=connection, info={"topics": topics, "kept": self._kept}) as db, db.begin():
+                result = rule(db)
+            connection.execution_options(writes=False)
+            if topics:
+                for topic in topics.intersection(self._kept):
+                    del self._kept[topic]
+                for observer in self._observers:
+                    observer(topics)
+                connection.rollback()
+        except BaseException:
+            self._disconnect()  # after a commit that failed, only the pool rolls back
+            raise
         return result
+
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.close()
 
     def close(self) -> None:
         self._writer.shutdown()
         self._readers.shutdown()
+        self._disconnect()
         self.engine.dispose()
 
 
@@ -93,7 +117,10 @@ def _prepare_sqlite(connection: Any, _record: object) -> None:
 
 def _begin(connection: Connection) -> None:
     # After a plain BEGIN, a transaction that reads and then writes fails if anything else wrote in between.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    if connection.get_execution_options().get("writes"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.connection.cursor().execute("BEGIN")  # it cannot fail, and through SQLAlchemy it costs a query
 
 
 def _collect_topics(db: Session, _context: object) -> None:

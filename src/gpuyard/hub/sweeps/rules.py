@@ -11,9 +11,8 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.sweeps.schemas import NewSweep
-from gpuyard.hub.tasks import life
+from gpuyard.hub.tasks import alike, life
 from gpuyard.hub.tasks import rules as tasks
-from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
 from gpuyard.hub.workloads.variables import seal_env
@@ -47,20 +46,22 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
         if room_bytes < 0:
             detail = f"Its runs have more than {MAX_SWEEP_MIB} MiB of command and env together; put it in a file."
             raise Invalid("invalid", detail)
-        task = Task(
-            id=new_id(),
-            name=f"{model.name[:94]}-{number}",
-            owner=model.owner,
-            owner_id=model.owner_id,
-            project_id=model.project_id,
-            wish=replace(model.wish, command=command, group=sweep.id, group_cap=new.max_running),
-            sealed_env=seal_env(hub.vault, env),
-            sweep_id=sweep.id,
-            parameters=parameters,
-            created_at=model.created_at,
+        runs.append(
+            {
+                "id": new_id(),
+                "name": f"{model.name[:94]}-{number}",
+                "wish": replace(model.wish, command=command, group=sweep.id, group_cap=new.max_running),
+                "sealed_env": seal_env(hub.vault, env),
+                "parameters": parameters,
+            }
         )
-        runs.append(task)
-    tasks.enqueue(db, runs, new)
+    first = Task(
+        **runs[0], owner=model.owner, project_id=model.project_id, sweep_id=sweep.id, created_at=model.created_at
+    )
+    tasks.hold(db, first, new)
+    if runs[1:]:
+        alike.copy(db, first, runs[1:])
+    life.release_all(db, Task.sweep_id == sweep.id)
     act.about("sweep", sweep.id, sweep.name, sweep.owner_id)
     act.detail = f"{len(parameter_sets):,} runs of {new.image}."
     return sweep
@@ -68,22 +69,21 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
 
 def cancel(db: Session, act: Act, sweep_id: str) -> Sweep:
     sweep = find(db, act, sweep_id)
-    unended = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state.in_(UNENDED))).all()
-    if not unended:
+    if sweep.ended_at:
         raise Conflict("wrong-state", f"{sweep.name} has ended already.")
-    life.cancel(db, unended, tasks.cancelled_by(act.actor, sweep.owner_id))
+    life.cancel_all(db, tasks.cancelled_by(act.actor, sweep.owner_id), Task.sweep_id == sweep.id)
     return sweep
 
 
 def retry_failed(db: Session, act: Act, hub: Hub, sweep_id: str) -> Sweep:
     sweep = find(db, act, sweep_id)
-    failed = db.scalars(tasks.visible_to(act.actor).where(Task.sweep_id == sweep.id, Task.state == "failed")).all()
+    failed = db.scalars(select(Task.id).where(Task.sweep_id == sweep.id, Task.state == "failed")).all()
     if not failed:
         raise Conflict("none-failed", f"No run of {sweep.name} has failed.")
     tasks.require_room(db, sweep.owner, len(failed))
-    tasks.require_still_possible(db, hub, failed[0])
+    tasks.require_still_possible(db, hub, life.get(db, failed[0]))
     sweep.ended_at, act.detail = None, f"{len(failed):,} runs."
-    life.reopen(db, failed)
+    life.reopen_all(db, Task.sweep_id == sweep.id)
     return sweep
 
 

@@ -1,30 +1,38 @@
-"""The only place where a task's state changes.
+"""The only place where a task's state changes."""
 
-Its functions take many tasks, and ask the database once for all of them: a sweep must not hold up the writer.
-"""
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session, lazyload, selectinload
+from sqlalchemy.orm.attributes import set_committed_value
 
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, joinedload, selectinload
-
-from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.log.act import Target, record_event, record_events
 from gpuyard.hub.store.base import now
-from gpuyard.hub.tasks import runs, telling
+from gpuyard.hub.store.statements import among
+from gpuyard.hub.tasks import alike, runs, telling
 from gpuyard.hub.tasks.states import ENDED, State
-from gpuyard.hub.tasks.tables import Prerequisite, Task
+from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
 from gpuyard.hub.workloads.states import DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 
 _WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
-# For an inner join within the outer one, SQLite would first pair every run there ever was with its owner.
-_RUNS = joinedload(Task.runs).joinedload(Workload.owner, innerjoin=False)
-_WITH_RUNS = select(Task).options(_RUNS).where(Task.id.in_(bindparam("ids", expanding=True)))
+_WITH_TASKS = (
+    select(Workload, Task)
+    .outerjoin(Task, (Task.id == Workload.task_id) & Workload.deleting.is_(False))
+    .options(lazyload(Task.owner), lazyload(Task.project))  # they come with the run
+    .where(among(Workload.id, "ids"))
+)
+_LATER = select(Prerequisite.task_id).where(among(Prerequisite.after_id, "ids"))
 MAX_ATTEMPTS = 1000
-TO_RELEASE = select(Task).options(
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 1, 600  # before a retry; it doubles with each failure
+START_TIME, RETRY_PAUSE = "start-time", "retry-pause"
+_WHOLE = select(Task).options(
     selectinload(Task.runs), selectinload(Task.prerequisites).selectinload(Prerequisite.earlier)
 )
 
@@ -42,36 +50,51 @@ def get(db: Session, task_id: str) -> Task:
     return loaded.get(task_id) or db.scalars(select(Task).where(Task.id == task_id)).one()
 
 
-def load(db: Session, workloads: Iterable[Workload]) -> None:
-    """The tasks of many runs at once, so that `get` needs no query for them."""
-    if ids := {workload.task_id for workload in workloads if workload.task_id}:
-        db.info["tasks"] = {task.id: task for task in db.scalars(_WITH_RUNS, {"ids": list(ids)}).unique()}
+def with_their_tasks(db: Session, workload_ids: Collection[str]) -> list[Workload]:
+    """In one query, after which `get` needs none."""
+    rows = db.execute(_WITH_TASKS, {"ids": list(workload_ids)}).all()
+    db.info["tasks"] = {task.id: task for _, task in rows if task}
+    for run, task in rows:
+        if task and task.attempt == task.wish.servers == 1:
+            set_committed_value(task, "runs", [run])
+    return [workload for workload, _ in rows]
 
 
-def release(db: Session, tasks: Sequence[Task]) -> None:
-    """Put held tasks in the queue, if they wait for nothing more. Load them with TO_RELEASE."""
-    for task in tasks:
-        _release(db, task)
-    _pass_on(db, tasks)
+@contextmanager
+def ending_together(db: Session) -> Iterator[None]:
+    """The ends within it are passed on at its close, all at once."""
+    ended = db.info["ended"] = []
+    try:
+        yield
+    finally:
+        del db.info["ended"]
+    _pass_on(db, ended)
+
+
+def release(db: Session, task: Task) -> None:
+    """Put a held task in the queue, if it waits for nothing more."""
+    _release(db, task)
+    _pass_on(db, [task])
+
+
+def release_all(db: Session, *where: ColumnElement[bool]) -> None:
+    _pass_on(db, *_change_all(db, _release, Task.state == "held", *where))
 
 
 def cancel(db: Session, tasks: Sequence[Task], why: Problem) -> None:
     """They have not ended."""
     for task in tasks:
-        if task.state == "held":
-            _end(db, task, "cancelled", why)
-        else:
-            _set(task, "cancelling", why)
-            runs.stop_runs(db, task, why)
-            _follow(db, task)
+        _cancel(why, db, task)
     _pass_on(db, tasks)
 
 
-def reopen(db: Session, tasks: Sequence[Task]) -> None:
+def cancel_all(db: Session, why: Problem, *where: ColumnElement[bool]) -> None:
+    _pass_on(db, *_change_all(db, partial(_cancel, why), IS_UNENDED, *where))
+
+
+def reopen_all(db: Session, *where: ColumnElement[bool]) -> None:
     """Give tasks that have failed their retries afresh."""
-    for task in tasks:
-        task.failures, task.exit_code, task.ended_at = 0, None, None
-        _begin_attempt(task)
+    _change_all(db, _reopen, Task.state == "failed", *where)
 
 
 def follow(db: Session, task: Task) -> None:
@@ -86,6 +109,46 @@ def is_lost(run: Workload) -> bool:
     return run.stop_reason is not None and run.stop_reason.code == MEMBER_LOST
 
 
+def _change_all(
+    db: Session, change: Callable[[Session, Task], None], *where: ColumnElement[bool]
+) -> tuple[list[Task], list[str]]:
+    """Of a sweep's tasks that stand alike, one is changed and the rest follow suit.
+
+    Answers those that were changed, and the ids of the rest where they have ended.
+    """
+    groups: dict[object, list[Any]] = {}
+    columns = select(Task.id, Task.name, Task.state, Task.sweep_id)
+    for row in db.execute(columns.where(*where).order_by(Task.number)):
+        stands_alike = row.sweep_id and row.state in ("held", "queued", "failed")
+        groups.setdefault((row.sweep_id, row.state) if stands_alike else row.id, []).append(row)
+    rests = {first.id: rest for first, *rest in groups.values()}
+    leaders, ended_ids = list(db.scalars(_WHOLE.where(among(Task.id, rests)).order_by(Task.number))), []
+    for leader in leaders:
+        change(db, leader)
+        if rest := rests[leader.id]:
+            ids = [row.id for row in rest]
+            alike.follow_suit(db, leader, rest[0].state, ids)
+            if leader.state in ENDED:
+                ended_ids += ids
+                like = target_of(leader)
+                _log_end(db, leader, [like._replace(id=row.id, name=row.name) for row in rest])
+    return leaders, ended_ids
+
+
+def _cancel(why: Problem, db: Session, task: Task) -> None:
+    if task.state == "held":
+        _end(db, task, "cancelled", why)
+    else:
+        _set(task, "cancelling", why)
+        runs.stop_runs(db, task, why)
+        _follow(db, task)
+
+
+def _reopen(_: Session, task: Task) -> None:
+    task.failures, task.exit_code, task.ended_at = 0, None, None
+    _begin_attempt(task)
+
+
 def _release(db: Session, task: Task) -> None:
     earlier = [each.earlier for each in task.prerequisites]
     if broken := next((each for each in earlier if each.state in ("failed", "cancelled")), None):
@@ -94,7 +157,7 @@ def _release(db: Session, task: Task) -> None:
     elif unfinished := next((each for each in earlier if each.state != "succeeded"), None):
         _set(task, "held", Problem(code="after-task", detail=f"It waits for {unfinished.name} to succeed."))
     elif task.start_at and task.start_at > now():
-        _set(task, "held", Problem(code="start-time", detail="It waits for its start time."))
+        _set(task, "held", Problem(code=START_TIME, detail="It waits for its start time."))
     else:
         _begin_attempt(task)
 
@@ -125,9 +188,13 @@ def _conclude(db: Session, task: Task) -> None:
         _end(db, task, "cancelled", None, exit_code)
     elif not spoilt:
         _end(db, task, "succeeded", None, exit_code)
-    elif _goes_again(task, culprit):
-        record_event(db, "task.requeued", _where_it_ran(task), why.detail)
-        _begin_attempt(task)
+    elif (pause_s := _pause_before_retry_s(task, culprit)) is not None:
+        record_event(db, "task.requeued", target_of(task), why.detail)
+        if pause_s:
+            task.retry_at = now() + timedelta(seconds=pause_s)
+            _set(task, "held", Problem(code=RETRY_PAUSE, detail=f"{why.detail} It is tried again after {pause_s} s."))
+        else:
+            _begin_attempt(task)
     else:
         _end(db, task, "failed", why, exit_code)
 
@@ -138,15 +205,16 @@ def _blame(run: Workload) -> tuple[bool, bool, datetime]:
     return run.reason_code == _WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
 
 
-def _goes_again(task: Task, culprit: Workload) -> bool:
+def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
+    """None where it gets no retry."""
     if task.attempt >= MAX_ATTEMPTS or culprit.attempt is None:
-        return False
+        return None
     if task.wish.preemptible and culprit.reason_code in (PREEMPTED, DRAINED):
-        return True
+        return 0
     if culprit.reason_code == TOO_OLD and task.attempt == 1:  # only now is it known what its image needs
-        return True
+        return 0
     task.failures += 1
-    return task.failures <= task.retries
+    return min(FIRST_PAUSE_S << task.failures - 1, LONGEST_PAUSE_S) if task.failures <= task.retries else None
 
 
 def _why(task: Task, run: Workload) -> Problem:
@@ -155,7 +223,7 @@ def _why(task: Task, run: Workload) -> Problem:
 
 
 def _begin_attempt(task: Task) -> None:
-    task.attempt += 1
+    task.attempt, task.retry_at = task.attempt + 1, None
     task.runs.append(runs.new_run(task))
     _set(task, "queued")
 
@@ -164,19 +232,27 @@ def _end(db: Session, task: Task, state: State, why: Problem | None, exit_code: 
     """One that was being cancelled has its reason already."""
     if task.state != "cancelling":
         _set(task, state, why)
-    task.state, task.exit_code, task.ended_at = state, exit_code, now()
-    record_event(db, f"task.{state}", _where_it_ran(task), task.reason, "failed" if state == "failed" else "ok")
+    task.state, task.exit_code, task.retry_at, task.ended_at = state, exit_code, None, now()
+    _log_end(db, task, [target_of(task)])
 
 
-def _pass_on(db: Session, tasks: Sequence[Task]) -> None:
+def _log_end(db: Session, task: Task, targets: list[Target]) -> None:
+    record_events(db, f"task.{task.state}", targets, task.reason, "failed" if task.state == "failed" else "ok")
+
+
+def _pass_on(db: Session, tasks: Sequence[Task], more_ids: Sequence[str] = ()) -> None:
     """The ends among them, to the tasks that wait for them and to their owners."""
+    if "ended" in db.info and not more_ids:
+        db.info["ended"] += [task for task in tasks if task.state in ENDED]
+        return
     all_ended: list[Task] = []
     while ended := [task for task in tasks if task.state in ENDED]:  # not by recursion: a chain can be thousands long
         all_ended += ended
-        later = select(Prerequisite.task_id).where(Prerequisite.after_id.in_([task.id for task in ended]))
-        tasks = [task for task in db.scalars(TO_RELEASE.where(Task.id.in_(later))) if task.state == "held"]
-        for task in tasks:
-            _release(db, task)
+        later = db.connection().scalars(_LATER, {"ids": [*(task.id for task in ended), *more_ids]}).all()
+        if not later:
+            break
+        # As an expression, the state keeps SQLite from going through all that are held by that index.
+        tasks, more_ids = _change_all(db, _release, among(Task.id, later), (Task.state == "held").is_(True))
     telling.tell_ends(db, all_ended)
 
 

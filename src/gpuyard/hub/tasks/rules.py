@@ -1,10 +1,8 @@
 """What people do to tasks."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import asdict, replace
-from sqlalchemy import Select, func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy.orm import Session, joinedload, lazyload, selectinload
 
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.code.rules import require_code
@@ -19,13 +17,17 @@ from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.runs import new_run
 from gpuyard.hub.tasks.schemas import NewTask
 from gpuyard.hub.tasks.states import CANCELLED, UNENDED
-from gpuyard.hub.tasks.tables import Prerequisite, Task
+from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import require_env, seal_env
 from gpuyard.hub.workloads.wishes import checked, name_after, shares_its_home
 from gpuyard.protocol.facts import Problem
 
 MAX_UNENDED_OF_A_USER = 10_000
+_UNENDED = select(func.count()).where(Task.owner_id == bindparam("owner_id"), IS_UNENDED)
+_RUNS = joinedload(Task.runs).options(lazyload(Workload.owner), lazyload(Workload.project))  # the task has them
+_ONE = select(Task).options(_RUNS, joinedload(Task.prerequisites)).where(Task.id == bindparam("id"))
 
 
 def visible_to(actor: Actor) -> Select[Task]:
@@ -34,8 +36,8 @@ def visible_to(actor: Actor) -> Select[Task]:
 
 
 def find(db: Session, act: Act, task_id: str) -> Task:
-    task = db.scalar(visible_to(act.actor).where(Task.id == task_id))
-    if task is None:
+    task = db.scalars(_ONE, {"id": task_id}).unique().first()
+    if task is None or not (task.owner_id == act.actor.user_id or act.actor.may(Action.OVERSEE)):
         act.about("task", None, task_id)
         raise NotFound("no-such-task", "You have no task with that id.")
     act.target = life.target_of(task)
@@ -45,7 +47,8 @@ def find(db: Session, act: Act, task_id: str) -> Task:
 def submit(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     task = draft(db, act, hub, new)
     require_room(db, task.owner, 1)
-    enqueue(db, [task], new)
+    hold(db, task, new)
+    life.release(db, task)
     act.target, act.detail = life.target_of(task), f"Image {new.image}; GPUs: {new.gpus * new.servers}."
     return task
 
@@ -57,8 +60,7 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     act.about("task", None, name)
     wish, project = checked(db, act, hub, new, home=shares_its_home(db, hub.fleet, owner))
     require_code(db, hub, owner.id, new.code_id)
-    named = visible_to(act.actor).where(Task.id.in_(new.after))
-    found = {each.id for each in db.scalars(named)} if new.after else set()
+    found = {each.id for each in db.scalars(visible_to(act.actor).where(Task.id.in_(new.after)))} if new.after else ()
     for after_id in new.after:
         if after_id not in found:
             raise Invalid("no-such-task", f"You have no task {after_id} for this one to run after.")
@@ -77,17 +79,16 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     return task
 
 
-def enqueue(db: Session, tasks: Sequence[Task], new: NewTask) -> None:
+def hold(db: Session, task: Task, new: NewTask) -> None:
+    """Store it, outside the queue."""
     earlier = db.scalars(select(Task).where(Task.id.in_(new.after))).all() if new.after else ()
-    for task in tasks:
-        task.retries, task.start_at, task.state, task.attempt, task.runs = new.retries, new.start_at, "held", 0, []
-        task.prerequisites = [Prerequisite(after_id=each.id, earlier=each) for each in earlier]
-    db.add_all(tasks)
-    life.release(db, tasks)
+    task.retries, task.start_at, task.state, task.attempt, task.runs = new.retries, new.start_at, "held", 0, []
+    task.prerequisites = [Prerequisite(after_id=each.id, earlier=each) for each in earlier]
+    db.add(task)
 
 
 def require_room(db: Session, owner: User, count: int) -> None:
-    unended = db.scalar(select(func.count()).where(Task.owner_id == owner.id, Task.state.in_(UNENDED))) or 0
+    unended = db.scalar(_UNENDED, {"owner_id": owner.id}) or 0
     if unended + count > MAX_UNENDED_OF_A_USER:
         detail = f"You have {unended:,} tasks that wait or run, and can have {MAX_UNENDED_OF_A_USER:,}; let some end."
         raise Conflict("too-many-tasks", detail)

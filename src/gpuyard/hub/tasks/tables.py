@@ -1,12 +1,12 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, String
+from sqlalchemy import ForeignKey, Index, String, literal
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import Document, Table, Topic, new_id, now
-from gpuyard.hub.tasks.states import State
+from gpuyard.hub.tasks.states import UNENDED, State
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Wish, Workload
 
@@ -82,6 +82,7 @@ class Task(Table):
     parameters: Mapped[dict[str, str] | None] = mapped_column(Document(dict[str, str]))
     schedule_id: Mapped[str | None]
     start_at: Mapped[datetime | None]
+    retry_at: Mapped[datetime | None]  # while it is held between two attempts
     retries: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)  # the attempts that count against `retries`
     attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest, from 1
@@ -105,3 +106,6 @@ class Task(Table):
 
     def topics(self) -> Iterable[Topic]:
         return [TASKS, Topic("task", self.id), *([TIMERS] if self.state == "held" else [])]
+
+
+IS_UNENDED = Task.state.in_([literal(state) for state in sorted(UNENDED)])

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.notices.rules import add_among_few
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.store.base import now
-from gpuyard.hub.tasks.states import CANCELLED, UNENDED
-from gpuyard.hub.tasks.tables import Sweep, Task
+from gpuyard.hub.tasks.states import CANCELLED
+from gpuyard.hub.tasks.tables import IS_UNENDED, Sweep, Task
 
 ENDED = "task-ended"
+_GOES_ON = select(Task.id).where(Task.sweep_id == bindparam("sweep_id"), IS_UNENDED).limit(1)
 
 
 def counts_of(db: Session, sweep_id: str) -> Counter[str]:
@@ -21,10 +22,12 @@ def counts_of(db: Session, sweep_id: str) -> Counter[str]:
 
 
 def tell_ends(db: Session, tasks: Sequence[Task]) -> None:
+    notices = []
     for task in {task.sweep_id or task.id: task for task in tasks}.values():
         notice = _end_sweep(db, task.sweep_id) if task.sweep_id else _of_task(task)
         if notice and task.reason_code != CANCELLED:
-            add_among_few(db, notice)
+            notices.append(notice)
+    add_among_few(db, *notices)
 
 
 def _of_task(task: Task) -> Notice:
@@ -34,7 +37,7 @@ def _of_task(task: Task) -> Notice:
 
 def _end_sweep(db: Session, sweep_id: str) -> Notice | None:
     """None while some of it goes on."""
-    if db.scalar(select(Task.id).where(Task.sweep_id == sweep_id, Task.state.in_(UNENDED)).limit(1)):
+    if db.scalar(_GOES_ON, {"sweep_id": sweep_id}):
         return None
     sweep = db.scalars(select(Sweep).where(Sweep.id == sweep_id)).one()
     sweep.ended_at = now()

@@ -37,7 +37,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
     }
     if task.state != "queued":
         fields |= _start_of_held(task)
-    if last:
+    if last and task.state != "held":
         fields["gpu_uuids"] = last[0].gpu_uuids  # also once it has ended
     return Task.model_validate(fields)
 
@@ -45,7 +45,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
 def _start_of_held(task: tables.Task) -> dict[str, object]:
     after_task = task.state == "held" and task.reason_code == "after-task"
     return {
-        "estimated_start": task.start_at if task.state == "held" and not after_task else None,
+        "estimated_start": task.retry_at or task.start_at if task.state == "held" and not after_task else None,
         "estimate_unknown": "It joins the queue once the tasks before it have succeeded." if after_task else None,
     }
 

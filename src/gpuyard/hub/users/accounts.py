@@ -13,6 +13,7 @@ from gpuyard.hub.homes.places import move_of
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.homes.usage import judge
 from gpuyard.hub.notices.rules import tell_user
+from gpuyard.hub.store.statements import announce
 from gpuyard.hub.users.schemas import NOBODY, Account
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
@@ -59,7 +60,7 @@ def set_account(db: Session, user: User, account: Account) -> dict[str, object]:
     for field, value in changes.items():
         setattr(user, field, value)
     if user.home_path and "home_path" in changes:
-        db.info["topics"].add(PATHS)  # not at each change to a user, since it wakes every agent's link
+        announce(db, PATHS)  # not at each change to a user, since it wakes every agent's link
         require_no_nesting(db, user.home_path)
     judge(db, user)
     return changes

@@ -17,7 +17,7 @@ def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadSta
         workload.generation = status.generation + 1
     if workload.deleted_at and status.phase != "removed":
         workload.deleted_at = None  # so that its removal is ordered
-    unknown = db.get(Attempt, status.attempt_id) is None
+    unknown = status.attempt_id != last.id and db.get(Attempt, status.attempt_id) is None
     given_up = status.attempt_id == last.id and last.ended_at is not None and status.phase not in ENDED
     if not (unknown or given_up):
         return

@@ -1,8 +1,7 @@
 """What a server is told to run."""
 
 from functools import cache, partial
-from itertools import chain
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from msgspec.structs import replace
 from sqlalchemy import bindparam, or_, select
@@ -10,10 +9,12 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.registries.rules import login_for
+from gpuyard.hub.registries.tables import Registry
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.usage.settings import ShareSettings
-from gpuyard.hub.workloads.states import HOLDING
-from gpuyard.hub.workloads.tables import Attempt, Workload
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.tables import HOLDS, Attempt, Workload
 from gpuyard.hub.workloads.variables import env_of
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import Orders
@@ -23,11 +24,14 @@ from gpuyard.protocol.workloads import STOP_GRACE_S, ContainerSpec, Order
 _ORDERED = (
     select(Workload.id, Workload.generation, Workload.attempt_id, Workload.state, Workload.deleting, Workload.docker_id)
     .where(Workload.assigned_server_id == bindparam("server_id"), Workload.deleted_at.is_(None))
-    .where(or_(Workload.state.in_(HOLDING), Workload.deleting), Workload.attempt_id.is_not(None))
+    .where(or_(HOLDS, Workload.deleting), Workload.attempt_id.is_not(None))
     .order_by(Workload.number)
 )
-_WHOLE = select(Workload).where(Workload.id.in_(bindparam("ids", expanding=True)))
-_IN_ONE_QUERY = 10_000
+_WHOLE = (
+    _ORDERED.add_columns(Workload.owner_id, Workload.wish, Workload.sealed_env, Attempt.spec, Attempt.grace_s)
+    .join(Attempt, Attempt.id == Workload.attempt_id)
+    .where(among(Workload.id, "ids"))
+)
 
 
 class OrderBook:
@@ -37,6 +41,7 @@ class OrderBook:
         self._vault, self._server_id = vault, server_id
         self._made: dict[Any, tuple[Order, Login | None]] = {}
         self._blank: Orders | None = None
+        self._has_registries = False
 
     def forget(self) -> None:
         """After a change to the settings, the paths or the registries."""
@@ -44,6 +49,7 @@ class OrderBook:
 
     def read(self, db: Session) -> Orders:
         if self._blank is None:
+            self._has_registries = db.scalar(select(Registry.id).limit(1)) is not None
             self._blank = Orders(
                 share_grace_s=ShareSettings.read(db).ends_after_s, paths=paths_to_look_for(db), orders=()
             )
@@ -51,14 +57,10 @@ class OrderBook:
         keys = {row.id: (row.id, row.generation, row.attempt_id, _want(row), row.docker_id) for row in rows}
         made = {key: self._made[key] for key in keys.values() if key in self._made}
         if new := [id_ for id_, key in keys.items() if key not in made]:
-            login = cache(partial(login_for, db, self._vault))
-            batches = (new[at : at + _IN_ONE_QUERY] for at in range(0, len(new), _IN_ONE_QUERY))
-            for workload in chain.from_iterable(db.scalars(_WHOLE, {"ids": ids}).all() for ids in batches):
-                unmade = workload.state == "starting" and workload.docker_id is None
-                made[keys[workload.id]] = (
-                    self._order(workload),
-                    login(workload.owner, workload.wish.image) if unmade else None,
-                )
+            login = cache(partial(self._login, db))
+            for row in db.connection().execute(_WHOLE, {"server_id": self._server_id, "ids": new}).all():
+                unmade = row.state == "starting" and row.docker_id is None
+                made[keys[row.id]] = self._order(row), login(row.owner_id, row.wish.image) if unmade else None
         # A gang's steps change its orders within one generation.
         self._made = {key: each for key, each in made.items() if each[0].spec.gang is None}
         return replace(
@@ -67,16 +69,18 @@ class OrderBook:
             logins={order.workload_id: its_login for order, its_login in made.values() if its_login},
         )
 
-    def _order(self, workload: Workload) -> Order:
-        attempt = cast(Attempt, workload.attempt)
+    def _login(self, db: Session, owner_id: str, image: str) -> Login | None:
+        return login_for(db, self._vault, db.get_one(User, owner_id), image) if self._has_registries else None
+
+    def _order(self, row: Any) -> Order:
         return Order(
-            workload_id=workload.id,
-            generation=workload.generation,
-            attempt_id=attempt.id,
-            want=_want(workload),
-            spec=_spec(self._vault, workload, attempt.spec),
-            docker_id=workload.docker_id,
-            grace_s=attempt.grace_s or STOP_GRACE_S,
+            workload_id=row.id,
+            generation=row.generation,
+            attempt_id=row.attempt_id,
+            want=_want(row),
+            spec=_spec(self._vault, row, row.spec),
+            docker_id=row.docker_id,
+            grace_s=row.grace_s or STOP_GRACE_S,
         )
 
 
@@ -86,7 +90,6 @@ def _spec(vault: Vault, workload: Workload, spec: ContainerSpec) -> ContainerSpe
 
 
 def _want(workload: Any) -> Literal["running", "stopped", "removed"]:
-    """Of a Workload, or its columns."""
     if workload.deleting:
         return "removed"
     return "stopped" if workload.state == "stopping" else "running"

@@ -1,5 +1,7 @@
 """Takes a workload out of the queue: its attempt is made, and its GPUs are booked in the ledger."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -30,11 +32,19 @@ def images_of_waiting_work(db: Session, server_id: str) -> tuple[str, ...]:
     )
 
 
-def begin(db: Session, fleet: Fleet, placing: Placing, workload: Workload, start: Start) -> None:
-    members = _members(db, workload)
-    for member, place in zip(members, start.members, strict=True):
+def begin(db: Session, fleet: Fleet, placing: Placing, starts: Sequence[tuple[Workload, Start]]) -> None:
+    """All in one flush, which costs more than all else that a start does."""
+    gangs = [_members(db, workload) for workload, _ in starts]
+    attempts = [
         _begin_attempt(db, member, place, fleet.get(place.server_id), placing)
-    form_gang(db, fleet, members)
+        for members, (_, start) in zip(gangs, starts, strict=True)
+        for member, place in zip(members, start.members, strict=True)
+    ]
+    db.flush()
+    for attempt in attempts:
+        allocate(db, attempt.id, attempt.server_id, attempt.spec.gpu_uuids, attempt.spec.mig or attempt.spec.share)
+    for members in gangs:
+        form_gang(db, fleet, members)
 
 
 def _members(db: Session, first: Workload) -> list[Workload]:
@@ -46,7 +56,7 @@ def _members(db: Session, first: Workload) -> list[Workload]:
     return task.latest_runs
 
 
-def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer, placing: Placing) -> None:
+def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer, placing: Placing) -> Attempt:
     wish, owner = workload.wish, workload.owner
     image, own_image_id = on_servers(db, owner, wish.image)
     spec = ContainerSpec(
@@ -70,7 +80,6 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveSe
     attempt.thousandths, attempt.on_loan = start.thousandths, start.on_loan
     workload.assigned_server_id = start.server_id
     workload.generation += 1
-    db.flush()
-    allocate(db, attempt.id, start.server_id, start.gpu_uuids, spec.mig or spec.share)
     part = f"{start.mig.profile} of " if start.mig else f"{start.thousandths / 10:g}% of " if spec.share else ""
     apply(db, workload, Event.PLACED, note=f"On {server.name}, with {part}{', '.join(start.gpu_uuids) or 'no GPU'}.")
+    return attempt

@@ -8,31 +8,29 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.homes.places import note_made
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.results.rules import give_up, note_end
-from gpuyard.hub.store.base import now
+from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.store.statements import announce
 from gpuyard.hub.tasks import life
 from gpuyard.hub.workloads.adoption import catch_up
-from gpuyard.hub.workloads.states import FINISHED, HOLDING, PREEMPTED, Event
+from gpuyard.hub.workloads.states import FINISHED, PREEMPTED, Event
 from gpuyard.hub.workloads.steps import explain, target_of
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import ENDED, TIME_LIMIT, WorkloadStatus
 
-MOST = 30_000  # SQLite takes 32,766 parameters
-
 
 def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus]) -> None:
     by_workload = {status.workload_id: status for status in statuses}
-    # Only this server's own workloads are looked at, so an agent cannot speak for another.
-    query = select(Workload).where(Workload.assigned_server_id == server_id, Workload.id.in_(list(by_workload)[:MOST]))
-    workloads = db.scalars(query).all()
-    life.load(db, (workload for workload in workloads if workload.state in HOLDING))
-    for workload in workloads:
-        status = by_workload[workload.id]
-        if workload.attempt:
-            catch_up(db, workload, workload.attempt, status)
-        if workload.attempt and workload.attempt.id == status.attempt_id and workload.deleted_at is None:
-            _take(db, workload, workload.attempt, status)
+    with life.ending_together(db):
+        for workload in life.with_their_tasks(db, by_workload):
+            if workload.assigned_server_id != server_id:  # an agent cannot speak for another
+                continue
+            status = by_workload[workload.id]
+            if workload.attempt:
+                catch_up(db, workload, workload.attempt, status)
+            if workload.attempt and workload.attempt.id == status.attempt_id and workload.deleted_at is None:
+                _take(db, workload, workload.attempt, status)
 
 
 def abandon_workloads(db: Session, server_id: str, reason: str) -> None:
@@ -64,6 +62,8 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
             end_attempt(db, attempt)
             preempted = (why := _stop_reason(workload)) and why.code == PREEMPTED
             apply(db, workload, *_ending(workload, status))
+            if workload.task_id and workload.reason_code == FINISHED:
+                announce(db, Topic("finished", workload.id))
             if preempted and not (workload.task_id or workload.deleting or status.problem):
                 apply(db, workload, Event.START)  # it keeps its place in the queue
                 record_event(db, "container.requeued", target_of(workload))

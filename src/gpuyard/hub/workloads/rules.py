@@ -7,12 +7,12 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
-from gpuyard.hub.errors import Conflict, NotFound
+from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.notices.rules import withdraw
-from gpuyard.hub.projects.rules import projects_of
+from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.rules import fill_in
@@ -83,16 +83,15 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     withdraw(db, workload.id, IDLE)
     if not (workload.docker_id and is_own_name(workload.wish.image)):  # it keeps one that is deleted or unshared
         require_usable(db, workload.owner, workload.wish.image)
-    if (
-        workload.project_id
-        and workload.project_id not in db.scalars(projects_of(workload.owner_id)).all()
-        and workload.owner.role != "admin"
-    ):
+    try:
+        if workload.project_id:
+            require_project(
+                db, Actor(workload.owner.username, workload.owner_id, workload.owner.role), workload.project_id
+            )
+    except Invalid:
         workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
-    workload.wish, workload.queued_at = resized(workload.wish, options), now()
-    workload.wish = msgspec.structs.replace(
-        workload.wish, **options.model_dump(include={"home", "root", "time_limit_s"}, exclude_none=True)
-    )
+    changes = options.model_dump(include={"home", "root", "time_limit_s"}, exclude_none=True)
+    workload.wish, workload.queued_at = msgspec.structs.replace(resized(workload.wish, options), **changes), now()
     require_root_allowed(workload.owner, workload.wish.root)
     wait = place(db, workload)
     act.detail = wait.reason if wait else None

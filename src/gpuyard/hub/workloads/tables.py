@@ -2,13 +2,13 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
-from sqlalchemy import ForeignKey, Index, String, false
+from sqlalchemy import ForeignKey, Index, String, false, literal
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.store.base import WORK, Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.states import FINISHED, HOLDING, State
+from gpuyard.hub.workloads.states import HOLDING, State
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.usage import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
@@ -123,8 +123,6 @@ class Workload(Table):
         yield Topic("tasks" if self.task_id else "containers")
         if self.task_id:
             yield Topic("task", self.task_id)
-            if self.reason_code == FINISHED and not self.deleting:
-                yield Topic("finished", self.id)
         if self.state == "queued":
             yield Topic("queued", self.id)
         yield WORK
@@ -132,3 +130,6 @@ class Workload(Table):
         if self.assigned_server_id:
             # A server's record lists only what holds room, and the end of that is announced by its attempt.
             yield Topic("server" if self.state in HOLDING else "orders", self.assigned_server_id)
+
+
+HOLDS = Workload.state.in_([literal(state) for state in sorted(HOLDING)])  # a plain list is spelt out at each run

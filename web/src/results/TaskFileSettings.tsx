@@ -26,6 +26,9 @@ export function TaskFileSettings() {
           <InputNumber min={name.includes("gb") ? 0 : 1} />
         </Form.Item>
       ))}
+      <Form.Item name="task_days" label={t("results.task_days")} extra={t("results.explained.task_days")}>
+        <InputNumber min={1} placeholder={t("results.forEver")} />
+      </Form.Item>
     </SettingsForm>
   );
 }

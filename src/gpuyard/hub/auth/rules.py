@@ -3,10 +3,10 @@
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import Select, bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Actor
+from gpuyard.hub.auth.rights import Actor, Role
 from gpuyard.hub.auth.schemas import NewToken, PersonalToken
 from gpuyard.hub.auth.secrets import digest
 from gpuyard.hub.auth.settings import SignInSettings
@@ -17,10 +17,13 @@ from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
 
 MAX_PERSONAL_TOKENS = 100
+_HOLDER = select(User.username, User.id, User.role, Token.id).join(Token)
+_HOLDER = _HOLDER.where(Token.expires_at > bindparam("now"), ~User.disabled)
+_BY_DIGEST, _BY_ID = (_HOLDER.where(column == bindparam("token")) for column in (Token.digest, Token.id))
 
 
 def authenticate(db: Session, secret: str) -> Actor:
-    return _holder(db, Token.digest == digest(secret))
+    return _holder(db, _BY_DIGEST, digest(secret))
 
 
 def actor_now(db: Session, actor: Actor) -> Actor:
@@ -28,15 +31,11 @@ def actor_now(db: Session, actor: Actor) -> Actor:
     user = db.get_one(User, actor.user_id)
     if user.disabled:
         raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
-    return _holder(db, Token.id == actor.token_id) if actor.token_id else Actor(user.username, user.id, user.role)
+    return _holder(db, _BY_ID, actor.token_id) if actor.token_id else Actor(user.username, user.id, user.role)
 
 
-def _holder(db: Session, token: ColumnElement[bool]) -> Actor:
-    row = db.execute(
-        select(User.username, User.id, User.role, Token.id)
-        .join(Token)
-        .where(token, Token.expires_at > now(), ~User.disabled)
-    ).first()
+def _holder(db: Session, query: Select[str, str, Role, str], token: str) -> Actor:
+    row = db.connection().execute(query, {"token": token, "now": now()}).first()
     if row is None:
         raise Unauthenticated("bad-token", "The token is wrong, has expired or was revoked; sign in again.")
     return Actor(*row)

@@ -17,6 +17,7 @@ from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.waiting import Profile, Waiter
 from gpuyard.hub.projects.tables import Member
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.mounts import SharedFolder, Storage
@@ -33,6 +34,10 @@ _LEFT_PROJECT = Wait("left-project", "Its owner is no longer in its project; an 
 _MOUNTS, _NEW_HOME, _LOCAL_HOME = "(mounts)", "(new home)", "(local home)"
 NO_ROOT = "Root inside a container takes an admin's permission; ask for it, or start without root."
 ROOT_ON_SHARED = "Root inside a container cannot have a home on a shared disk; start without the home, or without root."
+_FOLDERS = LISTED.order_by(Folder.name)
+_USERS = select(User).where(among(User.id, "ids"))
+_MEMBERS = select(Member.user_id, Member.project_id).where(among(Member.user_id, "ids"))
+_HOMES = select(Home).where(among(Home.user_id, "ids"))
 
 
 class Ties(NamedTuple):
@@ -48,15 +53,15 @@ class Placing:
 
     def __init__(self, db: Session, fleet: Fleet, profiles: Collection[Profile]) -> None:
         self._fleet = fleet
-        self._listed = db.scalars(LISTED.order_by(Folder.name)).all()
-        owners = db.scalars(select(User).where(User.id.in_({profile.owner_id for profile in profiles})))
+        self._listed = db.scalars(_FOLDERS).all()
+        owners = db.scalars(_USERS, {"ids": list({profile.owner_id for profile in profiles})})
         self.owners = {owner.id: owner for owner in owners}
         in_projects = {profile.owner_id for profile in profiles if profile.project_id}
-        members = select(Member.user_id, Member.project_id).where(Member.user_id.in_(in_projects))
-        self._members = {(row.user_id, row.project_id) for row in db.execute(members)} if in_projects else set()
+        members = db.execute(_MEMBERS, {"ids": list(in_projects)}) if in_projects else ()
+        self._members = {(row.user_id, row.project_id) for row in members}
         at_home = {profile.owner_id for profile in profiles if profile.home}
         # Held here, so that looking each one up again takes no query.
-        self._rows = db.scalars(select(Home).where(Home.user_id.in_(at_home))).all() if at_home else ()
+        self._rows = db.scalars(_HOMES, {"ids": list(at_home)}).all() if at_home else ()
         self._homes = {each: places.home_of(db, fleet, self.owners[each]) for each in at_home}
         unfinished = db.scalars(places.UNFINISHED_MOVES) if at_home else ()
         self._moves = {move.user_id: move for move in unfinished if move.closes_home}

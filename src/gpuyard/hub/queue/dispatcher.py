@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -11,12 +12,13 @@ from gpuyard.hub.queue.decision import Decision, decide
 from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, WORK, Topic
+from gpuyard.scheduler.model import Start
 
 QUEUE = Topic("queue")
 _PASSED = Topic("passed")
 STARTS_AT_ONCE = 32  # in one transaction; others' writes go between two
 COMMIT_FOR_S = 1.0  # then the rest is planned anew, so that a thousand starts do not shut out a newcomer
-GATHER_S = 0.1  # between starts while more waits: eight in one transaction cost little more than two alone
+GATHER_S = 0.1  # between starts in a burst: eight in one transaction cost little more than two alone
 # Estimates cost more than starts. Unless someone waits for them, they get a tenth of the time at most.
 FORECAST_REST_FACTOR, LEAST_FORECAST_REST_S = 10, 0.5
 WAIT_FOR_ONE_S, WAIT_FOR_ALL_S = 4, 0.5
@@ -32,16 +34,26 @@ class Dispatcher:
         self._no_forecast_before = 0.0
         self._asked_for_forecast = False
         self._cost_s = 0.0
+        self._started: Mapping[str, Start] = {}
+        self._started_at_s = 0.0
 
     async def serve(self) -> None:
         with self._hub.bus.watching(ROOM, WORK) as room:
             while True:
                 async with self.turn:
-                    acted = await self._pass()
+                    await self._pass()
                 self._hub.bus.publish([_PASSED])
-                rest_s = min(self._cost_s, COMMIT_FOR_S)  # the API gets the interpreter to itself
-                await asyncio.sleep(max(rest_s, GATHER_S) if acted and self._hub.queue.waiters else rest_s)
+                await asyncio.sleep(min(self._cost_s, COMMIT_FOR_S))  # the API gets the interpreter to itself
                 await room.wait(self._forecast_due_at and self._forecast_due_at - time.time())
+                left_s = self._started_at_s + GATHER_S - time.monotonic()
+                if left_s > 0 and self._hub.queue.waiters and self._is_starting():
+                    await asyncio.sleep(left_s)
+
+    def _is_starting(self) -> bool:
+        """Whether some of what was placed last has yet to run, which makes the next start one of a burst."""
+        servers = filter(None, map(self._hub.fleet.find, {start.server_id for start in self._started.values()}))
+        holdings = (holding for server in servers for holding in server.record.holdings)
+        return any(holding.workload_id in self._started and not holding.started_at for holding in holdings)
 
     async def try_out(self, newcomer: Waiter) -> Decision:
         """With a workload that is not stored yet. Hold `turn`."""
@@ -62,14 +74,13 @@ class Dispatcher:
                     self._hub.bus.publish([ROOM])
                     await passed.wait()
 
-    async def _pass(self) -> bool:
-        """Answers whether there was anything to do."""
+    async def _pass(self) -> None:
         queue = self._hub.queue
         with_forecast, self._asked_for_forecast = self._asked_for_forecast, False
         if not queue.waiters:
             self._settled, self._forecast_due_at, self._cost_s = None, None, 0
             self._show(Outlook())
-            return False
+            return
         with_forecast |= self._forecast_due_at is not None and self._forecast_due_at <= time.time()
         decision = await asyncio.to_thread(self._decide, with_forecast)
         if decision:
@@ -77,7 +88,6 @@ class Dispatcher:
             if not await self._carry_out(decision):
                 self._settled = decision
             self._show(decision.outlook(queue.outlook))
-        return self._settled is None
 
     def _decide(self, with_forecast: bool) -> Decision | None:
         """None where it would start nothing, as the last pass started nothing."""
@@ -102,6 +112,8 @@ class Dispatcher:
         while ids and time.monotonic() < until_s:  # each commit announces WORK, so what is left gets another pass
             some, ids = ids[:STARTS_AT_ONCE], ids[STARTS_AT_ONCE:]
             plan.waits.update(await write(partial(commit.start_some, fleet=fleet, decision=decision, ids=some)))
+        if plan.starts:
+            self._started, self._started_at_s = plan.starts, time.monotonic()
         for owner_id, server_id in decision.moves.items():
             await write(partial(commit.move_home, fleet=fleet, owner_id=owner_id, server_id=server_id))
         if hopeless := commit.hopeless(decision):

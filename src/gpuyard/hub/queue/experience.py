@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.live.waiting import Kin, kin_of
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.workloads.states import FINISHED
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
@@ -29,6 +30,7 @@ _FINISHED = (
     .order_by(Workload.number.desc())
     .limit(MOST_KINS)
 )
+_FINISHED_NOW = _FINISHED.where(among(Workload.id, "ids"))
 
 
 class Experience:
@@ -48,7 +50,7 @@ class Experience:
         if self._mixed_at_s is None or len(news) == MOST_NEWS:
             self._learn_durations(db.execute(_FINISHED).all()[::-1])
         elif news:
-            self._learn_durations(db.execute(_FINISHED.where(Workload.id.in_(news))).all()[::-1])
+            self._learn_durations(db.connection().execute(_FINISHED_NOW, {"ids": news}).all()[::-1])
         if self._mixed_at_s is None or time.monotonic() - self._mixed_at_s > MIX_KEPT_S:
             wishes = db.scalars(select(Workload.wish).order_by(Workload.number.desc()).limit(MIX_OF_LAST))
             self.mix, self._mixed_at_s = learn(map(_shape, wishes)), time.monotonic()

@@ -1,10 +1,11 @@
-"""Deletes tasks' files when their time is up."""
+"""Deletes tasks' files, and old tasks, when their time is up."""
 
 import asyncio
 import shutil
 import time
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import or_, select
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gateway.results.messages import CONTENTS, INDEX, LOG
 from gpuyard.hub.results import rules
+from gpuyard.hub.results.forgetting import forget_tasks, old_task_ids
 from gpuyard.hub.results.settings import TaskFileSettings
 from gpuyard.hub.results.storage import code_file, run_folder
 from gpuyard.hub.results.tables import Code, Result
@@ -33,7 +35,15 @@ async def expire_task_files(hub: Hub) -> None:
                 await asyncio.to_thread(delete_files, hub, expired)
             await hub.store.write(lambda db: _let_go(db, hub))
             await hub.store.write(lambda db: _expire_code(db, hub))
+            await _forget_old_tasks(hub)
             await asyncio.to_thread(_delete_drafts, hub.address.options.data)
+
+
+async def _forget_old_tasks(hub: Hub) -> None:
+    ids = await hub.store.read(partial(old_task_ids, now=now()))
+    for at in range(0, len(ids), AT_ONCE):
+        for run_id in await hub.store.write(partial(forget_tasks, ids=ids[at : at + AT_ONCE], now=now())):
+            await asyncio.to_thread(shutil.rmtree, run_folder(hub, run_id), ignore_errors=True)
 
 
 def drop_outputs(db: Session, result: Result) -> None:

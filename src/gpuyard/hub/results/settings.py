@@ -15,3 +15,6 @@ class TaskFileSettings(Section):
     log_days: int = Field(default=90, ge=1, le=_MOST_DAYS, description="How long a log is kept.")
     output_days: int = Field(default=30, ge=1, le=_MOST_DAYS, description="How long outputs are kept.")
     code_days: int = Field(default=30, ge=1, le=_MOST_DAYS, description="How long code is kept after its last use.")
+    task_days: int | None = Field(
+        default=None, ge=1, le=_MOST_DAYS, description="How long an ended task is listed; for ever where it is empty."
+    )

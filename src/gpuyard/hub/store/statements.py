@@ -7,8 +7,8 @@ Building a statement costs more than running it, so build those once, with `bind
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import ColumnElement, bindparam, func, select
-from sqlalchemy.orm import QueryableAttribute, Session
+from sqlalchemy import ColumnElement, SQLColumnExpression, bindparam, func, select
+from sqlalchemy.orm import Session
 
 from gpuyard.hub.store.base import Document, Topic
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _LIST = Document(list)
 
 
-def among(column: QueryableAttribute[Any], values: Collection[object] | str) -> ColumnElement[bool]:
+def among(column: SQLColumnExpression[Any], values: Collection[object] | str) -> ColumnElement[bool]:
     """`in_` for any number of values, of which SQLite would take 32,766. A string names a parameter for a list."""
     given = bindparam(values, type_=_LIST) if isinstance(values, str) else bindparam(None, list(values), _LIST)
     return column.in_(select(func.json_each(given).table_valued("value").c.value))

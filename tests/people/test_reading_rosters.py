@@ -73,7 +73,7 @@ def test_blackboards_xls_is_read_as_the_text_that_it_is():
     "text",
     [
         '"First name",Surname,"ID number",Institution,"Email address"\nPupil,One,007,,p.1@uni.example\n',
-        "Last Name,First Name,Email Address,ID number,Lab\nDate,,,,5 Jan\nPoints,,,,10\nOne,Pupil,p.1@uni.example,007,9",
+        "Last Name,First Name,Email Address,ID number,Lab\nDate,,,,5/1\nPoints,,,,10\nOne,Pupil,p.1@uni.example,007,9",
         'sep=;\nname;email;id\n"One, Pupil";p.1@uni.example;="007"\n;;\nname;email;id\n',
         "姓名\t学号\t邮箱\nPupil\u00a0One \t'007\t\u200bp.1@uni.example\n",
     ],
@@ -132,7 +132,9 @@ def test_a_list_with_no_header_is_read_by_its_emails_or_as_the_teacher_says():
 
 
 def test_a_username_that_was_taken_for_a_number_is_mended_or_reported():
-    roster = read("Username;Name\n2024001.0;One\n\uff12\uff10\uff12;Two\nNaN;Three\n2.024.004;Four\n2,02E+06;Five\nNan;Six")
+    roster = read(
+        "Username;Name\n2024001.0;One\n\uff12\uff10\uff12;Two\nNaN;Three\n2.024.004;Four\n2,02E+06;Five\nNan;Six"
+    )
     assert [each.username for each in roster.entries] == ["2024001", "202", "2.024.004", "nan"]
     assert problems(roster) == [(4, "no-username", True), (5, "grouped-digits", False), (6, "rounded", True)]
 

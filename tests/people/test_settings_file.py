@@ -53,6 +53,8 @@ def test_an_export_makes_a_new_hub_the_same_but_for_the_secrets(hub, tmp_path):
         assert (exported(new), new.log()) == (blank, entries)
         assert ok(apply(new, text)) == rehearsed
         assert exported(new) == text
+        [added] = [each["fields"] for each in rehearsed["changes"] if each["name"] == "teacher1"]
+        assert {"name": "role", "old": None, "new": "manager"} in added
         assert rehearsed["secrets"] == [
             "Users with no password, who need a sign-in code, LDAP or OIDC: 2.",
             "The password of the registry registry.example/lab.",

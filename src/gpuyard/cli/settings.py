@@ -83,7 +83,7 @@ def _print_applied(applied: SettingsApplied, dry_run: bool) -> None:
         say(f"{change.action} {change.part}: {change.name}")
         for field in change.fields:
             old, new = (json.dumps(value, ensure_ascii=False) for value in (field.old, field.new))
-            say(f"  {field.name}: {old} -> {new}")
+            say(f"  {field.name}: {new}" if change.action == "add" else f"  {field.name}: {old} -> {new}")
     say(f"{counted(len(applied.changes), 'change')} {'would be made' if dry_run else 'made'}.")
     if applied.secrets:
         note("The file holds no secrets. These are still needed:")

@@ -11,22 +11,20 @@ const TONES = { created: "good", updated: "accent", unchanged: "quiet" } as cons
 
 export function Problems({ problems }: Pick<Imported, "problems">) {
   const { t } = useTranslation();
-  const count = problems.filter(({ left_out }) => left_out).length;
-  if (problems.length === 0) return null;
-  return (
-    <Alert
-      type="warning"
-      showIcon
-      title={count ? t("rosters.leftOut", { count }) : t("rosters.check")}
-      description={
-        <ul className="roster-problems">
-          {problems.map(({ detail }) => (
-            <li key={detail}>{detail}</li>
-          ))}
-        </ul>
-      }
-    />
-  );
+  return [true, false].map((leftOut) => {
+    const some = problems.filter(({ left_out }) => left_out === leftOut);
+    const list = (
+      <ul className="roster-problems">
+        {leftOut && <li className="row-name">{t("rosters.leftOut", { count: some.length })}</li>}
+        {some.map(({ detail }) => (
+          <li key={detail}>{detail}</li>
+        ))}
+      </ul>
+    );
+    return (
+      some.length > 0 && <Alert key={String(leftOut)} type={leftOut ? "error" : "warning"} showIcon title={list} />
+    );
+  });
 }
 
 export function Counts({ result: { created, updated, unchanged } }: { result: Imported }) {

@@ -5,6 +5,7 @@ import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { cache } from "../api/cache";
 import { api, body, type Schemas } from "../api/client";
+import { saveAnswer } from "../api/save";
 import { withFile } from "../api/upload";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { FileDrop } from "../ui/FileDrop";
@@ -17,11 +18,7 @@ type Asked = { file: File; prune: boolean; dry_run: boolean };
 const applyFile = async ({ file, ...query }: Asked) =>
   body(api.POST("/api/v1/settings/file", { params: { query }, ...withFile(file) }));
 
-async function download() {
-  const url = URL.createObjectURL(await body(api.GET("/api/v1/settings/file", { parseAs: "blob" })));
-  Object.assign(document.createElement("a"), { href: url, download: "gpuyard.yaml" }).click();
-  URL.revokeObjectURL(url);
-}
+const download = () => saveAnswer(api.GET("/api/v1/settings/file", { parseAs: "blob" }));
 
 function Changes({ changes }: { changes: Schemas["SettingsChange"][] }) {
   const { t } = useTranslation();
@@ -44,7 +41,12 @@ function Changes({ changes }: { changes: Schemas["SettingsChange"][] }) {
                   </div>
                 ))
               ) : (
-                <span data-tone={action === "add" ? "good" : "bad"}>{t(`settings.file.action.${action}`)}</span>
+                <>
+                  <span data-tone={action === "add" ? "good" : "bad"}>{t(`settings.file.action.${action}`)}</span>{" "}
+                  <span className="mono quiet">
+                    {fields.map((field) => `${field.name}: ${JSON.stringify(field.new)}`).join(", ")}
+                  </span>
+                </>
               ),
           },
         ]}

@@ -71,12 +71,14 @@ def read_entry(row: int, cells: Cells, problems: list[RosterProblem]) -> Entry |
     if not typed:
         return None
     if _ROUNDED.fullmatch(typed):
-        return complain("rounded", _lost_digits("username", typed), left_out=True)
+        complain("rounded", _lost_digits("username", typed), left_out=True)
+        return None
     try:
         username = _USERNAME.validate_python(typed)
     except ValidationError:
         rule = "up to 64 of a-z, 0-9 and . _ @ -, and starts with a letter or digit"
-        return complain("bad-username", f"{_quoted(typed)} cannot be a username, which has {rule}.", left_out=True)
+        complain("bad-username", f"{_quoted(typed)} cannot be a username, which has {rule}.", left_out=True)
+        return None
     if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{3})+", username):
         complain("grouped-digits", f"the username {username} keeps its dots, which a spreadsheet may have added.")
     if name and (_is_garbled(name) or not _is_line(name)):

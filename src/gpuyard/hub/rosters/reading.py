@@ -31,7 +31,7 @@ def read_roster(content: bytes, choices: RosterChoices | None = None) -> Roster:
     body = {number: row for number, row in enumerate(grid.rows, 1) if number > header_row and row and row != header}
     if len(body) > MAX_PEOPLE:
         raise Invalid("too-large", f"The roster has {len(body):,} rows, and can have {MAX_PEOPLE:,}; split it.")
-    places = {meaning: place for place, meaning in enumerate(meanings) if meaning != "ignore"}
+    places: dict[Meaning, int] = {meaning: place for place, meaning in enumerate(meanings) if meaning != "ignore"}
     cells = {number: {meaning: _cell(row, at) for meaning, at in places.items()} for number, row in body.items()}
     is_usable = "username" in places or "email" in places
     others = {number: why for number in body if is_usable and (why := why_no_person(cells[number]))}

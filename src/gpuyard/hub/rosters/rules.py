@@ -65,4 +65,5 @@ def _answer(roster: Roster, plan: Plan, stored: dict[str, User]) -> RosterImport
         fields = {"row": match.entry.row, "username": username, "outcome": outcome, "user_id": user and user.id}
         people.append(RosterPerson.model_validate(_values(match) | fields))
     lists = {kind: [each.username for each in people if each.outcome == kind] for kind in get_args(Outcome)}
-    return RosterImported(**dict(roster.layout), **lists, problems=plan.problems, skipped=plan.skipped, people=people)
+    rest = {"problems": plan.problems, "skipped": plan.skipped, "people": people}
+    return RosterImported.model_validate(dict(roster.layout) | lists | rest)

@@ -17,6 +17,7 @@ from gpuyard.hub.store.vault import Vault
 
 Key = tuple[str | None, ...]
 Snapshot = dict[tuple[str, str], Values]  # by the part of the file, and the name there
+_BLANK: tuple[object, ...] = (None, "", [], {})
 
 
 class FieldChange(Answer):
@@ -131,7 +132,10 @@ def _snapshot(db: Session, sections: Sequence[type[Section]], listings: Sequence
 def _differences(before: Snapshot, after: Snapshot) -> Iterator[SettingsChange]:
     for part, name in after | before:
         old, new = before.get((part, name)), after.get((part, name))
-        if old is None or new is None:
-            yield SettingsChange(part=part, name=name, action="add" if old is None else "delete", fields=[])
+        if new is None:
+            yield SettingsChange(part=part, name=name, action="delete", fields=[])
+        elif old is None:
+            given = [FieldChange(name=key, old=None, new=value) for key, value in new.items() if value not in _BLANK]
+            yield SettingsChange(part=part, name=name, action="add", fields=[f for f in given if f.new != name])
         elif fields := [FieldChange(name=key, old=old[key], new=new[key]) for key in new if new[key] != old[key]]:
             yield SettingsChange(part=part, name=name, action="change", fields=fields)

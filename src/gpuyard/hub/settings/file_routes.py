@@ -28,9 +28,10 @@ class _Undo(Exception):
 
 
 @router.get("/settings/file", response_class=Yaml)
-async def export_settings(call: Annotated[Call, taking(Action.VIEW_SETTINGS)]) -> str:
+async def export_settings(call: Annotated[Call, taking(Action.VIEW_SETTINGS)]) -> Yaml:
     """Every setting, user, project, template, shared folder, registry and alert channel, without secrets."""
-    return await call.read(lambda db: export(db, call.hub.vault, SECTIONS))
+    text = await call.read(lambda db: export(db, call.hub.vault, SECTIONS))
+    return Yaml(text, headers={"Content-Disposition": 'attachment; filename="gpuyard.yaml"'})
 
 
 @router.post("/settings/file", openapi_extra=TAKES_A_FILE)

@@ -1,7 +1,7 @@
 """Stops all that a user has going. No container, home, image or output is deleted."""
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from gpuyard.hub.builds import rules as builds
 from gpuyard.hub.builds.tables import Build, OwnImage
@@ -21,9 +21,9 @@ def stop_work_of(db: Session, user_id: str) -> dict[str, int]:
     container_ids = db.scalars(select(Workload.id).where(Workload.owner_id == user_id, going, *containers.CONTAINERS))
     stopped = sum(containers.evict(db, container_id, DISABLED) for container_id in container_ids.all())
 
-    unended = select(Task).where(Task.owner_id == user_id, Task.state.in_(UNENDED - {"cancelling"}))
-    tasks = db.scalars(unended.options(selectinload(Task.runs), selectinload(Task.prerequisites))).all()
-    life.cancel(db, tasks, DISABLED)
+    theirs = (Task.owner_id == user_id, Task.state.in_(UNENDED - {"cancelling"}))
+    cancelled = db.execute(select(func.count()).where(*theirs)).scalar_one()
+    life.cancel_all(db, DISABLED, *theirs)
 
     schedules = db.scalars(select(Schedule).where(Schedule.owner_id == user_id, Schedule.next_at.is_not(None))).all()
     for schedule in schedules:
@@ -36,7 +36,7 @@ def stop_work_of(db: Session, user_id: str) -> dict[str, int]:
 
     counts = {
         "containers stopped": stopped,
-        "tasks cancelled": len(tasks),
+        "tasks cancelled": cancelled,
         "schedules paused": len(schedules),
         "builds cancelled": len(working),
     }

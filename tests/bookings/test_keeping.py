@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from gpuyard.hub.bookings.keeper import Keeper
-from tests.bookings.story import DAY, HOUR, MINUTE, SOON, book, gpus_of, look, notices, until, weeks
-from tests.hub.harness import ok
+from tests.bookings.story import DAY, HOUR, MINUTE, SOON, ask, book, gpus_of, look, notices, until, weeks
+from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import begin, once, submit
 
@@ -75,6 +75,19 @@ def test_a_container_that_passed_the_queue_by_a_members_booking_leaves_at_its_en
     wait_until(lambda: "others are waiting" in notices(member).get("booking-warning", ""), "the warning")
     look(hub, Keeper, now + 16 * MINUTE)
     assert state_of(hub, theirs) == "stopping"
+
+
+def test_a_task_that_outlasts_a_members_booking_runs_on_but_costs_them_further_bookings(hub):
+    server, member = hub.server(gpus=1), hub.user("member1")
+    first, second = book(member, datetime.now(UTC), hours=1), book(member)
+    task = submit(member, name="endless")
+    begin(hub, server, task)
+    hub.run(wait=True)
+    ok(member.delete(f"/bookings/{first['id']}"))
+    assert "the task endless runs on" in refused(ask(member, SOON + DAY), 409, "booking-overrun")
+    look(hub, Keeper, SOON - 10 * MINUTE)
+    assert weeks(hub, second)[0]["state"] == "lapsed"
+    once(hub, task, "running")
 
 
 def test_a_failed_gpu_is_replaced_near_the_time_and_a_deleted_servers_in_every_week(hub):

@@ -9,7 +9,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.bookings.calendar import Booked, Calendar
-from gpuyard.hub.bookings.leaving import clear_the_way, overstayers, work_in
+from gpuyard.hub.bookings.leaving import clear_the_way
+from gpuyard.hub.bookings.overstay import bars, outlasting, work_in
 from gpuyard.hub.bookings.replacing import faults_of, replace_gpus, tell_of
 from gpuyard.hub.bookings.rules import call_off, target_of
 from gpuyard.hub.bookings.settings import BookingSettings
@@ -22,6 +23,7 @@ from gpuyard.hub.users.tables import User
 
 LOOK_INTERVAL_S = 5
 LEAST_REST_S = 0.2
+BAR_COUNTS_WITHIN = timedelta(minutes=15)  # of the start, which is before anyone is stopped for it
 RETRY = timedelta(minutes=1)  # of a search for other GPUs that found none
 
 
@@ -46,11 +48,13 @@ class Keeper:
         return await self._hub.store.write(lambda db: clear_the_way(db, self._hub, self._calendar.ahead, now))
 
     def _tend(self, db: Session, now: datetime) -> None:
-        ahead = self._calendar.ahead
+        ahead, barred = self._calendar.ahead, bars(self._hub, now)
         for booked in ahead:
             if booked.ends_at <= now:
-                if not overstayers(self._hub, booked, ahead):
+                if not outlasting(self._hub, booked):
                     db.get_one(Occurrence, booked.id).state = "over"
+            elif booked.limited and booked.maker_id in barred and now < booked.holds_from <= now + BAR_COUNTS_WITHIN:
+                _lapse(db, db.get_one(Occurrence, booked.id), f"It has lapsed, as {barred[booked.maker_id]}.")
             elif max(booked.starts_at, booked.holds_from) <= now:
                 self._lapse_if_unused(db, booked, now)
         self._mend(db, [each for each in ahead if each.ends_at > now], now)
@@ -65,10 +69,7 @@ class Keeper:
         elif row.unused_since is None:
             row.unused_since = now
         elif now - row.unused_since >= timedelta(minutes=minutes):
-            row.state, row.problem = "lapsed", None
-            detail = f"It was unused for {minutes} min, so its GPUs have gone back to the queue."
-            record_event(db, "booking.lapsed", target_of(row.booking), detail)
-            tell_of(db, row.booking, "booking-lapsed", detail)
+            _lapse(db, row, f"It was unused for {minutes} min, so its GPUs have gone back to the queue.")
 
     def _mend(self, db: Session, coming: Sequence[Booked], now: datetime) -> None:
         faults = {each.id: faults_of(self._hub.fleet, each, now, self._started_at) for each in coming}
@@ -82,6 +83,12 @@ class Keeper:
             short, self._retry_at = set(), now
         if troubled := [(each, faults[each.id]) for each in coming if faults[each.id] and each.id not in short]:
             replace_gpus(db, self._hub.fleet, troubled, now)
+
+
+def _lapse(db: Session, row: Occurrence, detail: str) -> None:
+    row.state, row.problem = "lapsed", None
+    record_event(db, "booking.lapsed", target_of(row.booking), detail)
+    tell_of(db, row.booking, "booking-lapsed", detail)
 
 
 def _cancel_orphans(db: Session, now: datetime) -> None:

@@ -9,12 +9,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.bookings.calendar import Booked
-from gpuyard.hub.bookings.limits import others_wait
+from gpuyard.hub.bookings.overstay import overstayers, work_in
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
-from gpuyard.hub.bookings.tables import BookedGpu, Leaver
+from gpuyard.hub.bookings.tables import Leaver
 from gpuyard.hub.bookings.times import WEEK, moment_in_words
-from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.notices.rules import tell_owner, withdraw
 from gpuyard.hub.quotas.settings import QueueSettings
@@ -36,37 +35,6 @@ class _Due(NamedTuple):
     booked: Booked
     at: datetime
     cause: str
-
-
-def work_in(fleet: Fleet, booked: Booked) -> Iterator[Holding]:
-    """Whoever's it is."""
-    for server in filter(None, map(fleet.find, {gpu.server_id for gpu in booked.gpus})):
-        for holding in server.record.holdings:
-            if any(BookedGpu(server.id, uuid) in booked.gpus for uuid in holding.gpu_uuids):
-                yield holding
-
-
-def overstayers(hub: Hub, booked: Booked, ahead: Sequence[Booked]) -> list[Holding]:
-    """What passed the queue by a member's booking, and would keep others waiting after its end."""
-    if not booked.limited:
-        return []
-    found = [
-        each
-        for each in work_in(hub.fleet, booked)
-        if booked.is_for(each.owner_id, each.project_id)
-        and booked.holds_from <= each.placed_at < booked.ends_at
-        and obstacle_of(each, booked.ends_at) in _STOPPABLE
-    ]
-    if not (found and others_wait(hub.queue, booked)):
-        return []
-    following = [each for each in ahead if each.holds_from <= booked.ends_at < each.ends_at]
-    kept = {
-        holding.workload_id
-        for later in following
-        for holding in work_in(hub.fleet, later)
-        if later.is_for(holding.owner_id, holding.project_id)
-    }
-    return [each for each in found if each.workload_id not in kept]
 
 
 def clear_the_way(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime) -> datetime | None:
@@ -98,8 +66,10 @@ def _due(hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -
         if booked.holds_from > now + WEEK:
             break
         if booked.ends_at - warning <= now:
-            for holding in overstayers(hub, booked, ahead):
-                yield _Due(holding, booked, booked.ends_at, f"the booking {booked.name} ends and others are waiting")
+            cause = f"the booking {booked.name} ends and others are waiting"
+            for holding in overstayers(hub, booked, now):
+                if obstacle_of(holding, booked.ends_at) in _STOPPABLE:
+                    yield _Due(holding, booked, booked.ends_at, cause)
         if now < booked.ends_at:
             for holding in work_in(hub.fleet, booked):
                 foreign = not booked.is_for(holding.owner_id, holding.project_id)

@@ -7,31 +7,19 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.bookings.calendar import Booked
+from gpuyard.hub.bookings.overstay import bars, others_wait
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.bookings.tables import Booking, Occurrence
 from gpuyard.hub.bookings.times import WEEK, Span
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid
-from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.quotas.policy import read_policy
 from gpuyard.hub.state import Hub
 from gpuyard.scheduler.model import WHOLE
-
-_NOT_FOR_ROOM = ("user-quota", "project-quota", "group-cap", "owner-barred", "left-project")
 
 
 def charge(span: Span, gpus: int) -> float:
     """An hour at least, or bookings of a minute could throw others off all day long."""
     return max(1, span.hours) * gpus
-
-
-def others_wait(queue: WaitingList, booking: Booking | Booked) -> bool:
-    waits = queue.outlook.waits
-    return any(
-        waiter.wish.gpus
-        and not booking.is_for(waiter.profile.owner_id, waiter.profile.project_id)
-        and not ((wait := waits.get(waiter.id)) and (wait.never or wait.code in _NOT_FOR_ROOM))
-        for waiter in queue.waiters.values()
-    )
 
 
 def gpus_in_words(count: float) -> str:
@@ -44,6 +32,7 @@ class Limits:
         self.settings = settings = BookingSettings.read(db)
         self.notice_ends = now + timedelta(hours=settings.notice_hours if booking.limited else 0)
         self.others_wait = others_wait(hub.queue, booking)
+        self._bar = bars(hub, now).get(booking.maker_id) if booking.limited else None
         policy = read_policy(db)
         quotas = policy.project_quotas if booking.project_id else policy.user_quotas
         self._quota = quotas.get(booking.project_id or booking.user_id or "")
@@ -63,6 +52,8 @@ class Limits:
         booking = self._booking
         if booking.limited and not self.settings.members_may_book:
             raise Forbidden("booking-off", "Only admins and projects' managers can book GPUs here.")
+        if self._bar:
+            raise Conflict("booking-overrun", f"Nothing more can be booked for now, as {self._bar}.")
         if self._quota is not None and booking.gpus * WHOLE > self._quota:
             quota = gpus_in_words(self._quota / WHOLE)
             raise Invalid("over-quota", f"The quota of {booking.holder} is {quota}, and this books {booking.gpus}.")

@@ -36,6 +36,9 @@ def notes_on(db: Session, booking: Booking, times: Times, fits: list[Fit], stock
         notes.append(f"In {other_weeks} of its {len(fits)} weeks it has other GPUs than in the first.")
     notes += times.clock_changes([fit.span for fit in fits])
     if not booking.for_class:
-        ending = " If others wait when it ends, containers started in it are stopped." * booking.limited
+        ending = (
+            " If others wait when it ends, containers started in it are stopped, and a task bars more bookings."
+            * booking.limited
+        )
         notes.append(f"It lapses if it is unused for {settings.lapse_minutes} min.{ending}")
     return notes

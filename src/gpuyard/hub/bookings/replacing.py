@@ -76,6 +76,8 @@ def replace_gpus(
     given: list[tuple[Booked, tuple[BookedGpu, ...]]] = []
     for booked, faults in troubled:
         row = db.get_one(Occurrence, booked.id)
+        if row.state != "booked":  # it has lapsed just now
+            continue
         if booked.booking_id not in stocks:
             stocks[booked.booking_id] = Stock(db, fleet, row.booking)
         stock, at = stocks[booked.booking_id], max(booked.holds_from, now)

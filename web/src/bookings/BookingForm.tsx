@@ -1,0 +1,199 @@
+import { useQuery } from "@tanstack/react-query";
+import { Alert, App, Button, Checkbox, Form, Input, InputNumber, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { projectsQuery } from "../projects/queries";
+import { serversQuery } from "../servers/queries";
+import { useSession } from "../session/useSession";
+import { usersQuery } from "../settings/queries";
+import { TIME_ZONE } from "../tasks/WhenFields";
+import { FormDialog } from "../ui/FormDialog";
+import { useDebounced } from "../ui/useDebounced";
+import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
+import { daysAfter, dayText, formatSpan, onTheClock } from "./days";
+
+type Values = {
+  name?: string;
+  /** Empty for oneself, else a project's id, or @ and a username. */
+  holder: string;
+  gpus: number;
+  gpu_models: string[];
+  server_ids: string[];
+  mig: boolean;
+  start: string;
+  end: string;
+  weekly_until?: string;
+};
+
+const REQUIRED = [{ required: true }];
+const NOTES_SHOWN_S = 10;
+
+const termsOf = ({ holder: _, name, weekly_until, ...terms }: Values) => ({
+  ...terms,
+  name: name?.trim() || undefined,
+  weekly_until: weekly_until || null,
+});
+
+function draftOf(values: Values): NewBooking {
+  const holder = values.holder.startsWith("@") ? { user: values.holder.slice(1) } : { project_id: values.holder || null };
+  return { ...termsOf(values), ...holder, time_zone: TIME_ZONE };
+}
+
+function Notes({ notes }: { notes: string[] }) {
+  return (
+    <ul className="booking-notes">
+      {notes.map((note) => (
+        <li key={note}>{note}</li>
+      ))}
+    </ul>
+  );
+}
+
+function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }: { preview: Preview }) {
+  const { t } = useTranslation();
+  const form = Form.useFormInstance<Values>();
+  if (!refusal) {
+    const title = t("bookings.form.free", {
+      count: occurrences,
+      servers: servers.map(({ server_name }) => server_name).join(", "),
+    });
+    return <Alert type="success" showIcon title={title} description={<Notes notes={notes} />} />;
+  }
+  const remedy = nearest && (
+    <Button
+      size="small"
+      onClick={() =>
+        form.setFieldsValue({
+          start: onTheClock(nearest.start),
+          end: onTheClock(nearest.end),
+          weekly_until: nearest.weekly_until ?? "",
+        })
+      }
+    >
+      {t("bookings.form.take", { slot: formatSpan(nearest.start, nearest.end) })}
+    </Button>
+  );
+  return <Alert type="warning" showIcon title={refusal} description={remedy} />;
+}
+
+function LiveOutlook() {
+  const values = Form.useWatch((all: Values) => all);
+  const complete = values?.start && values.end && values.gpus;
+  const draft = useDebounced(complete ? JSON.stringify(draftOf({ ...values, name: undefined })) : "");
+  const { data } = useQuery(previewQuery(draft));
+  return (
+    <div className="booking-outlook" aria-live="polite">
+      {complete && data && <Outlook preview={data} />}
+    </div>
+  );
+}
+
+function HolderField() {
+  const { t } = useTranslation();
+  const { can, user } = useSession();
+  const { data: projects = [] } = useQuery(projectsQuery);
+  const { data: users = [] } = useQuery({ ...usersQuery, enabled: can("everyone.manage") });
+  const others = can("everyone.manage") ? users.filter(({ id, role }) => id !== user.id && role !== "viewer") : [];
+  const groups = [
+    { label: t("bookings.form.projects"), options: projects.map(({ id, name }) => ({ value: id, label: name })) },
+    {
+      label: t("bookings.form.people"),
+      options: others.map(({ username }) => ({ value: `@${username}`, label: username })),
+    },
+  ];
+  return (
+    <Form.Item name="holder" label={t("bookings.field.holder")}>
+      <Select
+        showSearch={{ optionFilterProp: "label" }}
+        options={[{ value: "", label: t("bookings.form.myself") }, ...groups.filter(({ options }) => options.length)]}
+      />
+    </Form.Item>
+  );
+}
+
+function initialOf({ start, booking }: Props): Values {
+  if (booking) {
+    const { name, gpus, gpu_models, server_ids, mig, time_zone, weekly_until } = booking;
+    const times = { start: onTheClock(booking.start, time_zone), end: onTheClock(booking.end, time_zone) };
+    return { name, holder: "", gpus, gpu_models, server_ids, mig, ...times, weekly_until: weekly_until ?? "" };
+  }
+  const times = { start: onTheClock(start), end: onTheClock(daysAfter(start, 0, start.getHours() + 2)) };
+  return { holder: "", gpus: 1, gpu_models: [], server_ids: [], mig: false, ...times };
+}
+
+type Props = { start: Date; booking?: undefined } | { booking: Booking; start?: undefined };
+
+export function BookingForm(props: Props) {
+  const { booking } = props;
+  const { t } = useTranslation();
+  const { notification } = App.useApp();
+  const [form] = Form.useForm<Values>();
+  const { data: servers = [] } = useQuery(serversQuery);
+  const gpus = servers.flatMap((server) => server.gpus);
+  const models = [...new Set(gpus.flatMap(({ name }) => name ?? []))].sort();
+  const [start, end] = [Form.useWatch("start", form), Form.useWatch("end", form)];
+  async function save(values: Values) {
+    if (!booking) return book(draftOf(values));
+    const { name, notes } = await changeBooking(booking.id, termsOf(values));
+    if (notes.length) notification.info({ title: name, description: <Notes notes={notes} />, duration: NOTES_SHOWN_S });
+  }
+  function keepLength(newStart: string) {
+    // As times of no zone, so that a change of the browser's clocks adds nothing.
+    const endMs = Date.parse(`${newStart}Z`) + Date.parse(`${end}Z`) - Date.parse(`${start}Z`);
+    if (!Number.isNaN(endMs)) form.setFieldValue("end", onTheClock(new Date(endMs), "UTC"));
+  }
+  return (
+    <FormDialog<Values>
+      title={booking ? t("bookings.form.change", { name: booking.name }) : t("bookings.book")}
+      verb={booking ? t("ui.save") : t("bookings.form.verb")}
+      doneText={booking ? undefined : t("bookings.form.done")}
+      width={560}
+      form={form}
+      initialValues={initialOf(props)}
+      action={save}
+    >
+      <div className="field-pair">
+        <Form.Item name="name" label={t("containers.field.name")}>
+          <Input data-autofocus maxLength={100} autoComplete="off" placeholder={t("ui.optional")} />
+        </Form.Item>
+        {!booking && <HolderField />}
+      </div>
+      <div className="field-pair">
+        <Form.Item name="start" label={t("bookings.field.start")} rules={REQUIRED}>
+          <Input type="datetime-local" onChange={({ target }) => keepLength(target.value)} />
+        </Form.Item>
+        <Form.Item name="end" label={t("bookings.field.end")} rules={REQUIRED}>
+          <Input type="datetime-local" />
+        </Form.Item>
+        <Form.Item
+          name="weekly_until"
+          label={t("bookings.field.weeklyUntil")}
+          extra={t("bookings.form.weeklyHint", { zone: booking?.time_zone ?? TIME_ZONE })}
+        >
+          <Input type="date" min={start?.slice(0, 10) || dayText(new Date())} />
+        </Form.Item>
+        <Form.Item name="gpus" label={t("containers.field.gpus")} rules={REQUIRED}>
+          <InputNumber min={1} precision={0} />
+        </Form.Item>
+        <Form.Item name="gpu_models" label={t("bookings.field.models")}>
+          <Select mode="multiple" placeholder={t("bookings.form.any")} options={models.map((value) => ({ value }))} />
+        </Form.Item>
+        <Form.Item name="server_ids" label={t("bookings.field.servers")}>
+          <Select
+            mode="multiple"
+            showSearch={{ optionFilterProp: "label" }}
+            placeholder={t("bookings.form.any")}
+            options={servers.filter((each) => each.gpus.length).map(({ id, name }) => ({ value: id, label: name }))}
+          />
+        </Form.Item>
+      </div>
+      <Form.Item
+        name="mig"
+        valuePropName="checked"
+        hidden={!booking?.mig && !gpus.some(({ availability }) => availability === "mig")}
+      >
+        <Checkbox>{t("bookings.field.mig")}</Checkbox>
+      </Form.Item>
+      {!booking && <LiveOutlook />}
+    </FormDialog>
+  );
+}

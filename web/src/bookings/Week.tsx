@@ -1,0 +1,83 @@
+import { WarningFilled } from "@ant-design/icons";
+import type { CSSProperties, MouseEvent } from "react";
+import { useTranslation } from "react-i18next";
+import type { Occurrence } from "./queries";
+import { type Block, blocksOf, DAY_MINUTES, daysAfter, dayText, formatClocks, formatDay, formatHour, minutesOf } from "./days";
+import "./bookings.css";
+
+const HOURS = [...Array(24).keys()];
+const FIRST_HOUR_IN_SIGHT = 7.5;
+const ANY_DAY = new Date(2001, 0, 1);
+
+const part = (minutes: number) => `${(100 * minutes) / DAY_MINUTES}%`;
+
+function showMorning(grid: HTMLElement | null) {
+  if (grid) grid.scrollTop = (grid.scrollHeight * FIRST_HOUR_IN_SIGHT) / 24;
+}
+
+function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurrence) => void }) {
+  const { t } = useTranslation();
+  const { occurrence, from, to, lane, lanes } = block;
+  const { name, holder, gpus, state, yours, problem } = occurrence;
+  const place = { "--top": part(from), "--height": part(to - from), "--lane": lane, "--lanes": lanes };
+  const given = state === "skipped" || state === "lapsed";
+  const whose = `${t("bookings.gpus", { count: gpus })} · ${holder}`;
+  return (
+    <button
+      type="button"
+      className={`booked ${given ? "given-up" : state === "over" ? "over" : yours ? "yours" : ""}`}
+      style={place as CSSProperties}
+      title={`${name}\n${formatClocks(occurrence)}\n${whose}`}
+      onClick={() => onOpen(occurrence)}
+    >
+      <b>
+        {problem && <WarningFilled aria-label={problem} data-tone="warning" />} {name}
+      </b>
+      <span>{given ? t(`bookings.state.${state}`) : whose}</span>
+      <span>{formatClocks(occurrence)}</span>
+    </button>
+  );
+}
+
+type Props = {
+  monday: Date;
+  occurrences: Occurrence[];
+  onOpen: (occurrence: Occurrence) => void;
+  /** A shortcut for the pointer. The keyboard has the Book button. */
+  onPick?: (start: Date) => void;
+};
+
+/** Seven columns of hours, which become a list of days on a narrow screen. */
+export function Week({ monday, occurrences, onOpen, onPick }: Props) {
+  const now = new Date();
+  const pick = (day: Date) => (event: MouseEvent<HTMLElement>) => {
+    if (event.target !== event.currentTarget) return;
+    onPick?.(daysAfter(day, 0, Math.floor((24 * event.nativeEvent.offsetY) / event.currentTarget.offsetHeight)));
+  };
+  return (
+    <div className="panel week" ref={showMorning}>
+      <div className="hours" aria-hidden>
+        <header />
+        {HOURS.map((hour) => (
+          <span key={hour}>{hour > 0 && formatHour(daysAfter(ANY_DAY, 0, hour))}</span>
+        ))}
+      </div>
+      {[...Array(7).keys()].map((index) => {
+        const day = daysAfter(monday, index);
+        const today = dayText(day) === dayText(now);
+        return (
+          <section key={index} aria-label={formatDay(day)} aria-current={today ? "date" : undefined}>
+            <header>{formatDay(day)}</header>
+            {/* biome-ignore lint/a11y: see `onPick` */}
+            <div className={`day ${onPick ? "pickable" : ""}`} onClick={pick(day)}>
+              {blocksOf(day, occurrences).map((block) => (
+                <Booked key={block.occurrence.id} block={block} onOpen={onOpen} />
+              ))}
+              {today && <hr style={{ top: part(minutesOf(now)) }} />}
+            </div>
+          </section>
+        );
+      })}
+    </div>
+  );
+}

@@ -1,0 +1,58 @@
+import type { Occurrence } from "./queries";
+
+export const DAY_MINUTES = 24 * 60;
+const LEAST_MINUTES = 30; // so that a block has room for a line of text
+
+/** By the calendar, since a day on which the clocks change does not last 24 hours. */
+export const daysAfter = (day: Date, days: number, hour = 0) =>
+  new Date(day.getFullYear(), day.getMonth(), day.getDate() + days, hour);
+
+export const mondayOf = (day: Date) => daysAfter(day, -((day.getDay() + 6) % 7));
+
+export const minutesOf = (moment: Date) => moment.getHours() * 60 + moment.getMinutes();
+
+/** As a `datetime-local` field holds it. */
+export function onTheClock(moment: Date | string, timeZone?: string) {
+  const format = new Intl.DateTimeFormat("sv-SE", { dateStyle: "short", timeStyle: "short", timeZone });
+  return format.format(new Date(moment)).replace(" ", "T");
+}
+
+export const dayText = (day: Date) => onTheClock(day).slice(0, 10);
+
+export type Block = { occurrence: Occurrence; from: number; to: number; lane: number; lanes: number };
+
+/** The parts of the occurrences that fall on a day, in minutes on the clock. Those that overlap stand side by side. */
+export function blocksOf(day: Date, occurrences: Occurrence[]): Block[] {
+  const next = daysAfter(day, 1);
+  const blocks = occurrences.flatMap((occurrence) => {
+    const [start, end] = [new Date(occurrence.starts_at), new Date(occurrence.ends_at)];
+    if (end <= day || start >= next) return [];
+    const from = Math.min(start < day ? 0 : minutesOf(start), DAY_MINUTES - LEAST_MINUTES);
+    const to = Math.max(end >= next ? DAY_MINUTES : minutesOf(end), from + LEAST_MINUTES);
+    return [{ occurrence, from, to, lane: 0, lanes: 1 }];
+  });
+  let touching: Block[] = [];
+  for (const block of blocks.sort((a, b) => a.from - b.from || b.to - a.to)) {
+    const open = touching.filter(({ to }) => to > block.from);
+    while (open.some(({ lane }) => lane === block.lane)) block.lane += 1;
+    touching = open.length > 0 ? [...touching, block] : [block];
+    const lanes = 1 + Math.max(...touching.map(({ lane }) => lane));
+    for (const each of touching) each.lanes = lanes;
+  }
+  return blocks;
+}
+
+const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options);
+const clock = format({ hour: "numeric", minute: "2-digit" });
+const dayAndClock = format({ weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const longDay = format({ year: "numeric", month: "short", day: "numeric" });
+
+export const formatHour = format({ hour: "numeric" }).format;
+export const formatDay = format({ weekday: "short", day: "numeric" }).format;
+export const formatWeek = (monday: Date) => longDay.formatRange(monday, daysAfter(monday, 6));
+export const formatSpan = (start: string, end: string) => dayAndClock.formatRange(new Date(start), new Date(end));
+
+export function formatClocks({ starts_at, ends_at }: Occurrence) {
+  const [start, end] = [new Date(starts_at), new Date(ends_at)];
+  return (dayText(start) === dayText(end) ? clock : dayAndClock).formatRange(start, end);
+}

@@ -7,6 +7,7 @@ from icalendar import Calendar
 from gpuyard.cli.main import main
 from tests.bookings.story import DAY, HOUR, SOON, ask, body, book, gpus_of, until, weeks
 from tests.hub.harness import ok, refused
+from tests.tasks.command import token_of
 from tests.tasks.story import begin, submit
 
 
@@ -84,8 +85,9 @@ def test_at_short_notice_a_member_gets_only_gpus_that_nobody_uses_or_waits_for(h
     theirs = hub.running(server)
     booking = book(member, soon)
     assert gpus_of(booking["occurrences"][0]).isdisjoint(theirs["gpu_uuids"])
-    ok(member.delete(f"/bookings/{booking['id']}"))
     hub.run(gpus=2, wait=True)
+    ok(member.patch(f"/bookings/{booking['id']}", json={"weekly_until": until(2, soon)}))  # this week stays its own
+    ok(member.delete(f"/bookings/{booking['id']}"))
     assert "nobody uses or waits for" in refused(ask(member, soon), 409, "short-notice")
     nearest = ok(member.post("/bookings/preview", json=body(soon)))["nearest"]
     assert 10.9 * HOUR < datetime.fromisoformat(nearest["start"]) - soon < 11.2 * HOUR
@@ -130,7 +132,7 @@ def test_the_feed_has_a_persons_own_weeks_and_ends_when_it_is_renewed(hub):
 
 def test_the_command_line_books_changes_skips_and_cancels(hub):
     hub.server(gpus=2)
-    env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": hub.admin.headers["Authorization"].split()[1]}
+    env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": token_of(hub.admin)}
 
     def gpuyard(*args):
         done = CliRunner().invoke(main, ["bookings", *args], env=env, catch_exceptions=False)

@@ -19,8 +19,10 @@ from gpuyard.hub.servers.tables import Server
 from gpuyard.protocol.facts import ContainerFacts
 from tests.bookings.story import HOUR, MINUTE, SOON, book, gpus_of, look, weeks
 from tests.hub.harness import ok, refused
-from tests.lab import wait_until
+from tests.lab import free_port, wait_until
 from tests.power.desk import ask, done, machine, power
+from tests.tasks.command import gpuyard
+from tests.web.pages import simulate
 
 NOBODY = {"logins": 0, "connections": 0}
 
@@ -198,6 +200,20 @@ def test_a_server_that_has_slept_often_today_stays_on(hub, wakeable):
     idle_for_long(hub)
     row = savings(hub)["gpu-01"]
     assert (row["stays_on"], row["hours_asleep"], row["saved_kwh"]) == ("has slept as often as it may in a day", 2, 1)
+    assert "1.00 kWh saved in 30 days" in gpuyard(hub, "power savings").stderr
+
+
+def test_a_simulated_server_tells_that_nobody_is_there_and_its_idle_power_is_kept(hub, spawn):
+    simulate(spawn, hub, servers=1, gpus=2)
+    [server] = hub.servers()
+    setup = {"mac_address": "02:00:5e:10:20:3a", "address": "127.0.0.1", "port": free_port()}
+    ok(hub.admin.put(f"/servers/{server['id']}/wake-on-lan", json=setup))
+    turn_on(hub)
+    idle_for_long(hub)
+    wait_until(lambda: savings(hub)[server["name"]]["hours_asleep"], "the server to sleep")
+    row = savings(hub)[server["name"]]
+    assert (row["state"], hub.servers()[0]["status"]) == ("asleep", "offline")
+    assert 20 < 1000 * row["saved_kwh"] / row["hours_asleep"] < 400  # watts
 
 
 def test_a_bmc_shuts_it_down_gracefully_and_an_admins_power_off_ends_its_sleep(hub, wakeable, ipmi):

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import counted, note, print_json, print_table, say
+from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
 from gpuyard.client import Booking, Occurrence
 from gpuyard.client.bookings import BookedServer
 
@@ -102,7 +102,7 @@ def list_bookings(as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    rows = []
+    rows: list[list[Cell]] = []
     for each in found:
         coming = _next(each)
         when = _span(coming.starts_at, coming.ends_at, each.time_zone) if coming else None

@@ -8,8 +8,8 @@ import { usersQuery } from "../settings/queries";
 import { TIME_ZONE } from "../tasks/WhenFields";
 import { FormDialog } from "../ui/FormDialog";
 import { useDebounced } from "../ui/useDebounced";
-import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
 import { daysAfter, dayText, formatSpan, onTheClock } from "./days";
+import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
 
 type Values = {
   name?: string;
@@ -34,7 +34,9 @@ const termsOf = ({ holder: _, name, weekly_until, ...terms }: Values) => ({
 });
 
 function draftOf(values: Values): NewBooking {
-  const holder = values.holder.startsWith("@") ? { user: values.holder.slice(1) } : { project_id: values.holder || null };
+  const holder = values.holder.startsWith("@")
+    ? { user: values.holder.slice(1) }
+    : { project_id: values.holder || null };
   return { ...termsOf(values), ...holder, time_zone: TIME_ZONE };
 }
 

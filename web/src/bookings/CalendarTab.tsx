@@ -8,11 +8,11 @@ import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
 import { BookingForm } from "./BookingForm";
+import { daysAfter, dayText, formatWeek, mondayOf } from "./days";
 import { FeedDialog } from "./FeedDialog";
 import { OccurrenceDialog } from "./OccurrenceDialog";
 import { calendarQuery } from "./queries";
 import { Week } from "./Week";
-import { daysAfter, dayText, formatWeek, mondayOf } from "./days";
 
 const book = (start: Date) => openDialog(<BookingForm start={start} />);
 

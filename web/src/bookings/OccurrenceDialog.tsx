@@ -1,13 +1,14 @@
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { AtOnce } from "../tasks/actions";
 import { Action } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { Fact, Facts } from "../ui/Facts";
 import { BookingForm } from "./BookingForm";
-import { cancelBooking, getBooking, type Occurrence, setSkipped } from "./queries";
 import { formatSpan } from "./days";
+import { cancelBooking, getBooking, type Occurrence, setSkipped } from "./queries";
 
 function Actions({ occurrence }: { occurrence: Occurrence }) {
   const { t } = useTranslation();
@@ -26,9 +27,11 @@ function Actions({ occurrence }: { occurrence: Occurrence }) {
       </Confirm>,
     );
   const skip = (skipped: boolean) => () => setSkipped(occurrence, skipped).then(closeDialog);
-  if (ended && !weekly) return null;
+  const history = <HistoryAction title={name} about={id} inHeader />;
+  if (ended && !weekly) return <DialogButtons>{history}</DialogButtons>;
   return (
     <DialogButtons>
+      {history}
       {!ended && state !== "booked" && <AtOnce action={skip(false)}>{t("bookings.bookAgain")}</AtOnce>}
       {!ended && state === "booked" && weekly && (
         <AtOnce action={skip(true)}>{begun ? t("bookings.endNow") : t("bookings.skip")}</AtOnce>
@@ -50,7 +53,7 @@ export function OccurrenceDialog({ occurrence }: { occurrence: Occurrence }) {
   const { t } = useTranslation();
   const { name, holder, starts_at, ends_at, weekly, state, servers, problem, may_change } = occurrence;
   return (
-    <Dialog title={name} width={520}>
+    <Dialog title={name} width={560}>
       {problem && <Alert type="warning" showIcon title={problem} />}
       <Facts>
         <Fact label={t("bookings.field.when")} wide>

@@ -1,8 +1,18 @@
 import { WarningFilled } from "@ant-design/icons";
 import type { CSSProperties, MouseEvent } from "react";
 import { useTranslation } from "react-i18next";
+import {
+  type Block,
+  blocksOf,
+  DAY_MINUTES,
+  daysAfter,
+  dayText,
+  formatClocks,
+  formatDay,
+  formatHour,
+  minutesOf,
+} from "./days";
 import type { Occurrence } from "./queries";
-import { type Block, blocksOf, DAY_MINUTES, daysAfter, dayText, formatClocks, formatDay, formatHour, minutesOf } from "./days";
 import "./bookings.css";
 
 const HOURS = [...Array(24).keys()];
@@ -27,7 +37,7 @@ function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurren
       type="button"
       className={`booked ${given ? "given-up" : state === "over" ? "over" : yours ? "yours" : ""}`}
       style={place as CSSProperties}
-      title={`${name}\n${formatClocks(occurrence)}\n${whose}`}
+      title={[name, formatClocks(occurrence), whose].join("\n")}
       onClick={() => onOpen(occurrence)}
     >
       <b>

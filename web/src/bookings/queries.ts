@@ -50,7 +50,9 @@ export const changeBooking = (id: string, change: Schemas["BookingChange"]) =>
 export const cancelBooking = (id: string) => api.DELETE("/api/v1/bookings/{id}", at(id)).then(changed);
 
 export const setSkipped = ({ booking_id: id, day }: Occurrence, skipped: boolean) =>
-  api.PATCH("/api/v1/bookings/{id}/occurrences/{day}", { params: { path: { id, day } }, body: { skipped } }).then(changed);
+  api
+    .PATCH("/api/v1/bookings/{id}/occurrences/{day}", { params: { path: { id, day } }, body: { skipped } })
+    .then(changed);
 
 export const renewFeed = () => body(api.PUT("/api/v1/me/calendar-feed")).then(changed);
 

@@ -66,12 +66,14 @@ export function ServerNotes({ server }: { server: Server }) {
   const { t } = useTranslation();
   const fullDisk = server.troubles.find(({ kind }) => kind === "disk");
   const silence = server.troubles.find(({ kind }) => kind === "offline");
+  const { asleep, wake_failed } = server.power;
+  const absence = asleep ? t("power.demand.asleep") : (wake_failed && silence?.cause) || t("servers.offlineText");
   return (
     <div className="panel notes server-notes">
       <MaintenanceLine server={server} />
       <Closed server={server} />
       {server.status === "offline" && (
-        <Advice concern={{ ...silence, key: "offline", tone: "warning", cause: t("servers.offlineText") }} />
+        <Advice concern={{ ...silence, key: "offline", tone: "warning", cause: absence }} />
       )}
       {serverConcerns(server).map((concern) => (
         <Advice key={concern.key} concern={concern}>

@@ -11,8 +11,9 @@ import "./notices.css";
 
 const GOOD_NEWS = ["task-ended", "class-checked-ready", "class-collected"];
 
-function pageOf({ container_id, task_id, sweep_id, class_id }: Record<string, string | null>) {
+function pageOf({ code, container_id, task_id, sweep_id, class_id }: Record<string, string | null>) {
   if (class_id) return `/containers/classes/${class_id}`;
+  if (!container_id && code?.startsWith("booking-")) return "/tasks?tab=calendar";
   if (sweep_id) return `/sweeps/${sweep_id}`;
   if (task_id) return `/tasks/${task_id}`;
   return container_id ? `/containers/${container_id}` : "/files";
@@ -33,7 +34,7 @@ export function Notices() {
           ) : (
             <ExclamationCircleFilled aria-hidden data-tone="warning" />
           )}
-          <Link className="row-link" to={pageOf({ container_id, task_id, sweep_id, class_id })}>
+          <Link className="row-link" to={pageOf({ code, container_id, task_id, sweep_id, class_id })}>
             <Clip text={title ?? t("notices.files")} />
           </Link>
           <span className="quiet" aria-live="off">

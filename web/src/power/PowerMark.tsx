@@ -68,7 +68,7 @@ export function PowerMark({ server: { power, status } }: { server: Server }) {
       </Explained>
     );
   }
-  if (state === null || (state === "on" && status === "online")) return null;
+  if (state === null || power.asleep || (state === "on" && status === "online")) return null;
   return (
     <span className="power-mark">
       {state === "on" && power.down_on_purpose ? (

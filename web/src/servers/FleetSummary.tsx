@@ -53,7 +53,7 @@ export function FleetSummary({ servers: fetched }: { servers: Server[] }) {
       <Total
         to="?status=offline"
         label={t("servers.summary.offline")}
-        count={servers.length - online}
+        count={sum(({ status, power }) => status === "offline" && !power.asleep)}
         alarm={sum(unexpectedlyOffline) > 0}
       />
       <Total

@@ -20,7 +20,7 @@ import "./servers.css";
 
 const FILTERS: Record<string, (server: Server) => boolean> = {
   online: (server) => server.status === "online",
-  offline: (server) => server.status === "offline",
+  offline: (server) => server.status === "offline" && !server.power.asleep,
   free: (server) => freeGpuCount(server) > 0,
   problem: hasProblem,
   maintenance: underMaintenance,

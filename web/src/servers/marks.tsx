@@ -6,6 +6,7 @@ import {
   FireOutlined,
   LockOutlined,
   MinusCircleOutlined,
+  MoonOutlined,
   PieChartOutlined,
   StopOutlined,
   ThunderboltOutlined,
@@ -45,6 +46,13 @@ const THROTTLES: Record<Gpu["throttles"][number], Look> = {
 /** Green means usable: a server that is online but closed or troubled is orange, and its notes say why. */
 export function ServerStatus({ server }: { server: Server }) {
   const { t } = useTranslation();
+  if (server.power.asleep) {
+    return (
+      <Status tone="quiet" icon={MoonOutlined}>
+        {t(`power.demand.state.${server.power.waking ? "waking" : "asleep"}`)}
+      </Status>
+    );
+  }
   const amiss = server.status === "online" && (!!server.closed || hasProblem(server));
   const look: Look = amiss ? { tone: "warning", icon: ExclamationCircleFilled } : STATUS[server.status];
   return <Status {...look}>{t(`servers.status.${server.status}`)}</Status>;

@@ -1,13 +1,17 @@
 import type { ComponentType } from "react";
+import { BookingSettings } from "../bookings/BookingSettings";
 import { BuildSettings } from "../builds/BuildSettings";
 import { AllowedImages } from "../images/ImageSettings";
 import { MailSettings } from "../notices/MailSettings";
+import { DemandSettings } from "../power/DemandSettings";
 import { PriceSettings } from "../reports/PriceSettings";
 import { IdleSettings, ShareSettings } from "../usage/settings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */
 const SECTIONS: Record<string, ComponentType> = {
+  BookingSettings,
+  DemandSettings,
   IdleSettings,
   ShareSettings,
   NetworkSettings,

@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
+import { BookButton, CalendarTab } from "../bookings/CalendarTab";
 import { QueueTab } from "../queue/QueueTab";
 import { Page } from "../ui/Page";
 import { NoneYet, SubmitButton } from "./NoneYet";
@@ -32,10 +33,14 @@ export default function TasksPage() {
     { key: "sweeps", label: t("tasks.tab.sweeps"), Body: SweepsTab },
     { key: "schedules", label: t("tasks.tab.schedules"), Body: SchedulesTab },
     { key: "queue", label: t("queue.title"), Body: QueueTab },
+    { key: "calendar", label: t("bookings.title"), Body: CalendarTab },
   ] as const;
   const active = tabs.find(({ key }) => key === params.get("tab"))?.key ?? "tasks";
   return (
-    <Page title={t("tasks.title")} actions={<SubmitButton sort={active === "queue" ? "tasks" : active} />}>
+    <Page
+      title={t("tasks.title")}
+      actions={active === "calendar" ? <BookButton /> : <SubmitButton sort={active === "queue" ? "tasks" : active} />}
+    >
       <Tabs
         destroyOnHidden
         activeKey={active}

@@ -1,7 +1,9 @@
 """Quotas, and what keeps a member from using bookings to pass the queue without bound."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
+from itertools import accumulate
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -15,6 +17,8 @@ from gpuyard.hub.errors import Conflict, Forbidden, Invalid
 from gpuyard.hub.quotas.policy import read_policy
 from gpuyard.hub.state import Hub
 from gpuyard.scheduler.model import WHOLE
+
+_NEARLY_A_WEEK = WEEK - timedelta(hours=1)  # a weekly booking recurs that much sooner when the clocks go forward
 
 
 def charge(span: Span, gpus: int) -> float:
@@ -66,13 +70,13 @@ class Limits:
         days, most = self.settings.member_days_ahead, self.settings.member_gpu_hours
         if spans[-1].starts_at > self._now + timedelta(days=days):
             raise Invalid("booking-limit", f"A member can book {days} days ahead at most.")
-        new = [(span.starts_at, charge(span, self._booking.gpus)) for span in spans]
-        every = [*self._charged, *new]
-        for first, _ in every:
-            # An hour short, as a weekly booking recurs that much sooner when the clocks go forward.
-            last = first + WEEK - timedelta(hours=1)
-            hours = sum(each for at, each in every if first <= at < last)
-            if hours > most and any(first <= at < last for at, _ in new):
+        new = [span.starts_at for span in spans]
+        every = sorted([*self._charged, *((span.starts_at, charge(span, self._booking.gpus)) for span in spans)])
+        starts, sums = [at for at, _ in every], list(accumulate((hours for _, hours in every), initial=0))
+        for index, first in enumerate(starts):
+            last = first + _NEARLY_A_WEEK
+            hours = round(sums[bisect_left(starts, last)] - sums[index], 6)
+            if hours > most and bisect_left(new, first) < bisect_left(new, last):
                 raise Conflict(
                     "booking-limit",
                     f"A member can book {most:g} GPU-hours in seven days, "

@@ -81,7 +81,7 @@ def draft(db: Session, act: Act, new: NewBooking, *, for_class: bool = False) ->
     zone = ZoneInfo(new.time_zone)
     booking = Booking(id=new_id(), start=moment(new.start, zone), end=moment(new.end, zone), for_class=for_class)
     booking.maker, booking.user, booking.project = maker, user, project
-    booking.maker_id, booking.user_id, booking.project_id = maker.id, user and user.id, project and project.id
+    booking.maker_id, booking.user_id, booking.project_id = maker.id, user.id if user else None, new.project_id
     booking.limited = _is_limited(db, act.actor, booking)
     for field in _TAKEN_AS_GIVEN:
         setattr(booking, field, getattr(new, field))
@@ -129,7 +129,7 @@ def change(
     if changed - {"name"}:
         if not booking.limited and _is_limited(db, act.actor, booking):
             raise Forbidden("not-its-maker", "An admin or a manager made it; you can rename, skip or cancel it.")
-        notes = _book_again(db, hub, booking, now)
+        notes = _book_again(db, hub, booking, now, only_its_end=changed <= {"name", "weekly_until"})
     act.detail = _in_words(booking)
     return booking, notes
 
@@ -163,7 +163,7 @@ def skip(
     return booking
 
 
-def _book_again(db: Session, hub: Hub, booking: Booking, now: datetime) -> list[str]:
+def _book_again(db: Session, hub: Hub, booking: Booking, now: datetime, *, only_its_end: bool) -> list[str]:
     times = _times(hub, booking)
     coming = {each.day: each for each in booking.occurrences if each.holds_from > now}
     skipped = {day for day, each in coming.items() if each.state != "booked"}
@@ -171,13 +171,15 @@ def _book_again(db: Session, hub: Hub, booking: Booking, now: datetime) -> list[
     spans = [span for span in times.spans() if span.starts_at > now and span.day not in begun]
     if not (spans or begun):
         raise Invalid("bad-times", "That would leave nothing of it to come; cancel it instead.")
-    fitting = Fitting(db, hub, booking, now, [each.id for each in coming.values()])
     had = {day: each.gpus for day, each in coming.items()}
-    fits = fitting.fit(times, [span for span in spans if span.day not in skipped], had)
+    # Weeks that stay as they are must not be judged again: by now the next may be at short notice.
+    settled = coming.keys() & {span.day for span in spans} if only_its_end else skipped
     for span in spans:
-        if span.day in skipped:
+        if span.day in settled:
             row = coming.pop(span.day)
             row.holds_from, row.starts_at, row.ends_at = span.holds_from, span.starts_at, span.ends_at
+    fitting = Fitting(db, hub, booking, now, [each.id for each in coming.values()])
+    fits = fitting.fit(times, [span for span in spans if span.day not in settled], had)
     for fit in fits:
         if fit.span.day not in had:
             booking.occurrences.append(_hold(Occurrence(), fit, now))

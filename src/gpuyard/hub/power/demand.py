@@ -81,10 +81,14 @@ class Demand:
                 return
             duties = await store.read(lambda db: Duties.read(db, settings, now))
             if sleepers:
-                await store.write(lambda db: [sleeps.follow(db, self._board, s, settings, now) for s in sleepers])
+                await store.write(lambda db: self._follow(db, sleepers, settings, now))
                 await store.write(lambda db: self._wake(db, sleepers, settings, duties, now))
             awake = [each for each in servers if settings.follows_demand and not self._board.record(each.id).sleep]
             await self._watch_idle(awake, settings, duties, now)
+
+    def _follow(self, db: Session, sleepers: list[LiveServer], settings: DemandSettings, now: datetime) -> None:
+        for server in sleepers:
+            sleeps.follow(db, self._board, server, settings, now)
 
     def _needs(self, now: datetime, booked_within: timedelta) -> dict[str, str]:
         """By server id, worded to follow its name."""

@@ -29,7 +29,7 @@ def sleepers_among(live_servers: Iterable[LiveServer], servers: Sequence[Server]
 
 
 def _sleeper(live: LiveServer, server: Server) -> Sleeper:
-    sound = {gpu.uuid: gpu for gpu in live.gpus if gpu.health == "ok" and gpu.allocatable}
+    sound = {str(gpu.uuid): gpu for gpu in live.gpus if gpu.health == "ok" and gpu.allocatable}
 
     def awake(gpu: Gpu) -> Gpu:
         if gpu.availability != "unavailable" or gpu.uuid not in sound:
@@ -46,7 +46,7 @@ def name_sleepers(
     """Rewords the waits in `result`. Those that are waking already come first, so that no more wake than are needed."""
     context = replace(context, policy=replace(context.policy, forecast_depth=0))
     waking = [each for each in sleepers if each.is_waking]
-    named: dict[str, Sequence[Server]] = {}
+    named: dict[str, list[Server]] = {}
     for some in (waking, sleepers) if len(waking) < len(sleepers) else (waking,):
         if some and result.waits.keys() - named.keys():
             opened = {each.awake.id: _hopefully(each, queue) for each in some}

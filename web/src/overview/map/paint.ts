@@ -79,6 +79,10 @@ const SHAPES: Record<CellState, Shape> = {
     pen.clearRect((size - width) / 2, size * 0.36, width, size * 0.28);
     pen.clearRect((size - width) / 2, size * 0.72, width, width);
   },
+  asleep(pen, size, line) {
+    tint(pen, size, line);
+    pen.stroke(new Path2D(`M${size * 0.25} ${size * 0.28}h${size / 2}L${size * 0.25} ${size * 0.72}h${size / 2}`));
+  },
   offline(pen, size, line) {
     if (size >= 10) tint(pen, size, line);
     const corner = Math.round((size - line) / 2 - line / 2);
@@ -91,6 +95,7 @@ export const STATES = Object.keys(SHAPES) as CellState[];
 function colourOf(state: CellState, token: GlobalToken) {
   const colours: Partial<Record<CellState, string>> = {
     free: token.colorSuccessText,
+    asleep: token.colorSuccessText,
     allocated: token.colorPrimary,
     held: token.colorPrimary,
     shared: token.colorPrimary,

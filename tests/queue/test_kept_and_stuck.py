@@ -85,3 +85,11 @@ def test_the_preview_and_the_timeline_know_of_a_booking_ahead(hub):
     assert [(each["name"], each["holder"], each["start"]) for each in gpu["bookings"]] == [
         ("demo", "member1", gpu["spans"][0]["end"])
     ]
+
+
+def test_the_end_of_a_booking_starts_what_waited_for_it(hub):
+    hub.server(gpus=1)
+    other = hub.user("member2")
+    book(hub.admin, now() - timedelta(minutes=30), end := now() + timedelta(seconds=2))
+    once(hub, submit(other), "starting")
+    assert now() >= end

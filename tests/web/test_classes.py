@@ -1,0 +1,60 @@
+"""A class, as its teacher and a student see it."""
+
+import zipfile
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from playwright.sync_api import expect
+
+from tests.classes.school import add_server
+from tests.classes.test_lessons import CANVAS
+from tests.hub.harness import ok
+from tests.tasks.command import token_of
+from tests.web.pages import button, link
+
+
+def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, page, visit):
+    add_server(hub, "gpu-01", 8)
+    teacher = hub.user("teacher1", "manager")
+    visit("/containers", token_of(teacher))
+    link(page, "Classes").click()
+    button(page, "Add a class").click()
+    page.get_by_label("Name").fill("Deep learning")
+    page.locator("input[type=file]").set_input_files({"name": "canvas.csv", "mimeType": "text/csv", "buffer": CANVAS.encode()})
+    page.get_by_label("Part of a GPU").click()
+    page.get_by_title("1/5 of a GPU each").click()
+    expect(page.get_by_text("40 students need 8 GPUs.")).to_be_visible()
+    zone = ZoneInfo(page.evaluate("new Intl.DateTimeFormat().resolvedOptions().timeZone"))
+    start = (datetime.now(UTC) + timedelta(minutes=9)).astimezone(zone)
+    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": "00:00"}.items():
+        page.get_by_label(label, exact=True).fill(text)
+    button(page, "Book the GPUs and add the class").click()
+
+    page.get_by_role("button", name="Make").click()
+    slips = page.get_by_role("dialog").get_by_role("listitem")
+    expect(slips).to_have_count(40)
+    username, code = slips.first.locator("code").all_inner_texts()
+    page.keyboard.press("Escape")
+    expect(page.locator(".board [data-state=running]")).to_have_count(40)
+    expect(page.get_by_role("listitem", name=username)).to_contain_text("1.17 GB")
+    button(page, f"Actions for {username}").click()
+    page.get_by_role("menuitem", name="Extend").click()
+    button(page.get_by_role("dialog"), "Extend").click()
+    expect(page.get_by_role("listitem", name=username)).to_contain_text("to ")
+
+    page.get_by_role("tab", name="Hand-outs").click()
+    page.locator("input[type=file]").first.set_input_files({"name": "lab.py", "mimeType": "text/plain", "buffer": bytes(600_000)})
+    button(page.get_by_role("dialog"), "Hand out").click()
+    expect(page.get_by_role("row", name="lab.py")).to_contain_text("600 kB")
+    page.get_by_role("tab", name="Collections").click()
+    button(page, "Collect the folders").click()
+    page.get_by_label("Name").fill("Lab 1")
+    button(page, "Collect").click()
+    with page.expect_download() as download:
+        button(page, "Download zip").click()
+    assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 40
+
+    page.goto("about:blank")
+    body = {"username": username, "password": code, "new_password": "a long enough password"}
+    visit("/", ok(hub.client().post("/tokens", json=body))["token"])
+    expect(page.locator("main").get_by_role("button")).to_have_text(["Open my notebook"])

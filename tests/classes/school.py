@@ -26,6 +26,7 @@ class Obedient(Puppet):
         self.host = msgspec.structs.replace(self.host, simulated=True)
         self.inventory = msgspec.structs.replace(self.inventory, storage=Storage())
         self.answers |= {"read-usage": lambda _: USE, "pull-image": self._pull}
+        self.answers |= {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}
         self.breaks, self.attempts, self.pulled, self.pull_problem = set(), set(), [], None
 
     def _pull(self, request):

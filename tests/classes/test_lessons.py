@@ -109,6 +109,19 @@ def test_neither_idle_reclaim_nor_a_time_limit_stops_a_notebook_in_its_lesson(hu
     assert (container(room, "s1")["idle_stop_at"], order.spec.time_limit_s) == (None, None)
 
 
+def test_a_notebook_that_its_student_has_enlarged_makes_room_for_the_class(hub):
+    add_server(hub, "gpu-01", 1)
+    room = Room.set_up(hub, ["s1", "s2"], 2)
+    ok(room.tell("extend", "s1"))
+    path = f"/containers/{room.await_states('running', 's1')['s1']['container_id']}"
+    ok(room.tell("stop"))
+    room.await_states("stopped")
+    ok(room.student("s1").post(f"{path}/start", json={"gpus": 1}))
+    ok(room.teacher.post(f"{room.path}/lessons", json=lesson(SOON)))
+    room.await_states("running")
+    assert container(room, "s1")["gpu_share"] == 0.5
+
+
 def test_a_teachers_acts_are_logged_and_shown_and_an_extended_notebook_outlasts_the_lesson(hub):
     server = add_server(hub, "gpu-01", 1)
     room = Room.set_up(hub, ["s1", "s2"], 2, lesson(SOON))

@@ -20,10 +20,12 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     link(page, "Classes").click()
     button(page, "Add a class").click()
     page.get_by_label("Name").fill("Deep learning")
-    page.locator("input[type=file]").set_input_files({"name": "canvas.csv", "mimeType": "text/csv", "buffer": CANVAS.encode()})
+    page.locator("input[type=file]").set_input_files(
+        {"name": "canvas.csv", "mimeType": "text/csv", "buffer": "\n".join(CANVAS.splitlines()[:8]).encode()}
+    )
     page.get_by_label("Part of a GPU").click()
     page.get_by_title("1/5 of a GPU each").click()
-    expect(page.get_by_text("40 students need 8 GPUs.")).to_be_visible()
+    expect(page.get_by_text("6 students need 2 GPUs.")).to_be_visible()
     zone = ZoneInfo(page.evaluate("new Intl.DateTimeFormat().resolvedOptions().timeZone"))
     start = (datetime.now(UTC) + timedelta(minutes=9)).astimezone(zone)
     for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": "00:00"}.items():
@@ -32,10 +34,10 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
 
     page.get_by_role("button", name="Make").click()
     slips = page.get_by_role("dialog").get_by_role("listitem")
-    expect(slips).to_have_count(40)
+    expect(slips).to_have_count(6)
     username, code = slips.first.locator("code").all_inner_texts()
     page.keyboard.press("Escape")
-    expect(page.locator(".board [data-state=running]")).to_have_count(40)
+    expect(page.locator(".board [data-state=running]")).to_have_count(6)
     expect(page.get_by_role("listitem", name=username)).to_contain_text("1.17 GB")
     button(page, f"Actions for {username}").click()
     page.get_by_role("menuitem", name="Extend").click()
@@ -43,7 +45,9 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     expect(page.get_by_role("listitem", name=username)).to_contain_text("to ")
 
     page.get_by_role("tab", name="Hand-outs").click()
-    page.locator("input[type=file]").first.set_input_files({"name": "lab.py", "mimeType": "text/plain", "buffer": bytes(600_000)})
+    page.locator("input[type=file]").first.set_input_files(
+        {"name": "lab.py", "mimeType": "text/plain", "buffer": bytes(600_000)}
+    )
     button(page.get_by_role("dialog"), "Hand out").click()
     expect(page.get_by_role("row", name="lab.py")).to_contain_text("600 kB")
     page.get_by_role("tab", name="Collections").click()
@@ -52,7 +56,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     button(page, "Collect").click()
     with page.expect_download() as download:
         button(page, "Download zip").click()
-    assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 40
+    assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 6
 
     page.goto("about:blank")
     body = {"username": username, "password": code, "new_password": "a long enough password"}

@@ -9,7 +9,16 @@ import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { AddStudents, Extend } from "./dialogs";
-import { type Class, classQuery, removeStudent, type Student, stop, studentsQuery, useClassId } from "./queries";
+import {
+  type Class,
+  classQuery,
+  removeStudent,
+  restart,
+  type Student,
+  stop,
+  studentsQuery,
+  useClassId,
+} from "./queries";
 import { Tile } from "./Tile";
 import { useUnderWay } from "./times";
 
@@ -43,6 +52,11 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
       {t("classes.stop.cost")}
     </Confirm>
   );
+  const restartAll = (
+    <Confirm title={t("classes.restart.all")} verb={t("classes.restart.verb")} action={() => restart(own.id, {})}>
+      {t("classes.restart.cost")}
+    </Confirm>
+  );
   const without = (student: Student) => students.flatMap((each) => (each === student ? [] : each.username));
   return (
     <>
@@ -63,6 +77,7 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
           <Button onClick={() => openDialog(<Extend id={own.id} starts={starts} />)}>
             {t(`classes.${starts ? "start" : "extend"}.button`)}
           </Button>
+          {inLesson && <Button onClick={() => openDialog(restartAll)}>{t("classes.restart.button")}</Button>}
           {upCount > 0 && <Button onClick={() => openDialog(stopAll)}>{t("classes.stop.button")}</Button>}
         </div>
       </div>

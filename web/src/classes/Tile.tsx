@@ -97,10 +97,9 @@ export function Tile(props: Props) {
   const why = notebook.reason ?? handout_problem;
   return (
     <li className="panel" data-state={state} aria-label={username}>
-      <header>
-        <span className="row-name clip" title={[full_name, username, notebook.server_name].filter(Boolean).join(" · ")}>
-          {full_name ?? username}
-        </span>
+      <Clip className="row-name" text={full_name ?? username} />
+      <div className="tile-actions">
+        <Clip className="quiet" text={full_name ? username : ""} />
         {running && open_path && (
           <Action
             {...IN_ROW}
@@ -111,7 +110,7 @@ export function Tile(props: Props) {
           />
         )}
         <Menu {...props} />
-      </header>
+      </div>
       <div className="tile-state">
         <ContainerState container={{ state, deleting: false }} />
         {aside && <Clip className="quiet" text={aside} />}

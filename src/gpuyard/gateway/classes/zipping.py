@@ -1,13 +1,12 @@
 """A collection as one zip, made while it is sent."""
 
 import asyncio
-import csv
 import io
 import posixpath
 import re
 import stat
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -20,6 +19,7 @@ from gpuyard.gateway.classes.messages import CollectionDownload
 from gpuyard.gateway.downloads import INERT
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.tunnel import TunnelError
+from gpuyard.shared.csv_text import BOM, csv_text
 
 REPORT, LEFT_OUT = "report.csv", "left-out.csv"
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\\/:*?"<>|\u202a-\u202e\u2066-\u2069]|[. ]$')
@@ -72,7 +72,7 @@ def zip_of(wanted: CollectionDownload) -> Iterator[bytes]:
     outlet, students = _Outlet(), _Names()
     left_out = [("username", "path", "why")]
     with ZipFile(outlet, "w") as archive:
-        archive.writestr(_info(students.of(REPORT.encode()), time.time()), _csv(wanted.report))
+        archive.writestr(_info(students.of(REPORT.encode()), time.time()), BOM + csv_text(wanted.report))
         students.of(LEFT_OUT.encode())
         for part in wanted.parts:
             index, names, folder = index_of(part.bundle), _Names(), students.of(part.username.encode())
@@ -84,7 +84,7 @@ def zip_of(wanted: CollectionDownload) -> Iterator[bytes]:
                         member.write(chunk)
                         yield outlet.drain()
         if len(left_out) > 1:
-            archive.writestr(_info(LEFT_OUT, time.time()), _csv(left_out))
+            archive.writestr(_info(LEFT_OUT, time.time()), BOM + csv_text(left_out))
     yield outlet.drain()
 
 
@@ -94,13 +94,6 @@ def _info(name: str, modified_s: float, size_bytes: int = 0, executable: bool = 
     info.compress_type = ZIP_DEFLATED if size_bytes < _DEFLATED_BELOW_BYTES else ZIP_STORED
     info.file_size = size_bytes
     return info
-
-
-def _csv(rows: Iterable[Sequence[str]]) -> bytes:
-    """With the mark that Excel needs to read UTF-8, and no cell that it would take for a formula."""
-    text = io.StringIO()
-    csv.writer(text).writerows([re.sub(r"^(?=\s*[=+\-@])", "'", cell) for cell in row] for row in rows)
-    return text.getvalue().encode("utf-8-sig")
 
 
 async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse:

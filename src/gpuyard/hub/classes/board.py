@@ -86,5 +86,4 @@ def _chosen(db: Session, act: Act, class_id: str, whom: Whom) -> tuple[Class, li
 def _show(db: Session, act: Act, class_: Class, seat: Seat, sentence: str) -> None:
     seats.tell(db, class_, seat.user_id, "class-teacher", sentence)
     if container := notebooks.container_of(seat):
-        target = target_of(container)._replace(parent_id=class_.project_id)
-        Act(act.action, act.actor, act.address, target).record(db, "ok", sentence)
+        Act(act.action, act.actor, act.address, target_of(container)).record(db, "ok", sentence)

@@ -28,13 +28,14 @@ _LONGEST_SLEEP = timedelta(seconds=60)  # the clock can be set meanwhile
 _DURING_A_LESSON = timedelta(seconds=5)
 _WHILE_A_START_IS_OWED = timedelta(seconds=1)
 _REST_S = 0.1
+_MOST_TOLD = 3
 
 
 class _Duty(NamedTuple):
     class_id: str
     tend: bool
     server_ids: dict[str, str]
-    check: Readiness | None
+    checks: dict[str, Readiness]  # by lesson id
     again_at: datetime
 
 
@@ -57,9 +58,9 @@ async def tick(hub: Hub, now: datetime) -> datetime | None:
             await hub.store.write(
                 partial(notebooks.tend, hub=hub, class_id=duty.class_id, server_ids=duty.server_ids, now=now)
             )
-        if duty.check:
+        if duty.checks:
             await hub.store.write(
-                partial(_announce, fleet=hub.fleet, class_id=duty.class_id, result=duty.check, now=now)
+                partial(_announce, fleet=hub.fleet, class_id=duty.class_id, checks=duty.checks, now=now)
             )
     return min((duty.again_at for duty in duties), default=None)
 
@@ -67,26 +68,23 @@ async def tick(hub: Hub, now: datetime) -> datetime | None:
 def _duty(db: Session, fleet: Fleet, class_: Class, now: datetime) -> _Duty:
     lessons = db.scalars(timetable.ahead(class_, now).where(Occurrence.holds_from <= now + 2 * DAY_BEFORE)).all()
     in_lesson = any(lesson.holds_from <= now for lesson in lessons)
-    busy, owed = db.execute(
-        select(func.count(), func.count(Seat.start_at)).where(Seat.class_id == class_.id, notebooks.BUSY)
-    ).one()
+    counts = select(func.count(), func.count(Seat.start_at)).where(Seat.class_id == class_.id, notebooks.BUSY)
+    busy, owed = db.execute(counts).one()
     checks = [
-        lesson.starts_at - before
-        for lesson in lessons
-        if lesson.holds_from > now
-        for before in (DAY_BEFORE, HOUR_BEFORE)
+        (each.starts_at - by, each) for each in lessons if each.holds_from > now for by in (DAY_BEFORE, HOUR_BEFORE)
     ]
-    is_due = any(at <= now and (class_.checked_at is None or class_.checked_at < at) for at in checks)
-    moments = [*checks, *(at for lesson in lessons for at in (lesson.holds_from, lesson.ends_at))]
+    due = dict.fromkeys(
+        each for at, each in checks if at <= now and not (class_.checked_at and class_.checked_at >= at)
+    )
+    if due and not seats.attending(db, class_):  # a new class gets its roster a moment later
+        due = {}
+    moments = [*(at for at, _ in checks), *(at for each in lessons for at in (each.holds_from, each.ends_at))]
     pause = _WHILE_A_START_IS_OWED if owed else _DURING_A_LESSON if busy or in_lesson else _LONGEST_SLEEP
     return _Duty(
         class_id=class_.id,
         tend=bool(busy or in_lesson),
         server_ids=_places(db, fleet, class_, now) if owed and not in_lesson else {},
-        # A new class gets its roster a moment later.
-        check=readiness.check(db, fleet, class_, now)
-        if is_due and not in_lesson and seats.attending(db, class_)
-        else None,
+        checks={lesson.id: readiness.check(db, fleet, class_, lesson, now) for lesson in due},
         again_at=min([now + pause, *(at for at in moments if at > now)]),
     )
 
@@ -96,25 +94,33 @@ def _places(db: Session, fleet: Fleet, class_: Class, now: datetime) -> dict[str
     lesson, template = timetable.next_lesson(db, class_, now), notebooks.template_of(db, class_.template_id)
     if lesson is None or template is None:
         return {}
-    return rehearse(db, fleet, class_, template, seats.attending(db, class_), lesson).server_ids
+    students = seats.attending(db, class_)
+    starting = (notebooks.kept_container(fleet, class_, seat, template) for seat in students if seat.start_at)
+    if all(container and container.assigned_server_id for container in starting):
+        return {}
+    return rehearse(db, fleet, class_, template, students, lesson).server_ids
 
 
-def _announce(db: Session, fleet: Fleet, class_id: str, result: Readiness, now: datetime) -> None:
+def _announce(db: Session, fleet: Fleet, class_id: str, checks: dict[str, Readiness], now: datetime) -> None:
     """An hour before, the teachers hear only of trouble."""
-    class_ = db.get_one(Class, class_id)
-    lesson, template = timetable.next_lesson(db, class_, now), notebooks.template_of(db, class_.template_id)
+    class_, superseded = db.get_one(Class, class_id), select(Notice).where(Notice.class_id == class_id)
     told_at, class_.checked_at = class_.checked_at, now
-    if lesson is None:
-        return
-    maker = lesson.booking.maker
+    earlier = db.scalars(superseded.where(Notice.code.startswith(CHECKED))).all()
+    for lesson in db.scalars(select(Occurrence).where(Occurrence.id.in_(checks))).all():
+        result = checks[lesson.id]
+        _pull_image(db, fleet, class_, lesson)
+        detail = " ".join([result.summary, *(finding.detail for finding in result.findings[:_MOST_TOLD])])
+        record_event(db, "class.checked", seats.target_of(class_), detail, "ok" if result.ready else "failed")
+        if not (result.ready and told_at and told_at >= lesson.starts_at - DAY_BEFORE):
+            for notice in earlier:
+                db.delete(notice)
+            earlier = []
+            for user_id in seats.teacher_ids(class_) or [lesson.booking.maker_id]:
+                seats.tell(db, class_, user_id, f"{CHECKED}-{'ready' if result.ready else 'unready'}", detail)
+
+
+def _pull_image(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence) -> None:
+    template = notebooks.template_of(db, class_.template_id)
     if template and (lacking := readiness.lacking_image(fleet, template.image, lesson)):
         with suppress(Refusal):  # then it is fetched with the first start, as for any container
-            order_pull(db, fleet, maker, template.image, [server.id for server in lacking])
-    detail = " ".join([result.summary, *(finding.detail for finding in result.findings[:3])])
-    record_event(db, "class.checked", seats.target_of(class_), detail, "ok" if result.ready else "failed")
-    if result.ready and told_at and told_at >= lesson.starts_at - DAY_BEFORE:
-        return
-    for old in db.scalars(select(Notice).where(Notice.class_id == class_id, Notice.code.startswith(CHECKED))).all():
-        db.delete(old)
-    for user_id in seats.teacher_ids(class_) or [maker.id]:
-        seats.tell(db, class_, user_id, f"{CHECKED}-{'ready' if result.ready else 'unready'}", detail)
+            order_pull(db, fleet, lesson.booking.maker, template.image, [server.id for server in lacking])

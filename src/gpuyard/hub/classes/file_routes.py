@@ -85,5 +85,5 @@ async def download_collection(
 
 @router.delete("/classes/{id}/collections/{collection_id}", status_code=204)
 async def delete_collection(id: Id, collection_id: Id, call: Collecting) -> None:
-    await call.change(lambda db: db.delete(files.find_collection(db, call.act, id, collection_id)[1]))
+    await call.change(lambda db: files.delete_collection(db, call.act, id, collection_id))
     await _delete_stored(call, collection_id)

@@ -54,7 +54,7 @@ async def handout_arrived(hub: Hub, news: HandoutArrived) -> None:
         _require_room(db, class_)
         sizes = {"file_count": news.file_count, "size_bytes": news.size_bytes}
         db.add(Handout(id=upload.handout_id, class_id=class_.id, name=upload.name, **sizes))
-        record_event(db, "class.handout-stored", seats.target_of(class_), f"{upload.name}. Files: {news.file_count:,}.")
+        record_event(db, "class.handed-out", seats.target_of(class_), f"{upload.name}. Files: {news.file_count:,}.")
 
     await hub.store.write(store)
 
@@ -64,7 +64,7 @@ def withdraw_handout(db: Session, act: Act, class_id: str, handout_id: str) -> N
     handout = db.scalar(select(Handout).where(Handout.class_id == class_.id, Handout.id == handout_id))
     if handout is None:
         raise NotFound("no-such-handout", f"{class_.project.name} has no hand-out with that id.")
-    act.detail = f"{handout.name}."
+    act.detail = f"Withdrew {handout.name}."
     db.delete(handout)
 
 
@@ -95,6 +95,11 @@ def find_collection(db: Session, act: Act, class_id: str, collection_id: str) ->
         raise NotFound("no-such-collection", f"{class_.project.name} has no collection with that id.")
     act.detail = f"{collection.name}."
     return class_, collection
+
+
+def delete_collection(db: Session, act: Act, class_id: str, collection_id: str) -> None:
+    db.delete(collection := find_collection(db, act, class_id, collection_id)[1])
+    act.detail = f"Deleted {collection.name}."
 
 
 def collection_view(collection: Collection) -> schemas.Collection:

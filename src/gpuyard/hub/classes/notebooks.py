@@ -31,7 +31,7 @@ BUSY = or_(Seat.held, Seat.start_at.is_not(None))
 NO_TEMPLATE = "The class's template was deleted; its teacher can choose another."
 _OVER = Problem(code="lesson-over", detail="The lesson is over; its files are kept.")
 _LEFT = Problem(code="left-class", detail="Its owner is no longer in the class; its files are kept.")
-_REFIT = Problem(code="lesson-restart", detail="Its time limit would end it during the lesson, so it starts again.")
+_REFIT = Problem(code="lesson-restart", detail="It starts again, with the lesson's size and no time limit.")
 
 
 def template_of(db: Session, template_id: str) -> NewTemplate | None:
@@ -92,12 +92,13 @@ def tend(db: Session, hub: Hub, class_id: str, server_ids: Mapping[str, str], no
     newcomers = [seat for seat in students if lesson and seat.lesson_at != lesson.holds_from]
     if lesson and newcomers:
         for seat in newcomers:
-            _enter(db, seat, lesson, now)
+            _enter(db, class_, seat, lesson, now)
         detail = f"{timetable.in_words(lesson)}. Notebooks: {len(newcomers)}."
         record_event(db, "class.lesson-opened", seats.target_of(class_), detail)
     stopped = 0
     for seat in students:
         until = runs_until(seat, lesson, now)
+        seat.held |= lesson is not None and is_up(seat)  # it can be started as any container is
         if seat.held and until is None:
             stopped += stop(db, seat, _OVER)
         elif seat.start_at:
@@ -109,13 +110,16 @@ def tend(db: Session, hub: Hub, class_id: str, server_ids: Mapping[str, str], no
         record_event(db, "class.lesson-closed", seats.target_of(class_), f"Notebooks stopped: {stopped}.")
 
 
-def _enter(db: Session, seat: Seat, lesson: Occurrence, now: datetime) -> None:
+def _enter(db: Session, class_: Class, seat: Seat, lesson: Occurrence, now: datetime) -> None:
+    """One that runs already goes on, unless its student gave it another size or a limit that ends too soon."""
     seat.lesson_at, seat.held = lesson.holds_from, True
     owe_start(seat, now)
-    container = container_of(seat)
-    if container and (limit_s := container.wish.time_limit_s):
-        began_at = container.attempt.placed_at if container.attempt and container.state in HOLDING else now
-        if began_at + timedelta(seconds=limit_s) < lesson.ends_at:
+    if container := container_of(seat):
+        wish, attempt = container.wish, container.attempt
+        began_at = attempt.placed_at if attempt and container.state in HOLDING else now
+        ends_early = wish.time_limit_s and began_at + timedelta(seconds=wish.time_limit_s) < lesson.ends_at
+        size = wish.gpus, wish.gpu_share, wish.gpu_memory_mib, wish.mig_profile
+        if ends_early or size != (1, share_of(class_), None, None):
             workloads.evict(db, container.id, _REFIT)
 
 
@@ -159,7 +163,9 @@ def _start(db: Session, hub: Hub, class_: Class, seat: Seat, server_id: str | No
     if (template := template_of(db, class_.template_id)) is None:
         raise Conflict("no-such-template", NO_TEMPLATE)
     if container := kept_container(hub.fleet, class_, seat, template):
-        options = StartOptions(gpus=1, gpu_share=share, home=True, root=False)
+        options = StartOptions(
+            gpus=1, gpu_share=share, gpu_models=[], cpus=None, memory_mib=None, home=True, root=False
+        )
         workloads.start(db, act, hub, container.id, options, _queue)
         container.project = class_.project
         container.wish = replace(container.wish, time_limit_s=None, server_id=server_id)

@@ -24,8 +24,8 @@ _MOST_NAMED = 5
 _FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "priority-class", "held-for-another")
 
 
-def check(db: Session, fleet: Fleet, class_: Class, now: datetime) -> Readiness:
-    students, lesson = seats.attending(db, class_), timetable.next_lesson(db, class_, now)
+def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, now: datetime) -> Readiness:
+    students = seats.attending(db, class_)
     template, fit_count = notebooks.template_of(db, class_.template_id), 0
     if not students:
         findings = [_finding("no-students", "fault", "The class has no students; import a roster.")]
@@ -39,9 +39,10 @@ def check(db: Session, fleet: Fleet, class_: Class, now: datetime) -> Readiness:
         level: Literal["fault", "warning"] = "fault" if fit_count < len(students) else "warning"
         findings = [
             *(_finding(wait.code, level, wait.reason) for wait in dict.fromkeys(rehearsal.unfit)),
-            *_waits(class_, students, lesson, rehearsal),
+            *_waits(class_, students, lesson, rehearsal, now),
             *_moves(fleet, students, rehearsal),
             *_failed_pulls(db, fleet, template.image, lesson),
+            *_other_work(fleet, class_, students, lesson),
             *_without_sign_in(students),
         ]
     ready = all(finding.level != "fault" for finding in findings)
@@ -63,7 +64,9 @@ def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServ
     return [server for server in servers if canonical(image) not in server.contents.image_names]
 
 
-def _waits(class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsal: Rehearsal) -> Iterator[ClassFinding]:
+def _waits(
+    class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsal: Rehearsal, now: datetime
+) -> Iterator[ClassFinding]:
     by_reason: dict[tuple[str, str], list[Seat]] = defaultdict(list)
     for seat in students:
         if wait := rehearsal.waits.get(seat.user_id):
@@ -75,6 +78,8 @@ def _waits(class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsa
             f"{count} students at {each} on a GPU need {seats.gpus_for(count, each)} GPUs, and the lesson has {usable} "
             f"that it can use. Book {needed}, or put {math.ceil(count / usable)} students on each GPU."
         )
+        if lesson.holds_from <= now:
+            detail += " Its booking has begun and cannot grow, so for today take the smaller part, and restart all."
         yield _finding("too-few-gpus", "fault", detail)
     for (code, reason), some in by_reason.items():
         whom = "For everyone" if len(some) == len(students) else f"For {_named(some)}"
@@ -104,6 +109,19 @@ def _failed_pulls(db: Session, fleet: Fleet, image: str, lesson: Occurrence) -> 
         part = db.scalar(last.where(PullPart.server_id == server.id, PullPart.outcome.is_not(None)))
         if part and part.outcome == "failed" and part.reason_code != "server-offline":
             yield _finding("pull-failed", "fault", f"{server.name} could not pull {image}. {part.reason}")
+
+
+def _other_work(fleet: Fleet, class_: Class, students: Sequence[Seat], lesson: Occurrence) -> Iterator[ClassFinding]:
+    """The booking is the whole project's, so it clears none of that project's work."""
+    own, booked = {seat.workload_id for seat in students}, {gpu.uuid for gpu in lesson.gpus}
+    servers = filter(None, map(fleet.find, {gpu.server_id for gpu in lesson.gpus}))
+    holdings = [each for server in servers for each in server.record.holdings if each.project_id == class_.project_id]
+    others = [each for each in holdings if each.workload_id not in own and booked.intersection(each.gpu_uuids)]
+    owner_ids = {each.owner_id for each in others}
+    if owner_ids:
+        whose = _named([seat for seat in students if seat.user_id in owner_ids]) or "a teacher"
+        detail = f"Other work of this project, by {whose}, is on the booked GPUs and is not cleared; have it stopped."
+        yield _finding("project-work", "warning", detail)
 
 
 def _without_sign_in(students: Sequence[Seat]) -> Iterator[ClassFinding]:

@@ -85,8 +85,13 @@ async def remove_lessons(id: Id, lesson_id: Id, call: Managing) -> None:
 @router.get("/classes/{id}/readiness")
 async def check_class(id: Id, call: Watching) -> schemas.Readiness:
     """The scheduler's word on the next lesson, as things stand now."""
+
+    def check(db: Session) -> schemas.Readiness:
+        class_ = seats.find_taught(db, call.act, id)
+        return readiness.check(db, call.hub.fleet, class_, timetable.next_lesson(db, class_, now()), now())
+
     await seats.catch_up(call.hub.store)
-    return await call.read(lambda db: readiness.check(db, call.hub.fleet, seats.find_taught(db, call.act, id), now()))
+    return await call.read(check)
 
 
 @router.get("/classes/{id}/students")

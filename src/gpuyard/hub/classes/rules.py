@@ -78,6 +78,7 @@ def delete(db: Session, act: Act, hub: Hub, class_id: str, now: datetime) -> Non
     for seat in db.scalars(select(Seat).where(Seat.class_id == class_.id)).all():
         notebooks.stop(db, seat, _DELETED)
     class_.project.deleted_at, class_.project.members, class_.checked_at = now, [], now
+    act.detail = "Deleted."
 
 
 def add_lesson(db: Session, act: Act, hub: Hub, class_id: str, lesson: NewLesson, now: datetime) -> Class:

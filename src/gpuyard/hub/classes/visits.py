@@ -6,6 +6,7 @@ from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.classes import seats
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.errors import Forbidden
+from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import managed_by
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.tables import Workload
@@ -32,10 +33,13 @@ def taught_notebook(db: Session, actor: Actor, workload_id: str, port: int) -> W
     return workload
 
 
-def note_visit(db: Session, actor: Actor, workload: Workload) -> None:
+def note_visit(db: Session, act: Act, workload: Workload) -> None:
+    actor = act.actor
     if seat := db.scalar(seats.TAKEN.where(Seat.workload_id == workload.id)):
         if actor.user_id == seat.user_id:
             seat.opened_at, seat.private = now(), False
         else:
             class_ = db.get_one(Class, seat.class_id)
             seats.tell(db, class_, seat.user_id, "class-opened", f"{actor.name} opened your notebook.")
+            act.target = act.target._replace(parent_id=class_.project_id)
+            act.detail = f"{act.detail} The notebook of {seat.user.username}."

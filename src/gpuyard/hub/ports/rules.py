@@ -47,7 +47,7 @@ def open_page(db: Session, act: Act, workload_id: str, number: int, path: str) -
     act.detail = f"Port {number}."
     workload, port = _openable(db, act.actor, workload_id, number)
     act.target = target_of(workload)
-    note_visit(db, act.actor, workload)
+    note_visit(db, act, workload)
     return OpenPage(
         token_id=act.actor.token_id,
         owner_id=workload.owner_id,

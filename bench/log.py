@@ -110,6 +110,7 @@ def cases(entries):
         {"kind": "task.submit", "source": "system"},
         {"kind": "task.starting", "outcome": "failed", "person": "busy"},
         {"search": "pytorch starting"},
+        {"search": "task.submit task.starting"},
         {"search": "train task student image gpus gpuyard"},
         {"search": "train task 192", "source": "system", "outcome": "ok", "kind": "task", "person": "busy"},
     ]
@@ -123,13 +124,18 @@ def cases(entries):
     }
 
 
-def page_ms(client, query):
-    times_ms = []
+def cpu_s(process):
+    return sum(process.cpu_times()[:2])
+
+
+def page_ms(client, query, process):
+    """By the clock, and in the hub's CPU time, which says more on a busy machine."""
+    times_ms, began_s = [], cpu_s(process)
     for _ in range(RUNS):
         began = time.perf_counter()
         ok(client.get("/log", params=query))
         times_ms.append(1000 * (time.perf_counter() - began))
-    return median(times_ms)
+    return median(times_ms), 1000 * (cpu_s(process) - began_s) / RUNS
 
 
 def measure(folder, entries):
@@ -141,10 +147,10 @@ def measure(folder, entries):
                 hub.api.post("/users", json={"username": name, "password": PASSWORD}) for name in ("busy", "quiet")
             ]
             fill(folder / "gpuyard.db", entries, *(ok(user)["id"] for user in users))
-        began_s = sum(process.cpu_times()[:2])
+        began_s = cpu_s(process)
         while hub.api.get("/log", params={"kind": "hub"}, timeout=600).status_code == 409:
             time.sleep(1)
-        print(f"indexing: {sum(process.cpu_times()[:2]) - began_s:.0f} s of CPU", flush=True)
+        print(f"indexing: {cpu_s(process) - began_s:.0f} s of CPU", flush=True)
         print(*(f"{file.name}: {file.stat().st_size / 1e6:.0f} MB" for file in sorted(folder.glob("*.db"))), sep="; ")
         assert len(ok(hub.api.get("/log?search=zanzibar"))["items"]) == 1, "the oldest entries are not found"
 
@@ -155,9 +161,10 @@ def measure(folder, entries):
             every = [query for _, _, queries in groups[:5] for query in queries]
             groups.append((stack.enter_context(member), f"a {name} member", random.Random(1).sample(every, 30)))
         for client, name, queries in groups:
-            times_ms = [page_ms(client, query) for query in queries]
+            times_ms, cpus_ms = zip(*(page_ms(client, query, process) for query in queries), strict=True)
             slowest_ms, worst = max(slowest_ms, *times_ms), queries[times_ms.index(max(times_ms))]
             print(f"{name} ({len(queries)}): median {median(times_ms):.0f} ms, slowest {max(times_ms):.0f} ms, {worst}")
+            print(f"  in CPU time: median {median(cpus_ms):.0f} ms, slowest {max(cpus_ms):.0f} ms")
 
         began, before_mib = time.perf_counter(), process.memory_info().rss / 2**20
         with hub.api.stream("GET", "/log/export", params={"outcome": "failed"}) as export:

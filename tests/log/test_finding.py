@@ -93,6 +93,8 @@ def test_a_search_word_begins_a_word_in_any_script_and_is_never_a_query(hub):
         assert [entry["detail"] for entry in found(hub.admin, search=search)] == [texts[place]], search
     for search in ("torch", "a100-01", "*", '"', "pulled OR zoe", "NEAR(a b)", "terms:pulled", "%"):
         assert found(hub.admin, search=search) == [], search
+    happened(hub, *(f"run-1{n}" for n in range(5)), "run-20", "run-21", "run-3")
+    assert [len(found(hub.admin, search=search)) for search in ("run-1", "run-2", "run-3", "run-4")] == [5, 2, 1, 0]
     assert found(hub.admin, outcome="failed") == []
     assert "at most 6 words" in refused(hub.admin.get("/log?search=a+b+c+d+e+f+g"), 422, "invalid")
     refused(hub.admin.get("/log?person=nobody"), 422, "no-such-user")

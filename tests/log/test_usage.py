@@ -118,19 +118,15 @@ def test_samples_add_up_once_and_the_time_without_a_hub_is_offline(hub, tmp_path
     assert list(total.figures) == pytest.approx([12, 0, 6, 1200, 0, 0, 30 * 3600], abs=0.1)
 
 
-def test_the_hub_counts_by_itself_and_keeps_it_past_a_restart_and_a_deletion(hub):
-    puppet = hub.server(gpus=1)
-    container = hub.running(puppet)
-    hub.inside.service(meter_of).sample(hub.inside.fleet.servers(), now())
+def test_what_was_counted_outlasts_the_container_and_the_hub(hub):
+    container = hub.running(hub.server(gpus=1))
+    hub.inside.service(meter_of).sample(hub.inside.fleet.servers(), now() + timedelta(seconds=12))
     ok(hub.admin.delete(f"/containers/{container['id']}"))
     hub.stop()
     hub.start()
-
-    def figures():
-        rows = ok(hub.admin.get("/usage", params={"since": str((now() - timedelta(1)).date())}))["rows"]
-        return [row for row in rows if row["name"] == "admin"]
-
-    assert [(row["kind"], row["kwh"]) for row in figures()] == [("person", None)]
+    days = {"since": str((now() - timedelta(1)).date()), "until": str((now() + timedelta(1)).date())}
+    hours, kwh = table(hub.admin, "allocated_gpu_hours", "kwh", **days)["admin"]
+    assert (hours * 3600 > 11, kwh) == (True, None)
 
 
 def test_each_reader_gets_their_own_part_at_the_admins_prices(hub):

@@ -77,7 +77,8 @@ class Log:
         if unknown := filters.keys() - LogFilters.__annotations__.keys():
             raise TypeError(f"The log has no filter {min(unknown)}.")
         since, until = filters.get("since"), filters.get("until")
-        return {name: value for name, value in filters.items() if isinstance(value, str) and name != "server"} | {
+        return {
+            **{name: value for name, value in filters.items() if isinstance(value, str) and name != "server"},
             "since": since.astimezone().isoformat() if since else None,
             "until": until.astimezone().isoformat() if until else None,
             "server_id": past_or_present_id(self._servers, filters.get("server")),

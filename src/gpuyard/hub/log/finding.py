@@ -13,7 +13,7 @@ from gpuyard.hub.errors import Invalid
 from gpuyard.hub.log.index import BLOCK, Index, IndexUnavailable, Term, Wanted
 from gpuyard.hub.log.schemas import MAX_ID, Filters
 from gpuyard.hub.log.tables import LogEntry
-from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, PERSON, SOURCE, tag, words_asked
+from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, PERSON, SOURCE, is_listed, tag, words_asked
 from gpuyard.hub.projects.rules import managed_by
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
@@ -39,7 +39,10 @@ def search_by(db: Session, actor: Actor, filters: Filters) -> Search:
     values += [(SOURCE, filters.source), (OUTCOME, filters.outcome)]
     wanted = [[Term(tag(filter, value))] for filter, value in values if value]
     if filters.search:
-        words = [[Term(word, is_prefix=True), Term(tag(ABOUT, word))] for word in words_asked(filters.search)]
+        words = [
+            [Term(word)] if is_listed(word) else [Term(word, is_prefix=True), Term(tag(ABOUT, word))]
+            for word in words_asked(filters.search)
+        ]
         wanted += words or [[Term(ABOUT)]]  # marks alone find nothing
     conditions = [LogEntry.at >= filters.since] if filters.since else []
     conditions += [LogEntry.at < filters.until] if filters.until else []

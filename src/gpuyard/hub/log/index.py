@@ -15,11 +15,11 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.log.words import terms_of
 
 FILE_NAME = "log-index.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BLOCK = 256  # so many ids share a row of `blocks`
 # So many share an FTS5 table. A search can then end at the newest few, and old entries go by dropping one.
 PART = 256 * BLOCK
-_SHORTEST_PREFIX_BYTES = 3  # a shorter one begins too many words
+_MOST_SPELT_OUT = 3
 _WORDS_TABLE = (
     "CREATE VIRTUAL TABLE IF NOT EXISTS words_{} USING fts5(terms, content='', detail=none, columnsize=0, "
     "tokenize=\"ascii tokenchars '!#$%&()*+,-./:;<=>?@[\\]^_`{{|}}~'\")"
@@ -89,10 +89,12 @@ class Index:
 
     def find(self, wanted: Wanted, among: range, count: int) -> list[int]:
         """Newest first."""
-        match, ids = " AND ".join(f"({' OR '.join(map(_quoted, terms))})" for terms in wanted), list[int]()
+        ids: list[int] = []
         with self._open() as db:
             for part in sorted(_parts(db), reverse=True):
                 if len(ids) < count and among.start // PART <= part <= (among.stop - 1) // PART:
+                    choices = (" OR ".join(_spelt_out(db, part, term) for term in terms) for terms in wanted)
+                    match = " AND ".join(f"({choice})" for choice in choices)
                     found = db.execute(
                         f"SELECT rowid FROM words_{part}(?) WHERE rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?",
                         (match, among.start, among.stop, count - len(ids)),
@@ -151,6 +153,18 @@ def _parts(db: sqlite3.Connection) -> list[int]:
     return [int(name.removeprefix("words_")) for (name,) in tables]
 
 
-def _quoted(term: Term) -> str:
-    """No term holds a quotation mark."""
-    return f'"{term.text}"' + "*" * (term.is_prefix and len(term.text.encode()) >= _SHORTEST_PREFIX_BYTES)
+def _spelt_out(db: sqlite3.Connection, part: int, term: Term) -> str:
+    """For a prefix, FTS5 reads every entry that has it, where it can skip through those of whole terms."""
+    whole: list[str] = []
+    if term.is_prefix:
+        db.execute(
+            f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.terms_{part} USING fts5vocab(main, words_{part}, instance)"
+        )
+        next_term = f"SELECT term FROM terms_{part} WHERE term >= ? LIMIT 1"
+        while found := db.execute(next_term, (f"{whole[-1]} " if whole else term.text,)).fetchone():
+            if not found[0].startswith(term.text):
+                break
+            if len(whole) == _MOST_SPELT_OUT:
+                return f'"{term.text}"*'
+            whole.append(found[0])
+    return " OR ".join(f'"{text}"' for text in whole or [term.text])  # no term holds a quotation mark

@@ -1,8 +1,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from functools import partial
 from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
@@ -19,6 +19,7 @@ from gpuyard.shared.csv_text import csv_text
 router = APIRouter(tags=["log"])
 Viewing = Annotated[Call, taking(Action.VIEW_LOG)]
 EXPORTED_AT_ONCE = 1000
+FIELDS = tuple(LogEntry.model_fields)
 
 
 class PageWanted(Filters):
@@ -35,7 +36,9 @@ async def list_log(asked: Annotated[PageWanted, Query()], call: Viewing) -> Page
     """Newest first. An admin reads all of it; others read what they did and what befell their own work."""
     search, finder = await call.read(lambda db: search_by(db, call.actor, asked)), call.hub.service(Finder)
     return await Paging(asked.limit, asked.cursor).of_newest(
-        lambda before, count: finder.newest(search, before, count), lambda row: row.id, partial(_entry, call.hub.fleet)
+        lambda before, count: finder.newest(search, before, count),
+        lambda row: row.id,
+        lambda row: LogEntry(**_fields(call.hub.fleet, row)),
     )
 
 
@@ -54,23 +57,25 @@ async def export_log(asked: Annotated[ExportWanted, Query()], call: Viewing) -> 
     async def parts() -> AsyncIterator[str]:
         rows = first
         while rows:
-            entries = (_entry(call.hub.fleet, row) for row in rows)
+            entries = (_fields(call.hub.fleet, row) for row in rows)
             yield await asyncio.to_thread(_as_csv if asked.format == "csv" else _as_json_lines, entries)
             rows = await finder.newest(search, rows[-1].id, EXPORTED_AT_ONCE)
 
     if asked.format == "csv":
-        return csv_download("gpuyard-log.csv", list(LogEntry.model_fields), parts())
+        return csv_download("gpuyard-log.csv", FIELDS, parts())
     return download("gpuyard-log.jsonl", "application/jsonl", parts())
 
 
-def _entry(fleet: Fleet, row: Any) -> LogEntry:
+def _fields(fleet: Fleet, row: Any) -> dict[str, Any]:
+    """An export does without the model, which would take most of its time."""
     server = fleet.find(row.server_id)
-    return LogEntry(**row._mapping, server=server.name if server else None)
+    values = dict(zip(row._fields, row, strict=True), server=server.name if server else None)
+    return {name: values[name] for name in FIELDS}
 
 
-def _as_csv(entries: Iterable[LogEntry]) -> str:
-    return csv_text(entry.model_dump(mode="json").values() for entry in entries)
+def _as_csv(entries: Iterable[dict[str, Any]]) -> str:
+    return csv_text(entry.values() for entry in msgspec.to_builtins(list(entries)))
 
 
-def _as_json_lines(entries: Iterable[LogEntry]) -> str:
-    return "".join(f"{entry.model_dump_json()}\n" for entry in entries)
+def _as_json_lines(entries: Iterable[dict[str, Any]]) -> str:
+    return msgspec.json.Encoder().encode_lines(entries).decode()

@@ -14,6 +14,8 @@ _WORDS = re.compile(
     rf"(?:(?<![^\W_])|(?=[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])|(?<=[\u3040-\u30ff\u3400-\u9fff]))"
     rf"(?=([^\W_](?:\S{{0,{LONGEST_WORD - 2}}}[^\W_])?))"
 )
+_HEAD = re.compile(r"[^\W_]{1,12}")
+_SHORTEST_BEGINNING_BYTES = 3
 _PLAIN = dict.fromkeys([*range(32), 127, *b"\"'"], " ") | dict.fromkeys(range(0x300, 0x370), "")  # no accents
 PERSON, ABOUT, KIND, OUTCOME, SOURCE = "=p", "=t", "=k", "=o", "=s"  # no word starts so, and no text can forge a tag
 
@@ -26,6 +28,11 @@ def tag(filter: str, value: str | None) -> str:
 def words_asked(search: str) -> list[str]:
     found = (_WORDS.search(part) for part in _folded(search).split())
     return list(dict.fromkeys(word[1] for word in found if word))
+
+
+def is_listed(word: str) -> bool:
+    """Whether it is a term of each entry in which it begins a word. To look for terms that begin so is slow."""
+    return _HEAD.fullmatch(word) is not None
 
 
 def terms_of(entry: Any) -> str:
@@ -49,7 +56,14 @@ def terms_of(entry: Any) -> str:
 
 @lru_cache(maxsize=512)
 def _words(text: str | None) -> str:
-    return " ".join(_WORDS.findall(_folded(text))) if text else ""
+    return " ".join(map(_with_beginnings, _WORDS.findall(_folded(text)))) if text else ""
+
+
+@lru_cache(maxsize=4096)
+def _with_beginnings(word: str) -> str:
+    head = _HEAD.findall(word)[0]
+    beginnings = (head[:end] for end in range(1, len(head)))
+    return " ".join({word, head, *(each for each in beginnings if len(each.encode()) >= _SHORTEST_BEGINNING_BYTES)})
 
 
 def _folded(text: str) -> str:

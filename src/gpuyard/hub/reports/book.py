@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from gpuyard.hub.reports.tally import FIGURES, Account, Tally, new_tally
 FILE_NAME = "usage.db"
 FORMAT_VERSION = 1
 _EVERY_SERVER = 0  # its rows sum those of the servers, so that most reports read few
+_EVERY_SERVER_BY_MODEL = -1  # the same, over all accounts too, for the charts
 _PER_UNIT = 1000  # figures are whole thousandths, which SQLite stores in half the room
 _ACCOUNT = ", ".join(Account._fields)
 _ADD = (
@@ -51,20 +53,20 @@ class Book:
 
     def add(self, period_s: int, tallies: Mapping[str, Tally], until_s: float, times: float = 1) -> None:
         """Count the servers' tallies towards a period, and towards its day in UTC."""
-        together = new_tally()
-        for tally in tallies.values():
-            for account, figures in tally.items():
-                together[account] = [*map(float.__add__, together[account], figures)]
+        together = _summed(each for tally in tallies.values() for each in tally.items())
+        by_model = _summed((Account(account.model), figures) for account, figures in together.items())
         with self.opened() as pages, pages.db as db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("INSERT OR IGNORE INTO servers (id) VALUES (?)", [(id,) for id in tallies])
-            db.executemany(f"INSERT OR IGNORE INTO accounts ({_ACCOUNT}) VALUES (?, ?, ?, ?)", together)
+            db.executemany(f"INSERT OR IGNORE INTO accounts ({_ACCOUNT}) VALUES (?, ?, ?, ?)", together | by_model)
             servers = dict(db.execute("SELECT id, number FROM servers"))
             accounts = {account: number for number, account in pages.accounts().items()}
+            numbered = {servers[id]: own for id, own in tallies.items()}
+            numbered |= {_EVERY_SERVER: together, _EVERY_SERVER_BY_MODEL: by_model}
             scale = times * _PER_UNIT
             rows = sorted(
                 (server, accounts[account], *[round(figure * scale) for figure in figures])
-                for server, tally in [(_EVERY_SERVER, together), *((servers[id], own) for id, own in tallies.items())]
+                for server, tally in numbered.items()
                 for account, figures in tally.items()
             )
             for table, at_s in (("periods", period_s), ("days", period_s - period_s % DAY_S)):
@@ -112,11 +114,12 @@ class Pages:
         days = range(since_s + -since_s % DAY_S, until_s - DAY_S + 1, DAY_S)
         edges = [(since_s, days[0]), (days[-1] + DAY_S, until_s)] if days else [(since_s, until_s)]
         periods = [start_s for edge in edges for start_s, _ in periods_in(*edge)]
-        where = (
-            "server = (SELECT number FROM servers WHERE id = :server)"
-            if scope.server_id
-            else f"server {'>' if by == 'server' else '='} {_EVERY_SERVER}"
-        )
+        if scope.server_id:
+            where = "server = (SELECT number FROM servers WHERE id = :server)"
+        elif by == "server":
+            where = f"server > {_EVERY_SERVER}"
+        else:
+            where = f"server = {_EVERY_SERVER_BY_MODEL if by == 'model' and scope.accounts is None else _EVERY_SERVER}"
         if scope.accounts is not None:
             where += " AND +account IN (SELECT value FROM json_each(:accounts))"
         rows = " UNION ALL ".join(
@@ -132,6 +135,13 @@ class Pages:
             {name: json.dumps(values) for name, values in lists.items()} | {"server": scope.server_id},
         )
         return [Sum(row[0], Account(*row[1:5]), row[5:]) for row in found]
+
+
+def _summed(parts: Iterable[tuple[Account, list[float]]]) -> Tally:
+    tally = new_tally()
+    for account, figures in parts:
+        tally[account] = [*map(add, tally[account], figures)]
+    return tally
 
 
 def _create(db: sqlite3.Connection) -> None:

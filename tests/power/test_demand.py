@@ -101,7 +101,7 @@ def test_nothing_is_switched_off_by_default_nor_while_anything_keeps_it_on(hub, 
     look(hub, Demand, later(0))
     assert {name: each["stays_on"] for name, each in savings(hub).items()} == {
         "login": "has someone logged in",
-        "unknown": "cannot tell who is logged in, as loginctl fails there",
+        "unknown": "cannot tell who is logged in (loginctl fails)",
         "files": "has files or a connection open",
         "work": "runs train of admin",
         "outside": "runs python3 (7)",
@@ -110,7 +110,7 @@ def test_nothing_is_switched_off_by_default_nor_while_anything_keeps_it_on(hub, 
         "hub": "runs the hub",
         "renamed": "is set to stay on",
         "booked": "is booked for lesson",
-        "no-way-back": "could not be woken, as it has neither a BMC nor Wake-on-LAN set up",
+        "no-way-back": "has no BMC or Wake-on-LAN to wake it",
     }
     assert hub.log("server.sleep") == []
 
@@ -143,6 +143,8 @@ def test_an_idle_server_sleeps_with_no_alert_and_only_one_is_woken_for_a_contain
 
     hub.stop()  # a restarted hub knows only the names of their GPUs
     hub.start()
+    preview = ok(hub.admin.post("/queue/preview", params={"kind": "container"}, json={"image": "busybox"}))
+    assert preview["reason_code"] == "server-waking"
     first, second = hub.run(home=False), hub.run(home=False)
     assert first["reason_code"] == "server-waking"
     look(hub, Demand, later(3))

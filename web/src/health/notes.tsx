@@ -67,12 +67,13 @@ export function ServerNotes({ server }: { server: Server }) {
   const fullDisk = server.troubles.find(({ kind }) => kind === "disk");
   const silence = server.troubles.find(({ kind }) => kind === "offline");
   const { asleep, wake_failed } = server.power;
-  const absence = asleep ? t("power.demand.asleep") : (wake_failed && silence?.cause) || t("servers.offlineText");
+  const absence = (wake_failed && silence?.cause) || t("servers.offlineText");
   return (
     <div className="panel notes server-notes">
       <MaintenanceLine server={server} />
       <Closed server={server} />
-      {server.status === "offline" && (
+      {asleep && <p className="quiet">{t("power.demand.asleep")}</p>}
+      {server.status === "offline" && !asleep && (
         <Advice concern={{ ...silence, key: "offline", tone: "warning", cause: absence }} />
       )}
       {serverConcerns(server).map((concern) => (

@@ -60,7 +60,7 @@ def reasons_to_stay_on(
     if not server.record.gpus:
         yield "has no GPU"
     if not (record.bmc or record.wake):
-        yield "could not be woken, as it has neither a BMC nor Wake-on-LAN set up"
+        yield "has no BMC or Wake-on-LAN to wake it"
     if server.closed:
         yield server.closed
     if record.under_way:
@@ -68,7 +68,7 @@ def reasons_to_stay_on(
     if record.bmc and (server.power.state != "on" or board.sharing(record.bmc)):
         yield "has a BMC that does not answer, or that another server has too"
     if not method_for(server, record, "off", force=False):
-        yield "cannot be switched off, as it has no BMC and its agent lacks --allow-power"
+        yield "has no BMC, and its agent lacks --allow-power"
     if work := work_on(server):
         yield f"runs {in_words(work)}"
     if others := [name for name in other_containers(server, []) if name not in settings.ignored_containers]:
@@ -81,7 +81,7 @@ def reasons_to_stay_on(
     if duty := duties.errands.get(server.id) or duties.rests.get(server.id):
         yield duty
     if _would_strand(server, fleet, board):
-        yield "is needed for Wake-on-LAN, as the hub is not on that network and no other server there is on"
+        yield "is the last server on its network that could send a Wake-on-LAN packet"
 
 
 def _would_strand(server: LiveServer, fleet: Fleet, board: Switchboard) -> bool:
@@ -103,7 +103,7 @@ async def someone_there(server: LiveServer) -> str | None:
         old = refusal.code == "unknown-call"
         return "has an agent too old to tell who is logged in" if old else "did not say who is logged in"
     if presence.logins is None:
-        return "cannot tell who is logged in, as loginctl fails there"
+        return "cannot tell who is logged in (loginctl fails)"
     if presence.logins:
         return "has someone logged in"
     return "has files or a connection open" if presence.connections else None

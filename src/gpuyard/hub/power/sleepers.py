@@ -8,7 +8,7 @@ from gpuyard.scheduler.model import Context, Estimate, Gpu, Plan, Request, Serve
 from gpuyard.scheduler.planning import plan
 
 WAKING = "server-waking"
-_ONCE_AWAKE = Estimate(None, "It starts once its server has woken, which takes a few minutes.")
+ONCE_AWAKE = Estimate(None, "It starts once its server has woken, which takes a few minutes.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ def name_sleepers(
         reason = f"It waits for {' and '.join(each.name for each in needed)} to wake; idle servers sleep here."
         result.waits[id_] = Waking(WAKING, reason, server_ids=tuple(each.id for each in needed))
         if id_ in result.estimates:
-            result.estimates[id_] = _ONCE_AWAKE
+            result.estimates[id_] = ONCE_AWAKE
 
 
 def _hopefully(sleeper: Sleeper, queue: Sequence[Request]) -> Server:

@@ -13,7 +13,8 @@ from gpuyard.hub.auth.throttle import Throttle
 from gpuyard.hub.errors import Invalid, TooOften
 from gpuyard.hub.live.waiting import Waiter, outlook_fields
 from gpuyard.hub.log.act import Act
-from gpuyard.hub.queue.decision import NOT_BY_ROOM
+from gpuyard.hub.power.sleepers import ONCE_AWAKE, Waking
+from gpuyard.hub.queue.decision import NOT_BY_ROOM, decide
 from gpuyard.hub.queue.nearest import nearest_to
 from gpuyard.hub.queue.requests import waiter_of
 from gpuyard.hub.queue.schemas import AskedSize, Draft, Kind, Offer, Preview
@@ -78,6 +79,8 @@ def _preview(situation: Situation, waiter: Waiter) -> Preview:
     wish, servers, context = waiter.wish, situation.servers, situation.context
     if held := situation.held.get(waiter.id):
         return Preview(**_fields(wish, wish, held, NOT_BY_ROOM), possible=not held.never, sooner=[], nearest=None)
+    if situation.sleepers and isinstance(wait := decide(situation, with_forecast=False).plan.waits[waiter.id], Waking):
+        return Preview(**_fields(wish, wish, wait, ONCE_AWAKE), possible=True, sooner=[], nearest=None)
     *queue, request = situation.queue
 
     def worded(offer: scheduler.Offer) -> scheduler.Offer:

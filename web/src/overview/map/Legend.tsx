@@ -18,13 +18,13 @@ export function Swatch({ state }: { state: CellState }) {
 
 type Props = { overview: Overview; singledOut?: CellState; onSingleOut: (state: string) => void };
 
-/** Every state keeps its place and its width as the counts change. */
+/** Every state keeps its place and its width as the counts change. Most fleets never sleep, and are spared that one. */
 export function Legend({ overview, singledOut, onSingleOut }: Props) {
   const { t } = useTranslation();
   const minWidth = `${Math.min(3, String(gpuTotal(overview)).length)}ch`;
   return (
     <div className="legend">
-      {STATES.map((state) => (
+      {STATES.filter((state) => state !== "asleep" || overview.gpu_counts.asleep).map((state) => (
         <button
           key={state}
           type="button"

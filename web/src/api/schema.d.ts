@@ -9282,6 +9282,11 @@ export interface components {
              * @default 30
              */
             code_days?: number;
+            /**
+             * Task Days
+             * @description How long an ended task is listed; for ever where it is empty.
+             */
+            task_days?: number | null;
         };
         /** TaskFileSettings */
         "TaskFileSettings-Output": {
@@ -9321,6 +9326,11 @@ export interface components {
              * @default 30
              */
             code_days: number;
+            /**
+             * Task Days
+             * @description How long an ended task is listed; for ever where it is empty.
+             */
+            task_days: number | null;
         };
         /** Temperature */
         Temperature: {

@@ -4,6 +4,7 @@ import base64
 import re
 import socket
 import time
+from collections import defaultdict
 
 import pytest
 from cryptography.hazmat.primitives.hashes import SHA1
@@ -49,6 +50,7 @@ def closed_port():
 
 def test_no_secret_reaches_the_log(hub, closed_port):
     server, sent, given = hub.server(gpus=8), set(), [SECRET, PASSWORD]
+    server.answers = defaultdict(lambda: lambda _: None, server.answers)
     nowhere = f"127.0.0.1:{closed_port}"
 
     def send(route, body, id="", client=hub.admin, taken=True):

@@ -104,8 +104,13 @@ class Finder:
         return (db.scalar(select(func.max(LogEntry.id))) or 0) - entries[-1].id if len(entries) == BATCH else 0
 
     def _newest(self, db: Session, search: Search, among: range, count: int) -> Sequence[Any]:
-        during = self._index.ids_during(search.filters.since, search.filters.until)
-        among = range(max(among.start, during.start), min(among.stop, during.stop))
+        since, until, rows = search.filters.since, search.filters.until, list[Any]()
+        for run in self._index.ids_during(since, until) if since or until else [among]:
+            if len(rows) < count and (both := range(max(among.start, run.start), min(among.stop, run.stop))):
+                rows += self._newest_of_run(db, search, both, count - len(rows))
+        return rows
+
+    def _newest_of_run(self, db: Session, search: Search, among: range, count: int) -> Sequence[Any]:
         if not search.wanted:
             return _rows(db, search, among, count)
         rows: list[Any] = []

@@ -79,13 +79,16 @@ class Index:
                 db.execute(_ADD_BLOCK, (block, min(times_s), max(times_s), ids[-1], times_s[-1]))
             db.executemany("INSERT OR IGNORE INTO actions VALUES (?)", {(entry.action,) for entry in entries})
 
-    def ids_during(self, since: datetime | None, until: datetime | None) -> range:
-        """Those of that time are among them. Ids do not follow times where the clock was set back."""
-        query = "SELECT min(number), max(last_id) FROM blocks WHERE latest_s >= ? AND earliest_s < ?"
+    def ids_during(self, since: datetime | None, until: datetime | None) -> list[range]:
+        """Those of that time are among them, newest first. There are several runs where the clock has leapt."""
+        query = "SELECT number, last_id FROM blocks WHERE latest_s >= ? AND earliest_s < ? ORDER BY number DESC"
         times_s = (since.timestamp() if since else float("-inf"), until.timestamp() if until else float("inf"))
+        runs: list[range] = []
         with self._open() as db:
-            block, last_id = db.execute(query, times_s).fetchone()
-        return range(0) if block is None else range(block * BLOCK, last_id + 1)
+            for block, last_id in db.execute(query, times_s):
+                stop = runs.pop().stop if runs and runs[-1].start == (block + 1) * BLOCK else last_id + 1
+                runs.append(range(block * BLOCK, stop))
+        return runs
 
     def find(self, wanted: Wanted, among: range, count: int) -> list[int]:
         """Newest first."""

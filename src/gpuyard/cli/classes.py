@@ -19,21 +19,17 @@ _EXAMPLE = '"2027-01-11 09:00-11:00"'
 _DAY = click.DateTime(["%Y-%m-%d"])
 _weekly_option = click.option("--weekly-until", type=_DAY, metavar="DAY", help="Repeat each week, up to this day.")
 _zone_option = click.option("--time-zone", metavar="ZONE", help="By default this machine's.")
+_server_option = click.option("--server", "servers", multiple=True, metavar="NAME", help="Book only on these.")
 _PER_GPU = "How many students share one GPU."
 
 
-class _Times(click.ParamType):
-    name = "times"
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[datetime, datetime]:
-        with suppress(ValueError):
-            if match := _TIMES.fullmatch(value.strip()):
-                day = date.fromisoformat(match[1])
-                start, end = (datetime.combine(day, time(int(match[at]), int(match[at + 1]))) for at in (2, 4))
-                return start, end + timedelta(days=end.time() == time())
-        raise click.BadParameter(f"give a day and two times, such as {_EXAMPLE}.", ctx, param)
+def _times(text: str) -> tuple[datetime, datetime]:
+    with suppress(ValueError):
+        if match := _TIMES.fullmatch(text.strip()):
+            day = date.fromisoformat(match[1])
+            start, end = (datetime.combine(day, time(int(match[at]), int(match[at + 1]))) for at in (2, 4))
+            return start, end + timedelta(days=end.time() == time())
+    raise click.BadParameter(f"give a day and two times, such as {_EXAMPLE}.")
 
 
 @click.group(cls=ListingGroup)
@@ -82,9 +78,12 @@ def _next(class_: Class) -> str | None:
 @click.option("--roster", type=click.File("rb"), required=True, help="A CSV, TSV, .xlsx or .ods file, as exported.")
 @click.option("--template", default="JupyterLab", show_default=True)
 @click.option("--per-gpu", type=int, default=4, show_default=True, help=_PER_GPU)
-@click.option("--lesson", "lessons", type=_Times(), multiple=True, help=f"Such as {_EXAMPLE}; can be repeated.")
+@click.option(
+    "--lesson", "lessons", type=_times, metavar="TIMES", multiple=True, help=f"Such as {_EXAMPLE}; can be repeated."
+)
 @_weekly_option
 @_zone_option
+@_server_option
 @click.option("--lead", type=int, metavar="MINUTES", help="Start the notebooks so long before; by default 10.")
 @click.option("--teacher", "teachers", multiple=True, metavar="USERNAME", help="Another; can be repeated.")
 def add(
@@ -95,6 +94,7 @@ def add(
     lessons: tuple[tuple[datetime, datetime], ...],
     weekly_until: datetime | None,
     time_zone: str | None,
+    servers: tuple[str, ...],
     lead: int | None,
     teachers: tuple[str, ...],
 ) -> None:
@@ -113,6 +113,7 @@ def add(
         lessons=lessons,
         weekly_until=weekly_until.date() if weekly_until else None,
         time_zone=time_zone,
+        server_ids=[api.servers.get(server).id for server in servers],
         lead_minutes=lead,
     )
     print_import(api.users.import_roster(content, project_id=class_.project_id), dry_run=False)
@@ -182,15 +183,22 @@ def lessons(class_: str, as_json: bool) -> None:
 
 @classes.command("add-lesson")
 @click.argument("class_", metavar="CLASS")
-@click.argument("times", type=_Times())
+@click.argument("times", type=_times)
 @_weekly_option
 @_zone_option
+@_server_option
 def add_lesson(
-    class_: str, times: tuple[datetime, datetime], weekly_until: datetime | None, time_zone: str | None
+    class_: str,
+    times: tuple[datetime, datetime],
+    weekly_until: datetime | None,
+    time_zone: str | None,
+    servers: tuple[str, ...],
 ) -> None:
     """Book a lesson. TIMES is such as "2027-01-11 09:00-11:00"."""
     until = weekly_until.date() if weekly_until else None
-    found = hub().classes.add_lesson(class_, times, weekly_until=until, time_zone=time_zone)
+    api = hub()
+    server_ids = [api.servers.get(server).id for server in servers]
+    found = api.classes.add_lesson(class_, times, weekly_until=until, time_zone=time_zone, server_ids=server_ids)
     say(f"Booked. The next lesson is {_next(found)}.")
 
 

@@ -40,6 +40,7 @@ class Classes:
         lessons: Sequence[Times] = (),
         weekly_until: date | None = None,
         time_zone: str | None = None,
+        server_ids: Sequence[str] = (),
         lead_minutes: int | None = None,
     ) -> Class:
         """To add a roster, give `expected_students`, and then import it with the class's `project_id`."""
@@ -50,7 +51,7 @@ class Classes:
             "students": students,
             "expected_students": expected_students,
             "teachers": teachers,
-            "lessons": [_lesson(times, weekly_until, time_zone) for times in lessons],
+            "lessons": [_lesson(times, weekly_until, time_zone, server_ids) for times in lessons],
             "lead_minutes": lead_minutes,
         }
         return self._connection.create(Class, "/classes", body)
@@ -78,9 +79,17 @@ class Classes:
         return tuple(self._connection.pages(Lesson, f"{self._path(class_)}/lessons"))
 
     def add_lesson(
-        self, class_: Class | str, times: Times, *, weekly_until: date | None = None, time_zone: str | None = None
+        self,
+        class_: Class | str,
+        times: Times,
+        *,
+        weekly_until: date | None = None,
+        time_zone: str | None = None,
+        server_ids: Sequence[str] = (),
     ) -> Class:
-        return self._connection.create(Class, f"{self._path(class_)}/lessons", _lesson(times, weekly_until, time_zone))
+        return self._connection.create(
+            Class, f"{self._path(class_)}/lessons", _lesson(times, weekly_until, time_zone, server_ids)
+        )
 
     def skip_lesson(self, class_: Class | str, lesson: Lesson, skipped: bool = True) -> None:
         self._connection.request("PATCH", f"{self._path(class_)}/lessons/{lesson.id}", {"skipped": skipped})
@@ -158,15 +167,15 @@ class Classes:
         from gpuyard.client import class_files
 
         class_, until_s = self.get(class_), time.monotonic() + timeout_s
-        while (collection := self.collection(class_, collection)).state == "collecting":
+        while (found := self.collection(class_, collection)).state == "collecting":
             if time.monotonic() > until_s:
-                raise WaitTimedOut(f"{collection.name} is still being collected; download it later.")
+                raise WaitTimedOut(f"{found.name} is still being collected; download it later.")
             time.sleep(_LOOK_S)
-        answer = self._connection.request("POST", f"{self._path(class_)}/collections/{collection.id}/download")
+        answer = self._connection.request("POST", f"{self._path(class_)}/collections/{found.id}/download")
         class_files.save(
             self._connection.settings, self._connection.parse(_Ticket, answer).url, Path(target), on_progress
         )
-        return collection
+        return found
 
     def delete_collection(self, class_: Class | str, collection: Collection | str) -> None:
         self._connection.request("DELETE", f"{self._path(class_)}/collections/{self.collection(class_, collection).id}")
@@ -179,10 +188,13 @@ class Classes:
         return f"/classes/{(class_ if isinstance(class_, Class) else self.get(class_)).id}"
 
 
-def _lesson(times: Times, weekly_until: date | None, time_zone: str | None) -> Mapping[str, object]:
+def _lesson(
+    times: Times, weekly_until: date | None, time_zone: str | None, server_ids: Sequence[str]
+) -> Mapping[str, object]:
     return {
         "start": times[0].isoformat(),
         "end": times[1].isoformat(),
         "weekly_until": weekly_until.isoformat() if weekly_until else None,
         "time_zone": time_zone or own_time_zone(),
+        "server_ids": server_ids,
     }

@@ -88,7 +88,7 @@ _PRICES = {"gpu_hour": 0.3, "gpu_hour_by_model": {"A100": 1.2, "H100": 2.4, "H20
 _SHARED_AS = {"segmenter": "segmenter:v1"}  # the containers that are saved as own images
 # It is asked for last. It waits for outside work too, so no free GPU is kept from a visitor for it.
 _WAITING = ("student-03", "member"), _Work("big-finetune", "h200-01", 8, PYTORCH, "torchrun --nproc-per-node 8 tune.py")
-_CLASS_SIZE = 12
+_CLASS_SERVER, _CLASS_SIZE = "l40s-01", 12
 _TASK_SERVER = "a100-01"  # the sweep takes its last free GPUs, and other tasks wait behind it
 _TASKS = {"student-05": [("evaluate", 1, 10), ("fine-tune", 2, 45)], "student-06": [("export", 1, 5)]}  # GPUs, minutes
 _BOOKINGS = [  # name, user, server, GPUs, in days, hour, hours, weeks
@@ -120,7 +120,7 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     if username not in known:
         await asyncio.to_thread(_add_user, admin, username, role, [waiting], fleet.server_ids)
         await asyncio.to_thread(_add_tasks, admin, fleet.server_ids.get(_TASK_SERVER))
-        await asyncio.to_thread(_add_class, admin)
+        await asyncio.to_thread(_add_class, admin, fleet.server_ids.get(_CLASS_SERVER))
         await asyncio.to_thread(_add_bookings, admin, fleet.server_ids)
     await asyncio.sleep(_UNPLUGGED_AFTER_S)
     if _UNPLUGGED in fleet.server_ids:
@@ -182,7 +182,7 @@ def _add_bookings(admin: Client, server_ids: dict[str, str]) -> None:
             )
 
 
-def _add_class(admin: Client) -> None:
+def _add_class(admin: Client, server_id: str | None) -> None:
     tomorrow = datetime.combine(datetime.now(UTC).date() + timedelta(days=1), time(9))
     with _new_user(admin, "teacher-01", "manager") as teacher, suppress(HubError):  # a visitor may have been quicker
         made = teacher.classes.create(
@@ -193,6 +193,7 @@ def _add_class(admin: Client) -> None:
             lessons=[(tomorrow, tomorrow + timedelta(hours=2))],
             weekly_until=tomorrow.date() + timedelta(weeks=11),
             time_zone="UTC",
+            server_ids=[server_id] if server_id else [],
         )
         roster = "\n".join(["Username", *(f"student-{31 + number}" for number in range(_CLASS_SIZE))])
         teacher.users.import_roster(roster.encode(), project_id=made.project_id)

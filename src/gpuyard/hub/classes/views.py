@@ -97,6 +97,8 @@ def _notebook(hub: Hub, class_: Class, seat: Seat, lesson: Occurrence | None, no
             state, reason = "starting", None
         elif seat.start_at:
             reason = f"{reason or ''} It is tried again shortly.".strip()
+    if container and state == "queued" and (server := hub.fleet.find(container.wish.server_id)):
+        reason = f"It waits for {server.name}, where the lessons are. {reason}"
     if container and (app := container.wish.app):
         inside = f"lab/tree/{quote(class_.folder)}" if app.kind == "jupyter" and seat.handed_out is not None else ""
         path = f"/open/{container.id}/{app.port}/{inside}"

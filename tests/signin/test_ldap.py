@@ -128,6 +128,8 @@ def test_the_test_button_names_each_fault(hub, directory, settings):
 
 def test_a_new_address_clears_the_secret_and_local_accounts_outlast_a_dead_server(hub):
     assert ok(hub.admin.get("/sign-in/setup"))["secrets"] == ["ldap"]
+    exported = cli(hub, "settings export", hub.admin).stdout
+    assert (ROOT_DN in exported, "search account" in exported, "gAAAA" in exported) == (True, False, False)
     ok(hub.admin.patch("/settings/ldap", json={"url": f"ldap://127.0.0.1:{free_port()}"}))
     assert ok(hub.admin.get("/sign-in/setup"))["secrets"] == []
     assert ROOT_DN not in refused(attempt(hub, "anyone", LDAP_PASSWORD), 424, "ldap-failed")

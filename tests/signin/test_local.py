@@ -16,6 +16,7 @@ from gpuyard.hub.errors import TooOften
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
 from tests.hub.harness import PASSWORD, ok, refused
+from tests.lab import GPUYARD, run
 from tests.signin.steps import app_code, as_holder, attempt, cli, kept_anywhere, me, unclaimed
 
 
@@ -182,18 +183,16 @@ def test_spread_out_guessing_is_stopped_and_locks_no_regular_out(guesses, strang
 
 
 def test_a_lost_admin_password_is_recovered_while_the_hub_runs_or_is_stopped(hub, tmp_path):
-    def recover():
-        return re.search(r"password (\S+)", cli(hub, f"recover-admin lost --data {hub.data}").stdout)[1]
-
     lost = hub.user("lost", "admin")
     with_totp(lost)
     while attempt(hub, "lost", "what was it?").status_code != 429:
         pass
-    password = recover()
+    password = re.search(r"password (\S+)", cli(hub, f"recover-admin lost --data {hub.data}").stdout)[1]
     ok(attempt(hub, "lost", password))
     refused(lost.get("/me"), 401, "bad-token")
     hub.stop()
-    password = recover()
+    # In a process of its own, which has imported only what the command does.
+    password = re.search(r"password (\S+)", run(*GPUYARD, "recover-admin", "lost", "--data", hub.data))[1]
     hub.start()
     ok(attempt(hub, "lost", password))
     assert [entry["target"] for entry in hub.log() if entry["actor"] == "(console)"] == ["lost", "lost"]

@@ -42,9 +42,7 @@ function Skipped({ sheet }: { sheet: Sheet }) {
   const { t } = useTranslation();
   return [...new Set(sheet.skipped.map(({ reason }) => reason))].map((reason) => {
     const names = sheet.skipped.filter((each) => each.reason === reason).map(({ username }) => username);
-    return (
-      <Alert key={reason} showIcon title={t("session.codes.none", { names: names.join(", ") })} description={reason} />
-    );
+    return <Alert key={reason} showIcon title={t("session.codes.none", { names: names.join(", "), reason })} />;
   });
 }
 

@@ -1,6 +1,6 @@
 """One-time codes, with which someone chooses a password. A code is the account, so few may issue one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -45,7 +45,7 @@ def issue_codes(db: Session, act: Act, user_ids: Iterable[str], reset: bool = Fa
         answer.codes.append(
             IssuedCode(user_id=user.id, username=user.username, full_name=user.full_name, code=code, expires_at=until)
         )
-    said = {"One-time codes for": answer.codes, "None for": answer.skipped}
+    said: dict[str, Sequence[IssuedCode | NoCode]] = {"One-time codes for": answer.codes, "None for": answer.skipped}
     lists = [f"{words} {', '.join(each.username for each in some)}." for words, some in said.items() if some]
     act.detail = " ".join(filter(None, [act.detail, *lists]))
     return answer

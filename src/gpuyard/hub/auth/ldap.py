@@ -43,7 +43,7 @@ def check_filters(settings: LdapSettings) -> None:
     for field, text in {"user_filter": settings.user_filter, "group_filter": settings.group_filter}.items():
         try:
             if text:
-                parse_filter(text, None, True, True, None, False)
+                parse_filter(text, None, True, True, None, False)  # type: ignore[no-untyped-call]
         except (LDAPException, ValueError) as error:
             raise Invalid("invalid", f"The {field} is no LDAP filter; check its brackets.") from error
 

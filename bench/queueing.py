@@ -18,10 +18,12 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from tests.hub.puppet import Puppet
 from tests.sim.yard import Yard
 
 IMAGE = "busybox"
 WAITING = 10_000
+REPORT_EVERY_S = 4  # of a quiet server: often enough to stay online
 TARGETS_S = {"start": 0.1, "through": 10}
 
 
@@ -91,11 +93,37 @@ def answers_s(api, paths, seconds):
     return f"median {1000 * middle:.0f} ms, 95th percentile {1000 * high:.0f} ms, slowest {1000 * max(times_s):.0f} ms"
 
 
-def while_planning(yard, api, hub, gpus):
+class QuietServer(Puppet):
+    """It starts nothing and answers nothing. A thousand simulated agents would take more CPU than their hub."""
+
+    def _listen(self, socket):
+        pass
+
+
+def add_quiet_servers(yard, api, count):
+    token, servers, done = ok(api.post("/join-tokens", json={"uses": count}))["token"], [], threading.Event()
+
+    def keep_reporting():
+        while not done.wait(0.01):
+            for server in list(servers):
+                server.report()
+                done.wait(REPORT_EVERY_S / len(servers))
+
+    threading.Thread(target=keep_reporting, daemon=True).start()
+    yard.callback(done.set)
+    for number in range(count):
+        server = QuietServer(yard.url, f"quiet-{number}", gpus=8)
+        server.join(token).raise_for_status()
+        server.connect()
+        servers.append(server)
+
+
+def while_planning(yard, api, hub, servers):
     """Each change of the grace period makes a whole pass."""
-    for number, count in enumerate([gpus, *[WAITING // 10] * 10]):
+    for number, count in enumerate([servers, *[WAITING // 10] * 10]):
         with yard.member(f"member{number}") as member:
-            member.sweeps.submit(IMAGE, ["sleep", "3600"], grid={"n": range(count)}, time_limit_s=7200)
+            gpus = 1 if number else 8  # the first sweep fills every server
+            member.sweeps.submit(IMAGE, ["sleep", "3600"], grid={"n": range(count)}, gpus=gpus, time_limit_s=7200)
     until(lambda: ok(api.get("/queue?limit=0&server_limit=0"))["waiting_count"] == WAITING, 1)
     paths, done, other = ["/me", "/servers?limit=10", "/log?limit=10"], threading.Event(), client_of(yard)
     time.sleep(3)
@@ -133,9 +161,9 @@ def main():
             took_s = through(api, options.tasks)
         print(f"{options.tasks} tasks through 8 GPUs: {took_s:.1f} s; CPU for each: {each(spent, options.tasks)}")
         if options.servers > 1:
-            yard.simulate(options.servers - 1, "--idle")
+            add_quiet_servers(yard, api, options.servers - 1)
         if options.servers:
-            while_planning(yard, api, hub, sum(len(server.gpus) for server in yard.online()))
+            while_planning(yard, api, hub, options.servers)
     missed = seen_s > TARGETS_S["start"] or took_s > TARGETS_S["through"] * options.tasks / 200
     print(f"targets of 100 ms and 10 s: {'missed' if missed else 'met'}")
     return missed

@@ -152,6 +152,13 @@ def test_submit_sends_the_folder_follows_every_attempt_and_exits_with_the_tasks_
     assert (tmp_path / "results/score").read_text() == "0.93\n"
 
 
+def test_a_task_is_stopped_at_its_time_limit_and_fails_with_its_log_kept(real):
+    command = ["sh", "-c", "echo began; exec sleep 600"]
+    task = submit(real.hub.admin, image=BUSYBOX, gpus=0, command=command, time_limit_s=1)
+    assert once(real.hub, task, "failed")["reason"] == "It was stopped at its time limit of 0:00:01."
+    assert real.hub.admin.get(f"/tasks/{task['id']}/logs").text == "began\n"
+
+
 TRAIN = """#!/bin/sh
 pass() { until [ -e /code/$1 ]; do sleep 0.05; done; }
 seq 1 1000; pass first

@@ -55,7 +55,9 @@ from gpuyard.hub.usage import routes as usage
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
 
-FEATURES = (
+FEATURES = (  # a request tries them in turn, so those that scripts call by the hundred come first
+    tasks,
+    workloads,
     auth,
     accounts,
     providers,
@@ -74,9 +76,7 @@ FEATURES = (
     pulls,
     registries,
     power,
-    workloads,
     usage,
-    tasks,
     task_logs,
     outputs,
     code,

@@ -2,9 +2,11 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 from gpuyard.client import BadSettings, Client, Container, ContainerFailed, HubError, WaitTimedOut
@@ -102,29 +104,40 @@ _BOOKINGS = [  # name, user, server, GPUs, in days, hour, hours, weeks
 async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     # The client blocks, and the servers that it waits for run on this loop.
     await _until_online(admin, set(fleet.server_ids.values()))
-    known = {user.username for user in await asyncio.to_thread(admin.users.list)}
-    for key, price in _PRICES.items() if len(known) == 1 else ():
-        await asyncio.to_thread(admin.settings.set, f"prices.{key}", price)
-    for shared in fleet.shared_paths if len(known) == 1 else ():
-        (shared / "datasets").mkdir(exist_ok=True)
-        await asyncio.to_thread(admin.folders.create, "datasets", str(shared / "datasets"))
-    # A user who is there from an earlier run is left alone, so containers that a visitor deleted stay deleted.
-    await asyncio.gather(
-        *(
-            asyncio.to_thread(_add_user, admin, username, role, works, fleet.server_ids)
-            for (username, role), works in _USERS.items()
-            if username not in known
-        )
-    )
-    (username, role), waiting = _WAITING
-    if username not in known:
-        await asyncio.to_thread(_add_user, admin, username, role, [waiting], fleet.server_ids)
-        await asyncio.to_thread(_add_tasks, admin, fleet.server_ids.get(_TASK_SERVER))
-        await asyncio.to_thread(_add_class, admin, fleet.server_ids.get(_CLASS_SERVER))
-        await asyncio.to_thread(_add_bookings, admin, fleet.server_ids)
+    await asyncio.to_thread(_fill, admin, fleet.server_ids, fleet.shared_paths)
     await asyncio.sleep(_UNPLUGGED_AFTER_S)
     if _UNPLUGGED in fleet.server_ids:
         fleet.unplug(_UNPLUGGED)
+
+
+def _fill(admin: Client, server_ids: dict[str, str], shared_paths: Sequence[Path]) -> None:
+    """What the first page shows comes first. Nothing before it waits for a server."""
+    known = {user.username for user in admin.users.list()}
+    for shared in shared_paths if len(known) == 1 else ():
+        (shared / "datasets").mkdir(exist_ok=True)
+        admin.folders.create("datasets", str(shared / "datasets"))
+    # A user who is there from an earlier run is left alone, so containers that a visitor deleted stay deleted.
+    last, waiting = _WAITING
+    new = {account: works for account, works in (_USERS | {last: []}).items() if account[0] not in known}
+    with ExitStack() as signed_in, ThreadPoolExecutor() as threads:
+
+        def add(account: tuple[str, str]) -> tuple[Client, list[Container]]:
+            user = signed_in.enter_context(_new_user(admin, *account))
+            return user, _run(user, new[account], server_ids)
+
+        added = dict(zip(new, threads.map(add, new), strict=True))
+        if last in added:
+            _run(added[last][0], [waiting], server_ids)
+            _add_tasks(admin, server_ids.get(_TASK_SERVER))
+        for user, containers in added.values():
+            for container in containers:
+                if container.name in _SHARED_AS:
+                    _save_and_share(user, container, _SHARED_AS[container.name])
+    for key, price in _PRICES.items() if len(known) == 1 else ():
+        admin.settings.set(f"prices.{key}", price)
+    if last in added:
+        _add_class(admin, server_ids.get(_CLASS_SERVER))
+        _add_bookings(admin, server_ids)
 
 
 async def _until_online(admin: Client, server_ids: set[str]) -> None:
@@ -199,27 +212,33 @@ def _add_class(admin: Client, server_id: str | None) -> None:
         teacher.users.import_roster(roster.encode(), project_id=made.project_id)
 
 
-def _add_user(admin: Client, username: str, role: str, works: list[_Work], server_ids: dict[str, str]) -> None:
-    with _new_user(admin, username, role) as user:
-        for work in works:
-            try:
-                container = user.containers.run(
-                    work.image,
-                    work.command.split() if work.command else None,
-                    name=work.name,
-                    gpus=work.gpus,
-                    mig_profile=work.mig_profile,
-                    server=server_ids.get(work.server),
-                    home=work.server == works[0].server,
-                    wait=True,
-                )
-                if work.name in _SHARED_AS:
-                    _save_and_share(user, container, _SHARED_AS[work.name])
-            except HubError as error:
-                if error.status != 409:  # a quick visitor may have changed the server
-                    raise
+def _run(user: Client, works: list[_Work], server_ids: dict[str, str]) -> list[Container]:
+    containers = []
+    for work in works:
+        with _unless_a_visitor_was_quicker():
+            container = user.containers.run(
+                work.image,
+                work.command.split() if work.command else None,
+                name=work.name,
+                gpus=work.gpus,
+                mig_profile=work.mig_profile,
+                server=server_ids.get(work.server),
+                home=work.server == works[0].server,
+                wait=True,
+            )
+            containers.append(container)
+    return containers
+
+
+@contextmanager
+def _unless_a_visitor_was_quicker() -> Iterator[None]:
+    try:
+        yield
+    except HubError as error:
+        if error.status != 409:
+            raise
 
 
 def _save_and_share(user: Client, container: Container, name: str) -> None:
-    with suppress(ContainerFailed, WaitTimedOut):
+    with suppress(ContainerFailed, WaitTimedOut), _unless_a_visitor_was_quicker():
         user.own_images.share(user.own_images.save(user.containers.wait_until_started(container, timeout_s=10), name))

@@ -18,7 +18,8 @@ QUEUE = Topic("queue")
 _PASSED = Topic("passed")
 STARTS_AT_ONCE = 32  # in one transaction; others' writes go between two
 COMMIT_FOR_S = 1.0  # then the rest is planned anew, so that a thousand starts do not shut out a newcomer
-GATHER_S = 0.1  # between starts in a burst: eight in one transaction cost little more than two alone
+# Eight starts in one transaction cost little more than two alone. So those of a burst wait, and longer on a busy hub.
+GATHER_FACTOR, LEAST_GATHER_S, LONGEST_GATHER_S = 8, 0.1, 0.5
 # Estimates cost more than starts. Unless someone waits for them, they get a tenth of the time at most.
 FORECAST_REST_FACTOR, LEAST_FORECAST_REST_S = 10, 0.5
 WAIT_FOR_ONE_S, WAIT_FOR_ALL_S = 4, 0.5
@@ -35,7 +36,7 @@ class Dispatcher:
         self._asked_for_forecast = False
         self._cost_s = 0.0
         self._started: Mapping[str, Start] = {}
-        self._started_at_s = 0.0
+        self._gather_until_s = 0.0
 
     async def serve(self) -> None:
         with self._hub.bus.watching(ROOM, WORK) as room:
@@ -45,7 +46,7 @@ class Dispatcher:
                 self._hub.bus.publish([_PASSED])
                 await asyncio.sleep(min(self._cost_s, COMMIT_FOR_S))  # the API gets the interpreter to itself
                 await room.wait(self._forecast_due_at and self._forecast_due_at - time.time())
-                left_s = self._started_at_s + GATHER_S - time.monotonic()
+                left_s = self._gather_until_s - time.monotonic()
                 if left_s > 0 and self._hub.queue.waiters and self._is_starting():
                     await asyncio.sleep(left_s)
 
@@ -108,12 +109,15 @@ class Dispatcher:
         write, fleet, plan = self._hub.store.write, self._hub.fleet, decision.plan
         if plan.preemptions:
             await write(partial(commit.preempt, decision=decision))
-        ids, until_s = list(plan.starts), time.monotonic() + max(COMMIT_FOR_S, 4 * self._cost_s)
+        ids, began_s = list(plan.starts), time.monotonic()
+        until_s = began_s + max(COMMIT_FOR_S, 4 * self._cost_s)
         while ids and time.monotonic() < until_s:  # each commit announces WORK, so what is left gets another pass
             some, ids = ids[:STARTS_AT_ONCE], ids[STARTS_AT_ONCE:]
             plan.waits.update(await write(partial(commit.start_some, fleet=fleet, decision=decision, ids=some)))
         if plan.starts:
-            self._started, self._started_at_s = plan.starts, time.monotonic()
+            each_s = (time.monotonic() - began_s) / len(plan.starts)
+            gather_s = min(max(GATHER_FACTOR * each_s, LEAST_GATHER_S), LONGEST_GATHER_S)
+            self._started, self._gather_until_s = plan.starts, time.monotonic() + gather_s
         for owner_id, server_id in decision.moves.items():
             await write(partial(commit.move_home, fleet=fleet, owner_id=owner_id, server_id=server_id))
         if hopeless := commit.hopeless(decision):

@@ -118,7 +118,8 @@ def _fill(admin: Client, server_ids: dict[str, str], shared_paths: Sequence[Path
         admin.folders.create("datasets", str(shared / "datasets"))
     # A user who is there from an earlier run is left alone, so containers that a visitor deleted stay deleted.
     last, waiting = _WAITING
-    new = {account: works for account, works in (_USERS | {last: []}).items() if account[0] not in known}
+    everyone: dict[tuple[str, str], list[_Work]] = _USERS | {last: []}
+    new = {account: works for account, works in everyone.items() if account[0] not in known}
     with ExitStack() as signed_in, ThreadPoolExecutor() as threads:
 
         def add(account: tuple[str, str]) -> tuple[Client, list[Container]]:

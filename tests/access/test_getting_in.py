@@ -1,10 +1,13 @@
 """Terminals, commands and SSH, into real containers."""
 
+import asyncio
 import contextlib
 import os
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
+import asyncssh
 import pytest
 from playwright.sync_api import expect
 
@@ -12,6 +15,7 @@ from gpuyard.client import HubError, WaitTimedOut
 from gpuyard.client.settings import Settings
 from gpuyard.client.tunnels import open_tunnel, run_to_end
 from gpuyard.protocol.tunnel import TunnelError
+from gpuyard.shared.ssh import JUMP_USER
 from tests.access.people import TIMEOUT_S, TOOLS, Person, Screen, make_tools_image, succeeded
 from tests.hub.harness import ok
 from tests.lab import GPUYARD, free_port, wait_until
@@ -81,6 +85,26 @@ def test_of_two_containers_with_one_name_the_running_one_is_entered(real, owner)
     assert owner.hub.terminals.run("My Thesis", ["sh", "-c", "echo $SEED"]).stdout == b"7\n"
     assert succeeded(owner.ssh("my-thesis.yard", "echo $SEED")) == "7\n"
     ok(owner.api.delete(f"/containers/{twin['id']}"))
+
+
+def test_the_command_refuses_a_name_whose_alias_is_taken(real, owner):
+    done = owner.run(*GPUYARD, "run", TOOLS, "--name", "my-THESIS")
+    assert (done.returncode, b"You have a container named My Thesis" in done.stderr) == (1, True)
+    real.hub.run(image=TOOLS, name="My Thesis", unique_name=True, command=["true"], gpus=0)  # another owner may
+
+
+def test_only_a_users_first_channels_get_a_wide_window(owner):
+    async def windows():
+        port, key = owner.hub.ssh.address().port, asyncssh.generate_private_key("ssh-ed25519")
+        ok(owner.api.post("/ssh-keys", json={"public_key": key.export_public_key().decode()}))
+        options = {"username": JUMP_USER, "client_keys": [key], "known_hosts": None, "config": None, "agent_path": None}
+        async with asyncssh.connect("127.0.0.1", port, **options) as connection:
+            opened = [await connection.create_connection(asyncssh.SSHTCPSession, "a.yard", 22) for _ in range(17)]
+            return [channel._send_window for channel, _ in opened]
+
+    with ThreadPoolExecutor() as thread:  # Playwright may hold this thread's loop
+        first, *_, last = thread.submit(asyncio.run, windows()).result()
+    assert (first, last) == (2 * 2**20, 64 * 2**10)
 
 
 def test_a_command_is_the_owner_at_home_and_sees_only_the_containers_gpu(owner):

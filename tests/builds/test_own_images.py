@@ -305,6 +305,13 @@ def test_a_private_image_is_nobody_elses_until_it_is_shared(real, owner, other, 
     owner.images.share(image, "vision-lab")
     container = run(real, other, image.name)
     assert sees(other) == {True}
+
+    def use(person):
+        (listed,) = (each for each in person.images.list() if each.id == image.id)
+        return listed.running, listed.last_used_at is not None, listed.users, listed.unnamed_count
+
+    wait_until(lambda: use(other) == (True, True, ("student-02",), 0), "its use to be listed")
+    assert use(owner) == (True, True, (), 1)
     refused(other.http.delete(f"/own-images/{image.id}"), 403, "not-yours")
 
     owner.images.unshare(image)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import subprocess
 import tarfile
 from types import SimpleNamespace
@@ -17,6 +18,10 @@ echo text > "$(printf 'line\nbreak \377')" && echo text > ./--flag && mkfifo pip
 dd if=/dev/urandom of=sparse bs=1024 count=1 seek=5000000 && chmod 2750 empty && chmod 555 locked
 touch -d '2001-02-03 04:05:06' twin locked
 """
+# The owner, the user 1234, the group, the mask and others may each read.
+READ_ONLY_ACL = struct.pack("<I", 2) + b"".join(
+    struct.pack("<HHi", tag, 4, 1234 if tag == 2 else -1) for tag in (1, 2, 4, 16, 32)
+)
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +55,9 @@ def tree(folder):
         stat = path.lstat()
         small = path.is_file() and stat.st_size < 2**22
         content = path.readlink() if path.is_symlink() else path.read_bytes() if small else None
+        attributes = {name: os.getxattr(path, name) for name in os.listxattr(path, follow_symlinks=False)}
         size = None if path.is_dir() else stat.st_size
-        return stat.st_mode, stat.st_uid, stat.st_mtime_ns, stat.st_nlink, size, content
+        return stat.st_mode, stat.st_uid, stat.st_mtime_ns, stat.st_nlink, size, content, attributes
 
     return {path.relative_to(folder): facts(path) for path in folder.rglob("*")}
 
@@ -68,6 +74,10 @@ def test_a_home_outlives_its_container_and_moves_whole(real, lab):
     ]
     inside(first, container, AWKWARD_FILES + "echo installed > /tmp/package")
     old, new = (server.data / "homes" / "student-01" for server in (first, second))
+    for name in ("--flag", "locked"):
+        os.setxattr(old / name, "user.origin", b"\0\xff")
+    os.setxattr(old / "--flag", "system.posix_acl_access", READ_ONLY_ACL)
+    os.setxattr(old / "locked", "system.posix_acl_default", READ_ONLY_ACL)
     files = tree(old)
     assert (len(files), old.parent.stat().st_mode & 0o777) == (10, 0o700)
     assert "stop that first" in refused(

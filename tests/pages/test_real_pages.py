@@ -14,8 +14,9 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from gpuyard.agent.usage.run import METER_INTERVAL_S
 from tests.hub.harness import PASSWORD, ok
-from tests.lab import wait_until
+from tests.lab import BUSYBOX, wait_until
 from tests.lab.jupyter import make_jupyter_image, wheel_of
 from tests.web.pages import button, link
 
@@ -198,10 +199,30 @@ def signed_in(page, hub_url, client, path):
     page.goto(f"{hub_url}{path}#token={client.headers['Authorization'].removeprefix('Bearer ')}")
 
 
-def test_two_clicks_start_a_jupyterlab_that_runs_a_cell(real, image, page):
-    (template,) = (each for each in ok(real.hub.admin.get("/templates"))["items"] if each["name"] == "JupyterLab")
-    ok(real.hub.admin.put(f"/templates/{template.pop('id')}", json=template | {"image": image}))
-    signed_in(page, real.hub.url, real.hub.user("student-01"), "/containers")
+def template_on(real, name, image):
+    (template,) = (each for each in ok(real.hub.admin.get("/templates"))["items"] if each["name"] == name)
+    return ok(real.hub.admin.put(f"/templates/{template.pop('id')}", json=template | {"image": image}))["id"]
+
+
+def idle_s(api, container):
+    return ok(api.get(f"/containers/{container['id']}/usage"))["idle_s"] or 0
+
+
+def test_the_shell_template_stays_up_and_typing_in_it_counts_as_use(real):
+    api = real.hub.user("student-02")
+    container = ok(api.post("/containers", json={"template_id": template_on(real, "Shell", BUSYBOX)}))
+    assert len(real.hub.await_state(container, "running")["gpu_uuids"]) == 1
+    url = ok(api.post(f"/containers/{container['id']}/exec", json={"terminal": {}}))["url"]
+    with connect(url, proxy=None) as terminal:
+        wait_until(lambda: idle_s(api, container) >= 4, "an open terminal to be idle")
+        terminal.send(b"x")
+        wait_until(lambda: idle_s(api, container) < 4, "a key to count")
+    ok(api.delete(f"/containers/{container['id']}"))
+
+
+def test_two_clicks_start_a_jupyterlab_that_runs_a_cell_and_is_idle_only_between_cells(real, image, page):
+    template_on(real, "JupyterLab", image)
+    signed_in(page, real.hub.url, api := real.hub.user("student-01"), "/containers")
     page.get_by_role("button", name="JupyterLab").click()
     button(page.get_by_role("dialog"), "Start").click()
 
@@ -216,6 +237,18 @@ def test_two_clicks_start_a_jupyterlab_that_runs_a_cell(real, image, page):
     page.keyboard.press("Shift+Enter")
     expect(page.locator(".jp-OutputArea").first).to_contain_text(re.compile(r"got 42\s+on GPU-"))
     assert urlsplit(page.url).port != real.hub.port
+
+    (container,) = ok(api.get("/containers"))["items"]
+    wait_until(lambda: idle_s(api, container) > METER_INTERVAL_S + 3, "the open tab to be idle", 120)
+    page.locator(".jp-Cell .cm-content").last.fill("import time; time.sleep(600)")
+    page.keyboard.press("Shift+Enter")
+    expect(page.get_by_text("| Busy")).to_be_visible()
+    page.close()
+    # The first look also sees the cell begin, so only the second shows that being busy is enough.
+    for _ in range(2):
+        wait_until(lambda: idle_s(api, container) >= 3, "a pause between two looks")
+        wait_until(lambda: idle_s(api, container) < 3, "the waiting cell to count")
+    ok(api.delete(f"/containers/{container['id']}"))
 
 
 def test_a_shared_link_signs_in_and_comes_back_to_its_path(real, owners, page):

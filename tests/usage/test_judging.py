@@ -66,7 +66,7 @@ def test_work_of_any_kind_and_figures_that_cannot_be_read_are_not_idle(work):
 
 @pytest.mark.parametrize(
     ("answer", "states"),
-    [(b'[{"execution_state": "busy"}]', ["busy"]), (b"\xff", []), (b'[{"a":' + b"[" * 30_000, [])],
+    [(b'[{"execution_state": "busy"}]', ["busy", "busy"]), (b"\xff", []), (b'[{"a":' + b"[" * 30_000, [])],
     ids=["sound", "not-text", "nested"],
 )
 async def test_whatever_answers_for_jupyter_does_the_agent_no_harm(answer, states):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from gpuyard.cli.image_use import use_cells
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, note, print_json, print_table, say, styled
 from gpuyard.cli.text import printable
@@ -70,7 +71,7 @@ def own(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["NAME", "STATE", "SHARED WITH", ">SIZE", "HELD BY", "MADE"],
+        ["NAME", "STATE", "SHARED WITH", ">SIZE", "HELD BY", "MADE", "LAST USE", "USED BY"],
         [
             [
                 image.name,
@@ -79,6 +80,7 @@ def own(as_json: bool) -> None:
                 image_size(image.size_bytes) if image.usable else None,
                 ", ".join([server.name for server in image.servers] + ["the registry"] * image.in_registry) or None,
                 age(image.made_at),
+                *use_cells(image),
             ]
             for image in found
         ],

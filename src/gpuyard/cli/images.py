@@ -3,8 +3,9 @@
 import click
 
 from gpuyard.cli import builds
+from gpuyard.cli.image_use import use_cells
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import Cell, age, counted, image_size, print_json, print_table, say, styled
+from gpuyard.cli.output import Cell, age, counted, image_size, print_json, print_table, say
 from gpuyard.cli.pulls import amount, follow
 from gpuyard.client import FleetImage, ImageCopy
 from gpuyard.errors import GpuyardError
@@ -167,10 +168,7 @@ def delete(image: str, servers: tuple[str, ...], yes: bool) -> None:
 
 
 def _use(image: FleetImage | ImageCopy) -> list[Cell]:
-    others = [counted(image.unnamed_count, "other container" if image.users else "container")]
-    users = ", ".join([*image.users, *(others if image.unnamed_count else [])])
-    last_use = styled("now", "green") if image.running else age(image.last_used_at)
-    return [image_size(image.size_bytes), last_use, users or None]
+    return [image_size(image.size_bytes), *use_cells(image)]
 
 
 def _notes(image: FleetImage | ImageCopy) -> str:

@@ -90,6 +90,7 @@ def run(
         command,
         template=template,
         name=name,
+        unique_name=True,
         env=env,
         server=server,
         project=project,

@@ -7,7 +7,7 @@
 
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.bookings import Booking, BookingPreview, Occurrence
-from gpuyard.client.builds import OwnImage
+from gpuyard.client.builds import ListedOwnImage, OwnImage
 from gpuyard.client.class_records import (
     Class,
     ClassFinding,
@@ -136,6 +136,7 @@ __all__ = [
     "JoinToken",
     "LdapPerson",
     "Lesson",
+    "ListedOwnImage",
     "Load",
     "LogEntry",
     "LogMatch",

@@ -42,6 +42,14 @@ class OwnImage(Record, frozen=True, kw_only=True):
     registry_problem: str | None = None
 
 
+class ListedOwnImage(OwnImage, frozen=True, kw_only=True):
+    last_used_at: datetime | None
+    running: bool
+    container_count: int
+    users: tuple[str, ...]  # of the containers that you may see
+    unnamed_count: int  # the other containers
+
+
 class _Log(Record, frozen=True, kw_only=True):
     text: str
     cursor: int
@@ -155,8 +163,8 @@ class OwnImages:
     def _path(self, image: OwnImage | str) -> str:
         return f"/own-images/{(image if isinstance(image, OwnImage) else self.get(image)).id}"
 
-    def list(self) -> list[OwnImage]:
-        return list(self._connection.pages(OwnImage, "/own-images"))
+    def list(self) -> list[ListedOwnImage]:
+        return list(self._connection.pages(ListedOwnImage, "/own-images"))
 
 
 def _names(image: OwnImage) -> set[str]:

@@ -103,6 +103,7 @@ class Containers:
         *,
         template: Template | str | None = None,
         name: str | None = None,
+        unique_name: bool = False,  # refuse a name that another of your containers has
         env: Mapping[str, str] | None = None,
         gpus: int | None = None,  # one, or what the template has
         gpu_models: Sequence[str] = (),
@@ -129,6 +130,7 @@ class Containers:
             "template_id": None if template is None else Templates(self._connection).get(template).id,
             "command": list(command) if command else None,
             "name": name,
+            "unique_name": unique_name,
             "env": dict(env or {}),
             "gpus": gpus,
             "gpu_models": list(gpu_models),

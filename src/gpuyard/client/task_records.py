@@ -4,6 +4,7 @@ from datetime import datetime
 
 from gpuyard.client.connection import Record
 from gpuyard.client.containers import Mount, Pull
+from gpuyard.client.previews import AskedSize
 from gpuyard.client.usage import Load
 
 
@@ -37,7 +38,7 @@ class Advice(Record, frozen=True, kw_only=True):
     text: str
 
 
-class Task(Record, frozen=True, kw_only=True):
+class Task(AskedSize, frozen=True, kw_only=True):
     id: str
     name: str
     owner: str
@@ -50,14 +51,6 @@ class Task(Record, frozen=True, kw_only=True):
     command: tuple[str, ...] | None = None
     env: dict[str, str] | None = None
     code_id: str | None = None
-    gpus: int = 0
-    gpu_models: tuple[str, ...] = ()
-    gpu_share: float | None = None
-    gpu_memory_mib: int | None = None
-    mig_profile: str | None = None
-    cpus: float | None = None
-    memory_mib: int | None = None
-    servers: int = 1
     server_id: str | None = None  # the one asked for
     project_id: str | None = None
     project_name: str | None = None

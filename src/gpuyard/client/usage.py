@@ -20,3 +20,4 @@ class Sample(Record, frozen=True, kw_only=True):
 class Usage(Record, frozen=True, kw_only=True):
     samples: tuple[Sample, ...]
     limits: Load
+    idle_s: int | None = None  # since it was last in use, while it runs

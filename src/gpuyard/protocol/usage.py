@@ -54,3 +54,4 @@ class Usage(Struct, frozen=True, kw_only=True):
     """Of its latest attempt. The longer that is, the further apart the samples."""
 
     samples: Annotated[tuple[Sample, ...], Meta(max_length=MAX_SAMPLES)] = ()
+    idle_s: int | None = None

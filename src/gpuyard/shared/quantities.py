@@ -69,6 +69,13 @@ def span_text(seconds: float) -> str:
     return "".join(f"{count}{unit}" for count, unit in counts if count) or "0s"
 
 
+def rough_span(seconds: float) -> str:
+    """For a sentence."""
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{round(seconds / 3600, 1):g} h"
+
+
 def memory_text(mib: float) -> str:
     """What `memory_mib` reads."""
     return f"{mib:.0f}M" if mib % 1024 else f"{mib / 1024:.0f}G"

@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
 import { formatBytes } from "../i18n/format";
 import { HistoryAction } from "../log/History";
+import { byLastUse, LastUse, Users } from "../images/marks";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -19,7 +20,7 @@ import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { BuildLog } from "./BuildLog";
 import { BuildImage, ShareImage } from "./dialogs";
 import { BuildState, shortName } from "./marks";
-import { deleteOwnImage, fetchSource, type OwnImage, ownImagesQuery } from "./queries";
+import { deleteOwnImage, fetchSource, type ListedOwnImage, type OwnImage, ownImagesQuery } from "./queries";
 
 function BuildButton() {
   const { t } = useTranslation();
@@ -91,7 +92,7 @@ function Holders({ image: { servers, in_registry, usable } }: { image: OwnImage 
   return usable ? <span data-tone="bad">{t("builds.lost")}</span> : <None />;
 }
 
-function useColumns(): Column<OwnImage>[] {
+function useColumns(): Column<ListedOwnImage>[] {
   const { t } = useTranslation();
   const audience = ({ project_name, visibility }: OwnImage) => project_name ?? t(`builds.visibility.${visibility}`);
   return [
@@ -100,7 +101,16 @@ function useColumns(): Column<OwnImage>[] {
       title: t("builds.name"),
       card: "bare",
       sortBy: ({ name }) => name,
-      cell: ({ name }) => <Clip className="row-name" text={name} />,
+      cell: ({ name, made_at }) => (
+        <div className="own-name">
+          <Clip className="row-name" text={name} />
+          {made_at && (
+            <small className="quiet">
+              {t("builds.made")} <Age time={made_at} />
+            </small>
+          )}
+        </div>
+      ),
     },
     {
       key: "state",
@@ -112,11 +122,11 @@ function useColumns(): Column<OwnImage>[] {
     {
       key: "who",
       title: t("builds.visibleTo"),
-      width: 130,
+      width: 110,
       sortBy: audience,
       cell: (row) => <Clip text={audience(row)} />,
     },
-    { key: "holders", title: t("builds.heldBy"), width: "15%", cell: (image) => <Holders image={image} /> },
+    { key: "holders", title: t("builds.heldBy"), width: "10%", cell: (image) => <Holders image={image} /> },
     {
       key: "size",
       title: t("builds.size"),
@@ -126,11 +136,18 @@ function useColumns(): Column<OwnImage>[] {
       cell: ({ size_bytes }) => (size_bytes === null ? <None /> : formatBytes(size_bytes)),
     },
     {
-      key: "made",
-      title: t("builds.made"),
-      width: 135,
-      sortBy: ({ made_at }) => made_at,
-      cell: ({ made_at }) => (made_at ? <Age time={made_at} /> : <None />),
+      key: "used",
+      title: t("images.lastUse"),
+      width: 132,
+      sortBy: byLastUse,
+      cell: (image) => (image.usable ? <LastUse {...image} /> : <None />),
+    },
+    {
+      key: "users",
+      title: t("images.usedBy"),
+      width: "12%",
+      sortBy: ({ container_count }) => container_count,
+      cell: (image) => <Users {...image} />,
     },
     {
       key: "actions",
@@ -143,14 +160,14 @@ function useColumns(): Column<OwnImage>[] {
   ];
 }
 
-function Row(props: LineProps<OwnImage>) {
+function Row(props: LineProps<ListedOwnImage>) {
   const { t } = useTranslation();
   const { reason, registry_problem, usable, state } = props.row;
   const said = [reason, usable && state !== "ready" && t("builds.earlierWorks"), registry_problem].filter(Boolean);
   return <Line {...props} below={said.length > 0 && <span className="quiet">{said.join(" ")}</span>} />;
 }
 
-function OwnImages({ images }: { images: OwnImage[] }) {
+function OwnImages({ images }: { images: ListedOwnImage[] }) {
   const { t } = useTranslation();
   const { user } = useSession();
   const filters = useFilters("whose");
@@ -163,8 +180,8 @@ function OwnImages({ images }: { images: OwnImage[] }) {
     );
   }
   const shown = images.filter(
-    ({ name, owner, project_name }) =>
-      (!filters.choice || owner === user.username) && filters.finds(name, project_name),
+    ({ name, owner, project_name, users }) =>
+      (!filters.choice || owner === user.username) && filters.finds(name, project_name, ...users),
   );
   return (
     <>

@@ -3,6 +3,7 @@ import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
 
 export type OwnImage = Schemas["OwnImageView"];
+export type ListedOwnImage = Schemas["ListedOwnImage"];
 export type Visibility = OwnImage["visibility"];
 type Building = Pick<Schemas["Building"], "name" | "dockerfile" | "use_cache">;
 

@@ -37,6 +37,7 @@ export function StartContainer({ template, image = template?.image, wait = false
     const { id } = await createContainer({
       ...draftOf(values),
       name: values.name?.trim() || undefined,
+      unique_name: true,
       command: parseCommand(values.command),
       env: parseEnvironment(values.env),
       root: values.root,

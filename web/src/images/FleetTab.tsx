@@ -16,7 +16,7 @@ import { Notice } from "../ui/Notice";
 import { type Column, Table } from "../ui/Table";
 import { CopiesDialog } from "./CopiesDialog";
 import { DeleteImage } from "./DeleteImage";
-import { byName, DriverNeeded, isId, LastUse, StartAndPull, shortId, Users } from "./marks";
+import { byLastUse, byName, DriverNeeded, isId, LastUse, StartAndPull, shortId, Users } from "./marks";
 import { fleetImagesQuery, type Image, setPin } from "./queries";
 
 const KINDS = {
@@ -117,8 +117,7 @@ function useColumns(): Column<Image>[] {
       key: "used",
       title: t("images.lastUse"),
       width: 132,
-      sortBy: ({ running, last_used_at }) =>
-        running ? Number.MAX_SAFE_INTEGER : last_used_at ? Date.parse(last_used_at) : null,
+      sortBy: byLastUse,
       cell: (image) => <LastUse {...image} />,
     },
     {

@@ -7,13 +7,18 @@ import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { None } from "../ui/figures";
 import { PullDialog } from "./PullDialog";
-import type { Copy, Image } from "./queries";
+import type { Image } from "./queries";
+
+type Use = Pick<Image, "running" | "last_used_at" | "users" | "unnamed_count">;
 
 export const byName = ({ name }: { name: string }) => name;
 export const isId = (name: string) => name.startsWith("sha256:");
 export const shortId = (id: string) => id.replace("sha256:", "").slice(0, 12);
 
-export function LastUse({ running, last_used_at }: Image | Copy) {
+export const byLastUse = ({ running, last_used_at }: Use) =>
+  running ? Number.MAX_SAFE_INTEGER : last_used_at ? Date.parse(last_used_at) : null;
+
+export function LastUse({ running, last_used_at }: Use) {
   const { t } = useTranslation();
   if (running) return <span data-tone="good">{t("images.now")}</span>;
   return last_used_at ? <Age time={last_used_at} /> : <span className="quiet">{t("images.unseen")}</span>;
@@ -24,7 +29,7 @@ export function DriverNeeded({ cuda }: { cuda: string | null }) {
   return cuda ? t("images.cudaAtLeast", { cuda }) : <None />;
 }
 
-export function Users({ users, unnamed_count: count }: Image | Copy) {
+export function Users({ users, unnamed_count: count }: Use) {
   const { t } = useTranslation();
   const others = users.length > 0 ? t("images.otherContainers", { count }) : t("images.containers", { count });
   const text = [...users, ...(count > 0 ? [others] : [])].join(", ");

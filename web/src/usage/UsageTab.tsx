@@ -98,7 +98,12 @@ export default function UsageTab({ container }: { container: Container }) {
         usage.samples.length === 0 && container.state !== "running" ? (
           <Notice icon={LineChartOutlined} title={t("usage.empty")} text={t("usage.emptyText")} />
         ) : (
-          <UsageCharts work={container} usage={usage} />
+          <>
+            {usage.idle_s !== null && usage.idle_s >= 60 && (
+              <p className="quiet">{t("usage.idleFor", { minutes: Math.floor(usage.idle_s / 60) })}</p>
+            )}
+            <UsageCharts work={container} usage={usage} />
+          </>
         )
       }
     </Loaded>

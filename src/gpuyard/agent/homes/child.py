@@ -22,6 +22,8 @@ _BLOCK_BYTES = 1024 * 1024
 _ZEROS = bytes(_BLOCK_BYTES)
 _ENTRIES_BETWEEN_RESTS = 500
 _REST_S = 0.02
+# ACLs go as attributes, which hold ids. With --acls they would go by name, and each server has its own names.
+_ATTRIBUTES = ("--xattrs", "--xattrs-include=user.*", "--xattrs-include=system.posix_acl_*")
 
 
 def _walk(on_error: Callable[[OSError], None]) -> Iterator[tuple[bytes, os.stat_result]]:
@@ -99,7 +101,7 @@ def unpack() -> None:
 
 
 def _tar(*arguments: str) -> None:
-    os.execv(shutil.which("tar") or "tar", ["tar", "--file=-", "--numeric-owner", *arguments])
+    os.execv(shutil.which("tar") or "tar", ["tar", "--file=-", "--numeric-owner", *_ATTRIBUTES, *arguments])
 
 
 def flush() -> None:

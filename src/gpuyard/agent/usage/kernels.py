@@ -1,4 +1,4 @@
-"""Asks a container's Jupyter about its kernels. A cell that only waits uses no CPU, and is still someone's work."""
+"""Asks a container's Jupyter about its kernels and terminals. A cell that only waits uses no CPU, and is still work."""
 
 import asyncio
 from contextlib import suppress
@@ -18,8 +18,14 @@ class Kernel(msgspec.Struct, frozen=True):
 
 
 async def kernels(engine: Engine, container_id: str, app: App) -> list[Kernel]:
-    """None are listed where it does not answer."""
-    path = f"{app.base_path if app.keep_prefix else '/'}api/kernels"
+    """Its terminals are among them, with no state. None are listed where it does not answer."""
+    api = f"{app.base_path if app.keep_prefix else '/'}api"
+    return [
+        each for kind in ("kernels", "terminals") for each in await _listed(engine, container_id, app, f"{api}/{kind}")
+    ]
+
+
+async def _listed(engine: Engine, container_id: str, app: App, path: str) -> list[Kernel]:
     with suppress(EdgeError, OSError, ValueError, RecursionError):  # the container can answer anything
         async with asyncio.timeout(_TIMEOUT_S):
             reader, writer = await engine.connect(container_id, app.port)

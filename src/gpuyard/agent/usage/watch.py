@@ -41,8 +41,10 @@ class UsageWatch:
         return run if run and run.attempt_id == attempt_id else None
 
     def usage(self, workload_id: str, only_latest: bool = False) -> Usage:
-        samples = run.series.samples if (run := self._runs.get(workload_id)) else []
-        return Usage(samples=tuple(samples[-1:] if only_latest else samples))
+        if (run := self._runs.get(workload_id)) is None:
+            return Usage()
+        samples, idle_s = run.series.samples, int(time.monotonic() - run.active_at_s)
+        return Usage(samples=tuple(samples[-1:] if only_latest else samples), idle_s=idle_s)
 
     async def run(self) -> None:
         while True:

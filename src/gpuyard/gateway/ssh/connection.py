@@ -28,6 +28,9 @@ MAX_STRANGERS = 500
 MAX_STRANGERS_OF_AN_ADDRESS = 50  # a class can share one address
 MAX_KEYS_TRIED = 30
 MAX_CHANNELS_OF_A_USER = 512
+# A stalled channel holds up to twice its window. One that is narrow is only slower over a long distance.
+WIDE_CHANNELS_OF_A_USER = 16
+WIDE_WINDOW_BYTES, NARROW_WINDOW_BYTES = 2 * 2**20, 64 * 2**10
 _LAST_WORDS_S = 2  # for the channels to tell why they end
 
 
@@ -93,17 +96,17 @@ class Connection(asyncssh.SSHServer):
         fingerprint, self._user_id = self._last_tried
         self._begin(self._stay(Admit(fingerprint, self._login, self._address)))
 
-    def session_requested(self) -> Session:
-        self._take_channel()
-        return Session(lambda streams: self._begin(self._session(streams)), self._give_back_channel)
+    def session_requested(self) -> Any:
+        channel = self._conn.create_server_channel(window=self._take_channel())
+        return channel, Session(lambda streams: self._begin(self._session(streams)), self._give_back_channel)
 
     def connection_requested(self, dest_host: str, dest_port: int, orig_host: str, orig_port: int) -> Any:
-        self._take_channel()
+        channel = self._conn.create_tcp_channel(window=self._take_channel())
         forward = Forward(self._gateway, dest_host, dest_port)
         serving = self._begin(self._forward(forward))
         serving.add_done_callback(lambda _: self._give_back_channel())
         serving.add_done_callback(lambda _: forward.fail("The connection is closed."))
-        return forward.opened()
+        return channel, forward.opened()
 
     async def _stay(self, question: Admit) -> None:
         why: GpuyardError
@@ -144,12 +147,14 @@ class Connection(asyncssh.SSHServer):
             raise permit.revoked.result()
         await (work(permit.purpose) if outlasts_permit else permit.run(work(permit.purpose)))
 
-    def _take_channel(self) -> None:
-        """From its opening, as a channel that never begins anything still holds a window of data."""
+    def _take_channel(self) -> int:
+        """Its window. It counts from its opening, as a channel that never begins anything still holds data."""
         if self._counts.channels[self._user_id] >= MAX_CHANNELS_OF_A_USER:
             reason = f"You have {MAX_CHANNELS_OF_A_USER} SSH channels open; close some."
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, reason)
         self._counts.channels[self._user_id] += 1
+        is_wide = self._counts.channels[self._user_id] <= WIDE_CHANNELS_OF_A_USER
+        return WIDE_WINDOW_BYTES if is_wide else NARROW_WINDOW_BYTES
 
     def _give_back_channel(self) -> None:
         self._counts.channels[self._user_id] -= 1

@@ -12,12 +12,14 @@ from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds import privacy, rules
 from gpuyard.hub.builds.following import Following
-from gpuyard.hub.builds.schemas import Building, BuildLog, BuildSource, OwnImageView, Saving, Sharing
+from gpuyard.hub.builds.schemas import Building, BuildLog, BuildSource, ListedOwnImage, OwnImageView, Saving, Sharing
 from gpuyard.hub.builds.tables import OwnImage
-from gpuyard.hub.builds.views import own_image_view
+from gpuyard.hub.builds.views import own_image_view, with_use
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.gateway.tickets import Ticket, give_ticket
-from gpuyard.protocol.builds import Tail, TakeContext
+from gpuyard.hub.images.holdings import Holdings
+from gpuyard.hub.images.listing import viewer_of
+from gpuyard.protocol.builds import Tail, TakeContext, tag_of
 from gpuyard.protocol.dockerfile import BadDockerfile, read_dockerfile
 
 router = APIRouter(tags=["own images"])
@@ -66,10 +68,20 @@ async def open_context(id: Id, call: Making) -> Ticket:
 
 
 @router.get("/own-images")
-async def list_own_images(paging: Paged, call: Viewing) -> Page[OwnImageView]:
+async def list_own_images(paging: Paged, call: Viewing) -> Page[ListedOwnImage]:
     """Yours, and those that are shared with you. An admin's list holds everyone's."""
-    query, fleet = privacy.visible_to(call.actor), call.hub.fleet
-    return await call.read(lambda db: paging.of_rows(db, query, OwnImage.name, lambda row: own_image_view(row, fleet)))
+    query, tags = privacy.visible_to(call.actor), dict[str, str]()
+
+    def view_of(image: OwnImage) -> OwnImageView:
+        tags[image.id] = tag_of(image.current_id or "")
+        return own_image_view(image, call.hub.fleet)
+
+    page, viewer = await call.read(
+        lambda db: (paging.of_rows(db, query, OwnImage.name, view_of), viewer_of(db, call.actor))
+    )
+    holdings = call.hub.service(Holdings).refresh()  # only on the event loop
+    items = [with_use(view, viewer, holdings.summary(tags[view.id])) for view in page.items]
+    return Page(items=items, next=page.next)
 
 
 @router.get("/own-images/{id}")

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from gpuyard.hub.api.fields import Answer, Body, Name, satisfying
 from gpuyard.hub.builds.tables import BuildState, Origin, Visibility
+from gpuyard.hub.images.schemas import ImageUse
 from gpuyard.protocol.builds import MAX_CONTEXT_BYTES, MAX_DOCKERFILE_LENGTH
 
 _SHORT_NAME = re.compile(r"(?:gpuyard\.local/[^/]+/)?[a-z0-9]+(?:(?:[._]|-+)[a-z0-9]+)*(?::\w[\w.-]{0,63})?", re.ASCII)
@@ -72,6 +73,10 @@ class OwnImageView(Answer):
     servers: list[Holder]
     in_registry: bool
     registry_problem: str | None
+
+
+class ListedOwnImage(OwnImageView, ImageUse):
+    """Its use is that of the version which new containers get."""
 
 
 class BuildLog(Answer):

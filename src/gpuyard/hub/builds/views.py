@@ -1,5 +1,7 @@
-from gpuyard.hub.builds.schemas import Holder, OwnImageView
+from gpuyard.hub.builds.schemas import Holder, ListedOwnImage, OwnImageView
 from gpuyard.hub.builds.tables import OwnImage
+from gpuyard.hub.images.holdings import Summary
+from gpuyard.hub.images.listing import Viewer, use_of
 from gpuyard.hub.live.fleet import Fleet
 
 
@@ -29,3 +31,7 @@ def own_image_view(image: OwnImage, fleet: Fleet) -> OwnImageView:
         in_registry=bool(current and current.pushed_to),
         registry_problem=current.push_problem if current else None,
     )
+
+
+def with_use(view: OwnImageView, viewer: Viewer, copies: Summary) -> ListedOwnImage:
+    return ListedOwnImage(**dict(view), last_used_at=copies.last_used_at, **use_of(viewer, copies.containers))

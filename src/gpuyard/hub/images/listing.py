@@ -71,7 +71,7 @@ def fleet_image(viewer: Viewer, name: str, summary: Summary) -> FleetImage:
         cuda=need.text if need else None,
         pinned=name in viewer.pins,
         allowed=viewer.may_use(name),
-        **_use(viewer, summary.containers),
+        **use_of(viewer, summary.containers),
     )
 
 
@@ -86,7 +86,7 @@ def copies_of(viewer: Viewer, holdings: Holdings, fleet: Fleet, name: str) -> li
             created_at=copy.facts.created_at,
             last_used_at=copy.facts.last_used_at,
             driver_too_old=bool((need := _need(name, Summary([copy]))) and not Driver.of(server.gpus).meets(need)),
-            **_use(viewer, copy.containers),
+            **use_of(viewer, copy.containers),
         )
         for server_id, copy in holdings.by_name.get(name, {}).items()
         if viewer.sees(name) and (server := fleet.find(server_id))
@@ -113,7 +113,7 @@ def _need(name: str, summary: Summary) -> CudaNeed | None:
     return summary.cuda or (CATALOGUE[name].cuda if name in CATALOGUE else None)
 
 
-def _use(viewer: Viewer, containers: Collection[ContainerFacts]) -> dict[str, Any]:
+def use_of(viewer: Viewer, containers: Collection[ContainerFacts]) -> dict[str, Any]:
     owners = [viewer.owners.get(container.workload_id) for container in containers]
     return {
         "running": any(container.running for container in containers),

@@ -40,7 +40,7 @@ class Pruned(Answer):
     spared: list[SparedImage]
 
 
-class _Use(Answer):
+class ImageUse(Answer):
     size_bytes: int | None
     last_used_at: datetime | None = Field(description="Null where it has not been used since its server joined.")
     running: bool = Field(description="A container runs on it now.")
@@ -49,7 +49,7 @@ class _Use(Answer):
     unnamed_count: int = Field(description="The other containers.")
 
 
-class FleetImage(_Use):
+class FleetImage(ImageUse):
     name: str = Field(description="`repository:tag`; for an image with no tag, its digest or its id.")
     server_count: int
     version_count: int = Field(description="Above 1 where the name stands for different images on different servers.")
@@ -58,7 +58,7 @@ class FleetImage(_Use):
     allowed: bool
 
 
-class ImageCopy(_Use):
+class ImageCopy(ImageUse):
     server_id: str
     server_name: str
     online: bool

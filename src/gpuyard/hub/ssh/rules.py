@@ -1,6 +1,5 @@
 """Keeping keys, and finding the container that an SSH login names."""
 
-import re
 from collections import Counter
 
 from sqlalchemy import func, select
@@ -10,6 +9,7 @@ from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.ssh.keys import PublicKey
 from gpuyard.hub.ssh.tables import SshKey
+from gpuyard.hub.workloads.names import plain
 from gpuyard.hub.workloads.rules import CONTAINERS, find, visible_to
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.shared.ssh import JUMP_USER
@@ -53,18 +53,18 @@ def delete_keys_of(db: Session, user_id: str) -> int:
 
 def logins(db: Session, user_id: str | None) -> dict[str, str]:
     """By id: the name as a host name can have it, or the id where that would not tell containers apart."""
-    plain = {workload.id: _plain(workload.name) for workload in _own(db, user_id)}
-    counts = Counter([*plain.values(), "", JUMP_USER])
-    return {id: name if counts[name] == 1 else id for id, name in plain.items()}
+    aliases = {workload.id: plain(workload.name) for workload in _own(db, user_id)}
+    counts = Counter([*aliases.values(), "", JUMP_USER])
+    return {id: name if counts[name] == 1 else id for id, name in aliases.items()}
 
 
 def find_by_login(db: Session, act: Act, login: str) -> Workload:
     """Another's container goes only by its id, so that an admin never lands in one by a slip."""
     if db.scalar(visible_to(act.actor).where(Workload.id == login)):
         return find(db, act, login)
-    wanted = _plain(login)
+    wanted = plain(login)
     act.about("container", None, wanted)
-    named = [workload for workload in _own(db, act.actor.user_id) if wanted and _plain(workload.name) == wanted]
+    named = [workload for workload in _own(db, act.actor.user_id) if wanted and plain(workload.name) == wanted]
     running = [workload for workload in named if workload.state == "running"]
     if len(running) > 1:
         ids = ", ".join(workload.id for workload in running[:5])
@@ -77,7 +77,3 @@ def find_by_login(db: Session, act: Act, login: str) -> Workload:
 def _own(db: Session, user_id: str | None) -> list[Workload]:
     own = select(Workload).where(Workload.owner_id == user_id, *CONTAINERS)
     return list(db.scalars(own.order_by(Workload.number.desc())))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^a-z0-9_.]+", "-", name.lower())[:100].strip("-.")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from gpuyard.hub.tasks.schemas import Advice, Run
 from gpuyard.hub.workloads.tables import Wish
 from gpuyard.protocol.workloads import TIME_LIMIT
+from gpuyard.shared.quantities import rough_span
 
 HEADROOM = 1.25
 SHORTEST_JUDGED_S = 10  # of a shorter run there are too few samples
@@ -26,7 +27,8 @@ def _after_failure(wish: Wish, runs: Sequence[Run], code: str | None) -> Iterato
     given = runs[0].given
     if code == TIME_LIMIT and wish.time_limit_s:
         limit_s = 2 * wish.time_limit_s
-        yield Advice(field="time_limit_s", value=limit_s, text=f"It needs longer. Try a limit of {_span(limit_s)}.")
+        text = f"It needs longer. Try a limit of {rough_span(limit_s)}."
+        yield Advice(field="time_limit_s", value=limit_s, text=text)
     if code in ("out-of-memory", "out-of-shared-memory") and given and given.memory_mib:
         more = _whole_gib(2 * given.memory_mib)
         yield Advice(field="memory_mib", value=more, text=f"It needs more memory. Try {_size(more)}.")
@@ -74,7 +76,8 @@ def _host(runs: Sequence[Run]) -> Iterator[Advice]:
 def _time(wish: Wish, took_s: float) -> Iterator[Advice]:
     enough_s = math.ceil(1.5 * took_s / 300) * 300
     if wish.time_limit_s is None or wish.time_limit_s > 2 * enough_s:
-        text = f"It took {_span(took_s)}. With a limit of {_span(enough_s)} it can fill gaps, and start sooner."
+        took, enough = rough_span(took_s), rough_span(enough_s)
+        text = f"It took {took}. With a limit of {enough} it can fill gaps, and start sooner."
         yield Advice(field="time_limit_s", value=enough_s, text=text)
 
 
@@ -90,9 +93,3 @@ def _whole_gib(mib: float) -> int:
 
 def _size(mib: float) -> str:
     return f"{round(mib / _GIB, 1):g} GiB" if mib >= _GIB else f"{mib:.0f} MiB"
-
-
-def _span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{round(seconds / 3600, 1):g} h"

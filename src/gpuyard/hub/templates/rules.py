@@ -9,10 +9,10 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.templates.schemas import NewTemplate
 from gpuyard.hub.templates.tables import Template
 from gpuyard.hub.workloads.schemas import NewContainer
+from gpuyard.hub.workloads.sizes import GPU_FIELDS
 from gpuyard.protocol.workloads import App
 
 MAX_TEMPLATES = 200
-_GPU_FIELDS = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile")
 
 
 def create(db: Session, act: Act, new: NewTemplate) -> Template:
@@ -51,7 +51,7 @@ def fill_in(db: Session, new: NewContainer, workload_id: str) -> tuple[NewContai
         "command": [filled(word) for word in new.command or template.command or ()] or None,
         "env": {name: filled(value) for name, value in (template.env | new.env).items()},
     }
-    if all(getattr(new, name) is None for name in new.model_fields_set.intersection(_GPU_FIELDS)):
+    if all(getattr(new, name) is None for name in new.model_fields_set & GPU_FIELDS):
         values |= {"gpus": template.gpus, "gpu_share": template.gpu_share}
     made_from = {"template_name": template.name, "app": app, "skip_entrypoint": template.skip_entrypoint}
     return new.model_copy(update=values), made_from

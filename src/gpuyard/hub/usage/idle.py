@@ -15,6 +15,7 @@ from gpuyard.hub.workloads.states import IDLE
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.usage import Activity
+from gpuyard.shared.quantities import rough_span
 
 WARNING = "idle-warning"
 
@@ -49,15 +50,16 @@ def _reclaim(db: Session, workload: Workload, attempt: Attempt, idle_s: int, pol
     ):
         _relent(db, attempt)
     elif attempt.idle_stop_at is None:
-        attempt.idle_stop_at = now() + timedelta(minutes=policy.warning_minutes)
+        warning_s = policy.warning_minutes * 60
+        attempt.idle_stop_at = now() + timedelta(seconds=warning_s)
         detail = (
-            f"It has been idle for {_span(idle_s // 60)}, and will be stopped in {_span(policy.warning_minutes)} "
+            f"It has been idle for {rough_span(idle_s)}, and will be stopped in {rough_span(warning_s)} "
             "to free its GPU. Use it, or choose Keep running. Its files are kept."
         )
         tell_owner(db, workload.id, Problem(code=WARNING, detail=detail))
     elif attempt.idle_stop_at <= now():
         _relent(db, attempt)
-        why = Problem(code=IDLE, detail=f"It was stopped after {_span(idle_s // 60)} idle; its files are kept.")
+        why = Problem(code=IDLE, detail=f"It was stopped after {rough_span(idle_s)} idle; its files are kept.")
         evict(db, workload.id, why)
         tell_owner(db, workload.id, why)
 
@@ -66,7 +68,3 @@ def _relent(db: Session, attempt: Attempt) -> None:
     if attempt.idle_stop_at:
         attempt.idle_stop_at = None
         withdraw(db, attempt.workload_id, WARNING)
-
-
-def _span(minutes: int) -> str:
-    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.3g} h"

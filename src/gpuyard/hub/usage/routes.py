@@ -25,6 +25,7 @@ class Sample(Answer):
 
 class Usage(Answer):
     samples: list[Sample] = Field(description="Of its latest start; at most 360, further apart the longer it runs.")
+    idle_s: int | None = Field(description="Since it was last in use, while it runs. It can lag by 10 s.")
     limits: Load = Field(description="What it was given.")
     share_grace_s: int | None = Field(description="How long it may exceed a share; null where it is only warned.")
 
@@ -37,7 +38,10 @@ async def get_container_usage(id: Id, call: Annotated[Call, taking(Action.VIEW_C
     if server and workload.attempt:
         answer = await server.require_link().call(usage.ReadUsage(workload_id=id), usage.Usage, TIMEOUT_S)
         limits = server.limits_of(workload.attempt.spec)
-    return Usage.model_validate({"samples": answer.samples, "limits": limits, "share_grace_s": shares.ends_after_s})
+    idle_s = answer.idle_s if workload.state == "running" else None
+    return Usage.model_validate(
+        {"samples": answer.samples, "idle_s": idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
+    )
 
 
 @router.post("/containers/{id}/keep")

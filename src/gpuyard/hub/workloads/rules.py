@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import msgspec
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
@@ -16,6 +16,7 @@ from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.rules import fill_in
+from gpuyard.hub.workloads.names import require_unlike
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
 from gpuyard.hub.workloads.sizes import resized
 from gpuyard.hub.workloads.states import IDLE, Event
@@ -62,8 +63,10 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer, workload_id: str,
     name = new.name or name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
     wish, project = checked(db, act, hub, new, home=True)
-    own = select(func.count()).where(Workload.owner_id == act.actor.user_id, *CONTAINERS)
-    if (db.scalar(own) or 0) >= MAX_CONTAINERS_OF_A_USER:
+    names = db.scalars(select(Workload.name).where(Workload.owner_id == act.actor.user_id, *CONTAINERS)).all()
+    if new.name and new.unique_name:
+        require_unlike(name, names)
+    if len(names) >= MAX_CONTAINERS_OF_A_USER:
         raise Conflict("too-many-containers", f"You have {MAX_CONTAINERS_OF_A_USER:,} containers; delete some first.")
     wish = msgspec.structs.replace(wish, **made_from)
     workload = Workload(id=workload_id, name=name, owner_id=act.actor.user_id, wish=wish, state="queued")

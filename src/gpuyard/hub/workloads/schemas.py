@@ -84,6 +84,7 @@ class NewWorkload(Setup):
 class NewContainer(NewWorkload, StartOptions):
     image: ImageName = Field(default_factory=str, description="Required, unless the template names it.")
     template_id: Name | None = Field(default=None, description="Its values stand in for those that are left out.")
+    unique_name: bool = Field(default=False, description="Refuse a name that another of your containers has.")
 
     @model_validator(mode="after")
     def _has_image(self) -> Self:

@@ -1,13 +1,17 @@
 """One container's page, with a scripted server, so that a pull lasts until it has been seen."""
 
+import re
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
 
 from gpuyard.protocol.calls import LogText
+from gpuyard.protocol.link import Activities
+from gpuyard.protocol.usage import Activity, Load, Sample, Usage
 from gpuyard.protocol.workloads import PullProgress
-from tests.hub.harness import RunningHub
+from tests.hub.harness import RunningHub, ok
 from tests.web.pages import button, link, row
 
 
@@ -39,3 +43,25 @@ def test_the_page_shows_the_pull_and_then_the_gpus_live_use_and_says_whose_work_
 
     button(page, "Stop").click()
     expect(page.get_by_role("dialog")).to_contain_text("It belongs to member1.")
+    button(page.get_by_role("dialog"), "Cancel").click()
+    button(page, "Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("installed packages .* The home stays"))
+
+
+def test_a_shares_page_charts_its_use_names_what_is_only_watched_and_keeps_it_running(page, hub, visit):
+    server = hub.server(gpus=1)
+    sample = Sample(at=datetime.now(UTC), load=Load(gpu_memory_mib=2048, cpus=0.5))
+    server.answers["read-usage"] = lambda _: Usage(samples=(sample,), idle_s=7200)
+    order = server.order(hub.running(server, gpu_memory_mib=8192))
+    ok(hub.admin.patch("/settings/idle", json={"reclaim": True}))
+    server.send(
+        Activities(workloads=(Activity(workload_id=order.workload_id, attempt_id=order.attempt_id, idle_s=7200),))
+    )
+    visit(f"/containers/{order.workload_id}?tab=usage")
+    expect(page.get_by_role("region", name="GPU memory")).to_contain_text(re.compile(r"2\sGBof 8\sGB.*Only watched"))
+    expect(page.get_by_role("region", name="CPUs")).to_contain_text("Enforced")
+    expect(page.get_by_text("Idle for 120 min.")).to_be_visible()
+
+    button(page.locator(".own-notices"), "Keep running").click()
+    expect(page.get_by_text("It will not be stopped as idle before")).to_be_visible()
+    expect(button(page, "Keep running")).to_have_count(0)

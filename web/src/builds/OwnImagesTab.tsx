@@ -21,6 +21,7 @@ import { BuildLog } from "./BuildLog";
 import { BuildImage, ShareImage } from "./dialogs";
 import { BuildState, shortName } from "./marks";
 import { deleteOwnImage, fetchSource, type ListedOwnImage, type OwnImage, ownImagesQuery } from "./queries";
+import "./builds.css";
 
 function BuildButton() {
   const { t } = useTranslation();
@@ -145,7 +146,7 @@ function useColumns(): Column<ListedOwnImage>[] {
     {
       key: "users",
       title: t("images.usedBy"),
-      width: "12%",
+      width: "10%",
       sortBy: ({ container_count }) => container_count,
       cell: (image) => <Users {...image} />,
     },
@@ -164,7 +165,7 @@ function Row(props: LineProps<ListedOwnImage>) {
   const { t } = useTranslation();
   const { reason, registry_problem, usable, state } = props.row;
   const said = [reason, usable && state !== "ready" && t("builds.earlierWorks"), registry_problem].filter(Boolean);
-  return <Line {...props} below={said.length > 0 && <span className="quiet">{said.join(" ")}</span>} />;
+  return <Line {...props} below={said.length > 0 && <p className="own-reason quiet">{said.join(" ")}</p>} />;
 }
 
 function OwnImages({ images }: { images: ListedOwnImage[] }) {

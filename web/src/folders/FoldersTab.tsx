@@ -68,7 +68,7 @@ function Servers({ folder: { name, server_count: count, lacking } }: { folder: F
   return (
     <Action {...IN_ROW} style={{ paddingInline: 0, border: 0 }} onClick={explain}>
       <Status tone="warning" icon={ExclamationCircleFilled}>
-        {t("folders.onSome")}
+        {t("folders.onSome", { count: lacking.length })}
       </Status>
     </Action>
   );

@@ -22,15 +22,16 @@ export function HomePanel() {
             </Fact>
             <Fact label={t("homes.inHome")}>
               <Size bytes={home.home_bytes} />
+              {home.measured_at && (
+                <span className="quiet">
+                  {" · "}
+                  <Age time={home.measured_at} />
+                </span>
+              )}
             </Fact>
             <Fact label={t("homes.inContainers")}>
               <Size bytes={home.container_bytes} />
             </Fact>
-            {home.measured_at && (
-              <Fact label={t("homes.measured")}>
-                <Age time={home.measured_at} />
-              </Fact>
-            )}
             <Fact label={t("homes.quota")}>
               <Quota home={home} />
             </Fact>

@@ -10,7 +10,8 @@ export function MountsFact({ container: { mounts, home, root } }: { container: M
     <Fact label={t("homes.mounts")} wide>
       {mounts.map(({ kind, path, read_only }) => (
         <div key={path}>
-          <code>{path}</code>{" "}
+          <code>{path}</code>
+          {" · "}
           <span className="quiet">
             {kind === "home" ? t("homes.lasting") : read_only ? t("folders.readOnly") : t("folders.writable")}
           </span>

@@ -47,9 +47,12 @@ export function Notices() {
             icon={<CloseOutlined aria-hidden />}
             onClick={() => dismiss.mutate(id)}
           />
-          <p>
-            {detail} {code === "idle-warning" && container_id && <KeepButton id={container_id} />}
-          </p>
+          <p>{detail}</p>
+          {code === "idle-warning" && container_id && (
+            <p>
+              <KeepButton id={container_id} />
+            </p>
+          )}
         </article>
       ))}
     </aside>

@@ -42,7 +42,7 @@ export function FormDialog<Values>(props: Props<Values>) {
         onFinish={(values) => isPending || mutate(values, { onSuccess })}
       >
         {children}
-        <div className="stack">
+        <div className="stack form-end">
           <Refusal error={error} />
           {error && remedy?.(error, () => mutate(variables as Values, { onSuccess }))}
           <DialogButtons>

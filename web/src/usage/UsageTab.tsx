@@ -17,7 +17,7 @@ type Work = Pick<Container, "gpus" | "gpu_share" | "gpu_memory_mib" | "mig_profi
 type Holding = "enforced" | "watched" | "none";
 
 const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
-const gb = (gb: number) => t("containers.size.gb", { gb: Math.round(gb * 10) / 10 });
+const gb = (gb: number) => t("containers.size.gb", { gb: gb < 1 ? gb : Math.round(gb * 10) / 10 });
 const AXES: Record<Figure, { unit: number; format: (value: number) => string; leastTop: number }> = {
   gpu_percent: { unit: 1, format: (percent) => formatShare(Math.round(percent) / 100), leastTop: 100 },
   gpu_memory_mib: { unit: 1024, format: gb, leastTop: 1 },
@@ -57,6 +57,8 @@ function Chart({ figure, work, usage }: { figure: Figure; work: Work; usage: Usa
   const value = values.at(pointed ?? -1);
   const title = t(`usage.figure.${figure}`);
   const [holding, how] = limitOf(figure, work, usage);
+  const isPart = work.gpu_share || work.gpu_memory_mib || work.mig_profile;
+  const noFigure = figure === "gpu_percent" && isPart ? t("usage.unparted") : t("usage.unreadable");
   const at = pointed !== null && samples[pointed]?.at;
   return (
     <section className="panel usage" aria-label={title}>
@@ -68,7 +70,7 @@ function Chart({ figure, work, usage }: { figure: Figure; work: Work; usage: Usa
           {limit && <span className="quiet">{t("usage.of", { limit: format(limit) })}</span>}
         </figcaption>
         <Plot label={title} {...{ timesS, values, format, leastTop, limit }} onPoint={setPointed} />
-        {values.every((each) => each === null) && <p className="quiet">{t("usage.unreadable")}</p>}
+        {values.every((each) => each === null) && <p className="quiet">{noFigure}</p>}
       </figure>
       <p>
         <Status {...LOOKS[holding]}>{t(`usage.holding.${holding}`)}</Status> <span className="quiet">{how}</span>

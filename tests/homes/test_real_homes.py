@@ -55,9 +55,9 @@ def tree(folder):
         stat = path.lstat()
         small = path.is_file() and stat.st_size < 2**22
         content = path.readlink() if path.is_symlink() else path.read_bytes() if small else None
-        attributes = {name: os.getxattr(path, name) for name in os.listxattr(path, follow_symlinks=False)}
+        acls = {name: os.getxattr(path, name) for name in os.listxattr(path, follow_symlinks=False) if "acl" in name}
         size = None if path.is_dir() else stat.st_size
-        return stat.st_mode, stat.st_uid, stat.st_mtime_ns, stat.st_nlink, size, content, attributes
+        return stat.st_mode, stat.st_uid, stat.st_mtime_ns, stat.st_nlink, size, content, acls
 
     return {path.relative_to(folder): facts(path) for path in folder.rglob("*")}
 
@@ -74,10 +74,9 @@ def test_a_home_outlives_its_container_and_moves_whole(real, lab):
     ]
     inside(first, container, AWKWARD_FILES + "echo installed > /tmp/package")
     old, new = (server.data / "homes" / "student-01" for server in (first, second))
-    for name in ("--flag", "locked"):
-        os.setxattr(old / name, "user.origin", b"\0\xff")
     os.setxattr(old / "--flag", "system.posix_acl_access", READ_ONLY_ACL)
     os.setxattr(old / "locked", "system.posix_acl_default", READ_ONLY_ACL)
+    os.setxattr(old / "--flag", "user.origin", b"is left behind, and must not fail the move")
     files = tree(old)
     assert (len(files), old.parent.stat().st_mode & 0o777) == (10, 0o700)
     assert "stop that first" in refused(

@@ -213,7 +213,7 @@ def test_the_shell_template_stays_up_and_typing_in_it_counts_as_use(real):
     container = ok(api.post("/containers", json={"template_id": template_on(real, "Shell", BUSYBOX)}))
     assert len(real.hub.await_state(container, "running")["gpu_uuids"]) == 1
     url = ok(api.post(f"/containers/{container['id']}/exec", json={"terminal": {}}))["url"]
-    with connect(url, proxy=None) as terminal:
+    with connect(f"ws{url[4:]}", proxy=None) as terminal:
         wait_until(lambda: idle_s(api, container) >= 4, "an open terminal to be idle")
         terminal.send(b"x")
         wait_until(lambda: idle_s(api, container) < 4, "a key to count")

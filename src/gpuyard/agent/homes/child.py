@@ -22,8 +22,6 @@ _BLOCK_BYTES = 1024 * 1024
 _ZEROS = bytes(_BLOCK_BYTES)
 _ENTRIES_BETWEEN_RESTS = 500
 _REST_S = 0.02
-# ACLs go as attributes, which hold ids. With --acls they would go by name, and each server has its own names.
-_ATTRIBUTES = ("--xattrs", "--xattrs-include=user.*", "--xattrs-include=system.posix_acl_*")
 
 
 def _walk(on_error: Callable[[OSError], None]) -> Iterator[tuple[bytes, os.stat_result]]:
@@ -101,7 +99,8 @@ def unpack() -> None:
 
 
 def _tar(*arguments: str) -> None:
-    os.execv(shutil.which("tar") or "tar", ["tar", "--file=-", "--numeric-owner", *_ATTRIBUTES, *arguments])
+    # With --xattrs, tar 1.34 fails to unpack a read-only file that has an attribute, and so would the whole move.
+    os.execv(shutil.which("tar") or "tar", ["tar", "--file=-", "--numeric-owner", "--acls", *arguments])
 
 
 def flush() -> None:

@@ -5634,6 +5634,85 @@ export interface components {
             /** Skipped */
             skipped: boolean;
         };
+        /**
+         * ListedOwnImage
+         * @description Its use is that of the version which new containers get.
+         */
+        ListedOwnImage: {
+            /** Size Bytes */
+            size_bytes: number | null;
+            /**
+             * Last Used At
+             * @description Null where it has not been used since its server joined.
+             */
+            last_used_at: string | null;
+            /**
+             * Running
+             * @description A container runs on it now.
+             */
+            running: boolean;
+            /**
+             * Container Count
+             * @description Running or not, whoever made them.
+             */
+            container_count: number;
+            /**
+             * Users
+             * @description Of the containers that you may see.
+             */
+            users: string[];
+            /**
+             * Unnamed Count
+             * @description The other containers.
+             */
+            unnamed_count: number;
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Visibility
+             * @enum {string}
+             */
+            visibility: "private" | "project" | "everyone";
+            /** Project Id */
+            project_id: string | null;
+            /** Project Name */
+            project_name: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "working" | "ready" | "failed" | "cancelled";
+            /** Reason */
+            reason: string | null;
+            /** Reason Code */
+            reason_code: string | null;
+            /**
+             * Origin
+             * @enum {string}
+             */
+            origin: "saved" | "built";
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /** Usable */
+            usable: boolean;
+            /** Image Id */
+            image_id: string | null;
+            /** Made At */
+            made_at: string | null;
+            /** Servers */
+            servers: components["schemas"]["gpuyard__hub__builds__schemas__Holder"][];
+            /** In Registry */
+            in_registry: boolean;
+            /** Registry Problem */
+            registry_problem: string | null;
+        };
         /** ListedToken */
         ListedToken: {
             /** Id */
@@ -6227,6 +6306,12 @@ export interface components {
              * @description Its values stand in for those that are left out.
              */
             template_id?: string | null;
+            /**
+             * Unique Name
+             * @description Refuse a name that another of your containers has.
+             * @default false
+             */
+            unique_name?: boolean;
         };
         /** NewExec */
         NewExec: {
@@ -7512,6 +7597,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[ListedOwnImage] */
+        Page_ListedOwnImage_: {
+            /** Items */
+            items: components["schemas"]["ListedOwnImage"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[ListedToken] */
         Page_ListedToken_: {
             /** Items */
@@ -7537,13 +7629,6 @@ export interface components {
         Page_Occurrence_: {
             /** Items */
             items: components["schemas"]["Occurrence"][];
-            /** Next */
-            next: string | null;
-        };
-        /** Page[OwnImageView] */
-        Page_OwnImageView_: {
-            /** Items */
-            items: components["schemas"]["OwnImageView"][];
             /** Next */
             next: string | null;
         };
@@ -9470,6 +9555,11 @@ export interface components {
              * @description Of its latest start; at most 360, further apart the longer it runs.
              */
             samples: components["schemas"]["Sample"][];
+            /**
+             * Idle S
+             * @description Since it was last in use, while it runs. It can lag by 10 s.
+             */
+            idle_s: number | null;
             /** @description What it was given. */
             limits: components["schemas"]["Load"];
             /**
@@ -12812,7 +12902,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_OwnImageView_"];
+                    "application/json": components["schemas"]["Page_ListedOwnImage_"];
                 };
             };
             /** @description Refused */

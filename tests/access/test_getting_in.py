@@ -307,4 +307,4 @@ def test_a_disabled_users_terminals_close_and_say_why(real, person, page):
         change_user(real, "member3", disabled=True)
         screen.expect("The account member3 is disabled")
     expect(page.get_by_text("The account member3 is disabled; ask an admin.")).to_be_visible()
-    wait_until(lambda: "sleep 704" not in processes(real, container), "the hang-up")
+    assert real.hub.await_state(container, "stopped")["reason_code"] == "owner-disabled"

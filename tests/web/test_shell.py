@@ -117,7 +117,7 @@ def test_settings_has_a_tab_for_alerts_which_only_admins_see(page, hub, visit):
     expect(page.get_by_role("tab", selected=True)).to_have_text("Alerts")
     visit("/settings?tab=alerts", add_user(hub, "manager1", "manager"))
     expect(row(page, "manager1")).to_be_visible()
-    expect(page.get_by_role("tab")).to_have_text(["Users"])
+    expect(page.get_by_role("tab")).to_have_text(["Users", "Projects"])
 
 
 def test_a_reset_password_and_a_changed_one_each_sign_in(page, hub, visit):

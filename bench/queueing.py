@@ -4,6 +4,7 @@ Run `python bench/queueing.py`. CPU time stands beside each time, since a busy m
 """
 
 import argparse
+import itertools
 import sys
 import threading
 import time
@@ -23,7 +24,7 @@ from tests.sim.yard import Yard
 
 IMAGE = "busybox"
 WAITING = 10_000
-REPORT_EVERY_S = 4  # of a quiet server: often enough to stay online
+REPORT_EVERY_S = 3  # of a quiet server: often enough to stay online
 TARGETS_S = {"start": 0.1, "through": 10}
 
 
@@ -104,10 +105,11 @@ def add_quiet_servers(yard, api, count):
     token, servers, done = ok(api.post("/join-tokens", json={"uses": count}))["token"], [], threading.Event()
 
     def keep_reporting():
-        while not done.wait(0.01):
-            for server in list(servers):
+        for second in itertools.count():
+            for server in servers[second % REPORT_EVERY_S :: REPORT_EVERY_S]:
                 server.report()
-                done.wait(REPORT_EVERY_S / len(servers))
+            if done.wait(1):
+                return
 
     threading.Thread(target=keep_reporting, daemon=True).start()
     yard.callback(done.set)
@@ -118,13 +120,19 @@ def add_quiet_servers(yard, api, count):
         servers.append(server)
 
 
+def waiting_count(api):
+    return ok(api.get("/queue?limit=0&server_limit=0"))["waiting_count"]
+
+
 def while_planning(yard, api, hub, servers):
     """Each change of the grace period makes a whole pass."""
     for number, count in enumerate([servers, *[WAITING // 10] * 10]):
         with yard.member(f"member{number}") as member:
             gpus = 1 if number else 8  # the first sweep fills every server
             member.sweeps.submit(IMAGE, ["sleep", "3600"], grid={"n": range(count)}, gpus=gpus, time_limit_s=7200)
-    until(lambda: ok(api.get("/queue?limit=0&server_limit=0"))["waiting_count"] == WAITING, 1)
+        if number == 0:
+            until(lambda: waiting_count(api) == 0, 1)
+    assert waiting_count(api) == WAITING
     paths, done, other = ["/me", "/servers?limit=10", "/log?limit=10"], threading.Event(), client_of(yard)
     time.sleep(3)
     print(f"the API, with {WAITING:,} waiting and no pass: {answers_s(api, paths, 3)}")

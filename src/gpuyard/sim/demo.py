@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
+from time import sleep
 from typing import NamedTuple
 
 from gpuyard.client import BadSettings, Client, Container, ContainerFailed, HubError, WaitTimedOut
@@ -103,7 +104,6 @@ _BOOKINGS = [  # name, user, server, GPUs, in days, hour, hours, weeks
 
 async def bring_to_life(fleet: Fleet, admin: Client) -> None:
     # The client blocks, and the servers that it waits for run on this loop.
-    await _until_online(admin, set(fleet.server_ids.values()))
     await asyncio.to_thread(_fill, admin, fleet.server_ids, fleet.shared_paths)
     await asyncio.sleep(_UNPLUGGED_AFTER_S)
     if _UNPLUGGED in fleet.server_ids:
@@ -111,7 +111,7 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
 
 
 def _fill(admin: Client, server_ids: dict[str, str], shared_paths: Sequence[Path]) -> None:
-    """What the first page shows comes first. Nothing before it waits for a server."""
+    """What the first page shows comes first."""
     known = {user.username for user in admin.users.list()}
     for shared in shared_paths if len(known) == 1 else ():
         (shared / "datasets").mkdir(exist_ok=True)
@@ -121,30 +121,28 @@ def _fill(admin: Client, server_ids: dict[str, str], shared_paths: Sequence[Path
     everyone: dict[tuple[str, str], list[_Work]] = _USERS | {last: []}
     new = {account: works for account, works in everyone.items() if account[0] not in known}
     with ExitStack() as signed_in, ThreadPoolExecutor() as threads:
-
-        def add(account: tuple[str, str]) -> tuple[Client, list[Container]]:
-            user = signed_in.enter_context(_new_user(admin, *account))
-            return user, _run(user, new[account], server_ids)
-
-        added = dict(zip(new, threads.map(add, new), strict=True))
-        if last in added:
-            _run(added[last][0], [waiting], server_ids)
+        clients = threads.map(lambda account: signed_in.enter_context(_new_user(admin, *account)), new)
+        _until_online(admin, set(server_ids.values()))  # meanwhile, their passwords are hashed
+        users = dict(zip(new, clients, strict=True))
+        placed = list(threads.map(lambda account: _run(users[account], new[account], server_ids), new))
+        if last in new:
+            _run(users[last], [waiting], server_ids)
             _add_tasks(admin, server_ids.get(_TASK_SERVER))
-        for user, containers in added.values():
+        for user, containers in zip(users.values(), placed, strict=True):
             for container in containers:
                 if container.name in _SHARED_AS:
                     _save_and_share(user, container, _SHARED_AS[container.name])
     for key, price in _PRICES.items() if len(known) == 1 else ():
         admin.settings.set(f"prices.{key}", price)
-    if last in added:
+    if last in new:
         _add_class(admin, server_ids.get(_CLASS_SERVER))
         _add_bookings(admin, server_ids)
 
 
-async def _until_online(admin: Client, server_ids: set[str]) -> None:
+def _until_online(admin: Client, server_ids: set[str]) -> None:
     for _ in range(_ONLINE_CHECKS):
-        await asyncio.sleep(0.1)
-        if server_ids <= {s.id for s in await asyncio.to_thread(admin.servers.list) if s.status == "online"}:
+        sleep(0.1)
+        if server_ids <= {s.id for s in admin.servers.list() if s.status == "online"}:
             return
 
 

@@ -90,7 +90,8 @@ def test_the_pause_before_a_retry_doubles_up_to_a_limit_and_holds_no_gpu(hub, fa
 def test_an_owner_is_mailed_every_end_of_a_burst_though_the_page_keeps_few(hub):
     with closing(Mailbox()) as mailbox:
         mailbox.recipient = "admin@example.org"
-        ok(hub.admin.patch(f"/users/{ok(hub.admin.get('/users'))['items'][0]['id']}", json={"email": mailbox.recipient}))
+        [admin] = ok(hub.admin.get("/users"))["items"]
+        ok(hub.admin.patch(f"/users/{admin['id']}", json={"email": mailbox.recipient}))
         ok(hub.admin.post("/alert-channels", json={"name": "mail", "url": mailbox.url}))
         ok(hub.admin.patch("/settings/mail", json={"channel": "mail"}))
         names = [submit(hub.admin, name=f"burst-{number}")["name"] for number in range(8)]

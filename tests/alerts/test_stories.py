@@ -22,6 +22,7 @@ from gpuyard.hub.state import open_hub
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.facts import HostLoad, Problem
 from gpuyard.protocol.link import Report
+from tests.lab.database import with_tables
 
 LOST = {"health": "lost", "fault": GpuFault(code="lost", cause="It fell off the bus.", cure="Reboot.")}
 HUNG = {"health": "unresponsive", "fault": GpuFault(code="unresponsive", cause="It hangs.", cure="Reset it.")}
@@ -74,7 +75,7 @@ class Story:
 
 @pytest.fixture
 async def story(tmp_path, webhook):
-    with open_hub(Address(Options(data=tmp_path), 8470)) as hub:
+    with open_hub(Address(Options(data=with_tables(tmp_path)), 8470)) as hub:
         story = Story(hub)
         await story.channel(webhook.url)
         yield story

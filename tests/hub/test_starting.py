@@ -4,18 +4,14 @@ import re
 import socket
 import sqlite3
 import ssl
-import subprocess
 from contextlib import closing
 
 import httpx
 import pytest
 
 from gpuyard.hub.auth.certificates import OwnAuthority
-from tests.lab import GPUYARD, free_port
-
-
-def gpuyard(*args):
-    return subprocess.run([*GPUYARD, *map(str, args)], capture_output=True, text=True, timeout=90, check=False)
+from tests.lab import GPUYARD, free_port, gpuyard
+from tests.lab.database import with_tables
 
 
 def complaint(*args):
@@ -74,7 +70,7 @@ def test_a_certificate_with_the_wrong_key_is_named(tmp_path):
 def test_it_serves_the_admins_own_certificate(spawn, tmp_path):
     issued, port = OwnAuthority(tmp_path / "tls", ["127.0.0.1"]), free_port()
     flags = ["--port", port, "--tls-cert", issued.certificate_file, "--tls-key", issued.key_file]
-    spawn([*GPUYARD, "hub", "--data", tmp_path / "hub", *flags]).wait_for(f"https://127.0.0.1:{port}")
+    spawn([*GPUYARD, "hub", "--data", with_tables(tmp_path / "hub"), *flags]).wait_for(f"https://127.0.0.1:{port}")
     trust = ssl.create_default_context(cafile=issued.ca_file)
     trust.verify_flags |= ssl.VERIFY_X509_STRICT
     assert httpx.get(f"https://127.0.0.1:{port}/healthz", verify=trust, timeout=30).json() == {"status": "ok"}
@@ -83,7 +79,7 @@ def test_it_serves_the_admins_own_certificate(spawn, tmp_path):
 @pytest.mark.parametrize(("flags", "scheme"), [([], "https"), (["--plain-http"], "http")])
 def test_off_loopback_it_speaks_tls_unless_told_not_to(spawn, make_namespace, tmp_path, flags, scheme):
     namespace, port = make_namespace(), free_port()
-    argv = [*GPUYARD, "hub", "--data", tmp_path / "hub", "--host", "0.0.0.0", "--port", port, *flags]
+    argv = [*GPUYARD, "hub", "--data", with_tables(tmp_path / "hub"), "--host", "0.0.0.0", "--port", port, *flags]
     spawn(namespace.wrap(argv), env={"GPUYARD_ADMIN_PASSWORD": "secret"}).wait_for("is running")
     namespace.publish(port)
     trust = ssl.create_default_context(cafile=tmp_path / "hub/tls/ca.pem") if scheme == "https" else False

@@ -1,9 +1,32 @@
-"""A new hub's database, migrated once for each test process."""
+"""What the hubs of one test process need not each do again: migrations, and compiling their queries."""
 
 import functools
 import tempfile
 from contextlib import closing
 from pathlib import Path
+
+from sqlalchemy import URL, Engine, event
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
+from sqlalchemy.util import LRUCache
+
+_COMPILED = LRUCache(5000)
+
+
+class Dialect(SQLiteDialect_pysqlite):
+    """SQLAlchemy keys a compiled query by its engine's dialect, so these all count as one."""
+
+    supports_statement_cache = True
+
+    def __eq__(self, other):
+        return isinstance(other, Dialect)
+
+    def __hash__(self):
+        return 0
+
+
+registry.register("sqlite", __name__, "Dialect")
+event.listen(Engine, "engine_connect", lambda connection: connection.execution_options(compiled_cache=_COMPILED))
 
 
 def with_tables(data):
@@ -18,8 +41,6 @@ def with_tables(data):
 
 @functools.cache
 def _migrated():
-    from sqlalchemy import URL
-
     from gpuyard.hub.store.migrate import migrate
     from gpuyard.hub.store.store import Store
 

@@ -5,7 +5,8 @@ import contextlib
 import httpx
 
 from tests.lab.database import with_tables
-from tests.lab.process import GPUYARD, free_port
+from tests.lab.forks import GPUYARD
+from tests.lab.process import free_port
 
 PASSWORD = "a password for the lab"
 

@@ -1,9 +1,7 @@
 """Test hosts: network namespaces, joined only to each other. The machine's own network is never changed."""
 
 import contextlib
-import ctypes
 import itertools
-import os
 import secrets
 import socket
 import threading
@@ -12,8 +10,8 @@ from pathlib import Path
 
 from tests.lab.process import run
 from tests.lab.requirements import need_programs, need_root
+from tests.lab.setns import enter_network
 
-CLONE_NEWNET = 0x40000000
 _links = itertools.count()
 
 
@@ -65,9 +63,7 @@ class Namespace:
 
 def call_in(namespace_file, function):
     def enter_and_call():
-        with Path(namespace_file).open() as handle:
-            if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        enter_network(namespace_file)
         return function()
 
     with ThreadPoolExecutor(1) as thread:

@@ -6,11 +6,9 @@ import random
 import signal
 import socket
 import subprocess
-import sys
 
+from tests.lab.forks import Fork, can_fork, environment
 from tests.lab.waiting import wait_until
-
-GPUYARD = [sys.executable, "-m", "gpuyard"]
 
 _PORTS_PER_WORKER = 500
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
@@ -43,17 +41,13 @@ class Process:
     def __init__(self, argv, log, env=None, cwd=None):
         self.argv = [str(word) for word in argv]
         self.log = log
-        merged = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
+        env = environment({"PYTHONUNBUFFERED": "1", **(env or {})})
         with log.open("wb") as output:
-            self.popen = subprocess.Popen(
-                self.argv,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env={name: str(value) for name, value in merged.items() if value is not None},
-                cwd=cwd,
-                start_new_session=True,
-            )
+            if can_fork(self.argv):
+                self.popen = Fork(self.argv, env, cwd, os.devnull, log, log)
+            else:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                self.popen = subprocess.Popen(self.argv, **streams, env=env, cwd=cwd, start_new_session=True)
         self.pid = self.popen.pid
 
     @property
@@ -90,7 +84,7 @@ class Process:
     def stop(self, timeout_s=20):
         """Ask the program to end, then kill whatever is left of its group. Returns its exit status."""
         if self.running:
-            self.popen.terminate()
+            self.signal(signal.SIGTERM)
             self.signal(signal.SIGCONT)  # a test may have frozen it
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.wait(timeout_s)
@@ -98,6 +92,7 @@ class Process:
         return self.popen.returncode
 
     def kill(self):
+        self.signal(signal.SIGKILL)  # a fork may not have its group yet
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         self.wait()

@@ -9,8 +9,9 @@ import subprocess
 import time
 
 from gpuyard.client import Client, Settings
-from tests.lab import GPUYARD, Process, free_port
+from tests.lab import GPUYARD, Process, free_port, gpuyard
 from tests.lab.database import with_tables
+from tests.lab.forks import environment
 
 PASSWORD = "correct horse battery"
 
@@ -67,13 +68,12 @@ class Yard(contextlib.ExitStack):
 
     def cli(self, *args, stdin="", env=None):
         """As the admin, unless `env` is given."""
-        command = self._command(args)
-        return subprocess.run(command, input=stdin, capture_output=True, text=True, env=self._env(env), timeout=60)
+        return gpuyard(*args, input=stdin, env=self._env(env), wrap=self._wrap)
 
     def on_terminal(self, *args, answers=(), env=None):
         """The exit status, and all that a terminal was sent. Each answer is a prompt and what to type at it."""
         ours, theirs = pty.openpty()
-        env = {**self._env(env), "TERM": "xterm-256color", "COLUMNS": "200"}
+        env = environment({**self._env(env), "TERM": "xterm-256color", "COLUMNS": "200"})
         command = self._command(args)
         process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env, start_new_session=True)
         os.close(theirs)
@@ -90,13 +90,15 @@ class Yard(contextlib.ExitStack):
             os.close(ours)
 
     def _command(self, args):
-        command = [*GPUYARD, *map(str, args)]
+        return self._wrap([*GPUYARD, *map(str, args)])
+
+    def _wrap(self, command):
         return self._namespace.wrap(command) if self._namespace else command
 
     def _env(self, env):
-        inherited = {name: value for name, value in os.environ.items() if not name.endswith("_COLOR")}
+        unset = {name: None for name in os.environ if name.endswith("_COLOR")}
         own = {"GPUYARD_URL": self.url, "GPUYARD_TOKEN": self.token} if env is None else env
-        return {**inherited, "XDG_CONFIG_HOME": str(self.folder / "config"), **{k: str(v) for k, v in own.items()}}
+        return {**unset, "XDG_CONFIG_HOME": self.folder / "config", **own}
 
 
 def failure(done):

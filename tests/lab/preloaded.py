@@ -1,0 +1,23 @@
+"""What each process in `forks` has ready. tests/packaging and the install line's test start the command cold."""
+
+import gc
+from importlib import import_module
+
+
+def _load():
+    gc.disable()
+    from sqlalchemy.orm import configure_mappers
+
+    from gpuyard.cli.main import MODULES
+    from gpuyard.hub.app import create_app
+
+    for name in ["tests.lab.forks", "alembic.command", *(f"gpuyard.cli.{name}" for name in MODULES.values())]:
+        import_module(name)
+    configure_mappers()
+    for route in create_app().routes:  # FastAPI analyses a router at the first request that passes it
+        route.matches({"type": "http", "method": "GET", "path": "/api/v1/", "headers": []})
+    gc.freeze()
+    gc.enable()
+
+
+_load()

@@ -12,7 +12,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(engine: Engine) -> None:
-    known = sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0003_add_power.py is 0003
+    known = sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0001_first_tables.py is 0001
     with _remaking_tables(engine) as connection:
         revision = _revision(connection)
         if revision not in {None, *known}:

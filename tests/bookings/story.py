@@ -34,11 +34,13 @@ def until(count, start=SOON):
     return str((start + (count - 1) * 7 * DAY).date())
 
 
-def look(hub, chore, at):
-    async def once():
-        await hub.inside.service(chore).look(at)
+def look(hub, chore, *times):
+    """They queue for the chore's lock together, so its own look at the real time cannot come between them."""
 
-    asyncio.run_coroutine_threadsafe(once(), hub._loop).result()
+    async def in_a_row():
+        await asyncio.gather(*map(hub.inside.service(chore).look, times))
+
+    asyncio.run_coroutine_threadsafe(in_a_row(), hub._loop).result()
 
 
 def notices(client):

@@ -57,8 +57,7 @@ def savings(hub):
 
 
 def idle_for_long(hub):
-    look(hub, Demand, later(1))
-    look(hub, Demand, later(32))
+    look(hub, Demand, later(1), later(32))
 
 
 def put_to_sleep(hub, *servers):
@@ -123,11 +122,10 @@ def test_a_login_starts_the_idle_time_anew(hub, wakeable):
     server = wakeable()
     turn_on(hub)
     look(hub, Demand, later(0))
-    server.presence = NOBODY | {"logins": 1}
-    look(hub, Demand, later(31))
-    server.presence = NOBODY
-    look(hub, Demand, later(32))
-    assert hub.log("server.sleep") == []
+    logins = [1]
+    server.answers["read-presence"] = lambda _: NOBODY | {"logins": logins.pop() if logins else 0}
+    look(hub, Demand, later(31), later(32))
+    assert (logins, hub.log("server.sleep")) == ([], [])
 
 
 def test_an_idle_server_sleeps_with_no_alert_and_only_one_is_woken_for_a_container(hub, wakeable):

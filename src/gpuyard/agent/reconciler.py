@@ -1,5 +1,6 @@
 """All of this server's workloads. Each goes at its own pace, so a slow pull delays no other."""
 
+import asyncio
 from collections.abc import Callable, Collection, Iterable
 
 from gpuyard.agent.journal import Entry
@@ -29,9 +30,9 @@ class Reconciler:
                 self._add(tombstone or Entry(order=order, status=first_status(order)), written=tombstone is not None)
             self._workloads[order.workload_id].hear(order)
         for workload_id, workload in list(self._workloads.items()):
-            if not self._listed(workload.record.entry) and not workload.busy:
+            if not self._listed(workload.record.entry) and not workload.work:
                 del self._workloads[workload_id]
-            elif workload_id not in self._ordered and not workload.busy and _turned_away(workload.record.entry):
+            elif workload_id not in self._ordered and not workload.work and _turned_away(workload.record.entry):
                 self._context.journal.forget(workload_id)
                 del self._workloads[workload_id]
         self._on_change()
@@ -48,6 +49,11 @@ class Reconciler:
             made = workload.record.entry.container
             if not workload.record.at_rest or (made and made.id in running_ids):
                 workload.wake()
+
+    async def settle(self, timeout_s: float) -> None:
+        """So that the hub hears where a quick start has led, at once, and not of each step on the way."""
+        if passes := [workload.work for workload in self._workloads.values() if workload.work]:
+            await asyncio.wait(passes, timeout=timeout_s)
 
     def entry(self, workload_id: str) -> Entry | None:
         workload = self._workloads.get(workload_id)

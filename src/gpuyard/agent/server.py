@@ -213,8 +213,9 @@ class Server:
         while True:
             self._changed.clear()
             await self._tell_changes()
-            await self._changed.wait()
             await asyncio.sleep(_GATHER_S)
+            await self._changed.wait()
+            await self._reconciler.settle(_GATHER_S)
 
     async def _tell_changes(self) -> None:
         """The statuses come after what they depend on: the hub places work as soon as it has them."""

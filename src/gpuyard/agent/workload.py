@@ -60,7 +60,7 @@ class Context:
     arrivals: Arrivals
     usage: UsageWatch
     runs: Runs
-    spawn: Callable[..., object]
+    spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     login: Callable[[str], Login | None]  # for the pull of a workload, by its id
     on_gpu_start: Callable[[Problem | None], None]  # with the refusal, where there was one
 
@@ -75,7 +75,7 @@ class Workload:
         self._woken = asyncio.Event()
         self._pull: asyncio.Task[None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
-        self.busy = False
+        self.work: asyncio.Task[None] | None = None
         if record.ended:
             context.runs.follow(record.entry)
 
@@ -89,9 +89,7 @@ class Workload:
 
     def wake(self) -> None:
         self._woken.set()
-        if not self.busy:
-            self.busy = True
-            self._context.spawn(self._work())
+        self.work = self.work or self._context.spawn(self._work())
 
     async def _work(self) -> None:
         while self._woken.is_set():
@@ -106,7 +104,7 @@ class Workload:
                     async with asyncio.timeout(RETRY_S):
                         await self._woken.wait()
                 self._woken.set()
-        self.busy = False
+        self.work = None
 
     def _wanted(self) -> bool:
         order = self._heard

@@ -1,6 +1,5 @@
 """A collection as one zip, made while it is sent."""
 
-import asyncio
 import io
 import posixpath
 import re
@@ -9,16 +8,14 @@ import time
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
-from urllib.parse import quote
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from aiohttp import web
 
+from gpuyard.gateway.attachments import Attachment, send_attachment
 from gpuyard.gateway.classes.bundles import content_of, index_of
 from gpuyard.gateway.classes.messages import CollectionDownload
-from gpuyard.gateway.downloads import INERT
 from gpuyard.gateway.state import Gateway
-from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.csv_text import BOM, csv_text
 
 REPORT, LEFT_OUT = "report.csv", "left-out.csv"
@@ -97,25 +94,8 @@ def _info(name: str, modified_s: float, size_bytes: int = 0, executable: bool = 
 
 
 async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse:
-    answer = web.StreamResponse(headers=INERT)
-    try:
-        with await gateway.permits.redeem(request.match_info["ticket"], CollectionDownload) as permit:
-            await permit.run(_send(permit.purpose, request, answer))
-    except (TunnelError, OSError) as error:
-        if not answer.prepared:
-            return web.Response(status=403, text=f"{error}\n", headers=INERT)
-        if request.transport:
-            request.transport.abort()  # an orderly end would pass for the whole of it
-    return answer
+    return await send_attachment(gateway, request, CollectionDownload, _attachment)
 
 
-async def _send(wanted: CollectionDownload, request: web.Request, answer: web.StreamResponse) -> None:
-    name = safe_name(f"{wanted.name}.zip".encode())
-    answer.content_type = "application/zip"
-    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
-    await answer.prepare(request)
-    chunks = zip_of(wanted)
-    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
-        if chunk:
-            await answer.write(chunk)
-    await answer.write_eof()
+def _attachment(wanted: CollectionDownload) -> Attachment:
+    return Attachment(safe_name(f"{wanted.name}.zip".encode()), "application/zip", zip_of(wanted))

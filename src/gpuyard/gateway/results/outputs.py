@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
 from gpuyard.gateway.archive import END, header, padding
-from gpuyard.gateway.downloads import INERT
+from gpuyard.gateway.attachments import Attachment, send_attachment
 from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing
 from gpuyard.gateway.results.messages import CONTENTS, INDEX, Index, OutputsDownload, TakenOutputs, TakeOutputs
 from gpuyard.gateway.state import Gateway
@@ -54,27 +53,12 @@ async def _receive(tunnel: Tunnel, contents: BinaryIO, limit_bytes: int) -> tupl
 
 
 async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse:
-    answer = web.StreamResponse(headers=INERT)
-    try:
-        with await gateway.permits.redeem(request.match_info["ticket"], OutputsDownload) as permit:
-            await permit.run(_send(permit.purpose, request, answer))
-    except (TunnelError, OSError) as error:
-        if not answer.prepared:
-            return web.Response(status=403, text=f"{error}\n", headers=INERT)
-        if request.transport:
-            request.transport.abort()  # an orderly end would pass for the whole of it
-    return answer
+    return await send_attachment(gateway, request, OutputsDownload, _attachment)
 
 
-async def _send(wanted: OutputsDownload, request: web.Request, answer: web.StreamResponse) -> None:
+def _attachment(wanted: OutputsDownload) -> Attachment:
     name = posixpath.basename(wanted.path) if wanted.path else f"{wanted.name}.tar"
-    answer.content_type = "application/octet-stream"
-    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
-    await answer.prepare(request)
-    chunks = _chunks(wanted)
-    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
-        await answer.write(chunk)
-    await answer.write_eof()
+    return Attachment(name, "application/octet-stream", _chunks(wanted))
 
 
 def _chunks(wanted: OutputsDownload) -> Iterator[bytes]:

@@ -1,0 +1,45 @@
+"""A download that is made from the hub's own disk while it is sent, for whoever has its ticket."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+from aiohttp import web
+
+from gpuyard.gateway.downloads import INERT
+from gpuyard.gateway.state import Gateway
+from gpuyard.protocol.tunnel import TunnelError
+
+Purpose = TypeVar("Purpose")
+
+
+class Attachment(NamedTuple):
+    name: str
+    content_type: str
+    chunks: Iterator[bytes]  # it may block
+
+
+async def send_attachment(
+    gateway: Gateway, request: web.Request, purpose: type[Purpose], make: Callable[[Purpose], Attachment]
+) -> web.StreamResponse:
+    answer = web.StreamResponse(headers=INERT)
+    try:
+        with await gateway.permits.redeem(request.match_info["ticket"], purpose) as permit:
+            await permit.run(_send(make(permit.purpose), request, answer))
+    except (TunnelError, OSError) as error:
+        if not answer.prepared:
+            return web.Response(status=403, text=f"{error}\n", headers=INERT)
+        if request.transport:
+            request.transport.abort()  # an orderly end would pass for the whole of it
+    return answer
+
+
+async def _send(attachment: Attachment, request: web.Request, answer: web.StreamResponse) -> None:
+    answer.content_type = attachment.content_type
+    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(attachment.name, safe='')}"
+    await answer.prepare(request)
+    while (chunk := await asyncio.to_thread(next, attachment.chunks, None)) is not None:
+        if chunk:
+            await answer.write(chunk)
+    await answer.write_eof()

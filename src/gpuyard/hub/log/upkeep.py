@@ -12,7 +12,7 @@ from gpuyard.hub.log.finding import Finder
 from gpuyard.hub.log.settings import LogSettings
 from gpuyard.hub.log.tables import LogEntry
 from gpuyard.hub.state import Hub
-from gpuyard.hub.store.base import now
+from gpuyard.hub.store.base import Topic, now
 
 INDEX_EVERY_S = 5
 TRIM_EVERY_S = 3600
@@ -22,9 +22,11 @@ DELETED_AT_ONCE = 2000
 async def index_log(hub: Hub) -> None:
     finder = hub.service(Finder)
     try:
-        while True:
-            await asyncio.sleep(INDEX_EVERY_S)
-            await finder.catch_up()
+        with hub.bus.watching(Topic("log")) as written:
+            while True:
+                await asyncio.sleep(INDEX_EVERY_S)
+                await finder.catch_up()
+                await written.wait()
     finally:
         finder.close()
 

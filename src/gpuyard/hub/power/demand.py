@@ -66,25 +66,27 @@ class Demand:
             bus.watching(*changes, *map(Topic, ("servers", "queue", "bookings"))) as any_,
         ):
             while True:
-                await self.look(base.now())
+                is_in_use = await self.look(base.now())
                 await asyncio.sleep(LEAST_REST_S)
                 has_sleepers = any(each.power.asleep for each in self._hub.fleet.servers())
-                await (any_ if has_sleepers else few).wait(LOOK_INTERVAL_S)
+                await (any_ if has_sleepers else few).wait(LOOK_INTERVAL_S if is_in_use else None)
 
-    async def look(self, now: datetime) -> None:
+    async def look(self, now: datetime) -> bool:
+        """False while it is off, and no server sleeps."""
         async with self._turn:
             store, servers = self._hub.store, self._hub.fleet.servers()
             settings = await store.read(DemandSettings.read)
             sleepers = [each for each in servers if self._board.record(each.id).sleep]
             if not (settings.follows_demand or sleepers):
                 self._spells, self.stays_on, self.sleeps_at = {}, {}, {}
-                return
+                return False
             duties = await store.read(lambda db: Duties.read(db, settings, now))
             if sleepers:
                 await store.write(lambda db: self._follow(db, sleepers, settings, now))
                 await store.write(lambda db: self._wake(db, sleepers, settings, duties, now))
             awake = [each for each in servers if settings.follows_demand and not self._board.record(each.id).sleep]
             await self._watch_idle(awake, settings, duties, now)
+            return True
 
     def _follow(self, db: Session, sleepers: list[LiveServer], settings: DemandSettings, now: datetime) -> None:
         for server in sleepers:

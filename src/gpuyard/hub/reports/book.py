@@ -74,6 +74,8 @@ class Book:
             db.execute("INSERT OR REPLACE INTO counted VALUES (1, ?)", (until_s,))
 
     def counted_until_s(self) -> float | None:
+        if not self.file.exists():
+            return None
         with self.opened() as pages:
             return next((until_s for (until_s,) in pages.db.execute("SELECT until_s FROM counted")), None)
 

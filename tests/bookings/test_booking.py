@@ -64,6 +64,20 @@ def test_bookings_stay_within_the_quota_of_their_person_or_project(hub):
     assert [(o["yours"], o["may_change"]) for o in ok(stranger.get("/calendar"))["items"]] == [(False, False)] * 2
 
 
+def test_a_project_lifts_no_members_quota_and_keeps_what_its_former_manager_booked(hub):
+    hub.server(gpus=8)
+    teacher, member = hub.user("teacher1", "manager"), hub.user("member1")
+    project_id = ok(teacher.post("/projects", json={"name": "vision", "members": ["member1"]}))["id"]
+    ok(hub.admin.patch("/settings/queue", json={"user_quota_gpus": 2}))
+    assert "quota of member1" in refused(ask(member, gpus=3, project_id=project_id), 422, "over-quota")
+    book(member, gpus=2, project_id=project_id)
+    refused(ask(member), 409, "over-quota")
+
+    lesson = book(teacher, gpus=4, project_id=project_id)
+    ok(hub.admin.patch(f"/projects/{project_id}", json={"members": ["member1"], "managers": []}))
+    refused(teacher.delete(f"/bookings/{lesson['id']}"), 403, "not-its-maker")
+
+
 def test_a_member_cannot_book_without_bound(hub):
     hub.server(gpus=4)
     member = hub.user("member1")

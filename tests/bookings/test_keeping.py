@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime
 
+from sqlalchemy import update
+
 from gpuyard.hub.bookings.keeper import Keeper
+from gpuyard.hub.bookings.tables import Occurrence
 from tests.bookings.story import DAY, HOUR, MINUTE, SOON, ask, book, gpus_of, look, notices, until, weeks
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
@@ -64,6 +67,14 @@ def test_an_unused_week_lapses_and_a_used_one_does_not(hub):
     for minutes, state in ((0, "booked"), (60, "booked"), (120, "over")):
         look(hub, Keeper, SOON + 7 * DAY + minutes * MINUTE)
         assert weeks(hub, booking)[1]["state"] == state
+
+
+def test_the_time_in_which_the_hub_was_off_does_not_make_a_booking_lapse(hub):
+    hub.server(gpus=1)
+    booking = book(hub.admin, datetime.now(UTC) - HOUR, hours=3)
+    hub.write(lambda db: db.execute(update(Occurrence).values(unused_since=datetime.now(UTC) - HOUR)))
+    look(hub, Keeper, datetime.now(UTC))  # the hub started seconds ago
+    assert weeks(hub, booking)[0]["state"] == "booked"
 
 
 def test_a_container_that_passed_the_queue_by_a_members_booking_leaves_at_its_end_if_others_wait(hub):

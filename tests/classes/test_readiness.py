@@ -33,8 +33,8 @@ def test_too_many_students_need_more_gpus_or_a_smaller_part(hub):
     add_server(hub, "gpu-01", 4)
     room = Room.set_up(hub, STUDENTS, 2, lesson(48 * HOUR))
     room.enrol("s5")
-    hub.run(room.student("s1"), gpus=4, project_id=room.class_["project_id"])
-    assert "by s1, is on the booked GPUs" in room.findings()["project-work"]["detail"]
+    hub.run(room.teacher, gpus=4, project_id=room.class_["project_id"])
+    assert "of teacher1 is on the booked GPUs" in room.findings()["project-work"]["detail"]
     said = gpuyard(hub, "classes check 'Deep learning'", status=1, user=room.teacher).stdout
     assert "need 3 GPUs, and the lesson has 2 that it can use. Book 3, or put 3 students on each GPU." in said
     for cure in ("--per-gpu 3", "--per-gpu 2 --gpus 3"):

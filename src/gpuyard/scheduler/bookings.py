@@ -23,12 +23,15 @@ class Stay(NamedTuple):
     owner: str | None
     project: str | None
     length_s: float
+    container: bool = False
 
 
 ANY_STAY = Stay(None, None, 0)
 
 
 def is_for(booking: Booking, work: Stay | Request | Running) -> bool:
+    if booking.only_containers and not work.container:
+        return False
     return work.project == booking.project if booking.project else work.owner == booking.owner
 
 
@@ -61,7 +64,7 @@ class Bookings:
                     if gpu.uuid == uuid:
                         self.on.setdefault(server_id, []).append((booking, index))
         self._starts, self._ends = [each.start for each in self.all], sorted(each.end for each in self.all)
-        self._bars: dict[tuple[str | None, str | None, int, int], Barred] = {}
+        self._bars: dict[tuple[str | None, str | None, bool, int, int], Barred] = {}
         self._fences: dict[tuple[tuple[str, ...], Barred | None], Barred] = {}
         self._images = frozenset.intersection(*(rooms[each].server.images for each in self.on)) if self.on else ()
 
@@ -72,13 +75,14 @@ class Bookings:
         whole_s += 0 if request.image in self._images else policy.pull_s
         least_s = policy.notice_s + LEAST_PREEMPTIBLE_S if request.preemptible else LEAST_CONTAINER_S
         owner = request.owner if (request.owner, None) in self._own else None
-        whole = Stay(owner, request.project if (None, request.project) in self._own else None, whole_s)
+        project = request.project if (None, request.project) in self._own else None
+        whole = Stay(owner, project, whole_s, bool(project) and request.container)
         return whole, whole._replace(length_s=least_s) if can_be_stopped(request) and least_s < whole_s else whole
 
     def own(self, stay: Stay) -> list[Booking]:
         """The earliest first."""
         own = (*self._own.get((stay.owner, None), ()), *self._own.get((None, stay.project), ()))
-        return sorted(own, key=lambda booking: booking.start)
+        return sorted((booking for booking in own if is_for(booking, stay)), key=lambda booking: booking.start)
 
     def lasting(self, stay: Stay) -> list[Booking]:
         return [booking for booking in self.own(stay) if booking.start <= self._now] if any(stay[:2]) else []
@@ -88,7 +92,7 @@ class Bookings:
         ended, begun = bisect_right(self._ends, at), bisect_left(self._starts, at + stay.length_s)
         if begun <= ended:
             return None
-        if (key := (stay.owner, stay.project, ended, begun)) not in self._bars:
+        if (key := (stay.owner, stay.project, stay.container, ended, begun)) not in self._bars:
 
             @cache
             def on(server_id: str) -> Mapping[int, Booking | None]:
@@ -129,7 +133,7 @@ class Bookings:
         """When someone else's booking stops it; infinite where none does."""
         if not (self.on and can_be_stopped(work)):
             return math.inf
-        stay = Stay(work.owner, work.project, math.inf)
+        stay = Stay(work.owner, work.project, math.inf, work.container)
         starts = (
             max(since, booking.start)
             for server_id, claim in claims.items()

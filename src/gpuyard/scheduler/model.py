@@ -60,6 +60,7 @@ class Booking:
     end: float
     owner: str | None = None
     project: str | None = None
+    only_containers: bool = False  # the project's tasks are then like anyone else's
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,14 +12,15 @@ from gpuyard.hub.auth.schemas import Codes, IssuedCode, NoCode
 from gpuyard.hub.auth.secrets import code_digest, paper_code
 from gpuyard.hub.auth.settings import SignInSettings
 from gpuyard.hub.auth.tables import OneTimeCode
+from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.errors import NotFound, Unauthenticated
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.notices.rules import tell_user
-from gpuyard.hub.projects.rules import managed_by
+from gpuyard.hub.projects.rules import managed_by, projects_of
 from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.ssh.rules import delete_keys_of
 from gpuyard.hub.store.base import now
-from gpuyard.hub.users.accounts import OWN_UIDS
+from gpuyard.hub.users.accounts import has_rights_on_servers
 from gpuyard.hub.users.rules import in_care_of
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.facts import Problem
@@ -65,9 +66,12 @@ def _obstacle(db: Session, actor: Actor, user: User) -> str | None:
     managed = set(db.scalars(managed_by(actor)))
     if not (actor.may(Action.ISSUE_CODES) and in_care_of(actor, user, managed)):
         return "Someone else made their account; ask whoever did, or an admin."
-    if user.may_be_root or user.home_path or user.groups or user.gid or user.uid not in OWN_UIDS:
+    if has_rights_on_servers(user):
         return "An admin has given them rights on the servers; ask an admin."
-    if user.password_hash and set(db.scalars(select(Member.project_id).where(Member.user_id == user.id))) - managed:
+    theirs = projects_of(user.id)
+    if not user.password_hash:  # a new student is often on several rosters, and needs a first code from someone
+        theirs = theirs.where(Member.project_id.not_in(select(Class.project_id)))
+    if set(db.scalars(theirs)) - managed:
         return "They also work in a project that you do not manage; ask an admin."
     return None
 

@@ -7,7 +7,9 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.tables import BookedGpu, Occurrence
+from gpuyard.hub.bookings.tables import BookedGpu, Booking, Occurrence
+from gpuyard.hub.live.records import Holding
+from gpuyard.hub.live.waiting import Waiter
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 
@@ -22,6 +24,7 @@ class Booked:
     project_id: str | None
     maker_id: str
     limited: bool
+    for_class: bool
     time_zone: str
     gpus: tuple[BookedGpu, ...]
     holds_from: datetime
@@ -40,6 +43,7 @@ class Booked:
             project_id=booking.project_id,
             maker_id=booking.maker_id,
             limited=booking.limited,
+            for_class=booking.for_class,
             time_zone=booking.time_zone,
             gpus=row.gpus,
             holds_from=row.holds_from,
@@ -47,8 +51,13 @@ class Booked:
             ends_at=row.ends_at,
         )
 
-    def is_for(self, owner_id: str, project_id: str | None) -> bool:
-        return project_id == self.project_id if self.project_id else owner_id == self.user_id
+
+def is_for(booking: Booking | Booked, work: Holding | Waiter) -> bool:
+    """A class's is for no task, or one student's sweep would take the GPUs of the whole lesson."""
+    whose = work.profile if isinstance(work, Waiter) else work
+    if booking.for_class and work.task_id:
+        return False
+    return whose.project_id == booking.project_id if booking.project_id else whose.owner_id == booking.user_id
 
 
 class Calendar:

@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.calendar import Booked, Calendar
+from gpuyard.hub.bookings.calendar import Booked, Calendar, is_for
 from gpuyard.hub.bookings.leaving import clear_the_way
 from gpuyard.hub.bookings.overstay import bars, outlasting, work_in
 from gpuyard.hub.bookings.replacing import faults_of, replace_gpus, tell_of
@@ -21,7 +21,8 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store import base
 from gpuyard.hub.users.tables import User
 
-LOOK_INTERVAL_S = 5
+LOOK_INTERVAL_S, LAZY_INTERVAL_S = 5, 60
+NEAR = timedelta(hours=1)  # with no booking this near, the lazy interval will do
 LEAST_REST_S = 0.2
 BAR_COUNTS_WITHIN = timedelta(minutes=15)  # of the start, which is before anyone is stopped for it
 RETRY = timedelta(minutes=1)  # of a search for other GPUs that found none
@@ -38,12 +39,16 @@ class Keeper:
             while True:
                 due_at = await self.look(base.now())
                 await asyncio.sleep(LEAST_REST_S)
-                rest_s = min(LOOK_INTERVAL_S, (due_at - base.now()).total_seconds()) if due_at else LOOK_INTERVAL_S
-                await changed.wait(rest_s if self._calendar.ahead or due_at else None)
+                ahead, now = self._calendar.ahead, base.now()
+                rests_s = [(due_at - now).total_seconds()] if due_at else []
+                if ahead:
+                    rests_s.append(LOOK_INTERVAL_S if ahead[0].holds_from - now < NEAR else LAZY_INTERVAL_S)
+                await changed.wait(min(rests_s, default=None))
 
     async def look(self, now: datetime) -> datetime | None:
         """Answers when the next work must be stopped."""
-        await self._hub.store.write(partial(self._tend, now=now))
+        if self._calendar.ahead:
+            await self._hub.store.write(partial(self._tend, now=now))
         # Apart, so that nobody is stopped on a GPU that its booking has just left.
         return await self._hub.store.write(lambda db: clear_the_way(db, self._hub, self._calendar.ahead, now))
 
@@ -62,13 +67,13 @@ class Keeper:
 
     def _lapse_if_unused(self, db: Session, booked: Booked, now: datetime) -> None:
         row, minutes = db.get_one(Occurrence, booked.id), BookingSettings.read(db).lapse_minutes
-        running = work_in(self._hub.fleet, booked)
-        waiting = (each.profile for each in self._hub.queue.waiters.values() if each.wish.gpus)
-        if any(booked.is_for(each.owner_id, each.project_id) for some in (running, waiting) for each in some):
+        running = (is_for(booked, each) for each in work_in(self._hub.fleet, booked))
+        waiting = (is_for(booked, each) for each in self._hub.queue.waiters.values() if each.wish.gpus)
+        if any(running) or any(waiting):
             row.unused_since = None
         elif row.unused_since is None:
             row.unused_since = now
-        elif now - row.unused_since >= timedelta(minutes=minutes):
+        elif now - max(row.unused_since, self._started_at) >= timedelta(minutes=minutes):  # it takes a hub to use it
             _lapse(db, row, f"It was unused for {minutes} min, so its GPUs have gone back to the queue.")
 
     def _mend(self, db: Session, coming: Sequence[Booked], now: datetime) -> None:

@@ -8,12 +8,13 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.calendar import Booked
+from gpuyard.hub.bookings.calendar import Booked, is_for
 from gpuyard.hub.bookings.overstay import overstayers, work_in
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
 from gpuyard.hub.bookings.tables import Leaver
 from gpuyard.hub.bookings.times import WEEK, moment_in_words
+from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.notices.rules import tell_owner, withdraw
 from gpuyard.hub.quotas.settings import QueueSettings
@@ -42,7 +43,7 @@ def clear_the_way(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime)
     warning = timedelta(minutes=BookingSettings.read(db).warning_minutes)
     grace_s = QueueSettings.read(db).grace_s
     due: dict[str, _Due] = {}
-    for each in sorted(_due(hub, ahead, now, warning), key=lambda each: each.at, reverse=True):
+    for each in sorted(_due(db, hub, ahead, now, warning), key=lambda each: each.at, reverse=True):
         due[each.holding.workload_id] = each
     told = {row.workload_id: row for row in db.scalars(select(Leaver))}
     for workload_id in told.keys() - due.keys():
@@ -61,7 +62,7 @@ def clear_the_way(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime)
     return min(stops, default=None)
 
 
-def _due(hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -> Iterator[_Due]:
+def _due(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -> Iterator[_Due]:
     for booked in ahead:
         if booked.holds_from > now + WEEK:
             break
@@ -72,10 +73,19 @@ def _due(hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -
                     yield _Due(holding, booked, booked.ends_at, cause)
         if now < booked.ends_at:
             for holding in work_in(hub.fleet, booked):
-                foreign = not booked.is_for(holding.owner_id, holding.project_id)
+                foreign = not is_for(booked, holding) or _crowds_a_lesson(db, booked, holding)
                 if foreign and obstacle_of(holding, booked.holds_from) in _STOPPABLE:
                     cause = f"{booked.holder} has booked its GPU for {booked.name}"
                     yield _Due(holding, booked, booked.holds_from - TO_STOP, cause)
+
+
+def _crowds_a_lesson(db: Session, booked: Booked, holding: Holding) -> bool:
+    """A student's container from before it, other than their notebook."""
+    if not (booked.for_class and holding.placed_at < booked.holds_from):
+        return False
+    theirs = Class.project_id == booked.project_id, Seat.user_id == holding.owner_id
+    other = Seat.workload_id.is_distinct_from(holding.workload_id)
+    return db.scalar(select(Seat.user_id).join(Class).where(*theirs, other)) is not None
 
 
 def _warn(db: Session, due: _Due, row: Leaver | None, warning: timedelta, now: datetime) -> datetime:

@@ -38,8 +38,9 @@ class Limits:
         self.others_wait = others_wait(hub.queue, booking)
         self._bar = bars(hub, now).get(booking.maker_id) if booking.limited else None
         policy = read_policy(db)
-        quotas = policy.project_quotas if booking.project_id else policy.user_quotas
-        self._quota = quotas.get(booking.project_id or booking.user_id or "")
+        quotas = {**policy.project_quotas, **policy.user_quotas}
+        names = {booking.maker_id: booking.maker.username, booking.project_id or booking.user_id: booking.holder}
+        self._quotas = [(id_, names[id_], quotas[id_]) for id_ in _payers(booking) if id_ in quotas]
         fleet_gpus = sum(len(server.record.gpus) for server in hub.fleet.servers())
         self._members_gpus = max(1, fleet_gpus * settings.member_fleet_percent // 100)
         charged = db.execute(
@@ -58,9 +59,10 @@ class Limits:
             raise Forbidden("booking-off", "Only admins and projects' managers can book GPUs here.")
         if self._bar:
             raise Conflict("booking-overrun", f"Nothing more can be booked for now, as {self._bar}.")
-        if self._quota is not None and booking.gpus * WHOLE > self._quota:
-            quota = gpus_in_words(self._quota / WHOLE)
-            raise Invalid("over-quota", f"The quota of {booking.holder} is {quota}, and this books {booking.gpus}.")
+        for _, name, thousandths in self._quotas:
+            if booking.gpus * WHOLE > thousandths:
+                quota = gpus_in_words(thousandths / WHOLE)
+                raise Invalid("over-quota", f"The quota of {name} is {quota}, and this books {booking.gpus}.")
         if booking.limited and booking.gpus > self._members_gpus:
             raise Invalid("booking-limit", f"Members can book {gpus_in_words(self._members_gpus)} at one time.")
 
@@ -86,14 +88,20 @@ class Limits:
     def excess(self, span: Span, others: list[Booked]) -> tuple[str, str] | None:
         """A code and a cause, where it is too much beside the other bookings of that time."""
         booking = self._booking
-        own = (each for each in others if (each.user_id, each.project_id) == (booking.user_id, booking.project_id))
-        if self._quota is not None and (_peak(own, span) + booking.gpus) * WHOLE > self._quota:
-            quota = gpus_in_words(self._quota / WHOLE)
-            return "over-quota", f"with their other bookings, {booking.holder} would exceed a quota of {quota}"
+        for id_, name, thousandths in self._quotas:
+            if (_peak((each for each in others if id_ in _payers(each)), span) + booking.gpus) * WHOLE > thousandths:
+                quota = gpus_in_words(thousandths / WHOLE)
+                return "over-quota", f"with their other bookings, {name} would exceed a quota of {quota}"
         by_members = (each for each in others if each.limited)
         if booking.limited and _peak(by_members, span) + booking.gpus > self._members_gpus:
             return "booking-clash", f"members together can book {gpus_in_words(self._members_gpus)} at one time"
         return None
+
+
+def _payers(booking: Booking | Booked) -> list[str]:
+    """The ids of those whose quotas bound it. No member's own quota counts in a project's, so its maker's must here."""
+    maker_id = booking.maker_id if booking.project_id and booking.limited else None
+    return list(filter(None, (booking.user_id, booking.project_id, maker_id)))
 
 
 def _peak(booked: Iterable[Booked], span: Span) -> int:

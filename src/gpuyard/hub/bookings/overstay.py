@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from gpuyard.hub.bookings.calendar import Booked, Calendar
+from gpuyard.hub.bookings.calendar import Booked, Calendar, is_for
 from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
 from gpuyard.hub.bookings.tables import BookedGpu, Booking
 from gpuyard.hub.live.fleet import Fleet
@@ -18,7 +18,7 @@ def others_wait(queue: WaitingList, booking: Booking | Booked) -> bool:
     waits = queue.outlook.waits
     return any(
         waiter.wish.gpus
-        and not booking.is_for(waiter.profile.owner_id, waiter.profile.project_id)
+        and not is_for(booking, waiter)
         and not ((wait := waits.get(waiter.id)) and (wait.never or wait.code in _NOT_FOR_ROOM))
         for waiter in queue.waiters.values()
     )
@@ -37,7 +37,7 @@ def outlasting(hub: Hub, booked: Booked) -> list[Holding]:
     found = [
         each
         for each in (work_in(hub.fleet, booked) if booked.limited else ())
-        if booked.is_for(each.owner_id, each.project_id)
+        if is_for(booked, each)
         and booked.holds_from <= each.placed_at < booked.ends_at
         and obstacle_of(each, booked.ends_at) != Obstacle.NONE
     ]
@@ -52,7 +52,7 @@ def overstayers(hub: Hub, booked: Booked, now: datetime) -> list[Holding]:
         for later in (hub.service(Calendar).ahead if found else ())
         if later.holds_from <= at < later.ends_at
         for holding in work_in(hub.fleet, later)
-        if later.is_for(holding.owner_id, holding.project_id)
+        if is_for(later, holding)
     }
     return [each for each in found if each.workload_id not in covered]
 

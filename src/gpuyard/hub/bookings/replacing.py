@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.calendar import Booked
+from gpuyard.hub.bookings.calendar import Booked, is_for
 from gpuyard.hub.bookings.fitting import Agenda
 from gpuyard.hub.bookings.limits import gpus_in_words
 from gpuyard.hub.bookings.rules import target_of
@@ -54,7 +54,7 @@ def _fault(server: LiveServer, uuid: str) -> str | None:
 
 def _hindrance(server: LiveServer, uuid: str, booked: Booked, now: datetime, hub_started_at: datetime) -> str | None:
     work = [each for each in server.record.holdings if uuid in each.gpu_uuids]
-    if booked.holds_from - now > WORK_COUNTS_WITHIN or any(booked.is_for(w.owner_id, w.project_id) for w in work):
+    if booked.holds_from - now > WORK_COUNTS_WITHIN or any(is_for(booked, each) for each in work):
         return None
     just_gone = not server.online and now - (server.heard_at or hub_started_at) < SILENCE_COUNTS_AFTER
     if server.closed and not server.power.asleep and (server.power.wake_failed or not just_gone):

@@ -43,7 +43,8 @@ def visible_to(actor: Actor) -> Select[Booking]:
 
 
 def may_change(booking: Booking, actor: Actor, managed: Sequence[str]) -> bool:
-    own = actor.user_id in (booking.maker_id, booking.user_id)
+    """What someone booked as a project's manager is the project's, and stays there when they leave it."""
+    own = actor.user_id == booking.user_id or (booking.limited and actor.user_id == booking.maker_id)
     return actor.may(Action.OVERSEE) or (actor.may(Action.BOOK) and own) or booking.project_id in managed
 
 
@@ -58,17 +59,14 @@ def find(db: Session, act: Act, booking_id: str) -> Booking:
 def find_to_change(db: Session, act: Act, booking_id: str) -> Booking:
     booking = find(db, act, booking_id)
     if not may_change(booking, act.actor, db.scalars(managed_by(act.actor)).all()):
-        raise Forbidden("not-its-maker", f"Only {booking.maker.username} or a manager of its project can change it.")
+        maker = f"{booking.maker.username} or " * booking.limited
+        raise Forbidden("not-its-maker", f"Only {maker}a manager of its project can change it.")
     return booking
 
 
-def occurrences_between(
-    db: Session, since: datetime, until: datetime, *, project_id: str | None = None
-) -> Sequence[Occurrence]:
+def occurrences_between(db: Session, since: datetime, until: datetime) -> Sequence[Occurrence]:
     """In order, and in every state: only `booked` ones hold GPUs."""
     query = select(Occurrence).where(Occurrence.ends_at > since, Occurrence.holds_from < until)
-    if project_id:
-        query = query.where(Occurrence.booking_id.in_(select(Booking.id).where(Booking.project_id == project_id)))
     return db.scalars(query.order_by(Occurrence.holds_from, Occurrence.id)).all()
 
 

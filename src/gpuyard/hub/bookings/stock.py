@@ -10,6 +10,7 @@ from enum import IntEnum
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.bookings.calendar import is_for
 from gpuyard.hub.bookings.tables import BookedGpu, Booking
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.ledger.tables import Gpu
@@ -60,7 +61,7 @@ class Stock:
         for server in sorted(fleet.servers(), key=lambda server: server.name):
             if booking.server_ids and server.id not in booking.server_ids:
                 continue
-            others = [each for each in server.record.holdings if not booking.is_for(each.owner_id, each.project_id)]
+            others = [each for each in server.record.holdings if not is_for(booking, each)]
             reachable = server.closed is None or server.power.asleep
             for gpu in server.gpus:
                 named = BookedGpu(server.id, gpu.uuid or "")

@@ -55,9 +55,6 @@ class Booking(Table):
     def holder(self) -> str:
         return self.project.name if self.project else (self.user or self.maker).username
 
-    def is_for(self, owner_id: str, project_id: str | None) -> bool:
-        return project_id == self.project_id if self.project_id else owner_id == self.user_id
-
     def topics(self) -> Iterable[Topic]:
         return [BOOKINGS, Topic("booking", self.id), ROOM]
 

@@ -1,15 +1,15 @@
 """Checks each class before its lessons, and starts and stops its notebooks. All that it goes by is stored."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.tables import BOOKINGS, Occurrence
+from gpuyard.hub.bookings.tables import BOOKINGS, Booking, Occurrence
 from gpuyard.hub.classes import notebooks, readiness, seats, timetable
 from gpuyard.hub.classes.rehearsal import rehearse
 from gpuyard.hub.classes.schemas import Readiness
@@ -22,6 +22,7 @@ from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store import base
 
+logger = logging.getLogger("gpuyard.hub")
 DAY_BEFORE, HOUR_BEFORE = timedelta(hours=24), timedelta(hours=1)
 CHECKED = "class-checked"
 _LONGEST_SLEEP = timedelta(seconds=60)  # the clock can be set meanwhile
@@ -32,7 +33,6 @@ _MOST_TOLD = 3
 
 
 class _Duty(NamedTuple):
-    class_id: str
     tend: bool
     server_ids: dict[str, str]
     checks: dict[str, Readiness]  # by lesson id
@@ -50,19 +50,28 @@ async def keep_timetables(hub: Hub) -> None:
 async def tick(hub: Hub, now: datetime) -> datetime | None:
     """Answers when there is more to do."""
     await seats.catch_up(hub.store)
-    duties = await hub.store.read(
-        lambda db: [_duty(db, hub.fleet, each, now) for each in db.scalars(seats.PRESENT).all()]
-    )
-    for duty in duties:
+    class_ids = await hub.store.read(lambda db: db.scalars(_concerned(now)).all())
+    return min([await _see_to(hub, class_id, now) for class_id in class_ids], default=None)
+
+
+def _concerned(now: datetime) -> Select[str]:
+    """A class whose term is over costs nothing."""
+    coming = select(Booking.project_id).join(Occurrence).where(Occurrence.state == "booked", Occurrence.ends_at > now)
+    busy = select(Seat.class_id).where(notebooks.BUSY)
+    return seats.PRESENT.with_only_columns(Class.id).where(Class.project_id.in_(coming) | Class.id.in_(busy))
+
+
+async def _see_to(hub: Hub, class_id: str, now: datetime) -> datetime:
+    try:
+        duty = await hub.store.read(lambda db: _duty(db, hub.fleet, db.get_one(Class, class_id), now))
         if duty.tend:
-            await hub.store.write(
-                partial(notebooks.tend, hub=hub, class_id=duty.class_id, server_ids=duty.server_ids, now=now)
-            )
+            await hub.store.write(lambda db: notebooks.tend(db, hub, class_id, duty.server_ids, now))
         if duty.checks:
-            await hub.store.write(
-                partial(_announce, fleet=hub.fleet, class_id=duty.class_id, checks=duty.checks, now=now)
-            )
-    return min((duty.again_at for duty in duties), default=None)
+            await hub.store.write(lambda db: _announce(db, hub.fleet, class_id, duty.checks, now))
+    except Exception:  # the other classes' lessons must still begin
+        logger.exception("The class %s could not be seen to, and is tried again", class_id)
+        return now + _DURING_A_LESSON
+    return duty.again_at
 
 
 def _duty(db: Session, fleet: Fleet, class_: Class, now: datetime) -> _Duty:
@@ -81,7 +90,6 @@ def _duty(db: Session, fleet: Fleet, class_: Class, now: datetime) -> _Duty:
     moments = [*(at for at, _ in checks), *(at for each in lessons for at in (each.holds_from, each.ends_at))]
     pause = _WHILE_A_START_IS_OWED if owed else _DURING_A_LESSON if busy or in_lesson else _LONGEST_SLEEP
     return _Duty(
-        class_id=class_.id,
         tend=bool(busy or in_lesson),
         server_ids=_places(db, fleet, class_, now) if owed and not in_lesson else {},
         checks={lesson.id: readiness.check(db, fleet, class_, lesson, now) for lesson in due},

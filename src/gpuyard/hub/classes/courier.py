@@ -20,7 +20,7 @@ from gpuyard.hub.classes.tables import CLASSES, Class, Collection, Handout, Seat
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.homes.places import home_of, way_to
-from gpuyard.hub.homes.tables import HOMES, Home
+from gpuyard.hub.homes.tables import PLACES, Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.power.needs import require_home_awake
@@ -34,7 +34,7 @@ MOST_FILES_EACH, MOST_FILES_IN_ALL = 10_000, 400_000  # a zip's table of content
 PATIENCE = timedelta(days=7)
 RETRY_S = 60
 AT_ONCE = 8  # of each kind, so that a large hand-out never delays a deadline
-NO_HOME, SIMULATED = "no-home-yet", "simulated"
+NO_HOME, NOT_OPENED, SIMULATED = _FINAL = "no-home-yet", "never-opened", "simulated"
 _REST_S = 0.2
 _SWEEP_S = 3600
 _UPLOADS_TAKE_AT_MOST_S = 24 * 3600
@@ -116,9 +116,20 @@ def _label(handout: Handout) -> str:
 
 
 async def _collect(hub: Hub, errand: Errand) -> bool:
-    def order(db: Session) -> Collect:
+    def present(db: Session) -> Collection:
         if (collection := db.get(Collection, errand[0])) is None:
             raise Conflict("deleted", "The collection was deleted.")
+        return collection
+
+    def has_home(db: Session) -> bool:
+        seat = db.get_one(Seat, (present(db).class_id, errand[1]))
+        # A manager names the folder and can enrol anyone, and a home from before gpuyard can hold any folder.
+        if seat.user.home_path and seat.opened_at is None:
+            raise Conflict(NOT_OPENED, "Their home is older than gpuyard, and they have never opened their notebook.")
+        return home_of(db, hub.fleet, seat.user) is not None
+
+    def order(db: Session) -> Collect:
+        collection = present(db)
         count = db.scalar(select(func.count()).where(Submission.collection_id == collection.id)) or 1
         return Collect(
             home=_way_into(db, hub.fleet, db.get_one(User, errand[1])),
@@ -130,11 +141,11 @@ async def _collect(hub: Hub, errand: Errand) -> bool:
         )
 
     try:
-        if await hub.store.read(lambda db: home_of(db, hub.fleet, db.get_one(User, errand[1]))):
+        if await hub.store.read(has_home):
             await require_home_awake(hub, errand[1])
         got, final = await hub.service(GatewayProcess).ask(await hub.store.read(order), Collected), True
     except Conflict as refusal:
-        got, final = Collected(missing=str(refusal)), refusal.code in (NO_HOME, SIMULATED)
+        got, final = Collected(missing=str(refusal)), refusal.code in _FINAL
     await hub.store.write_shared(partial(_note_collected, errand=errand, got=got, final=final))
     return final
 
@@ -190,7 +201,7 @@ async def carry_class_files(hub: Hub) -> None:
     with hub.bus.watching(CLASSES) as first:
         while not await hub.store.read(lambda db: db.scalar(select(Class.id).limit(1))):
             await first.wait()
-    with hub.bus.watching(CLASSES, HOMES, _SERVERS, _DONE, Topic("projects")) as changed:
+    with hub.bus.watching(CLASSES, PLACES, _SERVERS, _DONE, Topic("projects"), Topic("users")) as changed:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_keep_sweeping(hub))
             while True:
@@ -200,8 +211,8 @@ async def carry_class_files(hub: Hub) -> None:
                 for each in rounds:
                     await each.begin(tasks)
                 await asyncio.sleep(_REST_S)
-                left_s = (due_at - now()).total_seconds() if due_at else RETRY_S
-                if _SERVERS in await changed.wait(min(left_s, RETRY_S)):
+                left_s = min((due_at - now()).total_seconds(), RETRY_S) if due_at else RETRY_S
+                if _SERVERS in await changed.wait(left_s if due_at or any(each.resting for each in rounds) else None):
                     for each in rounds:
                         each.resting = {}
 

@@ -112,16 +112,14 @@ def _failed_pulls(db: Session, fleet: Fleet, image: str, lesson: Occurrence) -> 
 
 
 def _other_work(fleet: Fleet, class_: Class, students: Sequence[Seat], lesson: Occurrence) -> Iterator[ClassFinding]:
-    """The booking is the whole project's, so it clears none of that project's work."""
-    own, booked = {seat.workload_id for seat in students}, {gpu.uuid for gpu in lesson.gpus}
+    """The booking clears away what students run beside their notebooks, but no teacher's container."""
+    student_ids, booked = {seat.user_id for seat in students}, {gpu.uuid for gpu in lesson.gpus}
     servers = filter(None, map(fleet.find, {gpu.server_id for gpu in lesson.gpus}))
     holdings = [each for server in servers for each in server.record.holdings if each.project_id == class_.project_id]
-    others = [each for each in holdings if each.workload_id not in own and booked.intersection(each.gpu_uuids)]
-    owner_ids = {each.owner_id for each in others}
-    if owner_ids:
-        whose = _named([seat for seat in students if seat.user_id in owner_ids]) or "a teacher"
-        detail = f"Other work of this project, by {whose}, is on the booked GPUs and is not cleared; have it stopped."
-        yield _finding("project-work", "warning", detail)
+    for each in holdings:
+        if not (each.task_id or each.owner_id in student_ids) and booked.intersection(each.gpu_uuids):
+            detail = f"{each.name} of {each.owner} is on the booked GPUs and is not cleared; have it stopped."
+            yield _finding("project-work", "warning", detail)
 
 
 def _without_sign_in(students: Sequence[Seat]) -> Iterator[ClassFinding]:

@@ -45,7 +45,7 @@ class Seat(_OfClass):
     class_id: Mapped[str] = mapped_column(ForeignKey("classes.id"), primary_key=True)
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
     workload_id: Mapped[str | None] = mapped_column(ForeignKey("workloads.id"), index=True)
-    private: Mapped[bool]  # their home is older than their seat, and they have yet to open the notebook themselves
+    private: Mapped[bool]  # their home is older than their seat
     opened_at: Mapped[datetime | None]  # by the student, last
     lesson_at: Mapped[datetime | None]  # the last lesson for which it was started
     held: Mapped[bool] = mapped_column(default=False)  # the class keeps it running, and stops it afterwards

@@ -64,7 +64,7 @@ def student_views(db: Session, hub: Hub, actor: Actor, class_: Class, now: datet
             disabled=seat.user.disabled,
             notebook=_notebook(hub, class_, seat, lesson, now),
             opened_at=seat.opened_at,
-            closed_to_you=visits.why_closed(actor, seat),
+            closed_to_you=visits.why_closed(db, actor, seat),
             load=None,
             limits=limits,
             handouts_owed=owed,

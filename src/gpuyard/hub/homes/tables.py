@@ -9,6 +9,7 @@ from gpuyard.hub.store.base import ROOM, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 
 HOMES = Topic("homes")
+PLACES = Topic("home-places")  # unlike HOMES, not at each start and end of work that uses one
 MOVES = Topic("moves")
 MoveState = Literal["waiting", "copying", "done", "failed"]
 
@@ -28,7 +29,7 @@ class Home(Table):
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
     def topics(self) -> Iterable[Topic]:
-        return [HOMES, ROOM]
+        return [HOMES, PLACES, ROOM]
 
 
 class Move(Table):

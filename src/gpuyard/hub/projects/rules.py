@@ -4,6 +4,7 @@ from sqlalchemy import Select, false, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.schemas import MAX_MEMBERS, NewProject, ProjectChange
@@ -100,6 +101,8 @@ def change(db: Session, act: Act, project_id: str, change: ProjectChange) -> Pro
 
 def delete(db: Session, act: Act, project_id: str) -> None:
     project = require_manager(db, act.actor, find(db, act, project_id).id)
+    if db.scalar(select(Class.id).where(Class.project_id == project.id)):
+        raise Conflict("is-a-class", f"{project.name} is a class; delete it as one, with all that was collected in it.")
     unended = Workload.state.in_(("queued", "starting", "running", "stopping"))
     held = select(Task.name).where(Task.project_id == project.id, Task.state == "held")
     if name := db.scalar(select(Workload.name).where(Workload.project_id == project.id, unended).union(held).limit(1)):

@@ -23,4 +23,5 @@ def booking_of(booked: Booked) -> Booking:
         end=booked.ends_at.timestamp(),
         owner=booked.user_id,
         project=booked.project_id,
+        only_containers=booked.for_class,
     )

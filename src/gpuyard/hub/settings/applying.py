@@ -45,9 +45,8 @@ def apply(
     parts = document.fields(["settings", *(listing.name for listing in listings)])
     before = _snapshot(db, sections, listings)
     entries = {listing: _by_key(listing, parts[listing.name]) for listing in listings if listing.name in parts}
-    for listing in reversed(entries):
-        if prune and listing.is_pruned:
-            _prune(act, listing, entries[listing], parts[listing.name])
+    for listing in reversed(entries) if prune else ():
+        _prune(act, listing, entries[listing], parts[listing.name])
     for listing, listed in entries.items():
         _apply_list(act, listing, listed)
     given = parts["settings"].fields([section.name for section in sections]) if "settings" in parts else {}
@@ -103,7 +102,7 @@ def _by_key(listing: Listing, part: Part) -> dict[Key, Part]:
 
 def _prune(act: Act, listing: Listing, listed: dict[Key, Part], part: Part) -> None:
     for id, values in listing.entries().items():
-        if _key(listing, values) not in listed:
+        if _key(listing, values) not in listed and listing.may_be_pruned(id):
             with part.blamed():
                 _step(listing.db, act, listing.action, partial(listing.delete, id=id))
 

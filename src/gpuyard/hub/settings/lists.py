@@ -12,6 +12,7 @@ from gpuyard.hub.alerts.schemas import Kinds
 from gpuyard.hub.alerts.tables import Channel
 from gpuyard.hub.api.fields import Body, Name
 from gpuyard.hub.auth.rights import SYSTEM, Action
+from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.folders import rules as folders
 from gpuyard.hub.folders.paths import LISTED, HostPath
@@ -40,7 +41,6 @@ class Listing(ABC):
     shape: ClassVar[type[BaseModel]]
     keys: ClassVar[tuple[str, ...]] = ("name",)  # the fields by which an entry is known
     action: ClassVar[Action]
-    is_pruned: ClassVar[bool] = True
 
     def __init__(self, db: Session, vault: Vault) -> None:
         self.db, self.vault = db, vault
@@ -51,6 +51,9 @@ class Listing(ABC):
 
     @abstractmethod
     def save(self, act: Act, id: str | None, values: Values, changed: Values) -> None: ...
+
+    def may_be_pruned(self, id: str) -> bool:
+        return True
 
     def delete(self, act: Act, id: str) -> None:
         raise NotImplementedError
@@ -79,7 +82,7 @@ class UserEntry(Profile):
 
 
 class Users(Listing):
-    name, shape, keys, action, is_pruned = "users", UserEntry, ("username",), Action.CHANGE_USER, False
+    name, shape, keys, action = "users", UserEntry, ("username",), Action.CHANGE_USER
 
     def entries(self) -> dict[str, Values]:
         found = self.db.scalars(select(User).order_by(User.username))
@@ -94,6 +97,9 @@ class Users(Listing):
         cleared["gid"] = values["uid"] or self.db.get_one(User, id).uid
         change = {name: cleared.get(name) if value is None else value for name, value in changed.items()}
         users.change_user(self.db, act, id, UserChange(**change), None)
+
+    def may_be_pruned(self, id: str) -> bool:
+        return False
 
     def rank(self, given: Values) -> int:
         """The next free UID could be one that the file names later, and a hub must never be without an admin."""
@@ -122,6 +128,10 @@ class Projects(Listing):
             projects.change(self.db, act, id, ProjectChange(**values))
         else:
             projects.create(self.db, act, NewProject(**values))
+
+    def may_be_pruned(self, id: str) -> bool:
+        """Teachers add classes without the file, and one goes with all that was collected in it."""
+        return self.db.scalar(select(Class.id).where(Class.project_id == id)) is None
 
     def delete(self, act: Act, id: str) -> None:
         projects.delete(self.db, act, id)

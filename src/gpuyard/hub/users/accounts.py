@@ -32,6 +32,11 @@ def free_uids(db: Session) -> Iterator[int]:
     return (uid for uid in count(first) if uid not in taken)
 
 
+def has_rights_on_servers(user: User) -> bool:
+    """Beyond those that every new account has."""
+    return bool(user.may_be_root or user.home_path or user.groups or user.gid or user.uid not in OWN_UIDS)
+
+
 def set_account(db: Session, user: User, account: Account) -> dict[str, object]:
     """Answers what it changed."""
     wanted = account.model_dump(include=set(Account.model_fields), exclude_none=True)

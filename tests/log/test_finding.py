@@ -113,7 +113,8 @@ def test_each_object_has_its_own_history(hub):
         return {entry["action"] for entry in found(client, **filters)}
 
     assert actions(about=container["id"]) == {"container.create", "container.starting", "container.running"}
-    assert found(hub.admin, about=container["id"])[0]["server"] == "gpu-01"
+    newest = found(hub.admin, about=container["id"])[0]
+    assert (newest["server"], newest["owner"]) == ("gpu-01", "admin")
     assert actions(server_id=server.id) >= {"server.join", "server.online", "container.running"}
     assert "container.running" not in actions(server_id=other.id)
     wait_until(lambda: actions(about=sweep["id"]) == {"task.submit", "task.starting"})

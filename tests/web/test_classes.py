@@ -14,18 +14,20 @@ from tests.web.pages import button, link
 
 
 def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, page, visit):
-    add_server(hub, "gpu-01", 8)
+    add_server(hub, "gpu-01", 1)
     teacher = hub.user("teacher1", "manager")
-    visit("/containers", token_of(teacher))
+    visit("/", token_of(teacher))
     link(page, "Classes").click()
     button(page, "Add a class").click()
     page.get_by_label("Name").fill("Deep learning")
     page.locator("input[type=file]").set_input_files(
         {"name": "canvas.csv", "mimeType": "text/csv", "buffer": "\n".join(CANVAS.splitlines()[:8]).encode()}
     )
-    page.get_by_label("Part of a GPU").click()
-    page.get_by_title("1/5 of a GPU each").click()
-    expect(page.get_by_text("6 students need 2 GPUs.")).to_be_visible()
+    expect(page.get_by_text("6 students need 1 GPU.")).to_be_visible()
+    for part, advice in [("1/5", "The fleet has 1, so give each student 1/6 of a GPU"), ("1/6", "need 1 GPU.")]:
+        page.get_by_label("Part of a GPU").click()
+        page.get_by_title(f"{part} of a GPU each").last.click()
+        expect(page.locator("form footer")).to_contain_text(advice)
     zone = ZoneInfo(page.evaluate("new Intl.DateTimeFormat().resolvedOptions().timeZone"))
     start = (datetime.now(UTC) + timedelta(minutes=9)).astimezone(zone)
     for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": "00:00"}.items():
@@ -57,6 +59,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     with page.expect_download() as download:
         button(page, "Download zip").click()
     assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 6
+    expect(page.get_by_role("row", name="Lab 1")).to_contain_text("6 are missing")
 
     page.goto("about:blank")
     body = {"username": username, "password": code, "new_password": "a long enough password"}

@@ -21,6 +21,7 @@ def test_a_printed_code_signs_a_student_in_who_then_turns_on_two_steps(page, hub
     button(dialog, "Close").last.click()
     button(page, "admin").click()
     page.get_by_role("menuitem", name="Sign out").click()
+    expect(page).to_have_url(f"{hub.url}/")
 
     page.get_by_label("Username").fill("student-01")
     page.get_by_label("Password", exact=True).fill(re.search(r"\w{4}(-\w{4}){3}", paper)[0])

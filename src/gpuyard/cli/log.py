@@ -10,7 +10,7 @@ import click
 from gpuyard.cli.export_file import export_file
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import moment, print_json, print_table, say, state
-from gpuyard.client.log import LogFilters
+from gpuyard.client.log import LogEntry, LogFilters
 from gpuyard.shared.quantities import span_s
 
 
@@ -58,7 +58,7 @@ def log(
             api.export(file, "jsonl" if as_json or export.endswith(".jsonl") else "csv", **filters)
     elif follow:
         for e in api.follow(limit, **filters):
-            parts = (moment(e.at), e.actor, e.action, e.target, e.outcome, e.detail)
+            parts = (moment(e.at), e.actor, e.action, _target(e), e.outcome, e.detail)
             say(json.dumps(e.raw) if as_json else "  ".join(filter(None, parts)))
     elif as_json:
         print_json(api.entries(limit, **filters))
@@ -66,8 +66,14 @@ def log(
         print_table(
             ["TIME", "ACTOR", "ACTION", "TARGET", "OUTCOME", "DETAIL"],
             [
-                [moment(e.at), e.actor, e.action, e.target, state(e.outcome), e.detail or ""]
+                [moment(e.at), e.actor, e.action, _target(e), state(e.outcome), e.detail or ""]
                 for e in api.entries(limit, **filters)
             ],
             empty="No entry matches." if any(filters.values()) else "The log is empty.",
         )
+
+
+def _target(entry: LogEntry) -> str | None:
+    """Names of work are unique only to their owner: a whole class has the same one."""
+    unclear = entry.target_kind in ("container", "task", "sweep") and entry.owner not in (None, entry.actor)
+    return f"{entry.owner}/{entry.target}" if unclear else entry.target

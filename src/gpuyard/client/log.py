@@ -22,6 +22,7 @@ class LogEntry(Record, frozen=True, kw_only=True):
     target: str | None = None
     target_kind: str | None = None
     target_id: str | None = None
+    owner: str | None = None  # whose the target is
     server: str | None = None  # where its container or task was
     server_id: str | None = None
     detail: str | None = None

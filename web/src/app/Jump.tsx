@@ -4,6 +4,7 @@ import { Button, Input } from "antd";
 import { type KeyboardEvent, useEffect, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useNavigate } from "react-router";
+import { useClassPlaces } from "../classes/places";
 import { serversQuery } from "../servers/queries";
 import { useTaskPlaces } from "../tasks/places";
 import { Clip } from "../ui/Clip";
@@ -20,6 +21,7 @@ function JumpDialog() {
   const { data: servers = [] } = useQuery(serversQuery);
   const places = [
     ...useSections().map((section) => ({ ...section, note: t("app.jump.page") })),
+    ...useClassPlaces(),
     ...servers.map(({ id, name, ip_address }) => ({
       path: `/servers/${id}`,
       title: name,

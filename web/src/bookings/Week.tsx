@@ -1,5 +1,5 @@
 import { WarningFilled } from "@ant-design/icons";
-import type { CSSProperties, MouseEvent } from "react";
+import { type CSSProperties, type MouseEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
 import {
   type Block,
@@ -21,17 +21,13 @@ const ANY_DAY = new Date(2001, 0, 1);
 
 const part = (minutes: number) => `${(100 * minutes) / DAY_MINUTES}%`;
 
-function showMorning(grid: HTMLElement | null) {
-  if (grid) grid.scrollTop = (grid.scrollHeight * FIRST_HOUR_IN_SIGHT) / 24;
-}
-
 function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurrence) => void }) {
   const { t } = useTranslation();
   const { occurrence, from, to, lane, lanes } = block;
   const { name, holder, gpus, state, yours, problem } = occurrence;
   const place = { "--top": part(from), "--height": part(to - from), "--lane": lane, "--lanes": lanes };
   const given = state === "skipped" || state === "lapsed";
-  const whose = `${t("bookings.gpus", { count: gpus })} · ${holder}`;
+  const whose = [t("bookings.gpus", { count: gpus }), ...(holder === name ? [] : [holder])].join(" · ");
   return (
     <button
       type="button"
@@ -60,12 +56,17 @@ type Props = {
 /** Seven columns of hours, which become a list of days on a narrow screen. */
 export function Week({ monday, occurrences, onOpen, onPick }: Props) {
   const now = new Date();
+  // Once, since a booking that someone else makes must not move the page.
+  const [showFirst] = useState(() => (grid: HTMLElement | null) => {
+    const starts = occurrences.map(({ starts_at }) => minutesOf(new Date(starts_at)) / 60 - 0.5);
+    if (grid) grid.scrollTop = (grid.scrollHeight * Math.min(FIRST_HOUR_IN_SIGHT, ...starts)) / 24;
+  });
   const pick = (day: Date) => (event: MouseEvent<HTMLElement>) => {
     if (event.target !== event.currentTarget) return;
     onPick?.(daysAfter(day, 0, Math.floor((24 * event.nativeEvent.offsetY) / event.currentTarget.offsetHeight)));
   };
   return (
-    <div className="panel week" ref={showMorning}>
+    <div className="panel week" ref={showFirst}>
       <div className="hours" aria-hidden>
         <header />
         {HOURS.map((hour) => (

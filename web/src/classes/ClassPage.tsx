@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { Navigate, useLocation, useNavigate } from "react-router";
 import { History } from "../log/History";
 import { CodeSheet } from "../session/CodeSheet";
+import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
@@ -17,7 +18,7 @@ import { Handouts } from "./Handouts";
 import { CLASSES_PATH, type Class, classQuery, deleteClass, useClassId } from "./queries";
 import { Readiness } from "./Readiness";
 import { Timetable } from "./Timetable";
-import { formatLesson, useUnderWay } from "./times";
+import { useLessonText, useUnderWay } from "./times";
 import "./classes.css";
 
 function ClassHistory() {
@@ -41,6 +42,7 @@ function Taught({ own }: { own: Class }) {
   const navigate = useNavigate();
   const { id, name, lesson } = own;
   const now = useUnderWay(lesson);
+  const lessonText = useLessonText(lesson);
   useCodesOfNewClass();
   const remove = (
     <Confirm
@@ -64,17 +66,16 @@ function Taught({ own }: { own: Class }) {
       parent={{ to: CLASSES_PATH, title: t("classes.title") }}
       beside={
         <span className="quiet">
-          {[
-            lesson && t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) }),
-            own.template_name,
-            t("classes.part", { count: own.students_per_gpu }),
-          ]
+          {[lessonText, own.template_name, t("classes.part", { count: own.students_per_gpu })]
             .filter(Boolean)
             .join(" · ")}
         </span>
       }
       actions={
         <>
+          <Button onClick={() => navigate(`/log?tab=usage&by=person&project=${own.project_id}`)}>
+            {t("classes.usage")}
+          </Button>
           <Button onClick={() => openDialog(<ChangeClass own={own} />)}>{t("classes.change.verb")}</Button>
           <Button danger onClick={() => openDialog(remove)}>
             {t("ui.delete")}
@@ -96,9 +97,10 @@ function Taught({ own }: { own: Class }) {
 }
 
 export default function ClassPage() {
+  const ownButton = useSession().user.role === "member" ? "/" : "/containers";
   return (
     <Loaded query={useQuery(classQuery(useClassId()))}>
-      {(own) => (own.you_teach ? <Taught own={own} /> : <Navigate to="/containers" replace />)}
+      {(own) => (own.you_teach ? <Taught own={own} /> : <Navigate to={ownButton} replace />)}
     </Loaded>
   );
 }

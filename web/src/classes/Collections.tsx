@@ -91,7 +91,11 @@ export function Collections() {
     {
       key: "state",
       title: t("containers.field.state"),
-      cell: ({ state }) => <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status>,
+      cell: ({ state, submissions }) => {
+        const count = state === "done" ? submissions.filter((part) => !isIn(part)).length : 0;
+        if (count > 0) return <Status {...LOOKS.partial}>{t("classes.collections.state.missing", { count })}</Status>;
+        return <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status>;
+      },
     },
     {
       key: "folders",

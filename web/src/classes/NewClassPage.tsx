@@ -1,14 +1,24 @@
 import { DeleteOutlined, PlusOutlined } from "@ant-design/icons";
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button, Form, Input } from "antd";
+import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { type Overview, overviewQuery } from "../overview/queries";
 import { sendRoster } from "../rosters/queries";
 import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Refusal } from "../ui/Refusal";
-import { LessonFields, type LessonValues, lessonOf, NotebookFields, TIME_ZONE, useTemplates } from "./fields";
+import {
+  LessonFields,
+  type LessonValues,
+  lessonOf,
+  MOST_ON_A_GPU,
+  NotebookFields,
+  TIME_ZONE,
+  useTemplates,
+} from "./fields";
 import { addClass, CLASSES_PATH } from "./queries";
 import { type Roster, RosterField } from "./RosterField";
 import "./classes.css";
@@ -16,6 +26,12 @@ import "./classes.css";
 type Values = { name: string; roster: Roster; template_id: string; students_per_gpu: number; lessons: LessonValues[] };
 
 const FIRST_LESSON = { from: "09:00", until: "11:00" };
+const USUAL_ON_A_GPU = 4;
+const BOOKABLE = ["free", "held", "allocated", "idle", "shared", "outside", "asleep"];
+
+const bookableCount = ({ gpu_counts }: Overview) => BOOKABLE.reduce((sum, state) => sum + (gpu_counts[state] ?? 0), 0);
+const fewestOnAGpu = (students: number, gpus?: number) =>
+  gpus ? Math.min(MOST_ON_A_GPU, Math.ceil(students / gpus)) : 1;
 
 function Timetable() {
   const { t } = useTranslation();
@@ -52,7 +68,10 @@ function NewClassForm({ templates }: { templates: Template[] }) {
   const [form] = Form.useForm<Values>();
   const students = Form.useWatch((values) => values.roster?.preview.people.length, form) ?? 0;
   const each = Form.useWatch("students_per_gpu", form) ?? 1;
-  const { mutate, error, isPending } = useMutation({
+  const { data: gpus } = useQuery({ ...overviewQuery, refetchInterval: false, select: bookableCount });
+  const fewest = fewestOnAGpu(students, gpus);
+  const [partChosen, setPartChosen] = useState(false);
+  const { mutate, error, isPending, reset } = useMutation({
     async mutationFn({ roster: { file, choices, preview }, lessons, ...rest }: Values) {
       const made = await addClass({ ...rest, expected_students: students, lessons: lessons.map(lessonOf) });
       const settled = { ...choices, encoding: preview.encoding, sheet: preview.sheet, project_id: made.project_id };
@@ -66,6 +85,12 @@ function NewClassForm({ templates }: { templates: Template[] }) {
   });
   const hasPeople = (_: unknown, roster?: Roster) =>
     roster?.preview.people.length ? Promise.resolve() : Promise.reject(new Error(t("classes.form.noRoster")));
+  function onChange({ roster, students_per_gpu }: Partial<Values>) {
+    if (error) reset();
+    if (students_per_gpu) setPartChosen(true);
+    if (!roster || partChosen) return;
+    form.setFieldValue("students_per_gpu", Math.max(USUAL_ON_A_GPU, fewestOnAGpu(roster.preview.people.length, gpus)));
+  }
   return (
     <Form<Values>
       className="panel new-class"
@@ -77,9 +102,10 @@ function NewClassForm({ templates }: { templates: Template[] }) {
       validateMessages={{ required: t("ui.required"), whitespace: t("ui.required") }}
       initialValues={{
         template_id: (templates.find(({ kind }) => kind === "jupyter") ?? templates[0])?.id,
-        students_per_gpu: 4,
+        students_per_gpu: USUAL_ON_A_GPU,
         lessons: [FIRST_LESSON],
       }}
+      onValuesChange={onChange}
       onFinish={(values) => isPending || mutate(values)}
     >
       <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
@@ -93,9 +119,10 @@ function NewClassForm({ templates }: { templates: Template[] }) {
       <footer className="stack">
         <Refusal error={error} />
         <div className="inline">
-          <strong aria-live="polite">
-            {students > 0 && t("classes.form.needs", { students, count: Math.ceil(students / each) })}
-          </strong>
+          <p aria-live="polite">
+            <strong>{students > 0 && t("classes.form.needs", { students, count: Math.ceil(students / each) })}</strong>{" "}
+            {each < fewest && <span data-tone="warning">{t("classes.form.tooFew", { gpus, each: fewest })}</span>}
+          </p>
           <Button className="push" type="primary" htmlType="submit" loading={isPending}>
             {t("classes.form.submit")}
           </Button>

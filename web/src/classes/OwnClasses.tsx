@@ -6,7 +6,7 @@ import { useNavigate } from "react-router";
 import { Action } from "../ui/Action";
 import { Refusal } from "../ui/Refusal";
 import { type Class, classesQuery, isComing, type Notebook, startOwn } from "./queries";
-import { formatClock, formatLesson, useUnderWay } from "./times";
+import { formatClock, useLessonText } from "./times";
 import "./classes.css";
 
 function OwnButton({ id, notebook }: { id: string; notebook: Notebook }) {
@@ -43,16 +43,11 @@ function OwnButton({ id, notebook }: { id: string; notebook: Notebook }) {
 
 function Card({ own, notebook }: { own: Class; notebook: Notebook }) {
   const { t } = useTranslation();
-  const { lesson } = own;
-  const now = useUnderWay(lesson);
+  const lessonText = useLessonText(own.lesson);
   return (
     <section className="panel own-class" aria-label={own.name}>
       <h2>{own.name}</h2>
-      <p>
-        {lesson
-          ? t(`classes.${now ? "lessonNow" : "lessonNext"}`, { when: formatLesson(lesson) })
-          : t("classes.noLesson")}
-      </p>
+      <p>{lessonText ?? t("classes.noLesson")}</p>
       <OwnButton id={own.id} notebook={notebook} />
       <p className="quiet" aria-live="polite">
         {notebook.state === "running" && notebook.runs_until

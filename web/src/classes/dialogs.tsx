@@ -92,7 +92,7 @@ export function Extend({ id, username, starts }: { id: string; username?: string
     >
       <Form.Item
         name="minutes"
-        label={t("classes.extend.minutes")}
+        label={t(`classes.${verb}.minutes`)}
         extra={t("classes.extend.hint")}
         rules={[{ required: true }]}
       >

@@ -6,7 +6,8 @@ import type { Schemas } from "../api/client";
 import { templatesQuery } from "../templates/queries";
 
 export const TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
-const PARTS = Array.from({ length: 20 }, (_, index) => index + 1);
+export const MOST_ON_A_GPU = 20;
+const PARTS = Array.from({ length: MOST_ON_A_GPU }, (_, index) => index + 1);
 
 export type LessonValues = { day: string; from: string; until: string; weekly_until?: string };
 

@@ -10,6 +10,7 @@ const kilobytes = number({ style: "unit", unit: "kilobyte", maximumSignificantDi
 const megabytes = number({ style: "unit", unit: "megabyte", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const gigabytes = number({ style: "unit", unit: "gigabyte", ...twoDecimals });
 const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const dateMinute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat(undefined, { numeric: "always" });
 
 export const formatCount = number({}).format;
@@ -19,6 +20,7 @@ export const formatMib = (mib: number) => ungrouped.format(mib);
 export const formatMibAsGb = (mib: number) => fixed.format(mib / 1024);
 export const formatCelsius = (degrees: number) => celsius.format(degrees);
 export const formatTime = (time: string) => dateTime.format(new Date(time));
+export const formatMinute = (time: string) => dateMinute.format(new Date(time));
 
 /** In powers of ten, as Docker gives sizes. */
 export const formatBytes = (bytes: number) =>

@@ -14,8 +14,8 @@ export function LogSettings() {
       save={(values) => api.PATCH("/api/v1/settings/log", { body: values })}
     >
       {(["entry_days", "usage_days"] as const).map((name) => (
-        <Form.Item key={name} name={name} label={t(`log.settings.${name}`)}>
-          <InputNumber min={1} precision={0} placeholder={t("log.settings.forEver")} style={{ width: 120 }} />
+        <Form.Item key={name} name={name} label={t(`log.settings.${name}`)} extra={t(`log.settings.${name}Text`)}>
+          <InputNumber min={1} precision={0} placeholder={t("log.settings.forEver")} />
         </Form.Item>
       ))}
     </SettingsForm>

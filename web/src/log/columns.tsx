@@ -2,6 +2,7 @@ import { CheckOutlined, StopOutlined, WarningFilled } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatTime } from "../i18n/format";
+import { useSession } from "../session/useSession";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { type Look, Status } from "../ui/Status";
@@ -18,9 +19,12 @@ const WITH_PAGES = ["server", "container", "task", "sweep"];
 
 const clipped = (text: string | null) => (text ? <Clip text={text} /> : <None />);
 
-function linked({ target, target_kind, target_id }: Entry) {
-  const hasPage = target_id && WITH_PAGES.includes(target_kind ?? "");
-  return hasPage ? <Link to={`/${target_kind}s/${target_id}`}>{clipped(target)}</Link> : clipped(target);
+function Target({ entry: { target, target_kind, target_id, owner, actor } }: { entry: Entry }) {
+  const { user } = useSession();
+  if (!(target_id && WITH_PAGES.includes(target_kind ?? ""))) return clipped(target);
+  // Names of work are unique only to their owner: a whole class has the same one.
+  const whose = owner && owner !== actor && owner !== user.username ? `${owner}/` : "";
+  return <Link to={`/${target_kind}s/${target_id}`}>{clipped(target && whose + target)}</Link>;
 }
 
 export function useColumns(...leftOut: string[]): Column<Entry>[] {
@@ -35,7 +39,7 @@ export function useColumns(...leftOut: string[]): Column<Entry>[] {
     },
     { key: "actor", title: t("log.actor"), width: "10%", cell: ({ actor }) => clipped(actor) },
     { key: "action", title: t("log.action"), width: 164, cell: ({ action }) => <code>{action}</code> },
-    { key: "target", title: t("log.target"), width: "12%", cell: linked },
+    { key: "target", title: t("log.target"), width: "15%", cell: (entry) => <Target entry={entry} /> },
     { key: "server", title: t("log.server"), width: "8%", cell: ({ server }) => server && <Clip text={server} /> },
     {
       key: "outcome",

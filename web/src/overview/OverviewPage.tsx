@@ -4,6 +4,7 @@ import { Button } from "antd";
 import { lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { ClassesButton } from "../classes/ClassesButton";
 import { HistoryCharts } from "../history/HistoryCharts";
 import { useSession } from "../session/useSession";
 import { OwnTasks } from "../tasks/OwnTasks";
@@ -89,6 +90,7 @@ export default function OverviewPage() {
           <InjectFault />
         </Suspense>
       )}
+      <ClassesButton />
       {can("container.create") && (
         <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openStart()}>
           {t("containers.form.title")}

@@ -68,7 +68,13 @@ export function DemandSettings() {
       </Form.Item>
       <div className="field-pair">
         {FIGURES.map((name) => (
-          <Form.Item key={name} name={name} label={t(`power.demand.label.${name}`)} rules={[{ required: true }]}>
+          <Form.Item
+            key={name}
+            name={name}
+            label={t(`power.demand.label.${name}`)}
+            extra={t(`power.demand.hint.${name}`)}
+            rules={[{ required: true }]}
+          >
             <InputNumber min={1} precision={0} />
           </Form.Item>
         ))}

@@ -103,7 +103,8 @@ export function ProjectsTab() {
       title: t("projects.members"),
       card: "wide",
       sortBy: ({ members }) => members.length,
-      cell: ({ members }) => (members.length > 0 ? <Clip text={members.join(", ")} /> : <None />),
+      cell: ({ members }) =>
+        members.length > 0 ? <Clip text={`${members.length}: ${members.join(", ")}`} /> : <None />,
     },
     {
       key: "quota",

@@ -5,7 +5,7 @@ import { useState } from "react";
 import { createPortal } from "react-dom";
 import { useTranslation } from "react-i18next";
 import { api, body, type Schemas } from "../api/client";
-import { formatTime } from "../i18n/format";
+import { formatMinute } from "../i18n/format";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Refusal } from "../ui/Refusal";
 import "./codes.css";
@@ -31,7 +31,7 @@ function Slips({ sheet: { codes, url } }: { sheet: Sheet }) {
               <code>{code}</code>
             </dd>
           </dl>
-          <small>{t("session.codes.once", { time: formatTime(expires_at) })}</small>
+          <small>{t("session.codes.once", { time: formatMinute(expires_at) })}</small>
         </li>
       ))}
     </ul>

@@ -3,7 +3,7 @@ import { Button, Form, Input, InputNumber, Popconfirm } from "antd";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
-import { formatTime } from "../i18n/format";
+import { formatMinute } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -36,7 +36,12 @@ function TokenRows({ tokens }: { tokens: Token[] }) {
         ),
     },
     { key: "made", title: t("session.tokens.created"), width: "22%", cell: (token) => <Age time={token.created_at} /> },
-    { key: "expires", title: t("session.tokens.expires"), width: "32%", cell: (token) => formatTime(token.expires_at) },
+    {
+      key: "expires",
+      title: t("session.tokens.expires"),
+      width: "32%",
+      cell: (token) => formatMinute(token.expires_at),
+    },
     {
       key: "actions",
       title: t("ui.actions"),

@@ -10,6 +10,7 @@ import {
 import { Button, Dropdown, type MenuProps } from "antd";
 import { lazy, type ReactNode, Suspense, useRef } from "react";
 import { useTranslation } from "react-i18next";
+import { useNavigate } from "react-router";
 import { api } from "../api/client";
 import { token } from "../api/token";
 import { SshKeys } from "../ssh/SshKeys";
@@ -22,7 +23,7 @@ import { useSession } from "./useSession";
 const Tokens = lazy(() => import("./Tokens"));
 const TwoStep = lazy(() => import("./TwoStep"));
 
-async function signOut() {
+async function signOut(toFirstPage: () => void) {
   // Someone leaving a shared computer must be signed out even while the hub cannot be told.
   await api
     .DELETE("/api/v1/tokens/{id}", {
@@ -31,11 +32,13 @@ async function signOut() {
     })
     .catch(() => null);
   token.set(null);
+  toFirstPage(); // or the next person at this computer would begin on this one's page
 }
 
 export function UserMenu() {
   const { t } = useTranslation();
   const { user, version, can } = useSession();
+  const navigate = useNavigate();
   const theme = themeChoice.use();
   const button = useRef<HTMLButtonElement>(null);
   const opens = (dialog: ReactNode, Icon: typeof KeyOutlined, label: string) => ({
@@ -62,7 +65,12 @@ export function UserMenu() {
       onClick: () => themeChoice.set(choice),
     })),
     { type: "divider" },
-    { key: "out", icon: <LogoutOutlined aria-hidden />, label: t("session.signOut"), onClick: signOut },
+    {
+      key: "out",
+      icon: <LogoutOutlined aria-hidden />,
+      label: t("session.signOut"),
+      onClick: () => signOut(() => navigate("/")),
+    },
   ];
   return (
     <Dropdown menu={{ items }} trigger={["click"]} placement="bottomRight" autoFocus>

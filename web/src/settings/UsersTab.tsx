@@ -1,4 +1,4 @@
-import { CheckCircleFilled, PlusOutlined, StopOutlined, UploadOutlined } from "@ant-design/icons";
+import { CheckCircleFilled, ClockCircleOutlined, PlusOutlined, StopOutlined, UploadOutlined } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
@@ -17,6 +17,13 @@ import { byId, type Column, Table } from "../ui/Table";
 import { changeUser, ROLES, type User, usersQuery } from "./queries";
 import { AddUser, DisableUser, EditUser, ResetPassword } from "./userDialogs";
 
+const LOOKS = {
+  active: { tone: "good", icon: CheckCircleFilled },
+  unused: { tone: "quiet", icon: ClockCircleOutlined },
+  disabled: { tone: "quiet", icon: StopOutlined },
+} as const;
+const statusOf = ({ disabled, signs_in_with }: User) => (disabled ? "disabled" : signs_in_with ? "active" : "unused");
+
 function UserActions({ user }: { user: User }) {
   const { t } = useTranslation();
   const { message } = App.useApp();
@@ -31,7 +38,14 @@ function UserActions({ user }: { user: User }) {
       {t("session.settings.title")}
     </Action>
   );
-  if (!me.can("user.change")) return <div className="actions">{help}</div>;
+  const history = <HistoryAction title={user.username} person={user.username} />;
+  if (!me.can("user.change"))
+    return (
+      <div className="actions">
+        {help}
+        {history}
+      </div>
+    );
   return (
     <div className="actions">
       <Action {...IN_ROW} onClick={() => openDialog(<EditUser user={user} />)}>
@@ -59,6 +73,7 @@ function UserActions({ user }: { user: User }) {
           {t("settings.disable")}
         </Action>
       )}
+      {history}
     </div>
   );
 }
@@ -91,28 +106,17 @@ function useColumns(): Column<User>[] {
     {
       key: "status",
       title: t("settings.status"),
-      width: 120,
-      sortBy: ({ disabled }) => Number(disabled),
-      cell: ({ disabled }) => (
-        <Status tone={disabled ? "quiet" : "good"} icon={disabled ? StopOutlined : CheckCircleFilled}>
-          {disabled ? t("settings.disabled") : t("settings.active")}
-        </Status>
-      ),
+      width: 160,
+      sortBy: statusOf,
+      cell: (user) => <Status {...LOOKS[statusOf(user)]}>{t(`settings.${statusOf(user)}`)}</Status>,
     },
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 350,
+      width: 384,
       end: true,
       card: "bare",
       cell: (user) => <UserActions user={user} />,
-    },
-    {
-      key: "history",
-      title: t("log.history"),
-      width: 68,
-      end: true,
-      cell: ({ username }) => <HistoryAction title={username} person={username} />,
     },
   ];
 }

@@ -22,6 +22,8 @@ T = TypeVar("T")
 BATCH = 2000
 MOST_BEHIND = 50_000  # a request waits for so many entries to be indexed
 _ENTRIES = select(*LogEntry.__table__.columns)
+_OWNER = select(User.username).where(User.id == LogEntry.owner_id).scalar_subquery()
+_SHOWN = _ENTRIES.add_columns(_OWNER.label("owner"))
 
 
 class Search(NamedTuple):
@@ -116,12 +118,12 @@ class Finder:
         rows: list[Any] = []
         while among and len(rows) < count:
             ids = self._index.find(search.wanted, among, count + BLOCK)
-            query = _ENTRIES.where(LogEntry.id.in_(ids), *search.conditions)
+            query = _SHOWN.where(LogEntry.id.in_(ids), *search.conditions)
             rows += db.execute(query.order_by(LogEntry.id.desc()).limit(count - len(rows)))
             among = range(among.start, ids[-1] if len(ids) == count + BLOCK else 0)
         return rows
 
 
 def _rows(db: Session, search: Search, among: range, count: int) -> Sequence[Any]:
-    query = _ENTRIES.where(LogEntry.id >= among.start, LogEntry.id < among.stop, *search.conditions)
+    query = _SHOWN.where(LogEntry.id >= among.start, LogEntry.id < among.stop, *search.conditions)
     return db.execute(query.order_by(LogEntry.id.desc()).limit(count)).all()

@@ -21,6 +21,7 @@ class LogEntry(Answer):
     target: str | None
     target_kind: str | None
     target_id: str | None
+    owner: str | None = Field(description="Whose the target is.")
     server: str | None = Field(description="Where its container or task was, unless that server is deleted.")
     server_id: str | None
     outcome: Outcome

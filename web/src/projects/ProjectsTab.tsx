@@ -104,7 +104,7 @@ export function ProjectsTab() {
       card: "wide",
       sortBy: ({ members }) => members.length,
       cell: ({ members }) =>
-        members.length > 0 ? <Clip text={`${members.length}: ${members.join(", ")}`} /> : <None />,
+        members.length > 0 ? <Clip text={[members.length, members.join(", ")].join(" · ")} /> : <None />,
     },
     {
       key: "quota",

@@ -120,3 +120,12 @@ def test_disabling_stops_every_kind_of_work_and_deletes_nothing(hub):
     wait_until(lambda: ok(hub.admin.get(f"/own-images/{image['id']}"))["state"] == "cancelled")
     counts = "containers stopped: 2; tasks cancelled: 4; schedules paused: 1; builds cancelled: 1"
     assert counts in hub.log("user.change")[0]["detail"]
+
+
+def test_after_uid_59999_students_get_none_of_systemds_and_still_get_codes(hub):
+    teacher = hub.user("teacher1", "manager")
+    ok(hub.admin.patch(f"/users/{users(hub)['teacher1']['id']}", json={"uid": 59_999}))
+    ok(send(teacher, "Username\nstudent-01"))
+    student = users(hub)["student-01"]
+    assert student["uid"] == 70_000
+    assert ok(teacher.post("/sign-in-codes", json={"user_ids": [student["id"]]}))["codes"]

@@ -1,7 +1,7 @@
 """A user as the servers' file systems know them."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -14,7 +14,7 @@ from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.homes.usage import judge
 from gpuyard.hub.notices.rules import tell_user
 from gpuyard.hub.store.statements import announce
-from gpuyard.hub.users.schemas import NOBODY, Account
+from gpuyard.hub.users.schemas import Account
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
@@ -22,19 +22,21 @@ from gpuyard.protocol.facts import Problem
 
 # Above the hosts' own accounts and below systemd's reserved ranges, so that a container's user is nobody on the host.
 OWN_UIDS = range(50_000, 60_000)
+MORE_UIDS = range(70_000, 100_000)  # the same, above those ranges and below the subordinate UIDs
 
 
 def free_uids(db: Session) -> Iterator[int]:
     """A site's own UIDs, which can be huge, do not move them."""
     highest = db.scalar(select(func.max(User.uid)).where(User.uid.between(OWN_UIDS[0], OWN_UIDS[-1])))
     first = highest + 1 if highest else OWN_UIDS[0]
-    taken = {*db.scalars(select(User.uid).where(User.uid >= first)), *NOBODY}
-    return (uid for uid in count(first) if uid not in taken)
+    taken = set(db.scalars(select(User.uid).where(User.uid >= first)))
+    return (uid for uid in chain(range(first, OWN_UIDS.stop), count(MORE_UIDS.start)) if uid not in taken)
 
 
 def has_rights_on_servers(user: User) -> bool:
     """Beyond those that every new account has."""
-    return bool(user.may_be_root or user.home_path or user.groups or user.gid or user.uid not in OWN_UIDS)
+    has_site_uid = user.uid not in OWN_UIDS and user.uid not in MORE_UIDS
+    return bool(user.may_be_root or user.home_path or user.groups or user.gid or has_site_uid)
 
 
 def set_account(db: Session, user: User, account: Account) -> dict[str, object]:

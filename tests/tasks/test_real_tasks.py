@@ -142,14 +142,14 @@ def test_a_sweep_single_tasks_and_a_two_server_task_all_finish_in_a_fair_order_o
 
 
 def test_submit_sends_the_folder_follows_every_attempt_and_exits_with_the_tasks_code(real, tmp_path, monkeypatch):
-    (tmp_path / "train.sh").write_text("echo training; echo 0.93 > outputs/score; exit 3")
+    (tmp_path / "train.sh").write_text("echo training; echo 0.93 > outputs/best\u3000score; exit 3")
     monkeypatch.chdir(tmp_path)
     done = gpuyard(real.hub, f"submit --image {BUSYBOX} --name flaky --gpus 0 --retries 1 --follow -- sh train.sh", 3)
     assert done.stdout == "training\ntraining\n"
     assert f"Sent {tmp_path}: 1 file" in done.stderr
     assert gpuyard(real.hub, "tasks logs flaky --attempt 1 --grep TRAIN").stdout == "1:training\n"
     gpuyard(real.hub, "tasks outputs flaky results")
-    assert (tmp_path / "results/score").read_text() == "0.93\n"
+    assert (tmp_path / "results/best\u3000score").read_text() == "0.93\n"
 
 
 def test_a_task_is_stopped_at_its_time_limit_and_fails_with_its_log_kept(real):

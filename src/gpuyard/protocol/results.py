@@ -1,5 +1,6 @@
 """A run's code, log and outputs, on their way between its server and the hub."""
 
+import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -12,6 +13,8 @@ MAX_CODE_FILES = 50_000  # with folders and links
 MAX_CODE_TAR_BYTES = MAX_CODE_BYTES + 2048 * MAX_CODE_FILES
 MAX_OUTPUT_FILES = 20_000
 MAX_OUTPUT_PATH_LENGTH = 1024
+# Controls, and bytes that are not UTF-8. isprintable refuses an ideographic space, and differs between two Pythons.
+NOT_IN_A_PATH = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 

@@ -35,6 +35,8 @@ async def _send_log(want: WantLog, spool: Spool | None, tunnel: Tunnel) -> None:
         offset, data = await asyncio.to_thread(next_piece, spool, offset, spool.end)
         await tunnel.tell(LogPiece(want.number, offset, data.decode(errors="replace")))
         offset += len(data)
+    if spool and spool.closing_line:
+        await tunnel.tell(LogPiece(want.number, spool.end, spool.closing_line))
     await tunnel.tell(LogEnd(want.number))
 
 

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpuyard.agent.edges import EdgeError
-from gpuyard.protocol.results import MAX_OUTPUT_FILES, MAX_OUTPUT_PATH_LENGTH, Omitted, OutputFile, OutputsEnd
+from gpuyard.protocol.results import (
+    MAX_OUTPUT_FILES,
+    MAX_OUTPUT_PATH_LENGTH,
+    NOT_IN_A_PATH,
+    Omitted,
+    OutputFile,
+    OutputsEnd,
+)
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel
 
 
@@ -45,7 +52,7 @@ def _choose(folder: Path, limit_bytes: int) -> tuple[list[OutputFile], OutputsEn
     def usable() -> Iterator[tuple[int, str, int, float]]:
         nonlocal unusable, count, largest
         for path, facts in _walk(folder):
-            if facts and path.isprintable() and len(path) <= MAX_OUTPUT_PATH_LENGTH:
+            if facts and not NOT_IN_A_PATH.search(path) and len(path) <= MAX_OUTPUT_PATH_LENGTH:
                 count, largest = count + 1, max(largest, (facts.st_size, path))
                 yield facts.st_size, path, facts.st_mode & 0o777, facts.st_mtime
             else:
@@ -61,7 +68,7 @@ def _choose(folder: Path, limit_bytes: int) -> tuple[list[OutputFile], OutputsEn
 
 
 def _shown(path: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in path[-200:])
+    return NOT_IN_A_PATH.sub("?", path[-200:])
 
 
 def _walk(top: Path) -> Iterator[tuple[str, os.stat_result | None]]:

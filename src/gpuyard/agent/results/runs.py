@@ -1,6 +1,7 @@
 """Each run's folder on this server, from before its start until the hub has fetched what it left."""
 
 import asyncio
+import errno
 import hashlib
 import logging
 import os
@@ -25,6 +26,7 @@ from gpuyard.protocol.workloads import ENDED, ContainerSpec, WorkloadStatus
 
 _RETRY_S = 2.0
 _GLANCE_S = 0.02
+_DISK_FULL = "\n[The rest of this log is lost, as the server's disk was full.]\n"
 
 log = logging.getLogger("gpuyard.agent")
 
@@ -124,8 +126,14 @@ class Runs:
                 log.warning("The rest of a task's log cannot be read: %s", error)
                 if await self._has_stopped(container_id):
                     break
-            except (EdgeError, OSError):
-                pass  # the doctor tells of a silent engine, and of a full disk
+            except EdgeError:
+                pass  # the doctor tells of a silent engine
+            except OSError as error:
+                # Its own outputs may be what fills the disk, and they stay until its log has ended.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT) and await self._has_stopped(container_id):
+                    run.spool.closing_line = _DISK_FULL
+                    note_log()
+                    break
             except Exception as error:
                 unexpected(error)
             await asyncio.sleep(_RETRY_S)

@@ -17,6 +17,7 @@ class Spool:
         self.log = CappedLog(folder / "log")
         self.end = 0
         self.whole = False
+        self.closing_line = ""  # why the rest is missing; not on the disk, which may be full
         self._place_file = folder / "log-place"
         self._moved = asyncio.Event()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from gpuyard.gateway.line import Declined
-from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing
+from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CodeUpload, GiveCode
 from gpuyard.gateway.state import Gateway
 from gpuyard.gateway.tunnels import accept, job
@@ -40,7 +40,7 @@ async def _take(gateway: Gateway, code: CodeUpload, client: Tunnel) -> None:
                 if file.tell() + len(chunk) > code.size_bytes:
                     raise _refused("is larger than was announced")
                 digest.update(chunk)
-                await asyncio.to_thread(file.write, chunk)
+                await asyncio.to_thread(write_on, file, chunk, code.size_bytes)
         if digest.hexdigest() != code.code_id:
             raise _refused("does not have the SHA-256 that was announced")
         await asyncio.to_thread(check, draft)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.files import sync
@@ -16,6 +17,12 @@ def require_room(folder: Path, size_bytes: int) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if shutil.disk_usage(folder).free < size_bytes + SPARED_BYTES:
         raise TunnelError("hub-disk-full", "The hub's disk is too full; tell an admin.")
+
+
+def write_on(file: BinaryIO, data: bytes, end: int) -> None:
+    """Towards a size of `end`. A check at the start is not enough: transfers side by side count on the same room."""
+    require_room(Path(file.name).parent, end - file.tell())
+    file.write(data)
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from aiohttp import web
 
 from gpuyard.gateway.archive import END, header, padding
 from gpuyard.gateway.attachments import Attachment, send_attachment
-from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing
+from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CONTENTS, INDEX, Index, OutputsDownload, TakenOutputs, TakeOutputs
 from gpuyard.gateway.state import Gateway
 from gpuyard.gateway.tunnels import job
-from gpuyard.protocol.results import MAX_OUTPUT_FILES, OutputFile, OutputsEnd, SendOutputs
+from gpuyard.protocol.results import MAX_OUTPUT_FILES, NOT_IN_A_PATH, OutputFile, OutputsEnd, SendOutputs
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
 from gpuyard.shared.files import write_whole
 
@@ -40,13 +40,13 @@ async def _receive(tunnel: Tunnel, contents: BinaryIO, limit_bytes: int) -> tupl
     while isinstance(note := await tunnel.receive(OutputFile | OutputsEnd), OutputFile):
         index.append(note)
         end = contents.tell() + note.size_bytes
-        plain = note.path.isprintable() and not {"", ".", ".."}.intersection(note.path.split("/"))
+        plain = not NOT_IN_A_PATH.search(note.path) and not {"", ".", ".."}.intersection(note.path.split("/"))
         if not plain or end > limit_bytes or len(index) > MAX_OUTPUT_FILES:
             raise nonsense
         while contents.tell() < end:
             if not isinstance(data := await tunnel.receive(), bytes) or contents.tell() + len(data) > end:
                 raise nonsense
-            await asyncio.to_thread(contents.write, data)
+            await asyncio.to_thread(write_on, contents, data, end)
     if not isinstance(note, OutputsEnd):
         raise nonsense
     return index, note

@@ -97,6 +97,9 @@ def test_a_finished_task_says_what_to_ask_for_next_time(hub):
     advice = {each["field"]: each["value"] for each in once(hub, task, "succeeded")["advice"]}
     assert advice == {"gpus": 1, "memory_mib": 4096, "time_limit_s": 2100}
 
+    finish(hub, server, brief := submit(hub.admin))
+    assert "too short to tell" in once(hub, brief, "succeeded")["no_advice"]
+
 
 def test_a_sweep_is_one_object_whose_failed_runs_can_be_retried(hub):
     server = hub.server(gpus=4)

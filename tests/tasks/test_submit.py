@@ -134,10 +134,10 @@ def test_a_sweep_is_followed_to_its_end_and_fails_if_a_run_does(hub):
 
 def test_a_schedule_takes_this_machines_time_zone_and_can_be_paused_and_deleted(hub):
     hub.server()
-    done = gpuyard(hub, "submit --image busybox --name nightly --cron '30 2 * * *'", TZ="Asia/Tokyo")
+    done = gpuyard(hub, "submit --image busybox --name nightly --cron '30 2 * * *' -- date -u", TZ="Asia/Tokyo")
     assert "nightly is scheduled: At 02:30 every day, Asia/Tokyo time." in done.stdout
     gpuyard(hub, "schedules pause nightly")
-    assert "paused" in gpuyard(hub, "schedules").stdout
+    assert gpuyard(hub, "schedules").stdout.split()[-3:] == ["paused", "date", "-u"]
     assert "The next turn is at" in gpuyard(hub, "schedules resume nightly").stdout
     gpuyard(hub, "schedules delete nightly --yes")
     assert json.loads(gpuyard(hub, "schedules --json").stdout) == []

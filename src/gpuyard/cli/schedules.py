@@ -1,5 +1,7 @@
 """`gpuyard schedules`."""
 
+import shlex
+
 import click
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
@@ -12,6 +14,10 @@ _name = click.argument("name", metavar="SCHEDULE")
 def describe(schedule: Schedule) -> str:
     turn = f"The next turn is at {moment(schedule.next_at)}." if schedule.next_at else "It has no next turn."
     return f"{schedule.name} is scheduled: {schedule.explanation}, {schedule.time_zone} time. {turn}"
+
+
+def _runs(schedule: Schedule) -> str | None:
+    return shlex.join(schedule.command) if schedule.command else schedule.image
 
 
 @click.group(cls=ListingGroup)
@@ -31,8 +37,8 @@ def list_schedules(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["NAME", "ID", "OWNER", "WHEN", "TIME ZONE", "NEXT"],
-        [[s.name, s.id, s.owner, s.explanation, s.time_zone, moment(s.next_at) or "paused"] for s in found],
+        ["NAME", "ID", "OWNER", "WHEN", "TIME ZONE", "NEXT", "RUNS"],
+        [[s.name, s.id, s.owner, s.explanation, s.time_zone, moment(s.next_at) or "paused", _runs(s)] for s in found],
         empty="There are no schedules; make one with `gpuyard submit --cron '30 2 * * *' -- COMMAND`.",
     )
     for schedule in found:

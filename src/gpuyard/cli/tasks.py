@@ -16,6 +16,7 @@ from gpuyard.cli.starting import print_log
 from gpuyard.cli.tasks_follow import announce, exit_status, follow_task, leaving_it_on, transfer_bar
 from gpuyard.client import Client, Task
 from gpuyard.client.tasks import UNENDED
+from gpuyard.errors import GpuyardError
 from gpuyard.shared.quantities import span_text
 
 _ROWS = 50
@@ -97,7 +98,8 @@ def list_tasks(
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show a task: why it waits, its attempts, what it used, and what to ask for next time."""
-    task = hub().tasks.get(name)
+    client = hub()
+    task = client.tasks.get(name)
     if as_json:
         print_json(task)
         return
@@ -123,7 +125,7 @@ def show(name: str, as_json: bool) -> None:
             "Priority": "urgent" if task.urgent else task.priority or None,
             "Preemptible": "yes" if task.preemptible else None,
             "Retries": task.retries or None,
-            "After": ", ".join(task.after) or None,
+            "After": ", ".join(_name_of(client, each) for each in task.after) or None,
             "No sooner than": moment(task.start_at),
             "Server": words.servers_of(task),
             "Submitted": moment(task.created_at),
@@ -137,6 +139,16 @@ def show(name: str, as_json: bool) -> None:
         for advice in task.advice:
             say(advice.text)
         say(f"Next time: {words.next_time(task)}")
+    elif task.no_advice:
+        click.echo()
+        say(task.no_advice)
+
+
+def _name_of(client: Client, task_id: str) -> str:
+    try:
+        return client.tasks.get(task_id).name
+    except GpuyardError:  # it is no longer kept
+        return task_id
 
 
 def _print_runs(task: Task) -> None:

@@ -19,6 +19,8 @@ class Schedule(Record, frozen=True, kw_only=True):
     time_zone: str
     explanation: str
     paused: bool
+    image: str | None = None
+    command: tuple[str, ...] | None = None
     next_at: datetime | None = None
     last_task_id: str | None = None
     problem: str | None = None  # why its last turn submitted nothing

@@ -70,6 +70,7 @@ class Task(AskedSize, frozen=True, kw_only=True):
     attempt: int = 0  # the number of its latest; 0 until it joins the queue
     runs: tuple[Run, ...] = ()  # of its last 20 attempts
     advice: tuple[Advice, ...] = ()
+    no_advice: str | None = None  # why one that succeeded has none
     assigned_server_id: str | None = None  # of rank 0, as are the next three
     server_name: str | None = None
     gpu_uuids: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, is_share, suitable_gpus
 from gpuyard.scheduler.model import Availability, Booking, Request, Server, Wait
+from gpuyard.shared.quantities import memory_text
 
 _BUSY: dict[Availability, str] = {
     "allocated": "allocated",
@@ -144,7 +145,11 @@ def too_large(servers: Sequence[Server], request: Request) -> Wait:
     whole = replace(request, gpu_memory_mib=None)
     if request.gpu_memory_mib and (gpus := [gpu for server in servers for gpu in suitable_gpus(server, whole)]):
         largest = max(gpu.memory_mib or 0 for gpu in gpus)
-        hint = f"the most that you can ask for is {largest} MiB" if largest else "ask for a share of a GPU instead"
+        hint = (
+            f"the most that you can ask for is {memory_text(largest)}"
+            if largest
+            else "ask for a share of a GPU instead"
+        )
         return Wait("never-fits", f"{nobody} a GPU known to have {_part(request)}; {hint}.", never=True)
     if most == 0 and request.gpu_models:
         models = sorted({gpu.model for server in servers for gpu in server.gpus if gpu.model})
@@ -159,7 +164,7 @@ def _nobody(names: dict[str, str], request: Request) -> str:
 
 def _part(request: Request) -> str:
     if request.gpu_memory_mib:
-        return f"{request.gpu_memory_mib} MiB of memory"
+        return f"{memory_text(request.gpu_memory_mib)} of memory"
     return f"a share of {request.gpu_share:g}"
 
 
@@ -174,4 +179,4 @@ def _models(request: Request) -> str:
 
 def _size(request: Request) -> str:
     cpus = [f"{request.cpus:g} CPUs"] if request.cpus else []
-    return " and ".join([*cpus, *([f"{request.memory_mib} MiB of memory"] if request.memory_mib else [])])
+    return " and ".join([*cpus, *([f"{memory_text(request.memory_mib)} of memory"] if request.memory_mib else [])])

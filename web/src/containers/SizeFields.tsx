@@ -3,6 +3,7 @@ import { Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatShare } from "../i18n/format";
 import { useFreeProfiles } from "../mig/useFreeProfiles";
+import { overviewQuery } from "../overview/queries";
 import { freeGpuCount } from "../servers/fleet";
 import { type Server, serversQuery } from "../servers/queries";
 import type { Asked } from "./asked";
@@ -46,7 +47,12 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
   const candidates = online.filter(({ id }) => !serverId || id === serverId);
   const models = [...new Set(servers?.flatMap(({ gpus }) => gpus.flatMap(({ name }) => name ?? [])))].sort();
 
-  const suitable = ({ gpus }: Server) => gpus.filter(({ name }) => !model || name === model);
+  // A server calls a GPU free while nothing runs on it. The Overview knows which are booked or held besides.
+  const states = new Map(useQuery(overviewQuery).data?.map.map(({ id, states }) => [id, states]));
+  const ofModel = ({ id, gpus }: Server, held: boolean) =>
+    gpus.filter(({ name }, index) => (!model || name === model) && (states.get(id)?.[index] === "held") === held);
+  const suitable = (server: Server) => ofModel(server, false);
+  const held = sum(candidates.map((server) => ofModel(server, true).length));
   const freeOn = (server: Server) => freeGpuCount({ ...server, gpus: suitable(server) });
   const free = sum(candidates.map(freeOn));
   const most = Math.max(0, ...candidates.map(freeOn));
@@ -54,6 +60,7 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
   const freeShares = (share: number) => sum(gpus.map(({ free_share }) => Math.floor(free_share / share + 1e-6)));
   const mostGb = Math.max(0, ...gpus.map((gpu) => (gpu.free_share * (gpu.memory_total_mib ?? 0)) / 1024));
 
+  const freeNow = t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most });
   const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
   const shares = [...new Set(typeof part === "number" ? [...SHARES, part] : SHARES)];
   const isMig = typeof part === "string" && part !== "" && part !== BY_MEMORY;
@@ -94,9 +101,7 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
             name="gpus"
             label={t("containers.field.gpus")}
             rules={[{ required: true }]}
-            extra={
-              servers && !part && t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most })
-            }
+            extra={servers && !part && (held ? t("containers.form.freeAndHeld", { freeNow, held }) : freeNow)}
           >
             <InputNumber disabled={!!part} min={0} precision={0} style={WIDE} />
           </Form.Item>

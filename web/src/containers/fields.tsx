@@ -7,13 +7,13 @@ import "./containers.css";
 
 const AS_CODE = { className: "mono", spellCheck: false, autoCapitalize: "none" };
 
-export function CommandField() {
+export function CommandField({ hint }: { hint?: string }) {
   const { t } = useTranslation();
   return (
     <Form.Item
       name="command"
       label={t("containers.field.command")}
-      extra={t("containers.form.commandHint")}
+      extra={hint ?? t("containers.form.commandHint")}
       rules={[parsesWith(parseCommand)]}
     >
       <Input.TextArea {...AS_CODE} autoSize={{ maxRows: 6 }} />

@@ -1,12 +1,13 @@
 import { CloseOutlined, ExclamationCircleFilled, FlagFilled } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
+import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { KeepButton } from "../usage/IdleWarning";
-import { dismissNotice, noticesQuery } from "./queries";
+import { dismissNotices, noticesQuery } from "./queries";
 import "./notices.css";
 
 const GOOD_NEWS = ["task-ended", "class-checked-ready", "class-collected"];
@@ -24,10 +25,14 @@ export function Notices() {
   const { t } = useTranslation();
   const { message } = App.useApp();
   const { data: notices = [] } = useQuery(noticesQuery);
-  const dismiss = useMutation({ mutationFn: dismissNotice, onError: (error) => void message.error(error.message) });
+  const dismiss = useMutation({ mutationFn: dismissNotices, onError: (error) => void message.error(error.message) });
+  const [unfolded, setUnfolded] = useState(false);
+  // Whoever runs tasks all day always has news, and all of it would hide the log that they came for.
+  const folded = unfolded ? [] : notices.filter(({ code }) => GOOD_NEWS.includes(code)).slice(1);
+  const shown = notices.filter((notice) => !folded.includes(notice));
   return (
     <aside className="own-notices" aria-label={t("notices.title")} aria-live="polite">
-      {notices.map(({ id, at, code, container_id, task_id, sweep_id, class_id, title, detail }) => (
+      {shown.map(({ id, at, code, container_id, task_id, sweep_id, class_id, title, detail }) => (
         <article key={id}>
           {GOOD_NEWS.includes(code) ? (
             <FlagFilled aria-hidden data-tone="accent" />
@@ -45,7 +50,7 @@ export function Notices() {
             size="small"
             aria-label={t("notices.dismiss")}
             icon={<CloseOutlined aria-hidden />}
-            onClick={() => dismiss.mutate(id)}
+            onClick={() => dismiss.mutate([id])}
           />
           <p>{detail}</p>
           {code === "idle-warning" && container_id && (
@@ -55,6 +60,27 @@ export function Notices() {
           )}
         </article>
       ))}
+      {notices.length > 1 && (
+        <footer>
+          {folded.length > 0 && (
+            <Button type="text" size="small" onClick={() => setUnfolded(true)}>
+              {t("notices.more", { count: folded.length })}
+            </Button>
+          )}
+          <Button
+            type="text"
+            size="small"
+            onClick={() =>
+              dismiss.mutate(
+                notices.map(({ id }) => id),
+                { onSuccess: () => setUnfolded(false) },
+              )
+            }
+          >
+            {t("notices.dismissAll")}
+          </Button>
+        </footer>
+      )}
     </aside>
   );
 }

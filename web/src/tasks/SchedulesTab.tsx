@@ -2,6 +2,7 @@ import { CalendarOutlined, ClockCircleOutlined, PauseCircleOutlined } from "@ant
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { join } from "shlex";
 import { formatTime } from "../i18n/format";
 import { formatMoment } from "../queue/times";
 import { useSession } from "../session/useSession";
@@ -54,10 +55,17 @@ export function SchedulesTab() {
     {
       key: "name",
       title: t("containers.field.name"),
-      width: "19%",
+      width: "14%",
       card: "bare",
       sortBy: ({ name }) => name,
       cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
+    {
+      key: "command",
+      title: t("containers.field.command"),
+      width: "19%",
+      card: "wide",
+      cell: ({ command, image }) => <Clip className="mono" text={command ? join(command) : (image ?? "")} />,
     },
     {
       key: "when",
@@ -74,7 +82,7 @@ export function SchedulesTab() {
     {
       key: "next",
       title: t("tasks.schedule.next"),
-      width: "22%",
+      width: "15%",
       card: "wide",
       sortBy: ({ next_at }) => (next_at ? Date.parse(next_at) : null),
       cell: ({ next_at, problem }) => (

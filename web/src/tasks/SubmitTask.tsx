@@ -151,7 +151,7 @@ export function SubmitTask({ sort }: { sort: Sort }) {
         <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
           <ImageSelect autoFocus />
         </Form.Item>
-        <CommandField />
+        <CommandField hint={t("tasks.form.commandHint")} />
         {sort === "sweeps" && <SweepFields />}
         {sort === "schedules" && <CronField required />}
         <SizeFields />

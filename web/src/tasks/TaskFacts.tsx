@@ -54,6 +54,7 @@ export function TaskFacts({ task }: { task: Task }) {
         </Fact>
       )}
       {task.exit_code !== null && <Fact label={t("containers.field.exitCode")}>{task.exit_code}</Fact>}
+      {task.code_id && <Fact label={t("tasks.field.folder")}>{t("tasks.folderSent")}</Fact>}
       {task.project_name && <Fact label={t("projects.field")}>{task.project_name}</Fact>}
       {(task.priority !== 0 || turn.some(Boolean)) && (
         <Fact label={t("tasks.field.priority")}>{[String(task.priority), ...turn].filter(Boolean).join(" · ")}</Fact>

@@ -52,7 +52,7 @@ function figuresOf(task: Task, runs: Run[]): Figure[] {
 /** What an ended task used against what it asked for, and what to ask for next time. */
 export function Used({ task }: { task: Task }) {
   const runs = task.runs.filter(({ attempt }) => attempt === task.attempt);
-  if (!runs.some(({ used }) => used) && task.advice.length === 0) return null;
+  if (!runs.some(({ used }) => used) && task.advice.length === 0 && !task.no_advice) return null;
   return (
     <section className="panel task-used" aria-label={t("tasks.used.title")}>
       <h2>{t("tasks.used.title")}</h2>
@@ -61,8 +61,16 @@ export function Used({ task }: { task: Task }) {
           <div key={label} data-tone="accent">
             <dt className="quiet">{label}</dt>
             <dd>
-              {used === null ? <span className="quiet">{t("ui.unknown")}</span> : <strong>{format(used)}</strong>}{" "}
-              {!!given && <span className="quiet">{t("usage.of", { limit: format(given) })}</span>}
+              {used === null ? (
+                <span className="quiet">{t("tasks.used.unmeasured")}</span>
+              ) : (
+                <strong>{format(used)}</strong>
+              )}{" "}
+              {!!given && (
+                <span className="quiet">
+                  {t(used === null ? "tasks.used.given" : "usage.of", { limit: format(given) })}
+                </span>
+              )}
             </dd>
             {used !== null && !!given && <Bar percent={Math.min(100, (100 * used) / given)} />}
           </div>
@@ -73,6 +81,7 @@ export function Used({ task }: { task: Task }) {
           {text}
         </Status>
       ))}
+      {task.no_advice && <p className="quiet">{task.no_advice}</p>}
     </section>
   );
 }

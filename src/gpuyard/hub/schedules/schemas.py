@@ -19,7 +19,9 @@ def _cron(text: str) -> str:
     try:
         CronSim(" ".join(fields), now())
     except CronSimError as error:
-        raise ValueError(f"cannot be read ({str(error).lower()})") from error
+        raise ValueError(
+            f"has a {str(error).lower()}; write a line such as 30 2 * * 1-5, which is 2:30 on weekdays"
+        ) from error
     return " ".join(fields)
 
 
@@ -52,6 +54,8 @@ class Schedule(Answer):
     id: str
     name: str
     owner: str
+    image: str | None = Field(description="Null, as is `command`, where the hub's secret key was lost.")
+    command: list[str] | None
     cron: str
     time_zone: str
     explanation: str

@@ -15,12 +15,23 @@ _GIB = 1024
 
 
 def advise(wish: Wish, runs: Sequence[Run], reason_code: str | None, succeeded: bool) -> list[Advice]:
-    took_s = max(((r.ended_at - r.started_at).total_seconds() for r in runs if r.ended_at and r.started_at), default=0)
+    took_s = _took_s(runs)
     if not succeeded:
         return list(_after_failure(wish, runs, reason_code)) if runs else []
     if took_s < SHORTEST_JUDGED_S:
         return []
     return [*_gpus(wish, runs), *_host(runs), *_time(wish, took_s)]
+
+
+def why_none(runs: Sequence[Run]) -> str:
+    """For a task that succeeded."""
+    if _took_s(runs) < SHORTEST_JUDGED_S:
+        return f"It ran for under {SHORTEST_JUDGED_S} s, which is too short to tell what to ask for next time."
+    return "Nothing that was measured calls for another request next time."
+
+
+def _took_s(runs: Sequence[Run]) -> float:
+    return max(((r.ended_at - r.started_at).total_seconds() for r in runs if r.ended_at and r.started_at), default=0)
 
 
 def _after_failure(wish: Wish, runs: Sequence[Run], code: str | None) -> Iterator[Advice]:

@@ -70,3 +70,4 @@ class Task(Placement):
     attempt: int = Field(description="The number of its latest, from 1; 0 until it joins the queue.")
     runs: list[Run] = Field(description="Of its last 20 attempts.")
     advice: list[Advice] = Field(description="From what it used, once it has ended.")
+    no_advice: str | None = Field(description="Why one that succeeded has none.")

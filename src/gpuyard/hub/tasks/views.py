@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 
 from gpuyard.hub.state import Hub
 from gpuyard.hub.tasks import tables
-from gpuyard.hub.tasks.advice import advise
+from gpuyard.hub.tasks.advice import advise, why_none
 from gpuyard.hub.tasks.runs import new_run
 from gpuyard.hub.tasks.schemas import Run, Task
 from gpuyard.hub.tasks.states import ENDED
@@ -35,6 +35,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         "runs": runs,
         "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],
     }
+    fields["no_advice"] = why_none(last) if task.state == "succeeded" and not fields["advice"] else None
     if task.state != "queued":
         fields |= _start_of_held(task)
     if last and task.state != "held":

@@ -53,13 +53,13 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
     assert Path(download.value.path()).read_text() == f"1, {MARKUP}\n"
 
     news = page.get_by_role("complementary", name="Notices about your work")
+    link(page, "Task").click()
     expect(button(news, "Show 1 more")).to_be_visible()  # the sweep has ended twice
     expect(news.get_by_role("article")).to_have_count(1)
     button(news, "Dismiss all").click()
     expect(news.get_by_role("article")).to_have_count(0)
 
     wide = submit(hub.client(token), name="wide", gpus=2, time_limit_s=3600)
-    link(page, "Task").click()
     expect(row(page, "wide")).to_contain_text("Likely to start at about")
     expect(link(page, "search-4")).to_have_count(0)
     button(page, "Submit task").click()

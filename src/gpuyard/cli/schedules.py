@@ -37,7 +37,7 @@ def list_schedules(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["NAME", "ID", "OWNER", "WHEN", "TIME ZONE", "NEXT", "RUNS"],
+        ["NAME", "ID", "OWNER", "WHEN", "TIME ZONE", "NEXT", "COMMAND"],
         [[s.name, s.id, s.owner, s.explanation, s.time_zone, moment(s.next_at) or "paused", _runs(s)] for s in found],
         empty="There are no schedules; make one with `gpuyard submit --cron '30 2 * * *' -- COMMAND`.",
     )

@@ -3,7 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
-import { Link } from "react-router";
+import { Link, useMatch } from "react-router";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { KeepButton } from "../usage/IdleWarning";
@@ -24,10 +24,12 @@ function pageOf({ code, container_id, task_id, sweep_id, class_id }: Record<stri
 export function Notices() {
   const { t } = useTranslation();
   const { message } = App.useApp();
-  const { data: notices = [] } = useQuery(noticesQuery);
+  // On a task's page, news of ends would lie over the last lines of the log.
+  const overALog = useMatch("/tasks/:id");
+  const notices = useQuery(noticesQuery).data?.filter(({ code }) => !overALog || code !== "task-ended") ?? [];
   const dismiss = useMutation({ mutationFn: dismissNotices, onError: (error) => void message.error(error.message) });
   const [unfolded, setUnfolded] = useState(false);
-  // Whoever runs tasks all day always has news, and all of it would hide the log that they came for.
+  // Whoever runs tasks all day always has news, and all of it would hide a corner of every page.
   const folded = unfolded ? [] : notices.filter(({ code }) => GOOD_NEWS.includes(code)).slice(1);
   const shown = notices.filter((notice) => !folded.includes(notice));
   return (

@@ -8523,6 +8523,13 @@ export interface components {
             name: string;
             /** Owner */
             owner: string;
+            /**
+             * Image
+             * @description Null, as is `command`, where the hub's secret key was lost.
+             */
+            image: string | null;
+            /** Command */
+            command: string[] | null;
             /** Cron */
             cron: string;
             /** Time Zone */
@@ -9333,6 +9340,11 @@ export interface components {
              * @description From what it used, once it has ended.
              */
             advice: components["schemas"]["Advice"][];
+            /**
+             * No Advice
+             * @description Why one that succeeded has none.
+             */
+            no_advice: string | null;
         };
         /** TaskFileSettings */
         "TaskFileSettings-Input": {

@@ -147,6 +147,16 @@ def test_a_teachers_acts_are_logged_and_shown_and_an_extended_notebook_outlasts_
     room.await_states("stopped")
 
 
+def test_a_later_booking_warns_only_a_student_whose_notebook_would_still_run(hub):
+    add_server(hub, "gpu-01", 1)
+    room = Room.set_up(hub, ["s1", "s2"], 2, lesson(SOON))
+    room.await_states("running")
+    ok(room.tell("extend", "s1", minutes=180))
+    ok(hub.admin.post("/bookings", json=lesson(4 * HOUR, name="demo")))
+    wait_until(lambda: "admin has booked its GPU for demo" in notices(room.student("s1"))[0], "the warning")
+    assert notices(room.student("s2")) == []
+
+
 def test_a_teacher_reaches_only_the_notebooks_of_their_own_class(hub):
     add_server(hub, "gpu-01", 2)
     researcher = hub.user("member1")

@@ -63,6 +63,7 @@ def clear_the_way(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime)
 
 
 def _due(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -> Iterator[_Due]:
+    class_ends = _ends_of_notebooks(db, ahead, now)
     for booked in ahead:
         if booked.holds_from > now + WEEK:
             break
@@ -73,10 +74,24 @@ def _due(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime, warning:
                     yield _Due(holding, booked, booked.ends_at, cause)
         if now < booked.ends_at:
             for holding in work_in(hub.fleet, booked):
+                # With less time between, an extension at the last moment would put off the booking by its warning.
+                if (end := class_ends.get(holding.workload_id)) and end + warning < booked.holds_from:
+                    continue
                 foreign = not is_for(booked, holding) or _crowds_a_lesson(db, booked, holding)
                 if foreign and obstacle_of(holding, booked.holds_from) in _STOPPABLE:
-                    cause = f"{booked.holder} has booked its GPU for {booked.name}"
+                    cause = f"{booked.holder} has booked its GPU" + f" for {booked.name}" * (
+                        booked.name != booked.holder
+                    )
                     yield _Due(holding, booked, booked.holds_from - TO_STOP, cause)
+
+
+def _ends_of_notebooks(db: Session, ahead: Sequence[Booked], now: datetime) -> dict[str, datetime]:
+    """When their classes stop them, by workload."""
+    lessons = {each.project_id: each.ends_at for each in ahead if each.for_class and each.holds_from <= now}
+    held = db.execute(select(Seat.workload_id, Seat.extended_until, Class.project_id).join(Class).where(Seat.held))
+    return {
+        id_: max(extended_until or now, lessons.get(project_id, now)) for id_, extended_until, project_id in held if id_
+    }
 
 
 def _crowds_a_lesson(db: Session, booked: Booked, holding: Holding) -> bool:

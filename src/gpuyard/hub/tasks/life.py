@@ -189,7 +189,7 @@ def _conclude(db: Session, task: Task) -> None:
     elif not spoilt:
         _end(db, task, "succeeded", None, exit_code)
     elif (pause_s := _pause_before_retry_s(task, culprit)) is not None:
-        record_event(db, "task.requeued", target_of(task), why.detail)
+        record_event(db, "task.requeued", _where_it_ran(task), why.detail)
         if pause_s:
             task.retry_at = now() + timedelta(seconds=pause_s)
             _set(task, "held", Problem(code=RETRY_PAUSE, detail=f"{why.detail} It is tried again after {pause_s} s."))
@@ -233,7 +233,7 @@ def _end(db: Session, task: Task, state: State, why: Problem | None, exit_code: 
     if task.state != "cancelling":
         _set(task, state, why)
     task.state, task.exit_code, task.retry_at, task.ended_at = state, exit_code, None, now()
-    _log_end(db, task, [target_of(task)])
+    _log_end(db, task, [_where_it_ran(task)])
 
 
 def _log_end(db: Session, task: Task, targets: list[Target]) -> None:

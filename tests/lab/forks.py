@@ -27,9 +27,10 @@ def _forker():
     return context
 
 
-def can_fork(argv):
+def can_fork(argv, env):
     """Only under pytest: a benchmark measures the start and the memory of a process too."""
-    return "PYTEST_VERSION" in os.environ and _unwrapped(argv)[2][:3] == GPUYARD
+    same_roots = env.get("SSL_CERT_FILE") == os.environ.get("SSL_CERT_FILE")  # aiohttp reads them as it is imported
+    return "PYTEST_VERSION" in os.environ and same_roots and _unwrapped(argv)[2][:3] == GPUYARD
 
 
 def _unwrapped(argv):

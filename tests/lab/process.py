@@ -43,7 +43,7 @@ class Process:
         self.log = log
         env = environment({"PYTHONUNBUFFERED": "1", **(env or {})})
         with log.open("wb") as output:
-            if can_fork(self.argv):
+            if can_fork(self.argv, env):
                 self.popen = Fork(self.argv, env, cwd, os.devnull, log, log)
             else:
                 streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

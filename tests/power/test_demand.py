@@ -18,6 +18,7 @@ from gpuyard.hub.power.work import _own_machine_id
 from gpuyard.hub.servers.tables import Server
 from gpuyard.protocol.facts import ContainerFacts
 from tests.bookings.story import HOUR, MINUTE, SOON, book, gpus_of, look, weeks
+from tests.classes.school import USE, Room, lesson
 from tests.hub.harness import ok, refused
 from tests.lab import free_port, wait_until
 from tests.power.desk import ask, done, machine, power
@@ -176,6 +177,20 @@ def test_a_failed_wake_is_reported_and_another_server_takes_the_work_and_the_boo
     assert sound.card.recv(200)
     deaf.boot()
     assert power(hub, deaf, wake_failed=False)["closed"] is None
+
+
+def test_a_sleeping_server_is_woken_for_a_lesson_and_its_notebooks_run(hub, wakeable):
+    server = wakeable()
+    server.answers["read-usage"] = lambda _: USE
+    put_to_sleep(hub, server)
+    room = Room.set_up(hub, ["s1", "s2"], 2, lesson(5 * MINUTE))
+    assert "cannot-wake" not in room.findings()
+    look(hub, Demand, later(3))  # a packet waits until the shutdown must be over
+    assert server.card.recv(200)
+    server.boot()
+    for notebook in room.await_states("starting").values():
+        server.tell(server.order({"id": notebook["container_id"]}), "running")
+    assert len(room.await_states("running")) == 2
 
 
 def test_a_home_wakes_its_server_but_one_that_an_admin_switched_off_stays_off(hub, wakeable):

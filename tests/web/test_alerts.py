@@ -40,7 +40,7 @@ def test_an_admin_adds_tests_edits_and_deletes_a_channel(page, visit):
         button(dialog, "Add a channel").click()
 
         channel = page.get_by_role("list", name="Alert channels").get_by_role("listitem")
-        expect(channel).to_contain_text(MARKUP)
+        expect(channel).to_contain_text(MARKUP, timeout=60_000)  # the first URL loads all of Apprise
         webhook.status = 403
         button(channel, "Test").click()
         expect(channel).to_contain_text("403")

@@ -2,6 +2,7 @@ import { BellOutlined, CheckCircleFilled, PlusOutlined, WarningFilled } from "@a
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { openDialog } from "../ui/Dialogs";
@@ -56,6 +57,7 @@ function Row({ channel }: { channel: Channel }) {
         <Action {...IN_ROW} danger onClick={() => openDialog(<DeleteChannel channel={channel} />)}>
           {t("ui.delete")}
         </Action>
+        <HistoryAction title={channel.name} about={channel.id} />
       </div>
       {last_error && <p data-tone="bad">{last_error}</p>}
     </li>

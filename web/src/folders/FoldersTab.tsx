@@ -2,6 +2,7 @@ import { CheckCircleFilled, ExclamationCircleFilled, FolderOpenOutlined, PlusOut
 import { useQuery } from "@tanstack/react-query";
 import { Button, Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { projectsQuery } from "../projects/queries";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -91,6 +92,7 @@ function FolderActions({ folder }: { folder: Folder }) {
       <Action {...IN_ROW} danger onClick={confirmRemove}>
         {t("folders.remove")}
       </Action>
+      <HistoryAction title={folder.name} about={folder.id} />
     </>
   );
 }
@@ -124,7 +126,7 @@ export function FoldersTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 150,
+      width: 182,
       end: true,
       card: "bare",
       cell: (folder) => <FolderActions folder={folder} />,

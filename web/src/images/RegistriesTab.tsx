@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
+import { HistoryAction } from "../log/History";
 import { projectsQuery } from "../projects/queries";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -96,6 +97,7 @@ function RegistryActions({ registry }: { registry: Registry }) {
       <Action {...IN_ROW} danger onClick={confirmDelete}>
         {t("ui.delete")}
       </Action>
+      <HistoryAction title={registry.address} about={registry.id} />
     </div>
   );
 }
@@ -128,7 +130,7 @@ export function RegistriesTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 200,
+      width: 232,
       end: true,
       card: "bare",
       cell: (registry) => <RegistryActions registry={registry} />,

@@ -4,6 +4,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { join } from "shlex";
 import { formatTime } from "../i18n/format";
+import { HistoryAction } from "../log/History";
 import { formatMoment } from "../queue/times";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
@@ -44,6 +45,7 @@ function Actions({ schedule: { id, name, owner, paused, last_task_id } }: { sche
           </Action>
         </>
       )}
+      <HistoryAction title={name} about={id} />
     </div>
   );
 }
@@ -98,7 +100,7 @@ export function SchedulesTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 232,
+      width: 264,
       end: true,
       card: "bare",
       cell: (schedule) => <Actions schedule={schedule} />,

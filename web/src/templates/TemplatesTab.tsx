@@ -2,6 +2,7 @@ import { AppstoreAddOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
@@ -38,6 +39,7 @@ function Row({ template }: { template: Template }) {
         <Action {...IN_ROW} danger onClick={confirmDelete}>
           {t("ui.delete")}
         </Action>
+        <HistoryAction title={template.name} about={template.id} />
       </div>
     </li>
   );

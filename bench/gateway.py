@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.cli.ssh_files import write_entries
 from gpuyard.client import Client
+from gpuyard.client.tunnels import run_to_end
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.exec import Exec, Size
 from gpuyard.protocol.tunnel import CHUNK_BYTES
@@ -29,6 +30,7 @@ from tests.lab.nvml import FakeDriver
 
 KEYSTROKES = 300
 CHUNKS = 1000
+COPIES = 3
 TOTAL_BYTES = CHUNKS * CHUNK_BYTES
 ECHO = ("sh", "-c", "stty raw -echo; printf .; exec cat")
 SOURCE = ("sh", "-c", f"dd if=/dev/zero bs={CHUNK_BYTES} count={CHUNKS} 2>/dev/null")
@@ -77,8 +79,9 @@ async def measure(hub, box):
         direct, through = (statistics.quantiles(times, n=100)[percent - 1] for times in (peer_ms, ours_ms))
         print(f"  keystroke, {name}: {through:.2f} ms, Docker {direct:.2f}: adds {through - direct:.2f} (at most 5)")
     for name, command in (("out of", SOURCE), ("into", SINK)):
-        direct = await mb_per_s(straight(command), command is SINK)
-        through = await mb_per_s(hub.terminals.attach(box, command), command is SINK)
+        sends = command is SINK
+        direct = statistics.median([await mb_per_s(straight(command), sends) for _ in range(COPIES)])
+        through = statistics.median([await mb_per_s(hub.terminals.attach(box, command), sends) for _ in range(COPIES)])
         print(f"  {name} the container: {through:.0f} MB/s (at least 100), {through / direct:.2f} of {direct:.0f}")
     await docker.close()
 
@@ -136,7 +139,7 @@ def bench(folder, tls):
         stack.callback(hub.containers.delete, box)
         print("With TLS" if tls else "Without TLS")
         with heartbeats_watched(hub, box.assigned_server_id):
-            asyncio.run(measure(hub, box))
+            run_to_end(measure(hub, box))
             measure_ssh(hub, folder)
 
 

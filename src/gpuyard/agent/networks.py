@@ -47,14 +47,22 @@ class Networks:
         self.problem: Problem | None = None
 
     async def provide(self, owner: Owner) -> str:
+        name = await self.provide_unfenced(owner)
+        await self.fence()
+        return name
+
+    async def provide_unfenced(self, owner: Owner) -> str:
+        """Nothing may start on it before `fence`."""
         name = self._name(owner)
         async with self._lock:
             networks = await self._engine.networks()
-            names = {network.name for network in networks}
-            if name not in names:
+            if all(network.name != name for network in networks):
                 await self._create(name, [subnet for network in networks for subnet in network.subnets])
-            await self._fence(names | {name})
         return name
+
+    async def fence(self) -> None:
+        async with self._lock:
+            await self._fence(network.name for network in await self._engine.networks())
 
     def follow(self, rules: NetworkRules) -> bool:
         """Answers whether they are new. Each later start has them, and `remember` brings the rest up to them."""

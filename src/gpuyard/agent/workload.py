@@ -228,14 +228,17 @@ class Workload:
             spec, mounts = await with_mounts(context.homes, spec)
             mounts += await context.runs.provide(record.entry.order.workload_id, spec)
             spec, nodes = await self._with_devices(spec)
-            network = await (context.gangs.provide(spec.gang) if spec.gang else context.networks.provide(spec.owner))
+            if spec.gang:
+                network = await context.gangs.provide(spec.gang)
+            else:
+                network = await context.networks.provide_unfenced(spec.owner)
             await self._keeper.provide(old, spec, network, nodes, mounts)
             container = await self._keeper.look()
             if container is None:
                 await self._end_vanished()
             elif self._wanted():
-                if container.started_at is None:
-                    await self._engine.add_account(container, spec)
+                account = [self._engine.add_account(container, spec)] if container.started_at is None else []
+                await asyncio.gather(context.networks.fence(), *account)  # the two slowest steps before Docker's start
                 if spec.gang and not await wait_for_all(context.gangs, record, self._ordered_gang, self._woken):
                     return
                 if not (old and old.id == container.id and record.entry.launch):

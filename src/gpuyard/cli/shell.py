@@ -14,6 +14,7 @@ import click
 
 from gpuyard.cli.options import hub
 from gpuyard.client.attachment import Attachment
+from gpuyard.client.tunnels import run_to_end
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.exec import TERM_PATTERN, Size
 from gpuyard.protocol.tunnel import CHUNK_BYTES
@@ -63,7 +64,7 @@ def _attach(name: str, command: Sequence[str], with_terminal: bool) -> None:
         name, command, size=_size() if with_terminal else None, term=term if re.fullmatch(TERM_PATTERN, term) else None
     )
     try:
-        asyncio.run(_converse(attachment, with_terminal))
+        run_to_end(_converse(attachment, with_terminal))
     except BrokenPipeError:
         sys.exit(_KILLED + _SIGPIPE)
     except KeyboardInterrupt:

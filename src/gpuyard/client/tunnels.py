@@ -1,6 +1,7 @@
 """Going through the hub's gateway with a ticket. aiohttp is slow to import, so import this only where it is used."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -13,6 +14,12 @@ from gpuyard.client.errors import Unreachable
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel
+from gpuyard.shared.tuning import reuse_large_buffers
+
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run  # asyncio's own loop reads TLS in Python, a record at a time
 
 T = TypeVar("T")
 _CONNECT_TIMEOUT_S = 10
@@ -21,6 +28,7 @@ _CONNECT_TIMEOUT_S = 10
 @asynccontextmanager
 async def open_tunnel(settings: Settings, ticket_url: str) -> AsyncIterator[Tunnel]:
     """Once the server is ready. Raises TunnelError with the server's reason."""
+    reuse_large_buffers()
     async with aiohttp.ClientSession(
         timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT_S), trust_env=not settings.loopback
     ) as session:
@@ -50,8 +58,8 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     else:
         with ThreadPoolExecutor(1) as thread:
             try:
-                return thread.submit(asyncio.run, until_interrupted()).result()
+                return thread.submit(run, until_interrupted()).result()
             except KeyboardInterrupt:
                 interrupted.cancel()
                 raise
-    return asyncio.run(work)
+    return run(work)

@@ -1,13 +1,13 @@
 """Settings for a process that carries many connections, and much data."""
 
-import resource
-
 _MOST_OPEN_FILES = 2**20
 _KEPT_BLOCK_BYTES = 2 * 2**20
 
 
 def allow_many_files() -> None:
     """The default is 1,024."""
+    import resource  # which a client on Windows lacks
+
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, _MOST_OPEN_FILES), most))
 

@@ -1,10 +1,11 @@
 import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Form, Input, Progress } from "antd";
-import { type DragEvent, useRef, useState } from "react";
+import { type DragEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
+import { PickButton } from "../files/PickButton";
 import { textOf } from "../files/paths";
-import { fromDrop, fromInput, type Picked, topNames } from "../files/picking";
+import { fromDrop, type Picked, topNames } from "../files/picking";
 import { formatFileBytes } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -35,32 +36,6 @@ function HandOut({ id, picked }: { id: string; picked: Picked }) {
       </Form.Item>
       {sentBytes > 0 && <Progress percent={Math.floor((100 * sentBytes) / bytes)} status="normal" />}
     </FormDialog>
-  );
-}
-
-function Choose({ folder, onPicked }: { folder?: boolean; onPicked: (picked: Picked) => void }) {
-  const { t } = useTranslation();
-  const input = useRef<HTMLInputElement>(null);
-  return (
-    <>
-      <Button
-        icon={folder ? <FolderAddOutlined aria-hidden /> : <FileAddOutlined aria-hidden />}
-        onClick={() => input.current?.click()}
-      >
-        {folder ? t("classes.handouts.folder") : t("classes.handouts.files")}
-      </Button>
-      <input
-        ref={input}
-        type="file"
-        hidden
-        multiple
-        {...(folder && { webkitdirectory: "" })}
-        onChange={({ target }) => {
-          if (target.files?.length) onPicked(fromInput(target.files));
-          target.value = "";
-        }}
-      />
-    </>
   );
 }
 
@@ -141,8 +116,12 @@ export function Handouts() {
         onDrop={onDrag}
       >
         <p>{t("classes.handouts.intro", { folder })}</p>
-        <Choose onPicked={offer} />
-        <Choose folder onPicked={offer} />
+        <PickButton icon={<FileAddOutlined aria-hidden />} onPicked={offer}>
+          {t("classes.handouts.files")}
+        </PickButton>
+        <PickButton folder icon={<FolderAddOutlined aria-hidden />} onPicked={offer}>
+          {t("classes.handouts.folder")}
+        </PickButton>
       </section>
       <Loaded query={useQuery(handoutsQuery(id))}>
         {(rows) =>

@@ -7,7 +7,7 @@ import {
 } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, App, Breadcrumb, Button, Checkbox, Input } from "antd";
-import { type DragEvent, useMemo, useRef, useState } from "react";
+import { type DragEvent, useMemo, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
 import { cache } from "../api/cache";
@@ -18,8 +18,9 @@ import { Notice } from "../ui/Notice";
 import { useUrlState } from "../ui/useUrlState";
 import { type Here, NewFolder, Replace } from "./dialogs";
 import { FileTable } from "./FileTable";
+import { PickButton } from "./PickButton";
 import { fromUrl, isUnfinished, join, type Path, textOf, toUrl } from "./paths";
-import { fromDrop, fromInput, type Picked, topNames } from "./picking";
+import { fromDrop, type Picked, topNames } from "./picking";
 import type { Place } from "./place";
 import { type Folder, folderQuery, MAX_ROWS } from "./queries";
 import { UploadList } from "./UploadList";
@@ -48,33 +49,6 @@ function Trail({ place, folder, urlOf }: Here & { urlOf: UrlOf }) {
       {place !== null && steps.length === 1 && (
         <Link to={urlOf(otherTop.path)}>{otherTop === root ? t("files.toRoot") : t("files.toHome")}</Link>
       )}
-    </>
-  );
-}
-
-function PickButton({ folders, onPicked }: { folders?: boolean; onPicked: (picked: Picked) => void }) {
-  const { t } = useTranslation();
-  const input = useRef<HTMLInputElement>(null);
-  return (
-    <>
-      <Button
-        type={folders ? "default" : "primary"}
-        icon={<UploadOutlined aria-hidden />}
-        onClick={() => input.current?.click()}
-      >
-        {folders ? t("files.upload.folder") : t("files.upload.files")}
-      </Button>
-      <input
-        ref={input}
-        type="file"
-        hidden
-        multiple
-        {...(folders && { webkitdirectory: "" })}
-        onChange={({ target }) => {
-          if (target.files) onPicked(fromInput(target.files));
-          target.value = "";
-        }}
-      />
     </>
   );
 }
@@ -172,8 +146,20 @@ export function FileBrowser({ place }: { place: Place }) {
             >
               {t("files.newFolder")}
             </Button>
-            <PickButton folders onPicked={(picked) => upload(picked).catch(complain)} />
-            <PickButton onPicked={(picked) => upload(picked).catch(complain)} />
+            <PickButton
+              folder
+              icon={<UploadOutlined aria-hidden />}
+              onPicked={(picked) => upload(picked).catch(complain)}
+            >
+              {t("files.upload.folder")}
+            </PickButton>
+            <PickButton
+              type="primary"
+              icon={<UploadOutlined aria-hidden />}
+              onPicked={(picked) => upload(picked).catch(complain)}
+            >
+              {t("files.upload.files")}
+            </PickButton>
           </div>
         )}
       </div>

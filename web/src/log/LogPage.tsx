@@ -1,14 +1,14 @@
-import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
 import { UsageTab } from "../reports/UsageTab";
 import { Page } from "../ui/Page";
+import { PageTabs } from "../ui/PageTabs";
 import { EntriesTab } from "./EntriesTab";
 import "./log.css";
 
 export default function LogPage() {
   const { t } = useTranslation();
-  const [params, setParams] = useSearchParams();
+  const [params] = useSearchParams();
   const tabs = [
     { key: "entries", label: t("log.entries"), Body: EntriesTab },
     { key: "usage", label: t("reports.title"), Body: UsageTab },
@@ -16,20 +16,7 @@ export default function LogPage() {
   const active = params.get("tab") === "usage" ? "usage" : "entries";
   return (
     <Page title={t("log.title")} beside={active === "entries" && <span className="quiet">{t("log.about")}</span>}>
-      <Tabs
-        destroyOnHidden
-        activeKey={active}
-        onChange={(tab) => setParams(tab === "entries" ? {} : { tab }, { replace: true })}
-        items={tabs.map(({ key, label, Body }) => ({
-          key,
-          label,
-          children: (
-            <div className="stack">
-              <Body />
-            </div>
-          ),
-        }))}
-      />
+      <PageTabs tabs={tabs} />
     </Page>
   );
 }

@@ -1,11 +1,11 @@
 import { ScheduleOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
 import { BookButton, CalendarTab } from "../bookings/CalendarTab";
 import { QueueTab } from "../queue/QueueTab";
 import { Page } from "../ui/Page";
+import { PageTabs } from "../ui/PageTabs";
 import { NoneYet, SubmitButton } from "./NoneYet";
 import { sweepsQuery } from "./queries";
 import { SchedulesTab } from "./SchedulesTab";
@@ -27,7 +27,7 @@ function TasksTab() {
 
 export default function TasksPage() {
   const { t } = useTranslation();
-  const [params, setParams] = useSearchParams();
+  const [params] = useSearchParams();
   const tabs = [
     { key: "tasks", label: t("tasks.tab.tasks"), Body: TasksTab },
     { key: "sweeps", label: t("tasks.tab.sweeps"), Body: SweepsTab },
@@ -41,21 +41,7 @@ export default function TasksPage() {
       title={t("tasks.title")}
       actions={active === "calendar" ? <BookButton /> : <SubmitButton sort={active === "queue" ? "tasks" : active} />}
     >
-      <Tabs
-        destroyOnHidden
-        activeKey={active}
-        // One tab's filters and cursor mean nothing to another.
-        onChange={(tab) => setParams(tab === "tasks" ? {} : { tab }, { replace: true })}
-        items={tabs.map(({ key, label, Body }) => ({
-          key,
-          label,
-          children: (
-            <div className="stack">
-              <Body />
-            </div>
-          ),
-        }))}
-      />
+      <PageTabs tabs={tabs} />
     </Page>
   );
 }

@@ -271,8 +271,12 @@ def test_strangers_get_only_so_many_connections_and_tries(owner, tmp_path):
             return stack.enter_context(socket.create_connection(address, TIMEOUT_S)).recv(4) == b"SSH-"
         return False
 
-    with contextlib.ExitStack() as stack:
-        assert [is_greeted(stack) for _ in range(51)] == [True] * 50 + [False]
+    def greetings():
+        with contextlib.ExitStack() as stack:
+            return [is_greeted(stack) for _ in range(51)]
+
+    # The logins that an earlier test had refused keep their places until their connections have closed.
+    wait_until(lambda: greetings() == [True] * 50 + [False], "exactly 50 to be greeted")
     wait_until(lambda: owner.ssh("my-thesis.yard", "true").returncode == 0, "the places to be free again")
     for number in range(31):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / str(number))

@@ -5,8 +5,10 @@ import threading
 from concurrent.futures import Future
 
 import httpx
+from argon2 import PasswordHasher
 
 from gpuyard.hub.address import Address, listen
+from gpuyard.hub.auth import secrets
 from gpuyard.hub.options import Options
 from gpuyard.hub.serve import run_server
 from gpuyard.hub.state import open_hub
@@ -15,6 +17,9 @@ from tests.hub.puppet import Puppet
 from tests.lab import wait_until
 from tests.lab.database import with_tables
 from tests.lab.hub import PASSWORD
+
+# Argon2 is slow on purpose, and the suite signs in thousands of times. A hub in a process of its own pays in full.
+secrets._hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
 
 
 class RunningHub:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 # These go first, so that no worker begins a long test while the others are finishing.
-LONG_FOLDERS = {"agent", "packaging", "pages", "power", "service", "sim", "web"}
+LONG_FOLDERS = {"agent", "classes", "packaging", "pages", "power", "service", "sim", "web"}
 
 
 def arrange_for_workers(items):

@@ -5,8 +5,9 @@ from typing import Any
 from gpuyard.gateway.classes import uploads, zipping
 from gpuyard.gateway.classes.collecting import collect
 from gpuyard.gateway.classes.handing import hand_out
-from gpuyard.gateway.classes.messages import COLLECTIONS_PATH, HANDOUTS_PATH, Collect, HandOut
+from gpuyard.gateway.classes.messages import COLLECTIONS_PATH, HANDOUTS_PATH, Collect, HandOut, HandoutUpload
 from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.tickets import take_tickets
 from gpuyard.protocol.files.session import Session, TunnelSession
 
 _PATIENCE_S = 120
@@ -22,5 +23,5 @@ async def _in_home(
 async def add_to(gateway: Gateway) -> None:
     gateway.answerers[HandOut] = partial(_in_home, gateway, hand_out)
     gateway.answerers[Collect] = partial(_in_home, gateway, collect)
-    gateway.main.router.add_get(f"{HANDOUTS_PATH}/{{ticket}}", partial(uploads.upload, gateway))
+    take_tickets(gateway, HANDOUTS_PATH, HandoutUpload, uploads.upload)
     gateway.main.router.add_get(f"{COLLECTIONS_PATH}/{{ticket}}", partial(zipping.download, gateway), allow_head=False)

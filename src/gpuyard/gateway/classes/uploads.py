@@ -2,30 +2,17 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from pathlib import PurePosixPath
-
-from aiohttp import web
 
 from gpuyard.gateway.classes.bundles import writing
 from gpuyard.gateway.classes.messages import HandoutArrived, HandoutUpload
 from gpuyard.gateway.line import Declined
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import accept
 from gpuyard.protocol.handouts import MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, TOO_LARGE, HandoutFile, complaint_about
 from gpuyard.protocol.tunnel import Done, EndOfData, Ready, Tunnel, TunnelError
 
 
-async def upload(gateway: Gateway, request: web.Request) -> web.StreamResponse:
-    socket = await accept(request)
-    with suppress(TunnelError):
-        async with Tunnel(socket) as client:
-            with await gateway.permits.redeem(request.match_info["ticket"], HandoutUpload) as permit:
-                await permit.run(_take(gateway, permit.purpose, client))
-    return socket
-
-
-async def _take(gateway: Gateway, handout: HandoutUpload, client: Tunnel) -> None:
+async def upload(gateway: Gateway, handout: HandoutUpload, client: Tunnel) -> None:
     files: set[PurePosixPath] = set()
     folders: set[PurePosixPath] = set()
     async with writing(handout.bundle) as bundle:

@@ -7,13 +7,11 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from aiohttp import web
-
 from gpuyard.gateway.line import Declined
 from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CodeUpload, GiveCode
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import accept, job
+from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES, ReceiveCode
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Ready, Tunnel, TunnelError
 
@@ -21,16 +19,7 @@ _KINDS = (tarfile.REGTYPE, tarfile.DIRTYPE, tarfile.SYMTYPE)
 _MAX_HEAD_BYTES = 64 * 1024
 
 
-async def upload(gateway: Gateway, request: web.Request) -> web.StreamResponse:
-    socket = await accept(request)
-    with suppress(TunnelError):
-        async with Tunnel(socket) as client:
-            with await gateway.permits.redeem(request.match_info["ticket"], CodeUpload) as permit:
-                await permit.run(_take(gateway, permit.purpose, client))
-    return socket
-
-
-async def _take(gateway: Gateway, code: CodeUpload, client: Tunnel) -> None:
+async def upload(gateway: Gateway, code: CodeUpload, client: Tunnel) -> None:
     path, digest = Path(code.file), hashlib.sha256()
     with storing(), draft_of(path) as draft:
         require_room(path.parent, code.size_bytes)

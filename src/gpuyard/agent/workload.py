@@ -237,8 +237,9 @@ class Workload:
             if container is None:
                 await self._end_vanished()
             elif self._wanted():
+                fence = [] if spec.gang else [context.networks.fence()]  # a gang's network came fenced
                 account = [self._engine.add_account(container, spec)] if container.started_at is None else []
-                await asyncio.gather(context.networks.fence(), *account)  # the two slowest steps before Docker's start
+                await asyncio.gather(*fence, *account)  # the two slowest steps before Docker's start
                 if spec.gang and not await wait_for_all(context.gangs, record, self._ordered_gang, self._woken):
                     return
                 if not (old and old.id == container.id and record.entry.launch):

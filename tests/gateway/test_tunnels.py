@@ -14,7 +14,8 @@ from aiohttp.test_utils import TestClient, TestServer
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.places import Places
 from gpuyard.client.tunnels import run_to_end
-from gpuyard.gateway.tunnels import Tunnels, job
+from gpuyard.gateway.messages import job
+from gpuyard.gateway.tunnels import Tunnels
 from gpuyard.protocol.tunnel import CHUNK_BYTES, EndOfData, Ready, Tunnel, carry_stream
 
 TIMEOUT_S = 30

@@ -14,8 +14,7 @@ def _load():
     for name in ["tests.lab.forks", "alembic.command", *(f"gpuyard.cli.{name}" for name in MODULES.values())]:
         import_module(name)
     configure_mappers()
-    for route in create_app().routes:  # FastAPI analyses a router at the first request that passes it
-        route.matches({"type": "http", "method": "GET", "path": "/api/v1/", "headers": []})
+    create_app()
     gc.freeze()
     gc.enable()
 

@@ -2,6 +2,7 @@
 
 from msgspec import Raw, Struct
 
+from gpuyard.gateway.line import raw
 from gpuyard.protocol.facts import Problem
 
 
@@ -22,6 +23,10 @@ class Job(Struct, frozen=True):
 
     server_id: str
     errand: Raw
+
+
+def job(server_id: str, errand: Struct) -> Job:
+    return Job(server_id, raw(errand))
 
 
 # The hub asks.

@@ -6,17 +6,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from msgspec import Struct
 
-from gpuyard.gateway.line import Declined, Line, raw
+from gpuyard.gateway.line import Declined, Line
 from gpuyard.gateway.messages import Dial, Job
 from gpuyard.protocol.tunnel import CLOSE_TIMEOUT_S, MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
 
 READY_TIMEOUT_S = 60
-
-
-def job(server_id: str, errand: Struct) -> Job:
-    return Job(server_id, raw(errand))
 
 
 async def accept(request: web.Request) -> web.WebSocketResponse:

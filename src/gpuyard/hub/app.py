@@ -10,7 +10,7 @@ from gpuyard.hub import installer, pages
 from gpuyard.hub.agents import routes as agents
 from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
-from gpuyard.hub.api.problems import ProblemDocument, handle_problems
+from gpuyard.hub.api.problems import handle_problems
 from gpuyard.hub.auth import account_routes as accounts
 from gpuyard.hub.auth import provider_routes as providers
 from gpuyard.hub.auth import routes as auth
@@ -123,10 +123,7 @@ def create_app() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for feature in FEATURES:  # with a router between, FastAPI would analyse every route once more
-        app.include_router(
-            feature.router, prefix="/api/v1", responses={"4XX": {"model": ProblemDocument, "description": "Refused"}}
-        )
+    app.router.routes += [route for feature in FEATURES for route in feature.router.routes]
     for router in (metrics.router, pages.router, installer.router):
         app.include_router(router)
     app.router.default = pages.Pages(app.router.default)

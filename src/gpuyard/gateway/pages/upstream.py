@@ -10,9 +10,9 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
 from gpuyard.gateway.line import Declined
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.pages.messages import Locate
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
 from gpuyard.shared.race import race

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuyard.gateway.line import Declined
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CodeUpload, GiveCode
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES, ReceiveCode
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Ready, Tunnel, TunnelError
 

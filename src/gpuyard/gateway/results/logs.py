@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.results.disk import require_room, storing
 from gpuyard.gateway.results.messages import LOG, TakeLog
-from gpuyard.gateway.tunnels import Tunnels, job
+from gpuyard.gateway.tunnels import Tunnels
 from gpuyard.protocol.results import DropLog, LogEnd, LogPiece, SendLogs, WantLog
 from gpuyard.protocol.tunnel import Tunnel, TunnelCut, TunnelError
 from gpuyard.shared.capped_log import CappedLog

@@ -12,10 +12,10 @@ from aiohttp import web
 
 from gpuyard.gateway.archive import END, header, padding
 from gpuyard.gateway.attachments import Attachment, send_attachment
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CONTENTS, INDEX, Index, OutputsDownload, TakenOutputs, TakeOutputs
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.results import MAX_OUTPUT_FILES, NOT_IN_A_PATH, OutputFile, OutputsEnd, SendOutputs
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
 from gpuyard.shared.files import write_whole

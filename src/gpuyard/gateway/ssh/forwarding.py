@@ -9,9 +9,9 @@ from typing import Any
 import asyncssh
 from asyncssh.stream import SSHTCPStreamSession
 
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.ssh.messages import Entry
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelError, carry_stream
 from gpuyard.shared.race import race

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import asyncssh
 
+from gpuyard.gateway.messages import job
 from gpuyard.gateway.ssh.copying import is_copy, serve_copy
 from gpuyard.gateway.ssh.messages import Entry
 from gpuyard.gateway.ssh.streams import Streams
 from gpuyard.gateway.state import Gateway
-from gpuyard.gateway.tunnels import job
 from gpuyard.protocol.exec import DEFAULT_TERM, MAX_COMMAND_BYTES, TERM_PATTERN, Exec, Exited, Size, Stderr
 from gpuyard.protocol.tunnel import CHUNK_BYTES, EndOfData, Tunnel, TunnelCut, TunnelError
 from gpuyard.shared.race import race

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, WebSocket
+from fastapi import WebSocket
 from sqlalchemy import select
 
 from gpuyard.hub.agents import rules, tables
@@ -10,10 +10,11 @@ from gpuyard.hub.agents.schemas import Joined, JoinRequest, JoinToken, JoinToken
 from gpuyard.hub.api.call import Call, hub_of, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["joining"])
+router = api_router("joining")
 
 
 @router.post("/join-tokens", status_code=201)

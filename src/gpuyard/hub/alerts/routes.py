@@ -1,7 +1,6 @@
 import asyncio
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -12,10 +11,11 @@ from gpuyard.hub.alerts.wording import trial_message
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Refusal
 
-router = APIRouter(tags=["alerts"])
+router = api_router("alerts")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 SettingUp = Annotated[Call, taking(Action.SET_UP_ALERTS)]
 _OPEN = tables.Alert.ended_at.is_(None)

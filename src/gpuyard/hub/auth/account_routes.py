@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth import resets, totp
 from gpuyard.hub.auth.codes import issue_codes
 from gpuyard.hub.auth.guessing import Guesses
@@ -20,7 +20,7 @@ from gpuyard.hub.auth.schemas import CodeRequest, CodeSheet, RecoveryCodes, Totp
 from gpuyard.hub.errors import Conflict, Forbidden, Unauthenticated
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["sign-in"])
+router = api_router("sign-in")
 SettingUp = Annotated[Call, taking(Action.SET_UP_TOTP)]
 Resetting = Annotated[Call, taking(Action.RESET_SIGN_IN)]
 

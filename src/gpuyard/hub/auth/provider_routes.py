@@ -3,13 +3,13 @@
 import asyncio
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
 from pydantic import Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer, Body, Line
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.entry import ldap_threads, let_in_from_outside
 from gpuyard.hub.auth.outside import role_from, rules_for
 from gpuyard.hub.auth.providers import LdapSettings, OidcSettings, Provider, set_secret
@@ -18,7 +18,7 @@ from gpuyard.hub.auth.schemas import NewToken, Typed
 from gpuyard.hub.auth.tables import ProviderSecret
 from gpuyard.hub.errors import NotFound
 
-router = APIRouter(tags=["sign-in"])
+router = api_router("sign-in")
 Anyone = Annotated[Call, taking(Action.SIGN_IN)]
 Testing = Annotated[Call, taking(Action.TEST_SIGN_IN)]
 Opaque = Annotated[str, StringConstraints(max_length=8192)]

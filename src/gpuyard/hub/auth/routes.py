@@ -1,17 +1,17 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth import entry, rules, tables
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.schemas import ListedToken, NewToken, PersonalToken, SignIn, Token
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["tokens"])
+router = api_router("tokens")
 
 
 @router.post("/tokens", status_code=201)

@@ -1,13 +1,14 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.bookings import feed, rules, tables
 from gpuyard.hub.bookings.fitting import Clash, Fit
@@ -28,7 +29,7 @@ from gpuyard.hub.bookings.views import Views, servers_of
 from gpuyard.hub.errors import Conflict, Invalid, Refusal
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["bookings"])
+router = api_router("bookings")
 Viewing = Annotated[Call, taking(Action.VIEW_BOOKINGS)]
 Changing = Annotated[Call, taking(Action.CHANGE_BOOKING)]
 Feeding = Annotated[Call, taking(Action.RENEW_FEED)]

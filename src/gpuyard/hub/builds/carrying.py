@@ -8,7 +8,7 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import job
 from gpuyard.hub.builds.rules import WORKING
 from gpuyard.hub.builds.settings import login_to
 from gpuyard.hub.builds.tables import Build

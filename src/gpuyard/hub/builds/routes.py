@@ -2,13 +2,14 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds import privacy, rules
 from gpuyard.hub.builds.following import Following
@@ -22,7 +23,7 @@ from gpuyard.hub.images.listing import viewer_of
 from gpuyard.protocol.builds import Tail, TakeContext, tag_of
 from gpuyard.protocol.dockerfile import BadDockerfile, read_dockerfile
 
-router = APIRouter(tags=["own images"])
+router = api_router("own images")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 Making = Annotated[Call, taking(Action.BUILD_IMAGE)]
 

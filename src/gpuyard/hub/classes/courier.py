@@ -13,8 +13,7 @@ from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.classes.messages import Collect, Collected, HandOut, StoredHandout
-from gpuyard.gateway.messages import Job
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import Job, job
 from gpuyard.hub.classes import files, seats
 from gpuyard.hub.classes.tables import CLASSES, Class, Collection, Handout, Seat, Submission
 from gpuyard.hub.errors import Conflict

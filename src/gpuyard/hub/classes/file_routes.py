@@ -3,7 +3,6 @@ import shutil
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -11,6 +10,7 @@ from gpuyard.gateway.classes.messages import COLLECTIONS_PATH, HANDOUTS_PATH
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.classes import files, seats, tables, views
 from gpuyard.hub.classes.schemas import Collection, Handout, NewCollection, NewHandout
@@ -18,7 +18,7 @@ from gpuyard.hub.gateway.tickets import Ticket, give_ticket
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["classes"])
+router = api_router("classes")
 Watching = Annotated[Call, taking(Action.WATCH_CLASS)]
 HandingOut = Annotated[Call, taking(Action.HAND_OUT)]
 Collecting = Annotated[Call, taking(Action.COLLECT)]

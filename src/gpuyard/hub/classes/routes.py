@@ -1,18 +1,18 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.classes import board, readiness, rules, schemas, seats, tables, timetable, views
 from gpuyard.hub.classes.schemas import Class, Lesson, Student
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["classes"])
+router = api_router("classes")
 Viewing = Annotated[Call, taking(Action.VIEW_CLASSES)]
 Watching = Annotated[Call, taking(Action.WATCH_CLASS)]
 Managing = Annotated[Call, taking(Action.MANAGE_CLASSES)]

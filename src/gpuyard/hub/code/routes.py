@@ -1,17 +1,17 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.results.messages import UPLOADS_PATH, CodeUpload
 from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.code import rules
 from gpuyard.hub.code.schemas import CodeOffer, NewCode
 from gpuyard.hub.gateway.tickets import give_ticket
 from gpuyard.hub.results.storage import code_file
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 
 
 @router.post("/code")

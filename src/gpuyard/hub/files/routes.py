@@ -1,14 +1,13 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import Base64Bytes, Field
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.download_messages import DOWNLOADS_PATH, Download
-from gpuyard.gateway.messages import Job
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import Job, job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Body, Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.tickets import Check, Ticket, give_ticket
@@ -18,7 +17,7 @@ from gpuyard.hub.terminals.rules import require_still_in
 from gpuyard.hub.workloads.rules import find
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 
-router = APIRouter(tags=["files"])
+router = api_router("files")
 _MAX_PATH_LENGTH = 5464  # Linux's 4,096 bytes, in Base64
 
 

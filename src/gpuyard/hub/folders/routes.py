@@ -1,10 +1,9 @@
 from typing import Annotated
 
-from fastapi import APIRouter
-
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.folders import rules, tables
 from gpuyard.hub.folders.schemas import Folder, Lack, NewFolder
@@ -12,7 +11,7 @@ from gpuyard.hub.homes.places import offers, storage_of
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.protocol.mounts import FOLDERS_INSIDE
 
-router = APIRouter(tags=["folders"])
+router = api_router("folders")
 Managing = Annotated[Call, taking(Action.MANAGE_FOLDERS)]
 _LACKS_SHOWN = 20
 

@@ -1,9 +1,8 @@
 from typing import Annotated
 
-from fastapi import APIRouter
-
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.health import rules
 from gpuyard.hub.health.maintenance import set_maintenance
@@ -12,7 +11,7 @@ from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.servers.schemas import ServerDetails
 from gpuyard.hub.servers.views import server_details
 
-router = APIRouter(tags=["health"])
+router = api_router("health")
 Maintaining = Annotated[Call, taking(Action.MAINTAIN)]
 
 

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import Depends, Query
 from pydantic import AwareDatetime
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid, NotFound
 from gpuyard.hub.history.charts import History, Range, chart
 from gpuyard.hub.history.samples import FLEET
 from gpuyard.hub.history.service import recorder_of
 
-router = APIRouter(tags=["history"])
+router = api_router("history")
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import job
 from gpuyard.gpu.reading import Figure
 from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.gateway.process import GatewayProcess

@@ -1,12 +1,12 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import TooOften
 from gpuyard.hub.homes import rules
@@ -17,7 +17,7 @@ from gpuyard.hub.homes.views import home_view
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.users.tables import User
 
-router = APIRouter(tags=["homes"])
+router = api_router("homes")
 Viewing = Annotated[Call, taking(Action.VIEW_HOMES)]
 Moving = Annotated[Call, taking(Action.MOVE_HOME)]
 

@@ -1,13 +1,13 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.images import pulls
 from gpuyard.hub.images.puller import Puller
@@ -18,7 +18,7 @@ from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.workloads import PullProgress
 
-router = APIRouter(tags=["images"])
+router = api_router("images")
 Viewing = Annotated[Call, taking(Action.VIEW_PULLS)]
 Progress = Mapping[tuple[str, str], PullProgress | None]
 

@@ -1,10 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds.privacy import shown_to
 from gpuyard.hub.images import listing, rules
@@ -23,7 +24,7 @@ from gpuyard.hub.images.schemas import (
 from gpuyard.hub.workloads.schemas import ImageName
 from gpuyard.protocol.images import canonical
 
-router = APIRouter(tags=["images"])
+router = api_router("images")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 
 

@@ -11,9 +11,10 @@ from typing import Annotated
 from weakref import WeakKeyDictionary
 
 import msgspec
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from fastapi import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.api.call import hub_of
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.api.sockets import next_message
 from gpuyard.hub.auth.rules import authenticate
 from gpuyard.hub.errors import Unauthenticated
@@ -24,7 +25,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.shared.race import race
 
-router = APIRouter()
+router = api_router()
 LISTS = tuple(
     map(
         Topic,

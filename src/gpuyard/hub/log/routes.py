@@ -3,20 +3,21 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.downloads import csv_download, download
 from gpuyard.hub.api.paging import Page, Paging
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.finding import Finder, search_by
 from gpuyard.hub.log.schemas import Filters, LogEntry
 from gpuyard.shared.csv_text import csv_text
 
-router = APIRouter(tags=["log"])
+router = api_router("log")
 Viewing = Annotated[Call, taking(Action.VIEW_LOG)]
 EXPORTED_AT_ONCE = 1000
 FIELDS = tuple(LogEntry.model_fields)

@@ -1,16 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter
-
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.mig import rules
 from gpuyard.hub.mig.schemas import GpuMig, MigModeChange, MigModeOutcome
 from gpuyard.hub.mig.views import mig_of
 
-router = APIRouter(tags=["mig"])
+router = api_router("mig")
 
 
 @router.get("/servers/{id}/mig")

@@ -1,16 +1,17 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.notices import rules, tables
 
-router = APIRouter(tags=["notices"])
+router = api_router("notices")
 
 
 class Notice(Answer):

@@ -2,9 +2,10 @@ import asyncio
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.bookings.calendar import Calendar
 from gpuyard.hub.overview.schemas import Overview
@@ -12,7 +13,7 @@ from gpuyard.hub.overview.survey import survey
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.state import Hub
 
-router = APIRouter(tags=["overview"])
+router = api_router("overview")
 # A survey is reused for this many times its own cost, so it never takes more than a small part of the hub's time.
 REUSE_FACTOR = 15
 REUSE_AT_MOST_S = 1.5

@@ -1,13 +1,14 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.pages.messages import ENTER_PATH, base_path
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.gateway.tickets import Ticket, Tickets
 from gpuyard.hub.ports import rules, tables
@@ -17,7 +18,7 @@ from gpuyard.hub.store.base import Topic
 from gpuyard.hub.workloads.rules import find
 from gpuyard.hub.workloads.tables import Workload
 
-router = APIRouter(tags=["ports"])
+router = api_router("ports")
 Number = Annotated[int, Path(ge=1, le=65535)]
 Viewing = Annotated[Call, taking(Action.VIEW_CONTAINERS)]
 Sharing = Annotated[Call, taking(Action.SHARE_PORT)]

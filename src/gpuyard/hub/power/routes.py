@@ -1,12 +1,13 @@
 from datetime import timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH, Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power import rules, schemas, settings
@@ -19,7 +20,7 @@ from gpuyard.hub.power.tables import BmcSetting, Operation, WakeSetting
 from gpuyard.hub.power.waking import suggestions
 from gpuyard.hub.store.base import now
 
-router = APIRouter(tags=["power"])
+router = api_router("power")
 Viewing = Annotated[Call, taking(Action.VIEW_POWER_SETUP)]
 SettingUp = Annotated[Call, taking(Action.SET_UP_POWER)]
 Switching = Annotated[Call, taking(Action.POWER)]

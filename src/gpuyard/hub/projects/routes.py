@@ -1,15 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter
-
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.projects import rules, tables
 from gpuyard.hub.projects.schemas import NewProject, Project, ProjectChange
 
-router = APIRouter(tags=["projects"])
+router = api_router("projects")
 Managing = Annotated[Call, taking(Action.MANAGE_PROJECTS)]
 
 

@@ -1,9 +1,10 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.queue.preview import Previews
@@ -11,7 +12,7 @@ from gpuyard.hub.queue.schemas import Draft, Kind, Preview, Queue, Wanted
 from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.queue.views import QueueView
 
-router = APIRouter(tags=["queue"])
+router = api_router("queue")
 Viewing = Annotated[Call, taking(Action.VIEW_TASKS)]
 
 

@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.registries import rules, tables
@@ -14,7 +14,7 @@ from gpuyard.protocol.calls import TryLogin
 
 TEST_TIMEOUT_S = 90
 
-router = APIRouter(tags=["registries"])
+router = api_router("registries")
 Managing = Annotated[Call, taking(Action.SET_UP_REGISTRIES)]
 
 

@@ -3,12 +3,13 @@ from collections.abc import AsyncIterator
 from datetime import UTC, date, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.downloads import csv_download
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.power.savings import Saving, energy_saved
 from gpuyard.hub.reports.meter import meter_of
@@ -18,7 +19,7 @@ from gpuyard.hub.reports.schemas import UsageFigures, UsageReport, UsageWanted
 from gpuyard.hub.store.base import now
 from gpuyard.shared.csv_text import csv_text
 
-router = APIRouter(tags=["usage"])
+router = api_router("usage")
 Viewing = Annotated[Call, taking(Action.VIEW_USAGE)]
 _COLUMNS = ("kind", "name", *UsageFigures.model_fields, "saved_kwh")
 

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import Field
 from sqlalchemy.orm import Session
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from gpuyard.gateway.results.messages import LOG
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer, Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.results import finding, reading
@@ -29,7 +30,7 @@ from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.protocol import usage
 from gpuyard.shared.capped_log import CappedLog
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 Viewing = Annotated[Call, taking(Action.VIEW_TASKS)]
 Attempt = Annotated[int | None, Query(ge=1, le=10**6, description="By default, the latest that reached a server.")]
 Rank = Annotated[int, Query(ge=0, le=10**6, description="Which of its servers.")]

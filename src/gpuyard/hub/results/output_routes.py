@@ -3,7 +3,6 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
 from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -11,6 +10,7 @@ from sqlalchemy.orm import Session
 from gpuyard.gateway.results.messages import OUTPUTS_PATH, OutputsDownload
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer, Body, Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.gateway.tickets import Ticket, give_ticket
@@ -27,7 +27,7 @@ from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.tables import Task
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 State = Literal["pending", "fetching", "kept", "deleted"]
 
 

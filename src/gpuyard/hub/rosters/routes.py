@@ -1,9 +1,10 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.api.uploads import TAKES_A_FILE, uploaded
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.rosters import rules
@@ -11,7 +12,7 @@ from gpuyard.hub.rosters.reading import read_roster
 from gpuyard.hub.rosters.schemas import RosterImported, RosterOptions
 from gpuyard.hub.state import Hub
 
-router = APIRouter(tags=["users"])
+router = api_router("users")
 
 
 def _one_at_a_time(_hub: Hub) -> asyncio.Lock:

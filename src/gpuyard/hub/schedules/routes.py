@@ -4,11 +4,11 @@ from functools import partial
 from typing import Annotated
 
 from cronsim import CronSim
-from fastapi import APIRouter
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.schedules import rules
@@ -17,7 +17,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.tasks import tables
 from gpuyard.hub.tasks.routes import Viewing
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 Changing = Annotated[Call, taking(Action.SCHEDULE_TASKS)]
 
 

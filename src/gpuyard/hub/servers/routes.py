@@ -1,16 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter
-
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.servers import rules
 from gpuyard.hub.servers.schemas import GpuStatistics, Server, ServerChange, ServerDetails
 from gpuyard.hub.servers.views import gpu_statistics, server_details, server_row
 
-router = APIRouter(tags=["servers"])
+router = api_router("servers")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 
 

@@ -1,11 +1,12 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi.responses import PlainTextResponse
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.api.uploads import TAKES_A_FILE, uploaded
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.settings.applying import SettingsApplied, apply
@@ -13,7 +14,7 @@ from gpuyard.hub.settings.document import read_document
 from gpuyard.hub.settings.exporting import export
 from gpuyard.hub.settings.routes import SECTIONS
 
-router = APIRouter(tags=["settings"])
+router = api_router("settings")
 
 
 class Yaml(PlainTextResponse):

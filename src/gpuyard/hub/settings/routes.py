@@ -1,11 +1,11 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.providers import LdapSettings, OidcSettings
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.settings import SignInSettings
@@ -44,7 +44,7 @@ SECTIONS: tuple[type[Section], ...] = (
     OidcSettings,
 )
 
-router = APIRouter(tags=["settings"])
+router = api_router("settings")
 Viewing = Annotated[Call, taking(Action.VIEW_SETTINGS)]
 
 

@@ -2,13 +2,13 @@ import asyncio
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter
 from sqlalchemy import select
 
 from gpuyard.gateway.ssh.messages import Listen, Listening
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.gateway.tickets import gateway_url
@@ -16,7 +16,7 @@ from gpuyard.hub.ssh import rules, tables
 from gpuyard.hub.ssh.keys import read_public_key
 from gpuyard.hub.ssh.schemas import NewSshKey, SshAddress, SshKey
 
-router = APIRouter(tags=["ssh"])
+router = api_router("ssh")
 
 
 @router.get("/ssh")

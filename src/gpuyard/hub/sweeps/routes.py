@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.sweeps import rules
 from gpuyard.hub.sweeps.schemas import Counts, NewSweep, Sweep
@@ -13,7 +13,7 @@ from gpuyard.hub.tasks import tables
 from gpuyard.hub.tasks.routes import Submitting, Viewing
 from gpuyard.hub.tasks.telling import counts_of
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 
 
 def _view(db: Session, sweep: tables.Sweep) -> Sweep:

@@ -1,11 +1,12 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from sqlalchemy import func, or_
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH, Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.tasks import rules, tables
@@ -14,7 +15,7 @@ from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.views import task_view
 from gpuyard.hub.users.tables import User
 
-router = APIRouter(tags=["tasks"])
+router = api_router("tasks")
 Viewing = Annotated[Call, taking(Action.VIEW_TASKS)]
 Submitting = Annotated[Call, taking(Action.SUBMIT_TASK)]
 Text = Annotated[str | None, Query(max_length=MAX_NAME_LENGTH)]

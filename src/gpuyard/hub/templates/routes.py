@@ -1,16 +1,16 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.templates import rules, tables
 from gpuyard.hub.templates.schemas import NewTemplate, Template
 
-router = APIRouter(tags=["templates"])
+router = api_router("templates")
 Managing = Annotated[Call, taking(Action.MANAGE_TEMPLATES)]
 
 

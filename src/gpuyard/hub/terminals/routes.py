@@ -1,12 +1,12 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.tunnels import job
+from gpuyard.gateway.messages import job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Body, Id, satisfying
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.gateway.tickets import Ticket, give_ticket
 from gpuyard.hub.store.base import Topic
@@ -14,7 +14,7 @@ from gpuyard.hub.terminals.rules import require_still_in
 from gpuyard.hub.workloads.rules import find_running
 from gpuyard.protocol.exec import DEFAULT_TERM, MAX_CELLS, MAX_COMMAND_BYTES, TERM_PATTERN, Exec, Size
 
-router = APIRouter(tags=["containers"])
+router = api_router("containers")
 
 
 def _runnable(words: list[str]) -> list[str]:

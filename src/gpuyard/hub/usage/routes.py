@@ -1,11 +1,11 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer, Id
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.usage import idle
 from gpuyard.hub.usage.settings import ShareSettings
@@ -14,7 +14,7 @@ from gpuyard.hub.workloads.schemas import Container, Load
 from gpuyard.hub.workloads.views import container_view
 from gpuyard.protocol import usage
 
-router = APIRouter(tags=["containers"])
+router = api_router("containers")
 TIMEOUT_S = 10
 
 

@@ -1,12 +1,12 @@
 from typing import Annotated
 
-from fastapi import APIRouter
 from sqlalchemy import select
 
 from gpuyard import __version__
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.passwords import check_password
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.secrets import hash_password
@@ -14,7 +14,7 @@ from gpuyard.hub.errors import Forbidden, Unauthenticated
 from gpuyard.hub.users import rules, tables
 from gpuyard.hub.users.schemas import Me, NewUser, PasswordChange, User, UserChange
 
-router = APIRouter(tags=["users"])
+router = api_router("users")
 
 
 @router.get("/me")

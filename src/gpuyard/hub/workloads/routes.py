@@ -2,13 +2,14 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 from sqlalchemy import select
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.admission import admitting
 from gpuyard.hub.store.base import Topic, new_id
@@ -18,7 +19,7 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.views import container_view
 from gpuyard.protocol.calls import LogText, ReadLog
 
-router = APIRouter(tags=["containers"])
+router = api_router("containers")
 Viewing = Annotated[Call, taking(Action.VIEW_CONTAINERS)]
 DELETE_WAIT_S = 4
 LOG_TIMEOUT_S = 15

@@ -41,13 +41,13 @@ class Paging:
             last = self._last_key(key.type.python_type)
             query = query.where(key < last if descending else key > last)
         rows = db.scalars(query.order_by(key.desc() if descending else key).limit(self._limit + 1))
-        return self._page(list(rows), lambda row: getattr(row, key.key), view)
+        return self.of_found(list(rows), lambda row: getattr(row, key.key), view)
 
     def of_values(self, values: Iterable[Row], key: Callable[[Row], str], view: Callable[[Row], Item]) -> Page[Item]:
         if self._cursor:
             last = self._last_key(str)
             values = [value for value in values if key(value) > last]
-        return self._page(sorted(values, key=key), key, view)
+        return self.of_found(sorted(values, key=key), key, view)
 
     async def of_newest(
         self,
@@ -56,9 +56,13 @@ class Paging:
         view: Callable[[Row], Item],
     ) -> Page[Item]:
         """`fetch` gives so many rows with keys below this one, the highest first."""
-        return self._page(list(await fetch(self._last_key(int) if self._cursor else None, self._limit + 1)), key, view)
+        return self.of_found(await fetch(*self.wanted()), key, view)
 
-    def _page(self, rows: list[Row], key: Callable[[Row], object], view: Callable[[Row], Item]) -> Page[Item]:
+    def wanted(self) -> tuple[int | None, int]:
+        """For `of_found`, newest first: the key that the rows lie below, and how many to find."""
+        return self._last_key(int) if self._cursor else None, self._limit + 1
+
+    def of_found(self, rows: Sequence[Row], key: Callable[[Row], object], view: Callable[[Row], Item]) -> Page[Item]:
         shown, cursor = rows[: self._limit], None
         if len(rows) > self._limit:
             cursor = base64.urlsafe_b64encode(msgspec.json.encode(key(shown[-1]))).decode()

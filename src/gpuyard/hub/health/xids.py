@@ -36,9 +36,14 @@ def untold_xids(server: LiveServer, report: Report) -> list[tuple[str, XidEvent]
     return untold
 
 
+def recent_attempts(db: Session, server_id: str) -> list[Attempt]:
+    here = Attempt.server_id == server_id  # on both sides, or SQLite would read all that ever ran there
+    recent = or_(here & Attempt.ended_at.is_(None), here & (Attempt.ended_at > now() - JUST_ENDED))
+    return list(db.scalars(select(Attempt).where(recent)))
+
+
 def tell_xids(db: Session, server: LiveServer, events: list[tuple[str, XidEvent]]) -> None:
-    recent = or_(Attempt.ended_at.is_(None), Attempt.ended_at > now() - JUST_ENDED)
-    attempts = db.scalars(select(Attempt).where(Attempt.server_id == server.id, recent)).all()
+    attempts = recent_attempts(db, server.id)
     for uuid, event in events:
         on_gpu = [attempt for attempt in attempts if uuid in attempt.spec.gpu_uuids]
         # A program that lived for less than one reading leaves no suspect, and then the GPU's holders are told.

@@ -19,7 +19,6 @@ from gpuyard.hub.notices.rules import tell_user, withdraw_from_user
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import MeasureContainers, MeasureHome
@@ -100,8 +99,8 @@ class Meter:
                 return changing or not measured
             return now().timestamp() - tried_at > (WHILE_USED if changing or not measured else AT_REST).total_seconds()
 
-        lately = Workload.state.in_(HOLDING) | (Attempt.ended_at > now() - WHILE_USED)
-        active = select(Workload.owner_id, Workload.assigned_server_id).join(Workload.attempt).where(lately)
+        lately = Attempt.ended_at.is_(None) | (Attempt.ended_at > now() - WHILE_USED)
+        active = select(Workload.owner_id, Attempt.server_id).join_from(Attempt, Workload).where(lately)
         changing = {key for row in db.execute(active) for key in row}
         users = [
             home.user_id

@@ -79,11 +79,13 @@ def _expire_results(db: Session) -> list[Result]:
 
 
 def _let_go(db: Session, hub: Hub) -> None:
-    for result in db.scalars(select(Result).where(Result.on_server_until < now(), Result.outputs == "kept")).all():
+    # As expressions, these states keep SQLite from going through all that has ended by their indexes.
+    kept, ended = (Result.outputs == "kept").is_(True), Workload.state.in_(("stopped", "failed")).is_(True)
+    for result in db.scalars(select(Result).where(Result.on_server_until < now(), kept)).all():
         result.on_server_until = None
         rules.discard_if_fetched(db, result)
     unfetched = select(Workload).where(Workload.task_id.is_not(None), Workload.deleting.is_(False))
-    for run in db.scalars(unfetched.where(Workload.state.in_(("stopped", "failed")))).all():
+    for run in db.scalars(unfetched.where(Workload.deleted_at.is_(None), ended)).all():
         server = hub.fleet.find(run.assigned_server_id)
         if server and server.online and run.id not in server.work.statuses:
             rules.give_up(db, run, "its server has lost its record of it")

@@ -28,6 +28,9 @@ def read_index(hub: Hub, run_id: str) -> Index:
 
 
 def room_bytes(db: Session, owner_id: str) -> int:
-    results = db.scalar(select(func.sum(Result.log_bytes + Result.output_bytes)).where(Result.owner_id == owner_id))
+    # In two parts, each of which leads past the results that have expired.
+    sizes = select(func.sum(Result.log_bytes + Result.output_bytes)).where(Result.owner_id == owner_id)
+    parts = (Result.log_bytes > 0, (Result.log_bytes == 0) & (Result.output_bytes > 0))
+    results = sum(db.scalar(sizes.where(part)) or 0 for part in parts)
     code = db.scalar(select(func.sum(Code.size_bytes)).where(Code.owner_id == owner_id))
-    return round(TaskFileSettings.read(db).gb_per_user * GB) - (results or 0) - (code or 0)
+    return round(TaskFileSettings.read(db).gb_per_user * GB) - results - (code or 0)

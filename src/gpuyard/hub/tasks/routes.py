@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from fastapi import Query
-from sqlalchemy import func, or_
+from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH, Id
@@ -9,11 +9,11 @@ from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.dispatcher import Dispatcher
-from gpuyard.hub.tasks import rules, tables
+from gpuyard.hub.tasks import rules
+from gpuyard.hub.tasks.finding import Filters, newest
+from gpuyard.hub.tasks.names import Names
 from gpuyard.hub.tasks.schemas import NewTask, ShownState, Task
-from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.views import task_view
-from gpuyard.hub.users.tables import User
 
 router = api_router("tasks")
 Viewing = Annotated[Call, taking(Action.VIEW_TASKS)]
@@ -41,23 +41,13 @@ async def list_tasks(
 ) -> Page[Task]:
     """Newest first. An admin's list holds everyone's. One that is `unknown` is found under its last state."""
     await call.hub.service(Dispatcher).explained()
-    task, query = tables.Task, rules.visible_to(call.actor)
-    if state:
-        in_state = task.state.in_([*state, *(["held"] if "queued" in state else [])])
-        # By the index of states, SQLite would sort all that have ever ended.
-        query = query.where(in_state.is_(True) if len(state) > 1 and not ENDED.isdisjoint(state) else in_state)
-    if search:
-        owned = task.owner.has(User.username.contains(search.lower(), autoescape=True))
-        query = query.where(or_(func.lower(task.name).contains(search.lower(), autoescape=True), owned))
-    if owner:
-        query = query.where(task.owner.has(User.username == owner.lower()))
-    if in_sweep is not None:
-        query = query.where(task.sweep_id.is_not(None) if in_sweep else task.sweep_id.is_(None))
-    for column, value in ((task.name, name), (task.sweep_id, sweep_id), (task.schedule_id, schedule_id)):
-        query = query if value is None else query.where(column == value)
-    return await call.read(
-        lambda db: paging.of_rows(db, query, task.number, lambda row: task_view(row, call.hub), descending=True)
-    )
+    names, filters = call.hub.service(Names), Filters(state or (), name, search, owner, sweep_id, schedule_id, in_sweep)
+
+    def page(db: Session) -> Page[Task]:
+        rows = newest(db, names, call.actor, filters, *paging.wanted())
+        return paging.of_found(rows, lambda row: row.number, lambda row: task_view(row, call.hub))
+
+    return await call.read(page)
 
 
 @router.get("/tasks/{id}")

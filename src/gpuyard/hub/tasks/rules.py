@@ -27,12 +27,12 @@ from gpuyard.protocol.facts import Problem
 MAX_UNENDED_OF_A_USER = 10_000
 _UNENDED = select(func.count()).where(Task.owner_id == bindparam("owner_id"), IS_UNENDED)
 _RUNS = joinedload(Task.runs).options(lazyload(Workload.owner), lazyload(Workload.project))  # the task has them
+WITH_RUNS = select(Task).options(selectinload(Task.runs), selectinload(Task.prerequisites))
 _ONE = select(Task).options(_RUNS, joinedload(Task.prerequisites)).where(Task.id == bindparam("id"))
 
 
 def visible_to(actor: Actor) -> Select[Task]:
-    query = select(Task).options(selectinload(Task.runs), selectinload(Task.prerequisites))
-    return query if actor.may(Action.OVERSEE) else query.where(Task.owner_id == actor.user_id)
+    return WITH_RUNS if actor.may(Action.OVERSEE) else WITH_RUNS.where(Task.owner_id == actor.user_id)
 
 
 def find(db: Session, act: Act, task_id: str) -> Task:

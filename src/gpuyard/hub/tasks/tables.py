@@ -68,7 +68,11 @@ class Task(Table):
         Index(None, "sweep_id", "number"),
         Index(None, "owner_id", "state"),
         Index(None, "owner_id", "sweep_id"),
+        Index(None, "owner_id", "sweep_id", "state"),
         Index(None, "name", "owner_id"),
+        Index(None, "name", "number"),
+        Index(None, "schedule_id", "number"),
+        Index(None, "ended_at"),
     )
 
     number: Mapped[int] = mapped_column(primary_key=True)

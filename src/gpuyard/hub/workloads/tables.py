@@ -54,7 +54,7 @@ class Attempt(Table):
     """One start of a workload. It holds its GPUs until `ended_at` is set."""
 
     __tablename__ = "attempts"
-    __table_args__ = (Index(None, "server_id", "ended_at"),)
+    __table_args__ = (Index(None, "server_id", "ended_at"), Index(None, "ended_at"))
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     workload_id: Mapped[str] = mapped_column(ForeignKey("workloads.id"), index=True)
@@ -82,6 +82,7 @@ class Attempt(Table):
 class Workload(Table):
     __tablename__ = "workloads"
     __table_args__ = (  # nearly all rows are the runs of tasks that have ended, and these lead past them
+        Index(None, "deleted_at", "task_id"),
         Index(None, "owner_id", "deleted_at"),
         Index(None, "owner_id", "state"),
         Index(None, "assigned_server_id", "deleted_at"),

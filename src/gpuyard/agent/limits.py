@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from gpuyard.gpu.reading import GpuProcess, GpuReading
+from gpuyard.protocol import bounds
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.link import MAX_GPUS, MAX_MESSAGE_BYTES, FromAgent, Inventory, Reply, Report, Statuses
+from gpuyard.protocol.link import MAX_GPUS, FromAgent, Inventory, Reply, Report, Statuses
 
-MAX_PROCESSES = 128  # on one GPU
+MAX_PROCESSES = bounds.MAX_COUNTS["processes"]  # on one GPU
 MAX_COMMAND_LENGTH = 2048
-MAX_XIDS = 16
+MAX_XIDS = bounds.MAX_COUNTS["xids"]
 
 T = TypeVar("T")
 
@@ -22,9 +22,15 @@ def bounded(gpus: Sequence[GpuReading]) -> tuple[GpuReading, ...]:
 
 
 def encode(message: FromAgent) -> bytes:
-    while len(data := msgspec.json.encode(message)) > MAX_MESSAGE_BYTES:
+    while _lists_too_many(message) or bounds.is_too_large(data := bounds.encode(message)):
         message = _smaller(message)
     return data
+
+
+def _lists_too_many(message: FromAgent) -> bool:
+    """Trimming would keep the first ones, and not those that run."""
+    lists = ("workloads",) if isinstance(message, Statuses) else ("containers", "images")
+    return any(len(getattr(message, name, ())) > bounds.MAX_COUNTS[name] for name in lists)
 
 
 def _smaller(message: FromAgent) -> FromAgent:

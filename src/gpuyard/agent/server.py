@@ -35,6 +35,7 @@ from gpuyard.agent.topology import Topology
 from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
+from gpuyard.protocol import bounds
 from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.calls import (
     CancelPull,
@@ -266,8 +267,9 @@ class Server:
             async with self._slots.get(type(request), nullcontext()):
                 if link.ended:  # the hub has told its user that the call failed
                     return
-                result = msgspec.Raw(msgspec.json.encode(await self._answer(request)))
-                await link.send(Reply(call_id=call.call_id, result=result))
+                answer = await self._answer(request)
+                result = bounds.encode(answer) if isinstance(answer, msgspec.Struct) else msgspec.json.encode(answer)
+                await link.send(Reply(call_id=call.call_id, result=msgspec.Raw(result)))
             if isinstance(request, ShutDown):
                 await power.shut_down(self._edges.host, request.reboot, self._doctor.notice_power_failure)
         except Exception as error:

@@ -34,7 +34,7 @@ class Storage(Struct, frozen=True, kw_only=True):
     """What an agent can mount."""
 
     local_homes: Annotated[tuple[str, ...], Meta(max_length=100_000)] = ()  # by username
-    moves: Annotated[dict[str, str], Meta(max_length=10_000)] = {}  # the ids of those that close a home, by username
+    moves: Annotated[dict[str, str], Meta(max_length=1000)] = {}  # the ids of those that close a home, by username
     shared_root: str | None = None  # its name, while it is mounted
     problem: str | None = None  # why no new home can be made here
     can_move: bool = True

@@ -22,6 +22,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.hub.workloads.orders import OrderBook
+from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import (
     REPORT_INTERVAL_S,
@@ -36,11 +37,11 @@ from gpuyard.protocol.link import (
 from gpuyard.shared.race import race
 
 logger = logging.getLogger("gpuyard.hub")
-_decoder = msgspec.json.Decoder(FromAgent)
 FIRST_REPORT_WAIT_S = 60  # the agent's first look at a slow driver or engine
 # An unknown agent keeps trying: a hub that was started on the wrong data folder must not end the whole fleet.
 FINAL = ("server-deleted", "cloned-agent")
 READ_AHEAD = 32
+READ_AHEAD_BYTES = 256 * 1024  # a larger message is taken before the next is read
 CLONE_PROBE_S = 3 * REPORT_INTERVAL_S
 
 
@@ -52,7 +53,7 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
         try:
             row = await hub.store.read(lambda db: rules.recognise(db, act, credential))
             async with asyncio.timeout(SILENCE_LIMIT_S):
-                hello = msgspec.json.decode(await next_message(socket), type=Hello)
+                hello: Hello = decode(await next_message(socket), Hello)
             if hello.protocol > VERSION:
                 raise Conflict("hub-too-old", "This agent is newer than its hub; upgrade the hub first.")
             rules.require_same_machine(row, hello.host.machine_id)
@@ -76,6 +77,7 @@ async def _serve(hub: Hub, socket: WebSocket, server: LiveServer, hello: Hello) 
     intake = Intake(hub, server, hello)
     why = "Its connection closed."
     try:
+        await intake.allowance.pace(len(msgspec.json.encode(hello)), is_new_link=True)
         await link.send(Welcome(server_id=server.id, name=server.name))
         await race(_listen(socket, link, intake), _give_orders(hub, server, link, intake), link.closed.wait())
     except TimeoutError:
@@ -83,6 +85,9 @@ async def _serve(hub: Hub, socket: WebSocket, server: LiveServer, hello: Hello) 
         raise
     except msgspec.DecodeError as error:
         why = f"Its agent sent a message that cannot be read: {error}."
+        raise
+    except Refusal as refusal:
+        why = str(refusal)
         raise
     finally:
         link.close()
@@ -106,7 +111,11 @@ async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
     async def read() -> None:
         while True:
             try:
-                await inbox.put(_decoder.decode(await next_message(socket)))
+                data = await next_message(socket)
+                await intake.allowance.pace(len(data))
+                await inbox.put(decode(data, FromAgent))
+                if len(data) > READ_AHEAD_BYTES:
+                    await inbox.join()
             except (WebSocketDisconnect, msgspec.DecodeError) as error:
                 await inbox.put(error)  # what came before it is still taken
                 await link.closed.wait()
@@ -123,6 +132,7 @@ async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
                     raise message
                 if message is last or not isinstance(message, Statuses):
                     await intake.take(message, link)
+                inbox.task_done()
 
     await race(read(), take())
 

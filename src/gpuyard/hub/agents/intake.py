@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.agents.allowance import allowance_of
 from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
@@ -18,6 +19,7 @@ from gpuyard.hub.store.base import ROOM, Topic, now
 from gpuyard.hub.usage.idle import take_activities
 from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
+from gpuyard.protocol.usage import Activity, News
 from gpuyard.protocol.workloads import WorkloadStatus
 
 _PRESENCE = (*map(Topic, ("servers", "tasks", "containers", "images", "homes", "folders")), ROOM)
@@ -27,11 +29,14 @@ class Intake:
     def __init__(self, hub: Hub, server: LiveServer, hello: Hello) -> None:
         self.server = server
         self.has_statuses = asyncio.Event()
+        self.allowance = allowance_of(hub, server)
         self._hub = hub
         self._hello = server.hello = hello
         self._awaited: set[type] = {Report, Inventory, Statuses}
         self._stock: list[GpuIdentity] | None = None
         self._stored: set[WorkloadStatus] = set()
+        self._own_ids: set[str] = set()  # of the workloads that it lists, those that the hub has placed there
+        self._news: set[News] = set()
         self._collector = Collector(hub, server.id)
 
     async def take(self, message: FromAgent, link: Link) -> None:
@@ -43,10 +48,11 @@ class Intake:
             case Statuses():
                 await self._take_statuses(message)
             case Checkup():
+                self.allowance.require_each("checks", (finding.check for finding in message.findings))
                 self.server.checkup = message
                 self._hub.bus.publish([Topic("checkups"), ROOM])
             case Activities(workloads=activities) if activities or self.server.record.holdings:
-                await self._hub.store.write_shared(lambda db: take_activities(db, self.server.id, activities))
+                await self._take_activities(activities)
             case Reply():
                 link.take(message)
         if self._awaited:
@@ -72,15 +78,26 @@ class Intake:
     async def _take_report(self, report: Report) -> None:
         server = self.server
         stock = identities(report.gpus)
+        if len(stock) < len(report.gpus):
+            self.allowance.require_each("GPUs", (gpu.index for gpu in report.gpus if not gpu.uuid))
         if stock != self._stock:
+            self.allowance.require_each("GPUs", ((gpu.uuid, gpu.name) for gpu in stock))
             await self._hub.store.write_shared(lambda db: take_stock(db, server.id, stock))
             self._stock = stock
         room = server.room
         server.take_report(report)
         if server.room is not room:
             self._hub.bus.publish([ROOM])
-        if xids := untold_xids(server, report):
+        if (xids := untold_xids(server, report)) and self.allowance.admits("notices", len(xids)):
             await self._hub.store.write(lambda db: tell_xids(db, server, xids))
+
+    async def _take_activities(self, activities: tuple[Activity, ...]) -> None:
+        news = {each for activity in activities for each in activity.news}
+        if self.allowance.admits("notices", len(news - self._news)):
+            self._news = news
+        else:
+            activities = tuple(msgspec.structs.replace(activity, news=()) for activity in activities)
+        await self._hub.store.write_shared(lambda db: take_activities(db, self.server.id, activities))
 
     def _take_inventory(self, inventory: Inventory) -> None:
         before = self.server.inventory
@@ -89,19 +106,22 @@ class Intake:
             self._hub.bus.publish([Topic("homes"), Topic("folders")])
         self._hub.bus.publish([Topic("images"), ROOM])
 
-    def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> None:
+    def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> set[str]:
         refusals = refused_for_driver(db, self.server.id, news)
-        take_statuses(db, self.server.id, news)
+        taken = take_statuses(db, self.server.id, news)
+        self.allowance.require("adopted runs", taken.adopted_count)
         place_again(db, self._hub.fleet, self.server.id, refusals)
+        return taken.own_ids
 
     async def _take_statuses(self, statuses: Statuses) -> None:
         self.server.take_statuses(statuses)
         lasting = {msgspec.structs.replace(status, pull=None, has_log=False) for status in statuses.workloads}
         if news := lasting - self._stored:
-            await self._hub.store.write(lambda db: self._store_statuses(db, news))
+            self._own_ids |= await self._hub.store.write(lambda db: self._store_statuses(db, news))
         if any(status.gang_step for status in news):
             self._hub.bus.publish([GANGS])
         self._stored = lasting
-        self._collector.follow(statuses.workloads)
+        self._own_ids.intersection_update(self.server.work.statuses)
+        self._collector.follow(tuple(status for status in statuses.workloads if status.workload_id in self._own_ids))
         self.has_statuses.set()
         self._hub.bus.publish([Topic("containers"), ROOM] if news else [Topic("containers")])

@@ -77,9 +77,11 @@ class Copies:
         for server, stock in stocks.items():
             for build_id in stock.in_use:
                 held.setdefault(build_id, []).append(server)
-            for build_id in stock.inventory.awaited_builds:
+        awaited = any(stock.inventory.awaited_builds for stock in stocks.values())
+        ledger = await hub.store.read(lambda db: _read_ledger(db, list(held), awaited=awaited))
+        for server, stock in stocks.items():
+            for build_id in ledger.needed_ids.intersection(stock.inventory.awaited_builds):
                 due["supply", server.id, build_id] = partial(supply, hub, server, build_id)
-        ledger = await hub.store.read(lambda db: _read_ledger(db, list(held)))
         heard_from = {server.id for server in stocks}
         moved: dict[str, tuple[str, ...]] = {}
         # An image that the hub has never heard of is left alone: the hub may have been restored from a backup.
@@ -131,10 +133,10 @@ class Copies:
             await mended.wait(PUSH_AGAIN_S)
 
 
-def _read_ledger(db: Session, held_ids: list[str]) -> _Ledger:
+def _read_ledger(db: Session, held_ids: list[str], *, awaited: bool) -> _Ledger:
     current = select(OwnImage.current_id).where(OwnImage.current_id.is_not(None))
     builds = list(db.scalars(select(Build).where(Build.id.in_(current) | among(Build.id, held_ids))))
-    if not builds:
+    if not builds and not awaited:
         return _Ledger([], set(), set(), "")
     return _Ledger(builds, set(db.scalars(current)), builds_in_use(db), BuildSettings.read(db).repository)
 

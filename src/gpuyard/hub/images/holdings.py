@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from gpuyard.hub.images.needs import remember
+from gpuyard.hub.images.needs import forget_unheld, remember
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.protocol.builds import is_own_name
@@ -117,6 +117,9 @@ async def remember_needs(hub: Hub) -> None:
     async def store(names: set[str]) -> None:
         needs = {name: holdings.summary(name).cuda for name in names if name in holdings.by_name}
         await hub.store.write(lambda db: remember(db, needs))
+        if any(needs.values()):
+            held_names = list(holdings.by_name)
+            await hub.store.write(lambda db: forget_unheld(db, held_names))
 
     holdings.changed |= holdings.by_name.keys()  # this chore begins again after a failed write
     with hub.bus.watching(Topic("images")) as images:

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.images.catalogue import CATALOGUE
 from gpuyard.hub.images.tables import Need
 from gpuyard.hub.store.statements import among
 from gpuyard.protocol.cuda import CudaNeed
+
+MAX_REMEMBERED = 20_000  # or servers that keep reporting new names would fill the table
 
 
 def needs_of(db: Session, names: Collection[str]) -> dict[str, CudaNeed]:
@@ -25,6 +27,12 @@ def remember(db: Session, needs: Mapping[str, CudaNeed | None]) -> None:
             rows[name].cuda = need
         else:
             db.delete(rows[name])
+
+
+def forget_unheld(db: Session, held_names: Collection[str]) -> None:
+    """Only when there are too many. At worst, a server then pulls an image once more to learn that it cannot run it."""
+    if db.scalars(select(func.count()).select_from(Need)).one() > MAX_REMEMBERED:
+        db.execute(delete(Need).where(~among(Need.name, held_names)), execution_options={"synchronize_session": False})
 
 
 def _rows(db: Session, names: Collection[str]) -> list[Need]:

@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 from itertools import count
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.errors import Conflict, TooOften
+from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.calls import Ping, ReadLog, Request
 from gpuyard.protocol.link import Call, FromHub, Reply
 from gpuyard.protocol.usage import ReadUsage
@@ -44,7 +45,7 @@ class Link:
                 reply = await answer
             if reply.problem:
                 raise Conflict(reply.problem.code, reply.problem.detail)
-            return msgspec.json.decode(reply.result, type=shape)
+            return cast(T, decode(reply.result, shape))
         except TimeoutError as error:
             raise Conflict("server-slow", f"The server did not answer within {timeout_s:g} s.") from error
         except msgspec.DecodeError as error:

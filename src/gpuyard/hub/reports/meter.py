@@ -11,7 +11,7 @@ from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.settings import LogSettings
 from gpuyard.hub.reports.book import Book, UsageUnavailable
 from gpuyard.hub.reports.periods import DAY_S, periods_in
-from gpuyard.hub.reports.tally import Tally, new_tally, tally_of, unseen_tally
+from gpuyard.hub.reports.tally import UNKNOWN_USER, Account, Tally, new_tally, tally_of, unseen_tally
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 
@@ -21,6 +21,7 @@ SAVE_EVERY_S = 60
 LONGEST_STEP_S = 60  # after longer, the hub was off or its clock has leapt, and a sample says nothing of that time
 LONGEST_GAP_S = 31 * DAY_S
 MAX_UNSAVED_PERIODS = 6
+MAX_OUTSIDE_ACCOUNTS = 500  # of one server in a day: each is a row that stays, and the server chooses the names
 
 
 class Meter:
@@ -32,6 +33,8 @@ class Meter:
         self._sampled_s: float | None = None
         self._saved_s = float("-inf")
         self._unsaved: dict[int, defaultdict[str, Tally]] = {}  # by period, then by server
+        self._day = 0
+        self._outsiders: defaultdict[str, set[Account]] = defaultdict(set)  # by server, on that day
         self._lock = threading.RLock()
 
     def sample(self, servers: Sequence[LiveServer], at: datetime) -> None:
@@ -68,13 +71,22 @@ class Meter:
             (self._unsaved.setdefault(period_s, defaultdict(new_tally)), seconds)
             for period_s, seconds in periods_in(since_s, at.timestamp())
         ]
+        if self._day != at.toordinal():
+            self._day, self._outsiders = at.toordinal(), defaultdict(set)
         for server in servers:
-            for account, figures in tally_of(server, at).items():
+            for named, figures in tally_of(server, at).items():
+                account = self._kept_as(server.id, named) if named.linux_user else named
                 for tallies, seconds in periods:
                     sums = tallies[server.id][account]
                     for place, figure in enumerate(figures):
                         if figure:
                             sums[place] += figure * seconds
+
+    def _kept_as(self, server_id: str, account: Account) -> Account:
+        known = self._outsiders[server_id]
+        if len(known) < MAX_OUTSIDE_ACCOUNTS:
+            known.add(account)
+        return account if account in known else account._replace(linux_user=UNKNOWN_USER)
 
     def _count_gap(self, servers: Sequence[LiveServer], since_s: float, until_s: float) -> None:
         since = datetime.fromtimestamp(since_s, UTC)

@@ -10,8 +10,8 @@ from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.workloads import ENDED, WorkloadStatus
 
 
-def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadStatus) -> None:
-    """Make the workload's attempt the one in `status`, where that is news. Otherwise this changes nothing."""
+def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadStatus) -> bool:
+    """Make the workload's attempt the one in `status`, where that is news, and answer whether it was."""
     # An agent ignores orders below the highest generation that it has seen.
     if status.generation > workload.generation:
         workload.generation = status.generation + 1
@@ -20,13 +20,13 @@ def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadSta
     unknown = status.attempt_id != last.id and db.get(Attempt, status.attempt_id) is None
     given_up = status.attempt_id == last.id and last.ended_at is not None and status.phase not in ENDED
     if not (unknown or given_up):
-        return
+        return False
     if last.ended_at is None:
         end_attempt(db, last)
     held = () if status.phase in ENDED else status.gpu_uuids
     if not has_room(db, last.server_id, held, status.mig or status.share):
         apply(db, workload, Event.FINISHED)  # it then counts as outside work
-        return
+        return True
     spec = replace(last.spec, gpu_uuids=status.gpu_uuids, mig=status.mig, share=status.share)
     if unknown:
         workload.attempt = Attempt(id=status.attempt_id, workload_id=workload.id, server_id=last.server_id, spec=spec)
@@ -35,3 +35,4 @@ def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadSta
     db.flush()
     allocate(db, status.attempt_id, last.server_id, held, status.mig or status.share)
     apply(db, workload, Event.ADOPTED, note="Its server knows of a run that the hub did not.")
+    return True

@@ -1,6 +1,7 @@
 """What agents say became of workloads. This is the only way in which a GPU is freed."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,17 +21,25 @@ from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import ENDED, TIME_LIMIT, WorkloadStatus
 
 
-def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus]) -> None:
+class Taken(NamedTuple):
+    own_ids: set[str]  # of the workloads that are this server's
+    adopted_count: int
+
+
+def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus]) -> Taken:
+    own_ids, adopted_count = set(), 0
     by_workload = {status.workload_id: status for status in statuses}
     with life.ending_together(db):
         for workload in life.with_their_tasks(db, by_workload):
             if workload.assigned_server_id != server_id:  # an agent cannot speak for another
                 continue
+            own_ids.add(workload.id)
             status = by_workload[workload.id]
             if workload.attempt:
-                catch_up(db, workload, workload.attempt, status)
+                adopted_count += catch_up(db, workload, workload.attempt, status)
             if workload.attempt and workload.attempt.id == status.attempt_id and workload.deleted_at is None:
                 _take(db, workload, workload.attempt, status)
+    return Taken(own_ids, adopted_count)
 
 
 def abandon_workloads(db: Session, server_id: str, reason: str) -> None:

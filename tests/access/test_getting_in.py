@@ -265,19 +265,18 @@ def test_another_member_cannot_get_in_and_loses_their_own_session_with_their_key
 
 def test_strangers_get_only_so_many_connections_and_tries(owner, tmp_path):
     address = ("127.0.0.1", owner.hub.ssh.address().port)
+    source = ("127.0.0.2", 0)  # of its own, since earlier tests' refused logins can still hold places
 
     def is_greeted(stack):
         with contextlib.suppress(ConnectionResetError):
-            return stack.enter_context(socket.create_connection(address, TIMEOUT_S)).recv(4) == b"SSH-"
+            return stack.enter_context(socket.create_connection(address, TIMEOUT_S, source)).recv(4) == b"SSH-"
         return False
 
-    def greetings():
-        with contextlib.ExitStack() as stack:
-            return [is_greeted(stack) for _ in range(51)]
-
-    # The logins that an earlier test had refused keep their places until their connections have closed.
-    wait_until(lambda: greetings() == [True] * 50 + [False], "exactly 50 to be greeted")
-    wait_until(lambda: owner.ssh("my-thesis.yard", "true").returncode == 0, "the places to be free again")
+    with contextlib.ExitStack() as stack:
+        assert [is_greeted(stack) for _ in range(51)] == [True] * 50 + [False]
+        assert succeeded(owner.ssh("my-thesis.yard", "echo from another address")) == "from another address\n"
+    with contextlib.ExitStack() as stack:
+        wait_until(lambda: is_greeted(stack), "a place to be free again")
     for number in range(31):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / str(number))
     tried = owner.ssh(*(f"-i{tmp_path}/{number}" for number in range(31)), "my-thesis.yard", "true")

@@ -104,11 +104,10 @@ def test_a_pull_keeps_to_its_limit_and_outlasts_the_hub_and_an_offline_server(hu
     hub.start()
     assert {part["reason_code"] for part in parts().values()} == {"server-offline"}
     ended.add("gpu-01")
-    for server in servers[:2]:
+    for server, states in (servers[0], ("done", "waiting", "waiting")), (servers[1], ("done", "pulling", "waiting")):
         server.close()
         server.connect()
-        hub.await_status(server, "online")
-    await_states("done", "pulling", "waiting")
+        await_states(*states)
     assert ok(hub.admin.post(f"/image-pulls/{pull['id']}/cancel"))["state"] == "cancelled"
     wait_until(lambda: cancelled)
     await_states("cancelled", "cancelled", "done")

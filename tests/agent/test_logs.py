@@ -1,8 +1,11 @@
+from contextlib import aclosing
+
 import pytest
 
+from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 from tests.agent.orders import start
-from tests.lab import wait_until
+from tests.lab import BUSYBOX, wait_until
 
 EURO_LINE = "i=0; while [ $i -lt 12000 ]; do printf €; i=$((i+1)); done"
 
@@ -56,6 +59,21 @@ def test_a_huge_log_gives_its_newest_part_and_a_follower_gets_all_in_pieces(rig,
         pieces.append(hub.log(order, tail=10**6, after=pieces[-1].cursor))
     assert "".join(piece.text for piece in pieces[1:]) == "".join(lines)
     assert len(pieces) == 5
+
+
+async def test_a_gap_is_marked_where_docker_has_dropped_lines_that_were_not_read_yet(shared_engine):
+    script = "echo first; until [ -e /tmp/go ]; do sleep 0.1; done; seq 3000"
+    small_log = ["--log-driver=local", "--log-opt=max-size=10k", "--log-opt=max-file=2", "--log-opt=compress=false"]
+    docker_id = shared_engine.docker("run", "--detach", "--network=none", *small_log, BUSYBOX, "sh", "-c", script)
+    engine = DockerEngine(shared_engine.docker_host)
+    async with aclosing(engine.follow_log(docker_id, None)) as batches:
+        _, cursor = await anext(batches)
+    shared_engine.docker("exec", "--detach", docker_id, "touch", "/tmp/go")
+    shared_engine.docker("wait", docker_id)
+    gap, *lines = b"".join([data async for data, _ in engine.follow_log(docker_id, cursor)]).strip().splitlines()
+    await engine.close()
+    assert gap.startswith(b"[Lines are missing here")
+    assert list(map(int, lines)) == list(range(3001 - len(lines), 3001))
 
 
 def test_an_unknown_workload_call_or_message_does_no_harm(hub):

@@ -26,15 +26,21 @@ class ScriptedTunnel:
 
 
 class EngineWithAnEndedRun:
+    def __init__(self, root):
+        self.root = root
+
     async def follow_log(self, _container_id, _after):
         yield b"saving\n", "cursor"
 
     async def container(self, _container_id):
         return SimpleNamespace(state="exited")
 
+    async def setup(self):
+        return SimpleNamespace(root=self.root)
 
-async def test_outputs_that_filled_a_servers_disk_are_still_offered_and_the_log_says_why_it_stops(tmp_path):
-    runs = Runs(EngineWithAnEndedRun(), tmp_path, asyncio.create_task, lambda: None)
+
+async def test_outputs_that_filled_a_servers_disk_are_still_offered_and_the_log_warns_of_a_gap(tmp_path):
+    runs = Runs(EngineWithAnEndedRun(tmp_path), tmp_path, asyncio.create_task, lambda: None)
     spec = SimpleNamespace(task=TaskRun(task_id="task", attempt=1))
     order = SimpleNamespace(workload_id="run", want="running", spec=spec)
     run = runs.follow(SimpleNamespace(order=order, container=SimpleNamespace(id="container")))
@@ -45,10 +51,11 @@ async def test_outputs_that_filled_a_servers_disk_are_still_offered_and_the_log_
     async with asyncio.timeout(20):
         await run.following
         sending = asyncio.create_task(send_logs(None, tunnel, SimpleNamespace(runs=runs)))
-        _ready, piece, end = [await tunnel.told.get() for _ in range(3)]
+        _ready, piece, warning, end = [await tunnel.told.get() for _ in range(4)]
     sending.cancel()
     assert run.left == Left(log=True, output_files=1, output_bytes=100)
-    assert (piece.text.strip(), end) == ("[The rest of this log is lost, as the server's disk was full.]", LogEnd(1))
+    assert (piece.text, warning.offset, end) == ("saving\n", len("saving\n"), LogEnd(1))
+    assert warning.text.strip() == "[Lines of this log may be missing, as the server's disk was full.]"
 
 
 async def test_outputs_for_which_the_hub_has_no_room_any_more_are_given_up_before_they_fill_its_disk(tmp_path):

@@ -75,10 +75,12 @@ class Journal:
     def _write(self, entry: Entry) -> None:
         name = _file_name(entry.order.workload_id)
         if entry.status.phase == "removed":
-            folder.write(self._removed / name, entry)
-            for path in (self._logs / name, self._live / name):
-                with suppress(OSError):  # an entry that stays is removed again at the next start
-                    path.unlink()
+            try:
+                folder.write(self._removed / name, entry)
+            finally:  # also on a full disk: no later order would remove the entry, or its secrets
+                for path in (self._logs / name, self._live / name):
+                    with suppress(OSError):  # an entry that stays is removed again at the next start
+                        path.unlink()
         else:
             folder.write(self._live / name, entry)
 

@@ -20,6 +20,7 @@ _PIECE_BYTES = 16 * 1024  # Docker cuts a longer line into pieces, which share o
 _SECOND_NS = 10**9
 _LINE_END = re.compile(rb"\n|\r(?=\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z )")
 _STDOUT, _STDERR = 1, 2
+_GAP = b"\n[Lines are missing here: Docker had dropped them before the agent could read them.]\n"
 
 
 @dataclass
@@ -91,12 +92,18 @@ async def batches(
     params = {"stdout": "1", "stderr": "1", "timestamps": "1", "follow": str(int(follow))}
     params["since"] = "{}.{:09}".format(*divmod(_since_ns(before), _SECOND_NS))
     rest = b""
+    read_until_ns = max(place.at_ns for place in before.values())  # the engine begins with pieces that were read
     async with api.open("GET", f"containers/{container_id}/logs", params, timeout_s=None) as body:
         async for chunk in body.iter_any():
             rest, start, texts = rest + chunk, 0, []
             while (end := start + 8 + int.from_bytes(rest[start + 4 : start + 8])) <= len(rest):
                 stream, message, start = rest[start], rest[start + 8 : end], end
-                if stream not in places or (at_ns := _stamp_ns(message)) is None or at_ns < before[stream].at_ns:
+                if stream not in places or (at_ns := _stamp_ns(message)) is None:
+                    continue
+                if 0 < read_until_ns < at_ns:
+                    texts.append(_GAP)
+                read_until_ns = 0
+                if at_ns < before[stream].at_ns:
                     continue
                 if at_ns == before[stream].at_ns and to_skip[stream]:
                     to_skip[stream] -= 1

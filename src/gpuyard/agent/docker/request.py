@@ -47,7 +47,10 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "NetworkMode": new.network,
             "ExtraHosts": _peers(spec.gang) if spec.gang else None,
             # json-file would spoil a character that falls on the 16 KiB border of a long line.
-            "LogConfig": {"Type": "local", "Config": {"max-size": "10m", "max-file": "3", "compress": "false"}},
+            "LogConfig": {
+                "Type": "local",
+                "Config": {"max-size": _log_file_size(spec), "max-file": "3", "compress": "false"},
+            },
             "NanoCpus": round((spec.cpus or 0) * 1e9),
             "Memory": memory_bytes,
             "MemorySwap": memory_bytes,
@@ -61,6 +64,11 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
 
 def has_code(spec: ContainerSpec) -> bool:
     return bool(spec.task and spec.task.code_id)
+
+
+def _log_file_size(spec: ContainerSpec) -> str:
+    """While the agent is away, a task's log is Docker's alone, which adds some 30 bytes to each line."""
+    return f"{max(10, spec.task.log_cap_bytes // 10**6 if spec.task else 0)}m"
 
 
 def _as_member(gang: Gang, network: str) -> dict[str, object]:

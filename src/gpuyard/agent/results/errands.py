@@ -1,6 +1,7 @@
 """What the gateway fetches of runs."""
 
 import asyncio
+from contextlib import aclosing
 
 from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
@@ -8,6 +9,9 @@ from gpuyard.agent.results import outputs
 from gpuyard.agent.results.spool import Spool
 from gpuyard.protocol.results import DropLog, LogEnd, LogPiece, SendLogs, SendOutputs, WantLog
 from gpuyard.protocol.tunnel import Ready, Tunnel
+from gpuyard.shared.capped_log import PIECE_BYTES
+
+_PIECE_LENGTH = PIECE_BYTES // 4  # in characters
 
 
 async def send_logs(_: SendLogs, tunnel: Tunnel, desk: Desk) -> None:
@@ -35,9 +39,20 @@ async def _send_log(want: WantLog, spool: Spool | None, tunnel: Tunnel) -> None:
         offset, data = await asyncio.to_thread(next_piece, spool, offset, spool.end)
         await tunnel.tell(LogPiece(want.number, offset, data.decode(errors="replace")))
         offset += len(data)
-    if spool and spool.closing_line:
-        await tunnel.tell(LogPiece(want.number, spool.end, spool.closing_line))
+    if spool:
+        await _send_rest(want.number, spool, tunnel)
     await tunnel.tell(LogEnd(want.number))
+
+
+async def _send_rest(number: int, spool: Spool, tunnel: Tunnel) -> None:
+    """All of it: the hub skips what it has."""
+    offset = spool.end
+    async with aclosing(spool.rest()) as rest:
+        async for data in rest:
+            text = data.decode()
+            for start in range(0, len(text), _PIECE_LENGTH):
+                await tunnel.tell(LogPiece(number, offset, piece := text[start : start + _PIECE_LENGTH]))
+                offset += len(piece.encode())
 
 
 async def send_outputs(errand: SendOutputs, tunnel: Tunnel, desk: Desk) -> None:

@@ -26,7 +26,7 @@ from gpuyard.protocol.workloads import ENDED, ContainerSpec, WorkloadStatus
 
 _RETRY_S = 2.0
 _GLANCE_S = 0.02
-_DISK_FULL = "\n[The rest of this log is lost, as the server's disk was full.]\n"
+_DISK_FULL = b"\n[Lines of this log may be missing, as the server's disk was full.]\n"
 
 log = logging.getLogger("gpuyard.agent")
 
@@ -131,7 +131,7 @@ class Runs:
             except OSError as error:
                 # Its own outputs may be what fills the disk, and they stay until its log has ended.
                 if error.errno in (errno.ENOSPC, errno.EDQUOT) and await self._has_stopped(container_id):
-                    run.spool.closing_line = _DISK_FULL
+                    run.spool.leave_rest(self._engine, container_id, _DISK_FULL * await self._is_engines_disk())
                     note_log()
                     break
             except Exception as error:
@@ -148,6 +148,12 @@ class Runs:
             return container is None or container.state != "running"
         return False
 
+    async def _is_engines_disk(self) -> bool:
+        """Docker drops the lines that it cannot write, and says nothing."""
+        with suppress(EdgeError, OSError):
+            return await asyncio.to_thread(_on_one_disk, Path((await self._engine.setup()).root), self._root)
+        return True
+
     def _folder(self, workload_id: str) -> Path:
         return self._root / hashlib.sha256(workload_id.encode()).hexdigest()[:32]
 
@@ -158,6 +164,10 @@ class Runs:
             os.chown(folder, *ids[:2])
         else:
             folder.chmod(0o777)  # it cannot be given away, and the root keeps the host's other users out
+
+
+def _on_one_disk(one: Path, other: Path) -> bool:
+    return one.stat().st_dev == other.stat().st_dev
 
 
 def _delete(folder: Path) -> None:

@@ -81,6 +81,11 @@ def test_a_clone_is_refused_and_reported_while_the_original_stays(hub):
     assert wait_until(lambda: clone.refusal).code == "cloned-agent"
     assert [(entry["target"], entry["outcome"]) for entry in hub.log("server.connect")] == [("gpu-01", "refused")]
     assert hub.log("server.offline") == []
+    clone = copy.copy(original)
+    clone.connect()
+    wait_until(lambda: clone.refusal)
+    [notice] = ok(hub.admin.get("/notices"))["items"]
+    assert notice["detail"].startswith("An agent at 127.0.0.1 was refused, as its data folder is a copy of the one on")
 
 
 def test_a_copy_on_another_machine_is_refused_even_when_the_original_is_off(hub):

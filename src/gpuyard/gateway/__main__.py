@@ -21,6 +21,7 @@ from gpuyard.gateway.results import feature as results
 from gpuyard.gateway.ssh import feature as ssh
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.calls import TUNNEL_PATH
+from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.race import race
 from gpuyard.shared.tuning import reuse_large_buffers
 
@@ -35,6 +36,9 @@ async def run(setup: Setup) -> None:
         starting = asyncio.create_task(_start(gateway))
 
         async def main_port(_: MainPort) -> int:
+            nonlocal starting
+            if starting.done() and isinstance(starting.exception(), TunnelError):  # it had no port, or no disk room
+                starting = asyncio.create_task(_start(gateway))
             return await asyncio.shield(starting)
 
         gateway.answerers |= {MainPort: main_port, Revoke: gateway.permits.revoke}

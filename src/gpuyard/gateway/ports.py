@@ -1,12 +1,13 @@
 """The gateway's ports. Each use keeps its own for good, since a browser trusts an origin with what it has stored."""
 
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
 
 from gpuyard.gateway.messages import Setup
+from gpuyard.gateway.results.disk import storing
 from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.files import write_whole
 
@@ -35,6 +36,9 @@ class Ports:
             ports = f"{self._range[0]}-{self._range[-1]}"
             raise TunnelError("no-port", f"The gateway has no free port in {ports}; widen the hub's --gateway-ports.")
         if port not in own:
+            with ExitStack() as undo, storing():
+                undo.enter_context(listener)
+                write_whole(self._file, msgspec.json.encode(self._uses | {port: use}))
+                undo.pop_all()
             self._uses[port] = use
-            write_whole(self._file, msgspec.json.encode(self._uses))
         return listener

@@ -15,6 +15,7 @@ from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.classes.clock import keep_timetables
 from gpuyard.hub.classes.courier import carry_class_files
+from gpuyard.hub.errors import DiskFull
 from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
@@ -51,6 +52,8 @@ async def _persist(chore: Callable[[Hub], Awaitable[None]], hub: Hub) -> None:
     while True:
         try:
             await chore(hub)
+        except DiskFull:
+            logger.warning("%s waits, as the hub's disk is full.", chore.__name__)
         except Exception:
             logger.exception("%s failed, and is tried again in %d s", chore.__name__, RETRY_S)
         await asyncio.sleep(RETRY_S)

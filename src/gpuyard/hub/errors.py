@@ -45,5 +45,14 @@ class Unavailable(Refusal):
     status = 424
 
 
+class DiskFull(GpuyardError):
+    """No `Refusal`, which chores take for a lasting verdict on the work itself."""
+
+    status, code = 507, "hub-disk-full"
+
+    def __init__(self) -> None:
+        super().__init__("The hub's disk is full, so nothing was changed; ask an admin to make room, and try again.")
+
+
 class CannotStart(GpuyardError):
     """The hub itself cannot start."""

@@ -7,7 +7,7 @@ import socket
 import ssl
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 
 import uvicorn
 from sqlalchemy.orm import Session
@@ -16,7 +16,7 @@ from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
 from gpuyard.hub.app import app_for
 from gpuyard.hub.chores import run_chores
-from gpuyard.hub.errors import CannotStart
+from gpuyard.hub.errors import CannotStart, DiskFull
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.options import Options
 from gpuyard.hub.servers.rules import remember_last_heard
@@ -83,7 +83,8 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         remember_last_heard(db, hub.fleet)
         record_event(db, "hub.stopped", Target())
 
-    await hub.store.write(lambda db: record_event(db, "hub.started", Target(), f"Version {__version__}."))
+    with suppress(DiskFull):
+        await hub.store.write(lambda db: record_event(db, "hub.started", Target(), f"Version {__version__}."))
     background = [asyncio.create_task(job) for job in (stop_when_told(), renew_certificate(), run_chores(hub))]
     try:
         await server.serve([listener])
@@ -91,7 +92,8 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         for task in background:
             task.cancel()
         await asyncio.gather(*background, return_exceptions=True)
-        await hub.store.write(note_the_stop)
+        with suppress(DiskFull):
+            await hub.store.write(note_the_stop)
 
 
 def _check_certificate(options: Options) -> None:

@@ -17,7 +17,7 @@ from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.log.refusals import Refusals
 from gpuyard.hub.store.folder import held_database
 from gpuyard.hub.store.migrate import migrate
-from gpuyard.hub.store.store import Store
+from gpuyard.hub.store.store import Store, is_disk_full
 from gpuyard.hub.store.vault import Vault
 
 Service = TypeVar("Service")
@@ -51,7 +51,8 @@ def open_hub(address: Address) -> Iterator[Hub]:
         try:
             migrate(store.engine)
         except DatabaseError as error:
-            raise CannotStart(f"Cannot open the database {store.engine.url.database}: {error.orig}.") from error
+            cause = "its disk is full; make room" if is_disk_full(error) else error.orig
+            raise CannotStart(f"Cannot open the database {store.engine.url.database}: {cause}.") from error
         fleet, queue, bus = Fleet(store), WaitingList(store), Bus()
         store.observe(bus.publish)  # after their own observers, so that whoever wakes finds them up to date
         yield Hub(

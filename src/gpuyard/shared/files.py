@@ -8,10 +8,14 @@ def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
     """Blocks until the disk has it. By default only this user can read it."""
     draft = path.with_name(f".{path.name}.new")
     draft.unlink(missing_ok=True)
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-    draft.chmod(mode)
-    sync(draft)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+        draft.chmod(mode)
+        sync(draft)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
     draft.replace(path)
     sync(path.parent)
 

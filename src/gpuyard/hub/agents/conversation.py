@@ -7,12 +7,12 @@ from contextlib import suppress
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from gpuyard.hub.agents import rules
+from gpuyard.hub.agents import clones, rules
 from gpuyard.hub.agents.intake import Intake
 from gpuyard.hub.api.call import address_of
 from gpuyard.hub.api.sockets import next_message
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
-from gpuyard.hub.errors import Conflict, Refusal
+from gpuyard.hub.errors import Conflict, DiskFull, Refusal
 from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
@@ -60,6 +60,9 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
             await _serve(hub, socket, hub.fleet.get(row.id), hello)
         except Refusal as refusal:
             await hub.refusals.record(act, str(refusal))
+            if isinstance(refusal, rules.Cloned):
+                with suppress(DiskFull):
+                    await hub.store.write_shared(lambda db: clones.tell_admins(db, act))
             await Link(socket, "").send(
                 Refused(problem=Problem(code=refusal.code, detail=str(refusal)), final=refusal.code in FINAL)
             )

@@ -1,11 +1,14 @@
 """Takes an agent's messages: figures go to memory, and only what must last goes to the database."""
 
 import asyncio
+from contextlib import suppress
 
 import msgspec
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.agents.allowance import allowance_of
+from gpuyard.hub.agents.arrears import Arrears
+from gpuyard.hub.errors import DiskFull
 from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
@@ -38,8 +41,24 @@ class Intake:
         self._own_ids: set[str] = set()  # of the workloads that it lists, those that the hub has placed there
         self._news: set[News] = set()
         self._collector = Collector(hub, server.id)
+        self._arrears = Arrears()
 
     async def take(self, message: FromAgent, link: Link) -> None:
+        await self._arrears.catch_up()
+        await self._arrears.attempt(type(message), lambda: self._take(message, link))
+        if self._awaited:
+            self._awaited.discard(type(message))
+            if self._awaited:
+                return
+            await self._arrears.attempt(Hello, self._store_hello)
+            self.server.online = True
+            self._hub.bus.publish(_PRESENCE)
+        self.server.heard_at = now()
+
+    async def _store_hello(self) -> None:
+        await self._hub.store.write_shared(lambda db: came_online(db, self.server.id, self._hello))
+
+    async def _take(self, message: FromAgent, link: Link) -> None:
         match message:
             case Report():
                 await self._take_report(message)
@@ -55,14 +74,6 @@ class Intake:
                 await self._take_activities(activities)
             case Reply():
                 link.take(message)
-        if self._awaited:
-            self._awaited.discard(type(message))
-            if self._awaited:
-                return
-            await self._hub.store.write_shared(lambda db: came_online(db, self.server.id, self._hello))
-            self.server.online = True
-            self._hub.bus.publish(_PRESENCE)
-        self.server.heard_at = now()
 
     async def end(self, why: str) -> None:
         server = self.server
@@ -71,9 +82,10 @@ class Intake:
             server.online = False
             self._hub.bus.publish(_PRESENCE)
             if not self._hub.stopping.is_set():  # then it is the hub that goes, and it logs that once
-                await self._hub.store.write_shared(
-                    lambda db: went_offline(db, server.id, server.heard_at or now(), why)
-                )
+                with suppress(DiskFull):
+                    await self._hub.store.write_shared(
+                        lambda db: went_offline(db, server.id, server.heard_at or now(), why)
+                    )
 
     async def _take_report(self, report: Report) -> None:
         server = self.server

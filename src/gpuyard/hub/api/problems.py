@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.fields import Answer
-from gpuyard.hub.errors import Forbidden, Invalid, Refusal
+from gpuyard.hub.errors import DiskFull, Forbidden, Invalid, Refusal
 
 MAX_BODY_BYTES = 1024 * 1024
 MEDIA_TYPE = "application/problem+json"
@@ -45,6 +45,10 @@ def handle_problems(app: FastAPI) -> None:
         # A look at something that is gone, or from a tab whose token has run out, attempts nothing.
         if act and (request.method != "GET" or isinstance(error, Forbidden)):
             await hub_of(request).refusals.record(act, str(error))
+        return problem(error.status, error.code, str(error))
+
+    @app.exception_handler(DiskFull)
+    async def disk_full(_request: Request, error: DiskFull) -> JSONResponse:
         return problem(error.status, error.code, str(error))
 
     @app.exception_handler(RequestValidationError)

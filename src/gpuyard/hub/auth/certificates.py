@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import ipaddress
+import logging
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
@@ -26,6 +27,8 @@ from gpuyard.shared.files import write_whole
 CA_LIFE = timedelta(days=30 * 365)
 CERTIFICATE_LIFE = timedelta(days=365)
 CLOCK_SLACK = timedelta(days=2)  # a server whose clock is behind must still be able to join
+
+logger = logging.getLogger("gpuyard.hub")
 
 
 class OwnAuthority:
@@ -55,7 +58,12 @@ class OwnAuthority:
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._ca_key.public_key()), False)
             .sign(self._ca_key, hashes.SHA256())
         )
-        write_whole(self.certificate_file, certificate.public_bytes(Encoding.PEM) + self.pem)
+        try:
+            write_whole(self.certificate_file, certificate.public_bytes(Encoding.PEM) + self.pem)
+        except OSError as error:
+            if not self.certificate_file.exists():
+                raise CannotStart(f"Cannot write {self.certificate_file} ({error.strerror}).") from error
+            logger.warning("The hub's certificate cannot be renewed (%s), so the last one stays.", error.strerror)
 
 
 def _key(file: Path) -> ec.EllipticCurvePrivateKey:

@@ -1,6 +1,7 @@
 """Transactions. All writes pass through one thread, so a rule may read and then write with no race."""
 
 import asyncio
+import sqlite3
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,8 +9,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
+from gpuyard.hub.errors import DiskFull
 from gpuyard.hub.store.base import Topic
 
 T = TypeVar("T")
@@ -92,8 +95,10 @@ class Store:
                 for observer in self._observers:
                     observer(topics)
                 connection.rollback()
-        except BaseException:
+        except BaseException as error:
             self._disconnect()  # after a commit that failed, only the pool rolls back
+            if is_disk_full(error):
+                raise DiskFull from error
             raise
         return result
 
@@ -107,6 +112,11 @@ class Store:
         self._readers.shutdown()
         self._disconnect()
         self.engine.dispose()
+
+
+def is_disk_full(error: BaseException) -> bool:
+    code = getattr(error.orig, "sqlite_errorcode", None) if isinstance(error, DBAPIError) else None
+    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

@@ -1,0 +1,27 @@
+"""What an agent has said and a full disk could not take. Its link stays, since the server is not at fault."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from gpuyard.hub.errors import DiskFull
+
+RETRY_S = 2.0
+
+
+class Arrears:
+    def __init__(self) -> None:
+        self._steps: dict[type, Callable[[], Awaitable[None]]] = {}
+        self._due_s = 0.0
+
+    async def attempt(self, kind: type, step: Callable[[], Awaitable[None]]) -> None:
+        """Messages are whole, so it replaces an earlier step of its kind."""
+        try:
+            await step()
+            self._steps.pop(kind, None)
+        except DiskFull:
+            self._steps[kind], self._due_s = step, time.monotonic() + RETRY_S
+
+    async def catch_up(self) -> None:
+        if self._steps and time.monotonic() >= self._due_s:
+            for kind, step in list(self._steps.items()):
+                await self.attempt(kind, step)

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec import inspect as types
 
-from gpuyard.protocol.link import MAX_MESSAGE_BYTES
+from gpuyard.protocol.link import MAX_MESSAGE_BYTES, FromAgent, Report
 
 # A value of three bytes, `{},`, takes seventy once it is read. A log of a MiB may hold any number of commas.
 MAX_VALUES = 300_000
@@ -36,6 +36,8 @@ MAX_COUNTS = {
     **dict.fromkeys(("workloads", "containers", "images", "paths", ""), 10_000),  # the last: a reply by workload id
     **dict.fromkeys(("removed", "spared"), 50_000),
 }
+_SMALL_LENGTH = 32_000
+_REPORTS = msgspec.json.Decoder(Report)
 _NUL = re.compile(rb"(?<!\\)((?:\\\\)*+)\\u0000")
 
 
@@ -45,12 +47,15 @@ def is_too_large(data: bytes) -> bool:
 
 def decode(data: str | bytes | Raw, shape: Any) -> Any:
     """Whatever is wrong with it is a DecodeError. NUL, which ends a text in C and in some databases, becomes U+FFFD."""
-    data = data.encode() if isinstance(data, str) else bytes(data)
-    if is_too_large(data):
-        raise msgspec.DecodeError(f"It is over {MAX_MESSAGE_BYTES // 2**20} MiB or {MAX_VALUES:,} values")
-    if b"\\u0000" in data:
-        data = _NUL.sub(rb"\1\\ufffd", data)
     try:
+        # Thousands come each second, and so small a one can do harm only by what is stored of it: see `check`.
+        if shape is FromAgent and isinstance(data, str) and _is_small_report(data):
+            return _REPORTS.decode(data)
+        data = data.encode() if isinstance(data, str) else bytes(data)
+        if is_too_large(data):
+            raise msgspec.DecodeError(f"It is over {MAX_MESSAGE_BYTES // 2**20} MiB or {MAX_VALUES:,} values")
+        if b"\\u0000" in data:
+            data = _NUL.sub(rb"\1\\ufffd", data)
         _checker(shape).decode(data)
         return _reader(shape).decode(data)
     except RecursionError as error:
@@ -59,6 +64,15 @@ def decode(data: str | bytes | Raw, shape: Any) -> Any:
         raise msgspec.DecodeError("It is not UTF-8") from error
     except msgspec.DecodeError as error:
         raise msgspec.DecodeError(str(error)[:MAX_LENGTH]) from error  # it can quote a value
+
+
+def _is_small_report(data: str) -> bool:
+    return len(data) <= _SMALL_LENGTH and data.startswith('{"type":"report"') and "\\" not in data
+
+
+def check(report: Report) -> None:
+    """Before any of it is stored. Raises DecodeError."""
+    _checker(Report).decode(msgspec.json.encode(report))
 
 
 def encode(value: Struct) -> bytes:

@@ -21,6 +21,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, now
 from gpuyard.hub.usage.idle import take_activities
 from gpuyard.hub.workloads.reports import take_statuses
+from gpuyard.protocol import bounds
 from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
 from gpuyard.protocol.usage import Activity, News
 from gpuyard.protocol.workloads import WorkloadStatus
@@ -93,6 +94,7 @@ class Intake:
         if len(stock) < len(report.gpus):
             self.allowance.require_each("GPUs", (gpu.index for gpu in report.gpus if not gpu.uuid))
         if stock != self._stock:
+            bounds.check(report)
             self.allowance.require_each("GPUs", ((gpu.uuid, gpu.name) for gpu in stock))
             await self._hub.store.write_shared(lambda db: take_stock(db, server.id, stock))
             self._stock = stock
@@ -101,6 +103,7 @@ class Intake:
         if server.room is not room:
             self._hub.bus.publish([ROOM])
         if (xids := untold_xids(server, report)) and self.allowance.admits("notices", len(xids)):
+            bounds.check(report)
             await self._hub.store.write(lambda db: tell_xids(db, server, xids))
 
     async def _take_activities(self, activities: tuple[Activity, ...]) -> None:

@@ -14,7 +14,7 @@ from gpuyard.hub.serve import run_server
 from gpuyard.hub.state import open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
 from tests.hub.puppet import Puppet
-from tests.lab import wait_until
+from tests.lab import free_port, wait_until
 from tests.lab.database import with_tables
 from tests.lab.hub import PASSWORD
 
@@ -25,9 +25,9 @@ secrets._hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
 class RunningHub:
     """It has all that a lab Hub has but `process`, for a tenth of the cost."""
 
-    def __init__(self, data):
+    def __init__(self, data, port=None):
         self.data = with_tables(data)
-        self.port = 0
+        self.port = port or free_port()  # one that the kernel chose could be given away during a restart
         self._opened = []
         self.start()
         self.admin = self.api = self.sign_in("admin")

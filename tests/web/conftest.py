@@ -9,10 +9,20 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.hub.harness import RunningHub
-from tests.lab import Process
+from tests.lab import Process, free_port
 from tests.web.pages import token_of
 
 expect.set_options(timeout=20_000)
+
+# As another tab's sign-out does. It empties the UI's cache, closes its stream and leaves only the sign-in form.
+SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); dispatchEvent(new StorageEvent('storage'))"
+IS_BARE_SIGN_IN = """!!document.querySelector("[autocomplete=username]")
+    && !document.querySelector(".ant-modal-wrap, .ant-message-notice, .ant-notification-notice")"""
+FOLLOW = """address => {
+    history.pushState(null, "", address);
+    dispatchEvent(new HashChangeEvent("hashchange"));
+    dispatchEvent(new PopStateEvent("popstate"));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +36,18 @@ def spawn_for_module(tmp_path_factory):
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):
     with contextlib.closing(RunningHub(tmp_path_factory.mktemp("hub"))) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def module_port():
+    return free_port()
+
+
+@pytest.fixture
+def new_hub(tmp_path, module_port):
+    """For one test, at the address of the one before it, so that the loaded UI serves this one too."""
+    with contextlib.closing(RunningHub(tmp_path / "hub", module_port)) as running:
         yield running
 
 
@@ -49,14 +71,28 @@ def page(tab):
     page.emulate_media(color_scheme="light")
     yield page
     hosts, faults = seen.hosts - {None}, list(seen.faults)
-    page.unroute_all(behavior="ignoreErrors")
     if page.url.startswith("http"):
-        page.evaluate("localStorage.clear(); sessionStorage.clear()")
-        page.goto("about:blank")
+        page.evaluate(SIGN_OUT)
+    page.unroute_all(behavior="ignoreErrors")
     assert (len(hosts), faults) == (1, []), hosts
 
 
 @pytest.fixture
 def visit(page, hub):
-    """visit(path) opens a page as the admin, or with another's `token`."""
-    return lambda path, token=None: page.goto(f"{hub.url}{path}#token={token or token_of(hub)}")
+    """visit(path) opens a page as the admin, or with another's `token`. It loads the UI only where it must."""
+
+    def is_loaded_and_bare():
+        if not page.url.startswith(f"{hub.url}/"):
+            return False
+        page.evaluate(SIGN_OUT)
+        return page.evaluate(IS_BARE_SIGN_IN)
+
+    def go(path, token=None):
+        address = f"{hub.url}{path}#token={token or token_of(hub)}"
+        if is_loaded_and_bare():
+            page.evaluate(FOLLOW, address)
+        else:
+            page.goto("about:blank")
+            page.goto(address)
+
+    return go

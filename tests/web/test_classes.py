@@ -61,7 +61,6 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 6
     expect(page.get_by_role("row", name="Lab 1")).to_contain_text("6 are missing")
 
-    page.goto("about:blank")
     body = {"username": username, "password": code, "new_password": "a long enough password"}
     visit("/", ok(hub.client().post("/tokens", json=body))["token"])
     expect(page.locator("main").get_by_role("button")).to_have_text(["Open my notebook"])

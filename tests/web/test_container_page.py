@@ -1,7 +1,6 @@
 """One container's page, with a scripted server, so that a pull lasts until it has been seen."""
 
 import re
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -11,14 +10,13 @@ from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.link import Activities
 from gpuyard.protocol.usage import Activity, Load, Sample, Usage
 from gpuyard.protocol.workloads import PullProgress
-from tests.hub.harness import RunningHub, ok
+from tests.hub.harness import ok
 from tests.web.pages import button, link, row
 
 
 @pytest.fixture
-def hub(tmp_path):
-    with closing(RunningHub(tmp_path / "hub")) as running:
-        yield running
+def hub(new_hub):
+    return new_hub
 
 
 def test_the_page_shows_the_pull_and_then_the_gpus_live_use_and_says_whose_work_would_stop(page, hub, visit):

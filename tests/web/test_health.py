@@ -1,7 +1,6 @@
 """Health, maintenance and drills on the Server pages. Scripted agents say what is wrong."""
 
 import re
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -11,7 +10,7 @@ from gpuyard.gpu.reading import GpuFault
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Disk, DiskUser, Finding
 from gpuyard.protocol.link import Checkup
-from tests.hub.harness import RunningHub, ok
+from tests.hub.harness import ok
 from tests.lab import wait_until
 from tests.web.pages import MARKUP, add_user, button, cell, hue, link, row, simulate
 
@@ -36,9 +35,8 @@ NO_LIVE_RESTORE = Finding(
 
 
 @pytest.fixture
-def hub(tmp_path):
-    with closing(RunningHub(tmp_path / "hub")) as running:
-        yield running
+def hub(new_hub):
+    return new_hub
 
 
 def status(page, name="gpu-01"):

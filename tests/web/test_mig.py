@@ -1,13 +1,11 @@
 """MIG on a server's page and in the start form, with a scripted A100."""
 
-from contextlib import closing
-
 import pytest
 from playwright.sync_api import expect
 
 from gpuyard.gpu.reading import MigInstance
 from gpuyard.protocol.calls import LogText, MigModeSet
-from tests.hub.harness import RunningHub, ok
+from tests.hub.harness import ok
 from tests.hub.test_mig import mig_server
 from tests.web.pages import add_user, button, link
 
@@ -15,9 +13,8 @@ BY_HAND = MigInstance(uuid="MIG-1", profile="4g.20gb", slice_start=0, slice_coun
 
 
 @pytest.fixture
-def hub(tmp_path):
-    with closing(RunningHub(tmp_path / "hub")) as running:
-        yield running
+def hub(new_hub):
+    return new_hub
 
 
 def test_the_picture_draws_each_instance_over_its_slices_and_what_could_still_be_cut(page, hub, visit):
@@ -38,7 +35,6 @@ def test_the_picture_draws_each_instance_over_its_slices_and_what_could_still_be
     expect(link(page, "member1/tune")).to_be_visible()
     expect(button(page, "Turn off")).to_be_disabled()
 
-    page.goto("about:blank")
     visit(f"/servers/{server.id}?tab=mig", add_user(hub, "viewer1", "viewer"))
     expect(page.get_by_text("member1/tune")).to_be_visible()
     expect(link(page, "member1/tune").or_(button(page, "Turn off"))).to_have_count(0)

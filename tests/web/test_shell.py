@@ -40,6 +40,7 @@ def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_the_token(p
 
 def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_of_script(page, hub, visit):
     scripts = set()
+    page.goto("about:blank")
     page.on("request", lambda request: request.url.endswith(".js") and scripts.add(request.url))
     visit("/")
     expect(page.get_by_text("No servers yet")).to_be_visible()

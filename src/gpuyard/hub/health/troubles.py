@@ -56,7 +56,10 @@ def _while_online(server: LiveServer) -> Iterator[Trouble]:
     problem = server.report.gpu_problem if server.report else None
     if problem is None:
         for ordinal, gpu in enumerate(server.gpus, 1):
-            yield from _of_gpu(server, gpu, ordinal)
+            if gpu.health != "ok":
+                yield _fault(server, gpu, ordinal)
+            if "thermal" in gpu.throttles or (gpu.temperature_c or 0) >= HOT_C:
+                yield _heat(server, gpu, ordinal)
     elif server.gpus or problem.code == DriverMismatch.code:  # a server that never had a GPU needs no driver
         # One trouble for the driver, not one for each GPU behind it. The doctor has the command, once it has looked.
         found = next((finding for finding in faults if finding.check == "driver"), None)
@@ -72,21 +75,21 @@ def _while_online(server: LiveServer) -> Iterator[Trouble]:
             yield trouble(cause=finding.detail, cure=finding.cure, command=finding.command)
 
 
-def _of_gpu(server: LiveServer, gpu: GpuReading, ordinal: int) -> Iterator[Trouble]:
-    if gpu.health != "ok":
-        yield _trouble(server, "gpu-fault", gpu.uuid or gpu.index)(
-            gpu_uuid=gpu.uuid,
-            gpu_ordinal=ordinal,
-            cause=gpu.fault.cause if gpu.fault else f"The GPU is {gpu.health}.",
-            cure=gpu.fault.cure if gpu.fault else None,
-            command=gpu.fault.command if gpu.fault else None,
-        )
-    slowed = "thermal" in gpu.throttles
-    if slowed or (gpu.temperature_c or 0) >= HOT_C:
-        heat = "too hot" if gpu.temperature_c is None else f"at {gpu.temperature_c} °C"
-        yield _trouble(server, "heat", gpu.uuid or gpu.index)(
-            gpu_uuid=gpu.uuid,
-            gpu_ordinal=ordinal,
-            cause=f"The GPU is {heat}{', and has slowed down to cool' if slowed else ''}.",
-            cure="Check its fans, the server's airflow and the room's cooling.",
-        )
+def _fault(server: LiveServer, gpu: GpuReading, ordinal: int) -> Trouble:
+    return _trouble(server, "gpu-fault", gpu.uuid or gpu.index)(
+        gpu_uuid=gpu.uuid,
+        gpu_ordinal=ordinal,
+        cause=gpu.fault.cause if gpu.fault else f"The GPU is {gpu.health}.",
+        cure=gpu.fault.cure if gpu.fault else None,
+        command=gpu.fault.command if gpu.fault else None,
+    )
+
+
+def _heat(server: LiveServer, gpu: GpuReading, ordinal: int) -> Trouble:
+    heat = "too hot" if gpu.temperature_c is None else f"at {gpu.temperature_c} °C"
+    return _trouble(server, "heat", gpu.uuid or gpu.index)(
+        gpu_uuid=gpu.uuid,
+        gpu_ordinal=ordinal,
+        cause=f"The GPU is {heat}{', and has slowed down to cool' if 'thermal' in gpu.throttles else ''}.",
+        cure="Check its fans, the server's airflow and the room's cooling.",
+    )

@@ -3,7 +3,7 @@
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
-from math import nan
+from math import isnan, nan
 from typing import NamedTuple
 
 from gpuyard.gpu.reading import GpuReading
@@ -49,13 +49,18 @@ def figures_in(samples: bytes, key: int) -> Figures:
     return Figures()
 
 
-def known(figures: Sequence[float]) -> list[float]:
-    return [figure for figure in figures if figure == figure]  # NaN alone differs from itself
+def known(figures: Sequence[float]) -> Sequence[float]:
+    return [figure for figure in figures if not isnan(figure)] if isnan(sum(figures)) else figures
 
 
 def _row(gpu: GpuReading) -> tuple[float, ...]:
-    figures = (gpu.gpu_percent, gpu.memory_percent, gpu.temperature_c, gpu.power_w)
-    return tuple([figure if figure is not None and abs(figure) < _MAX_FIGURE else nan for figure in figures])
+    use, memory, temperature, power = gpu.gpu_percent, gpu.memory_percent, gpu.temperature_c, gpu.power_w
+    return (  # a loop would take three times as long, for each GPU of the fleet
+        nan if use is None or abs(use) >= _MAX_FIGURE else use,
+        nan if memory is None or abs(memory) >= _MAX_FIGURE else memory,
+        nan if temperature is None or abs(temperature) >= _MAX_FIGURE else temperature,
+        nan if power is None or abs(power) >= _MAX_FIGURE else power,
+    )
 
 
 def _together(rows: Sequence[tuple[float, ...]]) -> bytes:

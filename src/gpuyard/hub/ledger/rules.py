@@ -1,6 +1,6 @@
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
@@ -31,7 +31,7 @@ _FREE = (
 _FREE_SLICES = delete(MigSlice).where(MigSlice.attempt_id == bindparam("attempt_id"))
 
 
-class GpuIdentity(NamedTuple):
+class GpuIdentity(Struct, frozen=True, gc=False):
     """The part of a reading that the ledger keeps."""
 
     uuid: str

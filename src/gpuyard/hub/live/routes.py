@@ -81,7 +81,7 @@ class Rows:
         sources = (server.report, server.record, server.online, server.power, server.checkup, server.inventory)
         made = self._made.get(server)
         if made is None or not all(map(operator.is_, made[0], sources)):
-            made = self._made[server] = sources, msgspec.Raw(server_row(server).model_dump_json())
+            made = self._made[server] = sources, server_row(server)
         return made[1]
 
 

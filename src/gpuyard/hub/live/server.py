@@ -2,9 +2,9 @@
 
 import operator
 import time
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from typing import Any, TypeVar, cast
 
 from gpuyard.gpu.reading import GpuReading, MigInstance
 from gpuyard.gpu.topology import Neighbours
@@ -29,6 +29,13 @@ from gpuyard.scheduler.slices import Slices
 
 IDLE_BELOW_PERCENT = 5
 CLOCK_SAMPLES = 10
+T = TypeVar("T")
+_OF_ROOM = operator.attrgetter(
+    "uuid", "name", "driver", "cuda", "health", "allocatable", "memory_total_mib", "memory_reserved_mib", "mig_enabled"
+)
+_STANDING = operator.attrgetter(
+    "record", "online", "power", "changing_mode", "hello", "room", "inventory", "contents", "work", "checkup"
+)
 
 
 class LiveServer:
@@ -49,9 +56,8 @@ class LiveServer:
         self.changing_mode: frozenset[str] = frozenset()  # the UUIDs of GPUs whose MIG mode is being set
         self.idle_since_s: dict[str | None, float] = {}  # of the GPUs that running containers hold and do not use
         self.room: object = None  # all in the report that bears on what fits; it is replaced only when it differs
-        self._scheduled: tuple[tuple[object, ...], model.Server] | None = None
-        self._clock_ahead_s = 0.0
-        self._clock_samples_s: deque[float] = deque(maxlen=CLOCK_SAMPLES)
+        self._derived: tuple[tuple[object, ...], dict[object, Any]] = _STANDING(self), {}
+        self._clock_samples_s: list[float] = []
 
     @property
     def id(self) -> str:
@@ -62,36 +68,22 @@ class LiveServer:
         return self.record.name
 
     def take_report(self, report: Report) -> None:
-        # A report is never early, so the one that took least time tells the most about the clock.
-        self._clock_samples_s.append(report.at.timestamp() - now().timestamp())
-        self._clock_ahead_s = max(self._clock_samples_s)
-        now_s = time.monotonic()
+        self._clock_samples_s = [(report.at - now()).total_seconds(), *self._clock_samples_s[: CLOCK_SAMPLES - 1]]
+        now_s, running_on = time.monotonic(), self.work.running_on
         self.idle_since_s = {
             gpu.uuid: self.idle_since_s.get(gpu.uuid, now_s)
             for gpu in report.gpus
-            if gpu.uuid in self.work.running_on and gpu.gpu_percent is not None and gpu.gpu_percent < IDLE_BELOW_PERCENT
+            if gpu.gpu_percent is not None and gpu.gpu_percent < IDLE_BELOW_PERCENT and gpu.uuid in running_on
         }
         self.report = report
         self._note_room()
 
     def _note_room(self) -> None:
-        room = (
-            [
-                (
-                    (
-                        gpu.uuid,
-                        gpu.name,
-                        gpu.health,
-                        gpu.allocatable,
-                        gpu.memory_usable_mib,
-                        self.has_outside_work(gpu),
-                    ),
-                    (gpu.mig_enabled, [instance.uuid for instance in gpu.mig_instances]),
-                )
-                for gpu in self.gpus
-            ],
-            Driver.of(self.gpus),
-        )
+        own = self.work.container_ids
+        room = [
+            (_OF_ROOM(gpu), has_outside_work(gpu, own), gpu.mig_instances and [each.uuid for each in gpu.mig_instances])
+            for gpu in self.gpus
+        ]
         if room != self.room:
             self.room = room
 
@@ -131,7 +123,8 @@ class LiveServer:
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self.checkup.findings, clock_finding(self._clock_ahead_s)]
+        # A report is never early, so the one that took least time tells the most about the clock.
+        return [*self.checkup.findings, clock_finding(max(self._clock_samples_s, default=0))]
 
     @property
     def closed(self) -> str | None:
@@ -176,10 +169,10 @@ class LiveServer:
     def held_thousandths(self, gpu: GpuReading) -> int:
         """By the ledger or by the agent, whichever knows of more."""
         record = self.record.gpus.get(gpu.uuid or "")
-        return max(record.allocated if record else 0, self.work.thousandths[gpu.uuid])
+        return max(record.allocated if record else 0, self.work.thousandths.get(gpu.uuid, 0))
 
-    def free_share(self, gpu: GpuReading) -> float:
-        return (WHOLE - self.held_thousandths(gpu)) / WHOLE if self.availability(gpu) in ("free", "shared") else 0
+    def free_share(self, gpu: GpuReading, availability: Availability) -> float:
+        return (WHOLE - self.held_thousandths(gpu)) / WHOLE if availability in ("free", "shared") else 0.0
 
     def limits_of(self, spec: ContainerSpec) -> Load:
         gpus = [gpu for gpu in self.gpus if gpu.uuid in spec.gpu_uuids]
@@ -235,15 +228,31 @@ class LiveServer:
         using = {process.container_id for process in gpu.processes or () if process.container_id}
         return len(using.union(self.contents.containers_by_gpu.get(gpu.uuid, ())))
 
-    def with_holdings(self) -> tuple[model.Server, tuple[Holding, ...]]:
-        """As the scheduler sees it, and the work that those figures include. It is made anew only after a change."""
+    def derived(self, make: Callable[["LiveServer"], T]) -> T:
+        """`make(self)`, remembered until more changes than a report's figures. So `make` must read none of those."""
         while True:
-            record, scheduled = self.record, self._scheduled
-            said = (self.hello, self.room, self.inventory, self.contents, self.work, self.checkup)
-            sources = (record, self.online, self.power, self.changing_mode, *said)
-            if scheduled and all(map(operator.is_, scheduled[0], sources)):
-                return scheduled[1], record.holdings
-            self._scheduled = sources, self.for_scheduler()  # and round again, as another thread may have changed it
+            standing, made = self._derived
+            if not all(map(operator.is_, standing, present := _STANDING(self))):
+                self._derived = present, {}
+            elif make in made:
+                return cast(T, made[make])
+            else:
+                made[make] = make(self)  # and round again, as another thread may have changed something meanwhile
+
+    def gpu_states(self) -> list[tuple[GpuReading, Availability]]:
+        """For whatever goes through the whole fleet."""
+        known = self.derived(LiveServer._availabilities)
+        return [(gpu, known.get(gpu.uuid) or self.availability(gpu)) for gpu in self.gpus]
+
+    def _availabilities(self) -> dict[str | None, Availability]:
+        return {gpu.uuid: self.availability(gpu) for gpu in self.gpus if gpu.uuid}
+
+    def with_holdings(self) -> tuple[model.Server, tuple[Holding, ...]]:
+        """As the scheduler sees it, and the work that those figures include."""
+        return self.derived(LiveServer._with_holdings)
+
+    def _with_holdings(self) -> tuple[model.Server, tuple[Holding, ...]]:
+        return self.for_scheduler(), self.record.holdings
 
     def _is_withdrawn(self, gpu: GpuReading) -> bool:
         return self.is_held(gpu) and (self.record.is_cordoned(gpu.uuid) or not self._in_service(gpu))

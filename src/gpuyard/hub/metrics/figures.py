@@ -1,12 +1,10 @@
 """The metrics, in base units. A figure that is unknown has no sample, and an offline server's figures are unknown."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from prometheus_client import Metric
-from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -16,13 +14,13 @@ from gpuyard.hub.alerts.tables import Alert, Channel
 from gpuyard.hub.health.troubles import Kind
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.metrics.text import gauge, labels
 from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.workloads.states import HOLDING, State
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.scheduler.model import Availability
 
-Labels = dict[str, str]
 MIB = 2**20
 
 # Name, help, how to read it, and the factor that makes its base unit.
@@ -70,75 +68,59 @@ def count(db: Session, fleet: Fleet) -> Counts:
     )
 
 
-class Figures(Collector):
-    def __init__(self, servers: list[LiveServer], counts: Counts) -> None:
-        self._servers = servers
-        self._counts = counts
-
-    def collect(self) -> Iterator[Metric]:
-        """One family at a time, so that a large fleet's samples are never all in memory."""
-        counts = self._counts
-        yield _gauge("build_info", "The hub's version.", [({"version": __version__}, 1)])
-        yield from self._of_servers()
-        yield from self._of_gpus()
-        yield _gauge("containers", "Containers, by state.", _by("state", counts.containers))
-        yield _gauge("tasks", "Tasks that have not ended, by state.", _by("state", counts.tasks))
-        yield _gauge("alerts", "Open alerts, by kind.", _by("kind", counts.alerts))
-        yield _gauge("alert_channels_failing", "Channels whose last message failed.", [({}, counts.failing_channels)])
-
-    def _of_servers(self) -> Iterator[Metric]:
-        servers = [({"server": server.name}, server) for server in self._servers]
-        loads = [(labels, s.report.load) for labels, s in servers if s.online and s.report]
-        yield _gauge("server_online", "1 if its agent reports.", [(labels, s.online) for labels, s in servers])
-        cpu = [(labels, load.cpu_percent) for labels, load in loads]
-        yield _gauge("server_cpu_ratio", "The part of the CPUs in use.", cpu, 1 / 100)
-        memory = [(labels, load.memory_percent) for labels, load in loads]
-        yield _gauge("server_memory_ratio", "The part of the main memory in use.", memory, 1 / 100)
-        disks = [
-            (labels | {"path": path}, disk)
-            for labels, server in servers
-            if server.online
-            for path, disk in {disk.path: disk for disk in server.checkup.disks}.items()
-        ]
-        used = [(labels, disk.used_bytes) for labels, disk in disks]
-        yield _gauge("server_disk_used_bytes", "Of a file system that work depends on.", used)
-        free = [(labels, disk.free_bytes) for labels, disk in disks]
-        yield _gauge("server_disk_free_bytes", "Without what is reserved for root.", free)
-
-    def _of_gpus(self) -> Iterator[Metric]:
-        gpus = [
-            ({"server": server.name, "gpu": str(ordinal), "uuid": gpu.uuid or ""}, server, gpu)
-            for server in self._servers
-            for ordinal, gpu in enumerate(server.gpus, 1)
-        ]
-        info = ((labels | {"model": gpu.name or "", "driver": gpu.driver or ""}, 1) for labels, _, gpu in gpus)
-        yield _gauge("gpu_info", "One for each GPU, its server online or not.", info)
-        states = Counter((gpu.name or "", server.availability(gpu)) for _, server, gpu in gpus)
-        numbers = (
-            ({"model": model, "availability": state}, states[model, state])
-            for model in sorted({model for model, _ in states})
-            for state in get_args(Availability)
-        )
-        yield _gauge("gpus", "GPUs, by model and by whether they could take work.", numbers)
-        live = [(labels, gpu) for labels, server, gpu in gpus if server.online]
-        for name, meaning, read, factor in _GPU_FIGURES:
-            yield _gauge(name, meaning, [(labels, read(gpu)) for labels, gpu in live], factor)
-        slowed = (
-            (labels | {"cause": cause}, 1)
-            for labels, gpu in live
-            for cause in get_args(Throttle)
-            if cause in gpu.throttles
-        )
-        yield _gauge("gpu_throttled", "1 while the GPU is slowed down for this cause; otherwise absent.", slowed)
+def families(servers: Sequence[LiveServer], counts: Counts) -> Iterator[bytes]:
+    """One at a time, so that a large fleet's samples are never all in memory."""
+    yield gauge("build_info", "The hub's version.", [(labels(version=__version__), 1)])
+    yield from _of_servers(servers)
+    yield from _of_gpus(servers)
+    yield gauge("containers", "Containers, by state.", _by("state", counts.containers))
+    yield gauge("tasks", "Tasks that have not ended, by state.", _by("state", counts.tasks))
+    yield gauge("alerts", "Open alerts, by kind.", _by("kind", counts.alerts))
+    yield gauge("alert_channels_failing", "Channels whose last message failed.", [("", counts.failing_channels)])
 
 
-def _by(label: str, numbers: Mapping[str, int]) -> list[tuple[Labels, int]]:
-    return [({label: value}, number) for value, number in numbers.items()]
+def _of_servers(servers: Sequence[LiveServer]) -> Iterator[bytes]:
+    named = [(labels(server=server.name), server) for server in servers]
+    loads = [(name, server.report.load) for name, server in named if server.online and server.report]
+    yield gauge("server_online", "1 if its agent reports.", [(name, server.online) for name, server in named])
+    cpu = [(name, load.cpu_percent) for name, load in loads]
+    yield gauge("server_cpu_ratio", "The part of the CPUs in use.", cpu, 1 / 100)
+    memory = [(name, load.memory_percent) for name, load in loads]
+    yield gauge("server_memory_ratio", "The part of the main memory in use.", memory, 1 / 100)
+    disks = {
+        labels(server=server.name, path=disk.path): disk
+        for server in servers
+        if server.online
+        for disk in server.checkup.disks
+    }
+    used = [(name, disk.used_bytes) for name, disk in disks.items()]
+    yield gauge("server_disk_used_bytes", "Of a file system that work depends on.", used)
+    free = [(name, disk.free_bytes) for name, disk in disks.items()]
+    yield gauge("server_disk_free_bytes", "Without what is reserved for root.", free)
 
 
-def _gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float | None]], factor: float = 1) -> Metric:
-    metric = Metric(f"gpuyard_{name}", meaning, "gauge")
-    for labels, value in samples:
-        if value is not None:
-            metric.add_sample(metric.name, labels, round(value * factor, 4))
-    return metric
+def _of_gpus(servers: Sequence[LiveServer]) -> Iterator[bytes]:
+    gpus = [
+        (labels(server=server.name, gpu=str(ordinal), uuid=gpu.uuid or ""), server, gpu, availability)
+        for server in servers
+        for ordinal, (gpu, availability) in enumerate(server.gpu_states(), 1)
+    ]
+    info = ((f"{name},{labels(model=gpu.name or '', driver=gpu.driver or '')}", 1) for name, _, gpu, _ in gpus)
+    yield gauge("gpu_info", "One for each GPU, its server online or not.", info)
+    states = Counter((gpu.name or "", availability) for *_, gpu, availability in gpus)
+    numbers = (
+        (labels(model=model, availability=state), states[model, state])
+        for model in sorted({model for model, _ in states})
+        for state in get_args(Availability)
+    )
+    yield gauge("gpus", "GPUs, by model and by whether they could take work.", numbers)
+    live = [(name, gpu) for name, server, gpu, _ in gpus if server.online]
+    for figure, meaning, read, factor in _GPU_FIGURES:
+        yield gauge(figure, meaning, ((name, read(gpu)) for name, gpu in live), factor)
+    causes = get_args(Throttle)
+    slowed = ((f"{name},{labels(cause=cause)}", 1) for name, gpu in live for cause in causes if cause in gpu.throttles)
+    yield gauge("gpu_throttled", "1 while the GPU is slowed down for this cause; otherwise absent.", slowed)
+
+
+def _by(label: str, numbers: Mapping[str, int]) -> list[tuple[str, int]]:
+    return [(labels(**{label: value}), number) for value, number in numbers.items()]

@@ -1,20 +1,19 @@
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.metrics.figures import Figures, count
+from gpuyard.hub.metrics.figures import count, families
+from gpuyard.hub.metrics.text import MEDIA_TYPE
 
 router = APIRouter(tags=["hub"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(call: Annotated[Call, taking(Action.VIEW_SERVERS)]) -> PlainTextResponse:
+async def metrics(call: Annotated[Call, taking(Action.VIEW_SERVERS)]) -> StreamingResponse:
     """In Prometheus's text format."""
     fleet = call.hub.fleet
-    figures = Figures(fleet.servers(), await call.read(lambda db: count(db, fleet)))
-    return PlainTextResponse(await asyncio.to_thread(generate_latest, figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    counts = await call.read(lambda db: count(db, fleet))
+    return StreamingResponse(families(fleet.servers(), counts), media_type=MEDIA_TYPE)

@@ -1,7 +1,7 @@
 """One pass over the fleet that gathers the Overview."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import get_args
 
@@ -20,6 +20,7 @@ from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapSe
 from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
+from gpuyard.scheduler.model import Availability
 
 LIST_LIMIT = 200
 IDLE_AFTER_S = 60
@@ -28,14 +29,18 @@ Cells = list[tuple[GpuReading, CellState]]
 
 
 def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booked]) -> Overview:
-    held = {(gpu.server_id, gpu.uuid) for each in in_sight(booked, time.time(), 0) for gpu in each.gpus}
-    held.update(queue.outlook.kept)
+    held: defaultdict[str, set[str]] = defaultdict(set)
+    booked_now = [(gpu.server_id, gpu.uuid) for each in in_sight(booked, time.time(), 0) for gpu in each.gpus]
+    for server_id, uuid in (*booked_now, *queue.outlook.kept):
+        held[server_id].add(uuid)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
-    cells = [[(gpu, _state(server, gpu, held)) for gpu in server.gpus] for server in servers]
+    cells = [_cells(server, held.get(server.id, ())) for server in servers]
     troubles = [trouble for server in servers for trouble in troubles_of(server)]
     holders = _holders(servers, cells)
-    idle = sorted((each for server in servers for each in _idle(server)), key=lambda each: -each.idle_s)
-    counts = Counter(state for row in cells for _, state in row)
+    idle = sorted(
+        (each for server in servers if server.idle_since_s for each in _idle(server)), key=lambda each: -each.idle_s
+    )
+    counts = Counter([state for row in cells for _, state in row])
     return Overview(
         at=now(),
         server_count=len(servers),
@@ -65,17 +70,19 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
     )
 
 
-def _state(server: LiveServer, gpu: GpuReading, held: Collection[tuple[str, str]]) -> CellState:
-    if server.power.asleep:
-        return "asleep"
-    if not server.online:
-        return "offline"
+def _cells(server: LiveServer, held: Collection[str]) -> Cells:
+    if server.power.asleep or not server.online:
+        return [(gpu, "asleep" if server.power.asleep else "offline") for gpu in server.gpus]
+    return [(gpu, _state(server, gpu, availability, held)) for gpu, availability in server.gpu_states()]
+
+
+def _state(server: LiveServer, gpu: GpuReading, availability: Availability, held: Collection[str]) -> CellState:
     if gpu.health != "ok":
         return "broken"
-    availability = server.availability(gpu)
-    if availability == "free" and (server.id, gpu.uuid) in held:
+    if availability == "free" and gpu.uuid in held:
         return "held"
-    return "idle" if availability == "allocated" and _idle_s(server, gpu.uuid) >= IDLE_AFTER_S else availability
+    is_unused = availability == "allocated" and gpu.uuid in server.idle_since_s
+    return "idle" if is_unused and _idle_s(server, gpu.uuid) >= IDLE_AFTER_S else availability
 
 
 def _idle_s(server: LiveServer, uuid: str | None) -> int:
@@ -100,17 +107,26 @@ def _idle(server: LiveServer) -> Iterator[Idle]:
 
 def _models(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Model]:
     models: dict[str | None, Model] = {}
-    for server, row in zip(servers, cells, strict=True):
-        free = Counter(gpu.name for gpu, state in row if state == "free")
-        # From the record, since a GPU that cannot be read has no size, and its model would change places.
-        sizes = {gpu.name: gpu.memory_total_mib for gpu in server.record.gpus.values() if gpu.memory_total_mib}
-        for name, total in Counter(gpu.name for gpu, _ in row).items():
+    kinds = [
+        (stock, *[gpu.name for gpu, state in row if state == "free"])
+        for server, row in zip(servers, cells, strict=True)
+        if (stock := server.derived(_stock))
+    ]
+    for (stock, *free), alike in Counter(kinds).items():
+        for name, total, size_mib in stock:
             model = models.get(name) or models.setdefault(name, Model(name=name, memory_total_mib=None))
-            model.memory_total_mib = model.memory_total_mib or sizes.get(name)
-            model.total += total
-            model.free += free[name]
-            model.most_free_on_one_server = max(model.most_free_on_one_server, free[name])
+            model.memory_total_mib = model.memory_total_mib or size_mib
+            model.total += alike * total
+            model.free += alike * free.count(name)
+            model.most_free_on_one_server = max(model.most_free_on_one_server, free.count(name))
     return sorted(models.values(), key=lambda model: (-(model.memory_total_mib or 0), model.name or ""))
+
+
+def _stock(server: LiveServer) -> tuple[tuple[str | None, int, int | None], ...]:
+    """Each model's name, count and size."""
+    # From the record, since a GPU that cannot be read has no size, and its model would change places.
+    sizes = {gpu.name: gpu.memory_total_mib for gpu in server.record.gpus.values() if gpu.memory_total_mib}
+    return tuple((name, total, sizes.get(name)) for name, total in Counter(gpu.name for gpu in server.gpus).items())
 
 
 def _free_mig(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[FreeMig]:
@@ -125,25 +141,26 @@ def _free_mig(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Fre
 
 
 def _holders(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Holder]:
-    holders: dict[tuple[str | None, bool], Holder] = {}
-
-    def add(server: LiveServer, name: str | None, gpus: float, *, outside: bool) -> Holder:
-        holder = holders.get((name, outside)) or holders.setdefault((name, outside), Holder(name=name, outside=outside))
-        holder.gpus += gpus
-        if holder.servers[-1:] != [server.name]:
-            holder.servers.append(server.name)
-        return holder
-
+    parts: defaultdict[tuple[str | None, bool], list[tuple[str, float, Holding | None]]] = defaultdict(list)
     for server, row in zip(servers, cells, strict=True):
         for holding in server.record.holdings:
-            holder = add(server, holding.owner, _share(server, holding), outside=False)
-            holder.containers += holding.task_id is None
-            holder.tasks += holding.task_id is not None
+            parts[holding.owner, False].append((server.name, _share(server, holding), holding))
         for gpu, state in row:
             if state == "outside":
                 largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
-                add(server, largest.user if largest else None, 1, outside=True)
-    return sorted(holders.values(), key=lambda holder: (-holder.gpus, holder.name or ""))
+                parts[largest.user if largest else None, True].append((server.name, 1, None))
+    holders = [
+        Holder(
+            name=name,
+            outside=outside,
+            gpus=sum(gpus for _, gpus, _ in own),
+            containers=sum(holding.task_id is None for *_, holding in own if holding),
+            tasks=sum(holding.task_id is not None for *_, holding in own if holding),
+            servers=list(dict.fromkeys(server_name for server_name, *_ in own)),
+        )
+        for (name, outside), own in parts.items()
+    ]
+    return sorted(holders, key=lambda holder: (-holder.gpus, holder.name or ""))
 
 
 def _share(server: LiveServer, holding: Holding) -> float:

@@ -13,6 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.power.methods import agent_obeys
 from gpuyard.hub.power.records import PowerRecord, load_records
 from gpuyard.hub.power.runner import Runner
 from gpuyard.hub.power.status import PowerAction
@@ -42,6 +43,7 @@ class Switchboard:
         self._watches: dict[str, tuple[BmcWatch, asyncio.Task[None]]] = {}
         self._runners: dict[str, asyncio.Task[None]] = {}
         self._online: set[str] = set()
+        self._links: dict[str, object] = {}
         self._records = hub.store.read_here(lambda db: load_records(db, db.scalars(select(Server.id)).all()))
         hub.store.observe(self._follow)
 
@@ -111,7 +113,10 @@ class Switchboard:
             self._runners[id] = self._run(
                 operation, self._hub.fleet.find(operation.server_id), resumed=operation.created_at < self._started_at
             )
-        self._restate(servers)
+        # Without a record, a status changes only with the link.
+        links = {id: (server.online, agent_obeys(server), server.power) for id, server in servers.items()}
+        self._restate([id for id in servers if id in self._records or links[id] != self._links.get(id)])
+        self._links = links
 
     def _run(self, operation: Operation, server: LiveServer | None, *, resumed: bool) -> asyncio.Task[None]:
         async def run() -> None:

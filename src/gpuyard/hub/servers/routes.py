@@ -1,5 +1,8 @@
 from typing import Annotated
 
+import msgspec
+from fastapi import Response
+
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
@@ -13,10 +16,11 @@ router = api_router("servers")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 
 
-@router.get("/servers")
-async def list_servers(paging: Paged, call: Viewing) -> Page[Server]:
+@router.get("/servers", response_model=Page[Server])
+async def list_servers(paging: Paged, call: Viewing) -> Response:
     """By name."""
-    return paging.of_values(call.hub.fleet.servers(), lambda server: server.name, server_row)
+    page = paging.of_values(call.hub.fleet.servers(), lambda server: server.name, server_row)
+    return Response(msgspec.json.encode(dict(page)), media_type="application/json")
 
 
 @router.get("/servers/{id}")

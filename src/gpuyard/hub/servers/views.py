@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import msgspec
+from msgspec.structs import asdict
+from pydantic import BaseModel
+
 from gpuyard.gpu.statistics import statistics
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.errors import Conflict
@@ -9,11 +13,14 @@ from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.live.server import LiveServer
-from gpuyard.hub.servers.schemas import GpuStatistics, Server, ServerDetails
+from gpuyard.hub.servers.schemas import GpuStatistics, ServerDetails
+
+_ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 
 
-def server_row(server: LiveServer) -> Server:
-    return Server.model_validate(_row(server))
+def server_row(server: LiveServer) -> msgspec.Raw:
+    """A `Server`, as JSON. Through its model, a list of them would take five times as long."""
+    return msgspec.Raw(_ENCODER.encode(_row(server)))
 
 
 def server_details(server: LiveServer) -> ServerDetails:
@@ -49,6 +56,7 @@ def gpu_statistics(server: LiveServer, actor: Actor) -> list[GpuStatistics]:
 
 def _row(server: LiveServer) -> dict[str, Any]:
     record, load = server.record, server.report and server.report.load
+    owners = server.derived(_owners)
     return {
         "id": record.id,
         "name": record.name,
@@ -61,7 +69,7 @@ def _row(server: LiveServer) -> dict[str, Any]:
         "problems": server.problems,
         "troubles": troubles_of(server),
         "closed": (why := server.closed) and f"{record.name} {why}.",
-        "warning_count": sum(finding.verdict == "warning" for finding in server.findings),
+        "warning_count": [finding.verdict for finding in server.findings].count("warning"),
         "maintenance": record.maintenance.get(WHOLE_SERVER),
         "power": server.power,
         "gpus": [
@@ -70,13 +78,13 @@ def _row(server: LiveServer) -> dict[str, Any]:
                 "uuid": gpu.uuid,
                 "name": gpu.name,
                 "health": gpu.health,
-                "fault": gpu.fault,
-                "warnings": gpu.warnings,
+                "fault": gpu.fault and asdict(gpu.fault),
+                "warnings": gpu.warnings and list(map(asdict, gpu.warnings)),
                 "throttles": gpu.throttles,
                 "maintenance": record.maintenance.get(gpu.uuid) if gpu.uuid else None,
-                "owners": sorted({holding.owner for holding in record.holdings if gpu.uuid in holding.gpu_uuids}),
-                "availability": server.availability(gpu),
-                "free_share": server.free_share(gpu),
+                "owners": owners.get(gpu.uuid, ()),
+                "availability": availability,
+                "free_share": server.free_share(gpu, availability),
                 "container_count": server.container_count(gpu),
                 "gpu_percent": gpu.gpu_percent,
                 "memory_total_mib": gpu.memory_total_mib,
@@ -84,6 +92,12 @@ def _row(server: LiveServer) -> dict[str, Any]:
                 "memory_free_mib": gpu.memory_free_mib,
                 "memory_percent": gpu.memory_percent,
             }
-            for ordinal, gpu in enumerate(server.gpus, 1)
+            for ordinal, (gpu, availability) in enumerate(server.gpu_states(), 1)
         ],
     }
+
+
+def _owners(server: LiveServer) -> dict[str | None, list[str]]:
+    holdings = server.record.holdings
+    held = {uuid for holding in holdings for uuid in holding.gpu_uuids}
+    return {uuid: sorted({holding.owner for holding in holdings if uuid in holding.gpu_uuids}) for uuid in held}

@@ -1,11 +1,13 @@
 """Which tests go to a worker together, and in what order, so that the cores are busy to the end."""
 
+import zlib
 from collections import defaultdict
 
 import pytest
 
 # These go first, so that no worker begins a long test while the others are finishing.
 LONG_FOLDERS = {"agent", "classes", "packaging", "pages", "power", "service", "sim", "web"}
+WEB_BATCHES = 2
 
 
 def arrange_for_workers(items):
@@ -13,7 +15,10 @@ def arrange_for_workers(items):
     batches = defaultdict(lambda: defaultdict(list))
     for item in items:
         folder, batch = item.path.parent.name, item.nodeid
-        if any(found[-1].scope in ("class", "module") for found in item._fixtureinfo.name2fixturedefs.values()):
+        if folder == "web":  # a batch shares a browser
+            batch = f"web.{zlib.crc32(item.path.name.encode()) % WEB_BATCHES}"
+            item.add_marker(pytest.mark.xdist_group(batch))
+        elif any(found[-1].scope in ("class", "module") for found in item._fixtureinfo.name2fixturedefs.values()):
             batch = f"{folder}.{item.path.stem}"
             item.add_marker(pytest.mark.xdist_group(batch))
         batches[folder][batch].append(item)
@@ -22,5 +27,7 @@ def arrange_for_workers(items):
     places = {}
     for folder, of_folder in batches.items():
         for number, batch in enumerate(sorted(of_folder.values(), key=len, reverse=True)):
-            places |= dict.fromkeys(batch, (folder not in LONG_FOLDERS, number / len(of_folder), folder))
+            places |= dict.fromkeys(
+                batch, (folder not in LONG_FOLDERS, 0 if folder == "web" else number / len(of_folder), folder, number)
+            )
     items.sort(key=places.get)

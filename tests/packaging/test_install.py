@@ -110,18 +110,17 @@ def test_a_wheel_built_from_the_source_archive_runs_the_demo(repository_with_sma
     assert_the_demo_runs([venv / "bin/gpuyard", "up"], without_node, spawn, tmp_path)
 
 
-def test_pip_installs_from_a_git_address_and_that_runs_the_demo(
-    repository_with_small_ui, without_node, spawn, tmp_path
-):
+def test_pip_installs_the_whole_package_and_its_ui_from_a_git_address(repository_with_small_ui, without_node, tmp_path):
     venv = tmp_path / "venv"
     run(*UV, "venv", "--seed", "--python", sys.executable, venv)
     address = f"git+{repository_with_small_ui.as_uri()}"
     run(venv / "bin/pip", "install", "--no-compile", "--no-deps", address, env=without_node)
-    # The libraries are borrowed: the wheel's test shows that they are declared.
+    # The libraries are borrowed: the wheel's test shows that they are declared, and that these files run the demo.
     [packages] = venv.glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(str(Path(httpx.__file__).parents[1]))
-    assert (packages / "gpuyard/hub/static/app.js").exists()
-    assert_the_demo_runs([venv / "bin/gpuyard", "up"], without_node, spawn, tmp_path)
+    sources = run("git", "-C", repository_with_small_ui / "src", "ls-files").splitlines()
+    assert [name for name in [*sources, "gpuyard/hub/static/app.js"] if not (packages / name).exists()] == []
+    assert "--demo" in run(venv / "bin/gpuyard", "up", "--help", env=without_node, cwd=tmp_path)
 
 
 def test_a_fresh_clone_runs_the_demo_and_later_redoes_only_what_changed(

@@ -1,6 +1,7 @@
-"""One hub for each module, and browsers that are signed in to it."""
+"""One hub for each module, and one browser tab for them all, since loading the UI costs more than most tests do."""
 
 import contextlib
+import functools
 import itertools
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -10,9 +11,11 @@ from playwright.sync_api import expect
 
 from tests.hub.harness import RunningHub
 from tests.lab import Process, free_port
+from tests.lab.browser import chromium
 from tests.web.pages import token_of
 
 expect.set_options(timeout=20_000)
+_open = contextlib.ExitStack()
 
 # As another tab's sign-out does. It empties the UI's cache, closes its stream and leaves only the sign-in form.
 SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); dispatchEvent(new StorageEvent('storage'))"
@@ -33,39 +36,50 @@ def spawn_for_module(tmp_path_factory):
         yield lambda argv, **options: stack.enter_context(Process(argv, folder / f"{next(numbers)}.log", **options))
 
 
-@pytest.fixture(scope="module")
-def hub(tmp_path_factory):
-    with contextlib.closing(RunningHub(tmp_path_factory.mktemp("hub"))) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def module_port():
+@pytest.fixture(scope="session")
+def port():
+    """One for all the hubs in turn, so that the UI that is loaded serves the next one too."""
     return free_port()
 
 
-@pytest.fixture
-def new_hub(tmp_path, module_port):
-    """For one test, at the address of the one before it, so that the loaded UI serves this one too."""
-    with contextlib.closing(RunningHub(tmp_path / "hub", module_port)) as running:
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory, port):
+    with contextlib.closing(RunningHub(tmp_path_factory.mktemp("hub"), port)) as running:
         yield running
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    """One for the module, since a tab that has compiled the UI loads it again at half the cost."""
-    with browser.new_context() as context:
-        tab, seen = context.new_page(), SimpleNamespace(hosts=set(), faults=[])
-        context.on("weberror", lambda event: seen.faults.append(event.error))
-        tab.on("request", lambda request: seen.hosts.add(urlsplit(request.url).hostname))
-        tab.on("console", lambda line: "Content Security Policy" in line.text and seen.faults.append(line.text))
-        yield tab, seen
+@pytest.fixture
+def new_hub(tmp_path, port):
+    """For a module to give as its `hub`, where each test needs an empty one."""
+    with contextlib.closing(RunningHub(tmp_path / "hub", port)) as running:
+        yield running
+
+
+@functools.cache
+def _tab():
+    context = _open.enter_context(_open.enter_context(chromium()).new_context())
+    _open.callback(_tab.cache_clear)
+    tab, seen = context.new_page(), SimpleNamespace(hosts=set(), faults=[])
+    context.on("weberror", lambda event: seen.faults.append(event.error))
+    tab.on("request", lambda request: seen.hosts.add(urlsplit(request.url).hostname))
+    tab.on("console", lambda line: "Content Security Policy" in line.text and seen.faults.append(line.text))
+    return tab, seen
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Playwright holds the thread's event loop while it is open, which would break another folder's async tests."""
+    try:
+        return (yield)
+    finally:
+        if nextitem is None or nextitem.path.parent != item.path.parent:
+            _open.close()
 
 
 @pytest.fixture
-def page(tab):
+def page():
     """Every test also proves that its pages raise no error, ask no other host and keep to the hub's policy."""
-    page, seen = tab
+    page, seen = _tab()
     seen.hosts, seen.faults = set(), []
     page.set_viewport_size({"width": 1440, "height": 900})
     page.emulate_media(color_scheme="light")

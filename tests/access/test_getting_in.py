@@ -287,7 +287,6 @@ def test_a_disabled_users_terminals_close_and_say_why(real, person, page):
     leaver = person("member3")
     container = real.running(leaver.api, name="notes")
     leaver.configure()
-    expect.set_options(timeout=20_000)
     page.goto(f"{real.hub.url}/containers/{container['id']}#token={leaver.token}")
     page.get_by_role("tab", name="Terminal").click()
     rows = page.locator(".xterm-rows")

@@ -179,7 +179,6 @@ def test_an_admin_who_looks_in_is_logged(real, member):
 
 
 def test_the_browser_uploads_resumes_renames_downloads_and_deletes(real, member, page, tmp_path):
-    expect.set_options(timeout=20_000)
     name = MARKUP.replace("/", "") + " ü%41"
     (source := tmp_path / "weights").write_bytes(random.Random(2).randbytes(9 * MIB))
 

@@ -22,7 +22,6 @@ from tests.web.pages import button, link
 
 APP = Path(__file__).with_name("careless_app.py").read_text()
 NAVIGATION = {"Accept": "text/html"}
-expect.set_options(timeout=60_000)
 
 pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
 

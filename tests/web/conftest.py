@@ -7,14 +7,12 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.hub.harness import RunningHub
 from tests.lab import Process, free_port
 from tests.lab.browser import chromium
 from tests.web.pages import token_of
 
-expect.set_options(timeout=20_000)
 _open = contextlib.ExitStack()
 
 # As another tab's sign-out does. It empties the UI's cache, closes its stream and leaves only the sign-in form.

@@ -53,7 +53,7 @@ def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, spa
         shunned |= {gpu["uuid"] for gpu in hit}
 
         entry = broken.filter(has=page.get_by_role("link", name=place, exact=True))
-        expect(entry).to_contain_text(re.compile(word, re.IGNORECASE), timeout=40_000)
+        expect(entry).to_contain_text(re.compile(word, re.IGNORECASE))
         expect(entry.get_by_role("button", name="Copy")).to_be_in_viewport()
         [trouble] = troubles_at(name, uuid)
         assert trouble["kind"] == kind

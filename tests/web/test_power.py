@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from tests.lab.bmc import PASSWORD, USERNAME, IpmiSimulator, RedfishSimulator
 from tests.web.pages import MARKUP, add_user, button, row, simulate
 
-SETTLED_MS = 40_000
-
 
 @pytest.fixture(scope="module", autouse=True)
 def ids(spawn_for_module, hub):
@@ -45,12 +43,12 @@ def test_a_bmc_is_set_up_and_its_server_switched_off_and_on(
     header, latest = page.locator(".page-header"), page.get_by_label("Recent power operations").locator("li").first
     expect(choose(page, header, "Power Off")).to_contain_text(f"through its BMC ({protocol})")
     button(dialog, "Power Off").click()
-    expect(latest).to_contain_text("It is powered off.", timeout=SETTLED_MS)
+    expect(latest).to_contain_text("It is powered off.")
     expect(header).to_contain_text("Powered off")
     assert not bmc.is_on()
 
     button(choose(page, header, "Power On"), "Power On").click()
-    expect(latest).to_contain_text("It is powered on.", timeout=SETTLED_MS)
+    expect(latest).to_contain_text("It is powered on.")
     assert bmc.is_on()
     assert bmc.commands() in (["shutdown 1", "power 1"], ["GracefulShutdown", "On"])
 

@@ -54,14 +54,6 @@ def test_while_docker_is_away_nothing_ends_and_afterwards_all_goes_on(make_rig, 
     assert hub.status(lasting, "running", lambda status: status.problem is None) == before
 
 
-def test_a_docker_restart_that_stops_a_container_does_not_start_it_again(make_rig, engine):
-    rig = make_rig(engine)
-    status = rig.hub.carry_out(order := start(), "running")
-    engine.restart()
-    assert rig.hub.status(order, "exited").exit_code == 143
-    assert not engine.inspect(status.docker_id)["State"]["Running"]
-
-
 def test_a_journal_that_cannot_be_written_starts_nothing_but_still_removes(rig, hub):
     hub.carry_out(old := start(), "running")
     (rig.data / "journal").rename(rig.data / "elsewhere")

@@ -62,11 +62,8 @@ def _lost_requests(site, work):
     logged = Counter((each["action"], each["target_id"]) for each in site.listed("/log") if each["outcome"] == "ok")
     for asked in work.asked:
         for verb, count in asked.accepted.items():
-            if (
-                found := logged[
-                    f"{asked.kind}.{'submit' if (asked.kind, verb) == ('task', 'create') else verb}", asked.id
-                ]
-            ) < count:
+            action = f"{asked.kind}.{verb}".replace("task.create", "task.submit")
+            if (found := logged[action, asked.id]) < count:
                 yield f"the hub accepted {verb} of {asked.name} {count} times, and its log has {found}"
     asked_for = Counter(asked.name for asked in work.accepted("task"))
     listed = Counter(task["name"] for task in site.listed("/tasks"))

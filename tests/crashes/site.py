@@ -1,7 +1,6 @@
 """A hub and its servers as real processes, each in a network namespace, and the faults that can be done to them."""
 
 import contextlib
-import os
 import signal
 import time
 
@@ -11,33 +10,12 @@ import psutil
 from tests.crashes.witness import Witness
 from tests.lab import BUSYBOX, GPUYARD, Engine, Namespace, Process, free_port, link, need_programs, run
 from tests.lab.database import with_tables
+from tests.lab.disk import Disk
 from tests.lab.hub import PASSWORD, signed_in
 from tests.lab.nvml import FakeDriver
 
 UNTIL_STOPPED = ["sh", "-c", "trap exit TERM; sleep 36000 & wait"]
 GPUS = 5  # an outside container has the last
-
-
-class Disk:
-    """A small tmpfs."""
-
-    def __init__(self, stack, path, size_mib):
-        self.path = path
-        path.mkdir()
-        run("mount", "-t", "tmpfs", "-o", f"size={size_mib}m,mode=700", "tmpfs", path)
-        stack.callback(run, "umount", "--lazy", path)
-
-    @contextlib.contextmanager
-    def full(self):
-        filler = self.path / "filler"
-        with filler.open("wb") as file:
-            while free_bytes := psutil.disk_usage(self.path).free:
-                with contextlib.suppress(OSError):  # a program took some of it meanwhile
-                    os.posix_fallocate(file.fileno(), os.fstat(file.fileno()).st_size, free_bytes)
-        try:
-            yield
-        finally:
-            filler.unlink()
 
 
 class Program:

@@ -12,6 +12,7 @@ import pytest
 from gpuyard.hub.auth.certificates import OwnAuthority
 from tests.lab import GPUYARD, free_port, gpuyard
 from tests.lab.database import with_tables
+from tests.lab.disk import Disk
 
 
 def complaint(*args):
@@ -47,6 +48,13 @@ def test_a_taken_port_is_named_and_no_folder_is_made(tmp_path):
 @pytest.mark.parametrize("folder", ["/proc/gpuyard", __file__])
 def test_an_unwritable_data_folder_is_named(folder):
     assert complaint("--data", folder).startswith(f"Cannot write to the data folder {folder}")
+
+
+def test_a_disk_too_full_to_open_the_database_is_named(cleanup, tmp_path):
+    disk = Disk(cleanup, tmp_path / "disk", size_mib=8)
+    data = with_tables(disk.path / "hub")
+    with disk.full():
+        assert "its disk is full" in complaint("--data", data)
 
 
 def test_a_foreign_or_newer_database_is_refused_and_kept(tmp_path):

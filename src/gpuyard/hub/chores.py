@@ -26,6 +26,7 @@ from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
+from gpuyard.hub.log.index import IndexUnavailable
 from gpuyard.hub.log.upkeep import index_log, trim_log
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
@@ -52,8 +53,8 @@ async def _persist(chore: Callable[[Hub], Awaitable[None]], hub: Hub) -> None:
     while True:
         try:
             await chore(hub)
-        except DiskFull:
-            logger.warning("%s waits, as the hub's disk is full.", chore.__name__)
+        except (DiskFull, IndexUnavailable) as error:
+            logger.warning("%s waits. %s", chore.__name__, error)
         except Exception:
             logger.exception("%s failed, and is tried again in %d s", chore.__name__, RETRY_S)
         await asyncio.sleep(RETRY_S)

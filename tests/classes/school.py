@@ -21,10 +21,10 @@ USE = {"samples": [{"at": "2030-01-01T09:00:00Z", "load": {"cpus": 0.5, "gpu_mem
 class Obedient(Puppet):
     """Simulated, with homes on its own disk. It does as it is ordered, unless `breaks` names the owner."""
 
-    def __init__(self, url, name, gpus):
+    def __init__(self, url, name, gpus, storage):
         super().__init__(url, name, gpus)
         self.host = msgspec.structs.replace(self.host, simulated=True)
-        self.inventory = msgspec.structs.replace(self.inventory, storage=Storage())
+        self.inventory = msgspec.structs.replace(self.inventory, storage=storage)
         self.answers |= {"read-usage": lambda _: USE, "pull-image": self._pull}
         self.answers |= {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}
         self.breaks, self.attempts, self.pulled, self.pull_problem = set(), set(), [], None
@@ -55,8 +55,8 @@ class Obedient(Puppet):
         )
 
 
-def add_server(hub, name, gpus):
-    hub._opened.append(server := Obedient(hub.url, name, gpus))
+def add_server(hub, name, gpus, storage=None):
+    hub._opened.append(server := Obedient(hub.url, name, gpus, storage or Storage()))
     server.join(ok(hub.admin.post("/join-tokens"))["token"]).raise_for_status()
     server.connect()
     hub.await_status(server, "online")

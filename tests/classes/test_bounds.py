@@ -5,6 +5,7 @@ from datetime import timedelta
 from gpuyard.hub.bookings.keeper import Keeper
 from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.tables import Template
+from gpuyard.protocol.mounts import Storage
 from tests.bookings.story import look
 from tests.classes.school import HOUR, Room, add_server, lesson
 from tests.hub.harness import ok, refused
@@ -33,27 +34,35 @@ def test_a_students_other_work_in_the_class_keeps_no_gpu_from_the_lesson(hub):
     wait_until(lambda: ok(student.get(f"/tasks/{endless['id']}"))["reason_code"] == "booked", "the task to be barred")
 
 
-def test_enrolling_someone_early_opens_no_home_that_they_use_later(hub):
-    add_server(hub, "gpu-01", 1)
-    researcher = hub.user("member1")
-    room = Room.set_up(hub, ["member1"], 2, lesson(SOON))
-    path = f"/containers/{room.await_states('running')['member1']['container_id']}/ports/8888/tickets"
-    assert room.board()["member1"]["closed_to_you"] is None
-    hub.run(researcher, gpus=0)
-    refused(room.teacher.post(path), 403, "notebook-private")
+def test_a_teacher_opens_anyones_notebook_which_has_nothing_of_theirs_but_the_class_folder(hub):
+    server = add_server(hub, "gpu-01", 1, Storage(allowed_paths=("/data",)))
+    professor = hub.user("professor1", "manager")
+    ok(hub.admin.patch(f"/users/{id_of(hub, 'professor1')}", json={"groups": [2000]}))
+    own = hub.await_state(hub.run(professor, gpus=0, env={"TOKEN": "secret"}), "running")
+    room = Room.set_up(hub, ["s1"], 3)
+    project_id = room.class_["project_id"]
+    ok(hub.admin.patch(f"/projects/{project_id}", json={"members": ["s1", "professor1", "admin"]}))
+    for name, whose in ("scratch", None), ("course", project_id):
+        ok(hub.admin.post("/folders", json={"name": name, "path": f"/data/{name}", "project_id": whose}))
+    ok(room.tell("extend"))
+    ids = {name: each["container_id"] for name, each in room.await_states("running").items()}
 
+    def origin(client, id_):
+        return ok(client.post(f"/containers/{id_}/ports/8888/tickets"))["url"].partition("/enter/")[0]
 
-def test_nothing_is_collected_from_an_existing_home_whose_owner_never_came(hub):
-    hub.user("professor1")
-    ok(hub.admin.patch(f"/users/{id_of(hub, 'professor1')}", json={"home_path": "/home/professor1"}))
-    room = Room.set_up(hub, ["professor1"], 1, name="cs101")
-    ok(room.teacher.post(f"{room.path}/collections", json={"name": "Exams"}))
+    origins = {name: origin(room.teacher, id_) for name, id_ in ids.items()}
+    assert origin(professor, ids["professor1"]) == origins["professor1"]
+    assert len({*origins.values(), origin(professor, own["id"])}) == 4
+    spec = server.orders[ids["professor1"]].spec
+    assert (spec.class_folder, spec.owner.groups, spec.env) == ("gpuyard-classes/deep-learning", (), {})
+    assert [each.name for each in spec.folders] == ["course"]
 
-    def done():
-        [collection] = ok(room.teacher.get(f"{room.path}/collections"))["items"]
-        return collection["state"] == "done" and collection["submissions"][0]
-
-    assert "never opened their notebook" in wait_until(done, "the collection")["problem"]
+    ok(room.teacher.delete(room.path))
+    hub.await_state(left := {"id": ids["professor1"]}, "stopped")
+    ok(professor.post(f"/containers/{left['id']}/start", json={"gpus": 0}))
+    hub.await_state(left, "running")
+    spec = server.orders[left["id"]].spec
+    assert (spec.class_folder, spec.folders) == ("gpuyard-classes/deep-learning", ())
 
 
 def test_a_first_code_is_no_way_into_anothers_project_and_a_class_outlives_a_pruning_file(hub):

@@ -23,7 +23,7 @@ FOLDER = "classes/dl"
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     (tmp_path / "home" / FOLDER).mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "home")
+    monkeypatch.chdir(tmp_path / "home" / FOLDER)
     return tmp_path / "home" / FOLDER
 
 
@@ -42,14 +42,12 @@ def stored(folder, number, files):
 
 
 def give(owed, *earlier):
-    return asyncio.run(hand_out(LocalSession(), HandOut(home=None, folder=FOLDER, earlier=earlier, owed=(owed,))))
+    return asyncio.run(hand_out(LocalSession(), HandOut(folder=None, earlier=earlier, owed=(owed,))))
 
 
 def take(folder, **limits):
     bundle, due_at = str(folder.parents[2] / "taken"), datetime.now(UTC) + timedelta(minutes=1)
-    order = Collect(
-        home=None, folder=FOLDER, bundle=bundle, due_at=due_at, **{"most_files": 99, "most_bytes": 10**9} | limits
-    )
+    order = Collect(folder=None, bundle=bundle, due_at=due_at, **{"most_files": 99, "most_bytes": 10**9} | limits)
     got = asyncio.run(collect(LocalSession(), order))
     return got, CollectionDownload(name="x", parts=(Part("s1", bundle),), report=(("name",), ("=1+1",)))
 
@@ -88,8 +86,17 @@ def test_links_and_odd_names_lead_nowhere_and_nothing_is_dropped_unsaid(folder):
     (folder / "out").symlink_to("../../diary")
     (folder / "up").symlink_to("../..")
     os.mkfifo(folder / "pipe")
-    (folder / ".. ").mkdir()
-    for name in ["..\\..\\x", ".. /y", "A.py", "a.py", "con.txt", "line\nbreak", "作业.py", os.fsdecode(b"caf\xe9")]:
+    (folder / "d/.. ").mkdir(parents=True)
+    for name in [
+        "d/..\\x",
+        "d/.. /y",
+        "A.py",
+        "a.py",
+        "con.txt",
+        "line\nbreak",
+        "作业.py",
+        os.fsdecode(b"caf\xe9"),
+    ]:
         (folder / name).write_text("work")
     os.utime(folder / "a.py", (0, 0))
     os.utime(folder / "A.py", (2**33, 2**33))
@@ -98,14 +105,15 @@ def test_links_and_odd_names_lead_nowhere_and_nothing_is_dropped_unsaid(folder):
     left_out = {row["path"] for row in csv.DictReader(io.StringIO(files.pop("left-out.csv")))}
     assert (left_out, got.left_out_count, got.late_count) == ({"out", "up", "pipe"}, 3, 1)
     assert files.pop("report.csv").split() == ["name", "'=1+1"]
-    names = [".._.._x", ".._/y", "A.py", "a (2).py", "_con.txt", "line_break", "作业.py", "caf\ufffd"]
+    names = ["d/.._x", "d/.._/y", "A.py", "a (2).py", "_con.txt", "line_break", "作业.py", "caf\ufffd"]
     assert files == {f"s1/{name}": "work" for name in names}
 
 
-def test_a_class_folder_that_is_a_link_is_not_followed(folder):
-    folder.rmdir()
-    folder.symlink_to("..")
-    assert take(folder)[0].missing == "classes/dl is a link, and links are not followed."
+def test_what_programs_hide_in_a_notebooks_home_is_not_collected(folder):
+    for name in (".cache/model", ".netrc", "lab/.env"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("")
+    assert [name for name in unzipped(take(folder)[1]) if name.startswith("s1/")] == ["s1/lab/.env"]
 
 
 def test_the_limits_cut_what_is_large_or_deep_and_the_zip_needs_little_memory(folder):

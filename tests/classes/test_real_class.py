@@ -18,7 +18,17 @@ from tests.tasks.command import gpuyard
 
 pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
 STUDENTS = [f"student-{number:02}" for number in range(1, 6)]
-LAB = "api/contents/classes/deep-learning/lab1/lab.ipynb"
+LAB = "api/contents/lab1/lab.ipynb"
+FOLDER = "gpuyard-classes/deep-learning"
+LOOK_AROUND = """
+import os, socket, sys
+seen = [name for name in os.listdir() if name[0] != "."]
+print(seen, os.listdir(".."), socket.socket().connect_ex((sys.argv[1], 8000)) == 0)
+"""
+
+
+def inside(real, container, line):
+    return real.server.engine.docker("exec", container["docker_id"], "sh", "-c", f"cd && {line}").strip()
 
 
 def notebook_of(source):
@@ -63,7 +73,13 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     room.enrol(STUDENTS[4])
     for name, notebook in room.await_states("running").items():
         edit(room.student(name), notebook, f"answer = {name!r}")
-    assert room.notebook(STUDENTS[0])["open_path"].endswith("/lab/tree/classes/deep-learning")
+
+    own = real.running(room.student(STUDENTS[0]), command=["sh", "-c", "echo mine > diary; exec httpd -f -p 8000"])
+    notebook = ok(hub.admin.get(f"/containers/{room.notebook(STUDENTS[0])['container_id']}"))
+    assert "student-01" in inside(real, own, f"cat {FOLDER}/lab1/lab.ipynb")
+    address = wait_until(lambda: inside(real, own, "netstat -ltn | grep -q 8000 && hostname -i; true"), "its port")
+    assert inside(real, notebook, f"python -c '{LOOK_AROUND}' {address}") == "['lab1'] ['student-01'] False"
+    inside(real, notebook, "ln -s ../.. up")
 
     ok(room.teacher.delete(f"{room.path}/lessons/{ok(room.teacher.get(room.path))['lesson']['id']}"))
     room.await_states("stopped")
@@ -95,3 +111,17 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     report = list(csv.DictReader(io.StringIO(archive.read("report.csv").decode("utf-8-sig"))))
     assert [row["outcome"] for row in report] == ["missing", *["collected"] * 5]
     assert report[0]["why"] == "They have never started a notebook, so they have no home."
+
+    (up := tmp_path / "up").mkdir()
+    (up / ".profile").write_text("the teacher's")
+    teacher(f"hand-out {up}")
+    wait_until(lambda: (row := room.board()[STUDENTS[0]])["handout_problem"] or not row["handouts_owed"], "the try")
+    assert inside(real, own, "ls -A").split() == ["diary", "gpuyard-classes"]
+    inside(real, own, f"mv {FOLDER} kept && ln -s .. {FOLDER}")
+    ok(room.tell("extend", STUDENTS[0]))
+    assert "is a link or a file" in room.await_states("failed", STUDENTS[0])[STUDENTS[0]]["reason"]
+    ok(room.tell("stop"))
+    inside(real, own, f"rm {FOLDER} && mv kept {FOLDER}")
+    ok(room.student(STUDENTS[0]).post(f"/containers/{notebook['id']}/start", json={"gpus": 0}))  # a new container
+    assert inside(real, hub.await_state(notebook, "running"), "echo *") == "lab1 up"
+    wait_until(lambda: not any((real.server.data / "pins").iterdir()), "the agent's mount to go")

@@ -1,6 +1,7 @@
-"""A network for each owner, fenced off from the others and from the host."""
+"""A network for each owner, and for each notebook of a class, fenced off from the others and from the host."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
@@ -11,7 +12,7 @@ from gpuyard.agent import folder
 from gpuyard.agent.edges import EdgeError, Engine, EngineRefused, Host, IsolationError
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import NetworkRules
-from gpuyard.protocol.workloads import Owner
+from gpuyard.protocol.workloads import ContainerSpec, Owner
 
 # Docker's own pools hold about 30 networks. Three ranges, as a site often routes the whole of one private block.
 POOLS = tuple(map(IPv4Network, ["10.213.0.0/16", "172.29.0.0/16", "192.168.192.0/19"]))
@@ -24,6 +25,13 @@ def free_subnets(taken: Iterable[IPv4Network]) -> Iterator[IPv4Network]:
     return (subnet for subnet in subnets if not any(map(subnet.overlaps, used)))
 
 
+def number_of(spec: ContainerSpec) -> int:
+    """Of its network: its owner's UID or, for a class's notebook, a number above every UID."""
+    if spec.class_folder is None:
+        return spec.owner.uid
+    return 2**31 | int.from_bytes(hashlib.sha256(f"{spec.owner.uid} {spec.class_folder}".encode()).digest()[:4])
+
+
 class Networks:
     def __init__(
         self,
@@ -31,7 +39,7 @@ class Networks:
         host: Host,
         journal_id: str,
         data: Path,
-        owners: Callable[[], list[Owner]],
+        needed: Callable[[], list[int]],
         changed: Callable[[], None],
     ) -> None:
         self._engine = engine
@@ -41,19 +49,19 @@ class Networks:
         )
         self._rules_file = data / "network-rules.json"
         self.rules = folder.read(self._rules_file, NetworkRules) or NetworkRules()
-        self._owners = owners
+        self._needed = needed
         self._changed = changed
         self._lock = asyncio.Lock()
         self.problem: Problem | None = None
 
     async def provide(self, owner: Owner) -> str:
-        name = await self.provide_unfenced(owner)
+        name = await self.provide_unfenced(owner.uid)
         await self.fence()
         return name
 
-    async def provide_unfenced(self, owner: Owner) -> str:
+    async def provide_unfenced(self, number: int) -> str:
         """Nothing may start on it before `fence`."""
-        name = self._name(owner)
+        name = self._name(number)
         async with self._lock:
             networks = await self._engine.networks()
             if all(network.name != name for network in networks):
@@ -80,7 +88,7 @@ class Networks:
         async with self._lock:
             with suppress(EdgeError):
                 names = {network.name for network in await self._engine.networks() if self._is_ours(network.name)}
-                for name in names - set(map(self._name, self._owners())):
+                for name in names - set(map(self._name, self._needed())):
                     with suppress(EngineRefused, IsolationError):
                         await self._engine.remove_network(name)
                         names.remove(name)
@@ -105,8 +113,8 @@ class Networks:
             self.problem = error.problem
         self._changed()
 
-    def _name(self, owner: Owner) -> str:
-        return f"{self._prefix}{owner.uid:08x}"
+    def _name(self, number: int) -> str:
+        return f"{self._prefix}{number:08x}"
 
     def _is_ours(self, name: str) -> bool:
         return name.startswith(self._prefix) and len(name) == 15

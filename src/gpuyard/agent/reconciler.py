@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable
 
 from gpuyard.agent.journal import Entry
+from gpuyard.agent.networks import number_of
 from gpuyard.agent.record import Record, first_status
 from gpuyard.agent.workload import Context, Workload
 from gpuyard.protocol.gangs import Gang
-from gpuyard.protocol.workloads import Order, Owner, WorkloadStatus
+from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 
 class Reconciler:
@@ -68,11 +69,11 @@ class Reconciler:
     def by_container(self) -> dict[str, Entry]:
         return {entry.container.id: entry for entry in self._entries() if entry.container}
 
-    def owners(self) -> list[Owner]:
-        """Those who have a container here, or are about to."""
+    def network_numbers(self) -> list[int]:
+        """Of those who have a container here, or are about to."""
         records = (workload.record for workload in self._workloads.values())
         specs = (record.entry.order.spec for record in records if record.entry.container or not record.ended)
-        return [spec.owner for spec in specs if spec.gang is None]
+        return [number_of(spec) for spec in specs if spec.gang is None]
 
     def gangs(self) -> list[Gang]:
         records = (workload.record for workload in self._workloads.values())

@@ -93,7 +93,7 @@ class Server:
             edges.host,
             journal.id,
             data,
-            lambda: self._reconciler.owners() + self._workshop.owners(),
+            lambda: self._reconciler.network_numbers() + [owner.uid for owner in self._workshop.owners()],
             changed.set,
         )
         self._gangs = GangNetworks(

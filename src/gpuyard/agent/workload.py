@@ -22,7 +22,7 @@ from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.mounts import with_mounts
 from gpuyard.agent.journal import Journal, Launch
 from gpuyard.agent.mig import Mig
-from gpuyard.agent.networks import Networks
+from gpuyard.agent.networks import Networks, number_of
 from gpuyard.agent.record import Record
 from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.spec import objection
@@ -225,13 +225,13 @@ class Workload:
             if spec.gpu_uuids and await self._refuse_old_driver(old.image_id if old else spec.image):
                 return
             record.show(phase="starting", pull=None, problem=None)
-            spec, mounts = await with_mounts(context.homes, spec)
+            spec, mounts = await with_mounts(context.homes, record.entry.order.workload_id, spec)
             mounts += await context.runs.provide(record.entry.order.workload_id, spec)
             spec, nodes = await self._with_devices(spec)
             if spec.gang:
                 network = await context.gangs.provide(spec.gang)
             else:
-                network = await context.networks.provide_unfenced(spec.owner)
+                network = await context.networks.provide_unfenced(number_of(spec))
             await self._keeper.provide(old, spec, network, nodes, mounts)
             container = await self._keeper.look()
             if container is None:
@@ -259,6 +259,9 @@ class Workload:
             self._woken.set()
         except FolderError as error:
             await self._end("failed", Problem(code="journal-unwritable", detail=str(error)))
+        finally:
+            if spec.class_folder is not None:
+                await context.homes.unpin(record.entry.order.workload_id)
 
     async def _refuse_old_driver(self, image: str) -> bool:
         """NVIDIA's hook would refuse it too, but with CDI the container would start and then find no GPU."""

@@ -8,6 +8,7 @@ HOMES_INSIDE = "/home"
 # Apart from HOMES_INSIDE, so that starting a container with and without the home never hides a file.
 OWN_HOMES_INSIDE = "/local"
 FOLDERS_INSIDE = "/shared"
+NO_CLASS_FOLDER = "no-class-folder"  # the code where something else is in its place
 FOLDER_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 USERNAME = r"[a-z0-9_][a-z0-9._@-]{0,63}"
 

@@ -81,6 +81,8 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     task: TaskRun | None = None
     gang: Gang | None = None  # for a task on several servers
     home: HomePlace | None = None
+    # Of a class's notebook, which others open: all that it gets of `home`. It also has a network of its own.
+    class_folder: str | None = None
     folders: tuple[SharedFolder, ...] = ()
     root: bool = False  # it runs as root, not as its owner
 

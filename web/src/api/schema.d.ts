@@ -4058,7 +4058,7 @@ export interface components {
             lead_minutes: number;
             /**
              * Folder
-             * @description In each student's home.
+             * @description In each student's home. It is their notebook's $HOME.
              */
             folder: string;
             /** Student Count */
@@ -9142,11 +9142,6 @@ export interface components {
              * @description When they last opened it themselves.
              */
             opened_at: string | null;
-            /**
-             * Closed To You
-             * @description Why you cannot open it.
-             */
-            closed_to_you: string | null;
             /** @description What it uses now. */
             load: components["schemas"]["Load"] | null;
             limits: components["schemas"]["Load"] | null;

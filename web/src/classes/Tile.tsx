@@ -81,12 +81,11 @@ function Menu({ own: { id }, student, remove }: Props) {
 
 export function Tile(props: Props) {
   const { t } = useTranslation();
-  const { username, full_name, disabled, notebook, load, limits, closed_to_you, opened_at, handout_problem } =
-    props.student;
+  const { username, full_name, disabled, notebook, load, limits, opened_at, handout_problem } = props.student;
   const { state, runs_until, open_path } = notebook;
   const { lesson } = props.own;
   const running = state === "running";
-  const blockedBy = notebook.simulated ? t("ports.simulated") : (closed_to_you ?? false);
+  const blockedBy = notebook.simulated && t("ports.simulated");
   const since = lesson && runs_until === lesson.ends_at ? Date.parse(lesson.holds_from) : 0;
   const isHere = opened_at && Date.parse(opened_at) >= since;
   const aside = disabled

@@ -14,7 +14,8 @@ from gpuyard.protocol.files.disk import require_plain
 
 _MAX_OPEN_FILES = 512
 _CLONE_NEWNS = 0x20000
-_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+_MS_RDONLY, _MS_REMOUNT, MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+_MNT_DETACH = 2
 _PR_SET_DUMPABLE, _PR_SET_KEEPCAPS, _PR_SET_NO_NEW_PRIVS = 4, 8, 38
 _CAPABILITIES_VERSION = 0x20080522
 _FILE_CAPABILITIES = 0b1011  # CHOWN, DAC_OVERRIDE and FOWNER
@@ -96,12 +97,12 @@ def _enter_home(place: InHome) -> tuple[Identity, bytes]:
     os.fchdir(place.folder_fd)  # unlike a descriptor, the working folder comes along into the new namespace
     os.seteuid(0)
     _check(_libc.unshare(_CLONE_NEWNS))
-    _mount(None, b"/", None, _MS_REC | _MS_SLAVE)
-    _mount(b"home", _SCRATCH, b"tmpfs", 0, b"mode=755,size=64k")
+    mount(None, b"/", None, _MS_REC | _MS_SLAVE)
+    mount(b"home", _SCRATCH, b"tmpfs", 0, b"mode=755,size=64k")
     os.umask(0o022)
     os.makedirs(_SCRATCH + place.mount_point)
-    _mount(b"/proc/self/cwd", _SCRATCH + place.mount_point, None, _MS_BIND | _MS_REC)
-    _mount(None, _SCRATCH, None, _MS_REMOUNT | _MS_BIND | _MS_RDONLY)
+    mount(b"/proc/self/cwd", _SCRATCH + place.mount_point, None, MS_BIND | _MS_REC)
+    mount(None, _SCRATCH, None, _MS_REMOUNT | MS_BIND | _MS_RDONLY)
     os.chdir(_SCRATCH)
     return place.identity, place.mount_point
 
@@ -117,8 +118,13 @@ def _become(identity: Identity) -> None:
     _prctl(_PR_SET_DUMPABLE, 0)
 
 
-def _mount(source: bytes | None, target: bytes, kind: bytes | None, flags: int, options: bytes | None = None) -> None:
+def mount(source: bytes | None, target: bytes, kind: bytes | None, flags: int, options: bytes | None = None) -> None:
     _check(_libc.mount(source, target, kind, ctypes.c_ulong(flags), options))
+
+
+def unmount(target: bytes) -> None:
+    """With all that is mounted within it."""
+    _check(_libc.umount2(target, _MNT_DETACH))
 
 
 def _prctl(option: int, value: int) -> None:

@@ -28,7 +28,7 @@ async def in_container(errand: ContainerFiles, tunnel: Tunnel, desk: Desk) -> No
 async def in_home(errand: HomeFiles, tunnel: Tunnel, desk: Desk) -> None:
     workers, owner = _workers(desk), errand.home.owner
     with desk.file_workers.taken(owner.uid):
-        async with desk.homes.use(errand.home) as folder:
+        async with desk.homes.use(errand.home, errand.class_folder) as folder:
             await _join(tunnel, workers.in_home(folder.descriptor, owner))
 
 

@@ -113,13 +113,23 @@ def make(name: str) -> None:
         os.mkdir(name, 0o700)
 
 
+def descend(path: str) -> None:
+    """By no symlink. It says so and stays there, so that the agent can take the folder from /proc."""
+    with suppress(NotADirectoryError):
+        for name in path.split("/"):
+            make(name)
+            os.fchdir(os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW))
+        os.write(1, b"+")
+        sys.stdin.read()
+
+
 def delete(name: str) -> None:
     """Its owner cannot empty a read-only folder."""
     os.execv("/bin/sh", ["sh", "-c", 'chmod -Rf u+rwX "$0"; rm -rf "$0"', f"./{name}"])
 
 
 JOBS: dict[str, Callable[..., None]] = {
-    job.__name__: job for job in (measure, checksum, pack, unpack, flush, make, delete)
+    job.__name__: job for job in (measure, checksum, pack, unpack, flush, make, descend, delete)
 }
 
 

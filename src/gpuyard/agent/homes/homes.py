@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from gpuyard.agent import folder
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.jobs import OpenFolder
+from gpuyard.agent.homes.pins import Pins
 from gpuyard.agent.homes.roots import LocalRoot, allowed_folder, shared_root_name
 from gpuyard.agent.settings import Settings
 from gpuyard.protocol.homes import HomeOf
@@ -42,6 +43,9 @@ class Homes:
     def __init__(self, settings: Settings, simulated: bool) -> None:
         self.settings = settings
         self.local = LocalRoot(settings)
+        self._simulated, self._pins = simulated, Pins(settings.data)
+        with suppress(OSError):
+            self._pins.release_all()  # after a crash
         self._as_users = os.geteuid() == 0 and not simulated
         self.storage = Storage(can_move=self._as_users or simulated)
         self.known = asyncio.Event()
@@ -56,17 +60,32 @@ class Homes:
         self._network_threads = ThreadPoolExecutor(2, "mounts")
 
     @asynccontextmanager
-    async def use(self, home: HomeOf) -> AsyncIterator[OpenFolder]:
+    async def use(self, home: HomeOf, class_folder: str | None = None) -> AsyncIterator[OpenFolder]:
         """No move begins meanwhile. Raises EdgeError where the home is missing or is being moved."""
         name = home.owner.username
         if name in self.holds:
             raise EdgeError("home-moving", "The home is being moved to another server; try again once it is there.")
         self.users[name] += 1
         try:
-            async with self.opened(home) as opened:
+            async with (
+                self.opened(home) as whole,
+                nullcontext(whole) if class_folder is None else jobs.within(whole, class_folder) as opened,
+            ):
                 yield opened
         finally:
             self.users[name] -= 1
+
+    async def pin(self, name: str, home: HomeOf, class_folder: str) -> Path:
+        """A path to that folder for Docker, until `unpin`."""
+        if self._simulated:
+            return await self.path_of(home) / class_folder
+        if not self._as_users:
+            raise EdgeError("not-root", "The server's agent must run as root to start a class's notebook.")
+        async with self.use(home, class_folder) as opened:
+            return await self.blocking(lambda: self._pins.pin(name, opened.descriptor), is_local=home.place.is_local)
+
+    async def unpin(self, name: str) -> None:
+        await self.blocking(lambda: self._pins.release(name))
 
     @asynccontextmanager
     async def opened(self, home: HomeOf) -> AsyncIterator[OpenFolder]:

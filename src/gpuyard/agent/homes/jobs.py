@@ -5,11 +5,12 @@ import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.agent.edges import EdgeError
+from gpuyard.protocol.mounts import NO_CLASS_FOLDER
 from gpuyard.protocol.tunnel import CHUNK_BYTES
 
 _CHILD = str(Path(__file__).with_name("child.py"))
@@ -57,6 +58,26 @@ async def run(folder: OpenFolder, *job: str) -> str:
         assert child.stdout
         output = await child.stdout.read()
     return output.decode()
+
+
+@asynccontextmanager
+async def within(home: OpenFolder, path: str) -> AsyncIterator[OpenFolder]:
+    """A folder below it, made where it is missing."""
+    if {"", ".", ".."}.intersection(path.split("/")) or "\0" in path:
+        raise EdgeError("invalid-spec", "A class's folder must lie inside the home.")
+    with ExitStack() as stack:
+        descriptor = None
+        async with started(home, "descend", path) as child:
+            assert child.stdin
+            assert child.stdout
+            if await child.stdout.read(1):
+                descriptor = await asyncio.to_thread(os.open, f"/proc/{child.pid}/cwd", os.O_PATH)
+                stack.callback(os.close, descriptor)
+            child.stdin.close()
+        if descriptor is None:
+            detail = f"~/{path}, or the folder above it, is a link or a file; its owner must move that away."
+            raise EdgeError(NO_CLASS_FOLDER, detail)
+        yield OpenFolder(home.path / path, descriptor, home.ids)
 
 
 async def _first_line(child: Process) -> str:

@@ -19,7 +19,6 @@ _NS = 10**9
 class _Taking:
     def __init__(self, session: Session, order: Collect, bundle: Writer) -> None:
         self._session, self._order, self._bundle = session, order, bundle
-        self._folder = order.folder.encode()
         self.left_out_count = 0
 
     async def run(self) -> None:
@@ -41,12 +40,14 @@ class _Taking:
         while folders:
             folder = folders.popleft()
             try:
-                async with aclosing(self._session.entries(posixpath.join(self._folder, folder))) as entries:
+                async with aclosing(self._session.entries(folder or b".")) as entries:
                     async for entry in entries:
                         path, seen = posixpath.join(folder, entry.name), seen + 1
                         if seen > most * _SEEN_FOR_EACH_FILE:
                             self._leave_out(b"(the rest)", too_many)
                             return files
+                        if path.startswith(b"."):  # it is a $HOME, where programs keep caches and tokens
+                            continue
                         if entry.facts.is_folder:
                             folders.append(path)
                         elif not entry.facts.is_file:
@@ -61,7 +62,7 @@ class _Taking:
 
     async def _take(self, path: bytes) -> None:
         async with self._session.handle() as handle:
-            facts = await self._session.facts(frames.Open(handle, posixpath.join(self._folder, path)))
+            facts = await self._session.facts(frames.Open(handle, path))
             if self._bundle.size_bytes + facts.size_bytes > self._order.most_bytes:
                 self._leave_out(path, f"Only {self._order.most_bytes / 1e6:,g} MB are collected from each student.")
                 return
@@ -75,8 +76,6 @@ class _Taking:
 
 
 async def collect(session: Session, order: Collect) -> Collected:
-    if missing := await _why_missing(session, order.folder):
-        return Collected(missing=missing)
     async with writing(order.bundle) as bundle:
         await (taking := _Taking(session, order, bundle)).run()
     return Collected(
@@ -85,18 +84,3 @@ async def collect(session: Session, order: Collect) -> Collected:
         left_out_count=taking.left_out_count,
         late_count=sum(file.modified_s > order.due_at.timestamp() for file in bundle.index.files),
     )
-
-
-async def _why_missing(session: Session, folder: str) -> str | None:
-    path = ""
-    for step in folder.split("/"):
-        path = posixpath.join(path, step)
-        try:
-            facts = await session.look(path.encode(), follow=False)
-        except OSError as error:
-            return f"{path} cannot be read: {error.strerror}."
-        if facts is None:
-            return f"Their home has no folder {folder}."
-        if not facts.is_folder:
-            return f"{path} is {'a link, and links are not followed' if facts.is_link else 'not a folder'}."
-    return None

@@ -13,15 +13,15 @@ from gpuyard.protocol.files.session import Session, TunnelSession
 _PATIENCE_S = 120
 
 
-async def _in_home(
+async def _in_folder(
     gateway: Gateway, work: Callable[[Session, Any], Awaitable[object]], order: HandOut | Collect
 ) -> object:
-    async with gateway.tunnels.open(order.home) as tunnel, TunnelSession(tunnel, _PATIENCE_S) as session:
+    async with gateway.tunnels.open(order.folder) as tunnel, TunnelSession(tunnel, _PATIENCE_S) as session:
         return await work(session, order)
 
 
 async def add_to(gateway: Gateway) -> None:
-    gateway.answerers[HandOut] = partial(_in_home, gateway, hand_out)
-    gateway.answerers[Collect] = partial(_in_home, gateway, collect)
+    gateway.answerers[HandOut] = partial(_in_folder, gateway, hand_out)
+    gateway.answerers[Collect] = partial(_in_folder, gateway, collect)
     take_tickets(gateway, HANDOUTS_PATH, HandoutUpload, uploads.upload)
     gateway.main.router.add_get(f"{COLLECTIONS_PATH}/{{ticket}}", partial(zipping.download, gateway), allow_head=False)

@@ -1,4 +1,4 @@
-"""Hand-outs, from the hub's disk into one home. It can be repeated, so a cut is mended by trying again."""
+"""Hand-outs, from the hub's disk into one class folder. It can be repeated, so a cut is mended by trying again."""
 
 import asyncio
 import posixpath
@@ -19,30 +19,27 @@ _MOST_NAMED = 100
 
 
 async def hand_out(session: Session, order: HandOut) -> list[str]:
-    folder, besides = order.folder.encode(), []
+    besides = []
     given: dict[bytes, set[Content]] = {}
-    path = folder
+    path = b""
     try:
-        await session.ask(frames.MakeFolder(folder, parents=True))
         for handout in (*order.earlier, *order.owed) if order.owed else ():
             for item in (await asyncio.to_thread(index_of, handout.bundle)).files:
-                path, versions = posixpath.join(folder, item.path), given.setdefault(item.path, set())
-                if handout in order.owed and (beside := await _give(session, folder, handout, item, versions)):
-                    besides.append(posixpath.relpath(beside, folder).decode())
+                path, versions = item.path, given.setdefault(item.path, set())
+                if handout in order.owed and (beside := await _give(session, handout, item, versions)):
+                    besides.append(beside.decode())
                 versions.add((item.size_bytes, item.crc32))
     except OSError as error:
         raise TunnelError("not-written", f"{path.decode()} cannot be written: {error.strerror}.") from error
     return besides[:_MOST_NAMED]
 
 
-async def _give(
-    session: Session, folder: bytes, handout: StoredHandout, item: Item, earlier: set[Content]
-) -> bytes | None:
+async def _give(session: Session, handout: StoredHandout, item: Item, earlier: set[Content]) -> bytes | None:
     """Answers where it went, if its own place was the student's. Only an untouched earlier version is replaced."""
-    own, content = posixpath.join(folder, item.path), (item.size_bytes, item.crc32)
+    own, content = item.path, (item.size_bytes, item.crc32)
     stem, suffix = posixpath.splitext(own)
     label = handout.label.encode()
-    for path in (own, b"%s (%s)%s" % (stem, label, suffix), posixpath.join(folder, label, item.path)):
+    for path in (own, b"%s (%s)%s" % (stem, label, suffix), posixpath.join(label, item.path)):
         with suppress(FileExistsError, NotADirectoryError):
             there = await session.look(path, follow=False)
             found = there and await _content(session, path, there, earlier | {content})
@@ -78,7 +75,8 @@ async def _crc32(session: Session, handle: int, size_bytes: int) -> int:
 async def _write(session: Session, path: bytes, bundle: str, item: Item, replacing: Facts | None) -> None:
     """Raises FileExistsError if the student got there meanwhile. `Finish` would replace what they wrote."""
     draft, handle, offset = draft_of(path, b"hand-out"), session.new_handle(), 0
-    await session.ask(frames.MakeFolder(posixpath.dirname(path), parents=True))
+    if folder := posixpath.dirname(path):
+        await session.ask(frames.MakeFolder(folder, parents=True))
     await session.send(frames.Remove(draft))
     mode = 0o755 if item.executable else 0o644
     await session.ask(frames.Open(handle, draft, read=False, write=True, create=True, exclusive=True, mode=mode))

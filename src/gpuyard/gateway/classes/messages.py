@@ -33,15 +33,13 @@ class StoredHandout(Struct, frozen=True):
 class HandOut(Struct, frozen=True, kw_only=True):
     """The answer is the paths of the copies that were put beside the student's own files."""
 
-    home: Job
-    folder: str
+    folder: Job  # it reaches nothing but the class's folder, and begins there
     earlier: tuple[StoredHandout, ...]
     owed: tuple[StoredHandout, ...]
 
 
 class Collect(Struct, frozen=True, kw_only=True):
-    home: Job
-    folder: str
+    folder: Job  # it reaches nothing but the class's folder, and begins there
     bundle: str
     most_files: int
     most_bytes: int

@@ -13,7 +13,7 @@ class OpenPage(Struct, frozen=True, kw_only=True):
     """A ticket's purpose."""
 
     token_id: str | None
-    owner_id: str
+    owner_id: str  # whose origin it is on; a class's notebook counts as an owner of its own
     workload_id: str
     port: int
     keep_prefix: bool

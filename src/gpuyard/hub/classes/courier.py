@@ -27,13 +27,15 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.files.errands import HomeFiles
+from gpuyard.protocol.mounts import NO_CLASS_FOLDER
 
 MOST_BYTES_EACH = 10**9
 MOST_FILES_EACH, MOST_FILES_IN_ALL = 10_000, 400_000  # a zip's table of contents is kept in memory
 PATIENCE = timedelta(days=7)
 RETRY_S = 60
 AT_ONCE = 8  # of each kind, so that a large hand-out never delays a deadline
-NO_HOME, NOT_OPENED, SIMULATED = _FINAL = "no-home-yet", "never-opened", "simulated"
+NO_HOME, SIMULATED = "no-home-yet", "simulated"
+_FINAL = NO_HOME, SIMULATED, NO_CLASS_FOLDER
 _REST_S = 0.2
 _SWEEP_S = 3600
 _UPLOADS_TAKE_AT_MOST_S = 24 * 3600
@@ -43,7 +45,7 @@ _LIVE = seats.PRESENT.with_only_columns(Class.id)
 Errand = tuple[str, str]  # the id of a class or a collection, and of a user
 
 
-def _way_into(db: Session, fleet: Fleet, user: User) -> Job:
+def _way_into(db: Session, fleet: Fleet, class_id: str, user: User) -> Job:
     """It makes no home: that would tie the whole class to one server. Raises Conflict."""
     home = home_of(db, fleet, user)
     if home is None or not home.made:
@@ -51,7 +53,7 @@ def _way_into(db: Session, fleet: Fleet, user: User) -> Job:
     way = way_to(db, fleet, user.id)
     if (host := fleet.get(way.server_id).record.host) and host.simulated:
         raise Conflict(SIMULATED, "A simulated server has no disk.")
-    return job(way.server_id, HomeFiles(home=way.home))
+    return job(way.server_id, HomeFiles(home=way.home, class_folder=db.get_one(Class, class_id).folder))
 
 
 def _owed_handouts(db: Session) -> list[Errand]:
@@ -84,8 +86,7 @@ async def _hand_out(hub: Hub, errand: Errand) -> bool:
         stored = {each.number: StoredHandout(str(files.store_of(hub) / each.id), _label(each)) for each in handouts}
         given = seat.handed_out or 0
         order = HandOut(
-            home=_way_into(db, hub.fleet, seat.user),
-            folder=db.get_one(Class, seat.class_id).folder,
+            folder=_way_into(db, hub.fleet, seat.class_id, seat.user),
             earlier=tuple(each for number, each in stored.items() if number <= given),
             owed=tuple(each for number, each in stored.items() if number > given),
         )
@@ -121,18 +122,13 @@ async def _collect(hub: Hub, errand: Errand) -> bool:
         return collection
 
     def has_home(db: Session) -> bool:
-        seat = db.get_one(Seat, (present(db).class_id, errand[1]))
-        # A manager names the folder and can enrol anyone, and a home from before gpuyard can hold any folder.
-        if seat.user.home_path and seat.opened_at is None:
-            raise Conflict(NOT_OPENED, "Their home is older than gpuyard, and they have never opened their notebook.")
-        return home_of(db, hub.fleet, seat.user) is not None
+        return home_of(db, hub.fleet, db.get_one(User, errand[1])) is not None
 
     def order(db: Session) -> Collect:
         collection = present(db)
         count = db.scalar(select(func.count()).where(Submission.collection_id == collection.id)) or 1
         return Collect(
-            home=_way_into(db, hub.fleet, db.get_one(User, errand[1])),
-            folder=db.get_one(Class, collection.class_id).folder,
+            folder=_way_into(db, hub.fleet, collection.class_id, db.get_one(User, errand[1])),
             bundle=str(files.store_of(hub).joinpath(*errand)),
             most_files=min(MOST_FILES_EACH, MOST_FILES_IN_ALL // count),
             most_bytes=MOST_BYTES_EACH,

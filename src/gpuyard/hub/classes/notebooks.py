@@ -180,7 +180,9 @@ def _start(db: Session, hub: Hub, class_: Class, seat: Seat, server_id: str | No
         home=True,
         server_id=server_id,
     )
-    return workloads.create(db, act, hub, new, new_id(), _queue)
+    container = workloads.create(db, act, hub, new, new_id(), _queue)
+    container.wish = replace(container.wish, class_folder=class_.folder)
+    return container
 
 
 def _queue(db: Session, _: Workload) -> None:

@@ -90,7 +90,8 @@ def rehearse(
 
 def _waiter(fleet: Fleet, class_: Class, template: NewTemplate, seat: Seat, at: datetime) -> Waiter:
     kept = notebooks.kept_container(fleet, class_, seat, template)
-    wish = Wish(image=kept.wish.image if kept else template.image, gpu_share=notebooks.share_of(class_), home=True)
+    image = kept.wish.image if kept else template.image
+    wish = Wish(image=image, gpu_share=notebooks.share_of(class_), home=True, class_folder=class_.folder)
     draft = Workload(id=seat.user_id, name="", owner_id=seat.user_id, wish=wish, queued_at=at)
     draft.project_id, draft.assigned_server_id = class_.project_id, kept.assigned_server_id if kept else None
     return waiter_of(draft)

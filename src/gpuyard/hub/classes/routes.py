@@ -99,7 +99,7 @@ async def list_students(id: Id, paging: Paged, call: Watching) -> Page[Student]:
     """The board. A notebook is opened as any container's port is."""
 
     def listing(db: Session) -> Page[Student]:
-        students = views.student_views(db, call.hub, call.actor, seats.find_taught(db, call.act, id), now())
+        students = views.student_views(db, call.hub, seats.find_taught(db, call.act, id), now())
         return paging.of_values(students, lambda student: student.username, lambda student: student)
 
     await seats.catch_up(call.hub.store)

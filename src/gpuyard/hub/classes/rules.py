@@ -21,6 +21,7 @@ from gpuyard.hub.projects.schemas import NewProject, ProjectChange
 from gpuyard.hub.state import Hub
 from gpuyard.protocol.facts import Problem
 
+_FOLDERS = "gpuyard-classes"  # a manager names the class, so this is a name that no home has of its own
 _MOST_FOLDER_CHARACTERS = 40
 _DELETED = Problem(code="class-deleted", detail="Its class was deleted; its files are kept.")
 
@@ -136,4 +137,4 @@ def _free_folder(db: Session, name: str) -> str:
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower())
     stem = "-".join(words)[:_MOST_FOLDER_CHARACTERS].strip("-") or "class"
     taken = set(db.scalars(select(Class.folder)))
-    return next(folder for n in count(1) if (folder := f"classes/{stem}{f'-{n}' * (n > 1)}") not in taken)
+    return next(folder for n in count(1) if (folder := f"{_FOLDERS}/{stem}{f'-{n}' * (n > 1)}") not in taken)

@@ -99,7 +99,7 @@ class Class(Answer):
     template_name: str | None = Field(description="Null once the template is deleted.")
     students_per_gpu: int
     lead_minutes: int
-    folder: str = Field(description="In each student's home.")
+    folder: str = Field(description="In each student's home. It is their notebook's $HOME.")
     student_count: int
     gpus_needed: int
     lesson: Lesson | None = Field(description="The one under way, or else the next.")
@@ -114,7 +114,6 @@ class Student(Answer):
     disabled: bool
     notebook: Notebook
     opened_at: datetime | None = Field(description="When they last opened it themselves.")
-    closed_to_you: str | None = Field(description="Why you cannot open it.")
     load: Load | None = Field(description="What it uses now.")
     limits: Load | None
     handouts_owed: int

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.errors import Forbidden, Invalid, NotFound
-from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.log.act import Act, Target
 from gpuyard.hub.notices.rules import add_among_few
 from gpuyard.hub.notices.tables import Notice
@@ -62,9 +61,7 @@ def _unseated(db: Session) -> Sequence[tuple[str, str]]:
 def seat_newcomers(db: Session) -> None:
     """People join through the project, by a roster, a directory's group or by hand."""
     for class_id, user_id in _unseated(db):
-        user = db.get_one(User, user_id)
-        has_home = bool(user.home_path or db.get(Home, user_id))
-        db.add(Seat(class_id=class_id, user_id=user_id, user=user, private=has_home))
+        db.add(Seat(class_id=class_id, user_id=user_id, user=db.get_one(User, user_id)))
     db.flush()
 
 

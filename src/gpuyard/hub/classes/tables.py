@@ -29,9 +29,8 @@ class Class(_OfClass):
     template_id: Mapped[str]  # an admin can delete it
     students_per_gpu: Mapped[int]
     lead_minutes: Mapped[int]  # each booking begins so long before its lesson
-    folder: Mapped[str] = mapped_column(
-        unique=True
-    )  # in each home; never used again, or one class could read another's
+    # In each home. It is never used again, or one class could read another's.
+    folder: Mapped[str] = mapped_column(unique=True)
     checked_at: Mapped[datetime | None]
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
@@ -45,7 +44,6 @@ class Seat(_OfClass):
     class_id: Mapped[str] = mapped_column(ForeignKey("classes.id"), primary_key=True)
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
     workload_id: Mapped[str | None] = mapped_column(ForeignKey("workloads.id"), index=True)
-    private: Mapped[bool]  # their home is older than their seat
     opened_at: Mapped[datetime | None]  # by the student, last
     lesson_at: Mapped[datetime | None]  # the last lesson for which it was started
     held: Mapped[bool] = mapped_column(default=False)  # the class keeps it running, and stops it afterwards

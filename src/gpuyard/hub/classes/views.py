@@ -5,13 +5,12 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from urllib.parse import quote
 
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.bookings.tables import Occurrence
-from gpuyard.hub.classes import files, notebooks, schemas, seats, timetable, visits
+from gpuyard.hub.classes import files, notebooks, schemas, seats, timetable
 from gpuyard.hub.classes.tables import Class, Handout, Seat
 from gpuyard.hub.errors import Refusal
 from gpuyard.hub.live.server import LiveServer
@@ -43,11 +42,11 @@ def class_view(db: Session, hub: Hub, actor: Actor, class_: Class, now: datetime
         gpus_needed=seats.gpus_for(count, class_.students_per_gpu),
         lesson=timetable.view(hub.fleet, lesson) if lesson else None,
         you_teach=seats.teaches(db, actor, class_),
-        notebook=_notebook(hub, class_, seat, timetable.under_way(db, class_, now), now) if seat else None,
+        notebook=_notebook(hub, seat, timetable.under_way(db, class_, now), now) if seat else None,
     )
 
 
-def student_views(db: Session, hub: Hub, actor: Actor, class_: Class, now: datetime) -> list[schemas.Student]:
+def student_views(db: Session, hub: Hub, class_: Class, now: datetime) -> list[schemas.Student]:
     """Without `load`."""
     lesson, handouts = timetable.under_way(db, class_, now), files.handouts_of(db, class_.id)
 
@@ -62,9 +61,8 @@ def student_views(db: Session, hub: Hub, actor: Actor, class_: Class, now: datet
             username=seat.user.username,
             full_name=seat.user.full_name,
             disabled=seat.user.disabled,
-            notebook=_notebook(hub, class_, seat, lesson, now),
+            notebook=_notebook(hub, seat, lesson, now),
             opened_at=seat.opened_at,
-            closed_to_you=visits.why_closed(db, actor, seat),
             load=None,
             limits=limits,
             handouts_owed=owed,
@@ -86,7 +84,7 @@ def handout_view(students: list[Seat], handout: Handout) -> schemas.Handout:
     )
 
 
-def _notebook(hub: Hub, class_: Class, seat: Seat, lesson: Occurrence | None, now: datetime) -> schemas.Notebook:
+def _notebook(hub: Hub, seat: Seat, lesson: Occurrence | None, now: datetime) -> schemas.Notebook:
     container, path = notebooks.container_of(seat), None
     fields = placement_fields(container, hub) if container else {}
     state, reason = fields.get("state", "stopped"), fields.get("reason")
@@ -100,8 +98,7 @@ def _notebook(hub: Hub, class_: Class, seat: Seat, lesson: Occurrence | None, no
     if container and state == "queued" and (server := hub.fleet.find(container.wish.server_id)):
         reason = f"It waits for {server.name}, where the lessons are. {reason}"
     if container and (app := container.wish.app):
-        inside = f"lab/tree/{quote(class_.folder)}" if app.kind == "jupyter" and seat.handed_out is not None else ""
-        path = f"/open/{container.id}/{app.port}/{inside}"
+        path = f"/open/{container.id}/{app.port}/"
     return schemas.Notebook(
         container_id=container.id if container else None,
         state=state,

@@ -94,7 +94,7 @@ class Placing:
 
     def ties(self, profile: Profile) -> Ties:
         owner, home = self.owners[profile.owner_id], self._home(profile)
-        needs = {folder.path for folder in self._folders(profile.project_id)}
+        needs = {folder.path for folder in self._folders(profile.project_id, profile.of_class)}
         if profile.home and owner.home_path:
             needs.add(owner.home_path)
         elif profile.home and home is None:
@@ -146,12 +146,15 @@ class Placing:
 
     def equipped(self, workload: Workload, spec: ContainerSpec) -> ContainerSpec:
         root, home = workload.wish.root, self._homes[workload.owner_id] if workload.wish.home else None
+        of_class = workload.wish.class_folder is not None
         return msgspec.structs.replace(
             spec,
+            owner=msgspec.structs.replace(spec.owner, groups=()) if of_class else spec.owner,
+            class_folder=workload.wish.class_folder,
             home=places.place_of(workload.owner, home) if home else None,
             folders=tuple(
                 SharedFolder(name=folder.name, path=folder.path, read_only=folder.read_only or root)
-                for folder in self._folders(workload.project_id)
+                for folder in self._folders(workload.project_id, of_class)
             ),
             root=root,
         )
@@ -159,8 +162,10 @@ class Placing:
     def _home(self, profile: Profile) -> Home | None:
         return self._homes[profile.owner_id] if profile.home else None
 
-    def _folders(self, project_id: str | None) -> list[Folder]:
-        return [folder for folder in self._listed if folder.project_id in (None, project_id)]
+    def _folders(self, project_id: str | None, of_class: bool) -> list[Folder]:
+        """In those that are for everyone, a teacher would reach the student's own files."""
+        open_to = {project_id} - {None} if of_class else {None, project_id}
+        return [folder for folder in self._listed if folder.project_id in open_to]
 
     def _without_home(self, servers: Sequence[Server], request: Request) -> Wait | str:
         """Why it would wait then, or the id of the server that would start it."""
@@ -188,6 +193,7 @@ class Placing:
             return Wait("root-refused", ROOT_ON_SHARED, never=True)
         path = min(missing)
         why = storage.paths.get(path) or f"Its agent needs --allow-path {path}."
-        if folder := next((folder for folder in self._folders(profile.project_id) if folder.path == path), None):
+        folders = self._folders(profile.project_id, profile.of_class)
+        if folder := next((folder for folder in folders if folder.path == path), None):
             return replace(wait, reason=f"{server.name} does not have the shared folder {folder.name}. {why}")
         return Wait("home-unreachable", f"{server.name} does not have your home. {why}")

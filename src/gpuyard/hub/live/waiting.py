@@ -33,6 +33,7 @@ class Profile(NamedTuple):
     image: str
     home: bool
     root: bool
+    of_class: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,7 +52,7 @@ class Waiter:
     def of(cls, row: Any, previous_gpu_uuids: tuple[str, ...] | None) -> "Waiter":
         """`row` is a Workload, or its columns."""
         wish = row.wish
-        profile = Profile(row.owner_id, row.project_id, wish.image, wish.home, wish.root)
+        profile = Profile(row.owner_id, row.project_id, wish.image, wish.home, wish.root, wish.class_folder is not None)
         kin = kin_of(row.owner_id, row.name, wish) if row.task_id else None
         return cls(
             row.id, row.task_id, row.name, profile, kin, wish, row.assigned_server_id, previous_gpu_uuids, row.queued_at

@@ -76,9 +76,9 @@ async def open_page(
     id: Id, port: Number, call: Annotated[Call, taking(Action.OPEN_PAGE)], body: PageRequest | None = None
 ) -> Ticket:
     """An address that works once, within a minute. It sets the gateway's cookie, and leads on to the page."""
-    page = await call.change(lambda db: rules.open_page(db, call.act, id, port, body.path if body else ""))
+    page, owner_id = await call.change(lambda db: rules.open_page(db, call.act, id, port, body.path if body else ""))
     origin = await origin_of(call, page.owner_id)
-    topics = Topic("ports", id), Topic("workload", id), Topic("access", page.owner_id)
+    topics = Topic("ports", id), Topic("workload", id), Topic("access", owner_id)
     ticket = call.hub.service(Tickets).issue(call.actor, page, partial(rules.check_page, page), topics)
     return Ticket(url=f"{origin}{ENTER_PATH}/{ticket}")
 

@@ -1,6 +1,7 @@
 """Who may open a port, and what its owner can change about it."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
@@ -42,20 +43,22 @@ def shared_with(actor: Actor) -> Select[Port]:
     )
 
 
-def open_page(db: Session, act: Act, workload_id: str, number: int, path: str) -> OpenPage:
+def open_page(db: Session, act: Act, workload_id: str, number: int, path: str) -> tuple[OpenPage, str]:
+    """With its owner's id."""
     act.about("container", None, workload_id)
     act.detail = f"Port {number}."
     workload, port = _openable(db, act.actor, workload_id, number)
     act.target = target_of(workload)
     note_visit(db, act, workload)
-    return OpenPage(
+    page = OpenPage(
         token_id=act.actor.token_id,
-        owner_id=workload.owner_id,
+        owner_id=_origin_id(workload),
         workload_id=workload.id,
         port=number,
         keep_prefix=port.keep_prefix,
         path=path.removeprefix("/"),
     )
+    return page, workload.owner_id
 
 
 def check_page(page: OpenPage, db: Session, actor: Actor) -> None:
@@ -92,6 +95,13 @@ def remove(db: Session, act: Act, workload_id: str, number: int) -> None:
     act.detail = f"Port {number}."
     if port in db:
         db.delete(port)
+
+
+def _origin_id(workload: Workload) -> str:
+    """A teacher can put scripts in a class's notebook, which would reach all else on its origin."""
+    if workload.wish.class_folder is None:
+        return workload.owner_id
+    return sha256(f"{workload.owner_id} {workload.wish.class_folder}".encode()).hexdigest()[:16]
 
 
 def _openable(db: Session, actor: Actor, workload_id: str, number: int) -> tuple[Workload, Port]:

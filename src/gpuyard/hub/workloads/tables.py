@@ -43,6 +43,7 @@ class Wish(Struct, frozen=True, kw_only=True):
     code_id: str | None = None  # the folder that was sent with it
     home: bool = False
     root: bool = False
+    class_folder: str | None = None  # of a class's notebook, for life: all that it gets of its owner's
 
 
 def thousandths_held(spec: ContainerSpec, counted: int | None) -> int:

@@ -13,3 +13,4 @@ class HomeFiles(Struct, frozen=True, kw_only=True, tag="home-files"):
     """The home cannot be moved while this is open."""
 
     home: HomeOf
+    class_folder: str | None = None  # all of it that can be reached; made if it is missing

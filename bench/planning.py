@@ -17,6 +17,7 @@ from gpuyard.scheduler.worth import learn
 from tests.scheduler.yard import HOUR, Yard
 
 TARGET_S = 1
+WEEK = 7 * 24 * HOUR
 MODELS = ("A100", "H100", "L40S")
 
 
@@ -35,12 +36,21 @@ def submit(yard, chance, count, owners):
         )
 
 
-def situation(servers, waiting, owners, full):
+def book(yard, chance, weeks):
+    """Two hours of a whole server, for each of the four weeks that the scheduler sees."""
+    for number, name in enumerate(chance.sample(sorted(yard.servers), weeks // 4)):
+        start = chance.randrange(7 * 24) * HOUR
+        for at in range(start, start + 4 * WEEK, WEEK):
+            yard.book([f"{name}/{gpu}" for gpu in range(8)], at, at + 2 * HOUR, project=f"class{number}")
+
+
+def situation(servers, waiting, owners, full, weeks=0):
     chance = random.Random(0)
     quotas = {f"member{number}": 400_000 for number in range(owners)}
     yard = Yard({f"gpu-{number:04}": 8 for number in range(servers)}, user_quotas=quotas)
     for number, name in enumerate(yard.servers):
         yard.change_gpus(name, model=[MODELS[number % len(MODELS)]] * 8, pcie_root="aaaabbbb")
+    book(yard, random.Random(1), weeks)
     if full:
         submit(yard, chance, 20 * servers, owners)
         yard.step()
@@ -69,7 +79,12 @@ def main():
     runs = parser.parse_args().runs
     measure("8 GPUs, 200 waiting", situation(1, 200, 10, full=True), 10 * runs)
     slowest_s = max(
-        measure(f"1,000 {state} servers, 10,000 waiting", situation(1000, 10_000, 100, state == "full"), runs)
+        measure(
+            f"1,000 {state} servers, 10,000 waiting, {weeks} booked weeks",
+            situation(1000, 10_000, 100, state == "full", weeks),
+            runs,
+        )
+        for weeks in (0, 400)
         for state in ("full", "empty")
     )
     print(f"target {TARGET_S} s: {'met' if slowest_s < TARGET_S else 'missed'}")

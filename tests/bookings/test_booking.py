@@ -73,6 +73,7 @@ def test_a_project_lifts_no_members_quota_and_keeps_what_its_former_manager_book
     book(member, gpus=2, project_id=project_id)
     refused(ask(member), 409, "over-quota")
 
+    ok(hub.admin.patch(f"/projects/{project_id}", json={"quota_gpus": 8}))
     lesson = book(teacher, gpus=4, project_id=project_id)
     ok(hub.admin.patch(f"/projects/{project_id}", json={"members": ["member1"], "managers": []}))
     refused(teacher.delete(f"/bookings/{lesson['id']}"), 403, "not-its-maker")
@@ -167,3 +168,16 @@ def test_the_command_line_books_changes_skips_and_cancels(hub):
     assert "calendar.ics?token=" in gpuyard("feed")
     gpuyard("cancel", "lab", "--yes")
     assert json.loads(gpuyard("--json")) == []
+
+
+def test_a_managers_own_quota_bounds_their_bookings_for_all_projects_that_have_none(hub):
+    hub.server(gpus=8)
+    ok(hub.admin.patch("/settings/queue", json={"user_quota_gpus": 2}))
+    manager = hub.user("manager1", "manager")
+    first, second = (ok(manager.post("/projects", json={"name": name}))["id"] for name in ("vision", "speech"))
+    assert "give vision a quota of its own" in refused(ask(manager, gpus=3, project_id=first), 422, "over-quota")
+    book(manager, gpus=2, project_id=first)
+    assert "manager1 would exceed" in refused(ask(manager, project_id=second), 409, "over-quota")
+    ok(hub.admin.patch(f"/projects/{second}", json={"quota_gpus": 3}))
+    book(manager, gpus=3, project_id=second)
+    book(hub.admin, gpus=3, project_id=first)

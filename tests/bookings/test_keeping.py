@@ -101,6 +101,17 @@ def test_a_task_that_outlasts_a_members_booking_runs_on_but_costs_them_further_b
     once(hub, task, "running")
 
 
+def test_a_members_booking_starts_no_endless_task_until_nobody_else_waits(hub):
+    server, member = hub.server(gpus=1), hub.user("member1")
+    book(member, datetime.now(UTC), hours=1)
+    other = hub.run(wait=True)
+    task = submit(member)
+    wait_until(lambda: ok(member.get(f"/tasks/{task['id']}"))["reason_code"] == "longer-than-booking", "its reason")
+    ok(hub.admin.delete(f"/containers/{other['id']}"))
+    begin(hub, server, task)
+    once(hub, task, "running")
+
+
 def test_a_failed_gpu_is_replaced_near_the_time_and_a_deleted_servers_in_every_week(hub):
     first, second = hub.server(gpus=2), hub.server("gpu-02", gpus=2)
     booking = book(hub.admin, SOON + DAY, weekly_until=until(2, SOON + DAY))

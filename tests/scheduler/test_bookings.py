@@ -1,4 +1,7 @@
 from collections import Counter
+from dataclasses import replace
+
+import pytest
 
 from gpuyard.scheduler.model import Hold, Request
 from gpuyard.scheduler.offers import offers
@@ -131,6 +134,38 @@ def test_large_work_holds_its_server_from_the_end_of_a_booking_and_the_time_befo
     assert (result.holds, servers_of(result)) == ({"large": Hold(("s",), 6 * HOUR)}, {"short": "s", "notebook": "s"})
     list(yard.passes_until(DAY))
     assert yard.started_at["large"] == 6 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("whose", "contested", "starts"), [("other", True, True), ("class", False, True), ("class", True, False)]
+)
+def test_a_task_that_waits_for_a_far_bookings_end_keeps_no_container_off_the_idle_gpu(whose, contested, starts):
+    """But for its holder's under a member's booking, who could then cancel that and stay."""
+    yard = Yard({"s": 1})
+    yard.book(["s/0"], 48 * HOUR, 50 * HOUR, project="class")
+    yard.bookings[0] = replace(yard.bookings[0], contested=contested)
+    yard.queued("endless", owner="member1")
+    yard.queued("notebook", owner="student-01", project=whose, container=True)
+    yard.queued("an-hour", owner="student-02", project=whose, container=True, time_limit_s=HOUR)
+    result = yard.plan()
+    assert (result.holds["endless"], list(result.starts)) == (
+        Hold(("s",), 50 * HOUR),
+        ["notebook" if starts else "an-hour"],
+    )
+
+
+def test_while_others_wait_a_members_booking_starts_no_task_that_is_longer_than_itself():
+    yard = Yard({"s": 4})
+    yard.book(gpus_of("s", 4), 0, HOUR, owner="holder")
+    yard.queued("endless", owner="holder")
+    yard.queued("long", owner="holder", time_limit_s=HOUR + 1)
+    yard.queued("as-long", owner="holder", time_limit_s=HOUR)
+    yard.queued("preemptible", owner="holder", preemptible=True)
+    assert codes(yard.plan()) == {}
+    yard.bookings[0] = replace(yard.bookings[0], contested=True)
+    result = yard.plan()
+    assert codes(result) == dict.fromkeys(["endless", "long"], "longer-than-booking")
+    assert "at most 60 min" in result.waits["long"].reason
 
 
 def test_a_gang_is_forecast_for_when_no_member_meets_a_booking():

@@ -138,6 +138,8 @@ class Backfill:
         # Without a known start there is no moment to recall it at. Only containers are worth a grace period's delay.
         if request.preemptible and (held.on_containers or now + 2 * policy.notice_s < held.until < UNKNOWN):
             return Use(held.room, on_loan=True)
+        if request.container and (own := self._bookings.promised(stay, server.id, held.safe_until)):
+            return Use(room) if (room := held.room.only(own)).fits(shape) else None
         return None
 
     def drains(self, want: Want, stay: Stay) -> bool:

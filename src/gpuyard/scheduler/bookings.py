@@ -24,6 +24,7 @@ class Stay(NamedTuple):
     project: str | None
     length_s: float
     container: bool = False
+    task_s: float = 0  # the time limit of a task that cannot be stopped, where a booking of theirs is contested
 
 
 ANY_STAY = Stay(None, None, 0)
@@ -33,6 +34,10 @@ def is_for(booking: Booking, work: Stay | Request | Running) -> bool:
     if booking.only_containers and not work.container:
         return False
     return work.project == booking.project if booking.project else work.owner == booking.owner
+
+
+def _serves(booking: Booking, stay: Stay) -> bool:
+    return is_for(booking, stay) and not (booking.contested and stay.task_s > booking.end - booking.start)
 
 
 def can_be_stopped(work: Request | Running) -> bool:
@@ -63,8 +68,9 @@ class Bookings:
                 for index, gpu in enumerate(rooms[server_id].server.gpus if server_id in rooms else ()):
                     if gpu.uuid == uuid:
                         self.on.setdefault(server_id, []).append((booking, index))
+        self._contested = {holder for holder, own in self._own.items() if any(each.contested for each in own)}
         self._starts, self._ends = [each.start for each in self.all], sorted(each.end for each in self.all)
-        self._bars: dict[tuple[str | None, str | None, bool, int, int], Barred] = {}
+        self._bars: dict[tuple[str | None, str | None, bool, float, int, int], Barred] = {}
         self._fences: dict[tuple[tuple[str, ...], Barred | None], Barred] = {}
         self._images = frozenset.intersection(*(rooms[each].server.images for each in self.on)) if self.on else ()
 
@@ -77,22 +83,34 @@ class Bookings:
         owner = request.owner if (request.owner, None) in self._own else None
         project = request.project if (None, request.project) in self._own else None
         whole = Stay(owner, project, whole_s, bool(project) and request.container)
+        if self._contested and self._contested & {(owner, None), (None, project)} and not can_be_stopped(request):
+            whole = whole._replace(task_s=request.time_limit_s or math.inf)
         return whole, whole._replace(length_s=least_s) if can_be_stopped(request) and least_s < whole_s else whole
 
     def own(self, stay: Stay) -> list[Booking]:
         """The earliest first."""
         own = (*self._own.get((stay.owner, None), ()), *self._own.get((None, stay.project), ()))
-        return sorted((booking for booking in own if is_for(booking, stay)), key=lambda booking: booking.start)
+        return sorted((booking for booking in own if _serves(booking, stay)), key=lambda booking: booking.start)
 
     def lasting(self, stay: Stay) -> list[Booking]:
         return [booking for booking in self.own(stay) if booking.start <= self._now] if any(stay[:2]) else []
+
+    def too_short(self, stay: Stay) -> Booking | None:
+        """One of its own that lasts now, and would serve it but for its length."""
+        own = self.lasting(stay._replace(task_s=0)) if stay.task_s else []
+        return next((booking for booking in own if not _serves(booking, stay)), None)
+
+    def promised(self, stay: Stay, server_id: str, before: float) -> set[int]:
+        """The GPUs there that it would get by then anyway, through a booking of its own."""
+        booked = self.on.get(server_id, ())
+        return {gpu for each, gpu in booked if each.start < before and is_for(each, stay) and not each.contested}
 
     def barred(self, stay: Stay, at: float) -> Barred | None:
         """Others' bookings that it would meet. Stays that meet the same get the same answer, which is then a key."""
         ended, begun = bisect_right(self._ends, at), bisect_left(self._starts, at + stay.length_s)
         if begun <= ended:
             return None
-        if (key := (stay.owner, stay.project, stay.container, ended, begun)) not in self._bars:
+        if (key := (stay.owner, stay.project, stay.container, stay.task_s, ended, begun)) not in self._bars:
 
             @cache
             def on(server_id: str) -> Mapping[int, Booking | None]:
@@ -146,5 +164,5 @@ class Bookings:
         for booking, gpu in self.on.get(server_id, ()):
             if booking.start >= at + stay.length_s:
                 return
-            if booking.end > at and not is_for(booking, stay):
+            if booking.end > at and not _serves(booking, stay):
                 yield booking, gpu

@@ -61,6 +61,7 @@ class Booking:
     owner: str | None = None
     project: str | None = None
     only_containers: bool = False  # the project's tasks are then like anyone else's
+    contested: bool = False  # it is a member's and others wait, so it is no way for long work to pass them
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Chooses the server and the GPUs on which a request costs the work to come the least."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Container, Hashable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import chain
@@ -32,7 +32,7 @@ class _Ranking:
 class Packer:
     """Room only shrinks while a packer lives, so a server that does not fit a want is never asked again."""
 
-    def __init__(self, rooms: dict[str, Room], mix: Mix, effort: float = EFFORT) -> None:
+    def __init__(self, rooms: dict[str, Room], mix: Mix, effort: float = EFFORT, booked: Container[str] = ()) -> None:
         self._rooms = [room for room in rooms.values() if room.server.closed is None]
         self._numbers = {room.server.id: number for number, room in enumerate(self._rooms)}
         self._mix, self._effort = mix, effort
@@ -45,6 +45,8 @@ class Packer:
         self._worths: dict[Kind, Worth] = {}
         self._costs: dict[Shape, dict[int, _Cost | None]] = {}
         self._with_gpus = [number for number, room in enumerate(self._rooms) if any(room.free) or room.slices]
+        # A first fit tries booked servers last: each length of stay has to be weighed anew on those.
+        self._with_gpus.sort(key=lambda number: self._rooms[number].server.id in booked)
         self._by_kind = by_kind(rooms)
         self._rankings: dict[tuple[Want, str], _Ranking] = {}
         self._nowhere: set[Want] = set()

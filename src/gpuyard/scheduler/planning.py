@@ -34,7 +34,7 @@ class _Pass:
         self._quotas, self._turns = Quotas(context), Turns(context)
         self._bookings = Bookings(self._rooms, context)
         self._tenants = Tenants(self._rooms, self._bookings, context, self._quotas.borrowed)
-        self._packer = Packer(self._rooms, context.mix)
+        self._packer = Packer(self._rooms, context.mix, booked=self._bookings.on)
         self._backfill = Backfill(self._rooms, self._tenants, self._bookings, context)
         self._wants: dict[Hashable, tuple[Want, int]] = {}
         self._entries = {request.id: self._entry(number, request) for number, request in enumerate(queue)}
@@ -132,14 +132,23 @@ class _Pass:
             return False
         if not (entry.size and (self._bookings.on or self._backfill.guarded)):
             return self._start_as(entry, entry.want)
-        if not (self._packer.best(entry.want, entry.request.image) or self._backfill.fitting(entry.want)):
+        rooms = self._packer.best(entry.want, entry.request.image)
+        if not (rooms or self._backfill.fitting(entry.want)):
             self._no_room.add(entry.want)
             return self._start(entry)
+        if unbooked := self._unbooked(entry, rooms):
+            self._begin_in_turn(entry, entry.want, list(map(Use, unbooked)))
+            return True
         for stay in dict.fromkeys(self._bookings.stays(entry.request)):
             entry.wait, entry.barred_want = None, self._barred(entry, stay)
             if self._start_as(entry, entry.barred_want):
                 return True
         return False
+
+    def _unbooked(self, entry: Entry, best: list[Room]) -> list[Room]:
+        """The best rooms, if nothing is barred in them, as in most."""
+        barred = self._bookings.on.keys() | self._backfill.guarded if self._backfill.guarded else self._bookings.on
+        return best if len(best) == entry.want.servers and not any(room.server.id in barred for room in best) else []
 
     def _barred(self, entry: Entry, stay: Stay) -> Want:
         barred = self._bookings.barred(stay, self._context.now)
@@ -176,10 +185,13 @@ class _Pass:
                 if enough:
                     entry.wait = self._held_from(request, fitting)
                 return False
+        self._begin_in_turn(entry, want, uses)
+        return True
+
+    def _begin_in_turn(self, entry: Entry, want: Want, uses: list[Use]) -> None:
         if self._passer is None or entry.number > self._passer[0].number:
             self._passer = entry, uses[0].room.copy()
-        self._begin(request, want, uses)
-        return True
+        self._begin(entry.request, want, uses)
 
     def _held_from(self, request: Request, fitting: list[Held]) -> Wait:
         in_time = (held.room.server for held in fitting if self._backfill.ends_in_time(held, request))
@@ -279,6 +291,8 @@ class _Pass:
                     want = self._barred(entry, entry.stay) if entry.request.home_server_id else entry.want
                     shortage = shortages.explain(entry.request, entry.barred_want or want)
                     wait = shortage if wait is None or shortage.never else wait
+                if wait.code in ("booked", "held-for-another") and (own := self._bookings.too_short(entry.stay)):
+                    wait = reasons.longer_than(own)
                 self._plan.waits[request_id] = wait
 
     def _note_what_is_kept(self) -> None:

@@ -52,6 +52,12 @@ def barred(server: Server, booking: Booking | None, now: float) -> Wait:
     return Wait("booked", f"{reason} before this is sure to have ended.", booked_from=booking.start)
 
 
+def longer_than(booking: Booking) -> Wait:
+    minutes = (booking.end - booking.start) // 60
+    reason = f"Others are waiting, so your booking takes only a task with a time limit of at most {minutes:,.0f} min"
+    return Wait("longer-than-booking", f"{reason}, or a preemptible one.", booked_from=booking.end)
+
+
 def room_coming(server: Server) -> Wait:
     return Wait("room-coming", f"It starts once the work that is stopping on {server.name} has ended.")
 

@@ -8,6 +8,7 @@ from itertools import accumulate
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.bookings.calendar import Booked
 from gpuyard.hub.bookings.overstay import bars, others_wait
 from gpuyard.hub.bookings.settings import BookingSettings
@@ -40,7 +41,10 @@ class Limits:
         policy = read_policy(db)
         quotas = {**policy.project_quotas, **policy.user_quotas}
         names = {booking.maker_id: booking.maker.username, booking.project_id or booking.user_id: booking.holder}
-        self._quotas = [(id_, names[id_], quotas[id_]) for id_ in _payers(booking) if id_ in quotas]
+        self._project_quotas, maker = policy.project_quotas, booking.maker
+        by_admin = Actor(maker.username, maker.id, maker.role).may(Action.OVERSEE)
+        payers = [booking.project_id or booking.user_id] if by_admin else self._payers(booking)
+        self._quotas = [(id_, names[id_], quotas[id_]) for id_ in payers if id_ and id_ in quotas]
         fleet_gpus = sum(len(server.record.gpus) for server in hub.fleet.servers())
         self._members_gpus = max(1, fleet_gpus * settings.member_fleet_percent // 100)
         charged = db.execute(
@@ -59,10 +63,12 @@ class Limits:
             raise Forbidden("booking-off", "Only admins and projects' managers can book GPUs here.")
         if self._bar:
             raise Conflict("booking-overrun", f"Nothing more can be booked for now, as {self._bar}.")
-        for _, name, thousandths in self._quotas:
+        for id_, name, thousandths in self._quotas:
             if booking.gpus * WHOLE > thousandths:
                 quota = gpus_in_words(thousandths / WHOLE)
-                raise Invalid("over-quota", f"The quota of {name} is {quota}, and this books {booking.gpus}.")
+                stands_in = booking.project_id not in (None, id_) and not booking.limited
+                cure = f"; an admin can raise it, or give {booking.holder} a quota of its own" * stands_in
+                raise Invalid("over-quota", f"The quota of {name} is {quota}, and this books {booking.gpus}{cure}.")
         if booking.limited and booking.gpus > self._members_gpus:
             raise Invalid("booking-limit", f"Members can book {gpus_in_words(self._members_gpus)} at one time.")
 
@@ -89,7 +95,9 @@ class Limits:
         """A code and a cause, where it is too much beside the other bookings of that time."""
         booking = self._booking
         for id_, name, thousandths in self._quotas:
-            if (_peak((each for each in others if id_ in _payers(each)), span) + booking.gpus) * WHOLE > thousandths:
+            if (
+                _peak((each for each in others if id_ in self._payers(each)), span) + booking.gpus
+            ) * WHOLE > thousandths:
                 quota = gpus_in_words(thousandths / WHOLE)
                 return "over-quota", f"with their other bookings, {name} would exceed a quota of {quota}"
         by_members = (each for each in others if each.limited)
@@ -97,11 +105,13 @@ class Limits:
             return "booking-clash", f"members together can book {gpus_in_words(self._members_gpus)} at one time"
         return None
 
+    def _payers(self, booking: Booking | Booked) -> list[str | None]:
+        """The ids of those whose quotas bound it. Nobody's own counts in a project's booking, so its maker's must here.
 
-def _payers(booking: Booking | Booked) -> list[str]:
-    """The ids of those whose quotas bound it. No member's own quota counts in a project's, so its maker's must here."""
-    maker_id = booking.maker_id if booking.project_id and booking.limited else None
-    return list(filter(None, (booking.user_id, booking.project_id, maker_id)))
+        A manager can make any number of projects, so only a quota that an admin gave one takes the place of theirs.
+        """
+        own = booking.project_id and (booking.limited or booking.project_id not in self._project_quotas)
+        return [booking.user_id, booking.project_id, booking.maker_id if own else None]
 
 
 def _peak(booked: Iterable[Booked], span: Span) -> int:

@@ -37,7 +37,7 @@ def notes_on(db: Session, booking: Booking, times: Times, fits: list[Fit], stock
     notes += times.clock_changes([fit.span for fit in fits])
     if not booking.for_class:
         ending = (
-            " If others wait when it ends, containers started in it are stopped, and a task bars more bookings."
+            " While others wait, it starts no task that is longer than itself, and its containers stop at its end."
             * booking.limited
         )
         notes.append(f"It lapses if it is unused for {settings.lapse_minutes} min.{ending}")

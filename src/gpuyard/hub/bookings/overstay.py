@@ -8,20 +8,21 @@ from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
 from gpuyard.hub.bookings.tables import BookedGpu, Booking
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
-from gpuyard.hub.live.waiting import WaitingList
+from gpuyard.hub.live.waiting import Waiter, WaitingList
 from gpuyard.hub.state import Hub
 
-_NOT_FOR_ROOM = ("user-quota", "project-quota", "group-cap", "owner-barred", "left-project")
+_NOT_FOR_ROOM = ("user-quota", "project-quota", "group-cap", "owner-barred", "left-project", "longer-than-booking")
+
+
+def waiting_for_room(queue: WaitingList) -> Iterator[Waiter]:
+    waits = queue.outlook.waits
+    for waiter in queue.waiters.values():
+        if waiter.wish.gpus and not ((wait := waits.get(waiter.id)) and (wait.never or wait.code in _NOT_FOR_ROOM)):
+            yield waiter
 
 
 def others_wait(queue: WaitingList, booking: Booking | Booked) -> bool:
-    waits = queue.outlook.waits
-    return any(
-        waiter.wish.gpus
-        and not is_for(booking, waiter)
-        and not ((wait := waits.get(waiter.id)) and (wait.never or wait.code in _NOT_FOR_ROOM))
-        for waiter in queue.waiters.values()
-    )
+    return any(not is_for(booking, waiter) for waiter in waiting_for_room(queue))
 
 
 def work_in(fleet: Fleet, booked: Booked) -> Iterator[Holding]:

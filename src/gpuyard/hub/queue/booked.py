@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuyard.hub.bookings.calendar import Booked
+from gpuyard.hub.bookings.calendar import Booked, is_for
+from gpuyard.hub.bookings.overstay import waiting_for_room
+from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.scheduler.model import BOOKINGS_AHEAD_S, Booking
 
 
@@ -14,7 +16,14 @@ def in_sight(ahead: Sequence[Booked], now: float, ahead_s: float = BOOKINGS_AHEA
             yield each
 
 
-def booking_of(booked: Booked) -> Booking:
+def bookings_of(ahead: Sequence[Booked], queue: WaitingList, now: float) -> list[Booking]:
+    booked = list(in_sight(ahead, now))
+    waiting = waiting_for_room(queue) if any(each.limited for each in booked) else ()
+    rivals = {waiter.profile: waiter for waiter in waiting}.values()
+    return [_booking_of(each, each.limited and not all(is_for(each, rival) for rival in rivals)) for each in booked]
+
+
+def _booking_of(booked: Booked, contested: bool) -> Booking:
     return Booking(
         id=booked.id,
         name=booked.holder,
@@ -24,4 +33,5 @@ def booking_of(booked: Booked) -> Booking:
         owner=booked.user_id,
         project=booked.project_id,
         only_containers=booked.for_class,
+        contested=contested,
     )

@@ -13,7 +13,7 @@ from gpuyard.hub.homes.placing import Placing
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
 from gpuyard.hub.power.sleepers import Sleeper, sleepers_among
-from gpuyard.hub.queue.booked import booking_of, in_sight
+from gpuyard.hub.queue.booked import bookings_of
 from gpuyard.hub.queue.experience import Experience
 from gpuyard.hub.queue.requests import Needs, read_needs, request_of, running_of, with_gangs_joined
 from gpuyard.hub.quotas.policy import read_policy
@@ -139,5 +139,5 @@ class Situations:
         now = time.time()
         policy = self._policy = self._policy or read_policy(db)
         usage = recent_use(db, members, now, policy.half_life_s)
-        bookings = list(map(booking_of, in_sight(self.calendar.ahead, now)))
+        bookings = bookings_of(self.calendar.ahead, self._hub.queue, now)
         return Context(now, with_gangs_joined(members), policy, usage, self._experience.mix, bookings)

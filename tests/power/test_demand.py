@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
@@ -22,59 +21,9 @@ from tests.classes.school import USE, Room, lesson
 from tests.hub.harness import ok, refused
 from tests.lab import free_port, wait_until
 from tests.power.desk import ask, done, machine, power
+from tests.power.nights import NOBODY, idle_for_long, later, put_to_sleep, savings, turn_on, woken
 from tests.tasks.command import gpuyard
 from tests.web.pages import simulate
-
-NOBODY = {"logins": 0, "connections": 0}
-
-
-def later(minutes):
-    return datetime.now(UTC) + minutes * MINUTE
-
-
-@pytest.fixture
-def wakeable(hub, cleanup):
-    def make(name="gpu-01", **options):
-        server = machine(hub, name, allows_power=True, **options)
-        server.presence = NOBODY
-        server.answers["read-presence"] = lambda _: server.presence
-        server.card = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-        server.card.bind(("127.0.0.1", 0))
-        server.card.settimeout(30)
-        setup = {"mac_address": "02:00:5e:10:20:3a", "address": "127.0.0.1", "port": server.card.getsockname()[1]}
-        ok(hub.admin.put(f"/servers/{server.id}/wake-on-lan", json=setup))
-        cleanup.callback(server.close)
-        return server
-
-    return make
-
-
-def turn_on(hub, **settings):
-    ok(hub.admin.patch("/settings/power", json={"follows_demand": True, "busy_cpu_percent": 20, **settings}))
-
-
-def savings(hub):
-    return {each["server_name"]: each for each in ok(hub.admin.get("/power-savings"))["items"]}
-
-
-def idle_for_long(hub):
-    look(hub, Demand, later(1), later(32))
-
-
-def put_to_sleep(hub, *servers):
-    turn_on(hub)
-    idle_for_long(hub)
-    for server in servers:
-        assert wait_until(lambda s=server: s.calls, "the order to shut down") == [
-            {"type": "shut-down", "reboot": False}
-        ]
-        server.halt()
-        power(hub, server, asleep=True, operation=None)
-    look(hub, Demand, later(0))
-
-
-def woken(hub):
-    return [entry["target"] for entry in hub.log("server.wake") if entry["outcome"] == "ok"]
 
 
 def test_nothing_is_switched_off_by_default_nor_while_anything_keeps_it_on(hub, wakeable):

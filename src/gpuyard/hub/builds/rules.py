@@ -13,9 +13,9 @@ from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.builds.tables import Build, OwnImage
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from gpuyard.hub.images.access import require_usable
-from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.power.needs import require_awake
 from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.state import Hub
@@ -76,7 +76,7 @@ def save(db: Session, act: Act, hub: Hub, workload_id: str, wish: Saving) -> Beg
     server = hub.fleet.find(workload.assigned_server_id)
     if server is None or workload.docker_id is None or workload.deleting:
         raise Conflict("no-files", f"{workload.name} has no files to save; start it first.")
-    _require_open(server)
+    _require_open(hub, server)
     build = Build(id=new_id(), origin="saved", container_name=workload.name, server_id=server.id)
     act.detail = f"From the container {workload.owner.username}/{workload.name}."
     return _begin(db, act, wish.name, build, FromContainer(workload_id=workload.id))
@@ -94,7 +94,7 @@ def build(db: Session, act: Act, hub: Hub, wish: Building, images: dict[str, int
         there, own_image_id = privacy.on_servers(db, user, name)
         login = None if own_image_id else login_for(db, hub.vault, user, name)
         bases[name] = Base(name=there, own_image_id=own_image_id, login=login)
-    server = _server_for(db, hub.fleet, wish.server_id, {canonical(base.name) for base in bases.values()})
+    server = _server_for(db, hub, wish.server_id, {canonical(base.name) for base in bases.values()})
     source = FromDockerfile(
         text=wish.dockerfile,
         args=wish.args,
@@ -203,25 +203,28 @@ def _forget_texts(db: Session, image: OwnImage) -> None:
         earlier.log = earlier.dockerfile = None
 
 
-def _require_open(server: LiveServer) -> None:
+def _require_open(hub: Hub, server: LiveServer) -> None:
+    require_awake(hub, [server])
     # A cordoned server can still save: that is how people rescue their work from it.
     server.require_link()
     if any(finding.blocks == "all-work" for finding in server.checkup.findings):
         raise Conflict("server-closed", f"{server.name} {server.closed}.")
 
 
-def _server_for(db: Session, fleet: Fleet, server_id: str | None, bases: set[str]) -> LiveServer:
+def _server_for(db: Session, hub: Hub, server_id: str | None, bases: set[str]) -> LiveServer:
     """The choice is steady, so that a second build finds the first one's cache."""
     if server_id:
-        server = fleet.find(server_id)
+        server = hub.fleet.find(server_id)
         if server is None:
             raise Invalid("no-such-server", "There is no server with that server_id.")
+        require_awake(hub, [server])
         if server.closed:
             raise Conflict("server-closed", f"{server.name} {server.closed}.")
         return server
     busy = Counter(working.server_id for working in db.scalars(WORKING))
-    servers = [server for server in fleet.servers() if server.closed is None]
+    servers = [server for server in hub.fleet.servers() if server.closed is None]
     if not servers:
+        require_awake(hub, [server for server in hub.fleet.servers() if server.power.asleep])
         raise Conflict("no-server", "No server can build now: each is offline or closed.")
     kinds = Counter(map(_architecture, servers))
     return min(

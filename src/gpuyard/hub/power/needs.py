@@ -26,6 +26,11 @@ async def require_home_awake(hub: Hub, user_id: str, and_server_id: str | None =
     if not any(server.power.asleep for server in hub.fleet.servers()):
         return
     groups = [await hub.store.read(able), [server] if (server := hub.fleet.find(and_server_id)) else []]
+    require_awake(hub, *groups)
+
+
+def require_awake(hub: Hub, *groups: Sequence[LiveServer]) -> None:
+    """One of each group."""
     if needed := dict.fromkeys(filter(None, (wake_one_of(hub, group) for group in groups))):
         names = " and ".join(server.name for server in needed)
         raise Conflict(WAKING, f"This needs {names}, asleep until now and being woken; try again in a few minutes.")

@@ -1,6 +1,7 @@
-import { Checkbox, Form, InputNumber } from "antd";
+import { Checkbox, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
+import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";
 
 const FIGURES = [
@@ -25,19 +26,12 @@ export function BookingSettings() {
       <Form.Item name="members_may_book" valuePropName="checked">
         <Checkbox>{t("bookings.settings.membersMay")}</Checkbox>
       </Form.Item>
-      <div className="field-pair">
-        {FIGURES.map((name) => (
-          <Form.Item
-            key={name}
-            name={name}
-            label={t(`bookings.settings.label.${name}`)}
-            extra={t(`bookings.settings.hint.${name}`)}
-            rules={[{ required: true }]}
-          >
-            <InputNumber min={0} />
-          </Form.Item>
-        ))}
-      </div>
+      <Figures
+        names={FIGURES}
+        label={(name) => t(`bookings.settings.label.${name}`)}
+        hint={(name) => t(`bookings.settings.hint.${name}`)}
+        min={0}
+      />
     </SettingsForm>
   );
 }

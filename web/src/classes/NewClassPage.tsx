@@ -5,7 +5,7 @@ import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { type Overview, overviewQuery } from "../overview/queries";
-import { sendRoster } from "../rosters/queries";
+import { importRoster, type Roster, RosterField } from "../rosters/RosterField";
 import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -20,7 +20,6 @@ import {
   useTemplates,
 } from "./fields";
 import { addClass, CLASSES_PATH } from "./queries";
-import { type Roster, RosterField } from "./RosterField";
 import "./classes.css";
 
 type Values = { name: string; roster: Roster; template_id: string; students_per_gpu: number; lessons: LessonValues[] };
@@ -72,11 +71,12 @@ function NewClassForm({ templates }: { templates: Template[] }) {
   const fewest = fewestOnAGpu(students, gpus);
   const [partChosen, setPartChosen] = useState(false);
   const { mutate, error, isPending, reset } = useMutation({
-    async mutationFn({ roster: { file, choices, preview }, lessons, ...rest }: Values) {
+    async mutationFn({ roster, lessons, ...rest }: Values) {
       const made = await addClass({ ...rest, expected_students: students, lessons: lessons.map(lessonOf) });
-      const settled = { ...choices, encoding: preview.encoding, sheet: preview.sheet, project_id: made.project_id };
       // The class exists by now, so a failure here must lead on to it, where the roster can be imported again.
-      const imported = await sendRoster(file, settled).catch((failure: Error) => void message.error(failure.message));
+      const imported = await importRoster(roster, made.project_id).catch(
+        (failure: Error) => void message.error(failure.message),
+      );
       navigate(`${CLASSES_PATH}/${made.id}`, {
         replace: true,
         state: { codesFor: imported?.people.map((p) => p.user_id) },

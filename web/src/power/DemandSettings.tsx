@@ -1,9 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
-import { Checkbox, Form, InputNumber, Select } from "antd";
+import { Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body, everyItem, type Schemas } from "../api/client";
 import { formatMoment } from "../queue/times";
 import { serversQuery } from "../servers/queries";
+import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
@@ -66,19 +67,13 @@ export function DemandSettings() {
       <Form.Item name="follows_demand" valuePropName="checked" extra={simulated && t("power.demand.simulated")}>
         <Checkbox>{t("power.demand.on")}</Checkbox>
       </Form.Item>
-      <div className="field-pair">
-        {FIGURES.map((name) => (
-          <Form.Item
-            key={name}
-            name={name}
-            label={t(`power.demand.label.${name}`)}
-            extra={t(`power.demand.hint.${name}`)}
-            rules={[{ required: true }]}
-          >
-            <InputNumber min={1} precision={0} />
-          </Form.Item>
-        ))}
-      </div>
+      <Figures
+        names={FIGURES}
+        label={(name) => t(`power.demand.label.${name}`)}
+        hint={(name) => t(`power.demand.hint.${name}`)}
+        min={1}
+        precision={0}
+      />
       <Form.Item name="always_on" label={t("power.demand.alwaysOn")} extra={t("power.demand.alwaysOnHint")}>
         <Select mode="multiple" options={servers.map(({ name }) => ({ value: name }))} />
       </Form.Item>

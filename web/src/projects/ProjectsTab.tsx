@@ -2,6 +2,7 @@ import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { classesQuery } from "../classes/queries";
 import { HistoryAction } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
 import { useSession } from "../session/useSession";
@@ -53,6 +54,7 @@ function ProjectActions({ project }: { project: Project }) {
   const { t } = useTranslation();
   const { can, user } = useSession();
   const blockedBy = !can("everyone.manage") && !project.managers.includes(user.username) && t("projects.notManager");
+  const isClass = useQuery(classesQuery).data?.some(({ project_id }) => project_id === project.id);
   const confirmDelete = () =>
     openDialog(
       <Confirm
@@ -71,7 +73,7 @@ function ProjectActions({ project }: { project: Project }) {
       <Action {...IN_ROW} blockedBy={blockedBy} onClick={() => openDialog(<ProjectDialog project={project} />)}>
         {t("settings.edit")}
       </Action>
-      <Action {...IN_ROW} danger blockedBy={blockedBy} onClick={confirmDelete}>
+      <Action {...IN_ROW} danger blockedBy={blockedBy || (!!isClass && t("projects.isClass"))} onClick={confirmDelete}>
         {t("ui.delete")}
       </Action>
       <HistoryAction title={project.name} about={project.id} />

@@ -1,6 +1,5 @@
 """Drop whether a seat is private."""
 
-import sqlalchemy as sa
 from alembic import op
 
 revision = "0004"

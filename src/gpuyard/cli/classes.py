@@ -13,6 +13,7 @@ from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
 from gpuyard.cli.rosters import print_import
 from gpuyard.cli.sign_in import codes
 from gpuyard.client import Class, Lesson, NotFound, Readiness
+from gpuyard.client.uploads import read_to_send
 
 _TIMES = re.compile(r"(\d{4}-\d\d-\d\d)[ T]+(\d{1,2})[:.](\d\d)\s*(?:[-\u2013]|to)\s*(\d{1,2})[:.](\d\d)")
 _EXAMPLE = '"2027-01-11 09:00-11:00"'
@@ -99,7 +100,7 @@ def add(
     teachers: tuple[str, ...],
 ) -> None:
     """Import the roster, book the GPUs that it needs, and print the students' sign-in codes."""
-    api, content = hub(), roster.read()
+    api, content = hub(), read_to_send(roster)
     preview = api.users.import_roster(content, dry_run=True)
     if not preview.people or preview.encoding_guessed:
         print_import(preview, dry_run=True)

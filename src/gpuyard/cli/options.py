@@ -13,6 +13,8 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 plain_http_option = click.option("--plain-http", is_flag=True, help="Let the password cross the network unencrypted.")
 password_stdin_option = click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 
+_LONGEST_LINE = 4096  # more than any password, so the hub refuses one that was cut
+
 
 class NeedsAnswer(GpuyardError):
     """A question cannot be asked, or was answered with no."""
@@ -41,7 +43,7 @@ def confirm(question: str, instead: str = "--yes") -> None:
 
 def read_password(from_stdin: bool, twice: bool = False) -> str:
     if from_stdin:
-        return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+        return sys.stdin.readline(_LONGEST_LINE).removeprefix("\ufeff").rstrip("\r\n")
     if not sys.stdin.isatty():
         raise NeedsAnswer("There is no terminal to ask for the password on; pipe it in with --password-stdin.")
     password: str = click.prompt("Password", hide_input=True, confirmation_prompt=twice, err=True)

@@ -7,6 +7,7 @@ import click
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
 from gpuyard.client import RosterImported
+from gpuyard.client.uploads import read_to_send
 from gpuyard.errors import GpuyardError
 
 
@@ -36,7 +37,7 @@ def import_roster(
     """Add and update people from a CSV, TSV, .xlsx or .ods file; - is standard input."""
     api = hub()
     result = api.users.import_roster(
-        file.read(),
+        read_to_send(file),
         project_id=api.projects.get(project).id if project else None,
         dry_run=dry_run,
         columns=[word.strip() or "ignore" for word in columns.split(",")] if columns else (),

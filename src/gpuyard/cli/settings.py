@@ -9,6 +9,7 @@ import click
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
 from gpuyard.client import SettingsApplied
+from gpuyard.client.uploads import read_to_send
 
 
 @click.group(cls=ListingGroup)
@@ -66,7 +67,7 @@ def export() -> None:
 @json_option
 def apply(file: BinaryIO, dry_run: bool, prune: bool, yes: bool, as_json: bool) -> None:
     """Apply such a file, all or nothing; - is standard input."""
-    api, content = hub().settings, file.read()
+    api, content = hub().settings, read_to_send(file)
     if prune and not (dry_run or yes):
         changes = api.apply(content, dry_run=True, prune=True).changes
         if doomed := [f"{change.part}: {change.name}" for change in changes if change.action == "delete"]:

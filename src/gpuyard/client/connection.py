@@ -18,6 +18,7 @@ from gpuyard.client.trust import tls_context
 PAGE_SIZE = 1000
 _CONNECT_TIMEOUT_S = 5.0
 _RETRY_PAUSES_S = (0.1, 0.5)
+_LONGEST_PAUSE_S = 15
 _PROXY_STATUSES = (502, 503, 504)
 
 
@@ -158,9 +159,14 @@ class Connection:
         return self._send_once(request, stream)
 
     def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
-        answer = self._http.send(request, stream=stream)
-        if not answer.is_success:
+        """A hub that finds its caller too fast has done nothing, and says when to come back."""
+        waited_s = 0
+        while not (answer := self._http.send(request, stream=stream)).is_success:
             answer.read()
+            pause = answer.headers.get("Retry-After", "") if answer.status_code == 429 else ""
+            if not pause.isdecimal() or (waited_s := waited_s + max(1, int(pause))) > _LONGEST_PAUSE_S:
+                break
+            time.sleep(max(1, int(pause)))
         return answer
 
     def _refusal(self, answer: httpx.Response) -> HubError | Unreachable:

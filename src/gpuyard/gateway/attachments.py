@@ -9,6 +9,7 @@ from aiohttp import web
 
 from gpuyard.gateway.downloads import INERT
 from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import TunnelError
 
 Purpose = TypeVar("Purpose")
@@ -26,6 +27,7 @@ async def send_attachment(
     answer = web.StreamResponse(headers=INERT)
     try:
         with await gateway.permits.redeem(request.match_info["ticket"], purpose) as permit:
+            trust(request)
             await permit.run(_send(make(permit.purpose), request, answer))
     except (TunnelError, OSError) as error:
         if not answer.prepared:

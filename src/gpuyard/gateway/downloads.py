@@ -16,6 +16,7 @@ from gpuyard.gateway.archive import tar_of
 from gpuyard.gateway.download_messages import DOWNLOADS_PATH, Download
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.session import Session, TunnelSession
 from gpuyard.protocol.tunnel import TunnelError
@@ -66,6 +67,7 @@ class _Downloads:
         try:
             if link.permit.revoked.done():
                 raise TunnelError("bad-ticket", str(link.permit.revoked.result()))
+            trust(request)
             await link.permit.run(self._send(link.permit.purpose, request, answer))
             was_cut = False
         except (FileNotFoundError, PermissionError):  # each kept link counts among its user's connections

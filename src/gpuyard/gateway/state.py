@@ -1,5 +1,7 @@
 """The parts of a running gateway."""
 
+import asyncio
+import logging
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -8,14 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import Setup
 from gpuyard.gateway.permits import Permits
 from gpuyard.gateway.ports import Ports
+from gpuyard.gateway.strangers import Stranger, as_stranger
 from gpuyard.gateway.tunnels import Tunnels
+from gpuyard.shared.guests import Guests
 
 MAX_HEADER_BYTES = 64 * 1024  # one line of a head: Cookie holds those of every app on the host
+MAX_ADDRESS_BYTES = 16 * 1024
+MAX_HEADERS = 100
+
+# The sender is told, and a traceback for each request that is no HTTP would let anyone fill the disk.
+_log = logging.getLogger("gpuyard.gateway.http")
+_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
 class Gateway:
@@ -29,6 +40,7 @@ class Gateway:
         self.ports = Ports(setup)
         self.permits = Permits(hub)
         self.tunnels = Tunnels(hub)
+        self.guests = Guests()
         self.main = web.Application()
         self.answerers: dict[type, Callable[[Any], Awaitable[object]]] = {}
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH) if setup.tls_cert else None
@@ -40,6 +52,7 @@ class Gateway:
 
     async def serve(self, app: web.Application, listener: socket.socket) -> int:
         """Until the gateway ends. The answer is the port."""
+        app.middlewares.insert(0, as_stranger)
         runner = web.AppRunner(
             app,
             access_log=None,
@@ -47,8 +60,16 @@ class Gateway:
             handler_cancellation=True,
             auto_decompress=False,
             max_field_size=MAX_HEADER_BYTES,
+            max_line_size=MAX_ADDRESS_BYTES,
+            max_headers=MAX_HEADERS,
+            logger=_log,
         )
         await runner.setup()
         self.closing.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, listener, ssl_context=self.tls).start()
+        http = runner.server
+        assert http
+        server = await asyncio.get_running_loop().create_server(
+            lambda: Stranger(self.guests, http()), sock=listener, ssl=self.tls, backlog=1024
+        )
+        self.closing.callback(server.close)
         return int(listener.getsockname()[1])

@@ -9,6 +9,7 @@ from aiohttp import web
 from gpuyard.gateway.messages import Job
 from gpuyard.gateway.permits import Purpose
 from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.strangers import trust
 from gpuyard.gateway.tunnels import accept
 from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelError, splice
 
@@ -27,6 +28,7 @@ def take_tickets(
         with suppress(TunnelError):
             async with Tunnel(socket) as client:
                 with await gateway.permits.redeem(request.match_info["ticket"], kind) as permit:
+                    trust(request)
                     await permit.run(work(gateway, permit.purpose, client))
         return socket
 

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from gpuyard.gateway.line import Declined, Line
 from gpuyard.gateway.messages import Dial, Job
+from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import CLOSE_TIMEOUT_S, MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
 
 READY_TIMEOUT_S = 60
@@ -52,6 +53,7 @@ class Tunnels:
         if awaited is None:
             raise web.HTTPUnauthorized
         arrived, finished = awaited
+        trust(request)
         socket = await accept(request)
         async with Tunnel(socket) as tunnel:
             if not arrived.done():

@@ -39,6 +39,14 @@ class TooOften(Refusal):
     status = 429
 
 
+class TooFast(TooOften):
+    """Nothing was done, so the same request can be sent again."""
+
+    def __init__(self, detail: str, retry_after_s: int) -> None:
+        super().__init__("too-many-requests", detail)
+        self.retry_after_s = retry_after_s
+
+
 class Unavailable(Refusal):
     """A server that the hub depends on has failed it."""
 

@@ -8,12 +8,15 @@ import ssl
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from sqlalchemy.orm import Session
 
 from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
+from gpuyard.hub.api.connections import Connection, guests_of
 from gpuyard.hub.app import app_for
 from gpuyard.hub.chores import run_chores
 from gpuyard.hub.errors import CannotStart, DiskFull
@@ -22,6 +25,7 @@ from gpuyard.hub.options import Options
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES
+from gpuyard.shared.guests import PATIENCE_S
 from gpuyard.shared.tuning import allow_many_files
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
@@ -53,6 +57,7 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         app_for(hub),
         ssl_certfile=authority.certificate_file if authority else options.tls_cert,
         ssl_keyfile=authority.key_file if authority else options.tls_key,
+        http=cast(Any, partial(Connection, hub.service(guests_of))),
         ws="websockets-sansio",
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
@@ -62,7 +67,7 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
-        timeout_keep_alive=75,
+        timeout_keep_alive=PATIENCE_S,
         timeout_graceful_shutdown=3,
         backlog=4096,
     )

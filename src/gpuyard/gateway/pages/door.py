@@ -8,8 +8,9 @@ from aiohttp import web
 from gpuyard.gateway.pages import notices
 from gpuyard.gateway.pages.messages import ENTER_PATH, Layout, OpenPage, base_path
 from gpuyard.gateway.pages.proxy import Proxy
-from gpuyard.gateway.pages.visits import COOKIE, Visits
+from gpuyard.gateway.pages.visits import COOKIE, MAX_REQUESTS_OF_A_VISIT, Visits
 from gpuyard.gateway.state import Gateway
+from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import TunnelError
 
 _PAGE = re.compile(r"/c/(?P<workload_id>[0-9a-f]{16})/(?P<port>[1-9][0-9]{0,4})(?P<rest>[/?].*)?")
@@ -38,6 +39,9 @@ class Door:
             if _is_navigation(request):
                 return _redirect(303, f"{self._hub_url(request)}/open/{workload_id}/{port}{rest}")
             return notices.refusal(401, "You are not signed in to this page; open it again from gpuyard.")
+        if visit.requests >= MAX_REQUESTS_OF_A_VISIT:
+            return notices.refusal(429, f"You have {MAX_REQUESTS_OF_A_VISIT:,} requests to this page under way.")
+        trust(request)
         try:
             with visit.in_use():
                 return await visit.permit.run(self._proxy.forward(request, visit, rest))

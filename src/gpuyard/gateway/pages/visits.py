@@ -14,6 +14,7 @@ from gpuyard.gateway.permits import Permit
 COOKIE = "gpuyard-visit"
 UNUSED_LIFE_S = 3 * 24 * 3600  # a laptop that was shut over a weekend can still save its notebook
 MAX_APP_COOKIES = 256
+MAX_REQUESTS_OF_A_VISIT = 1024  # with its WebSockets, and those that wait their turn
 
 _Key = tuple[str | None, str, int]
 
@@ -30,21 +31,21 @@ class Visit:
         self.base_path = base_path(self.page.workload_id, self.page.port)
         self.secret = secrets.token_urlsafe(32)
         self._app_cookies: dict[int, None] = {}  # their hashes, oldest first
-        self._requests = 0
+        self.requests = 0
         self._used_at_s = time.monotonic()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        self._requests += 1
+        self.requests += 1
         try:
             yield
         finally:
-            self._requests -= 1
+            self.requests -= 1
             self._used_at_s = time.monotonic()
 
     @property
     def life_left_s(self) -> float:
-        return UNUSED_LIFE_S - (0 if self._requests else time.monotonic() - self._used_at_s)
+        return UNUSED_LIFE_S - (0 if self.requests else time.monotonic() - self._used_at_s)
 
     def note_cookie(self, pair: str) -> None:
         self._app_cookies.pop(hash(pair), None)

@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from gpuyard.hub.agents import clones, rules
 from gpuyard.hub.agents.intake import Intake
 from gpuyard.hub.api.call import address_of
-from gpuyard.hub.api.sockets import next_message
+from gpuyard.hub.api.sockets import next_message, trust
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
 from gpuyard.hub.errors import Conflict, DiskFull, Refusal
 from gpuyard.hub.folders.tables import PATHS
@@ -48,10 +48,13 @@ CLONE_PROBE_S = 3 * REPORT_INTERVAL_S
 async def converse(hub: Hub, socket: WebSocket) -> None:
     act = Act(Action.CONNECT, ANONYMOUS, address_of(socket))
     credential = socket.headers.get("Authorization", "").removeprefix("Bearer ")
-    await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            row = await hub.store.read(lambda db: rules.recognise(db, act, credential))
+            try:
+                row = await hub.store.read(lambda db: rules.recognise(db, act, credential))
+                trust(socket)
+            finally:
+                await socket.accept()  # a stranger is told why, too
             async with asyncio.timeout(SILENCE_LIMIT_S):
                 hello: Hello = decode(await next_message(socket), Hello)
             if hello.protocol > VERSION:

@@ -71,6 +71,7 @@ def taking(action: Action) -> Any:
         if bearer is None:
             raise Unauthenticated("no-token", "Sign in first, and send the token as `Authorization: Bearer TOKEN`.")
         call.act.actor = await call.read(lambda db: authenticate(db, bearer.credentials))
+        request.state.stay.begin_request(call.actor)
         call.actor.require(action)
         return call
 

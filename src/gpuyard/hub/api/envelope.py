@@ -1,13 +1,15 @@
-"""What surrounds every HTTP exchange: a limit on the request's body, and the headers that protect the answer."""
+"""What surrounds every HTTP exchange: its limits, and the headers that protect the answer."""
 
 import re
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gpuyard.hub.api.problems import MAX_BODY_BYTES
+from gpuyard.hub.api.allowances import Stay
+from gpuyard.hub.api.bodies import Arrival
+from gpuyard.hub.api.connections import guest_of
 
+_SLICE_BYTES = 64 * 1024
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 # Ant Design writes its styles at run time, hence the inline styles.
 _POLICY = (
@@ -39,17 +41,19 @@ class Envelope:
                 headers["Content-Security-Policy"] = _POLICY.format(gateway=_gateway_sources(scope))
                 lasting = scope["path"].startswith("/assets/") and message["status"] == 200  # named by their content
                 headers["Cache-Control"] = "max-age=31536000, immutable" if lasting else "no-store"
+            elif len(body := message.get("body", b"")) > _SLICE_BYTES:
+                # Written whole, it would lie in the socket's buffer, where nothing counts it, until it is read.
+                if not scope["path"].startswith("/assets/"):  # one copy serves all
+                    guest_of(scope).hold(len(body))
+                for start in range(0, len(body), _SLICE_BYTES):
+                    await send({**message, "body": body[start : start + _SLICE_BYTES], "more_body": True})
+                message = {**message, "body": b""}
             await send(message)
 
-        received, state = 0, scope.setdefault("state", {})
-
-        async def receive_limited() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            # The framework's own limit would answer in plain text.
-            if received > state.get("max_body_bytes", MAX_BODY_BYTES):
-                raise HTTPException(413)
-            return message
-
-        return await self._app(scope, receive_limited, send_protected)
+        with Stay(scope) as stay:
+            arrival = Arrival(scope, receive, stay)
+            scope["state"].update(stay=stay, arrival=arrival)
+            try:
+                await self._app(scope, arrival.receive, send_protected)
+            finally:
+                del scope["state"]["arrival"]  # it refers to the scope, so both would wait for a collection

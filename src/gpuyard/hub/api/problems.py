@@ -11,17 +11,15 @@ from starlette.exceptions import HTTPException
 
 from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.fields import Answer
-from gpuyard.hub.errors import DiskFull, Forbidden, Invalid, Refusal
+from gpuyard.hub.errors import DiskFull, Forbidden, Invalid, Refusal, TooFast
 
-MAX_BODY_BYTES = 1024 * 1024
 MEDIA_TYPE = "application/problem+json"
 
-_HTTP_CODES = {404: "not-found", 405: "method-not-allowed", 413: "too-large"}
+_HTTP_CODES = {404: "not-found", 405: "method-not-allowed"}
 _HTTP_DETAILS = {
     400: "The request's body cannot be read as JSON.",
     404: "Nothing is at this address; /openapi.json lists the routes.",
     405: "This address does not take that method; /openapi.json lists the routes.",
-    413: f"The request's body is over the limit of {MAX_BODY_BYTES // 1024} KiB.",
 }
 
 
@@ -45,7 +43,8 @@ def handle_problems(app: FastAPI) -> None:
         # A look at something that is gone, or from a tab whose token has run out, attempts nothing.
         if act and (request.method != "GET" or isinstance(error, Forbidden)):
             await hub_of(request).refusals.record(act, str(error))
-        return problem(error.status, error.code, str(error))
+        headers = {"Retry-After": str(error.retry_after_s)} if isinstance(error, TooFast) else None
+        return problem(error.status, error.code, str(error), headers)
 
     @app.exception_handler(DiskFull)
     async def disk_full(_request: Request, error: DiskFull) -> JSONResponse:
@@ -56,7 +55,9 @@ def handle_problems(app: FastAPI) -> None:
         return await refused(request, Invalid("invalid", sentence_for(error.errors()[0])))
 
     @app.exception_handler(HTTPException)
-    async def no_route(_request: Request, error: HTTPException) -> JSONResponse:
+    async def no_route(request: Request, error: HTTPException) -> JSONResponse:
+        if isinstance(error.__cause__, Refusal):  # the framework makes a 400 of whatever stops it reading a body
+            return await refused(request, error.__cause__)
         code = _HTTP_CODES.get(error.status_code, "bad-request" if error.status_code < 500 else "unavailable")
         return problem(error.status_code, code, _HTTP_DETAILS.get(error.status_code, error.detail), error.headers)
 

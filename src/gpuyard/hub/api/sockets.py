@@ -1,6 +1,12 @@
 """What the WebSocket routes share."""
 
+import asyncio
+
 from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from gpuyard.hub.api.connections import meter_of
+
+_PAUSE_S = 0.005
 
 
 async def next_message(socket: WebSocket) -> str | bytes:
@@ -9,3 +15,16 @@ async def next_message(socket: WebSocket) -> str | bytes:
     if message["type"] == "websocket.disconnect":
         raise WebSocketDisconnect(message["code"])
     return message.get("text") or message.get("bytes") or ""
+
+
+async def next_small_message(socket: WebSocket) -> str | bytes:
+    """From someone who is no agent, and whose messages must not come so fast that they take the whole hub."""
+    await asyncio.sleep(_PAUSE_S)
+    message = await next_message(socket)
+    meter_of(socket.scope).heard()
+    return message
+
+
+def trust(socket: WebSocket) -> None:
+    """It is an agent's, so it can stay, and its messages can be large."""
+    meter_of(socket.scope).step_aside()

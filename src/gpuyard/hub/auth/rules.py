@@ -17,6 +17,7 @@ from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
 
 MAX_PERSONAL_TOKENS = 100
+MAX_SIGN_INS_OF_A_USER = 1000
 _HOLDER = select(User.username, User.id, User.role, Token.id).join(Token)
 _HOLDER = _HOLDER.where(Token.expires_at > bindparam("now"), ~User.disabled)
 _BY_DIGEST, _BY_ID = (_HOLDER.where(column == bindparam("token")) for column in (Token.digest, Token.id))
@@ -50,6 +51,9 @@ def issue(db: Session, user_id: str, life_s: int | None = None, name: str | None
     personal = select(func.count()).where(Token.user_id == user_id, Token.name.is_not(None), Token.expires_at > now())
     if name and (db.scalar(personal) or 0) >= MAX_PERSONAL_TOKENS:
         raise Conflict("too-many-tokens", f"You have {MAX_PERSONAL_TOKENS} personal tokens; revoke some first.")
+    sign_ins = select(Token).where(Token.user_id == user_id, Token.name.is_(None)).order_by(Token.created_at.desc())
+    for oldest in () if name else db.scalars(sign_ins.offset(MAX_SIGN_INS_OF_A_USER - 1)):
+        db.delete(oldest)  # a refusal would lock out someone whose script signs in at each run
     secret = f"gyt_{secrets.token_hex(24)}"
     token = Token(user_id=user_id, name=name, digest=digest(secret), expires_at=now() + life)
     db.add(token)

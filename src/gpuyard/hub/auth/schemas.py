@@ -80,7 +80,9 @@ class TotpProof(Body):
 
 
 class TotpSetup(TotpProof):
-    secret: Annotated[str, satisfying("[A-Z2-7]{32}", "must be one that GET /me/totp/secret gave")]
+    secret: Annotated[
+        str, StringConstraints(max_length=32), satisfying("[A-Z2-7]{32}", "must be one that GET /me/totp/secret gave")
+    ]
 
 
 class RecoveryCodes(Answer):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
@@ -21,6 +21,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.users.tables import User
 
+MAX_TIMES_OF_A_USER = 5000
 REFUNDED_UNTIL = timedelta(hours=1)  # before the start; after that others have made way for it
 _TAKEN_AS_GIVEN = {"name", "gpus", "gpu_models", "server_ids", "mig", "lead_minutes", "time_zone", "weekly_until"}
 
@@ -102,6 +103,12 @@ def book(
 ) -> tuple[Booking, list[str]]:
     booking = draft(db, act, new, for_class=for_class)
     fits, notes = try_out(db, hub, booking, now)
+    to_come = select(func.count()).select_from(Occurrence).join(Occurrence.booking)
+    to_come = to_come.where(
+        Booking.maker_id == booking.maker_id, Occurrence.state == "booked", Occurrence.ends_at > now
+    )
+    if (db.scalar(to_come) or 0) + len(fits) > MAX_TIMES_OF_A_USER:
+        raise Conflict("too-many-bookings", f"You can have {MAX_TIMES_OF_A_USER:,} booked times to come; cancel some.")
     booking.occurrences = [_hold(Occurrence(), fit, now) for fit in fits]
     db.add(booking)
     db.flush()

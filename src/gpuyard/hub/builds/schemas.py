@@ -19,7 +19,11 @@ def _short_name(name: str) -> str:
 
 
 ShortName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=160), AfterValidator(_short_name)]
-ArgName = Annotated[str, satisfying(r"[A-Za-z_][A-Za-z0-9_]{0,99}", "must hold only letters, digits and _")]
+ArgName = Annotated[
+    str,
+    StringConstraints(max_length=100),
+    satisfying(r"[A-Za-z_][A-Za-z0-9_]*", "must hold only letters, digits and _"),
+]
 
 
 class Saving(Body):

@@ -1,11 +1,13 @@
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from gpuyard.hub.api.fields import Answer, Body, satisfying
 from gpuyard.protocol.results import CODE_ID, MAX_CODE_TAR_BYTES
 
-CodeId = Annotated[str, satisfying(CODE_ID, "must be a SHA-256, in 64 lower-case hexadecimal digits")]
+CodeId = Annotated[
+    str, StringConstraints(max_length=64), satisfying(CODE_ID, "must be a SHA-256, in 64 lower-case hexadecimal digits")
+]
 
 
 class NewCode(Body):

@@ -8,7 +8,7 @@ from gpuyard.protocol.mounts import FOLDER_NAME
 
 FolderName = Annotated[
     str,
-    StringConstraints(strip_whitespace=True),
+    StringConstraints(strip_whitespace=True, max_length=64),
     satisfying(FOLDER_NAME, "must start with a letter or digit, and hold at most 64 letters, digits and . _ -"),
 ]
 

@@ -13,11 +13,12 @@ from weakref import WeakKeyDictionary
 import msgspec
 from fastapi import WebSocket, WebSocketDisconnect
 
+from gpuyard.hub.api.allowances import Stay
 from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.routers import api_router
-from gpuyard.hub.api.sockets import next_message
+from gpuyard.hub.api.sockets import next_small_message
 from gpuyard.hub.auth.rules import authenticate
-from gpuyard.hub.errors import Unauthenticated
+from gpuyard.hub.errors import TooOften, Unauthenticated
 from gpuyard.hub.live.bus import Watch
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.views import server_row
@@ -60,7 +61,7 @@ TOKEN_WAIT_S = 10
 TOKEN_RECHECK_S = 60
 FRAME_INTERVAL_S = 1.0
 FRAME_GAP_S = 0.25  # so that a burst of changes makes one frame
-BAD_TOKEN, BAD_MESSAGE = 4401, 4400
+BAD_TOKEN, BAD_MESSAGE, TOO_MANY = 4401, 4400, 4429
 
 
 class Greeting(msgspec.Struct):
@@ -93,15 +94,20 @@ class Stream:
 
     async def run(self) -> None:
         async with asyncio.timeout(TOKEN_WAIT_S):
-            token = msgspec.json.decode(await next_message(self._socket), type=Greeting).token
+            token = msgspec.json.decode(await next_small_message(self._socket), type=Greeting).token
         actor = await self._hub.store.read(lambda db: authenticate(db, token))
         bus = self._hub.bus
-        with bus.watching(*LISTS) as lists, bus.watching(Topic("access", actor.user_id)) as access:
+        with (
+            Stay(self._socket.scope) as stay,
+            bus.watching(*LISTS) as lists,
+            bus.watching(Topic("access", actor.user_id)) as access,
+        ):
+            stay.begin_stream(actor)
             await race(self._listen(), self._send_frames(lists), self._guard(token, access))
 
     async def _listen(self) -> None:
         while True:
-            self._watched = msgspec.json.decode(await next_message(self._socket), type=Interest).watch
+            self._watched = msgspec.json.decode(await next_small_message(self._socket), type=Interest).watch
 
     async def _send_frames(self, lists: Watch) -> None:
         rows = self._hub.service(Rows)
@@ -128,5 +134,7 @@ async def live(socket: WebSocket) -> None:
             await Stream(hub_of(socket), socket).run()
         except (Unauthenticated, TimeoutError):
             await socket.close(BAD_TOKEN)
-        except msgspec.DecodeError:
+        except TooOften as refusal:
+            await socket.close(TOO_MANY, str(refusal))
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
             await socket.close(BAD_MESSAGE)

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from sqlalchemy import Select, false, select
+from sqlalchemy import Select, false, func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
@@ -14,6 +14,7 @@ from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 
+MAX_PROJECTS_OF_A_MANAGER = 1000
 _PRESENT = select(Project).where(Project.deleted_at.is_(None))
 
 
@@ -76,6 +77,10 @@ def find(db: Session, act: Act, project_id: str) -> Project:
 
 def create(db: Session, act: Act, new: NewProject) -> Project:
     act.about("project", None, new.name)
+    managed = select(func.count()).select_from(managed_by(act.actor).subquery())
+    if not act.actor.may(Action.OVERSEE) and (db.scalar(managed) or 0) >= MAX_PROJECTS_OF_A_MANAGER:
+        detail = f"You manage {MAX_PROJECTS_OF_A_MANAGER:,} projects and classes; delete some first."
+        raise Conflict("too-many-projects", detail)
     _require_free_name(db, new.name)
     project = Project(name=new.name)
     founder = [] if act.actor.may(Action.OVERSEE) else [act.actor.name]

@@ -22,10 +22,10 @@ class Wanted(Body):
     """Which part of the queue and of the timeline."""
 
     owner: Name | None = Field(default=None, description="Only this user's waiting work.")
-    offset: int = Field(default=0, ge=0)
+    offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=100, ge=0, le=1000)
     server: str = Field(default="", max_length=200, description="Part of a server's name or of a GPU model.")
-    server_offset: int = Field(default=0, ge=0)
+    server_offset: int = Field(default=0, ge=0, le=10**9)
     server_limit: int = Field(default=25, ge=0, le=200)
 
 

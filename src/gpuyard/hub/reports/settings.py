@@ -8,6 +8,7 @@ from gpuyard.hub.settings.section import Section
 Price = Annotated[float, Field(ge=0, le=10**9)]
 Currency = Annotated[
     str,
+    Field(max_length=20),
     BeforeValidator(lambda code: code.strip().upper() if isinstance(code, str) else code),
     satisfying("[A-Z]{3}", "must be a code of three letters, such as EUR"),
 ]

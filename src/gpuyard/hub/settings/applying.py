@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.errors import Invalid
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.settings.document import Part
 from gpuyard.hub.settings.lists import LISTS, Listing, Values
@@ -18,6 +19,10 @@ from gpuyard.hub.store.vault import Vault
 Key = tuple[str | None, ...]
 Snapshot = dict[tuple[str, str], Values]  # by the part of the file, and the name there
 _BLANK: tuple[object, ...] = (None, "", [], {})
+# Every other write waits while the file is applied.
+MAX_NEW_USERS = 5000
+MAX_CHANGES = 500
+MEMBERS_A_CHANGE = 50
 
 
 class FieldChange(Answer):
@@ -38,6 +43,18 @@ class SettingsApplied(Answer):
     secrets: list[str] = Field(description="Those that the hub lacks afterwards, which must be typed again.")
 
 
+class _Effort:
+    def __init__(self) -> None:
+        self._new_users = self._changes = 0
+
+    def count(self, new_users: int = 0, changes: int = 0) -> None:
+        self._new_users += new_users
+        self._changes += changes
+        if self._new_users > MAX_NEW_USERS or self._changes > MAX_CHANGES:
+            most = f"add {MAX_NEW_USERS:,} users and make {MAX_CHANGES} other changes"
+            raise Invalid("too-many-changes", f"One file can {most}; apply it in parts.")
+
+
 def apply(
     db: Session, act: Act, vault: Vault, sections: Sequence[type[Section]], document: Part, *, prune: bool
 ) -> SettingsApplied:
@@ -45,10 +62,11 @@ def apply(
     parts = document.fields(["settings", *(listing.name for listing in listings)])
     before = _snapshot(db, sections, listings)
     entries = {listing: _by_key(listing, parts[listing.name]) for listing in listings if listing.name in parts}
+    effort = _Effort()
     for listing in reversed(entries) if prune else ():
-        _prune(act, listing, entries[listing], parts[listing.name])
+        _prune(act, listing, entries[listing], parts[listing.name], effort)
     for listing, listed in entries.items():
-        _apply_list(act, listing, listed)
+        _apply_list(act, listing, listed, effort)
     given = parts["settings"].fields([section.name for section in sections]) if "settings" in parts else {}
     for section in sections:
         if section.name in given:
@@ -100,20 +118,24 @@ def _by_key(listing: Listing, part: Part) -> dict[Key, Part]:
     return found
 
 
-def _prune(act: Act, listing: Listing, listed: dict[Key, Part], part: Part) -> None:
+def _prune(act: Act, listing: Listing, listed: dict[Key, Part], part: Part, effort: _Effort) -> None:
     for id, values in listing.entries().items():
         if _key(listing, values) not in listed and listing.may_be_pruned(id):
             with part.blamed():
+                effort.count(changes=1)
                 _step(listing.db, act, listing.action, partial(listing.delete, id=id))
 
 
-def _apply_list(act: Act, listing: Listing, listed: dict[Key, Part]) -> None:
+def _apply_list(act: Act, listing: Listing, listed: dict[Key, Part], effort: _Effort) -> None:
     present = {_key(listing, values): (id, values) for id, values in listing.entries().items()}
     for key, item in sorted(listed.items(), key=lambda each: listing.rank(each[1].value)):
         id, old = present.get(key, (None, {}))
         with item.blamed():
             values = listing.shape.model_validate(old | item.value, strict=False).model_dump(mode="json")
-            if changed := {name: value for name, value in values.items() if id is None or value != old[name]}:
+            if id is None and listing.add_quickly(act, values):
+                effort.count(new_users=1)
+            elif changed := {name: value for name, value in values.items() if id is None or value != old[name]}:
+                effort.count(changes=1 + len(changed.get("members", ())) // MEMBERS_A_CHANGE)
                 _step(listing.db, act, listing.action, partial(listing.save, id=id, values=values, changed=changed))
 
 

@@ -25,6 +25,7 @@ from gpuyard.hub.projects.schemas import NewProject, ProjectChange
 from gpuyard.hub.registries import rules as registries
 from gpuyard.hub.registries.schemas import Address, NewRegistry, RegistryChange, Username
 from gpuyard.hub.registries.tables import Registry
+from gpuyard.hub.settings.newcomers import Newcomers
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.templates import rules as templates
 from gpuyard.hub.templates.schemas import NewTemplate
@@ -51,6 +52,10 @@ class Listing(ABC):
 
     @abstractmethod
     def save(self, act: Act, id: str | None, values: Values, changed: Values) -> None: ...
+
+    def add_quickly(self, act: Act, values: Values) -> bool:
+        """Whether it could add the entry with no query of its own, and has logged that."""
+        return False
 
     def may_be_pruned(self, id: str) -> bool:
         return True
@@ -83,12 +88,18 @@ class UserEntry(Profile):
 
 class Users(Listing):
     name, shape, keys, action = "users", UserEntry, ("username",), Action.CHANGE_USER
+    _newcomers: Newcomers | None = None
+
+    def add_quickly(self, act: Act, values: Values) -> bool:
+        self._newcomers = self._newcomers or Newcomers(self.db)
+        return self._newcomers.add(act, values)
 
     def entries(self) -> dict[str, Values]:
         found = self.db.scalars(select(User).order_by(User.username))
         return {user.id: self._fields(user, groups=list(user.groups or ())) for user in found}
 
     def save(self, act: Act, id: str | None, values: Values, changed: Values) -> None:
+        self._newcomers = None  # what it knows is about to change
         if id is None:
             act.action = Action.CREATE_USER
             users.add_user(self.db, act, NewUser.model_construct(**values), None).disabled = values["disabled"]

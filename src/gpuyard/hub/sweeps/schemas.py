@@ -26,11 +26,13 @@ Value = Annotated[
 class NewSweep(NewTask):
     """`{NAME}` in the command or a variable stands for that parameter, which is also in GPUYARD_PARAM_NAME."""
 
-    grid: dict[Parameter, Annotated[list[Value], Field(min_length=1)]] = Field(
+    grid: dict[Parameter, Annotated[list[Value], Field(min_length=1, max_length=MAX_RUNS)]] = Field(
         default={}, max_length=MAX_PARAMETERS, description="A run for every combination."
     )
     runs: list[Annotated[dict[Parameter, Value], Field(max_length=MAX_PARAMETERS)]] = Field(
-        default=[], description="A run for each of these; with `grid`, for each of these and each combination."
+        default=[],
+        max_length=MAX_RUNS,
+        description="A run for each of these; with `grid`, for each of these and each combination.",
     )
     max_running: int | None = Field(default=None, ge=1, le=MAX_RUNS, strict=True)
 

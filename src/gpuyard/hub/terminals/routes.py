@@ -15,6 +15,8 @@ from gpuyard.hub.workloads.rules import find_running
 from gpuyard.protocol.exec import DEFAULT_TERM, MAX_CELLS, MAX_COMMAND_BYTES, TERM_PATTERN, Exec, Size
 
 router = api_router("containers")
+MAX_WORDS = 20_000
+Word = Annotated[str, Field(max_length=MAX_COMMAND_BYTES)]
 
 
 def _runnable(words: list[str]) -> list[str]:
@@ -32,11 +34,15 @@ def _runnable(words: list[str]) -> list[str]:
 class Terminal(Body):
     rows: int = Field(default=24, ge=1, le=MAX_CELLS)
     columns: int = Field(default=80, ge=1, le=MAX_CELLS)
-    term: Annotated[str, satisfying(TERM_PATTERN, "must be a terminal's name, such as xterm")] = DEFAULT_TERM
+    term: Annotated[str, Field(max_length=64), satisfying(TERM_PATTERN, "must be a terminal's name, such as xterm")] = (
+        DEFAULT_TERM
+    )
 
 
 class NewExec(Body):
-    command: Annotated[list[str], AfterValidator(_runnable)] | None = Field(default=None, description="Else a shell.")
+    command: Annotated[list[Word], Field(max_length=MAX_WORDS), AfterValidator(_runnable)] | None = Field(
+        default=None, description="Else a shell."
+    )
     terminal: Terminal | None = Field(default=None, description="Else pipes, with standard error apart.")
 
 

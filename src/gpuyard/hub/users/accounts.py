@@ -1,7 +1,7 @@
 """A user as the servers' file systems know them."""
 
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import chain
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -23,6 +23,7 @@ from gpuyard.protocol.facts import Problem
 # Above the hosts' own accounts and below systemd's reserved ranges, so that a container's user is nobody on the host.
 OWN_UIDS = range(50_000, 60_000)
 MORE_UIDS = range(70_000, 100_000)  # the same, above those ranges and below the subordinate UIDs
+MAX_USERS = len(OWN_UIDS) + len(MORE_UIDS)
 
 
 def free_uids(db: Session) -> Iterator[int]:
@@ -30,7 +31,8 @@ def free_uids(db: Session) -> Iterator[int]:
     highest = db.scalar(select(func.max(User.uid)).where(User.uid.between(OWN_UIDS[0], OWN_UIDS[-1])))
     first = highest + 1 if highest else OWN_UIDS[0]
     taken = set(db.scalars(select(User.uid).where(User.uid >= first)))
-    return (uid for uid in chain(range(first, OWN_UIDS.stop), count(MORE_UIDS.start)) if uid not in taken)
+    yield from (uid for uid in chain(range(first, OWN_UIDS.stop), MORE_UIDS) if uid not in taken)
+    raise Conflict("too-many-users", f"A hub has UIDs for {MAX_USERS:,} users, and none is left.")
 
 
 def has_rights_on_servers(user: User) -> bool:

@@ -30,8 +30,8 @@ def _ordinary(lowest: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-Uid = Annotated[int, Field(strict=True, lt=2**31), _ordinary(_FIRST_UID)]
-Gid = Annotated[int, Field(strict=True, lt=2**31), _ordinary(_FIRST_GID)]
+Uid = Annotated[int, Field(strict=True, ge=0, lt=2**31), _ordinary(_FIRST_UID)]
+Gid = Annotated[int, Field(strict=True, ge=0, lt=2**31), _ordinary(_FIRST_GID)]
 
 
 class Account(Body):

@@ -4,11 +4,14 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
+import pytest
+
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
 FIGURE = re.compile(r"(\d[\d,]*)(?: (KiB|MiB|MB|GB))?<!--([\w.]+)-->")
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "MB": 10**6, "GB": 10**9}
 
 
+@pytest.mark.filterwarnings("ignore::cryptography.utils.CryptographyDeprecationWarning")
 def test_each_figure_is_that_of_the_code():
     stated = {(name, int(number.replace(",", "")) * UNITS[unit]) for number, unit, name in FIGURE.findall(PAGE)}
     assert stated

@@ -18,6 +18,7 @@ from tests.lab import GPUYARD, Process, free_port, wait_until
 from tests.lab.database import with_tables
 from tests.lab.hub import PASSWORD, signed_in
 from tests.limits.wire import (
+    MEASURES,
     MIB,
     UPGRADE,
     Tunnels,
@@ -179,6 +180,7 @@ class CappedHub(RunningHub):
     def ask_a_server_that_has_stopped_answering(self, count):
         """It goes on reporting. Answers the sockets that wait for it."""
         server, asked, over = self.server("gpu-02"), threading.Event(), threading.Event()
+        server.answers |= MEASURES
         container = self.running(server, self.member, server_id=server.id, home=False)["id"]
         server.answers["read-log"] = lambda _: (asked.set(), over.wait())
 

@@ -22,7 +22,7 @@ from gpuyard.protocol.calls import TUNNEL_PATH
 from tests.hub.harness import ok
 from tests.hub.test_owners import add_class
 from tests.lab import wait_until
-from tests.limits.wire import Tunnels, open_socket, token_of
+from tests.limits.wire import MEASURES, Tunnels, open_socket, token_of
 
 OPEN_TO_ALL = {"GET /healthz"}
 TUNNEL, PAGES = f"GET {TUNNEL_PATH}", "* /{path}"
@@ -44,6 +44,7 @@ each_route = pytest.mark.parametrize("route", GIVEN_BY)
 @pytest.fixture(scope="module")
 def yard(hub):
     hub.gpu_server, hub.other_server, hub.owner = hub.server(gpus=4), hub.server("gpu-02"), hub.user("owner", "manager")
+    hub.other_server.answers |= MEASURES
     hub.others = {role: hub.user(f"other-{role}", role) for role in ROLES}
     container = hub.running(hub.gpu_server, hub.owner, server_id=hub.gpu_server.id)["id"]
     class_, _ = add_class(hub, hub.owner, "their class")

@@ -24,6 +24,7 @@ UPGRADE = {
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
 }
+MEASURES = {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}  # the hub asks, after a while
 _FILE = frames.Facts(mode=stat.S_IFREG, size_bytes=2**40, modified_ns=0, accessed_ns=0, uid=1, gid=1, links=1)
 
 
@@ -101,7 +102,7 @@ class Tunnels:
     def __init__(self, puppet):
         self.secrets, self.sent_bytes, self.closed = [], 0, threading.Event()
         self._host = puppet.url.rpartition(":")[0]
-        puppet.answers["open-tunnel"] = self._dial
+        puppet.answers |= {"open-tunnel": self._dial, **MEASURES}
         puppet.answers["read-log"] = lambda _: {"text": "x" * MAX_LOG_BYTES, "cursor": None}
 
     def close(self):

@@ -32,7 +32,8 @@ class Guests:
             heaviest = self._of[self._bytes_of.most_common(1)[0][0]]
             max(heaviest, key=heaviest.__getitem__).cut()
         if self._count > self._most:
-            next(iter(max(self._of.values(), key=len))).cut()
+            busiest = max(self._of.values(), key=len)
+            next(iter(busiest)).cut()
 
     def remove(self, guest: "Guest") -> int:
         """Answers what it held."""

@@ -56,6 +56,8 @@ ANY_ROLE = {
     "GET /images",
     "GET /images/catalogue",
     "GET /images/servers",
+    "GET /lagging-agents",
+    "GET /restore",
     "GET /log",
     "GET /log/actions",
     "GET /log/export",
@@ -106,6 +108,10 @@ ANY_ROLE = {
     "DELETE /tokens/{id}",
 }
 LOWEST_ROLE = {
+    "GET /backups": "admin",
+    "GET /backups/status": "admin",
+    "POST /backups": "admin",
+    "POST /restore/release": "admin",
     "GET /alert-channels": "admin",
     "POST /alert-channels": "admin",
     "PATCH /alert-channels/{id}": "admin",
@@ -310,7 +316,8 @@ def test_every_route_that_changes_something_logs_its_refusal(hub):
         name, routes = f"refused{start}", changing[start : start + PER_MINUTE - 1]
         viewer = hub.user(name, "viewer")
         done = [route for route in routes if status_of(hub, viewer, route) < 400]
-        entries = ok(hub.admin.get("/log", params={"limit": len(routes) + 1}))["items"]
+        entries = ok(hub.admin.get("/log", params={"limit": len(routes) + 10}))["items"]
+        entries = [entry for entry in entries if entry["actor"] == name]  # an earlier test's backup may end now
         outcomes = [(entry["actor"], entry["outcome"]) for entry in reversed(entries)]
         assert (done, outcomes) == ([], [(name, "ok")] + [(name, "refused")] * len(routes))
 

@@ -1,7 +1,7 @@
 """The agent's data folder: one agent at a time, and files that are whole after a crash or a power cut."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from gpuyard.errors import GpuyardError
 from gpuyard.shared.files import sync, write_whole
 
 FORMAT = 1
+_MARK = "format.json"  # it holds nothing but the format, so it is read before any other file is written
 
 T = TypeVar("T")
 
@@ -38,6 +39,9 @@ def locked(folder: Path) -> Iterator[None]:
             f"The data folder {folder} cannot be written ({error.strerror}); choose another with --data."
         ) from error
     try:
+        if read(folder / _MARK, int) != FORMAT:
+            with suppress(FolderError):  # a full disk must not keep the agent from freeing it
+                write(folder / _MARK, FORMAT)
         yield
     finally:
         lock.release()

@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import heapq
+import os
 import secrets
 import time
 from contextlib import suppress
@@ -15,6 +17,7 @@ from gpuyard.agent.edges import NewContainer
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 TOMBSTONE_LIFE_S = 366 * 24 * 3600
+_LOOKED_AT_ONCE = 2000
 
 
 class Made(Struct, frozen=True, kw_only=True):
@@ -39,6 +42,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     replaced_ids: tuple[str, ...] = ()  # containers whose files have moved on, still to be removed
     saved_image_ids: tuple[str, ...] = ()  # oldest first
     outworn_image_ids: tuple[str, ...] = ()  # saved ones that a flat image has replaced, still to be removed
+    stopped: bool = False  # it was once told to stop while it ran
 
 
 class Journal:
@@ -57,6 +61,21 @@ class Journal:
 
     def tombstone(self, workload_id: str) -> Entry | None:
         return folder.read(self._removed / _file_name(workload_id), Entry)
+
+    def tombstones(self, after: str, within_s: int, count: int) -> tuple[list[Entry], str | None]:
+        """At most `count` of the recent ones, and the `after` for the next, unless these are the last. It blocks."""
+        if not self._removed.exists():
+            return [], None
+        with os.scandir(self._removed) as files:
+            names = heapq.nsmallest(_LOOKED_AT_ONCE, (f.name for f in files if f.name > after and f.name[0] != "."))
+        found, since_s = [], time.time() - within_s
+        for name in names:
+            path = self._removed / name
+            if path.stat().st_mtime >= since_s and (entry := folder.read(path, Entry)):
+                found.append(entry)
+                if len(found) == count:
+                    return found, name
+        return found, names[-1] if len(names) == _LOOKED_AT_ONCE else None
 
     async def write(self, entry: Entry) -> None:
         await asyncio.to_thread(self._write, entry)

@@ -61,13 +61,13 @@ class Reconciler:
         return workload.record.entry if workload else None
 
     def statuses(self) -> tuple[WorkloadStatus, ...]:
-        return tuple(self._context.runs.added_to(entry) for entry in self._entries() if self._listed(entry))
+        return tuple(self._context.runs.added_to(entry) for entry in self.entries() if self._listed(entry))
 
     def unended(self) -> list[WorkloadStatus]:
         return [workload.record.entry.status for workload in self._workloads.values() if not workload.record.ended]
 
     def by_container(self) -> dict[str, Entry]:
-        return {entry.container.id: entry for entry in self._entries() if entry.container}
+        return {entry.container.id: entry for entry in self.entries() if entry.container}
 
     def network_numbers(self) -> list[int]:
         """Of those who have a container here, or are about to."""
@@ -83,7 +83,7 @@ class Reconciler:
         records = (workload.record for workload in self._workloads.values())
         return [record.entry.order.spec.image for record in records if not (record.ended or record.entry.launch)]
 
-    def _entries(self) -> Iterable[Entry]:
+    def entries(self) -> Iterable[Entry]:
         return (workload.record.entry for workload in self._workloads.values())
 
     def _listed(self, entry: Entry) -> bool:

@@ -94,4 +94,5 @@ class Record:
             past = (*entry.past_attempt_ids, entry.status.attempt_id)
             await self.save(order=order, status=status, launch=None, past_attempt_ids=past)
         else:
-            await self.save(order=order, status=replace(entry.status, generation=order.generation))
+            stopped = entry.stopped or (order.want == "stopped" and not self.ended)
+            await self.save(order=order, status=replace(entry.status, generation=order.generation), stopped=stopped)

@@ -27,6 +27,7 @@ from gpuyard.agent.logs import read_log
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
 from gpuyard.agent.pulls import Pulls
+from gpuyard.agent.recall import recall
 from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.tasks import keep_running, unexpected
@@ -60,6 +61,7 @@ from gpuyard.protocol.facts import ContainerFacts, Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
+from gpuyard.protocol.recall import Recall
 from gpuyard.protocol.usage import ReadUsage
 from gpuyard.shared.race import race
 
@@ -286,6 +288,8 @@ class Server:
                 if entry := self._reconciler.entry(request.workload_id):
                     return await read_log(edges.engine, self._journal, entry, request.tail, request.after)
                 return LogText(text="", cursor=request.after)
+            case Recall():
+                return await recall(request, self._journal, self._reconciler.entries, self._desk.homes.local)
             case ReadUsage():
                 return self._usage.usage(request.workload_id, request.only_latest)
             case OpenTunnel():

@@ -16,6 +16,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "agent": ("agent", "Join this server to a hub, and report to it."),
         "service": ("service", "Run the hub or the agent under systemd."),
         "recover-admin": ("recover", "On the hub's machine: set a new password for an admin."),
+        "backup": ("backup", "On the hub's machine: back it up to a file."),
+        "restore": ("backup", "On the hub's machine: put a backup into a stopped hub's folder."),
         "sim": ("sim", "Join simulated servers to a hub."),
     },
     "Look at this machine": {
@@ -54,6 +56,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "classes": ("classes", "Set up classes, watch their notebooks, hand files out and collect them."),
         "projects": ("projects", "List, add and change projects."),
         "settings": ("settings", "List and change the hub's settings."),
+        "backups": ("backups", "List and make the hub's own backups, and go on after a restore."),
         "sign-in": ("sign_in", "Print one-time codes, and set up two-step sign-in, LDAP and OIDC."),
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),
         "history": ("history", "Show use, memory, temperature and power over time."),

@@ -5,7 +5,7 @@ import click
 from gpuyard.cli import server_tables, upkeep
 from gpuyard.cli.mig import mig
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import counted, image_size, moment, note, print_json, say
+from gpuyard.cli.output import counted, image_size, moment, note, print_json, print_table, say
 from gpuyard.client import ClearedImages
 
 _server = click.argument("server")
@@ -37,6 +37,20 @@ for _command in (*upkeep.COMMANDS, mig):
 def list_servers(as_json: bool) -> None:
     """List the servers. This is the default."""
     (print_json if as_json else server_tables.print_servers)(hub().servers.list())
+
+
+@servers.command()
+@json_option
+def lagging(as_json: bool) -> None:
+    """List the servers whose agent is older than the hub."""
+    found = hub().servers.lagging()
+    if as_json:
+        print_json(found)
+        return
+    rows = [[each.server_name, each.status, each.agent_version, each.hub_version] for each in found]
+    print_table(["SERVER", "STATUS", "AGENT", "HUB"], rows, empty="No agent is older than the hub.")
+    if found:
+        note("To upgrade one, paste the line from `gpuyard servers add` on it. Its containers keep running.")
 
 
 @servers.command()

@@ -6,6 +6,7 @@
 """
 
 from gpuyard.client.alerts import Alert, AlertChannel
+from gpuyard.client.backups import Backup, BackupStatus, RestoreStatus
 from gpuyard.client.bookings import Booking, BookingPreview, Occurrence
 from gpuyard.client.builds import ListedOwnImage, OwnImage
 from gpuyard.client.class_records import (
@@ -65,7 +66,18 @@ from gpuyard.client.reports import UsageDay, UsageFigures, UsageReport, UsageRow
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
 from gpuyard.client.rosters import RosterColumn, RosterImported, RosterPerson, RosterProblem
 from gpuyard.client.schedules import Schedule
-from gpuyard.client.servers import ClearedImages, Docker, Gpu, Host, Image, Problem, Server, ServerDetails, SparedImage
+from gpuyard.client.servers import (
+    ClearedImages,
+    Docker,
+    Gpu,
+    Host,
+    Image,
+    LaggingAgent,
+    Problem,
+    Server,
+    ServerDetails,
+    SparedImage,
+)
 from gpuyard.client.settings import Settings
 from gpuyard.client.sign_in import CodeSheet, LdapPerson, NoCode, SignInCode, TotpSecret
 from gpuyard.client.ssh import SshAddress, SshKey
@@ -87,6 +99,8 @@ __all__ = [
     "AlertChannel",
     "AmbiguousName",
     "App",
+    "Backup",
+    "BackupStatus",
     "BadSettings",
     "Bmc",
     "BmcTest",
@@ -134,6 +148,7 @@ __all__ = [
     "ImageCopy",
     "ImagePull",
     "JoinToken",
+    "LaggingAgent",
     "LdapPerson",
     "Lesson",
     "ListedOwnImage",
@@ -172,6 +187,7 @@ __all__ = [
     "QueueState",
     "Readiness",
     "Registry",
+    "RestoreStatus",
     "RosterColumn",
     "RosterImported",
     "RosterPerson",

@@ -6,6 +6,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from gpuyard.client.alerts import AlertChannels, Alerts
+from gpuyard.client.backups import Backups
 from gpuyard.client.bookings import Bookings
 from gpuyard.client.builds import OwnImages
 from gpuyard.client.classes import Classes
@@ -105,6 +106,7 @@ class Client:
         self.history = History(connection, self.servers)
         self.alerts = Alerts(connection)
         self.alert_channels = AlertChannels(connection)
+        self.backups = Backups(connection)
         self.notices = Notices(connection)
         self.tasks = Tasks(connection, self.servers, self.results, self.code)
         self.sweeps = Sweeps(connection, self.tasks, self.results)

@@ -105,6 +105,14 @@ class ServerDetails(Server, frozen=True, kw_only=True):
     joined_at: datetime | None = None
 
 
+class LaggingAgent(Record, frozen=True, kw_only=True):
+    server_id: str
+    server_name: str
+    status: str
+    agent_version: str
+    hub_version: str
+
+
 class Image(Record, frozen=True, kw_only=True):
     """One tag of an image. An untagged image has neither repository nor tag."""
 
@@ -151,6 +159,10 @@ class Servers:
             with contextlib.suppress(NotFound):
                 return self._connection.get(Server, f"/servers/{server}").id
         return find("server", server, self.list(), lambda candidate: [candidate.name]).id
+
+    def lagging(self) -> list[LaggingAgent]:
+        """The agents that are older than the hub. They go on working."""
+        return list(self._connection.pages(LaggingAgent, "/lagging-agents"))
 
     def rename(self, server: Server | str, name: str) -> Server:
         return self._connection.parse(Server, self._connection.request("PATCH", self._path(server), {"name": name}))

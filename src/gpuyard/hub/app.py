@@ -14,6 +14,7 @@ from gpuyard.hub.api.problems import handle_problems
 from gpuyard.hub.auth import account_routes as accounts
 from gpuyard.hub.auth import provider_routes as providers
 from gpuyard.hub.auth import routes as auth
+from gpuyard.hub.backups import routes as backups
 from gpuyard.hub.bookings import routes as bookings
 from gpuyard.hub.builds import routes as builds
 from gpuyard.hub.classes import file_routes as class_files
@@ -99,6 +100,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     live,
     history,
     alerts,
+    backups,
 )
 
 

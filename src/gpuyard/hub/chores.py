@@ -10,6 +10,8 @@ from gpuyard.hub.alerts.courier import send_alerts
 from gpuyard.hub.alerts.watcher import watch_for_alerts
 from gpuyard.hub.api import repeats
 from gpuyard.hub.auth import rules as tokens
+from gpuyard.hub.backups.hold import wait_for_servers
+from gpuyard.hub.backups.schedule import keep_backups
 from gpuyard.hub.bookings.keeper import keep_bookings
 from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
@@ -110,4 +112,6 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     watch_for_alerts,
     send_alerts,
     mail_notices,
+    keep_backups,
+    wait_for_servers,
 )

@@ -18,6 +18,7 @@ from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
 from gpuyard.hub.api.connections import Connection, guests_of
 from gpuyard.hub.app import app_for
+from gpuyard.hub.backups.aftermath import take_up_restore
 from gpuyard.hub.chores import run_chores
 from gpuyard.hub.errors import CannotStart, DiskFull
 from gpuyard.hub.log.act import Target, record_event
@@ -53,6 +54,7 @@ async def serve(options: Options, alongside: Callable[[Hub], AbstractAsyncContex
 async def run_server(hub: Hub, listener: socket.socket) -> None:
     """Until `hub.stopping` is set."""
     options, authority = hub.address.options, hub.authority
+    await take_up_restore(hub)
     config = uvicorn.Config(
         app_for(hub),
         ssl_certfile=authority.certificate_file if authority else options.tls_cert,

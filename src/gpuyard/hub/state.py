@@ -6,18 +6,15 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from sqlalchemy.exc import DatabaseError
-
 from gpuyard.hub.address import Address
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.hub.errors import CannotStart
+from gpuyard.hub.backups.upgrading import require_openable, upgrade
 from gpuyard.hub.live.bus import Bus
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.log.refusals import Refusals
-from gpuyard.hub.store.folder import held_database
-from gpuyard.hub.store.migrate import migrate
-from gpuyard.hub.store.store import Store, is_disk_full
+from gpuyard.hub.store.folder import database_url, held_database
+from gpuyard.hub.store.store import Store
 from gpuyard.hub.store.vault import Vault
 
 Service = TypeVar("Service")
@@ -47,12 +44,9 @@ class Hub:
 def open_hub(address: Address) -> Iterator[Hub]:
     """Call it on the event loop that will serve."""
     options = address.options
+    require_openable(options.data, database_url(options.data, options.database))  # before even a lock is written
     with held_database(options.data, options.database) as url, closing(Store(url)) as store:
-        try:
-            migrate(store.engine)
-        except DatabaseError as error:
-            cause = "its disk is full; make room" if is_disk_full(error) else error.orig
-            raise CannotStart(f"Cannot open the database {store.engine.url.database}: {cause}.") from error
+        upgrade(options.data, store.engine)
         fleet, queue, bus = Fleet(store), WaitingList(store), Bus()
         store.observe(bus.publish)  # after their own observers, so that whoever wakes finds them up to date
         yield Hub(

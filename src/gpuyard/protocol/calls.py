@@ -9,6 +9,7 @@ from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
+from gpuyard.protocol.recall import Recall
 from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.workloads import PullProgress
 
@@ -148,6 +149,7 @@ Request = (
     Ping
     | ReadUsage
     | ReadLog
+    | Recall
     | ClearImages
     | TidyImages
     | PullImage

@@ -45,7 +45,11 @@ function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {
     <li>
       {ended_at ? <CheckCircleOutlined aria-hidden data-tone="quiet" /> : <WarningFilled aria-hidden data-tone="bad" />}
       <div>
-        <Link className="row-link" to={`/servers/${alert.server_id}`} onClick={onLeave}>
+        <Link
+          className="row-link"
+          to={alert.server_id ? `/servers/${alert.server_id}` : "/settings?tab=backups"}
+          onClick={onLeave}
+        >
           {headline(alert)}
         </Link>
         {ended_at ? (

@@ -6,6 +6,7 @@ import { ErrorBoundary, type FallbackProps } from "react-error-boundary";
 import { useTranslation } from "react-i18next";
 import { Link, NavLink, useLocation } from "react-router";
 import { AlertBell } from "../alerts/AlertBell";
+import { RestoreBanner } from "../backups/RestoreBanner";
 import { openStream, streamLost } from "../live/stream";
 import { Notices } from "../notices/Notices";
 import { UserMenu } from "../session/UserMenu";
@@ -79,6 +80,7 @@ export function Shell() {
       )}
       <main className={`page stack ${lost ? "stream-lost" : ""}`}>
         <ErrorBoundary FallbackComponent={Crashed} resetKeys={[pathname]}>
+          <RestoreBanner />
           <Suspense fallback={<TableSkeleton />}>
             <Pages />
           </Suspense>

@@ -2,6 +2,7 @@ import i18next from "i18next";
 import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
 import app from "../app/en.json";
+import backups from "../backups/en.json";
 import bookings from "../bookings/en.json";
 import builds from "../builds/en.json";
 import classes from "../classes/en.json";
@@ -37,6 +38,7 @@ import usage from "../usage/en.json";
 const en = {
   alerts,
   app,
+  backups,
   bookings,
   builds,
   classes,

@@ -15,6 +15,7 @@ const LOOKS: Record<Trouble["kind"], Look> = {
   "driver-mismatch": { tone: "bad", icon: WarningFilled },
   disk: { tone: "bad", icon: HddFilled },
   check: { tone: "bad", icon: WarningFilled },
+  backup: { tone: "bad", icon: WarningFilled },
   heat: { tone: "warning", icon: FireFilled },
 };
 const PLACES_SHOWN = 6;

@@ -2,6 +2,7 @@ import { CloudServerOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Checkbox, Segmented } from "antd";
 import { useTranslation } from "react-i18next";
+import { LaggingAgents } from "../backups/LaggingAgents";
 import { InjectFault } from "../health/InjectFault";
 import { useSession } from "../session/useSession";
 import { openDialog } from "../ui/Dialogs";
@@ -98,6 +99,7 @@ export default function ServersPage() {
         )
       }
     >
+      <LaggingAgents />
       <Loaded query={query}>
         {(servers) =>
           servers.length > 0 ? (

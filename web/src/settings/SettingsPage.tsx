@@ -1,5 +1,6 @@
 import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
+import { BackupsTab } from "../backups/BackupsTab";
 import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
 import { RegistriesTab } from "../images/RegistriesTab";
@@ -30,6 +31,7 @@ export default function SettingsPage() {
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
     { key: "sign-in", label: t("session.settings.title"), right: "settings.view", Body: SignInTab },
     { key: "retention", label: t("settings.retention"), right: "settings.view", Body: RetentionTab },
+    { key: "backups", label: t("backups.title"), right: "backup.view", Body: BackupsTab },
   ];
   return (
     <Page title={t("settings.title")} actions={can("settings.apply") && <SettingsFileActions />}>

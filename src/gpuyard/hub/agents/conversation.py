@@ -12,6 +12,7 @@ from gpuyard.hub.agents.intake import Intake
 from gpuyard.hub.api.call import address_of
 from gpuyard.hub.api.sockets import next_message, trust
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
+from gpuyard.hub.backups.hold import Hold
 from gpuyard.hub.errors import Conflict, DiskFull, Refusal
 from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.live.link import Link
@@ -63,6 +64,8 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
             await _serve(hub, socket, hub.fleet.get(row.id), hello)
         except Refusal as refusal:
             await hub.refusals.record(act, str(refusal))
+            if refusal.code == "unknown-agent":
+                await hub.service(Hold).notice_stranger(credential, act.address)
             if isinstance(refusal, rules.Cloned):
                 with suppress(DiskFull):
                     await hub.store.write_shared(lambda db: clones.tell_admins(db, act))
@@ -145,6 +148,7 @@ async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
 
 async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake) -> None:
     await intake.has_statuses.wait()
+    await hub.service(Hold).ask(server, link, intake.follow_adopted)
     site = hub.service(SiteRules)
     await site.known.wait()
     given = given_rules = None

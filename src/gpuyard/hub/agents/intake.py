@@ -76,6 +76,11 @@ class Intake:
             case Reply():
                 link.take(message)
 
+    def follow_adopted(self, workload_ids: set[str]) -> None:
+        """Their statuses came while the hub did not know them."""
+        self._own_ids |= workload_ids
+        self._collector.follow(tuple(each for id_, each in self.server.work.statuses.items() if id_ in self._own_ids))
+
     async def end(self, why: str) -> None:
         server = self.server
         self._collector.close()

@@ -75,11 +75,11 @@ def _describe(alert: Alert, trouble: Trouble) -> None:
 
 
 def _ending(alert: Alert, sighting: Sighting) -> str | None:
-    if alert.server_id not in sighting.names:
+    if alert.server_id and alert.server_id not in sighting.names:
         return "The server was deleted."
     return "The server is now down on purpose." if alert.server_id in sighting.offline else None
 
 
 def _log(db: Session, action: str, alert: Alert, detail: str | None) -> None:
-    target = Target("server", alert.server_id, alert.server_name)
+    target = Target("server", alert.server_id, alert.server_name) if alert.server_id else Target()
     record_event(db, action, target, f"{headline(alert)}. {detail or ''}".strip())

@@ -18,7 +18,7 @@ Kinds = Annotated[list[Kind], Field(min_length=1, max_length=100)]
 class Alert(Answer):
     id: int
     kind: Kind
-    server_id: str
+    server_id: str = Field(description="Empty where it is about the hub itself.")
     server_name: str
     gpu_uuid: str | None
     gpu_ordinal: int | None

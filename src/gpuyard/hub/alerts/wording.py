@@ -16,6 +16,7 @@ _LABELS: dict[Kind, str] = {
     "disk": "Disk full",
     "driver-mismatch": "Driver mismatch",
     "check": "Failed check",
+    "backup": "Failed backup",
 }
 
 

@@ -51,6 +51,8 @@ def _lead(db: Session, fleet: Fleet, overdue: set[str]) -> list[str]:
             gangs[run.task_id, run.task_attempt].append(run)
     missed = []
     for (task_id, _), runs in gangs.items():
+        if len(runs) < len(_gang(runs[0]).members):  # a restored hub has yet to hear of the others
+            continue
         _advance(fleet, runs)
         for run in _missed(fleet, runs):
             if run.id in overdue:

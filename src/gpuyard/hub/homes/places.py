@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.tables import held_since
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
@@ -21,6 +22,7 @@ from gpuyard.protocol.workloads import Owner
 
 UNFINISHED_MOVES = select(Move).where(or_(~Move.source_told, ~Move.target_told)).order_by(Move.number)
 GONE = "The server that the home was on was deleted. An admin can give the home up, so that a new one is made."
+UNHEARD = "The hub was restored from a backup, and makes no home until every server has told which homes it has."
 _MAKE_TIMEOUT_S = 30
 
 
@@ -122,7 +124,10 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
     user = db.get_one(User, user_id)
     if move_of(db, user.id):
         raise Conflict("home-moving", "The home is being moved to another server; try again once it is there.")
-    home = home_of(db, fleet, user) or new_home(user, _roomiest(fleet.servers()))
+    home = home_of(db, fleet, user)
+    if home is None and held_since(db):
+        raise Conflict("hub-restored", UNHEARD)
+    home = home or new_home(user, _roomiest(fleet.servers()))
     servers = servers_with(fleet, user, home)
     if home.server_id and not servers:
         raise Conflict("home-unreachable", GONE)

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.backups.tables import held_since
 from gpuyard.hub.folders.paths import LISTED
 from gpuyard.hub.folders.tables import Folder
 from gpuyard.hub.homes import moves, places
@@ -26,7 +27,8 @@ from gpuyard.scheduler.model import Request, Server, Wait
 from gpuyard.scheduler.planning import plan
 
 # The work starts by itself in a moment, so it is accepted even without `wait`.
-SOON = ("home-moving", "home-being-made")
+SOON = ("home-moving", "home-being-made", "hub-restored")
+RESTORED = Wait("hub-restored", "The hub was restored from a backup, and first asks every server whether it ran this.")
 BEING_MADE = Wait("home-being-made", "Your home is being made on another server.")
 _OWNER_BARRED = Wait("owner-barred", "Its owner may no longer run work; an admin can change that.", never=True)
 _LEFT_PROJECT = Wait("left-project", "Its owner is no longer in its project; an admin can add them again.", never=True)
@@ -53,6 +55,7 @@ class Placing:
 
     def __init__(self, db: Session, fleet: Fleet, profiles: Collection[Profile]) -> None:
         self._fleet = fleet
+        self.restored_at = held_since(db)
         self._listed = db.scalars(_FOLDERS).all()
         owners = db.scalars(_USERS, {"ids": list({profile.owner_id for profile in profiles})})
         self.owners = {owner.id: owner for owner in owners}
@@ -90,6 +93,8 @@ class Placing:
             return Wait("root-refused", ROOT_ON_SHARED, never=True)
         if profile.home and (move := self._moves.get(profile.owner_id)):
             return moves.wait_for(self._fleet, move)
+        if profile.home and self.restored_at and self._home(profile) is None:
+            return Wait(RESTORED.code, places.UNHEARD)
         return None
 
     def ties(self, profile: Profile) -> Ties:

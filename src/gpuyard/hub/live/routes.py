@@ -53,6 +53,8 @@ LISTS = tuple(
             "power",
             "projects",
             "settings",
+            "backups",
+            "restore",
         ),
     )
 )

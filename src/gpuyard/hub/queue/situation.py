@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.bookings.calendar import Calendar
-from gpuyard.hub.homes.placing import Placing
+from gpuyard.hub.homes.placing import RESTORED, Placing
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
 from gpuyard.hub.power.sleepers import Sleeper, sleepers_among
@@ -103,6 +103,8 @@ class Situations:
         placing, needs = self._needs(db, profiles)
         durations_s = self._experience.durations_s
         held = {id_: wait for id_, waiter in waiters.items() if (wait := needs[waiter.profile].held)}
+        if restored_at := placing.restored_at:
+            held |= {id_: RESTORED for id_, waiter in waiters.items() if waiter.queued_at < restored_at}
         queue = self._requests.round(
             request_of,
             ((id_, (w, needs[w.profile], durations_s.get(w.kin))) for id_, w in waiters.items() if id_ not in held),

@@ -9,6 +9,7 @@ from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.providers import LdapSettings, OidcSettings
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.settings import SignInSettings
+from gpuyard.hub.backups.settings import BackupSettings
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
@@ -38,6 +39,7 @@ SECTIONS: tuple[type[Section], ...] = (
     ImageCleanup,
     TaskFileSettings,
     LogSettings,
+    BackupSettings,
     Prices,
     SignInSettings,
     LdapSettings,

@@ -12,6 +12,10 @@ from sqlalchemy.exc import ArgumentError
 from gpuyard.hub.errors import CannotStart
 
 
+class HubRunning(CannotStart):
+    pass
+
+
 def database_url(folder: Path, given_url: str | None) -> URL:
     return _parsed(given_url) if given_url else URL.create("sqlite", database=str(folder / "gpuyard.db"))
 
@@ -44,7 +48,7 @@ def _locked(lock_file: Path, what: Path) -> AbstractContextManager[object]:
     try:
         return FileLock(lock_file, blocking=False).acquire()
     except Timeout as error:
-        raise CannotStart(f"Another hub is running on {what}; stop it, or give this one data of its own.") from error
+        raise HubRunning(f"Another hub is running on {what}; stop it, or give this one data of its own.") from error
 
 
 def _parsed(given: str) -> URL:

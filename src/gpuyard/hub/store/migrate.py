@@ -11,10 +11,15 @@ from gpuyard.hub.errors import CannotStart
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
+def known_revisions() -> list[str]:
+    return sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0001_first_tables.py is 0001
+
+
 def migrate(engine: Engine) -> None:
-    known = sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0001_first_tables.py is 0001
+    """All of them or none."""
+    known = known_revisions()
     with _remaking_tables(engine) as connection:
-        revision = _revision(connection)
+        revision = revision_in(connection)
         if revision not in {None, *known}:
             raise CannotStart("This database was written by a newer gpuyard; upgrade gpuyard to open it.")
         if revision != known[-1]:
@@ -34,7 +39,7 @@ def _remaking_tables(engine: Engine) -> Iterator[Connection]:
             driver.execute("PRAGMA foreign_keys=ON")
 
 
-def _revision(connection: Connection) -> str | None:
+def revision_in(connection: Connection) -> str | None:
     """Alembic could tell, but loading it is a sixth of the hub's start."""
     if not inspect(connection).has_table("alembic_version"):
         return None

@@ -104,6 +104,20 @@ def follow(db: Session, task: Task) -> None:
         _pass_on(db, [task])
 
 
+def revive(task: Task, attempt: int) -> None:
+    """A server tells of an attempt that came after the hub's backup. Its run is added next."""
+    if not task.wish.preemptible:
+        task.failures = max(task.failures, attempt - 1)
+    task.attempt, task.exit_code, task.retry_at, task.ended_at = attempt, None, None, None
+    _set(task, "starting")
+
+
+def end(db: Session, task: Task, state: State, why: Problem | None, exit_code: int | None) -> None:
+    """As it did after the hub's backup. It has no run on a server."""
+    _end(db, task, state, why, exit_code)
+    _pass_on(db, [task])
+
+
 def is_lost(run: Workload) -> bool:
     """Its task waits no longer for its server to confirm the stop."""
     return run.stop_reason is not None and run.stop_reason.code == MEMBER_LOST

@@ -6,6 +6,7 @@ from itertools import chain
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.tables import Restore
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.folders.paths import require_no_nesting
 from gpuyard.hub.folders.tables import PATHS
@@ -29,9 +30,10 @@ MAX_USERS = len(OWN_UIDS) + len(MORE_UIDS)
 def free_uids(db: Session) -> Iterator[int]:
     """A site's own UIDs, which can be huge, do not move them."""
     highest = db.scalar(select(func.max(User.uid)).where(User.uid.between(OWN_UIDS[0], OWN_UIDS[-1])))
-    first = highest + 1 if highest else OWN_UIDS[0]
+    # Users who were added after a backup have files, though a hub that was restored from it has no row of theirs.
+    first = max(highest + 1 if highest else OWN_UIDS[0], db.scalar(select(Restore.first_free_uid)) or 0)
     taken = set(db.scalars(select(User.uid).where(User.uid >= first)))
-    yield from (uid for uid in chain(range(first, OWN_UIDS.stop), MORE_UIDS) if uid not in taken)
+    yield from (uid for uid in chain(range(first, OWN_UIDS.stop), MORE_UIDS) if uid >= first and uid not in taken)
     raise Conflict("too-many-users", f"A hub has UIDs for {MAX_USERS:,} users, and none is left.")
 
 

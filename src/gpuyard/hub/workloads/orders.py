@@ -28,7 +28,9 @@ _ORDERED = (
     .order_by(Workload.number)
 )
 _WHOLE = (
-    _ORDERED.add_columns(Workload.owner_id, Workload.wish, Workload.sealed_env, Attempt.spec, Attempt.grace_s)
+    _ORDERED.add_columns(
+        Workload.owner_id, Workload.project_id, Workload.wish, Workload.sealed_env, Attempt.spec, Attempt.grace_s
+    )
     .join(Attempt, Attempt.id == Workload.attempt_id)
     .where(among(Workload.id, "ids"))
 )
@@ -81,6 +83,7 @@ class OrderBook:
             spec=_spec(self._vault, row, row.spec),
             docker_id=row.docker_id,
             grace_s=row.grace_s or STOP_GRACE_S,
+            project_id=row.project_id,
         )
 
 

@@ -21,7 +21,8 @@ NEXT: dict[State, dict[Event, State]] = {
     "queued": {Event.PLACED: "starting", Event.ADOPTED: "starting", Event.STOP: "stopped", Event.BROKE: "failed"},
     "starting": {Event.STARTED: "running", **_ENDINGS},  # a short command may end unseen
     "running": _ENDINGS,
-    "stopping": {Event.FINISHED: "stopped", Event.BROKE: "stopped"},  # a stopped program's exit code is no failure
+    # A stopped program's exit code is no failure. And the stop was not meant for a later run than the hub knows.
+    "stopping": {Event.FINISHED: "stopped", Event.BROKE: "stopped", Event.ADOPTED: "starting"},
     "stopped": {Event.START: "queued", Event.ADOPTED: "starting"},
     "failed": {Event.START: "queued", Event.ADOPTED: "starting"},
 }

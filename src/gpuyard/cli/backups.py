@@ -1,0 +1,76 @@
+"""`gpuyard backups`."""
+
+import click
+
+from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
+from gpuyard.cli.output import image_size, moment, print_fields, print_json, print_table, say
+
+
+@click.group(cls=ListingGroup)
+def backups() -> None:
+    """List and make the hub's own backups, and go on after a restore.
+
+    \b
+    Examples:
+      gpuyard settings set backups.every_hours 24
+      gpuyard backups now
+      gpuyard backups status
+    """
+
+
+@backups.command("list")
+@json_option
+def list_backups(as_json: bool) -> None:
+    """List the backups in the hub's folder. This is the default."""
+    found = hub().backups.list()
+    if as_json:
+        print_json(found)
+        return
+    rows = [[each.name, moment(each.made_at), image_size(each.size_bytes)] for each in found]
+    print_table(["FILE", "MADE", ">SIZE"], rows, empty="The hub has no backups of its own.")
+
+
+@backups.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show how the last backup went, and when the next is due."""
+    found = hub().backups.status()
+    if as_json:
+        print_json(found)
+        return
+    last = found.last_at and f"{moment(found.last_at)}: {found.last_problem or 'it succeeded.'}"
+    coming = "being made now" if found.running else moment(found.next_at) or "none is scheduled"
+    print_fields({"Folder": found.folder, "Last": last or "none yet", "Next": coming})
+
+
+@backups.command()
+def now() -> None:
+    """Have the hub back itself up, and wait for that."""
+    say(f"Backed up into {hub().backups.make().folder}, on the hub's machine.")
+
+
+@backups.command()
+@json_option
+def held(as_json: bool) -> None:
+    """After a restore: show which servers the hub still waits for."""
+    found = hub().backups.restore_status()
+    if as_json:
+        print_json(found)
+    elif found.holding:
+        say(f"The work that waited in the backup of {moment(found.backup_made_at)} is held back.")
+        awaited = {"Yet to tell": found.awaited_servers, "To be added again": found.unknown_agents}
+        print_fields({label: ", ".join(names) or None for label, names in awaited.items()})
+    else:
+        say("No work is held back after a restore.")
+
+
+@backups.command()
+@yes_option
+def release(yes: bool) -> None:
+    """After a restore: wait no longer for the servers, and let the held work start."""
+    api = hub().backups
+    if not yes and (found := api.restore_status()).holding:
+        names = ", ".join([*found.awaited_servers, *found.unknown_agents]) or "a server"
+        confirm(f"Tasks that {names} ran after the backup may run a second time. Go on?")
+    api.release()
+    say("The held work can start.")

@@ -1,0 +1,59 @@
+"""The backups that a hub makes of itself, and its wait for its servers after a restore."""
+
+import time
+from datetime import datetime
+
+from gpuyard.client.connection import Connection, Record
+from gpuyard.client.errors import HubError
+
+_POLL_S = 0.3
+
+
+class Backup(Record, frozen=True, kw_only=True):
+    name: str
+    size_bytes: int
+    made_at: datetime
+
+
+class BackupStatus(Record, frozen=True, kw_only=True):
+    folder: str  # on the hub's machine
+    running: bool
+    last_at: datetime | None = None
+    last_problem: str | None = None  # why the last one failed
+    next_at: datetime | None = None
+
+
+class RestoreStatus(Record, frozen=True, kw_only=True):
+    holding: bool  # the work that waited in the backup does not start yet
+    backup_made_at: datetime | None = None
+    awaited_servers: tuple[str, ...] = ()
+    unknown_agents: tuple[str, ...] = ()  # the addresses of those that joined after the backup
+
+
+class Backups:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def status(self) -> BackupStatus:
+        return self._connection.get(BackupStatus, "/backups/status")
+
+    def make(self, *, wait: bool = True) -> BackupStatus:
+        """While it waits, a backup that fails raises HubError."""
+        status = self._connection.parse(BackupStatus, self._connection.request("POST", "/backups"))
+        while wait and status.running:
+            time.sleep(_POLL_S)
+            status = self.status()
+        if wait and status.last_problem:
+            raise HubError(409, "backup-failed", status.last_problem)
+        return status
+
+    def restore_status(self) -> RestoreStatus:
+        return self._connection.get(RestoreStatus, "/restore")
+
+    def release(self) -> RestoreStatus:
+        """Wait no longer for the servers. What they ran after the backup may then run a second time."""
+        return self._connection.parse(RestoreStatus, self._connection.request("POST", "/restore/release"))
+
+    def list(self) -> list[Backup]:
+        """Oldest first."""
+        return sorted(self._connection.pages(Backup, "/backups"), key=lambda backup: backup.made_at)

@@ -1,0 +1,1 @@
+"""Backups, restores, and what a restored hub must learn from its servers."""

@@ -1,0 +1,229 @@
+"""Takes in what a server did after the backup. Servers tell in any order, and each may tell the same thing twice."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.ledger.rules import allocate, has_room
+from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.projects.tables import Project
+from gpuyard.hub.store.base import now
+from gpuyard.hub.store.vault import Vault
+from gpuyard.hub.tasks import life
+from gpuyard.hub.tasks.states import ENDED as TASK_ENDED
+from gpuyard.hub.tasks.tables import Sweep, Task
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.reports import take_statuses
+from gpuyard.hub.workloads.states import Event
+from gpuyard.hub.workloads.steps import step, target_of
+from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
+from gpuyard.hub.workloads.variables import seal_env
+from gpuyard.protocol.bounds import MAX_LENGTH
+from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.images import is_image_name
+from gpuyard.protocol.mounts import USERNAME
+from gpuyard.protocol.recall import Recollection
+from gpuyard.protocol.workloads import ENDED, ContainerSpec, Order, TaskRun, WorkloadStatus
+
+_STOPPED = Problem(code="stopped-before-restore", detail="It was stopped after the backup that the hub now has.")
+
+
+class _LeftAlone(Exception):
+    """It stays on its server as it is, and counts as outside work."""
+
+
+class _Told(NamedTuple):
+    order: Order
+    status: WorkloadStatus
+    stopped: bool
+
+
+def adopt(db: Session, vault: Vault, server: LiveServer, recollections: Sequence[Recollection]) -> set[str]:
+    """Answers the ids of those that are now the server's own."""
+    own_ids = set()
+    for each in recollections:
+        status = each.status
+        if status.phase != "removed":  # a newer one may have come, and been ignored as unknown. None comes twice
+            status = server.work.statuses.get(status.workload_id, status)
+        try:
+            if _take(db, vault, server.id, _Told(_order(each), status, each.stopped)):
+                own_ids.add(status.workload_id)
+        except _LeftAlone as why:
+            if status.phase != "removed":
+                detail = f"The container {(status.docker_id or status.workload_id)[:12]} is not adopted. {why}"
+                record_event(db, "restore.left-alone", Target("server", server.id, server.name), detail, "failed")
+    return own_ids
+
+
+def _order(recollection: Recollection) -> Order:
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+        order = msgspec.json.decode(recollection.order, type=Order)
+        if len(order.spec.name) <= MAX_LENGTH and is_image_name(order.spec.image):
+            return order
+    raise _LeftAlone("Its agent's record of it cannot be read.")
+
+
+def owner_named(db: Session, username: str, uid: int) -> User | None:
+    """One who was added after the backup comes back with no way to sign in. None where name and UID disagree."""
+    if found := db.scalars(select(User).where((User.username == username) | (User.uid == uid))).first():
+        return found if (found.username, found.uid) == (username, uid) else None
+    if not (re.fullmatch(USERNAME, username) and 0 < uid < 2**31):
+        return None
+    db.add(user := User(username=username, uid=uid, role="member"))
+    db.flush()
+    detail = f"A server has their files, under the UID {uid}. They can sign in once they get a password or a code."
+    record_event(db, "user.recovered", Target("user", user.id, username, user.id), detail)
+    return user
+
+
+def drop_unplaced_runs(db: Session, task: Task, until_attempt: int) -> None:
+    for run in task.runs:
+        if run.attempt_id is None and (run.task_attempt or 0) <= until_attempt:
+            db.execute(delete(Notice).where(Notice.container_id == run.id))
+            db.delete(run)
+    db.flush()
+    db.expire(task, ["runs"])
+
+
+def _take(db: Session, vault: Vault, server_id: str, told: _Told) -> bool:
+    status, spec = told.status, told.order.spec
+    workload = db.scalar(select(Workload).where(Workload.id == status.workload_id))
+    is_new = workload is None or workload.assigned_server_id is None
+    if workload is None or is_new:
+        if workload and workload.task_id != (spec.task and spec.task.task_id):
+            raise _LeftAlone("The hub has other work under its id.")
+        workload = _new_run(db, vault, server_id, told, spec.task) if spec.task else _new(db, vault, told, workload)
+        if workload is None:
+            return False
+        _place(db, server_id, workload, told)
+    elif workload.assigned_server_id != server_id:
+        raise _LeftAlone("The hub has started it on another server meanwhile.")
+    if workload.task_id:
+        _follow_stop(db, workload, life.get(db, workload.task_id), told.stopped)
+    elif told.order.want == "removed":
+        workload.deleting, workload.sealed_env = True, None
+    elif is_new and told.order.want == "stopped":
+        step(db, workload, Event.STOP)
+    db.flush()
+    take_statuses(db, server_id, [status])
+    attempt = workload.attempt
+    if attempt and attempt.id == told.order.attempt_id == status.attempt_id and attempt.ended_at is None:
+        attempt.spec = replace(spec, env={})  # or a later start would get an earlier one's time limit
+    if attempt and is_new:
+        attempt.placed_at = status.started_at or attempt.placed_at  # only now, or its whole age would count as use
+        attempt.ended_at = attempt.ended_at and (status.finished_at or attempt.ended_at)
+    return True
+
+
+def _new(db: Session, vault: Vault, told: _Told, known: Workload | None) -> Workload | None:
+    """A container that was on no server in the backup."""
+    spec = told.order.spec
+    if known is None:
+        owner = _owner(db, spec)
+        if told.status.phase == "removed":
+            return None
+        known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=_wish(spec))
+        known.project = db.get(Project, told.order.project_id or "")
+    # Whoever deleted it since the restore took it for one that never had files.
+    known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(vault, spec.env)
+    return known
+
+
+def _new_run(db: Session, vault: Vault, server_id: str, told: _Told, of: TaskRun) -> Workload | None:
+    status, spec = told.status, told.order.spec
+    task, rank = db.scalar(select(Task).where(Task.id == of.task_id)), spec.gang.rank if spec.gang else 0
+    owner = task.owner if task else _owner(db, spec)
+    if task is None and status.phase == "removed":
+        return None
+    if task and any(run.attempt_id and (run.task_attempt, run.rank) == (of.attempt, rank) for run in task.runs):
+        raise _LeftAlone("The hub has started it again meanwhile.")
+    if not (0 < of.attempt <= life.MAX_ATTEMPTS and _fits(db, server_id, status)):
+        raise _LeftAlone("The hub has given its GPUs to other work meanwhile.")
+    if task is None:
+        task = Task(id=of.task_id, name=spec.name, owner=owner, wish=_wish(spec), state="held", attempt=0, failures=0)
+        task.project, task.sealed_env = db.get(Project, told.order.project_id or ""), seal_env(vault, spec.env)
+        task.created_at = status.started_at or now()
+        db.add(task)
+    drop_unplaced_runs(db, task, of.attempt)
+    # The members of a gang that have told so far may all have succeeded.
+    if of.attempt > task.attempt or (spec.gang and (task.attempt, task.state) == (of.attempt, "succeeded")):
+        life.revive(task, of.attempt)
+        if task.sweep_id:
+            db.scalars(select(Sweep).where(Sweep.id == task.sweep_id)).one().ended_at = None
+    run = Workload(id=status.workload_id, name=task.name, owner=owner, owner_id=owner.id, wish=task.wish)
+    run.project, run.sealed_env, run.deleting = task.project, task.sealed_env, False
+    run.task_id, run.task_attempt, run.rank = task.id, of.attempt, rank
+    return run
+
+
+def _place(db: Session, server_id: str, workload: Workload, told: _Told) -> None:
+    status = told.status
+    fits = _fits(db, server_id, status)
+    workload.state, workload.generation = "starting" if fits else "stopped", status.generation
+    workload.assigned_server_id, workload.docker_id = server_id, status.docker_id
+    workload.reason = workload.reason_code = None
+    db.add(workload)
+    db.flush()
+    spec = replace(told.order.spec, env={}, gpu_uuids=status.gpu_uuids, mig=status.mig, share=status.share)
+    workload.attempt = Attempt(
+        id=status.attempt_id, workload_id=workload.id, server_id=server_id, spec=spec, ended_at=None if fits else now()
+    )
+    db.flush()
+    if fits and status.phase not in ENDED:
+        allocate(db, status.attempt_id, server_id, status.gpu_uuids, status.mig or status.share)
+    if workload.task_id:
+        task = life.get(db, workload.task_id)
+        db.expire(task, ["runs"])
+        life.follow(db, task)
+    target = target_of(workload)
+    record_event(db, f"{target.kind}.adopted", target, "Its server started it after the backup.")
+
+
+def _follow_stop(db: Session, run: Workload, task: Task, was_stopped: bool) -> None:
+    """Why it was stopped is lost. Most likely it was cancelled, and then a retry would be wrong."""
+    if task.state in TASK_ENDED:
+        if task.state != "succeeded" and run.state in ("starting", "running"):
+            run.generation += step(db, run, Event.STOP, _STOPPED)
+    elif was_stopped and not any(
+        each.attempt_id and (each.task_attempt or 0) > (run.task_attempt or 0) for each in task.runs
+    ):
+        life.cancel(db, [task], _STOPPED)
+
+
+def _fits(db: Session, server_id: str, status: WorkloadStatus) -> bool:
+    if db.get(Attempt, status.attempt_id):
+        raise _LeftAlone("The hub has other work under its id.")
+    return status.phase in ENDED or has_room(db, server_id, status.gpu_uuids, status.mig or status.share)
+
+
+def _owner(db: Session, spec: ContainerSpec) -> User:
+    if owner := owner_named(db, spec.owner.username, spec.owner.uid):
+        return owner
+    raise _LeftAlone(f"Its owner was {spec.owner.username} with the UID {spec.owner.uid}, and now no user has both.")
+
+
+def _wish(spec: ContainerSpec) -> Wish:
+    return Wish(
+        image=spec.image,
+        command=spec.command,
+        skip_entrypoint=spec.skip_entrypoint,
+        app=spec.app,
+        gpus=len(spec.gpu_uuids),
+        mig_profile=spec.mig.profile if spec.mig else None,
+        gpu_share=spec.share.thousandths / 1000 if spec.share and spec.share.thousandths < 1000 else None,
+        cpus=spec.cpus,
+        memory_mib=spec.memory_mib,
+        time_limit_s=spec.time_limit_s,
+        servers=len(spec.gang.members) if spec.gang else 1,
+        code_id=spec.task.code_id if spec.task else None,
+        home=spec.home is not None,
+        root=spec.root,
+    )

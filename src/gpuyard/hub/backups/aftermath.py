@@ -1,0 +1,125 @@
+"""A hub's first start after a restore: before it serves, it withdraws whatever the backup would make it do again."""
+
+from datetime import datetime
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.agents.tables import JoinToken
+from gpuyard.hub.auth.rules import revoke_all
+from gpuyard.hub.auth.tables import OneTimeCode, Token
+from gpuyard.hub.backups import contents
+from gpuyard.hub.backups.adopting import drop_unplaced_runs
+from gpuyard.hub.backups.hindsight import EndedTask, Hindsight, JoinedServer, Note, read_note
+from gpuyard.hub.backups.hold import awaited
+from gpuyard.hub.backups.tables import Restore, ToldServer
+from gpuyard.hub.health.tables import Maintenance
+from gpuyard.hub.homes.tables import Move
+from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.log.tables import LogEntry
+from gpuyard.hub.power.status import UNDER_WAY
+from gpuyard.hub.power.tables import Operation
+from gpuyard.hub.power.transitions import move
+from gpuyard.hub.schedules.rules import next_turn
+from gpuyard.hub.servers.rules import add_server
+from gpuyard.hub.servers.tables import Server
+from gpuyard.hub.ssh.tables import SshKey
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import now
+from gpuyard.hub.store.statements import among
+from gpuyard.hub.tasks import life
+from gpuyard.hub.tasks.tables import Schedule, Task
+from gpuyard.hub.users.accounts import MORE_UIDS, OWN_UIDS
+from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.tables import Attempt
+from gpuyard.protocol.facts import Problem
+
+UIDS_SKIPPED = 1000  # for the users who were added after the backup, where nothing tells how many they were
+_WITHDRAWN = "The hub was restored from a backup that was made while this was under way."
+_ENDED = Problem(code="ended-before-restore", detail="It ended after the backup from which the hub was restored.")
+
+
+async def take_up_restore(hub: Hub) -> None:
+    file = hub.address.options.data / contents.NOTE
+    if file.exists():
+        note = read_note(file)
+        await hub.store.write(lambda db: _take_up(db, note))
+        file.unlink()
+
+
+def _take_up(db: Session, note: Note) -> None:
+    if db.get(Restore, note.id):  # the hub was killed before it had deleted the note
+        return
+    hindsight, first_free_uid = note.hindsight, _first_free_uid(db, note.hindsight)
+    entries = select(LogEntry.at).where(LogEntry.at <= note.made_at).order_by(LogEntry.id.desc())
+    restore = Restore(id=note.id, made_at=note.made_at, restored_at=note.restored_at, strangers={})
+    restore.knows_until = db.scalar(entries.limit(1)) or note.made_at
+    if (earlier := db.scalar(select(Restore))) and any(awaited(db, earlier)):  # those have more to tell
+        restore.knows_until = min(restore.knows_until, earlier.knows_until)
+    restore.knows_every_server, restore.first_free_uid = hindsight is not None, first_free_uid
+    db.execute(delete(ToldServer))
+    db.execute(delete(Restore))
+    db.add(restore)
+    record_event(db, "hub.restored", Target(), f"From the backup of {note.made_at:%Y-%m-%d %H:%M:%S} UTC.")
+    _revoke(db, note)
+    _withdraw_orders(db, note.restored_at)
+    if hindsight:
+        _add_servers(db, hindsight.servers)
+        _end_tasks(db, hindsight.ended_tasks)
+
+
+def _first_free_uid(db: Session, hindsight: Hindsight | None) -> int:
+    given = {*db.scalars(select(User.uid)), *(hindsight.uids if hindsight else ())}
+    free = max((uid + 1 for uid in given if uid in OWN_UIDS or uid in MORE_UIDS), default=OWN_UIDS.start)
+    return max(free, db.scalar(select(Restore.first_free_uid)) or 0) + (0 if hindsight else UIDS_SKIPPED)
+
+
+def _revoke(db: Session, note: Note) -> None:
+    """`gpuyard up` has made tokens of its own by now."""
+    db.execute(delete(JoinToken).where(JoinToken.created_at < note.restored_at))
+    db.execute(delete(OneTimeCode))
+    old_tokens = delete(Token).where(Token.created_at < note.restored_at)
+    if note.revoke_tokens:
+        db.execute(old_tokens)
+    if hindsight := note.hindsight:
+        db.execute(old_tokens.where(~among(Token.id, hindsight.token_ids)))
+        db.execute(delete(SshKey).where(~among(SshKey.id, hindsight.ssh_key_ids)))
+        for user in db.scalars(select(User).where(among(User.id, hindsight.disabled_user_ids))).all():
+            user.disabled = True
+            revoke_all(db, user.id)
+
+
+def _withdraw_orders(db: Session, restored_at: datetime) -> None:
+    """Each of these has most likely been carried out, and would now strike newer work."""
+    for operation in db.scalars(select(Operation).where(Operation.state.in_(UNDER_WAY))).all():
+        move(db, operation, "cancelled", _WITHDRAWN)
+    for drain in db.scalars(select(Maintenance).where(Maintenance.state == "draining")):
+        drain.state, drain.stop_at = "cordoned", None
+    # The servers then hear that the hub has no record of it, and delete neither copy.
+    for home_move in db.scalars(select(Move).where(Move.state.in_(("waiting", "copying")))):
+        home_move.state, home_move.reason = "failed", _WITHDRAWN
+        home_move.source_told = home_move.target_told = True
+    db.execute(update(Attempt).where(Attempt.ended_at.is_(None)).values(idle_stop_at=None))
+    for schedule in db.scalars(select(Schedule).where(Schedule.next_at <= restored_at)):
+        schedule.next_at = next_turn(schedule, now())
+
+
+def _add_servers(db: Session, servers: list[JoinedServer]) -> None:
+    for joined in servers:
+        row = db.get(Server, joined.id) or db.scalar(
+            select(Server).filter_by(credential_digest=joined.credential_digest)
+        )
+        if row is None or row.deleted_at:
+            row = row or Server(id=joined.id, credential_digest=joined.credential_digest)
+            add_server(db, row, joined.name, joined.machine_id)
+
+
+def _end_tasks(db: Session, ended: list[EndedTask]) -> None:
+    """No server can tell of a task that was cancelled while it waited."""
+    by_id = {each.id: each for each in ended}
+    with life.ending_together(db):
+        for task in db.scalars(select(Task).where(Task.state.in_(("held", "queued")), among(Task.id, by_id))).all():
+            end = by_id[task.id]
+            drop_unplaced_runs(db, task, task.attempt)
+            task.attempt = max(task.attempt, end.attempt)
+            life.end(db, task, end.state, None if end.state == "succeeded" else _ENDED, end.exit_code)

@@ -1,0 +1,61 @@
+"""What a data folder holds, and which of it goes into a backup."""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from gpuyard.errors import GpuyardError
+from gpuyard.hub.store.copying import SIDE_FILES
+
+DATABASE = "gpuyard.db"
+SIDE_DATABASES = ("history.db", "usage.db")
+VERSION = "version"  # of the last gpuyard that opened the folder
+SMALL = (VERSION, "secret.key", "tls", "gateway")
+USERS_FILES = ("results", "code", "classes")
+
+BACKUPS = "backups"
+REPLACED = "replaced"  # by restores
+NOTE = "restored.json"  # from a restore, for the hub's next start
+UNFINISHED = "restore-unfinished"
+REMADE = ("log-index.db", "hub.lock", f"{DATABASE}.lock")
+# `gpuyard up` keeps its agent's data here, with people's homes, and a demo's. Neither is the hub's.
+OTHERS = ("agent", "sim", "demo", "lost+found")
+DRAFTS = (".*", "*.draft")
+
+
+class BackupError(GpuyardError):
+    pass
+
+
+def is_accounted_for(name: str) -> bool:
+    """Of an entry in the data folder: a backup holds it, or needs it not."""
+    for end in SIDE_FILES:
+        name = name.removesuffix(end)
+    known = (DATABASE, *SIDE_DATABASES, *SMALL, *USERS_FILES, BACKUPS, REPLACED, NOTE, UNFINISHED, *REMADE, *OTHERS)
+    return name in known or _is_draft(name)
+
+
+def version_of(data: Path) -> str | None:
+    try:
+        return (data / VERSION).read_text("ascii", "replace").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """`path` may be a link, as to another disk. No link below it is followed, since root may be reading."""
+    if path.is_file():
+        yield path
+        return
+    try:
+        entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+    except FileNotFoundError:
+        return
+    for entry in entries:
+        if not (entry.is_symlink() or _is_draft(entry.name)) and (entry.is_file() or entry.is_dir()):
+            yield from files_under(Path(entry.path))
+
+
+def _is_draft(name: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in DRAFTS)

@@ -1,0 +1,110 @@
+"""Makes a backup. It takes no lock, so the hub may run meanwhile."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from gpuyard import __version__
+from gpuyard.hub.backups import archive, contents
+from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.store import copying
+from gpuyard.shared.files import sync
+from gpuyard.shared.versions import is_older
+
+SPARED_BYTES = 256 * 2**20  # for the hub's database, where the backup goes to the same disk
+DRAFT = ".{}.draft-"
+
+
+def make_backup(data: Path, url: URL, file: Path, *, with_users_files: bool = True) -> archive.Label:
+    """`file` is whole, or as it was before."""
+    try:
+        version = _require_hub(data, url)
+        _require_place(data, file)
+        beside = {name: URL.create("sqlite", database=str(data / name)) for name in contents.SIDE_DATABASES}
+        databases = {contents.DATABASE: url} | {name: each for name, each in beside.items() if copying.files_of(each)}
+        names = (*contents.SMALL, *(contents.USERS_FILES if with_users_files else ()))
+        # Each database is there twice for a moment: copied, and packed.
+        need_bytes = 2 * sum(_size(part) for each in databases.values() for part in copying.files_of(each))
+        need_bytes += sum(map(_size, _files(data, names)))
+        require_room(file.parent, need_bytes + SPARED_BYTES * (file.parent.stat().st_dev == data.stat().st_dev))
+        with tempfile.TemporaryDirectory(prefix=DRAFT.format(file.name[:100]), dir=file.parent) as drafts:
+            made_at, draft = datetime.now(UTC), Path(drafts, "backup")
+            # Before the files, so that each file that a row names is there.
+            copies = [_copy(each, Path(drafts, name)) for name, each in databases.items()]
+            if (revision := copying.revision_of(copies[0])) is None:
+                raise BackupError(f"{url.database} is not the database of a hub that has started.")
+            label = archive.Label(
+                archive.FORMAT, version=version, revision=revision, made_at=made_at, has_users_files=with_users_files
+            )
+            with archive.writing(draft, label) as writer:
+                for copy in copies:
+                    _add(writer, copy.name, copy)
+                for path in _files(data, names):
+                    with suppress(FileNotFoundError):  # its time was up just now
+                        _add(writer, path.relative_to(data).as_posix(), path)
+            sync(draft)
+            draft.replace(file)
+        sync(file.parent)
+    except OSError as error:
+        place = error.filename if error.filename and DRAFT.format(file.name[:100]) not in error.filename else file
+        advice = "; use sudo for the service's folder" * isinstance(error, PermissionError)
+        raise BackupError(f"No backup was made, as {place} cannot be used ({error.strerror}){advice}.") from error
+    return label
+
+
+def require_room(folder: Path, need_bytes: int) -> None:
+    if (free_bytes := shutil.disk_usage(folder).free) < need_bytes:
+        figures = f"{free_bytes // 2**20:,} MiB are free, and {-(-need_bytes // 2**20):,} MiB are needed"
+        raise BackupError(f"The disk of {folder} is too full: {figures}.")
+
+
+def _require_hub(data: Path, url: URL) -> str:
+    """Answers the version of its data."""
+    version = contents.version_of(data) or __version__
+    if is_older(__version__, version):
+        raise BackupError(f"{data} holds the data of a newer gpuyard, {version}; back it up with that one.")
+    if not copying.files_of(url):
+        raise BackupError(f"{url.database} does not exist; give the hub's --data, and any --database that it has.")
+    if (data / contents.UNFINISHED).exists():
+        raise BackupError(f"A restore into {data} was cut short; run `gpuyard restore` again.")
+    return version
+
+
+def _require_place(data: Path, file: Path) -> None:
+    if not file.parent.is_dir():
+        raise BackupError(f"The folder {file.parent} does not exist.")
+    if file.exists() and not (file.is_file() and (_size(file) == 0 or archive.begins_as_backup(file))):
+        raise BackupError(f"{file} exists and is not a backup, so it is left alone; name another file.")
+    if any(file.resolve().is_relative_to((data / name).resolve()) for name in contents.SMALL + contents.USERS_FILES):
+        raise BackupError(f"{file} lies among what is backed up; choose another folder.")
+
+
+def _copy(url: URL, copy: Path) -> Path:
+    try:
+        copying.copy_out(url, copy)
+    except sqlite3.Error as error:
+        advice = "" if os.access(url.database or "", os.R_OK | os.W_OK) else "; use sudo for the service's folder"
+        raise BackupError(f"No backup was made, as {url.database} cannot be copied ({error}){advice}.") from error
+    return copy
+
+
+def _files(data: Path, names: tuple[str, ...]) -> Iterator[Path]:
+    return (path for name in names for path in contents.files_under(data / name))
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
+
+
+def _add(writer: archive.Writer, name: str, path: Path) -> None:
+    with path.open("rb") as source:
+        writer.add(name, source)

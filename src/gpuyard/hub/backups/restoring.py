@@ -1,0 +1,131 @@
+"""Puts a backup into a data folder. What it replaces is moved aside, and never deleted."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import URL
+
+from gpuyard.hub.backups import archive, contents
+from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.backups.hindsight import Note, look_back, read_note
+from gpuyard.hub.backups.making import require_room
+from gpuyard.hub.store import copying
+from gpuyard.hub.store.folder import HubRunning, database_url, held_database
+from gpuyard.shared.files import sync, write_whole
+
+_STAGE = ".restoring"
+
+
+class Restored(NamedTuple):
+    label: archive.Label
+    replaced_in: Path | None
+    has_hindsight: bool
+
+
+def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool = False) -> Restored:
+    url = database_url(data, database)
+    try:
+        with ExitStack() as stack:
+            if is_hubs := (data / "hub.lock").exists():  # now, or a running hub is noticed only after a long read
+                stack.enter_context(held_database(data, database))
+            reader = stack.enter_context(archive.checked(file))
+            if not is_hubs:
+                _require_no_strangers(data, file)
+            require_room(next(folder for folder in (data, *data.parents) if folder.exists()), reader.size_bytes)
+            if not is_hubs:
+                stack.enter_context(held_database(data, database))
+            stack.callback(_hand_over, data, url)
+            stack.callback(shutil.rmtree, data / _STAGE, ignore_errors=True)
+            return _put_back(reader, data, url, revoke_tokens)
+    except HubRunning as error:
+        raise BackupError(f"A hub is running on {data}; stop it, and then restore.") from error
+    except OSError as error:
+        advice = "; use sudo for the service's folder" * isinstance(error, PermissionError)
+        raise BackupError(f"Nothing was restored, as {data} cannot be written ({error.strerror}){advice}.") from error
+
+
+def _require_no_strangers(data: Path, file: Path) -> None:
+    """A mistyped --data must not move someone's `code` or `results` aside."""
+    names = {path.name for path in data.iterdir() if path.resolve() != file.resolve()} if data.is_dir() else set()
+    if names.isdisjoint({contents.DATABASE, "secret.key"}) and names - {contents.BACKUPS, *contents.OTHERS}:
+        raise BackupError(f"{data} is neither empty nor a hub's data folder; choose another with --data.")
+
+
+def _put_back(reader: archive.Reader, data: Path, url: URL, revoke_tokens: bool) -> Restored:
+    label, stage, at = reader.label, data / _STAGE, datetime.now(UTC)
+    _unpack(reader, stage)
+    present = Path(url.database or "")
+    hindsight = look_back(present, stage / contents.DATABASE, label.made_at)
+    if hindsight and (data / contents.NOTE).exists():  # no hub has started since the last restore, which saw more
+        hindsight = read_note(data / contents.NOTE).hindsight
+    note = Note(
+        id=secrets.token_hex(8), made_at=label.made_at, restored_at=at, revoke_tokens=revoke_tokens, hindsight=hindsight
+    )
+    write_whole(stage / contents.NOTE, msgspec.json.encode(note))
+    names = [name for name in (*label.covers, contents.NOTE) if name != contents.DATABASE]
+    old = [*copying.files_of(url), *(data / f"{name}{end}" for name in names for end in ("", *copying.SIDE_FILES))]
+    old = [path for path in old if os.path.lexists(path) and not (path == present and path.stat().st_size == 0)]
+    aside = _folder_aside(data, at) if old else None
+    was_unfinished = (data / contents.UNFINISHED).exists()
+    write_whole(data / contents.UNFINISHED, b"")  # no hub starts on half of each
+    with ExitStack() as undo:
+        undo.callback(_finish, data, unless=was_unfinished)
+        moves = [(path, aside / path.name) for path in old if aside]
+        for source, target in moves + [(stage / name, data / name) for name in names if (stage / name).exists()]:
+            # Between disks shutil copies and deletes, which must not happen to a folder that is mounted here.
+            (os.rename if source.is_dir() else shutil.move)(source, target)
+            undo.callback(shutil.move, target, source)
+        copying.put_in(stage / contents.DATABASE, url)
+        undo.pop_all()
+    for path in filter(None, (present, present.parent, aside, data)):
+        sync(path)
+    _finish(data, unless=False)
+    return Restored(label, aside, hindsight is not None)
+
+
+def _finish(data: Path, *, unless: bool) -> None:
+    if not unless:
+        (data / contents.UNFINISHED).unlink()
+        sync(data)
+
+
+def _unpack(reader: archive.Reader, stage: Path) -> None:
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir(0o700)
+    folders = {stage}
+    for name in reader.names:
+        for folder in (stage / each for each in reversed(Path(name).parents)):
+            if folder not in folders:
+                folder.mkdir(0o700)
+                folders.add(folder)
+        with open(stage / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
+            reader.copy(name, target)
+    for path in (*(stage / name for name in reader.names), *folders):
+        sync(path)
+
+
+def _folder_aside(data: Path, at: datetime) -> Path:
+    (data / contents.REPLACED).mkdir(0o700, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=f"{at:%Y%m%d-%H%M%S}-", dir=data / contents.REPLACED))
+
+
+def _hand_over(data: Path, url: URL) -> None:
+    """Root restores for a hub that runs under its own account, which owns the folder."""
+    owner = data.stat()
+    if os.geteuid() != 0 or owner.st_uid == 0:
+        return
+    tops = (*contents.SIDE_DATABASES, *contents.SMALL, *contents.USERS_FILES, *contents.REMADE)
+    paths = [data / name for name in (*tops, contents.NOTE, contents.REPLACED)]
+    for top in (*paths, *copying.files_of(url), Path(f"{url.database}.lock")):
+        with suppress(FileNotFoundError):
+            os.lchown(top, owner.st_uid, owner.st_gid)
+        for folder, folders, files in () if top.is_symlink() else os.walk(top):
+            for name in folders + files:
+                os.lchown(Path(folder, name), owner.st_uid, owner.st_gid)

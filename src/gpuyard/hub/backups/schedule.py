@@ -1,0 +1,126 @@
+"""The backups that the hub makes by itself or is asked for. A child makes them, so the hub's memory stays as it is."""
+
+import asyncio
+import shutil
+import sys
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from gpuyard.hub.backups import contents
+from gpuyard.hub.backups.making import DRAFT
+from gpuyard.hub.backups.settings import BackupSettings
+from gpuyard.hub.backups.tables import BACKUPS, LastBackup
+from gpuyard.hub.errors import Conflict
+from gpuyard.hub.health.troubles import Trouble
+from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import now
+
+RETRY = timedelta(hours=1)
+LONGEST_SLEEP_S = 60  # the clock can be set meanwhile
+THE_HUB = ""  # in place of a server's id, in an alert
+_NAME, _NAMES = "gpuyard-{:%Y%m%d-%H%M%S}.zip", "gpuyard-????????-??????.zip"
+
+
+class Backups:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self.folder = hub.address.options.data.absolute() / contents.BACKUPS
+        # Kept here too, since a full disk may not take the row.
+        self.last = hub.store.read_here(lambda db: db.get(LastBackup, 1))
+        self.running = False
+
+    @property
+    def trouble(self) -> Trouble | None:
+        if self.last is None or self.last.problem is None:
+            return None
+        cure = "Mend the cause, and choose Back up now in Settings."
+        return Trouble(
+            key="backup", kind="backup", server_id=THE_HUB, server_name="the hub", cause=self.last.problem, cure=cure
+        )
+
+    def next_at(self, settings: BackupSettings) -> datetime | None:
+        if settings.every_hours is None:
+            return None
+        if self.last is None or self.last.at > now():
+            return now()
+        return self.last.at + (RETRY if self.last.problem else timedelta(hours=settings.every_hours))
+
+    def require_idle(self) -> None:
+        if self.running:
+            raise Conflict("backup-running", "A backup is being made already.")
+
+    def begin(self) -> None:
+        self.running = True
+        self._hub.bus.publish([BACKUPS])
+
+    async def serve(self) -> None:
+        with self._hub.bus.watching(BACKUPS, BackupSettings.topic()) as changed:
+            while True:
+                settings = await self._hub.store.read(BackupSettings.read)
+                due_at = self.next_at(settings)
+                left_s = (due_at - now()).total_seconds() if due_at else LONGEST_SLEEP_S
+                if self.running or left_s <= 0:
+                    await self._back_up(settings.keep)
+                else:
+                    await changed.wait(min(left_s, LONGEST_SLEEP_S))
+
+    async def _back_up(self, keep: int) -> None:
+        self.begin()
+        at = now()
+        file = self.folder / _NAME.format(at)
+        try:
+            try:
+                problem = await self._make(file)
+                if problem is None:
+                    await asyncio.to_thread(self._thin_out, file, keep)
+            except OSError as error:
+                problem = f"The hub cannot use {self.folder} ({error.strerror})."
+            self.last = LastBackup(id=1, at=at, problem=problem)
+            await self._hub.store.write(partial(_record, self.last, file))
+        finally:
+            self.running = False
+            self._hub.bus.publish([BACKUPS])
+
+    async def _make(self, file: Path) -> str | None:
+        """Answers why it failed."""
+        options = self._hub.address.options
+        self.folder.mkdir(0o700, exist_ok=True)
+        await asyncio.to_thread(self._delete_drafts)
+        flags = [f"--data={options.data}", *[f"--database={options.database}"] * bool(options.database)]
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "gpuyard", "backup", *flags, str(file)),
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        try:
+            _, said = await child.communicate()
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
+        if child.returncode == 0:
+            return None
+        await asyncio.to_thread(self._delete_drafts)
+        last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
+        return last_line or f"The backup's process ended with status {child.returncode}."
+
+    def _delete_drafts(self) -> None:
+        for draft in self.folder.glob(DRAFT.format(_NAMES) + "*"):
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _thin_out(self, newest: Path, keep: int) -> None:
+        for file in sorted(set(self.folder.glob(_NAMES)) - {newest}, reverse=True)[keep - 1 :]:
+            file.unlink()
+
+
+def _record(last: LastBackup, file: Path, db: Session) -> None:
+    db.merge(last)
+    record_event(db, "backup.made", Target("backup", None, file.name), last.problem, "failed" if last.problem else "ok")
+
+
+async def keep_backups(hub: Hub) -> None:
+    await hub.service(Backups).serve()

@@ -1,0 +1,40 @@
+from datetime import timedelta
+
+import pytest
+
+from gpuyard.client import Client, HubError
+from gpuyard.hub.backups import archive
+from gpuyard.hub.backups.schedule import Backups
+from gpuyard.hub.backups.settings import BackupSettings
+from tests.hub.harness import ok
+from tests.lab import wait_until
+
+
+def test_the_hub_backs_itself_up_keeps_so_many_and_alerts_while_that_fails(hub, cleanup):
+    client = cleanup.enter_context(Client(hub.url, hub.admin.headers["Authorization"].removeprefix("Bearer ")))
+    folder = hub.data / "backups"
+    folder.write_text("in the way")
+    with pytest.raises(HubError, match="cannot use"):
+        client.backups.make()
+    assert hub.log("backup.made")[0]["outcome"] == "failed"
+    (alert,) = wait_until(client.alerts.open)
+    assert (alert.kind, alert.server_name) == ("backup", "the hub")
+    failed, backups = client.backups.status(), hub.inside.service(Backups)
+    assert backups.next_at(BackupSettings(every_hours=24)) == failed.last_at + timedelta(hours=1)
+
+    folder.unlink()
+    folder.mkdir()
+    old = [f"gpuyard-2020010{day}-030000.zip" for day in (1, 2, 3)]
+    for name in (*old, "by-hand.zip"):
+        (folder / name).touch()
+    (folder / f".{old[0]}.draft-killed").mkdir()
+    backups.last.at -= timedelta(hours=2)
+    ok(hub.admin.patch("/settings/backups", json={"every_hours": 24, "keep": 2}))
+    status = wait_until(lambda: (now := client.backups.status()).last_problem is None and not now.running and now)
+    assert status.next_at == status.last_at + timedelta(hours=24)
+    newest = client.backups.list()[-1].name
+    assert sorted(path.name for path in folder.iterdir()) == ["by-hand.zip", old[-1], newest]
+    with archive.checked(folder / newest) as reader:
+        assert "secret.key" in reader.names
+    wait_until(lambda: client.alerts.open() == [])
+    assert "every_hours: 24" in client.settings.export()

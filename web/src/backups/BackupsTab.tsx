@@ -1,0 +1,109 @@
+import { CheckCircleOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Form, InputNumber } from "antd";
+import { useTranslation } from "react-i18next";
+import { refresh } from "../api/cache";
+import { api, body } from "../api/client";
+import { formatFileBytes, formatMinute } from "../i18n/format";
+import { SettingsForm } from "../settings/SettingsForm";
+import { Action } from "../ui/Action";
+import { Age } from "../ui/Age";
+import { Loaded } from "../ui/Loaded";
+import { Refusal } from "../ui/Refusal";
+import { SmallTable } from "../ui/SmallTable";
+import { Status } from "../ui/Status";
+import { type Backup, type BackupStatus, backUpNow, backupsQuery, statusQuery } from "./queries";
+import "./backups.css";
+
+function LastResult({ status: { running, last_at, last_problem } }: { status: BackupStatus }) {
+  const { t } = useTranslation();
+  if (running) {
+    return (
+      <Status tone="accent" icon={SyncOutlined}>
+        {t("backups.running")}
+      </Status>
+    );
+  }
+  if (!last_at) return <span>{t("backups.none")}</span>;
+  return (
+    <Status tone={last_problem ? "bad" : "good"} icon={last_problem ? WarningFilled : CheckCircleOutlined}>
+      {last_problem ? t("backups.failed") : t("backups.succeeded")} <Age time={last_at} />
+    </Status>
+  );
+}
+
+function Files({ backups }: { backups: Backup[] }) {
+  const { t } = useTranslation();
+  return (
+    <div className="backups-list">
+      <SmallTable
+        label={t("backups.files")}
+        rows={backups.toSorted((a, b) => b.made_at.localeCompare(a.made_at))}
+        rowKey={({ name }) => name}
+        columns={[
+          { key: "name", title: t("backups.file"), cell: ({ name }) => name },
+          { key: "made", title: t("backups.made"), cell: ({ made_at }) => formatMinute(made_at) },
+          { key: "size", title: t("backups.size"), end: true, cell: ({ size_bytes }) => formatFileBytes(size_bytes) },
+        ]}
+      />
+    </div>
+  );
+}
+
+function Made({ status }: { status: BackupStatus }) {
+  const { t } = useTranslation();
+  const { data: backups } = useQuery(backupsQuery);
+  const { mutate, error, isPending } = useMutation({ mutationFn: backUpNow });
+  return (
+    <section className="panel settings-form" aria-label={t("backups.files")}>
+      <header>
+        <h2>{t("backups.files")}</h2>
+        <p className="quiet backups-folder">{t("backups.intro", { folder: status.folder })}</p>
+      </header>
+      <div className="stack">
+        <div role="status">
+          <LastResult status={status} />
+          {status.last_problem && !status.running && <p className="backups-folder">{status.last_problem}</p>}
+          <p className="quiet">
+            {status.next_at ? t("backups.next", { time: formatMinute(status.next_at) }) : t("backups.unscheduled")}
+          </p>
+        </div>
+        {!!backups?.length && <Files backups={backups} />}
+        <Refusal error={error} />
+        <div>
+          <Action
+            type="primary"
+            loading={isPending}
+            blockedBy={status.running && t("backups.running")}
+            onClick={() => mutate()}
+          >
+            {t("backups.now")}
+          </Action>
+        </div>
+      </div>
+    </section>
+  );
+}
+
+export function BackupsTab() {
+  const { t } = useTranslation();
+  return (
+    <>
+      <Loaded query={useQuery(statusQuery)}>{(status) => <Made status={status} />}</Loaded>
+      <SettingsForm
+        name="backups"
+        title={t("backups.schedule")}
+        intro={t("backups.scheduleText")}
+        load={() => body(api.GET("/api/v1/settings/backups"))}
+        save={(values) => api.PATCH("/api/v1/settings/backups", { body: values }).then(() => refresh("backups"))}
+      >
+        <Form.Item name="every_hours" label={t("backups.every")} extra={t("backups.everyText")}>
+          <InputNumber min={1} max={8760} precision={0} placeholder={t("backups.never")} />
+        </Form.Item>
+        <Form.Item name="keep" label={t("backups.keep")} extra={t("backups.keepText")}>
+          <InputNumber min={1} max={1000} precision={0} />
+        </Form.Item>
+      </SettingsForm>
+    </>
+  );
+}

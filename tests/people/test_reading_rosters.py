@@ -167,7 +167,7 @@ def test_each_doubtful_row_is_named_with_its_cause():
         (b"Username\nstudent-01\nstudent\x00-02\n", "Line 3 holds the control character"),
         (b"Username\n" + b"s\n" * 5001, "can have 5,000"),
         (zipped({"word/document.xml": "<a/>"}), "is damaged"),
-        (xlsx('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', Class=SHEET), "more than 512 MiB"),
+        (xlsx('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', Class=SHEET), "more than 128 MiB"),
     ],
     ids=["empty", "picture", "page", "quote", "quote-alone", "nul", "long", "document", "bomb"],
 )

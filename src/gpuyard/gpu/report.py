@@ -13,6 +13,9 @@ from gpuyard.gpu.reading import GpuReading
 from gpuyard.gpu.report_gpu import sample_of, version, whole
 
 MAX_REPORT_MIB = 32  # eight GPUs take under 1 MiB
+MAX_TAGS = 500_000  # with attributes. A GPU has a few thousand, most of them for its clock rates
+MAX_GPUS = 256
+MAX_NAME_LENGTH = 4096  # of a process, as NVML has it
 _START, _END = "<nvidia_smi_log", "</nvidia_smi_log>"
 _SAVE = "save one with `nvidia-smi -q -x > report.xml`"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:([0-9]{1,2})|x([01]?[0-9a-fA-F]));")
@@ -52,7 +55,10 @@ def parse(text: str, name: str, *, live: bool) -> Report:
     if end < start:
         raise BadReport(f"{name} is cut off before the end of the report; {_SAVE}.")
     # What stands before the root goes unread, the DOCTYPE included, so no entity is ever defined.
-    xml = _CONTROL.sub(_spelled, _PROCESS_NAME.sub(_escaped, text[start : end + len(_END)]))
+    xml = _PROCESS_NAME.sub(_escaped, text[start : end + len(_END)], MAX_TAGS // 2)
+    xml = _CONTROL.sub(_spelled, xml, MAX_TAGS)
+    if xml.count("<") + xml.count("=") > MAX_TAGS:
+        raise BadReport(f"{name} has over {MAX_TAGS:,} tags, which is too many for an nvidia-smi report.")
     if (reports := xml.count(_START)) > 1:
         raise BadReport(f"{name} holds {reports} reports; keep one of them.")
     try:
@@ -60,6 +66,8 @@ def parse(text: str, name: str, *, live: bool) -> Report:
     except ParseError as error:
         line = text.count("\n", 0, start) + error.position[0]
         raise BadReport(f"{name} is damaged: its XML breaks at line {line}; {_SAVE}.") from error
+    if len(gpus := root.findall("gpu")) > MAX_GPUS:
+        raise BadReport(f"{name} lists {len(gpus):,} GPUs, and a report can have {MAX_GPUS}.")
     sampled_at = datetime.now(UTC) if live else None
     if not live:
         with suppress(ValueError, OverflowError):  # it has no zone: nvidia-smi writes local time
@@ -69,7 +77,7 @@ def parse(text: str, name: str, *, live: bool) -> Report:
     cuda = version(root, "cuda_version", "cuda_umd_version")
     samples = [
         sample_of(gpu, GpuReading(index=index, sampled_at=sampled_at, driver=driver, cuda=cuda))
-        for index, gpu in enumerate(root.findall("gpu"))
+        for index, gpu in enumerate(gpus)
     ]
     if not samples:
         raise NoDriver(NO_GPU) if live else BadReport(f"{name} is a report with no GPU in it.")
@@ -92,7 +100,8 @@ def _no_report(text: str, name: str, *, cut: bool) -> GpuError:
 
 def _escaped(match: re.Match[str]) -> str:
     """Any user can name a process, and must not be able to break the report with it."""
-    return match[1] + _BARE_AMPERSAND.sub("&amp;", match[2]).replace("<", "&lt;") + match[3]
+    name = _BARE_AMPERSAND.sub("&amp;", match[2][:MAX_NAME_LENGTH])
+    return match[1] + name.replace("<", "&lt;").replace("=", "&#61;").replace("]]>", "]]&gt;") + match[3]
 
 
 def _spelled(match: re.Match[str]) -> str:

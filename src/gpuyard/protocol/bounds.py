@@ -5,7 +5,6 @@ sentence must not make the whole unreadable. The agent trims what it sends, and 
 """
 
 import operator
-import re
 from datetime import UTC, datetime
 from functools import cache, reduce
 from typing import Annotated, Any
@@ -38,7 +37,6 @@ MAX_COUNTS = {
 }
 _SMALL_LENGTH = 32_000
 _REPORTS = msgspec.json.Decoder(Report)
-_NUL = re.compile(rb"(?<!\\)((?:\\\\)*+)\\u0000")
 
 
 def is_too_large(data: bytes) -> bool:
@@ -55,7 +53,8 @@ def decode(data: str | bytes | Raw, shape: Any) -> Any:
         if is_too_large(data):
             raise msgspec.DecodeError(f"It is over {MAX_MESSAGE_BYTES // 2**20} MiB or {MAX_VALUES:,} values")
         if b"\\u0000" in data:
-            data = _NUL.sub(rb"\1\\ufffd", data)
+            # JSON holds no bare NUL, so that can stand in for an escaped backslash, which escapes nothing itself.
+            data = data.replace(b"\\\\", b"\0").replace(b"\\u0000", b"\\ufffd").replace(b"\0", b"\\\\")
         _checker(shape).decode(data)
         return _reader(shape).decode(data)
     except RecursionError as error:

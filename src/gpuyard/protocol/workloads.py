@@ -123,7 +123,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     """
 
     workload_id: str
-    generation: Annotated[int, Meta(ge=0, le=2**52)]  # the highest that the agent has seen; the hub counts on from it
+    generation: Figure  # the highest that the agent has seen
     attempt_id: str
     phase: Phase
     gpu_uuids: tuple[str, ...] = ()

@@ -93,7 +93,7 @@ def start_time(text: str, now: datetime) -> datetime:
     except (ValueError, OverflowError) as error:
         raise ValueError("give a time such as 22:00, tomorrow 9:00 or 2027-01-05 09:00.") from error
     if moment < now:
-        raise ValueError(f"{text} is in the past.")
+        raise ValueError(f"{text[:_LONGEST]} is in the past.")
     return moment
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+MAX_LENGTH = 131_072  # Linux takes no longer argument
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 _FOR_A_SHELL = re.compile(r"[|&;<>()$`*?\[~#\n]|^\w+=|^(?:cd|exec|exit|export|source|\.)(?:\s|$)")
 _TYPOGRAPHY = {
@@ -15,6 +16,8 @@ _TYPOGRAPHY = {
 def command_of(text: str) -> list[str]:
     """Plain words run with no shell between, so that they get the signal to stop and the image needs no shell."""
     text = text.strip()
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"it has over {MAX_LENGTH:,} characters; put it in a script.")
     require_plain_marks(_QUOTED.sub("x", text))
     joined = text.replace("\\\n", "")
     if "\n" in joined:

@@ -11,7 +11,9 @@ from yaml.resolver import BaseResolver
 from gpuyard.task_file.errors import LineFault, shortened
 
 MAX_DEPTH = 20
+MAX_LINES = 500_000
 MAX_VALUES = 250_000  # with every alias written out
+MAX_CHARACTERS = 16_000_000  # the same
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -40,28 +42,36 @@ class _Composer(Composer, BaseResolver):
         BaseResolver.__init__(self)
         parser: Any = yaml.CBaseLoader(text)
         self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
-        self._depth = self._values = 0
-        self._sizes: dict[yaml.Node, int] = {}
+        self._depth = self._deepest = self._values = self._characters = 0
+        self._sizes: dict[yaml.Node, tuple[int, int, int]] = {}  # the values, characters and levels of each anchor
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
-        event, before = self.peek_event(), self._values
+        event, values, characters, deepest = self.peek_event(), self._values, self._characters, self._deepest
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise LineFault(line, f"the file takes no tags, such as {shortened(event.tag)}; {_QUOTE_IT}")
         if self._depth >= MAX_DEPTH:
             raise LineFault(line, _TOO_DEEP)
-        self._depth += 1
+        self._depth = self._deepest = self._depth + 1
         node = super().compose_node(parent, index)
         self._depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             self._values += 1
-            self._sizes[node] = self._values - before
+            self._characters += len(getattr(event, "value", ""))
+            if event.anchor:
+                self._sizes[node] = self._values - values, self._characters - characters, self._deepest - self._depth
         elif node in self._sizes:
-            self._values += self._sizes[node]
+            more_values, more_characters, levels = self._sizes[node]
+            self._values, self._characters = values + more_values, characters + more_characters
+            self._deepest = self._depth + levels
         else:
             raise LineFault(line, "an alias stands inside its own anchor.")
-        if self._values > MAX_VALUES:
-            raise LineFault(line, f"with its aliases written out, the file has more than {MAX_VALUES:,} values.")
+        self._deepest = max(self._deepest, deepest)
+        if self._deepest > MAX_DEPTH:
+            raise LineFault(line, _TOO_DEEP)
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            most = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else f"{MAX_CHARACTERS:,} characters"
+            raise LineFault(line, f"with its aliases written out, the file has more than {most}.")
         return node
 
 
@@ -72,6 +82,8 @@ def as_text(content: bytes) -> str | None:
 
 def compose(text: str) -> yaml.Node | None:
     """None for a file with nothing in it."""
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise LineFault(MAX_LINES + 1, f"the file has more than {MAX_LINES:,} lines.")
     text = re.sub(r"\r+\n?", "\n", text)
     text = re.sub("(?m)^[ \u00a0\ufeff]+", lambda indent: indent[0].replace("\ufeff", "").replace("\u00a0", " "), text)
     text = re.sub(r"(?m)^[ \t]+$", "", text.removesuffix("\x1a"))

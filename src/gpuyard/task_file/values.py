@@ -8,7 +8,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gpuyard.task_file.commands import command_of, require_plain_marks
 from gpuyard.task_file.errors import LineFault, shortened
-from gpuyard.task_file.nodes import MAX_DEPTH, is_null, line_of
+from gpuyard.task_file.nodes import is_null, line_of
 
 T = TypeVar("T")
 SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -124,19 +124,18 @@ def within(name: str, entry: Entry, read: Callable[[Node], T]) -> T:
         raise LineFault(entry.line, f"{shortened(name)}: {error}") from error
 
 
-def entries(node: Node, depth: int = 0) -> dict[str, Entry]:
+def entries(node: Node) -> dict[str, Entry]:
     """With those that `<<` merges in."""
     if not isinstance(node, MappingNode):
         raise ValueError("give keys with their values, as `NAME: value`, each on an indented line.")
-    if depth > MAX_DEPTH:
-        raise ValueError(f"it merges more than {MAX_DEPTH} deep.")
     merged: dict[str, Entry] = {}
     own: dict[str, Entry] = {}
     for key, value in node.value:
         name = within("a key", Entry(line_of(key), key), text)
         if name == "<<":
             for other in value.value if isinstance(value, SequenceNode) else [value]:
-                merged = entries(other, depth + 1) | merged
+                for other_name, entry in entries(other).items():
+                    merged.setdefault(other_name, entry)
         elif name in own:
             raise LineFault(line_of(key), f"{shortened(name)} was given already, on line {own[name].line}.")
         else:

@@ -1,7 +1,6 @@
 """From a file's bytes to rows of cells. What it is goes by its content: Blackboard's .xls is text."""
 
 import csv
-import io
 import json
 import re
 import subprocess
@@ -21,6 +20,13 @@ _JUDGED_LENGTH = 100_000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS: tuple[str, ...] = get_args(Encoding)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a"))
+_SAMPLED_FROM_BYTES = 256 * 1024
+_WORD_BEYOND_ASCII = re.compile(rb"(?<![0-\xff])[0-\x7f]{0,100}+[\x80-\xff][0-\xff]{0,200}+(?![0-\xff])")
+_DELIMITERS = ",\t;|\uff0c"
+_TOO_LARGE = (
+    f"A roster can have {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns, {workbook.MAX_CELLS:,} cells and "
+    f"{workbook.MAX_CHARACTERS:,} characters; this has more. Keep only the people's own columns."
+)
 _NOT_TEXT = "The file is neither text nor a workbook; give a CSV, TSV, .xlsx or .ods file."
 
 
@@ -36,7 +42,7 @@ class Grid:
 def read_grid(content: bytes, choices: RosterChoices) -> Grid:
     grid = _of_workbook(content, choices.sheet) if content.startswith(_WORKBOOK_MARKS) else _of_text(content, choices)
     if len(grid.rows) > MAX_ROWS or any(len(row) > MAX_COLUMNS for row in grid.rows):
-        raise Invalid("too-large", f"A roster can have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; this has more.")
+        raise Invalid("too-large", _TOO_LARGE)
     if not any(map(any, grid.rows)):
         raise Invalid("empty-roster", "The roster is empty.")
     return grid
@@ -47,10 +53,12 @@ def _of_workbook(content: bytes, asked: str | None) -> Grid:
         command = [sys.executable, "-P", "-m", workbook.__name__]
         done = subprocess.run(command, input=content, capture_output=True, timeout=workbook.TIME_LIMIT_S, check=True)
     except subprocess.SubprocessError as error:
+        if getattr(error, "returncode", None) == workbook.TOO_LARGE_STATUS:
+            raise Invalid("too-large", _TOO_LARGE) from error
         raise Invalid("bad-workbook", f"The workbook {_fault(error)}; save the roster's sheet as CSV.") from error
     sheets = {name: rows for name, rows in json.loads(done.stdout).items() if any(map(any, rows))}
     if asked and asked not in sheets:
-        raise Invalid("no-such-sheet", f"No sheet named {asked} holds anything; there are: {', '.join(sheets)}.")
+        raise Invalid("no-such-sheet", f"No sheet named {asked} holds anything; there are: {', '.join(sheets)[:1000]}.")
     name = asked or max(sheets, key=lambda name: min(likeness(sheets[name]), 2), default="")
     return Grid([_cleaned(row) for row in sheets.get(name, [])], sheet=name, sheets=list(sheets))
 
@@ -64,21 +72,27 @@ def _fault(error: subprocess.SubprocessError) -> str:
 
 def _of_text(content: bytes, choices: RosterChoices) -> Grid:
     text, encoding = _decoded(content, choices.encoding)
-    if binary := re.findall("[\x00-\x08]", text):
+    if binary := [found[0] for found in islice(re.finditer("[\x00-\x08]", text), 2)]:
         if len(binary) == 1:
             line = text.count("\n", 0, text.index(binary[0])) + 1
             raise Invalid("bad-row", f"Line {line} holds the control character U+{ord(binary[0]):04X}; delete it.")
         raise Invalid("not-a-roster", f"The file is not {encoding} text." if choices.encoding else _NOT_TEXT)
     if re.match(r"(?i)\s*(%PDF|<!doctype|<html|<\?xml|<table)", text):
         raise Invalid("not-a-roster", "The file is a web page or a document; export the roster as CSV or .xlsx.")
-    text = re.sub(r"\r+\n|\r", "\n", text.translate(_INVISIBLE))
+    # Counted first, as each line and each cell takes sixty times its bytes once it is read.
+    text = text.translate(_INVISIBLE).rstrip(f"\r\n{_DELIMITERS}") + "\n"
+    if text.count("\n") > 2 * MAX_ROWS or text.count("\r") > 4 * MAX_ROWS:
+        raise Invalid("too-large", _TOO_LARGE)
+    text = re.sub(r"(?<!\r)\r++\n", "\n", text).replace("\r", "\n")
     start = text[: csv.field_size_limit()].splitlines()[:HEADER_WITHIN_ROWS]
-    delimiter = max(",\t;|\uff0c", key=lambda each: _fitness(list(csv.reader(start, delimiter=each))))
+    delimiter = max(_DELIMITERS, key=lambda each: _fitness(list(csv.reader(start, delimiter=each))))
+    if text.count(delimiter) > workbook.MAX_CELLS:
+        raise Invalid("too-large", _TOO_LARGE)
     return Grid(_rows(text, delimiter), encoding, not (choices.encoding or encoding.startswith("utf")))
 
 
 def _rows(text: str, delimiter: str) -> list[list[str]]:
-    lines, rows, begun = io.StringIO(text).readlines(), list[list[str]](), 0
+    lines, rows, begun = re.findall(".*\n", text), list[list[str]](), 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in islice(reader, MAX_ROWS + 1):
@@ -106,9 +120,9 @@ def _decoded(content: bytes, chosen: Encoding | None) -> tuple[str, Encoding]:
             raise Invalid("wrong-encoding", f"The file is not {chosen} text; choose another encoding.") from error
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=10, preemptive_behaviour=False)
+    readings = from_bytes(_sample(content), cp_isolation=list(_ENCODINGS), threshold=10, preemptive_behaviour=False)
     ranked = [
-        (name != "utf_8" or "\0" in text, _oddness(text[:_JUDGED_LENGTH], name), _ENCODINGS.index(name), text)
+        (name != "utf_8" or "\0" in text, _oddness(text[:_JUDGED_LENGTH], name), _ENCODINGS.index(name))
         for each in readings
         for text in [str(each)]
         for name in each.could_be_from_charset
@@ -116,8 +130,14 @@ def _decoded(content: bytes, chosen: Encoding | None) -> tuple[str, Encoding]:
     ]
     if not ranked:
         raise Invalid("not-a-roster", _NOT_TEXT)
-    *_, place, text = min(ranked)
-    return text, cast(Encoding, _ENCODINGS[place])
+    return _decoded(content, cast(Encoding, _ENCODINGS[min(ranked)[-1]]))
+
+
+def _sample(content: bytes) -> bytes:
+    """The library keeps the whole text in each encoding. A long file's first accent can be in its last row."""
+    if len(content) <= _SAMPLED_FROM_BYTES or b"\0" in content:
+        return content[:_SAMPLED_FROM_BYTES]
+    return b",".join([*(word[0] for word in islice(_WORD_BEYOND_ASCII.finditer(content), 2000)), b"end"])
 
 
 def _oddness(text: str, encoding: str) -> int:
@@ -136,7 +156,9 @@ def _oddness(text: str, encoding: str) -> int:
 
 
 def _cleaned(row: list[str]) -> list[str]:
-    cells = [" ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split()) if cell else "" for cell in row]
+    # Cut first: the time that normalizing takes grows with the square of a run of accents.
+    cells = [" ".join(cell.translate(_INVISIBLE).split())[: workbook.CELL_LENGTH] if cell else "" for cell in row]
+    cells = [unicodedata.normalize("NFC", cell) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     # The two ways in which people keep a spreadsheet from dropping an ID's leading zeros.

@@ -11,9 +11,15 @@ import resource
 import sys
 import zipfile
 from collections.abc import Iterator
+from xml.etree.ElementTree import Element
 
-MEMORY_MIB = 512
+MEMORY_MIB = 128
 TIME_LIMIT_S = 20
+# Of all sheets together. They bound what the hub gets back: one long text can stand in any number of cells.
+MAX_CELLS = 500_000
+MAX_CHARACTERS = 10_000_000
+CELL_LENGTH = 400  # more than any value can have, so one that is cut is still refused
+TOO_LARGE_STATUS = 3
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:"
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
 
@@ -24,22 +30,27 @@ def sheets_of(content: bytes) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book, shown = CalamineWorkbook.from_filelike(io.BytesIO(content)), _with_leading_zeros(content)
-    return {
-        sheet.name: [
-            [_text(cell, column, shown) for column, cell in enumerate(row)]
-            for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-        ]
-        for sheet in book.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-    }
+    sheets: dict[str, list[list[str]]] = {}
+    cells = characters = 0
+    for sheet in book.sheets_metadata:
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
+            rows = sheets[sheet.name[:CELL_LENGTH]] = []
+            for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False):
+                while row and row[-1] == "":
+                    row.pop()
+                rows.append([_text(cell, column, shown) for column, cell in enumerate(row)])
+                cells, characters = cells + (len(row) or 1), characters + sum(map(len, rows[-1]))
+                if cells > MAX_CELLS or characters > MAX_CHARACTERS:
+                    sys.exit(TOO_LARGE_STATUS)
+    return sheets
 
 
 def _text(cell: object, column: int, shown: Shown) -> str:
     if isinstance(cell, bool) or not isinstance(cell, int | float):
-        return str(cell)
+        return " ".join(str(cell).split())[:CELL_LENGTH]
     if abs(cell) >= _EXACT_BELOW:
         return f"{cell:E}"
-    return shown.get((column, cell)) or f"{cell:.15g}"
+    return shown.get((column, cell), "")[:CELL_LENGTH] or f"{cell:.15g}"
 
 
 def _with_leading_zeros(content: bytes) -> Shown:
@@ -48,6 +59,17 @@ def _with_leading_zeros(content: bytes) -> Shown:
         return {}
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         return dict(_ods_zeros(book) if "content.xml" in book.namelist() else _xlsx_zeros(book))
+
+
+def _rows(book: zipfile.ZipFile, name: str, tag_end: str) -> Iterator[Element]:
+    """One at a time, as a whole tree takes a kilobyte for each cell."""
+    from defusedxml.ElementTree import iterparse
+
+    with book.open(name) as file:
+        for _, element in iterparse(file):
+            if element.tag.endswith(tag_end):
+                yield element
+                element.clear()
 
 
 def _xlsx_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]]:
@@ -61,7 +83,7 @@ def _xlsx_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]
     widths = {str(number): len(code) for number, code in enumerate(used) if re.fullmatch("00+", code)}
     for name in book.namelist():
         if widths and re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-            for cell in fromstring(book.read(name)).iterfind(".//{*}c[@r]"):
+            for cell in (cell for row in _rows(book, name, "}row") for cell in row.iterfind("{*}c[@r]")):
                 value, width = cell.findtext("{*}v", ""), widths.get(cell.get("s", ""))
                 if width and value.isdecimal() and cell.get("t", "n") == "n":
                     letters = reversed(cell.attrib["r"].rstrip("0123456789"))
@@ -70,9 +92,7 @@ def _xlsx_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]
 
 
 def _ods_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]]:
-    from defusedxml.ElementTree import fromstring
-
-    for row in fromstring(book.read("content.xml")).iterfind(".//{*}table-row"):
+    for row in _rows(book, "content.xml", "}table-row"):
         column = 0
         for cell in row:
             text = cell.findtext("{*}p", "")
@@ -84,4 +104,4 @@ def _ods_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]]
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_MIB * 2**20, MEMORY_MIB * 2**20))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    json.dump(sheets_of(sys.stdin.buffer.read()), sys.stdout)
+    sys.stdout.buffer.write(json.dumps(sheets_of(sys.stdin.buffer.read()), ensure_ascii=False).encode())

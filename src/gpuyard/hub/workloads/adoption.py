@@ -9,11 +9,13 @@ from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.workloads import ENDED, WorkloadStatus
 
+MAX_GENERATION = 2**40  # from a faulty agent's higher one, the hub would count past what an order can hold
+
 
 def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadStatus) -> bool:
     """Make the workload's attempt the one in `status`, where that is news, and answer whether it was."""
     # An agent ignores orders below the highest generation that it has seen.
-    if status.generation > workload.generation:
+    if workload.generation < status.generation < MAX_GENERATION:
         workload.generation = status.generation + 1
     if workload.deleted_at and status.phase != "removed":
         workload.deleted_at = None  # so that its removal is ordered

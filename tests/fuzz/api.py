@@ -200,14 +200,17 @@ def fuzz(options):
         operations = {_route_of(each.ok()): each.ok() for each in schema.get_all_operations()}
         sim.wait_until(lambda: [each["status"] for each in hub.servers()] == ["online"] * 3, "the servers", 90)
         run = Run(hub, Stock(hub, scratch / "sim" / "shared"), complaints, options)
+        print(f"Ready: {time.process_time():.2f} s", file=sys.stderr)
         routes = [route for route in operations if re.search(options.only, route)]
         for route in sorted(routes, key=lambda route: (bool(_LATE.match(route)), "power" in route)):
-            began_s = time.monotonic()
+            began_s, known = time.process_time(), len(run.faults)
             try:
                 run.try_route(operations[route])
             except (AssertionError, httpx.TransportError) as error:
                 run.faults[route] = f"{route} could not be given what it needs: {error!r:.1000}"
-            print(f"{route}: {run.granted[route]} granted, {time.monotonic() - began_s:.1f} s", file=sys.stderr)
+            print(f"{route}: {run.granted[route]} granted, {time.process_time() - began_s:.2f} s", file=sys.stderr)
+            for fault in list(run.faults.values())[known:]:
+                print(fault, file=sys.stderr)
         ok(hub.admin.get("/users"))  # or the run had locked itself out, and proved nothing
         assert sim.running, sim.output()
         faults = [*run.faults.values(), *complaints.take()]

@@ -44,7 +44,7 @@ CODES = ["time-limit", "driver-too-old", "driver-mismatch", "finished", "preempt
 class FaultyAgent(Puppet):
     """It answers a ping truly, and every other call with nonsense."""
 
-    absurd = None
+    absurd, is_quiet = None, False
 
     def say(self, *messages):
         with contextlib.suppress(ConnectionClosed):
@@ -52,7 +52,9 @@ class FaultyAgent(Puppet):
                 self.socket.send(message if isinstance(message, str | bytes) else json.dumps(message, separators=",:"))
 
     def report(self):
-        if not self.absurd:
+        if self.is_quiet or self.absurd:  # a sign of life that changes nothing
+            self.send(link.Reply(call_id=0))
+        else:
             super().report()
 
     def _take(self, message):
@@ -67,6 +69,7 @@ class Scene:
     def __init__(self, hub):
         self.hub, self.member = hub, hub.user("member1")
         self.sound = hub.server("sound", gpus=4)
+        self.sound.answers |= {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}
         self.faulty = FaultyAgent(hub.url, "faulty", gpus=6)
         self.faulty.join(hub.invite()["token"]).raise_for_status()
         self.reconnect()
@@ -94,9 +97,9 @@ class Scene:
         faulty, server = self.faulty, self.hub.inside.fleet.get(self.faulty.id)
         faulty.close()
         wait_until(lambda: not (server.link or server.online), "the old link to end")
-        absurd, faulty.absurd, faulty.refusal = faulty.absurd, None, None
+        faulty.refusal = None
         faulty.connect()
-        faulty.absurd = absurd
+        Puppet.report(faulty)
         wait_until(lambda: server.online or faulty.refusal, "the faulty agent to be back")
 
     def of_the_sound_server(self):
@@ -163,7 +166,9 @@ class Scene:
         return failures
 
     def _failures(self, method, path, body=None):
-        answer = self.hub.admin.request(method, path, json=body, headers={"Connection": "close"})  # as it does after a 500
+        answer = self.hub.admin.request(
+            method, path, json=body, headers={"Connection": "close"}
+        )  # as it does after a 500
         return [f"{answer.status_code} from {method} {answer.url.path}"] if answer.is_server_error else []
 
     def ask_of_the_faulty_server(self, chance):

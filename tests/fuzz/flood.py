@@ -32,7 +32,13 @@ def _inventory(number):
     containers = [{"id": each["id"], "name": "c", "image": "i", "image_id": "0", "running": True} for each in images]
     awaited = [each["id"] for each in images]
     docker = {"version": "28", "api_version": "1.48"}
-    return {"type": "inventory", "docker": docker, "images": images, "containers": containers, "awaited_builds": awaited}
+    return {
+        "type": "inventory",
+        "docker": docker,
+        "images": images,
+        "containers": containers,
+        "awaited_builds": awaited,
+    }
 
 
 FLOODS = {

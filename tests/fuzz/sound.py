@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from gpuyard.hub.auth.totp import _generator
+from gpuyard.sim.blueprint import CUDA
 from tests.fuzz.files import KINDS
 from tests.fuzz.stock import CLOSED_PORT, DAY, SLOT, WORK
 from tests.hub.harness import PASSWORD, ok
@@ -129,7 +130,7 @@ def _body(route, stock):
         "PUT /servers/{id}/gpus/{uuid}/mig": {"enabled": True},
         "POST /servers/{id}/images/prune": {"dry_run": True},
         "PUT /images/pin": {"image": "busybox"},
-        "POST /images/delete": {"image": "alpine"},
+        "POST /images/delete": {"image": CUDA},
         "POST /containers/{id}/save": named,
         "PATCH /own-images/{id}": {"visibility": "private"},
         "PUT /servers/{id}/bmc": BMC,
@@ -142,6 +143,7 @@ def _body(route, stock):
         "PATCH /bookings/{id}/occurrences/{day}": {"skipped": False},
         "POST /classes/{id}/lessons": {"start": f"{DAY}T15:00", "end": f"{DAY}T16:00", "gpus": 1},
         "PATCH /classes/{id}/lessons/{lesson_id}": {"skipped": True},
+        "POST /me/home/files": {"writing": True},
         "POST /classes/{id}/handouts": named,
         "POST /classes/{id}/collections": named | {"due_at": f"{DAY}T23:00:00Z"},
     }.get(route)

@@ -25,7 +25,7 @@ class Stock:
         self.server, self.spare, self.switched = sorted(hub.servers(), key=lambda server: server["name"])
         self._kept, self._lent = {}, {}
         self.building = []
-        self._numbers = itertools.count(1)
+        self._numbers, self._hours = itertools.count(1), itertools.count()
 
     def __getitem__(self, kind):
         """The id of the one that all routes share."""
@@ -109,8 +109,14 @@ class Stock:
                 return self.call("POST", "/me/tokens", name=self.name())["id"]
             case "homes":
                 user_id, _, token = self.make("person")
-                ok(self.hub.admin.post("/me/home/files", json={"writing": True}, headers={"Authorization": f"Bearer {token}"}))
+                ok(
+                    self.hub.admin.post(
+                        "/me/home/files", json={"writing": True}, headers={"Authorization": f"Bearer {token}"}
+                    )
+                )
                 return user_id
+            case "power-operations":
+                return (self.call("GET", "/power-operations")["items"] or [{"id": "none"}])[0]["id"]
             case "offline server":
                 return self.hub.puppet(self.name()).id
             case "notices":
@@ -118,10 +124,12 @@ class Stock:
                 self.hub.write(lambda db: db.add(notice))
                 return notice.id
             case "lesson_id":
-                day = (datetime.now(UTC) + timedelta(days=3, hours=next(self._numbers) % 500)).strftime("%FT%H")
-                return self._post(f"classes/{self['classes']}/lessons", start=f"{day}:00", end=f"{day}:30", gpus=1)
+                day = (datetime.now(UTC) + timedelta(days=3, hours=next(self._hours))).strftime("%FT%H")
+                path = f"/classes/{self['classes']}/lessons"
+                self.call("POST", path, start=f"{day}:00", end=f"{day}:30", gpus=1)
+                return self.call("GET", f"{path}?limit=1000")["items"][-1]["id"]
             case "collection_id":
-                return self._post(f"classes/{self['classes']}/collections", name=self.name(), due_at=f"{DAY}T22:00Z")
+                return self._post(f"classes/{self['classes']}/collections", name=self.name())
             case "handout_id":
                 row = Handout(id=new_id(), class_id=self["classes"], name=self.name(), file_count=0, size_bytes=0)
                 self.hub.write(lambda db: db.add(row))

@@ -39,7 +39,7 @@ def shared_scene(tmp_path_factory):
 @pytest.fixture
 def scene(shared_scene):
     """Whatever a test does in it, the hub logs no error and the sound server's work stays as it was."""
-    shared_scene.faulty.absurd = None
+    shared_scene.faulty.absurd, shared_scene.faulty.is_quiet = None, False
     if not shared_scene.is_linked():
         shared_scene.reconnect()
     with Complaints() as shared_scene.complaints:
@@ -108,6 +108,17 @@ def test_a_generation_that_no_order_could_pass_is_not_believed(scene):
     scene.faulty.tell(order, "running")
 
 
+def test_a_flood_of_xids_does_not_fill_the_log(hub):
+    server, at = hub.server(), datetime.now(UTC)
+    server.silent = True
+    for second in range(3):
+        xids = tuple(XidEvent(xid=100 * second + n, at=at + timedelta(seconds=second), meaning="") for n in range(16))
+        server.send(report_of(replace(server.gpus[0], uuid=f"GPU-{n}", xids=xids) for n in range(25)))
+    server.send(report_of([]))
+    wait_until(lambda: hub.inside.fleet.get(server.id).report.gpus == (), "the last report")
+    assert count(hub, LogEntry, LogEntry.action == "gpu.xid") == 800
+
+
 def test_after_absurd_messages_every_page_works_and_new_work_runs(scene):
     faults, counts = scene.talk_nonsense(random.Random(1), 60, scene.complaints)
     assert faults == []
@@ -135,19 +146,9 @@ def test_ever_new_gpus_and_checks_are_refused_also_on_a_new_link(hub):
     assert "100 different checks" in wait_until(lambda: other.refusal).detail
 
 
-def test_a_flood_of_xids_does_not_fill_the_log(scene):
-    at = datetime(2999, 6, 1, tzinfo=UTC)
-    for second in range(3):
-        xids = tuple(XidEvent(xid=100 * second + n, at=at + timedelta(seconds=second), meaning="") for n in range(16))
-        gpus = [replace(scene.faulty.gpus[0], uuid=f"GPU-{n}", xids=xids) for n in range(25)]
-        scene.faulty.send(report_of(gpus))
-    assert scene.is_linked()
-    assert 800 <= count(scene.hub, LogEntry, LogEntry.action == "gpu.xid") <= PER_HOUR["notices"]
-
-
 def test_ever_new_unix_users_do_not_fill_the_usage_book(scene, tmp_path):
     server, meter = scene.hub.inside.fleet.get(scene.faulty.id), Meter(Book(tmp_path))
-    scene.faulty.absurd = True  # so that it sends no reports of its own
+    scene.faulty.is_quiet = True
     for step in range(15):
         users = [[GpuProcess(pid=1, user=f"{step}-{gpu}-{n}") for n in range(8)] for gpu in range(6)]
         gpus = (replace(gpu, processes=tuple(each)) for gpu, each in zip(scene.faulty.gpus, users, strict=True))

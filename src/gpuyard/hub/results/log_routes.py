@@ -125,7 +125,9 @@ async def get_task_usage(id: Id, call: Viewing, rank: Rank = 0) -> Usage:
         limits = server.limits_of(found.run.attempt.spec)
         if not found.has_ended:
             answer = await server.require_link().call(usage.ReadUsage(workload_id=found.run.id), usage.Usage, TIMEOUT_S)
-    return Usage.model_validate({"samples": answer.samples, "limits": limits, "share_grace_s": shares.ends_after_s})
+    return Usage.model_validate(
+        {"samples": answer.samples, "idle_s": answer.idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
+    )
 
 
 def _search_slots(_: Hub) -> asyncio.Semaphore:

@@ -1,4 +1,4 @@
-"""Schemathesis on every route of a hub with simulated servers. It runs only as `enclosed` starts it, and prints JSON."""
+"""Schemathesis on every route of a hub with simulated servers. It runs only `enclosed`, and prints JSON."""
 
 import argparse
 import json

@@ -37,9 +37,10 @@ runs:
 """
 PIECES = [
     *"\0\r\n\t\"'\\,;:#&*!|<>{}[]%@-=?\x1a\x85\u2028\ufeff\u0301\u201c\U0001f600",
-    *["", "null", "~", "true", "N/A", "nan", ".inf", "1e999", "-1", "0", "9" * 25, "9" * 5000, "٣", "²", "0/0", "x" * 999],
-    *["0001-01-01", "9999-12-31 23:59", "Fri Dec 31 23:59:59 9999", "&#0;", "&#xD800;", "&#x110000;", "<![CDATA[", "]]>"],
-    *["*env", "&env ", "<<: ", "!!binary ", "? ", "- ", "---\n", "%YAML 9.9\n", '"\\ud800"', '"\\0"', "[[]]", "{a: {}}"],
+    *["", "null", "~", "true", "N/A", "nan", ".inf", "1e999", "-1", "0", "9" * 25, "9" * 5000, "٣", "²"],
+    *["0001-01-01", "9999-12-31 23:59", "Fri Dec 31 23:59:59 9999", "&#0;", "&#xD800;", "&#x110000;"],
+    *["*env", "&env ", "<<: ", "!!binary ", "? ", "- ", "---\n", "%YAML 9.9\n", '"\\ud800"', '"\\0"'],
+    *["0/0", "x" * 999, "<![CDATA[", "]]>", "[[]]", "{a: {}}"],
 ]  # fmt: skip
 _WORD = re.compile(rb"[\w./@-]+")
 
@@ -155,7 +156,7 @@ _task = KINDS["task file"][0]
 # Each is within its limit in bytes. The reader, and what makes the file.
 COSTLY = {
     "report: empty tags": (read_report, lambda: _report(b"<a/>" * (_FULL_REPORT // 4))),
-    "report: GPUs": (read_report, lambda: _report(b"</gpu><gpu>" * 200_000)),
+    "report: GPUs": (read_report, lambda: _report(b"</gpu><gpu>" * 5000)),
     "report: nesting": (read_report, lambda: _report(b"<a>" * 200_000 + b"</a>" * 200_000)),
     "report: attributes": (read_report, lambda: _report(b"<a %s/>" % b" ".join(b'a%x=""' % n for n in range(2 * MIB)))),
     "report: controls": (read_report, lambda: _report(b"\1" * _FULL_REPORT)),

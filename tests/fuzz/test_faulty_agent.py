@@ -77,7 +77,7 @@ def test_it_cannot_answer_a_call_that_was_made_to_another_server(scene):
         return {"text": "true", "cursor": None}
 
     scene.sound.answers["read-log"] = answer_late
-    assert ok(scene.member.get(f"/containers/{scene.their_container['id']}/logs"))["text"] == "true"
+    assert scene.member.get(f"/containers/{scene.their_container['id']}/logs").text == "true"
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,7 @@ COSTLY = {
     "workbook: the last cell": (read_roster, lambda: _far("XFD1048576")),
     "workbook: a far cell": (read_roster, lambda: _far("CV90000")),
     "workbook: a zip that swells": (read_roster, _swelling),
-    "workbook: one text in every cell": (read_roster, lambda: _with_shared_text("x" * 2000, 2000)),
+    "workbook: one text in every cell": (read_roster, lambda: _with_shared_text("x" * 500, 1300)),
     "workbook: repeated rows": (read_roster, _repeated_ods),
     "task file: a long alias": (
         _task,

@@ -7,7 +7,7 @@ sentence must not make the whole unreadable. The agent trims what it sends, and 
 import operator
 from datetime import UTC, datetime
 from functools import cache, reduce
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -104,7 +104,7 @@ _twins: dict[type, type] = {}
 
 def _twin(kind: types.Type, name: str) -> Any:
     """A type that has only the limits, so that msgspec checks them: a walk in Python takes thirty times as long."""
-    annotated: Any = Annotated
+    annotated, many, mapping = cast(tuple[Any, Any, Any], (Annotated, tuple, dict))  # they take types as values
     match kind:
         case types.StructType():
             if kind.cls not in _twins:
@@ -116,9 +116,9 @@ def _twin(kind: types.Type, name: str) -> Any:
         case types.StrType():
             return annotated[str, Meta(max_length=_most(kind, name))]
         case types.VarTupleType():
-            return annotated[tuple[_twin(kind.item_type, name), ...], Meta(max_length=_most(kind, name))]  # type: ignore[misc]
+            return annotated[many[_twin(kind.item_type, name), ...], Meta(max_length=_most(kind, name))]
         case types.DictType():
-            pairs = dict[_twin(kind.key_type, name), _twin(kind.value_type, name)]  # type: ignore[misc]
+            pairs = mapping[_twin(kind.key_type, name), _twin(kind.value_type, name)]
             return annotated[pairs, Meta(max_length=_most(kind, name))]
         case types.IntType(le=None):
             return Annotated[int, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]

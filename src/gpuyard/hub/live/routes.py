@@ -118,7 +118,10 @@ class Stream:
             due_s = time.monotonic() + FRAME_INTERVAL_S
             servers = [rows.of(server) for server in map(self._hub.fleet.find, self._watched) if server]
             frame = {"servers": servers, "changed": [topic.name for topic in changed]}
-            await self._socket.send_text(msgspec.json.encode(frame).decode())
+            try:
+                await self._socket.send_text(msgspec.json.encode(frame).decode())
+            except RuntimeError as error:  # uvicorn has closed it, as the browser answered no ping
+                raise WebSocketDisconnect from error
             await asyncio.sleep(FRAME_GAP_S)
             changed = await lists.wait(due_s - time.monotonic())
 

@@ -178,9 +178,10 @@ class Crowd(ExitStack):
         async def join(server):
             async with slots:
                 await server.join(token)
-            server.come()
 
         await asyncio.gather(*map(join, new))
+        for server in new:  # only now: on a busy machine their reports would hold up the others' joining
+            server.come()
         self.servers += new
 
     @on_its_loop

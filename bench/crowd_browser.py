@@ -30,7 +30,7 @@ class Frame(msgspec.Struct):
 _SHELL = (Query("users", "/me"), Query("notices", "/notices?limit=20"))
 _CONTAINERS = Query("containers", "/containers?limit=1000", every_page=True)
 PAGES = {
-    "servers": (Query("servers", "/servers?limit=1000", 10, every_page=True),),
+    "servers": (Query("servers", "/fleet?limit=1000", 10, every_page=True), Query("servers", "/servers?limit=40", 10)),
     "overview": (Query(None, "/overview", 1), Query(None, "/history?range=5m", 3), _CONTAINERS),
     "server": (Query("servers", "/servers/{id}"), Query(None, "/servers/{id}/gpus", 1)),
     "tasks": (Query("tasks", "/tasks?limit=50", 15), Query("tasks", "/sweeps?limit=50")),

@@ -83,6 +83,7 @@ ANY_ROLE = {
     "POST /queue/preview",
     "GET /schedules",
     "GET /servers",
+    "GET /fleet",
     "GET /servers/{id}",
     "GET /servers/{id}/checkup",
     "GET /servers/{id}/gpus",

@@ -23,11 +23,11 @@ FLAGS = [
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(*more_flags):
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
         pytest.skip("needs chromium on PATH; on Debian, scripts/test installs it when run as root")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=program, args=[*FLAGS, *more_flags])
         yield browser
         browser.close()

@@ -5,14 +5,18 @@ import "./i18n/setup";
 import "./ui/base.css";
 import { takeTokenFromAddress } from "./api/token";
 import { App } from "./app/App";
+import { beginEarly } from "./app/early";
 import { reloadForLostScript } from "./app/recover";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);
 addEventListener("vite:preloadError", reloadForLostScript);
 
-createRoot(document.getElementById("root") as HTMLElement).render(
-  <StrictMode>
-    <App />
-  </StrictMode>,
+// No `await` here: the page's script imports this one, and would wait for it in turn.
+beginEarly().then(() =>
+  createRoot(document.getElementById("root") as HTMLElement).render(
+    <StrictMode>
+      <App />
+    </StrictMode>,
+  ),
 );

@@ -5,7 +5,7 @@ import { type KeyboardEvent, useEffect, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useNavigate } from "react-router";
 import { useClassPlaces } from "../classes/places";
-import { serversQuery } from "../servers/queries";
+import { fleetQuery } from "../servers/queries";
 import { useTaskPlaces } from "../tasks/places";
 import { Clip } from "../ui/Clip";
 import { closeDialog, Dialog, dialogIsOpen, openDialog } from "../ui/Dialogs";
@@ -18,7 +18,7 @@ function JumpDialog() {
   const navigate = useNavigate();
   const [text, setText] = useState("");
   const [position, setPosition] = useState(0);
-  const { data: servers = [] } = useQuery(serversQuery);
+  const { data: servers = [] } = useQuery(fleetQuery);
   const places = [
     ...useSections().map((section) => ({ ...section, note: t("app.jump.page") })),
     ...useClassPlaces(),

@@ -1,7 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
-import { serversQuery } from "../servers/queries";
+import { fleetQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
@@ -11,13 +11,10 @@ import { cancelMove, giveUpHome, type Home, isMoving, measureHome, moveHome } fr
 
 function MoveHome({ home }: { home: Home }) {
   const { t } = useTranslation();
-  const servers = useQuery(serversQuery).data ?? [];
+  const servers = useQuery(fleetQuery).data ?? [];
   const options = servers
     .filter(({ id, status }) => id !== home.server_id && status === "online")
-    .map(({ id, name, gpus }) => {
-      const count = gpus.filter(({ availability }) => availability === "free").length;
-      return { value: id, label: t("homes.target", { name, count }), count };
-    })
+    .map(({ id, name, free_gpu_count: count }) => ({ value: id, label: t("homes.target", { name, count }), count }))
     .sort((one, other) => other.count - one.count);
   const names = home.stopped_containers.join(", ");
   return (

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Form, InputNumber } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
-import { serversQuery } from "../servers/queries";
+import { fleetQuery } from "../servers/queries";
 import { FormDialog } from "../ui/FormDialog";
 import { ImageSelect } from "./ImageSelect";
 import { orderPull } from "./queries";
@@ -13,7 +13,7 @@ type Values = ChosenServers & { image: string; at_once: number };
 export function PullDialog({ image }: { image?: string }) {
   const { t } = useTranslation();
   const navigate = useNavigate();
-  const servers = useQuery(serversQuery).data ?? [];
+  const servers = useQuery(fleetQuery).data ?? [];
 
   async function pull({ everywhere, server_ids, ...rest }: Values) {
     await orderPull({ ...rest, server_ids: everywhere ? undefined : server_ids });

@@ -10,6 +10,7 @@ type Update = { servers: Server[]; changed: string[] };
 const TOKEN_REFUSED = 4401;
 const SILENCE_LIMIT_MS = 6000;
 const RETRY_MS = 1500;
+const [REST_MS_AN_ITEM, SHORTEST_REST_MS, LONGEST_REST_MS] = [5, 1000, 8000];
 
 export const streamLost = createStore(false);
 export const liveServers = createStore<ReadonlyMap<string, Server>>(new Map());
@@ -40,6 +41,16 @@ export function watch(id: string) {
   };
 }
 
+/** A busy fleet changes a list all the time, and a long one is dear to the hub and to this page. */
+const isResting = (topic: string) =>
+  cache
+    .getQueryCache()
+    .findAll({ queryKey: [topic], type: "active" })
+    .some(({ state: { data, dataUpdatedAt } }) => {
+      const restMs = Array.isArray(data) ? Math.min(LONGEST_REST_MS, data.length * REST_MS_AN_ITEM) : 0;
+      return restMs >= SHORTEST_REST_MS && Date.now() - dataUpdatedAt < restMs;
+    });
+
 function apply({ servers, changed }: Update) {
   const before = liveServers.get();
   liveServers.set(new Map(servers.map((server) => [server.id, replaceEqualDeep(before.get(server.id), server)])));
@@ -47,7 +58,7 @@ function apply({ servers, changed }: Update) {
   for (const topic of changed) changedTopics.add(topic);
   for (const topic of changedTopics) {
     // Restarting a slow fetch each second would never let it end, and dropping the notice would miss a change.
-    if (cache.isFetching({ queryKey: [topic] })) continue;
+    if (cache.isFetching({ queryKey: [topic] }) || isResting(topic)) continue;
     changedTopics.delete(topic);
     refresh(topic);
   }

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Select } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
-import { serversQuery } from "../servers/queries";
+import { fleetQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
 
@@ -52,7 +52,7 @@ export function ServerChoice(props: Props) {
   // A large fleet's list is heavy, and most visits never need it.
   const [wanted, setWanted] = useState(false);
   const { data = [], isLoading } = useQuery({
-    ...serversQuery,
+    ...fleetQuery,
     refetchInterval: false,
     enabled: wanted || !!props.value,
   });

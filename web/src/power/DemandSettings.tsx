@@ -3,7 +3,7 @@ import { Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body, everyItem, type Schemas } from "../api/client";
 import { formatMoment } from "../queue/times";
-import { serversQuery } from "../servers/queries";
+import { fleetQuery } from "../servers/queries";
 import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";
 import { SmallTable } from "../ui/SmallTable";
@@ -54,7 +54,7 @@ function Savings() {
 
 export function DemandSettings() {
   const { t } = useTranslation();
-  const { data: servers = [] } = useQuery(serversQuery);
+  const { data: servers = [] } = useQuery(fleetQuery);
   const simulated = servers.length > 0 && servers.every((server) => server.simulated);
   return (
     <SettingsForm

@@ -10,9 +10,9 @@ import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { Status } from "../ui/Status";
-import { createJoinToken, type Server, serversQuery } from "./queries";
+import { type Brief, createJoinToken, fleetQuery } from "./queries";
 
-function Arrivals({ servers }: { servers: Server[] }) {
+function Arrivals({ servers }: { servers: Brief[] }) {
   const { t } = useTranslation();
   const [known] = useState(() => new Set(servers.map(({ id }) => id)));
   const arrived = servers.filter(({ id }) => !known.has(id));
@@ -39,7 +39,7 @@ function Arrivals({ servers }: { servers: Server[] }) {
 export function AddServer() {
   const { t } = useTranslation();
   const [kind, setKind] = useState<"install_command" | "agent_command">("install_command");
-  const servers = useQuery(serversQuery).data;
+  const servers = useQuery(fleetQuery).data;
   // Each fetch makes a token, so there is one for each opening of the dialog and never a refresh.
   const invitation = useQuery({ queryKey: ["join-token"], queryFn: createJoinToken, staleTime: "static", gcTime: 0 });
   return (

@@ -3,8 +3,8 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatCount } from "../i18n/format";
 import { Status } from "../ui/Status";
-import { freeGpuCount, hasProblem, useFreshest } from "./fleet";
-import type { Server } from "./queries";
+import { useFreshest } from "./fleet";
+import type { Brief } from "./queries";
 
 function Total({
   to,
@@ -32,36 +32,30 @@ function Total({
   );
 }
 
-const unexpectedlyOffline = ({ troubles }: Server) => troubles.some(({ kind }) => kind === "offline");
-
-export function FleetSummary({ servers: fetched }: { servers: Server[] }) {
+export function FleetSummary({ servers: fetched }: { servers: Brief[] }) {
   const { t } = useTranslation();
   const servers = useFreshest(fetched);
-  const sum = (of: (server: Server) => number | boolean) =>
+  const sum = (of: (server: Brief) => number | boolean) =>
     servers.reduce((total, server) => total + Number(of(server)), 0);
   const online = sum((server) => server.status === "online");
+  const troubled = sum((server) => server.has_problem);
   const simulated = sum((server) => server.simulated);
   return (
     <div className="panel fleet-summary">
       <Total
         to="?status=free"
         label={t("servers.summary.free")}
-        count={sum(freeGpuCount)}
-        outOf={sum((server) => server.gpus.length)}
+        count={sum((server) => server.free_gpu_count)}
+        outOf={sum((server) => server.gpu_count)}
       />
       <Total to="?status=online" label={t("servers.summary.online")} count={online} outOf={servers.length} />
       <Total
         to="?status=offline"
         label={t("servers.summary.offline")}
-        count={sum(({ status, power }) => status === "offline" && !power.asleep)}
-        alarm={sum(unexpectedlyOffline) > 0}
+        count={sum(({ status, asleep }) => status === "offline" && !asleep)}
+        alarm={sum((server) => server.missing) > 0}
       />
-      <Total
-        to="?status=problem"
-        label={t("servers.summary.problem")}
-        count={sum(hasProblem)}
-        alarm={sum(hasProblem) > 0}
-      />
+      <Total to="?status=problem" label={t("servers.summary.problem")} count={troubled} alarm={troubled > 0} />
       {simulated > 0 && (
         <p>
           <Status tone="accent" icon={ExperimentOutlined}>

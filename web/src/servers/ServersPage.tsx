@@ -13,28 +13,27 @@ import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
 import { AddServer } from "./AddServer";
 import { FleetSummary } from "./FleetSummary";
-import { freeGpuCount, hasProblem, underMaintenance } from "./fleet";
-import { type Server, serversQuery } from "./queries";
+import { type Brief, fleetQuery } from "./queries";
 import { ServersTable } from "./ServersTable";
 import { SelectAll, Selection, SelectionBar } from "./selection";
 import "./servers.css";
 
-const FILTERS: Record<string, (server: Server) => boolean> = {
+const FILTERS: Record<string, (server: Brief) => boolean> = {
   online: (server) => server.status === "online",
-  offline: (server) => server.status === "offline" && !server.power.asleep,
-  free: (server) => freeGpuCount(server) > 0,
-  problem: hasProblem,
-  maintenance: underMaintenance,
+  offline: (server) => server.status === "offline" && !server.asleep,
+  free: (server) => server.free_gpu_count > 0,
+  problem: (server) => server.has_problem,
+  maintenance: (server) => server.under_maintenance,
 };
 
-function Fleet({ servers }: { servers: Server[] }) {
+function Fleet({ servers }: { servers: Brief[] }) {
   const { t } = useTranslation();
   const [view, setView] = useUrlState("view", "gpus");
   const [compact, setCompact] = useUrlState("compact");
   const filters = useFilters("status");
   const shown = servers
     .filter(FILTERS[filters.choice] ?? (() => true))
-    .filter(({ name, ip_address, gpus }) => filters.finds(name, ip_address, ...new Set(gpus.map((gpu) => gpu.name))));
+    .filter(({ name, ip_address, gpu_models }) => filters.finds(name, ip_address, ...gpu_models));
   return (
     <Selection>
       <FleetSummary servers={servers} />
@@ -81,7 +80,7 @@ function Fleet({ servers }: { servers: Server[] }) {
 export default function ServersPage() {
   const { t } = useTranslation();
   const mayAdd = useSession().can("join-token.create");
-  const query = useQuery(serversQuery);
+  const query = useQuery(fleetQuery);
   const add = mayAdd && (
     <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddServer />)}>
       {t("servers.add.title")}

@@ -1,27 +1,37 @@
-import { createContext, memo, use, useMemo } from "react";
+import { type CSSProperties, createContext, memo, type ReactNode, use, useMemo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { hasNotes, RowNotes } from "../health/notes";
-import { useLiveServer } from "../live/useLiveServer";
 import { PowerMark } from "../power/PowerMark";
 import { Clip } from "../ui/Clip";
 import { Meter, Unknown } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
 import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { freeGpuCount } from "./fleet";
 import { GpuRows } from "./GpuRows";
 import { ImageRows } from "./ImageRows";
 import { GpuCells, LastOnline, ServerStatus, SimulatedMark } from "./marks";
-import type { Server } from "./queries";
+import type { Brief, Server } from "./queries";
+import { useWholeRow, useWholeRowsNear } from "./rows";
 import { RowActions } from "./ServerActions";
 import { SelectServer } from "./selection";
 
 type View = "gpus" | "images";
 
+/** The whole of it follows a moment later, where a search or a long jump has brought it into sight. */
+type Row = Brief & { whole?: Server };
+
+const ofWhole = (cell: (server: Server) => ReactNode) => (row: Row) => row.whole && cell(row.whole);
+
 const ShownBelow = createContext<View | null>(null);
 
-const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Server>) {
-  const server = useLiveServer(row);
+const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Row>) {
+  const server = useWholeRow(row.id);
   const view = use(ShownBelow);
+  if (!server) {
+    const room = view && <div className={`server-room ${view}`} style={{ "--gpus": row.gpu_count } as CSSProperties} />;
+    return <Line row={row} columns={columns} below={room} className={view ? "heading" : ""} />;
+  }
   const below = (view || hasNotes(server)) && (
     <div className="server-below">
       <RowNotes server={server} />
@@ -30,12 +40,12 @@ const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Server>)
     </div>
   );
   const className = `${view ? "heading" : ""} ${server.status === "offline" ? "stale" : ""}`;
-  return <Line row={server} columns={columns} below={below} className={className} />;
+  return <Line row={{ ...row, whole: server }} columns={columns} below={below} className={className} />;
 });
 
 function useColumns(view: View) {
   const { t } = useTranslation();
-  return useMemo<Column<Server>[]>(
+  return useMemo<Column<Row>[]>(
     () => [
       {
         key: "name",
@@ -46,7 +56,7 @@ function useColumns(view: View) {
           <span className="server-name">
             <SelectServer server={server} />
             <Link className="row-link" to={`/servers/${server.id}`}>
-              <Clip text={server.name} />
+              <Clip text={(server.whole ?? server).name} />
             </Link>
             <SimulatedMark simulated={server.simulated} />
           </span>
@@ -57,12 +67,12 @@ function useColumns(view: View) {
         title: t("servers.column.status"),
         width: 124,
         sortBy: (server) => server.status,
-        cell: (server) => (
+        cell: ofWhole((server) => (
           <span className="server-status">
             <ServerStatus server={server} />
             <PowerMark server={server} />
           </span>
-        ),
+        )),
       },
       {
         key: "address",
@@ -76,13 +86,13 @@ function useColumns(view: View) {
         key: "cpu",
         title: t("servers.column.cpu"),
         width: "9%",
-        cell: (server) => <Meter percent={server.cpu_percent} />,
+        cell: ofWhole((server) => <Meter percent={server.cpu_percent} />),
       },
       {
         key: "memory",
         title: t("servers.column.memory"),
         width: "10%",
-        cell: (server) => <Meter percent={server.memory_percent} />,
+        cell: ofWhole((server) => <Meter percent={server.memory_percent} />),
       },
       ...(view === "gpus"
         ? [
@@ -90,7 +100,7 @@ function useColumns(view: View) {
               key: "gpus",
               title: t("servers.column.gpus"),
               width: "15%",
-              cell: (server: Server) => <GpuCells server={server} free={freeGpuCount(server)} />,
+              cell: ofWhole((server) => <GpuCells server={server} free={freeGpuCount(server)} />),
             },
           ]
         : []),
@@ -98,7 +108,7 @@ function useColumns(view: View) {
         key: "lastOnline",
         title: t("servers.column.lastOnline"),
         width: 112,
-        cell: (server) => <LastOnline server={server} />,
+        cell: ofWhole((server) => <LastOnline server={server} />),
       },
       {
         key: "actions",
@@ -106,18 +116,20 @@ function useColumns(view: View) {
         width: view === "images" ? 390 : 244,
         end: true,
         card: "bare",
-        cell: (server) => <RowActions server={server} withImages={view === "images"} />,
+        cell: ofWhole((server) => <RowActions server={server} withImages={view === "images"} />),
       },
     ],
     [t, view],
   );
 }
 
-export function ServersTable({ servers, view, compact }: { servers: Server[]; view: View; compact: boolean }) {
+export function ServersTable({ servers, view, compact }: { servers: Brief[]; view: View; compact: boolean }) {
   const { t } = useTranslation();
+  const { fetchNear, failure } = useWholeRowsNear();
   return (
     <ShownBelow value={compact ? null : view}>
-      <Table
+      <Loaded query={failure}>{() => null}</Loaded>
+      <Table<Row>
         key={`${view} ${compact}`}
         label={t("servers.title")}
         rows={servers}
@@ -125,6 +137,7 @@ export function ServersTable({ servers, view, compact }: { servers: Server[]; vi
         columns={useColumns(view)}
         defaultSort="name"
         line={ServerLine}
+        onNear={fetchNear}
         estimatedRowPx={compact ? 40 : 180}
       />
     </ShownBelow>

@@ -1,5 +1,5 @@
 import { liveServers } from "../live/stream";
-import type { Server } from "./queries";
+import type { Brief, Server } from "./queries";
 
 export const freeGpuCount = (server: Server) =>
   server.status === "online" ? server.gpus.filter((gpu) => gpu.availability === "free").length : 0;
@@ -9,11 +9,21 @@ export const hasProblem = (server: Server) =>
   server.troubles.some(({ kind }) => kind !== "offline") ||
   server.gpus.some((gpu) => gpu.health !== "ok");
 
-export const underMaintenance = (server: Server) =>
-  [server, ...server.gpus].some(({ maintenance }) => maintenance && maintenance.state !== "open");
+/** What the totals count, as the hub would put it in a brief. */
+const counted = (server: Server): Partial<Brief> => ({
+  status: server.status,
+  gpu_count: server.gpus.length,
+  free_gpu_count: freeGpuCount(server),
+  asleep: server.power.asleep,
+  missing: server.troubles.some(({ kind }) => kind === "offline"),
+  has_problem: hasProblem(server),
+});
 
-/** The fetched list, with the stream's fresher rows for the servers on screen. */
-export function useFreshest(servers: Server[]) {
+/** The fetched list, with the stream's fresher word on the servers on screen. */
+export function useFreshest(briefs: Brief[]) {
   const live = liveServers.use();
-  return servers.map((server) => live.get(server.id) ?? server);
+  return briefs.map((brief) => {
+    const server = live.get(brief.id);
+    return server ? { ...brief, ...counted(server) } : brief;
+  });
 }

@@ -3,17 +3,39 @@ import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
 
 export type Server = Schemas["Server"];
+export type Brief = Schemas["ServerBrief"];
 export type Gpu = Server["gpus"][number];
 export type GpuStatistics = Schemas["GpuStatistics"];
 
 const at = (id: string) => ({ path: { id } });
 
-export const serversQuery = queryOptions({
-  queryKey: ["servers"],
-  queryFn: () => everyItem((query) => api.GET("/api/v1/servers", { params: { query } })),
-  // The stream carries only the rows on screen; the totals and filters need the others too.
-  refetchInterval: 10_000,
+// The stream carries only the rows on screen; the totals and filters need the others too.
+const OFF_SCREEN_MS = 10_000;
+
+export const fleetQuery = queryOptions({
+  queryKey: ["servers", "fleet"],
+  queryFn: () => everyItem((query) => api.GET("/api/v1/fleet", { params: { query } })),
+  refetchInterval: OFF_SCREEN_MS,
+  staleTime: 1000, // or the page would ask again for what `beginEarly` has just got
 });
+
+/** Megabytes for a large fleet, so take `fleetQuery` where that says enough. */
+export const serversQuery = queryOptions({
+  queryKey: ["servers", "all"],
+  queryFn: () => everyItem((query) => api.GET("/api/v1/servers", { params: { query } })),
+  refetchInterval: OFF_SCREEN_MS,
+});
+
+export const MOST_BY_ID = 200;
+
+export const someServersQuery = (ids: string[]) =>
+  queryOptions({
+    queryKey: ["servers", "some", ids],
+    queryFn: () => everyItem((query) => api.GET("/api/v1/servers", { params: { query: { ...query, id: ids } } })),
+    enabled: ids.length > 0,
+    refetchInterval: OFF_SCREEN_MS,
+    gcTime: 0,
+  });
 
 export const serverQuery = (id: string) =>
   queryOptions({

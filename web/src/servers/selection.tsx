@@ -1,11 +1,12 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Button, Checkbox } from "antd";
 import { createContext, type ReactNode, use, useState } from "react";
 import { useTranslation } from "react-i18next";
+import { liveServers } from "../live/stream";
 import { PowerMenu } from "../power/PowerMenu";
 import { useSession } from "../session/useSession";
 import { createStore } from "../ui/store";
-import { useFreshest } from "./fleet";
-import type { Server } from "./queries";
+import { type Brief, MOST_BY_ID, serversQuery, someServersQuery } from "./queries";
 
 const createSelection = () => createStore<ReadonlySet<string>>(new Set());
 type Selected = ReturnType<typeof createSelection>;
@@ -20,7 +21,7 @@ export function Selection({ children }: { children: ReactNode }) {
   return <SelectedIds value={selected}>{children}</SelectedIds>;
 }
 
-export function SelectServer({ server: { id, name } }: { server: Server }) {
+export function SelectServer({ server: { id, name } }: { server: Brief }) {
   const { t } = useTranslation();
   const selected = use(SelectedIds);
   const checked = selected.use((ids) => ids.has(id));
@@ -35,14 +36,14 @@ export function SelectServer({ server: { id, name } }: { server: Server }) {
 }
 
 /** A server that a filter hides counts as not selected, so that nothing unseen is acted on. */
-function useChosen(shown: Server[]) {
+function useChosen(shown: Brief[]) {
   const selected = use(SelectedIds);
   const ids = selected.use();
-  const choose = (servers: Server[]) => selected.set(new Set(servers.map(({ id }) => id)));
+  const choose = (servers: Brief[]) => selected.set(new Set(servers.map(({ id }) => id)));
   return [shown.filter(({ id }) => ids.has(id)), choose] as const;
 }
 
-export function SelectAll({ servers }: { servers: Server[] }) {
+export function SelectAll({ servers }: { servers: Brief[] }) {
   const { t } = useTranslation();
   const [chosen, choose] = useChosen(servers);
   const all = chosen.length > 0 && chosen.length === servers.length;
@@ -55,15 +56,24 @@ export function SelectAll({ servers }: { servers: Server[] }) {
   );
 }
 
-export function SelectionBar({ servers }: { servers: Server[] }) {
+/** It waits for the whole row of each, so that an action never leaves one out. */
+function PowerOfChosen({ chosen }: { chosen: Brief[] }) {
+  const ids = chosen.map(({ id }) => id);
+  const query = ids.length > MOST_BY_ID ? serversQuery : someServersQuery(ids);
+  const { data = [] } = useQuery({ ...(query as typeof serversQuery), placeholderData: keepPreviousData });
+  const [fetched, live] = [new Map(data.map((server) => [server.id, server])), liveServers.use()];
+  const servers = ids.flatMap((id) => live.get(id) ?? fetched.get(id) ?? []);
+  return <PowerMenu type="primary" servers={servers} disabled={servers.length < ids.length} />;
+}
+
+export function SelectionBar({ servers }: { servers: Brief[] }) {
   const { t } = useTranslation();
-  const [fetched, choose] = useChosen(servers);
-  const chosen = useFreshest(fetched);
+  const [chosen, choose] = useChosen(servers);
   if (chosen.length === 0) return null;
   return (
     <section className="panel inline selection-bar" aria-label={t("servers.select.label")}>
       <b>{t("servers.select.count", { count: chosen.length })}</b>
-      <PowerMenu type="primary" servers={chosen} />
+      <PowerOfChosen chosen={chosen} />
       <Button type="text" onClick={() => choose([])}>
         {t("servers.select.clear")}
       </Button>

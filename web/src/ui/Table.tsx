@@ -1,6 +1,15 @@
 import { ArrowDownOutlined, ArrowUpOutlined } from "@ant-design/icons";
 import { useWindowVirtualizer } from "@tanstack/react-virtual";
-import { type ComponentType, type ReactNode, useCallback, useLayoutEffect, useMemo, useRef, useState } from "react";
+import {
+  type ComponentType,
+  type ReactNode,
+  useCallback,
+  useEffect,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import { useUrlState } from "./useUrlState";
 import "./table.css";
 
@@ -42,6 +51,7 @@ export function Line<Row>({ row, columns, below, className = "" }: LineProps<Row
   );
 }
 
+const NEAR_ROWS = 12;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function sorted<Row>(rows: Row[], sortBy: Column<Row>["sortBy"], sign: number) {
@@ -63,11 +73,13 @@ type Props<Row> = {
   /** Wraps `Line`, for a row that needs hooks or something beneath it. */
   line?: ComponentType<LineProps<Row>>;
   estimatedRowPx?: number;
+  /** Told of the rows that are drawn or soon will be, once in several rows of scrolling. */
+  onNear?: (rows: Row[]) => void;
 };
 
 /** A page's table. It scrolls with the window, draws only the rows in sight and keeps its sorting in the URL. */
 export function Table<Row>(props: Props<Row>) {
-  const { label, columns, rowKey, defaultSort, line: RowLine = Line, estimatedRowPx = 40 } = props;
+  const { label, columns, rowKey, defaultSort, line: RowLine = Line, estimatedRowPx = 40, onNear } = props;
   const [sort, setSort] = useUrlState("sort", defaultSort);
   const descending = sort.startsWith("-");
   const sortColumn = columns.find(({ key }) => key === sort.replace(/^-/, ""));
@@ -86,6 +98,9 @@ export function Table<Row>(props: Props<Row>) {
     useFlushSync: false,
   });
   const drawn = virtualizer.getVirtualItems();
+  const nearFrom = Math.max(0, Math.floor((drawn[0]?.index ?? 0) / NEAR_ROWS) - 1) * NEAR_ROWS;
+  const nearTo = (Math.ceil((drawn.at(-1)?.index ?? 0) / NEAR_ROWS) + 1) * NEAR_ROWS;
+  useEffect(() => onNear?.(rows.slice(nearFrom, nearTo)), [onNear, rows, nearFrom, nearTo]);
   const paddingTop = (drawn[0]?.start ?? topPx) - topPx;
   const paddingBottom = virtualizer.getTotalSize() - ((drawn.at(-1)?.end ?? topPx) - topPx);
 

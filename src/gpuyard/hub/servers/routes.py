@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import msgspec
-from fastapi import Response
+from fastapi import Query, Response
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id
@@ -9,18 +9,28 @@ from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.servers import rules
+from gpuyard.hub.servers.briefs import ServerBrief, server_brief
 from gpuyard.hub.servers.schemas import GpuStatistics, Server, ServerChange, ServerDetails
 from gpuyard.hub.servers.views import gpu_statistics, server_details, server_row
 
 router = api_router("servers")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
+MAX_IDS = 200
+Ids = Annotated[list[str] | None, Query(max_length=MAX_IDS, description="Only these, where they exist.")]
 
 
 @router.get("/servers", response_model=Page[Server])
-async def list_servers(paging: Paged, call: Viewing) -> Response:
+async def list_servers(paging: Paged, call: Viewing, id: Ids = None) -> Response:
     """By name."""
-    page = paging.of_values(call.hub.fleet.servers(), lambda server: server.name, server_row)
+    servers = call.hub.fleet.servers() if id is None else filter(None, map(call.hub.fleet.find, set(id)))
+    page = paging.of_values(servers, lambda server: server.name, server_row)
     return Response(msgspec.json.encode(dict(page)), media_type="application/json")
+
+
+@router.get("/fleet")
+async def list_server_briefs(paging: Paged, call: Viewing) -> Page[ServerBrief]:
+    """The servers in brief, by name."""
+    return paging.of_values(call.hub.fleet.servers(), lambda server: server.name, server_brief)
 
 
 @router.get("/servers/{id}")

@@ -1,0 +1,43 @@
+"""What it takes to count, filter and pick servers, at a fifteenth of the size of their rows."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gpuyard.hub.api.fields import Answer
+from gpuyard.hub.health.troubles import troubles_of
+from gpuyard.hub.live.server import LiveServer
+
+
+class ServerBrief(Answer):
+    id: str
+    name: str
+    ip_address: str | None
+    status: Literal["online", "offline"]
+    simulated: bool
+    gpu_models: list[str]
+    gpu_count: int
+    free_gpu_count: int
+    asleep: bool
+    missing: bool = Field(description="It is offline, and nobody meant it to be.")
+    has_problem: bool = Field(description="Other than that.")
+    under_maintenance: bool = Field(description="The server, or one of its GPUs.")
+
+
+def server_brief(server: LiveServer) -> ServerBrief:
+    record, gpus = server.record, server.gpus
+    kinds = {trouble.kind for trouble in troubles_of(server)}
+    return ServerBrief(
+        id=record.id,
+        name=record.name,
+        ip_address=record.ip_address,
+        status="online" if server.online else "offline",
+        simulated=bool(record.host and record.host.simulated),
+        gpu_models=sorted({gpu.name for gpu in gpus if gpu.name}),
+        gpu_count=len(gpus),
+        free_gpu_count=sum(server.availability(gpu) == "free" for gpu in gpus) if server.online else 0,
+        asleep=server.power.asleep,
+        missing="offline" in kinds,
+        has_problem=bool(server.problems or kinds - {"offline"} or any(gpu.health != "ok" for gpu in gpus)),
+        under_maintenance=any(each.state != "open" for each in record.maintenance.values()),
+    )

@@ -60,10 +60,8 @@ SCROLL = """async ([frames, stepPx]) => {
     }
     return [gapsMs, unfilled];
 }"""
-SHOWN_AT = (
-    """async (text) =>
+SHOWN_AT = """async (text) =>
     performance.timeOrigin + await once(() => rows().some((row) => row.textContent.includes(text)))"""
-)
 # The page, what is pressed on it, and what must then be there.
 OTHERS = {
     "Overview": ("/", None, "canvas"),

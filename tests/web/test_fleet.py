@@ -52,7 +52,7 @@ def test_only_the_servers_in_sight_are_drawn_and_watched(page, hub, visit):
 
 def test_a_list_of_many_pages_is_fetched_whole(page, visit):
     page.route(
-        "**/api/v1/servers?*", lambda route: route.continue_(url=route.request.url.replace("limit=1000", "limit=7"))
+        "**/api/v1/fleet?*", lambda route: route.continue_(url=route.request.url.replace("limit=1000", "limit=7"))
     )
     visit("/servers")
     expect(page.get_by_role("link", name="Servers online")).to_contain_text(f"of {SERVERS}")

@@ -14,6 +14,8 @@ const [REST_MS_AN_ITEM, SHORTEST_REST_MS, LONGEST_REST_MS] = [5, 1000, 8000];
 
 export const streamLost = createStore(false);
 export const liveServers = createStore<ReadonlyMap<string, Server>>(new Map());
+/** The rows around those in sight in the table of servers. What is equal in both stores is shared, and not redrawn. */
+export const fetchedRows = createStore<ReadonlyMap<string, Server>>(new Map());
 
 const watchers = new Set<{ id: string }>();
 const changedTopics = new Set<string>();
@@ -53,7 +55,8 @@ const isResting = (topic: string) =>
 
 function apply({ servers, changed }: Update) {
   const before = liveServers.get();
-  liveServers.set(new Map(servers.map((server) => [server.id, replaceEqualDeep(before.get(server.id), server)])));
+  const known = (id: string) => before.get(id) ?? fetchedRows.get().get(id);
+  liveServers.set(new Map(servers.map((server) => [server.id, replaceEqualDeep(known(server.id), server)])));
 
   for (const topic of changed) changedTopics.add(topic);
   for (const topic of changedTopics) {

@@ -1,4 +1,5 @@
 import { Form, Input } from "antd";
+import { memo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { PowerMenu } from "../power/PowerMenu";
@@ -57,7 +58,18 @@ export function DeleteServer({ server: { id, name, status }, onDeleted, ...look 
   );
 }
 
-export function RowActions({ server, withImages }: { server: Server; withImages: boolean }) {
+type RowProps = { server: Server; withImages: boolean };
+
+const FIGURES: string[] = ["cpu_percent", "memory_percent", "last_online_at", "gpus"] satisfies (keyof Server)[];
+
+/** Ant Design's buttons are most of what a row costs to draw, and no figure changes them. */
+const differsOnlyInFigures = (before: RowProps, now: RowProps) =>
+  before.withImages === now.withImages &&
+  Object.entries(before.server).every(
+    ([key, value]) => FIGURES.includes(key) || value === now.server[key as keyof Server],
+  );
+
+export const RowActions = memo(function RowActions({ server, withImages }: RowProps) {
   const { t } = useTranslation();
   return (
     <div className="actions">
@@ -70,4 +82,4 @@ export function RowActions({ server, withImages }: { server: Server; withImages:
       <DeleteServer {...IN_ROW} server={server} />
     </div>
   );
-}
+}, differsOnlyInFigures);

@@ -54,7 +54,7 @@ function useColumns(view: View) {
         sortBy: (server) => server.name,
         cell: (server) => (
           <span className="server-name">
-            <SelectServer server={server} />
+            <SelectServer id={server.id} name={server.name} />
             <Link className="row-link" to={`/servers/${server.id}`}>
               <Clip text={(server.whole ?? server).name} />
             </Link>

@@ -1,11 +1,7 @@
 import { replaceEqualDeep, useQuery } from "@tanstack/react-query";
 import { useCallback, useEffect, useState } from "react";
-import { liveServers, watch } from "../live/stream";
-import { createStore } from "../ui/store";
-import { type Brief, MOST_BY_ID, type Server, someServersQuery } from "./queries";
-
-// A store and not state, so that an answer redraws only the rows that it changes.
-const fetchedRows = createStore<ReadonlyMap<string, Server>>(new Map());
+import { fetchedRows, liveServers, watch } from "../live/stream";
+import { type Brief, MOST_BY_ID, someServersQuery } from "./queries";
 
 /** The freshest that is known of a server in the table, for as long as the component is on screen. */
 export function useWholeRow(id: string) {
@@ -18,7 +14,10 @@ export function useWholeRow(id: string) {
 export function useWholeRowsNear() {
   const [ids, setIds] = useState<string[]>([]);
   const { data, error, errorUpdateCount, refetch } = useQuery(someServersQuery(ids));
-  useEffect(() => data && fetchedRows.set(new Map(data.map((server) => [server.id, server]))), [data]);
+  useEffect(() => {
+    const before = fetchedRows.get();
+    if (data) fetchedRows.set(new Map(data.map((row) => [row.id, replaceEqualDeep(before.get(row.id), row)])));
+  }, [data]);
   useEffect(() => () => fetchedRows.set(new Map()), []);
   const fetchNear = useCallback((near: Brief[]) => {
     const wanted = near.slice(0, MOST_BY_ID).map(({ id }) => id);

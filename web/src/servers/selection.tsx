@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Button, Checkbox } from "antd";
-import { createContext, type ReactNode, use, useState } from "react";
+import { createContext, memo, type ReactNode, use, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { liveServers } from "../live/stream";
 import { PowerMenu } from "../power/PowerMenu";
@@ -21,7 +21,7 @@ export function Selection({ children }: { children: ReactNode }) {
   return <SelectedIds value={selected}>{children}</SelectedIds>;
 }
 
-export function SelectServer({ server: { id, name } }: { server: Brief }) {
+export const SelectServer = memo(function SelectServer({ id, name }: { id: string; name: string }) {
   const { t } = useTranslation();
   const selected = use(SelectedIds);
   const checked = selected.use((ids) => ids.has(id));
@@ -33,7 +33,7 @@ export function SelectServer({ server: { id, name } }: { server: Brief }) {
   return (
     useMaySelect() && <Checkbox aria-label={t("servers.select.one", { name })} checked={checked} onChange={toggle} />
   );
-}
+});
 
 /** A server that a filter hides counts as not selected, so that nothing unseen is acted on. */
 function useChosen(shown: Brief[]) {

@@ -1,4 +1,5 @@
-import type { Column } from "./Table";
+import { memo } from "react";
+import type { Column, LineProps } from "./Table";
 import "./table.css";
 
 type Props<Row> = {
@@ -7,6 +8,20 @@ type Props<Row> = {
   columns: Column<Row>[];
   rowKey: (row: Row) => string | number;
 };
+
+function SmallLine<Row>({ row, columns }: LineProps<Row>) {
+  return (
+    <tr>
+      {columns.map(({ key, cell, end }) => (
+        <td key={key} className={end ? "end" : undefined}>
+          {cell(row)}
+        </td>
+      ))}
+    </tr>
+  );
+}
+
+const KeptLine = memo(SmallLine) as typeof SmallLine;
 
 /** A few dense rows inside another row or a dialog. */
 export function SmallTable<Row>({ label, rows, columns, rowKey }: Props<Row>) {
@@ -23,13 +38,7 @@ export function SmallTable<Row>({ label, rows, columns, rowKey }: Props<Row>) {
       </thead>
       <tbody>
         {rows.map((row) => (
-          <tr key={rowKey(row)}>
-            {columns.map(({ key, cell, end }) => (
-              <td key={key} className={end ? "end" : undefined}>
-                {cell(row)}
-              </td>
-            ))}
-          </tr>
+          <KeptLine key={rowKey(row)} row={row} columns={columns} />
         ))}
       </tbody>
     </table>

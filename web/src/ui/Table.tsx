@@ -93,13 +93,13 @@ export function Table<Row>(props: Props<Row>) {
     count: rows.length,
     estimateSize: () => estimatedRowPx,
     getItemKey: useCallback((index: number) => rowKey(rows[index] as Row), [rows, rowKey]),
-    overscan: Math.ceil(600 / estimatedRowPx),
+    overscan: Math.ceil(360 / estimatedRowPx),
     scrollMargin: topPx,
     useFlushSync: false,
   });
   const drawn = virtualizer.getVirtualItems();
   const nearFrom = Math.max(0, Math.floor((drawn[0]?.index ?? 0) / NEAR_ROWS) - 1) * NEAR_ROWS;
-  const nearTo = (Math.ceil((drawn.at(-1)?.index ?? 0) / NEAR_ROWS) + 1) * NEAR_ROWS;
+  const nearTo = Math.ceil(((drawn.at(-1)?.index ?? -NEAR_ROWS) + NEAR_ROWS) / NEAR_ROWS) * NEAR_ROWS;
   useEffect(() => onNear?.(rows.slice(nearFrom, nearTo)), [onNear, rows, nearFrom, nearTo]);
   const paddingTop = (drawn[0]?.start ?? topPx) - topPx;
   const paddingBottom = virtualizer.getTotalSize() - ((drawn.at(-1)?.end ?? topPx) - topPx);

@@ -35,7 +35,7 @@ def server_brief(server: LiveServer) -> ServerBrief:
         simulated=bool(record.host and record.host.simulated),
         gpu_models=sorted({gpu.name for gpu in gpus if gpu.name}),
         gpu_count=len(gpus),
-        free_gpu_count=sum(server.availability(gpu) == "free" for gpu in gpus) if server.online else 0,
+        free_gpu_count=sum(state == "free" for _, state in server.gpu_states()) if server.online else 0,
         asleep=server.power.asleep,
         missing="offline" in kinds,
         has_problem=bool(server.problems or kinds - {"offline"} or any(gpu.health != "ok" for gpu in gpus)),

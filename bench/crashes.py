@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.crashes.mix import stir
-from tests.crashes.promises import breaches
+from tests.crashes.promises import breaches, ended_without_docker
 from tests.crashes.site import Site
 from tests.crashes.work import DISK_FULL, Work
 
@@ -37,7 +37,8 @@ def main():
             site, work, options.seed, options.faults, lambda step: print(time.strftime("%X"), step, file=steps)
         )
         broken = breaches(site, work)
-        endings = Counter(task["state"] for task in site.listed("/tasks"))
+        tasks = site.listed("/tasks")
+        endings = Counter(task["state"] for task in tasks)
         starts = sum(event.action == "start" for server in site.servers for event in server.witness.events())
     rows = {
         **dict(sorted(faults.items())),
@@ -46,6 +47,7 @@ def main():
         "Requests with no answer": work.statuses[None],
         "Starts that Docker saw": starts,
         **{f"Tasks {state}": count for state, count in sorted(endings.items())},
+        "Tasks that ended while Docker was down": sum(ended_without_docker(site, task) for task in tasks),
         "Promises broken": len(broken),
     }
     print(

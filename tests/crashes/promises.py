@@ -1,5 +1,6 @@
 """The six promises, judged once every fault has ended. Each check yields a sentence for each breach."""
 
+import math
 import time
 from collections import Counter
 from datetime import datetime
@@ -100,7 +101,9 @@ def _lost_results(site, work):
         elif true_code == asked.exit_code:
             if not cancelled and (task["state"] == "succeeded") != (true_code == 0):
                 yield told
-            if log.removesuffix("saved\n") != whole:
+            if log.removesuffix("saved\n") != whole and not (
+                ended_without_docker(site, task) and whole.startswith(log)
+            ):
                 yield f"{told}, and its log has {len(log)} of {len(whole)} characters, ending {log[-120:]!r}"
             if log.endswith("saved\n") and not site.get(f"{asked.path}/outputs").json()["files"]:
                 yield f"{told}, and its output is missing"
@@ -108,6 +111,17 @@ def _lost_results(site, work):
             yield f"{told}, though nothing stopped it"
         elif not f"{whole}saved\n".startswith(log):
             yield f"{told}, and its log is not what it printed"
+
+
+def ended_without_docker(site, task):
+    """Under live-restore. Docker itself then loses the last lines, and tells of no `die` unless it was just going."""
+    for server in site.servers:
+        if server.live_restore and server.name == task["server_name"]:
+            run_id = task["runs"][-1]["id"]
+            times_s = {event.action: event.at_s for event in server.witness.events() if event.workload_id == run_id}
+            spells = [spell for spell in server.docker_restarts if times_s.get("start", math.inf) <= spell[1]]
+            return any(began_s <= times_s.get("die", began_s) <= until_s for began_s, until_s in spells)
+    return False
 
 
 def _is_excused(site, row):

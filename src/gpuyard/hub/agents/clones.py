@@ -16,7 +16,7 @@ def tell_admins(db: Session, act: Act) -> None:
     name = act.target.name
     detail = (
         f"An agent at {act.address} was refused, as its data folder is a copy of the one on {name}. Delete the copy, "
-        f"and join that machine with a new token. If nobody copied it, delete {name} and join it anew."
+        "and join that machine with a new token."
     )
     told = exists().where(Notice.user_id == User.id, Notice.code == CODE, Notice.title == name)
     admin_ids = db.scalars(select(User.id).where(User.role == "admin", ~User.disabled, ~told))

@@ -9,6 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from gpuyard.hub.agents import clones, rules
 from gpuyard.hub.agents.intake import Intake
+from gpuyard.hub.agents.listener import Listener
 from gpuyard.hub.api.call import address_of
 from gpuyard.hub.api.sockets import next_message, trust
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
@@ -25,24 +26,12 @@ from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.hub.workloads.orders import OrderBook
 from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.link import (
-    REPORT_INTERVAL_S,
-    SILENCE_LIMIT_S,
-    VERSION,
-    FromAgent,
-    Hello,
-    Refused,
-    Statuses,
-    Welcome,
-)
+from gpuyard.protocol.link import REPORT_INTERVAL_S, SILENCE_LIMIT_S, VERSION, Hello, Refused, Welcome
 from gpuyard.shared.race import race
 
 logger = logging.getLogger("gpuyard.hub")
-FIRST_REPORT_WAIT_S = 60  # the agent's first look at a slow driver or engine
 # An unknown agent keeps trying: a hub that was started on the wrong data folder must not end the whole fleet.
 FINAL = ("server-deleted", "cloned-agent")
-READ_AHEAD = 32
-READ_AHEAD_BYTES = 256 * 1024  # a larger message is taken before the next is read
 CLONE_PROBE_S = 3 * REPORT_INTERVAL_S
 
 
@@ -88,7 +77,9 @@ async def _serve(hub: Hub, socket: WebSocket, server: LiveServer, hello: Hello) 
     try:
         await intake.allowance.pace(len(msgspec.json.encode(hello)), is_new_link=True)
         await link.send(Welcome(server_id=server.id, name=server.name))
-        await race(_listen(socket, link, intake), _give_orders(hub, server, link, intake), link.closed.wait())
+        listener = Listener(socket, link, intake)
+        orders = _give_orders(hub, server, link, intake)
+        await race(listener.read(), listener.take(), listener.watch(), orders, link.closed.wait())
     except TimeoutError:
         why = f"It was silent for {SILENCE_LIMIT_S:g} s."
         raise
@@ -111,39 +102,6 @@ async def _displace(server: LiveServer, old: Link, hello: Hello) -> None:
         raise rules.Cloned(server.name)
     old.close()
     await old.released.wait()
-
-
-async def _listen(socket: WebSocket, link: Link, intake: Intake) -> None:
-    """Statuses are whole, so of those that came while the hub was busy, the last will do: one transaction, not ten."""
-    inbox: asyncio.Queue[FromAgent | Exception] = asyncio.Queue(READ_AHEAD)
-
-    async def read() -> None:
-        while True:
-            try:
-                data = await next_message(socket)
-                await intake.allowance.pace(len(data))
-                await inbox.put(decode(data, FromAgent))
-                if len(data) > READ_AHEAD_BYTES:
-                    await inbox.join()
-            except (WebSocketDisconnect, msgspec.DecodeError) as error:
-                await inbox.put(error)  # what came before it is still taken
-                await link.closed.wait()
-                return
-
-    async def take() -> None:
-        while True:
-            async with asyncio.timeout(SILENCE_LIMIT_S if intake.server.online else FIRST_REPORT_WAIT_S):
-                messages = [await inbox.get()]
-            messages += [inbox.get_nowait() for _ in range(inbox.qsize())]
-            last = next((each for each in reversed(messages) if isinstance(each, Statuses)), None)
-            for message in messages:
-                if isinstance(message, Exception):
-                    raise message
-                if message is last or not isinstance(message, Statuses):
-                    await intake.take(message, link)
-                inbox.task_done()
-
-    await race(read(), take())
 
 
 async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake) -> None:

@@ -14,6 +14,7 @@ from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
 from gpuyard.hub.live.link import Link
+from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.results.collector import Collector
 from gpuyard.hub.servers.rules import came_online, went_offline
@@ -35,7 +36,7 @@ class Intake:
         self.has_statuses = asyncio.Event()
         self.allowance = allowance_of(hub, server)
         self._hub = hub
-        self._hello = server.hello = hello
+        self._hello = hello
         self._awaited: set[type] = {Report, Inventory, Statuses}
         self._stock: list[GpuIdentity] | None = None
         self._stored: set[WorkloadStatus] = set()
@@ -43,6 +44,18 @@ class Intake:
         self._news: set[News] = set()
         self._collector = Collector(hub, server.id)
         self._arrears = Arrears()
+        if server.hello is None:  # on a later link, a write of the last one could still be under way
+            self._begin_from(server.record)
+        server.hello = hello
+
+    def _begin_from(self, record: ServerRecord) -> None:
+        """So that a restarted hub does not store again all that its whole fleet is running."""
+        self._stock = [
+            GpuIdentity(gpu.uuid, gpu.index, gpu.name, gpu.memory_total_mib, gpu.health, gpu.mode)
+            for gpu in record.gpus.values()
+        ]
+        self._stored = {holding.running_status for holding in record.holdings if holding.running_status}
+        self._own_ids = {status.workload_id for status in self._stored}
 
     async def take(self, message: FromAgent, link: Link) -> None:
         await self._arrears.catch_up()
@@ -57,7 +70,7 @@ class Intake:
         self.server.heard_at = now()
 
     async def _store_hello(self) -> None:
-        await self._hub.store.write_shared(lambda db: came_online(db, self.server.id, self._hello))
+        await self._hub.store.write_shared(lambda db: came_online(db, self.server.record, self._hello))
 
     async def _take(self, message: FromAgent, link: Link) -> None:
         match message:
@@ -71,7 +84,7 @@ class Intake:
                 self.allowance.require_each("checks", (finding.check for finding in message.findings))
                 self.server.checkup = message
                 self._hub.bus.publish([Topic("checkups"), ROOM])
-            case Activities(workloads=activities) if activities or self.server.record.holdings:
+            case Activities(workloads=activities) if activities or _has_idle_warnings(self.server.record):
                 await self._take_activities(activities)
             case Reply():
                 link.take(message)
@@ -145,3 +158,7 @@ class Intake:
         self._collector.follow(tuple(status for status in statuses.workloads if status.workload_id in self._own_ids))
         self.has_statuses.set()
         self._hub.bus.publish([Topic("containers"), ROOM] if news else [Topic("containers")])
+
+
+def _has_idle_warnings(record: ServerRecord) -> bool:
+    return any(holding.idle_stop_at for holding in record.holdings)

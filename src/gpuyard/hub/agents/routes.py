@@ -42,7 +42,7 @@ async def revoke_join_token(id: Id, call: Annotated[Call, taking(Action.REVOKE_J
 @router.post("/agents", status_code=201)
 async def join(body: JoinRequest, call: Annotated[Call, taking(Action.JOIN)]) -> Joined:
     """For agents: spend a join token."""
-    return await call.hub.store.write(lambda db: rules.join(db, call.act, body))
+    return await call.hub.store.write_shared(lambda db: rules.join(db, call.act, body))
 
 
 @router.websocket("/agents/link")

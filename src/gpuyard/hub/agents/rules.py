@@ -1,8 +1,8 @@
 """Who may be a server: join tokens, joining, and an agent's credential."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.agents import tables
@@ -16,6 +16,10 @@ from gpuyard.hub.store.base import now
 from gpuyard.protocol.join import JoinToken, MalformedJoinToken
 
 _GET_ANOTHER = "get a new one from Add server on the Server page"
+_HOLDER = select(Server.id, Server.name, Server.machine_id, Server.deleted_at).where(
+    Server.credential_digest == bindparam("digest")
+)
+Holder = Row[str, str, str | None, datetime | None]
 
 
 class Cloned(Conflict):
@@ -54,7 +58,7 @@ def join(db: Session, act: Act, request: JoinRequest) -> Joined:
     def add(db: Session) -> Joined:
         act.detail = f"With join token {_spend(db, request.token).id}."
         # A deleted server gets its old row back, and with it the containers that it still has.
-        new = server or Server(credential_digest=digest(request.credential))
+        new = db.get_one(Server, server.id) if server else Server(credential_digest=digest(request.credential))
         add_server(db, new, request.name, request.machine_id)
         act.about("server", new.id, new.name)
         return Joined(server_id=new.id, name=new.name)
@@ -62,7 +66,7 @@ def join(db: Session, act: Act, request: JoinRequest) -> Joined:
     return act.carry_out(db, add)
 
 
-def recognise(db: Session, act: Act, credential: str) -> Server:
+def recognise(db: Session, act: Act, credential: str) -> Holder:
     server = _holder(db, credential)
     if server is None:
         raise Unauthenticated("unknown-agent", "The hub does not know this agent; give it a new join token.")
@@ -78,13 +82,13 @@ def deleted(name: str) -> Unauthenticated:
     )
 
 
-def require_same_machine(server: Server, machine_id: str | None) -> None:
+def require_same_machine(server: Holder, machine_id: str | None) -> None:
     if server.machine_id and machine_id and machine_id != server.machine_id:
         raise Cloned(server.name)
 
 
-def _holder(db: Session, credential: str) -> Server | None:
-    return db.scalar(select(Server).where(Server.credential_digest == digest(credential)))
+def _holder(db: Session, credential: str) -> Holder | None:
+    return db.connection().execute(_HOLDER, {"digest": digest(credential)}).first()
 
 
 def _spend(db: Session, text: str) -> tables.JoinToken:

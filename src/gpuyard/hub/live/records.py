@@ -13,14 +13,14 @@ from gpuyard.gpu.reading import Health
 from gpuyard.hub.health import tables
 from gpuyard.hub.health.schemas import Maintenance
 from gpuyard.hub.health.tables import WHOLE_SERVER
-from gpuyard.hub.ledger.tables import Gpu
+from gpuyard.hub.ledger.tables import Gpu, Mode
 from gpuyard.hub.live.waiting import Kin, kin_of
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import HOLDS, Attempt, Wish, Workload, thousandths_held
 from gpuyard.protocol.facts import HostFacts
-from gpuyard.protocol.workloads import GpuShare, MigPlacement
+from gpuyard.protocol.workloads import GpuShare, MigPlacement, WorkloadStatus
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,7 @@ class GpuRecord:
     name: str | None
     memory_total_mib: int | None
     health: Health
+    mode: Mode
     allocated: int
 
 
@@ -59,6 +60,8 @@ class Holding:
     stopping: bool
     stopped_for: str | None
     grace_ends_at: datetime | None
+    idle_stop_at: datetime | None
+    running_status: WorkloadStatus | None  # what its agent would say that is no news, while it simply runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,16 +90,19 @@ def work_id_of(workload_id: str, task_id: str | None, task_attempt: int | None) 
 
 # These two run after most commits, so they are built once and read columns, not objects.
 _GPUS = (
-    select(Gpu.server_id, Gpu.uuid, Gpu.index, Gpu.name, Gpu.memory_total_mib, Gpu.health, Gpu.allocated)
+    select(Gpu.server_id, Gpu.uuid, Gpu.index, Gpu.name, Gpu.memory_total_mib, Gpu.health, Gpu.mode, Gpu.allocated)
     .where(among(Gpu.server_id, "ids"))
     .order_by(Gpu.index)
 )
-_OF_WORKLOAD = "id task_id task_attempt name owner_id project_id wish state"
-_OF_ATTEMPT = "server_id docker_id spec thousandths on_loan placed_at started_at stopped_for told_to_stop_at grace_s"
+_OF_WORKLOAD = "id task_id task_attempt name owner_id project_id wish state generation reason"
+_OF_ATTEMPT = (
+    "server_id docker_id spec thousandths on_loan placed_at started_at stopped_for told_to_stop_at grace_s idle_stop_at"
+)
 _HOLDINGS = (
     select(
         *(getattr(Workload, name) for name in _OF_WORKLOAD.split()),
         *(getattr(Attempt, name) for name in _OF_ATTEMPT.split()),
+        Workload.attempt_id,
         User.username,
     )
     .join(Attempt, Attempt.id == Workload.attempt_id)
@@ -132,14 +138,30 @@ def _holding(row: Any) -> Holding:
         stopping=row.state == "stopping",
         stopped_for=row.stopped_for,
         grace_ends_at=told_at and told_at + timedelta(seconds=row.grace_s),
+        idle_stop_at=row.idle_stop_at,
+        running_status=_running_status(row) if row.state == "running" and row.reason is None else None,
+    )
+
+
+def _running_status(row: Any) -> WorkloadStatus:
+    return WorkloadStatus(
+        workload_id=row.id,
+        generation=row.generation,
+        attempt_id=row.attempt_id,
+        phase="running",
+        gpu_uuids=row.spec.gpu_uuids,
+        mig=row.spec.mig,
+        share=row.spec.share,
+        docker_id=row.docker_id,
+        started_at=row.started_at,
     )
 
 
 def _ledgers(connection: Connection, ids: Collection[str]) -> dict[str, dict[str, Any]]:
     """The fields of each record that work changes."""
     gpus: defaultdict[str, dict[str, GpuRecord]] = defaultdict(dict)
-    for server_id, uuid, index, name, memory_mib, health, allocated in connection.execute(_GPUS, {"ids": list(ids)}):
-        gpus[server_id][uuid] = GpuRecord(uuid, index, name, memory_mib, health, allocated)
+    for server_id, *columns in connection.execute(_GPUS, {"ids": list(ids)}).all():
+        gpus[server_id][columns[0]] = GpuRecord(*columns)
     holdings: defaultdict[str, list[Holding]] = defaultdict(list)
     for row in connection.execute(_HOLDINGS, {"ids": list(ids)}):
         holdings[row.server_id].append(_holding(row))

@@ -1,18 +1,22 @@
 from datetime import datetime
 from itertools import count
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.fields import MAX_NAME_LENGTH
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.power.demand_settings import follow_rename
 from gpuyard.hub.servers.tables import Server
-from gpuyard.hub.store.base import now
+from gpuyard.hub.store.base import Topic, now
+from gpuyard.hub.store.statements import announce
 from gpuyard.hub.workloads.reports import abandon_workloads
 from gpuyard.protocol.link import Hello
+
+_UPDATE = update(Server).where(Server.id == bindparam("server_id"))
 
 
 def add_server(db: Session, server: Server, name: str, machine_id: str | None) -> None:
@@ -41,11 +45,13 @@ def delete_server(db: Session, act: Act, fleet: Fleet, server_id: str) -> None:
     server.deleted_at = now()
 
 
-def came_online(db: Session, server_id: str, hello: Hello) -> None:
-    server = db.get_one(Server, server_id)
-    server.ip_address, server.host, server.agent_version = hello.ip_address, hello.host, hello.agent_version
-    server.last_online_at = now()
-    record_event(db, "server.online", Target("server", server.id, server.name))
+def came_online(db: Session, record: ServerRecord, hello: Hello) -> None:
+    """The whole fleet does after each start of the hub, and mostly with nothing new to announce."""
+    facts = {"ip_address": hello.ip_address, "host": hello.host, "agent_version": hello.agent_version}
+    db.connection().execute(_UPDATE, {"server_id": record.id, "last_online_at": now(), **facts})
+    if any(getattr(record, name) != fact for name, fact in facts.items()):
+        announce(db, Topic("servers"), Topic("server", record.id))
+    record_event(db, "server.online", Target("server", record.id, record.name))
 
 
 def went_offline(db: Session, server_id: str, heard_at: datetime, why: str) -> None:

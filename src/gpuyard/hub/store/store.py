@@ -35,7 +35,7 @@ class Store:
         # The writer's own: a connection throws its cache of pages away when another one has written.
         self._connection: Connection | None = None
         self._kept: dict[Topic, object] = {}
-        self._shared: deque[tuple[Callable[[Session], None], Future[None]]] = deque()
+        self._shared: deque[tuple[Callable[[Session], Any], Future[Any]]] = deque()
         self._observers: list[Callable[[set[Topic]], None]] = []
 
     def observe(self, observer: Callable[[set[Topic]], None], *, first: bool = False) -> None:
@@ -48,24 +48,24 @@ class Store:
     async def write(self, rule: Callable[[Session], T]) -> T:
         return await asyncio.wrap_future(self._writer.submit(self._write, rule))
 
-    async def write_shared(self, rule: Callable[[Session], None]) -> None:
+    async def write_shared(self, rule: Callable[[Session], T]) -> T:
         """Like `write`, in one transaction with others that wait: a whole rack comes and goes at the same moment.
 
         If one of them fails, each is run again alone, so `rule` must change nothing but the database.
         """
-        done: Future[None] = Future()
+        done: Future[T] = Future()
         self._shared.append((rule, done))
         self._writer.submit(self._write_waiting)
-        await asyncio.wrap_future(done)
+        return await asyncio.wrap_future(done)
 
     def _write_waiting(self) -> None:
         waiting = [self._shared.popleft() for _ in range(min(len(self._shared), SHARED_AT_MOST))]
         waiting = [(rule, done) for rule, done in waiting if done.set_running_or_notify_cancel()]
         if len(waiting) > 1:
             with suppress(Exception):
-                self._write(lambda db: [rule(db) for rule, _ in waiting])
+                results = self._write(lambda db: [rule(db) for rule, _ in waiting])
                 while waiting:
-                    waiting.pop()[1].set_result(None)
+                    waiting.pop()[1].set_result(results.pop())
         for rule, done in waiting:
             try:
                 done.set_result(self._write(rule))

@@ -30,6 +30,7 @@ from gpuyard.shared.guests import PATIENCE_S
 from gpuyard.shared.tuning import allow_many_files
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
+ACCEPTS_AT_ONCE = 16
 
 
 class _Server(uvicorn.Server):
@@ -94,7 +95,8 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         await hub.store.write(lambda db: record_event(db, "hub.started", Target(), f"Version {__version__}."))
     background = [asyncio.create_task(job) for job in (stop_when_told(), renew_certificate(), run_chores(hub))]
     try:
-        await server.serve([listener])
+        # libuv takes one connection from a socket in each round of the loop, and a busy hub's rounds are long.
+        await server.serve([listener, *(listener.dup() for _ in range(ACCEPTS_AT_ONCE - 1))])
     finally:
         for task in background:
             task.cancel()

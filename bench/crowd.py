@@ -59,7 +59,7 @@ class Crowd(ExitStack):
         self.url = f"https://127.0.0.1:{self.port}"
         self.servers, self.browsers = [], []
         self.loop = uvloop.new_event_loop()
-        self._numbers, self._pages = itertools.count(), itertools.cycle(PAGES)
+        self._numbers, self._browser_numbers, self._pages = itertools.count(), itertools.count(), itertools.cycle(PAGES)
 
     def __enter__(self):
         allow_many_files()
@@ -75,6 +75,7 @@ class Crowd(ExitStack):
             self.hub.wait_for("gpuyard is running", timeout_s=120)
             self.token = self.sign_in("admin")
             self.api = self.client(self.token)
+            self._known_ids = {server["name"]: server["id"] for server in ok(self.api.get("/overview"))["map"]}
         except BaseException:
             self.close()
             raise
@@ -145,7 +146,8 @@ class Crowd(ExitStack):
 
     def add_browsers(self, count):
         """They take the pages in turn. One in four is the admin's, who sees everyone's work."""
-        tokens = [self.member_tokens[number % MEMBERS] if number % 4 else self.token for number in range(count)]
+        numbers = itertools.islice(self._browser_numbers, count)
+        tokens = [self.member_tokens[number % MEMBERS] if number % 4 else self.token for number in numbers]
         self._open_browsers(tokens)
 
     @on_its_loop
@@ -177,7 +179,7 @@ class Crowd(ExitStack):
 
         async def join(server):
             async with slots:
-                await server.join(token)
+                server.id = self._known_ids.get(server.name) or await server.join(token)
 
         await asyncio.gather(*map(join, new))
         for server in new:  # only now: on a busy machine their reports would hold up the others' joining

@@ -68,7 +68,7 @@ class CrowdServer:
     async def join(self, token):
         body = {"token": token, "credential": self._credential, "name": self.name, "machine_id": self.name}
         async with self._session.post(JOIN_PATH, json=body, raise_for_status=True) as answer:
-            self.id = (await answer.json())["server_id"]
+            return (await answer.json())["server_id"]
 
     def come(self):
         self._task = asyncio.create_task(self._stay_linked())

@@ -13,6 +13,9 @@ class Arrears:
         self._steps: dict[type, Callable[[], Awaitable[None]]] = {}
         self._due_s = 0.0
 
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
     async def attempt(self, kind: type, step: Callable[[], Awaitable[None]]) -> None:
         """Messages are whole, so it replaces an earlier step of its kind."""
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from operator import attrgetter
 
 import msgspec
 from sqlalchemy.orm import Session
@@ -27,6 +28,7 @@ from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Invento
 from gpuyard.protocol.usage import Activity, News
 from gpuyard.protocol.workloads import WorkloadStatus
 
+_XIDS = attrgetter("xids")
 _PRESENCE = (*map(Topic, ("servers", "tasks", "containers", "images", "homes", "folders")), ROOM)
 
 
@@ -39,6 +41,7 @@ class Intake:
         self._hello = hello
         self._awaited: set[type] = {Report, Inventory, Statuses}
         self._stock: list[GpuIdentity] | None = None
+        self._room: int | None = None  # with the last report that was taken in full
         self._stored: set[WorkloadStatus] = set()
         self._own_ids: set[str] = set()  # of the workloads that it lists, those that the hub has placed there
         self._news: set[News] = set()
@@ -56,6 +59,17 @@ class Intake:
         ]
         self._stored = {holding.running_status for holding in record.holdings if holding.running_status}
         self._own_ids = {status.workload_id for status in self._stored}
+
+    def take_figures(self, report: Report) -> bool:
+        """Takes a report in which nothing else is new, as in nearly all. Any other is for `take`."""
+        server = self.server
+        if self._awaited or self._arrears or any(map(_XIDS, report.gpus)):
+            return False
+        if not (room := server.room_with(report)) == self._room == server.room:
+            return False
+        server.take_report(report, room)
+        server.heard_at = now()
+        return True
 
     async def take(self, message: FromAgent, link: Link) -> None:
         await self._arrears.catch_up()
@@ -116,9 +130,9 @@ class Intake:
             self.allowance.require_each("GPUs", ((gpu.uuid, gpu.name) for gpu in stock))
             await self._hub.store.write_shared(lambda db: take_stock(db, server.id, stock))
             self._stock = stock
-        room = server.room
-        server.take_report(report)
-        if server.room is not room:
+        before, self._room = server.room, server.room_with(report)
+        server.take_report(report, self._room)
+        if self._room != before:
             self._hub.bus.publish([ROOM])
         if (xids := untold_xids(server, report)) and self.allowance.admits("notices", len(xids)):
             bounds.check(report)

@@ -22,47 +22,53 @@ class Listener:
 
     def __init__(self, socket: WebSocket, link: Link, intake: Intake) -> None:
         self._socket, self._link, self._intake = socket, link, intake
-        self._inbox: asyncio.Queue[FromAgent | Exception] = asyncio.Queue(READ_AHEAD)
         self._clock = asyncio.get_running_loop().time
-        self._in_hand = 0  # messages that have been read, and not yet taken
         self._taken_at_s = self._clock()
+        self._waiting: list[FromAgent | Exception] = []
+        self._busy, self._idle = asyncio.Event(), asyncio.Event()
 
     async def read(self) -> None:
         while True:
             try:
-                data = await next_message(self._socket)
-                await self._intake.allowance.pace(len(data))
-                message = decode(data, FromAgent)
+                await self._hear(await next_message(self._socket))
             except (WebSocketDisconnect, msgspec.DecodeError) as error:
-                await self._inbox.put(error)  # what came before it is still taken
+                self._put(error)  # what came before it is still taken
                 await self._link.closed.wait()
                 return
-            is_large = len(data) > READ_AHEAD_BYTES
-            del data  # or each server would hold one while it waits for the next
-            self._in_hand += 1
-            if self._in_hand == 1 and type(message) is Report:
-                await self._intake.take(message, self._link)
-                self._in_hand, self._taken_at_s = 0, self._clock()
-            else:
-                await self._inbox.put(message)
-                if is_large:
-                    await self._inbox.join()
+
+    async def _hear(self, data: str | bytes) -> None:
+        await self._intake.allowance.pace(len(data))
+        message = decode(data, FromAgent)
+        if type(message) is Report and not self._busy.is_set() and self._intake.take_figures(message):
+            self._taken_at_s = self._clock()
+            return
+        self._put(message)
+        if len(data) > READ_AHEAD_BYTES or len(self._waiting) >= READ_AHEAD:
+            await self._idle.wait()
+
+    def _put(self, message: FromAgent | Exception) -> None:
+        """Messages are whole, so of those that come while the hub is busy, the last will do."""
+        if isinstance(message, Statuses):
+            self._waiting = [each for each in self._waiting if not isinstance(each, Statuses)]
+        elif isinstance(message, Report) and self._waiting and isinstance(self._waiting[-1], Report):
+            self._waiting.pop()  # an earlier one stays, as the statuses after it can depend on it
+        self._waiting.append(message)
+        self._idle.clear()
+        self._busy.set()
 
     async def take(self) -> None:
-        """Statuses are whole, so of those that came while the hub was busy, the last will do."""
         while True:
-            await self._take_all([await self._inbox.get()])
+            await self._busy.wait()
+            while self._waiting:
+                await self._take(self._waiting.pop(0))
+            self._taken_at_s = self._clock()
+            self._busy.clear()
+            self._idle.set()
 
-    async def _take_all(self, messages: list[FromAgent | Exception]) -> None:
-        messages += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
-        last = next((each for each in reversed(messages) if isinstance(each, Statuses)), None)
-        for message in messages:
-            if isinstance(message, Exception):
-                raise message
-            if message is last or not isinstance(message, Statuses):
-                await self._intake.take(message, self._link)
-            self._in_hand, self._taken_at_s = self._in_hand - 1, self._clock()
-            self._inbox.task_done()
+    async def _take(self, message: FromAgent | Exception) -> None:
+        if isinstance(message, Exception):
+            raise message
+        await self._intake.take(message, self._link)
 
     async def watch(self) -> None:
         """Raises TimeoutError after a silence. The time that the hub itself takes is none."""
@@ -75,4 +81,4 @@ class Listener:
 
     def _patience_s(self) -> float:
         limit_s = SILENCE_LIMIT_S if self._intake.server.online else FIRST_REPORT_WAIT_S
-        return limit_s if self._in_hand else self._taken_at_s + limit_s - self._clock()
+        return limit_s if self._busy.is_set() else self._taken_at_s + limit_s - self._clock()

@@ -28,10 +28,12 @@ from gpuyard.scheduler.model import WHOLE, Availability
 from gpuyard.scheduler.slices import Slices
 
 IDLE_BELOW_PERCENT = 5
+_IDLE = frozenset(range(IDLE_BELOW_PERCENT))
 CLOCK_SAMPLES = 10
 T = TypeVar("T")
 _OF_ROOM = operator.attrgetter(
-    "uuid", "name", "driver", "cuda", "health", "allocatable", "memory_total_mib", "memory_reserved_mib", "mig_enabled"
+    *("uuid", "index", "name", "driver", "cuda", "health", "allocatable"),
+    *("memory_total_mib", "memory_reserved_mib", "mig_enabled"),
 )
 _STANDING = operator.attrgetter(
     "record", "online", "power", "changing_mode", "hello", "room", "inventory", "contents", "work", "checkup"
@@ -55,7 +57,7 @@ class LiveServer:
         self.power = PowerStatus()
         self.changing_mode: frozenset[str] = frozenset()  # the UUIDs of GPUs whose MIG mode is being set
         self.idle_since_s: dict[str | None, float] = {}  # of the GPUs that running containers hold and do not use
-        self.room: object = None  # all in the report that bears on what fits; it is replaced only when it differs
+        self.room: int | None = None  # see `room_with`; it is replaced only when it differs
         self._derived: tuple[tuple[object, ...], dict[object, Any]] = _STANDING(self), {}
         self._clock_samples_s: list[float] = []
 
@@ -67,23 +69,23 @@ class LiveServer:
     def name(self) -> str:
         return self.record.name
 
-    def take_report(self, report: Report) -> None:
-        self._clock_samples_s = [(report.at - now()).total_seconds(), *self._clock_samples_s[: CLOCK_SAMPLES - 1]]
-        now_s, running_on = time.monotonic(), self.work.running_on
-        self.idle_since_s = {
-            gpu.uuid: self.idle_since_s.get(gpu.uuid, now_s)
-            for gpu in report.gpus
-            if gpu.gpu_percent is not None and gpu.gpu_percent < IDLE_BELOW_PERCENT and gpu.uuid in running_on
-        }
-        self.report = report
-        self._note_room()
+    def room_with(self, report: Report | None) -> int:
+        """A hash of all but its figures: what the ledger keeps of each GPU, and what bears on what fits."""
+        gpus, own = readings_of(self.record, report), self.work.container_ids
+        outside = [has_outside_work(gpu, own) for gpu in gpus]
+        instances = [(gpu.index, each.uuid) for gpu in gpus for each in gpu.mig_instances]
+        return hash((*map(_OF_ROOM, gpus), *outside, *instances))
 
-    def _note_room(self) -> None:
-        own = self.work.container_ids
-        room = [
-            (_OF_ROOM(gpu), has_outside_work(gpu, own), gpu.mig_instances and [each.uuid for each in gpu.mig_instances])
-            for gpu in self.gpus
-        ]
+    def take_report(self, report: Report, room: int) -> None:
+        self._clock_samples_s = [(report.at - now()).total_seconds(), *self._clock_samples_s[: CLOCK_SAMPLES - 1]]
+        if unused := [gpu.uuid for gpu in report.gpus if gpu.gpu_percent in _IDLE and gpu.uuid in self.work.running_on]:
+            self.idle_since_s = {uuid: self.idle_since_s.get(uuid) or time.monotonic() for uuid in unused}
+        elif self.idle_since_s:
+            self.idle_since_s = {}
+        self.report = report
+        self._note(room)
+
+    def _note(self, room: int) -> None:
         if room != self.room:
             self.room = room
 
@@ -93,7 +95,7 @@ class LiveServer:
     def take_statuses(self, statuses: Statuses) -> None:
         self.work = self.work.followed_by(statuses, self.gpus)
         self.idle_since_s = {uuid: since for uuid, since in self.idle_since_s.items() if uuid in self.work.running_on}
-        self._note_room()
+        self._note(self.room_with(self.report))
 
     def require_link(self) -> Link:
         if self.link is None or not self.online:

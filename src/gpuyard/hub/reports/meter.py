@@ -17,6 +17,7 @@ from gpuyard.hub.store.base import now
 
 logger = logging.getLogger("gpuyard.hub")
 STEP_S = 10
+LARGE_FLEET = 300  # servers; more are sampled less often, down to a third as often
 SAVE_EVERY_S = 60
 LONGEST_STEP_S = 60  # after longer, the hub was off or its clock has leapt, and a sample says nothing of that time
 LONGEST_GAP_S = 31 * DAY_S
@@ -109,7 +110,7 @@ async def meter_usage(hub: Hub) -> None:
     try:
         while True:
             await asyncio.to_thread(lambda: meter.sample(hub.fleet.servers(), now()))
-            await asyncio.sleep(STEP_S)
+            await asyncio.sleep(STEP_S * min(max(len(hub.fleet.servers()) / LARGE_FLEET, 1), 3))
     finally:
         meter.save()  # on the loop, which is about to close and would not wait for a thread's result
 

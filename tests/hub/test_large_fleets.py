@@ -1,0 +1,76 @@
+"""What the short cuts for large fleets must not change. bench/scale.py measures what they save."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import msgspec
+
+from gpuyard.gpu.reading import GpuFault, GpuProcess
+from gpuyard.hub.servers.schemas import Server
+from gpuyard.protocol.facts import Problem
+from tests.hub.harness import ok
+from tests.lab import wait_until
+
+FAULT = GpuFault(code="xid-79", cause="It fell off the bus.", cure="Reboot the server.")
+
+
+def test_a_listed_row_is_exactly_what_its_schema_would_give(hub):
+    server = hub.server(gpus=3)
+    hub.running(server, gpus=1)
+    ok(hub.admin.put(f"/servers/{server.id}/maintenance", json={"state": "cordoned", "note": "fans"}))
+    server.set_gpu(2, health="faulty", fault=FAULT, warnings=(FAULT,), throttles=("thermal",))
+    row = wait_until(lambda: (row := hub.servers()[0])["troubles"] and row, "the fault to show")
+    assert row == Server.model_validate(row).model_dump(mode="json")
+    assert row["gpus"][2]["fault"]["command"] is None
+    assert row["maintenance"]["note"] == "fans"
+
+
+def test_outside_work_shows_though_only_figures_changed(hub):
+    server = hub.server(gpus=1)
+    for fields, availability in (
+        ({"memory_used_mib": 9000}, "outside"),
+        ({"memory_used_mib": 0}, "free"),
+        ({"processes": (GpuProcess(pid=7, type="C"),)}, "outside"),
+    ):
+        server.set_gpu(0, **fields)
+        wait_until(lambda wanted=availability: hub.servers()[0]["gpus"][0]["availability"] == wanted, availability)
+
+
+def test_a_restarted_hub_stores_what_changed_while_it_was_down(hub):
+    server = hub.server(gpus=3)
+    same, troubled = hub.run(gpus=1), hub.run(gpus=1)
+    for container in (same, troubled):
+        server.tell(server.order(container), "running", started_at=datetime.now(UTC))
+        hub.await_state(container, "running")
+    hub.stop()
+    server.close()
+    problem = Problem(code="stuck", detail="It does not answer.")
+    server.statuses[troubled["id"]] = msgspec.structs.replace(server.statuses[troubled["id"]], problem=problem)
+    server.gpus.pop()
+    server.host = msgspec.structs.replace(server.host, kernel="6.8.0")
+    hub.start()
+    server.connect()
+    hub.await_status(server, "online")
+    assert hub.row(server)["host"]["kernel"] == "6.8.0"
+    assert [gpu["health"] for gpu in hub.row(server)["gpus"]] == ["ok", "ok", "lost"]
+    assert hub.await_state(same, "running")["reason"] is None
+    assert hub.await_state(troubled, "running")["reason"] == problem.detail
+
+
+def test_a_server_is_still_read_while_the_writer_is_busy(hub):
+    server = hub.server()
+    container = hub.run(gpus=1)
+    order, began, may_end = server.order(container), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as aside:
+        aside.submit(hub.write, lambda _: (began.set(), may_end.wait()))
+        began.wait()
+        try:
+            server.tell(order, "running")
+            for percent in range(101):
+                server.set_gpu(0, gpu_percent=percent)
+            assert server.socket.ping().wait(30), "an agent hangs up on a hub that answers no ping"
+        finally:
+            may_end.set()
+    hub.await_state(container, "running")
+    wait_until(lambda: hub.row(server)["gpus"][0]["gpu_percent"] == 100, "the last report")

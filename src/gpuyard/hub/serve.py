@@ -27,7 +27,7 @@ from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES
 from gpuyard.shared.guests import PATIENCE_S
-from gpuyard.shared.tuning import allow_many_files
+from gpuyard.shared.tuning import allow_many_files, give_memory_back
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
 ACCEPTS_AT_ONCE = 16
@@ -43,6 +43,7 @@ class _Server(uvicorn.Server):
 async def serve(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     """`alongside` is entered once the port takes connections, and left after the hub has stopped serving."""
     _check_certificate(options)
+    give_memory_back()
     # The port comes first, so that a taken one leaves no data folder behind.
     with listen(options) as listener, open_hub(Address(options, listener.getsockname()[1])) as hub:
         for stop_signal in (signal.SIGINT, signal.SIGTERM):

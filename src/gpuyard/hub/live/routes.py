@@ -8,9 +8,9 @@ import operator
 import time
 from contextlib import suppress
 from typing import Annotated
-from weakref import WeakKeyDictionary
 
 import msgspec
+from cachetools import LRUCache
 from fastapi import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.api.allowances import Stay
@@ -63,6 +63,7 @@ TOKEN_WAIT_S = 10
 TOKEN_RECHECK_S = 60
 FRAME_INTERVAL_S = 1.0
 FRAME_GAP_S = 0.25  # so that a burst of changes makes one frame
+GAP_PER_STREAM_S = 0.1  # each browser answers a frame by fetching lists, so many get fewer frames
 BAD_TOKEN, BAD_MESSAGE, TOO_MANY = 4401, 4400, 4429
 
 
@@ -78,7 +79,7 @@ class Rows:
     """Each server's row as JSON, made once for all browsers, and again only when something behind it has changed."""
 
     def __init__(self, _hub: Hub) -> None:
-        self._made: WeakKeyDictionary[LiveServer, tuple[tuple[object, ...], msgspec.Raw]] = WeakKeyDictionary()
+        self._made: LRUCache[LiveServer, tuple[tuple[object, ...], msgspec.Raw]] = LRUCache(2 * MAX_WATCHED)
 
     def of(self, server: LiveServer) -> msgspec.Raw:
         sources = (server.report, server.record, server.online, server.power, server.checkup, server.inventory)
@@ -105,14 +106,18 @@ class Stream:
             bus.watching(Topic("access", actor.user_id)) as access,
         ):
             stay.begin_stream(actor)
-            await race(self._listen(), self._send_frames(lists), self._guard(token, access))
+            self._hub.service(_streams).add(self)
+            try:
+                await race(self._listen(), self._send_frames(lists), self._guard(token, access))
+            finally:
+                self._hub.service(_streams).remove(self)
 
     async def _listen(self) -> None:
         while True:
             self._watched = msgspec.json.decode(await next_small_message(self._socket), type=Interest).watch
 
     async def _send_frames(self, lists: Watch) -> None:
-        rows = self._hub.service(Rows)
+        rows, streams = self._hub.service(Rows), self._hub.service(_streams)
         changed: set[Topic] = set()
         while True:
             due_s = time.monotonic() + FRAME_INTERVAL_S
@@ -122,13 +127,18 @@ class Stream:
                 await self._socket.send_text(msgspec.json.encode(frame).decode())
             except RuntimeError as error:  # uvicorn has closed it, as the browser answered no ping
                 raise WebSocketDisconnect from error
-            await asyncio.sleep(FRAME_GAP_S)
+            gap_s = max(FRAME_GAP_S, GAP_PER_STREAM_S * len(streams))
+            await asyncio.sleep(min(gap_s, FRAME_INTERVAL_S))
             changed = await lists.wait(due_s - time.monotonic())
 
     async def _guard(self, token: str, access: Watch) -> None:
         while True:
             await self._hub.store.read(lambda db: authenticate(db, token))
             await access.wait(TOKEN_RECHECK_S)
+
+
+def _streams(_hub: Hub) -> set[Stream]:
+    return set()
 
 
 @router.websocket("/live")

@@ -144,7 +144,7 @@ def measure(data, tasks, entries):
         for side in sides:
             side.start()
         print(f"{'':<46}{'a tenth':>9}{'all':>9}{'ratio':>11}")
-        show("The hub's start, after its imports", *(side.start_ms for side in sides))
+        show("The hub's start", *(side.start_ms for side in sides))
         show("Its memory then", *(side.memory_mib() for side in sides), "MiB")
         show("The first search of tasks", *(side.page_ms("admin", "/tasks", {"search": "absent"})[0] for side in sides))
         for name, asks in groups().items():

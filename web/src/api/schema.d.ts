@@ -916,6 +916,27 @@ export interface paths {
         patch: operations["change_log_settings"];
         trace?: never;
     };
+    "/api/v1/settings/backups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Backups Settings */
+        get: operations["get_backups_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Backups Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_backups_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/prices": {
         parameters: {
             query?: never;
@@ -1117,6 +1138,26 @@ export interface paths {
          * @description By name.
          */
         get: operations["list_servers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Server Briefs
+         * @description The servers in brief, by name.
+         */
+        get: operations["list_server_briefs"];
         put?: never;
         post?: never;
         delete?: never;
@@ -3399,6 +3440,104 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Backups
+         * @description The files in the hub's folder of backups, by name.
+         */
+        get: operations["list_backups"];
+        put?: never;
+        /**
+         * Begin Backup
+         * @description Its status tells when it has ended, and how.
+         */
+        post: operations["begin_backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backups/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Backup Status */
+        get: operations["get_backup_status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/restore": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Restore Status */
+        get: operations["get_restore_status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/restore/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Release Held Work
+         * @description Wait no longer for the servers. What they ran after the backup may then run a second time.
+         */
+        post: operations["release_held_work"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/lagging-agents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Lagging Agents
+         * @description Those that are older than the hub, by their server's name. They go on working.
+         */
+        get: operations["list_lagging_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -3463,8 +3602,11 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check";
-            /** Server Id */
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup";
+            /**
+             * Server Id
+             * @description Empty where it is about the hub itself.
+             */
             server_id: string;
             /** Server Name */
             server_name: string;
@@ -3500,7 +3642,7 @@ export interface components {
             /** Service */
             service: string;
             /** Kinds */
-            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check")[];
+            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[];
             /** Last Sent At */
             last_sent_at: string | null;
             /**
@@ -3518,7 +3660,7 @@ export interface components {
             /** Url */
             url?: string | null;
             /** Kinds */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check")[] | null;
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[] | null;
         };
         /** AlertSummary */
         AlertSummary: {
@@ -3587,6 +3729,65 @@ export interface components {
             memory_mib: number | null;
             /** Time Limit S */
             time_limit_s: number | null;
+        };
+        /** Backup */
+        Backup: {
+            /** Name */
+            name: string;
+            /** Size Bytes */
+            size_bytes: number;
+            /**
+             * Made At
+             * Format: date-time
+             */
+            made_at: string;
+        };
+        /** BackupSettings */
+        "BackupSettings-Input": {
+            /**
+             * Every Hours
+             * @description How often the hub backs itself up; by default, never.
+             */
+            every_hours?: number | null;
+            /**
+             * Keep
+             * @description How many of its backups the hub keeps.
+             * @default 7
+             */
+            keep?: number;
+        };
+        /** BackupSettings */
+        "BackupSettings-Output": {
+            /**
+             * Every Hours
+             * @description How often the hub backs itself up; by default, never.
+             */
+            every_hours: number | null;
+            /**
+             * Keep
+             * @description How many of its backups the hub keeps.
+             * @default 7
+             */
+            keep: number;
+        };
+        /** BackupStatus */
+        BackupStatus: {
+            /**
+             * Folder
+             * @description On the hub's machine.
+             */
+            folder: string;
+            /** Running */
+            running: boolean;
+            /** Last At */
+            last_at: string | null;
+            /**
+             * Last Problem
+             * @description Why the last one failed.
+             */
+            last_problem: string | null;
+            /** Next At */
+            next_at: string | null;
         };
         /** Bmc */
         Bmc: {
@@ -5416,6 +5617,22 @@ export interface components {
             /** Reason */
             reason: string;
         };
+        /** LaggingAgent */
+        LaggingAgent: {
+            /** Server Id */
+            server_id: string;
+            /** Server Name */
+            server_name: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "online" | "offline";
+            /** Agent Version */
+            agent_version: string;
+            /** Hub Version */
+            hub_version: string;
+        };
         /** LdapOutcome */
         LdapOutcome: {
             person: components["schemas"]["FoundPerson"] | null;
@@ -6082,10 +6299,11 @@ export interface components {
              *       "heat",
              *       "disk",
              *       "driver-mismatch",
-             *       "check"
+             *       "check",
+             *       "backup"
              *     ]
              */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check")[];
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[];
         };
         /** NewBooking */
         NewBooking: {
@@ -7497,6 +7715,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Backup] */
+        Page_Backup_: {
+            /** Items */
+            items: components["schemas"]["Backup"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Booking] */
         Page_Booking_: {
             /** Items */
@@ -7595,6 +7820,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[LaggingAgent] */
+        Page_LaggingAgent_: {
+            /** Items */
+            items: components["schemas"]["LaggingAgent"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Lesson] */
         Page_Lesson_: {
             /** Items */
@@ -7676,6 +7908,13 @@ export interface components {
         Page_Schedule_: {
             /** Items */
             items: components["schemas"]["Schedule"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[ServerBrief] */
+        Page_ServerBrief_: {
+            /** Items */
+            items: components["schemas"]["ServerBrief"][];
             /** Next */
             next: string | null;
         };
@@ -8375,6 +8614,29 @@ export interface components {
              */
             fresh?: boolean;
         };
+        /** RestoreStatus */
+        RestoreStatus: {
+            /**
+             * Holding
+             * @description The work that waited in the backup does not start yet, and no home is made.
+             */
+            holding: boolean;
+            /**
+             * Backup Made At
+             * @description Null where the hub was never restored.
+             */
+            backup_made_at: string | null;
+            /**
+             * Awaited Servers
+             * @description Those that have yet to tell what they did after the backup.
+             */
+            awaited_servers: string[];
+            /**
+             * Unknown Agents
+             * @description The addresses of those that joined after it. Add them again.
+             */
+            unknown_agents: string[];
+        };
         /** RosterColumn */
         RosterColumn: {
             /** Heading */
@@ -8603,6 +8865,45 @@ export interface components {
             power: components["schemas"]["PowerStatus"];
             /** Gpus */
             gpus: components["schemas"]["ServerGpu"][];
+        };
+        /** ServerBrief */
+        ServerBrief: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Ip Address */
+            ip_address: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "online" | "offline";
+            /** Simulated */
+            simulated: boolean;
+            /** Gpu Models */
+            gpu_models: string[];
+            /** Gpu Count */
+            gpu_count: number;
+            /** Free Gpu Count */
+            free_gpu_count: number;
+            /** Asleep */
+            asleep: boolean;
+            /**
+             * Missing
+             * @description It is offline, and nobody meant it to be.
+             */
+            missing: boolean;
+            /**
+             * Has Problem
+             * @description Other than that.
+             */
+            has_problem: boolean;
+            /**
+             * Under Maintenance
+             * @description The server, or one of its GPUs.
+             */
+            under_maintenance: boolean;
         };
         /** ServerChange */
         ServerChange: {
@@ -9544,7 +9845,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check";
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup";
             /** Server Id */
             server_id: string;
             /** Server Name */
@@ -12135,6 +12436,68 @@ export interface operations {
             };
         };
     };
+    get_backups_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_backups_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BackupSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_prices_settings: {
         parameters: {
             query?: never;
@@ -12611,6 +12974,8 @@ export interface operations {
     list_servers: {
         parameters: {
             query?: {
+                /** @description Only these, where they exist. */
+                id?: string[] | null;
                 limit?: number;
                 cursor?: string | null;
             };
@@ -12627,6 +12992,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Server_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_server_briefs: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ServerBrief_"];
                 };
             };
             /** @description Refused */
@@ -17574,6 +17971,186 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_backups: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Backup_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    begin_backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_backup_status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_restore_status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RestoreStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    release_held_work: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RestoreStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_lagging_agents: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_LaggingAgent_"];
+                };
             };
             /** @description Refused */
             "4XX": {

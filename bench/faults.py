@@ -1,0 +1,73 @@
+"""Strikes the real hub and agents with seeded faults, on virtual time, and checks each promise.
+
+`python bench/faults.py` runs 10,000 faults. `--seed N` replays one run and prints its trace.
+`--guards` takes each guard out in turn, and shows which promise then breaks.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tests.faults.guards import GUARDS
+from tests.faults.harness import Harness
+
+
+def strike(harness, seeds, per_run):
+    faults, totals, broken = Counter(), Counter(), 0
+    for seed in seeds:
+        run = harness.run(seed, per_run)
+        faults.update(run.faults)
+        totals.update({name: getattr(run, name) for name in ("requests", "starts", "virtual_s", "cpu_s")})
+        if run.broken:
+            broken += 1
+            print(f"{run.broken}: {run.detail}\n  python bench/faults.py --seed {seed} --per-run {per_run}", flush=True)
+    print("| Fault | Count |\n|---|---|")
+    for kind, count in sorted(faults.items()):
+        print(f"| {kind} | {count:,} |")
+    print(
+        f"\n{faults.total():,} faults in {len(seeds):,} runs, with {totals['requests']:,} accepted requests and "
+        f"{totals['starts']:,} starts: {totals['virtual_s'] / 3600:.1f} virtual hours in {totals['cpu_s']:.0f} s of CPU. "
+        f"Runs that broke a promise: {broken}."
+    )
+    return broken
+
+
+def replay(harness, seed, per_run, guard):
+    run = harness.without(guard, seed, verbose=True) if guard else harness.run(seed, per_run, verbose=True)
+    print(*run.trace, f"{run.broken or 'Every promise held'}. The trace's digest is {run.digest[:16]}.", sep="\n")
+    return bool(run.broken)
+
+
+def take_out(harness, names):
+    print("| Guard | Seed | Caught as | What was seen |\n|---|---|---|---|")
+    missed = 0
+    for name in names:
+        run = harness.catch(name)
+        missed += run.broken not in GUARDS[name].caught_as
+        seen = (run.detail or "").strip().splitlines() or [""]
+        print(f"| {name} | {run.seed} | {run.broken or 'NOT CAUGHT'} | {seen[0]} |", flush=True)
+    return missed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=10_000)
+    parser.add_argument("--per-run", type=int, default=100, help="faults for each seed")
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, help="replay this one, without the first of --guards if that is given")
+    parser.add_argument("--guards", nargs="*", choices=GUARDS, metavar="GUARD", help=", ".join(GUARDS))
+    options = parser.parse_args()
+    with Harness() as harness:
+        if options.seed is not None:
+            return replay(harness, options.seed, options.per_run, options.guards and options.guards[0])
+        if options.guards is not None:
+            return take_out(harness, options.guards or GUARDS)
+        seeds = range(options.first_seed, options.first_seed + -(-options.faults // options.per_run))
+        return strike(harness, seeds, options.per_run)
+
+
+if __name__ == "__main__":
+    sys.exit(bool(main()))

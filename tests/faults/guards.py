@@ -1,0 +1,132 @@
+"""gpuyard's guards, and how to take each one out of a run's own copy of the code, to show that the harness notices."""
+
+import inspect
+import pkgutil
+import textwrap
+from types import CodeType
+from typing import NamedTuple
+
+
+class Guard(NamedTuple):
+    caught_as: tuple[str, ...]
+    edits: tuple[tuple[str, str, str], ...]  # a function, a piece of its source, and what takes its place
+    kinds: tuple[str, ...]  # the faults and the work that try it most
+    work: tuple[str, ...]
+    faults: int = 30
+
+    def remove(self):
+        sources = {}
+        for name, old, new in self.edits:
+            function = pkgutil.resolve_name(f"gpuyard.{name}")
+            source = sources.get(name) or textwrap.dedent(inspect.getsource(function))
+            assert old in source, f"{name} no longer has {old!r}; bring tests/faults/guards.py up to date."
+            sources[name] = source.replace(old, new)
+            module = compile(sources[name], function.__code__.co_filename, "exec")
+            function.__code__ = next(each for each in module.co_consts if isinstance(each, CodeType))
+
+
+_VIEW = (
+    ("hub.live.server:LiveServer.is_held", "return ", "return False and "),
+    ("hub.live.server:LiveServer.held_thousandths", "return ", "return 0 * "),
+    ("hub.ledger.rules:has_room", "return ", "return True or "),
+)
+_CHECK = ("hub.store.store:_prepare_sqlite", '"foreign_keys=ON"', '"foreign_keys=ON", "ignore_check_constraints=ON"')
+_WRITE = "await self._journal.write(entry)"
+_REMOVE_THE_UNORDERED = """from msgspec.structs import replace
+    for id_, each in self._workloads.items():
+        if id_ not in self._ordered:
+            each.hear(replace(each.record.entry.order, want="removed"))
+    self._on_change()"""
+_REMOVE_BY_NAME = """for each in containers:
+        if each.name.startswith("gpuyard-") and each.id not in self._reconciler.by_container():
+            await self._edges.engine.remove(each.id)
+    await self._networks.tidy()"""
+
+GUARDS = {
+    # The scheduler's view, the ledger's rule and the database's CHECK back each other up.
+    "ledger-rule": Guard(("crashed",), _VIEW, ("delay",), ("container",)),
+    "ledger-rule-and-check": Guard(("double-booked",), (*_VIEW, _CHECK), ("delay",), ("container",)),
+    "outside-work-is-not-free": Guard(
+        ("double-booked",),
+        (("hub.live.outside:has_outside_work", "explained_mib = 0", "return False"),),
+        ("delay",),
+        ("container",),
+    ),
+    "inventory-before-placing": Guard(
+        ("double-booked",),
+        (
+            ("hub.live.server:LiveServer.closed.fget", "if not self.online:", "if False:"),
+            (
+                "hub.live.server:LiveServer.closed.fget",
+                "if not (self.inventory and",
+                "if False and not (self.inventory and",
+            ),
+        ),
+        ("kill-hub", "delay"),
+        ("container",),
+    ),
+    "freeing-on-a-confirmed-exit": Guard(
+        ("freed-early",),
+        (("hub.workloads.reports:_take", "status.phase in ENDED", 'status.phase in {*ENDED, "stopping"}'),),
+        ("delay",),
+        ("container",),
+    ),
+    "journal-before-start": Guard(
+        ("started-twice",),
+        (("agent.record:Record.promise", _WRITE, f'changes.keys() == {{"launch"}} or {_WRITE}'),),
+        ("kill-agent",),
+        ("task",),
+    ),
+    "journal-before-create": Guard(
+        ("leaked",),
+        (("agent.record:Record.promise", _WRITE, f'changes.keys() == {{"creating"}} or {_WRITE}'),),
+        ("kill-agent",),
+        ("task",),
+    ),
+    # An old order is turned away where it is heard, where it is adopted, and by its attempt's id.
+    "generations": Guard(
+        ("started-twice", "freed-early", "request-lost"),
+        (
+            ("agent.workload:Workload.hear", "or order.generation <", "or False and order.generation <"),
+            ("agent.record:Record.adopt", "or order.generation <", "or False and order.generation <"),
+        ),
+        ("repeat",),
+        ("container",),
+    ),
+    "result-kept-until-fetched": Guard(
+        ("result-lost",), (("hub.results.rules:note_end", "if left == Left():", "if True:"),), ("cut",), ("task",)
+    ),
+    "log-resumes-at-its-place": Guard(
+        ("result-lost",),
+        (("agent.results.spool:Spool._resume", "end, cursor = int(offset), text", "end = int(offset)"),),
+        ("kill-agent", "restart-docker"),
+        ("task",),
+    ),
+    "removal-only-on-an-order": Guard(
+        ("files-lost",),
+        (("agent.reconciler:Reconciler.hear", "self._on_change()", _REMOVE_THE_UNORDERED),),
+        ("delay",),
+        ("container",),
+    ),
+    "ownership-by-journal": Guard(
+        ("outside-touched",),
+        (("agent.server:Server._repair", "await self._networks.tidy()", _REMOVE_BY_NAME),),
+        ("delay",),
+        ("outsider",),
+    ),
+    "idempotency-keys": Guard(
+        ("request-doubled",), (("hub.api.call:Call.create", "if not key or", "if True or"),), ("kill-hub",), ("task",)
+    ),
+    "all-is-told-on-a-new-link": Guard(
+        ("unsettled",),
+        (("agent.server:Server.converse", "link, {}", "link, self._told"),),
+        ("reset",),
+        ("outsider",),
+    ),
+    "recheck-after-docker-restart": Guard(
+        ("unsettled",),
+        (("agent.reconciler:Reconciler.recheck", "workload.wake()", "pass"),),
+        ("restart-docker",),
+        ("container",),
+    ),
+}

@@ -29,8 +29,8 @@ def strike(harness, seeds, per_run):
         print(f"| {kind} | {count:,} |")
     print(
         f"\n{faults.total():,} faults in {len(seeds):,} runs, with {totals['requests']:,} accepted requests and "
-        f"{totals['starts']:,} starts: {totals['virtual_s'] / 3600:.1f} virtual hours in {totals['cpu_s']:.0f} s of CPU. "
-        f"Runs that broke a promise: {broken}."
+        f"{totals['starts']:,} starts: {totals['virtual_s'] / 3600:.1f} virtual hours "
+        f"in {totals['cpu_s']:.0f} s of CPU. Runs that broke a promise: {broken}."
     )
     return broken
 

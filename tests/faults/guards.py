@@ -15,6 +15,10 @@ class Guard(NamedTuple):
     faults: int = 30
 
     def remove(self):
+        for function, code in list(self.edited()):
+            function.__code__ = code
+
+    def edited(self):
         sources = {}
         for name, old, new in self.edits:
             function = pkgutil.resolve_name(f"gpuyard.{name}")
@@ -22,7 +26,7 @@ class Guard(NamedTuple):
             assert old in source, f"{name} no longer has {old!r}; bring tests/faults/guards.py up to date."
             sources[name] = source.replace(old, new)
             module = compile(sources[name], function.__code__.co_filename, "exec")
-            function.__code__ = next(each for each in module.co_consts if isinstance(each, CodeType))
+            yield function, next(each for each in module.co_consts if isinstance(each, CodeType))
 
 
 _VIEW = (

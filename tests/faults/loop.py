@@ -77,6 +77,23 @@ class Process:
             self.parked = None
 
 
+class _Work(Future):
+    def __init__(self, work):
+        super().__init__()
+        self._work = [work]
+
+    def run(self):
+        if self._work and (work := self._work.pop()) and self.set_running_or_notify_cancel():
+            try:
+                self.set_result(work())
+            except Exception as error:
+                self.set_exception(error)
+
+    def result(self, timeout=None):
+        self.run()  # whoever blocks on it would wait for ever
+        return super().result(timeout)
+
+
 class Loop(asyncio.BaseEventLoop):
     def __init__(self, seed, shift_clock):
         super().__init__()
@@ -103,19 +120,11 @@ class Loop(asyncio.BaseEventLoop):
 
     def as_thread(self, pool, work):
         """Whole, and a little later. Only a pool of one thread keeps its order."""
-        done = Future()
-
-        def run():
-            if done.set_running_or_notify_cancel():
-                try:
-                    done.set_result(work())
-                except Exception as error:
-                    done.set_exception(error)
-
+        done = _Work(work)
         at_s = self._now_s + self.chance.choice((0.0002, 0.001, 0.005, 0.03)) * self.chance.random()
         if pool._max_workers == 1:
             at_s = self._busy_until_s[pool] = max(at_s, self._busy_until_s.get(pool, 0) + STEP_S)
-        self.call_at(at_s, run, context=self.current.context.copy())
+        self.call_at(at_s, done.run, context=self.current.context.copy())
         return done
 
     def add_signal_handler(self, *_):

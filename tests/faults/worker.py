@@ -1,6 +1,7 @@
 """Runs each seed that it reads in a fork of itself, so that no run leaves anything to the next."""
 
 import asyncio
+import faulthandler
 import gc
 import json
 import os
@@ -20,6 +21,7 @@ from tests.faults.watch import Watch
 from tests.faults.yard import PASSWORD, Yard
 
 LONGEST_RUN_S = 3600
+STUCK_AFTER_S = 300  # of real time
 _MEMORY = Path("/dev/shm")
 
 
@@ -94,6 +96,7 @@ def _run(root, tokens, job):
 
 
 def _answer(root, tokens, job):
+    faulthandler.dump_traceback_later(STUCK_AFTER_S, exit=True)
     if name := job.pop("guard", None):
         guards.GUARDS[name].remove()
     result = _run(root, tokens, job)

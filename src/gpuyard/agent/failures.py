@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 from gpuyard.agent.edges import Container
+from gpuyard.agent.journal import Launch
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import TIME_LIMIT, ContainerSpec
 
@@ -34,10 +35,10 @@ def unrunnable(container: Container, log: str) -> Problem | None:
     return None
 
 
-def overtime(container: Container, spec: ContainerSpec) -> Problem | None:
+def overtime(container: Container, spec: ContainerSpec, launch: Launch, boot_id: str) -> Problem | None:
     if spec.time_limit_s and container.started_at and container.finished_at:
         limit = timedelta(seconds=spec.time_limit_s)
-        if container.finished_at - container.started_at >= limit:
+        if launch.run_s(container.started_at, container.finished_at, boot_id) >= spec.time_limit_s:
             return Problem(code=TIME_LIMIT, detail=f"It was stopped at its time limit of {limit}.")
     return None
 

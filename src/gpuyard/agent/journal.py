@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gpuyard.agent import folder
-from gpuyard.agent.edges import NewContainer
+from gpuyard.agent.edges import Container, NewContainer
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 TOMBSTONE_LIFE_S = 366 * 24 * 3600
@@ -30,6 +30,19 @@ class Launch(Struct, frozen=True, kw_only=True):
 
     previous_start: datetime | None
     previous_end: datetime | None = None  # Docker notes a start too late to tell two runs' output apart
+    boot_id: str | None = None
+    uptime_s: float = 0  # when it was written, by the clock that nobody can set
+
+    @classmethod
+    def of(cls, container: Container, boot_id: str) -> "Launch":
+        start, end = container.started_at, container.finished_at
+        return cls(previous_start=start, previous_end=end, boot_id=boot_id, uptime_s=time.monotonic())
+
+    def run_s(self, started_at: datetime, until: datetime, boot_id: str) -> float:
+        """A clock that was set ahead meanwhile must not use up a time limit."""
+        by_clock_s = (until - started_at).total_seconds()
+        since_s = time.monotonic() - self.uptime_s
+        return min(by_clock_s, since_s) if boot_id == self.boot_id else by_clock_s
 
 
 class Entry(Struct, frozen=True, kw_only=True):

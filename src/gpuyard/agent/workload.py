@@ -122,7 +122,7 @@ class Workload:
         container = await self._keeper.look()
         await self._follow(container)
         goes_on = order.want == "running" and order.attempt_id == status.attempt_id and not record.ended
-        if goes_on and record.entry.launch and container and self._is_out_of_time(container):
+        if goes_on and record.entry.launch and container and self._is_out_of_time(container, record.entry.launch):
             goes_on = False
         # Also where it was started by hand after its attempt ended: by now its GPUs may be someone else's.
         if container and container.state == "running" and not (goes_on and record.entry.launch):
@@ -147,12 +147,13 @@ class Workload:
             self._woken.set()
         await self._keeper.remove_replaced()
 
-    def _is_out_of_time(self, container: Container) -> bool:
+    def _is_out_of_time(self, container: Container, launch: Launch) -> bool:
         """Where it has time left, this also sets the alarm."""
         entry = self.record.entry
         if entry.order.spec.time_limit_s is None or container.started_at is None or container.state != "running":
             return False
-        left_s = entry.order.spec.time_limit_s - (datetime.now(UTC) - container.started_at).total_seconds()
+        run_s = launch.run_s(container.started_at, datetime.now(UTC), self._context.host.boot_id())
+        left_s = entry.order.spec.time_limit_s - run_s
         if self._alarm:
             self._alarm.cancel()
         self._alarm = asyncio.get_running_loop().call_later(left_s, self.wake) if left_s > 0 else None
@@ -186,7 +187,7 @@ class Workload:
         unrunnable = failures.unrunnable(container, log)
         problem = (
             unrunnable
-            or failures.overtime(container, entry.order.spec)
+            or failures.overtime(container, entry.order.spec, launch, self._context.host.boot_id())
             or (failures.cause(container, entry.order.spec, log) if failed else None)
         )
         await self._end(
@@ -243,9 +244,7 @@ class Workload:
                 if spec.gang and not await wait_for_all(context.gangs, record, self._ordered_gang, self._woken):
                     return
                 if not (old and old.id == container.id and record.entry.launch):
-                    await record.promise(
-                        launch=Launch(previous_start=container.started_at, previous_end=container.finished_at)
-                    )
+                    await record.promise(launch=Launch.of(container, context.host.boot_id()))
                 elif container.started_at != record.entry.launch.previous_start:
                     self._woken.set()  # the request whose answer was lost has got through
                     return

@@ -4,7 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from gpuyard.hub.store.base import now
-from gpuyard.hub.tasks.tables import Schedule
+from gpuyard.hub.tasks.life import RETRY_PAUSE
+from gpuyard.hub.tasks.tables import Schedule, Task
 from gpuyard.protocol.usage import Load, Used
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
@@ -150,3 +151,15 @@ def test_a_schedule_submits_at_its_turn_and_skips_while_the_last_one_runs(hub):
     [task] = ok(hub.admin.get("/tasks"))["items"]
     assert (task["id"], task["env"], task["schedule_id"]) == (task_id, {"KEY": "secret"}, schedule["id"])
     assert ok(hub.admin.patch(f"/schedules/{schedule['id']}", json={"paused": True}))["next_at"] is None
+
+
+def test_a_retry_does_not_wait_for_a_clock_that_was_put_back(hub):
+    server = hub.server(gpus=1)
+    task = submit(hub.admin, start_at=(now() + timedelta(days=1)).isoformat())
+
+    def pause_as_before_the_step(db):
+        row = db.scalars(select(Task)).one()
+        row.reason_code, row.start_at, row.retry_at = RETRY_PAUSE, None, now() + timedelta(hours=10)
+
+    hub.write(pause_as_before_the_step)
+    assert begin(hub, server, task).spec.task.task_id == task["id"]

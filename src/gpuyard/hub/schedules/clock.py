@@ -1,6 +1,6 @@
 """Releases the tasks whose time has come, and takes the schedules' turns."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -28,11 +28,19 @@ async def follow_the_clock(hub: Hub) -> None:
 
 
 def _next_due(db: Session) -> datetime | None:
-    task_at = db.scalar(select(func.min(_ITS_TIME)).where(Task.state == "held", _WAITS_FOR_ITS_TIME))
+    times = select(func.min(_ITS_TIME), func.max(Task.retry_at)).where(Task.state == "held", _WAITS_FOR_ITS_TIME)
+    task_at, last_retry_at = db.execute(times).one()
+    if last_retry_at and last_retry_at > _latest_retry():
+        return now()
     return min(filter(None, [task_at, db.scalar(select(func.min(Schedule.next_at)))]), default=None)
 
 
+def _latest_retry() -> datetime:
+    """One beyond this was set before the clock was put back, and would wait for as long as that step."""
+    return now() + timedelta(seconds=life.LONGEST_PAUSE_S)
+
+
 def _do_what_is_due(db: Session, hub: Hub) -> None:
-    life.release_all(db, _WAITS_FOR_ITS_TIME, now() >= _ITS_TIME)
+    life.release_all(db, _WAITS_FOR_ITS_TIME, (now() >= _ITS_TIME) | (Task.retry_at > _latest_retry()))
     for schedule in db.scalars(select(Schedule).where(Schedule.next_at <= now())).all():
         take_turn(db, hub, schedule)

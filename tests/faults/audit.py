@@ -8,7 +8,7 @@ from tests.faults.docker import OUTPUT_FILE
 
 SETTLE_S = 400
 _ENDED = ("succeeded", "failed", "cancelled")
-_DISK_FULL = "\n[The rest of this log is lost, as the server's disk was full.]\n"
+_DISK_FULL = "\n[Lines of this log may be missing, as the server's disk was full.]\n"
 
 
 class Audit:
@@ -129,8 +129,7 @@ class Audit:
         program, (real,) = container.program, container.runs
         printed = "".join(f"{program.line(n)}\n" for n in range(program.line_count(real.finished_s - real.started_s)))
         log = await self._admin.must("GET", f"{path}/logs?{which}&tail=1000")
-        admits_a_gap = server.machine.was_full and log.endswith(_DISK_FULL)
-        if log != printed and not (admits_a_gap and printed.startswith(log.removesuffix(_DISK_FULL))):
+        if log.removesuffix(_DISK_FULL * server.machine.was_full) != printed:
             yield "result-lost", f"The log of {task['name']} is {log!r}, and it printed {printed!r}."
         if real.exit_code == int(program.command[-1]):
             files = (await self._admin.must("GET", f"{path}/outputs?attempt={run['attempt']}"))["files"]

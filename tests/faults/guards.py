@@ -121,6 +121,20 @@ GUARDS = {
     "idempotency-keys": Guard(
         ("request-doubled",), (("hub.api.call:Call.create", "if not key or", "if True or"),), ("kill-hub",), ("task",)
     ),
+    "time-limit-by-uptime": Guard(
+        ("request-lost", "result-lost"),
+        (("agent.journal:Launch.run_s", "min(by_clock_s, since_s)", "by_clock_s"),),
+        ("jump-clock",),
+        ("task",),
+        faults=60,
+    ),
+    "retry-after-a-clock-is-put-back": Guard(
+        ("unsettled",),
+        (("hub.schedules.clock:_latest_retry", "life.LONGEST_PAUSE_S", "10**9"),),
+        ("jump-clock",),
+        ("task",),
+        faults=60,
+    ),
     "all-is-told-on-a-new-link": Guard(
         ("unsettled",),
         (("agent.server:Server.converse", "link, {}", "link, self._told"),),

@@ -30,7 +30,7 @@ class Harness:
     def run(self, seed, faults, **options):
         """The options are `kinds` of faults, kinds of `work`, a `guard` to take out, and `verbose`."""
         print(json.dumps({"seed": seed, "faults": faults, **options}), file=self._worker.stdin, flush=True)
-        result = json.loads(self._worker.stdout.readline())
+        result = json.loads(self._worker.stdout.readline() or '{"error": "The harness did not start."}')
         if "error" in result:
             raise RuntimeError(result["error"])
         return SimpleNamespace(**result)

@@ -118,6 +118,9 @@ class End(asyncio.Transport):
         self._paused = False
         self.take_what_came()
 
+    def get_protocol(self):
+        return self._protocol
+
     def set_protocol(self, protocol):
         self._protocol = protocol
 

@@ -111,7 +111,9 @@ class _Connection(sqlite3.Connection):
             return super().commit()
         if not process.passes("before-commit") or process.machine.is_full:
             self.rollback()
-            raise sqlite3.OperationalError("database or disk is full")
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
         super().commit()
         self._changes = self.total_changes
         loop.on_commit()

@@ -4,7 +4,7 @@ import msgspec
 from fastapi import Query, Response
 
 from gpuyard.hub.api.call import Call, taking
-from gpuyard.hub.api.fields import Id
+from gpuyard.hub.api.fields import Id, Name
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
@@ -16,7 +16,7 @@ from gpuyard.hub.servers.views import gpu_statistics, server_details, server_row
 router = api_router("servers")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 MAX_IDS = 200
-Ids = Annotated[list[str] | None, Query(max_length=MAX_IDS, description="Only these, where they exist.")]
+Ids = Annotated[list[Name] | None, Query(max_length=MAX_IDS, description="Only these, where they exist.")]
 
 
 @router.get("/servers", response_model=Page[Server])

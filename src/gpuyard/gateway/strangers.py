@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from gpuyard.shared.guests import Guest, Guests, InFront
 
 MAX_STRANGER_BYTES = 2 * 2**20  # an upload's first part arrives before its cookie is looked at
+_COPIES = 3  # aiohttp has a header in its buffer, as bytes and as text
 
 
 class Stranger(InFront):
@@ -30,7 +31,7 @@ class Stranger(InFront):
             if self._received_bytes > MAX_STRANGER_BYTES:
                 guest.cut()
                 return
-            guest.hold(self._received_bytes)
+            guest.hold(self._received_bytes * _COPIES)
         self.inner.data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:

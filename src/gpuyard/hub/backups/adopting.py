@@ -225,5 +225,6 @@ def _wish(spec: ContainerSpec) -> Wish:
         servers=len(spec.gang.members) if spec.gang else 1,
         code_id=spec.task.code_id if spec.task else None,
         home=spec.home is not None,
+        class_folder=spec.class_folder,
         root=spec.root,
     )

@@ -110,5 +110,8 @@ def metrics(old, new):
     for name, facts in old.items():
         if name not in new:
             yield f"{name} is gone"
-        else:
-            yield from (f"{name} has lost {fact}" for fact in facts if fact not in new[name])
+            continue
+        lost = set(facts) - {"unsampled", *new[name]}
+        if "unsampled" in new[name]:  # as while no GPU is throttled, and then no label shows
+            lost = {fact for fact in lost if not fact.endswith("=")}
+        yield from (f"{name} has lost {fact}" for fact in sorted(lost))

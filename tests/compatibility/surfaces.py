@@ -118,4 +118,6 @@ def metrics(text):
     found = {name: {kind} for name, kind in re.findall(r"^# TYPE (\w+) (\w+)", text, re.M)}
     for name, labels in re.findall(r"^(\w+)\{(.*)\}", text, re.M):
         found.setdefault(name, set()).update(f"{label}=" for label in re.findall(r'(\w+)="(?:[^"\\]|\\.)*"', labels))
+    for name in found.keys() - set(re.findall(r"^\w+", text, re.M)):
+        found[name].add("unsampled")
     return {name: sorted(facts) for name, facts in found.items()}

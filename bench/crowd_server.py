@@ -45,7 +45,6 @@ IMAGES = tuple(
         digests=(f"{tag.partition(':')[0]}@sha256:{digest(tag * 2)}",),
         size_bytes=9 * 10**9,
         created_at=BORN,
-        last_used_at=BORN,
     )
     for tag in (f"vision-lab/train:{version}" for version in range(20))
 )
@@ -63,6 +62,7 @@ class CrowdServer:
         self._address = f"198.18.{number // 250}.{number % 250 + 1}"
         self._statuses, self._fixed, self._reports = {}, {}, []
         self._socket = self._task = None
+        self._born_at = datetime.now(UTC)
         self._changed = asyncio.Event()
 
     async def join(self, token):
@@ -214,7 +214,7 @@ class CrowdServer:
         return link.Inventory(
             docker=DockerFacts(version="28.0.0", api_version="1.48", live_restore=True),
             containers=containers,
-            images=IMAGES,
+            images=tuple(msgspec.structs.replace(image, last_used_at=self._born_at) for image in IMAGES),
             storage=Storage(shared_root="lab-nfs"),
             gangs=GangSupport(uplink=Uplink(address=self._address, mtu=9000)),
             topology={id_: Neighbours(nvlink_group="0", pcie_root=f"{n // 4}") for n, id_ in enumerate(self.uuids)},

@@ -6,6 +6,7 @@ Run `python bench/scale.py`, or one load alone: `python bench/scale.py --servers
 import argparse
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -24,7 +25,13 @@ def cpu_s(crowd):
 
 
 def memory_mib(crowd):
-    return sum(process.memory_info().rss for process in crowd.processes()) / 2**20
+    """Resident, with a library that both processes map counted once."""
+    own_bytes, file_bytes = 0, Counter()
+    for process in crowd.processes():
+        for mapped in process.memory_maps():
+            own_bytes += mapped.anonymous
+            file_bytes[mapped.path] = max(file_bytes[mapped.path], mapped.rss - mapped.anonymous)
+    return (own_bytes + file_bytes.total()) / 2**20
 
 
 def last_offline(crowd):
@@ -44,7 +51,7 @@ def steady(crowd, seconds):
     began_s, before_s, sent, peak_mib = time.monotonic(), cpu_s(crowd), sum(each.sent for each in crowd.servers), 0
     while (took_s := time.monotonic() - began_s) < seconds:
         peak_mib = max(peak_mib, memory_mib(crowd))
-        time.sleep(1)
+        time.sleep(5)
     percent = 100 * (cpu_s(crowd) - before_s) / took_s
     row("reports a second", round((sum(each.sent for each in crowd.servers) - sent) / took_s))
     yield row("CPU, of one core", percent, "%", most_percent)
@@ -113,7 +120,7 @@ def main():
     parser.add_argument("--servers", type=int, help="this load alone")
     parser.add_argument("--browsers", type=int, default=0)
     parser.add_argument("--restart", action="store_true")
-    parser.add_argument("--seconds", type=int, default=120, help="over which CPU and memory are measured")
+    parser.add_argument("--seconds", type=int, default=300, help="of measuring; the live charts fill in 300")
     parser.add_argument("--lists", type=int, default=500, help="how many lists are timed")
     parser.add_argument("--folder", type=Path, help="keeps the hub's data, which spares the next run its setting up")
     options = parser.parse_args()

@@ -90,6 +90,8 @@ class Holdings:
                 for name in old.keys() | new.keys():
                     if old.get(name) != new.get(name):
                         self._set(name, server_id, new.get(name))
+                    else:  # or the last inventory would stay in memory beside this one
+                        self.by_name[name][server_id] = new[name]
         return self
 
     def summary(self, name: str) -> Summary:

@@ -91,6 +91,7 @@ class LiveServer:
 
     def take_inventory(self, inventory: Inventory) -> None:
         self.contents, self.inventory = EngineContents.of(inventory), inventory
+        self._derived = _STANDING(self), {}  # which would keep the last one in memory
 
     def take_statuses(self, statuses: Statuses) -> None:
         self.work = self.work.followed_by(statuses, self.gpus)

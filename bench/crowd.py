@@ -31,6 +31,7 @@ from bench.crowd_server import IMAGE, CrowdServer
 from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.shared.tuning import allow_many_files
 from tests.lab import GPUYARD, Process, free_port
+from tests.lab.database import with_tables
 from tests.lab.hub import PASSWORD
 
 MEMBERS = 10
@@ -84,7 +85,7 @@ class Crowd(ExitStack):
     def start_hub(self):
         tls = ["--tls-cert", self.authority.certificate_file, "--tls-key", self.authority.key_file]
         ports = ["--port", self.port, "--gateway-ports", f"{self.port + 12_000}-{self.port + 12_009}"]
-        argv = [*GPUYARD, "hub", "--data", self.folder / "hub", *ports, *tls]
+        argv = [*GPUYARD, "hub", "--data", with_tables(self.folder / "hub"), *ports, *tls]
         self.hub = Process(argv, self.folder / "hub.log", env={"GPUYARD_ADMIN_PASSWORD": PASSWORD})
 
     def start_gateway(self):

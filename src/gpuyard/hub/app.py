@@ -2,7 +2,7 @@
 
 import functools
 
-from fastapi import FastAPI
+from fastapi import FastAPI, WebSocket
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard import __version__
@@ -55,6 +55,7 @@ from gpuyard.hub.terminals import routes as terminals
 from gpuyard.hub.usage import routes as usage
 from gpuyard.hub.users import routes as users
 from gpuyard.hub.workloads import routes as workloads
+from gpuyard.protocol.link import LINK_PATH
 
 FEATURES = (  # a request tries them in turn, so those that scripts call by the hundred come first
     tasks,
@@ -109,7 +110,10 @@ def app_for(hub: Hub) -> ASGIApp:
 
     async def with_hub(scope: Scope, receive: Receive, send: Send) -> None:
         scope["hub"] = hub
-        await app(scope, receive, send)
+        if scope["type"] == "websocket" and scope["path"] == LINK_PATH:
+            await agents.link(WebSocket(scope, receive, send))  # FastAPI's layers would stay in memory for each server
+        else:
+            await app(scope, receive, send)
 
     return with_hub
 

@@ -41,6 +41,7 @@ from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
+from gpuyard.shared.tuning import give_memory_back
 
 logger = logging.getLogger("gpuyard.hub")
 RETRY_S = 5
@@ -77,6 +78,7 @@ async def _tidy(hub: Hub) -> None:
 
     while True:
         await asyncio.sleep(60)
+        await asyncio.to_thread(give_memory_back)
         await hub.store.write(tidy)
 
 

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
 from gpuyard.hub.api.connections import Connection, guests_of
+from gpuyard.hub.api.sockets import LeanSocket
 from gpuyard.hub.app import app_for
 from gpuyard.hub.backups.aftermath import take_up_restore
 from gpuyard.hub.chores import run_chores
@@ -27,7 +28,7 @@ from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES
 from gpuyard.shared.guests import PATIENCE_S
-from gpuyard.shared.tuning import allow_many_files, give_memory_back
+from gpuyard.shared.tuning import allow_many_files, keep_heaps_small
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
 ACCEPTS_AT_ONCE = 16
@@ -43,7 +44,7 @@ class _Server(uvicorn.Server):
 async def serve(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     """`alongside` is entered once the port takes connections, and left after the hub has stopped serving."""
     _check_certificate(options)
-    give_memory_back()
+    keep_heaps_small()
     # The port comes first, so that a taken one leaves no data folder behind.
     with listen(options) as listener, open_hub(Address(options, listener.getsockname()[1])) as hub:
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
@@ -62,7 +63,7 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         ssl_certfile=authority.certificate_file if authority else options.tls_cert,
         ssl_keyfile=authority.key_file if authority else options.tls_key,
         http=cast(Any, partial(Connection, hub.service(guests_of))),
-        ws="websockets-sansio",
+        ws=LeanSocket,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         proxy_headers=bool(options.trusted_proxy),

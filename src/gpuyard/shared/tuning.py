@@ -21,11 +21,20 @@ def reuse_large_buffers() -> None:
     bytes(_KEPT_BLOCK_BYTES)
 
 
-def give_memory_back() -> None:
+def keep_heaps_small() -> None:
     """glibc would keep a heap for each thread, and in each up to twice the largest block that was ever freed."""
+    _of_glibc("mallopt", _M_ARENA_MAX, 2)
+    _of_glibc("mallopt", _M_MMAP_THRESHOLD, 2**19)  # above the 256 KiB that each TLS read asks for
+    _of_glibc("mallopt", _M_TRIM_THRESHOLD, 2**20)
+
+
+def give_memory_back() -> None:
+    """By itself, glibc returns only what is free at the end of a heap."""
+    _of_glibc("malloc_trim", 0)
+
+
+def _of_glibc(name: str, *arguments: int) -> None:
     import ctypes
 
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 2)
-        mallopt(_M_MMAP_THRESHOLD, 2**19)  # above the 256 KiB that each TLS read asks for
-        mallopt(_M_TRIM_THRESHOLD, 2**20)
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)

@@ -3,10 +3,26 @@
 import asyncio
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
 
 from gpuyard.hub.api.connections import meter_of
 
 _PAUSE_S = 0.005
+
+
+class LeanSocket(WebSocketsSansIOProtocol):
+    """uvicorn's own holds on to the last frame of each connection."""
+
+    def handle_text(self, event: Frame) -> None:
+        super().handle_text(event)
+        event.data = b""
+
+    def start_keepalive(self) -> None:
+        """And to the handshake, which has ended by now."""
+        super().start_keepalive()
+        self.request.headers.clear()
+        self.response.headers.clear()
 
 
 async def next_message(socket: WebSocket) -> str | bytes:

@@ -49,7 +49,7 @@ def chart(
         end_s = max(recent, default=now_s)
         # Memory holds nothing from before the hub's start, which is not to be drawn as a gap.
         times_s = _steps(min(min(recent, default=end_s), end_s - _SHORTEST_S), end_s, STEP_S)
-        points = [figures_in(recent.get(at_s, {}).get(server_id, b""), key) for at_s in times_s]
+        points = [figures_in(recent[at_s].get(server_id, b"") if at_s in recent else b"", key) for at_s in times_s]
     else:
         end_s = min(now_s, now_s if until_s is None else until_s)
         start_s = end_s - length_s

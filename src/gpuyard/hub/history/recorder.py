@@ -35,7 +35,7 @@ class Recorder:
         ended = minute_s != self._minute_s
         if ended:
             self.end_minute()
-        moment = moment_of(servers)
+        moment = moment_of(servers, next(reversed(self.recent.values()), None))
         with self._sampling:
             self._minute_s, self._minute[at_s] = minute_s, moment
             self.recent = {then_s: old for then_s, old in self.recent.items() if 0 < at_s - then_s <= RECENT_S} | {

@@ -2,7 +2,9 @@
 
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -13,8 +15,6 @@ WHOLE = 0  # stands where a GPU's key would, for all the GPUs together
 SAMPLE = struct.Struct("<I3ef")  # a key and its Figures, with NaN for unknown
 _MAX_FIGURE = 60_000  # no GPU gives more, and a half-precision float holds little more
 
-Moment = dict[str, bytes]  # a server's id -> its samples
-
 
 class Figures(NamedTuple):
     gpu_percent: float | None = None
@@ -23,13 +23,33 @@ class Figures(NamedTuple):
     power_w: float | None = None
 
 
+class Moment(Mapping[str, bytes]):
+    """A server's id -> its samples. They lie end to end, and moments with the same servers share one index."""
+
+    def __init__(self, samples: Mapping[str, bytes], before: "Moment | None" = None) -> None:
+        places = {server_id: place for place, server_id in enumerate(samples)}
+        self._places: dict[str, int] = before._places if before and before._places == places else places
+        self._starts = array("I", accumulate(map(len, samples.values()), initial=0))
+        self._packed = b"".join(samples.values())
+
+    def __getitem__(self, server_id: str) -> bytes:
+        place = self._places[server_id]
+        return self._packed[self._starts[place] : self._starts[place + 1]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
 def key_of(uuid: str | None) -> int:
     """It has only to tell one server's GPUs apart, and is a tenth of the UUID's length."""
     return zlib.crc32(uuid.encode()) if uuid else WHOLE
 
 
-def moment_of(servers: Mapping[str, Sequence[GpuReading]]) -> Moment:
-    moment: Moment = {}
+def moment_of(servers: Mapping[str, Sequence[GpuReading]], before: Moment | None = None) -> Moment:
+    moment: dict[str, bytes] = {}
     fleet: list[tuple[float, ...]] = []
     for server_id, gpus in servers.items():
         rows = {key_of(gpu.uuid): _row(gpu) for gpu in gpus if gpu.uuid}
@@ -39,7 +59,7 @@ def moment_of(servers: Mapping[str, Sequence[GpuReading]]) -> Moment:
             moment[server_id] = _together(own) + b"".join([SAMPLE.pack(key, *row) for key, row in rows.items()])
     if fleet:
         moment[FLEET] = _together(fleet)
-    return moment
+    return Moment(moment, before)
 
 
 def figures_in(samples: bytes, key: int) -> Figures:

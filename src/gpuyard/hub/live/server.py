@@ -14,7 +14,7 @@ from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.outside import has_outside_work
 from gpuyard.hub.live.readings import readings_of
 from gpuyard.hub.live.records import Holding, ServerRecord
-from gpuyard.hub.live.work import EngineContents, OwnWork
+from gpuyard.hub.live.work import EngineContents, OwnWork, with_shared_names
 from gpuyard.hub.power.status import PowerStatus
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.cuda import Driver
@@ -90,6 +90,7 @@ class LiveServer:
             self.room = room
 
     def take_inventory(self, inventory: Inventory) -> None:
+        inventory = with_shared_names(inventory)
         self.contents, self.inventory = EngineContents.of(inventory), inventory
         self._derived = _STANDING(self), {}  # which would keep the last one in memory
 

@@ -1,6 +1,7 @@
 """What the hub does unasked."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -45,6 +46,7 @@ from gpuyard.shared.tuning import give_memory_back
 
 logger = logging.getLogger("gpuyard.hub")
 RETRY_S = 5
+SWEEP_EVERY_S = 90
 
 
 async def run_chores(hub: Hub) -> None:
@@ -78,8 +80,15 @@ async def _tidy(hub: Hub) -> None:
 
     while True:
         await asyncio.sleep(60)
-        await asyncio.to_thread(give_memory_back)
         await hub.store.write(tidy)
+
+
+async def _sweep_memory(_hub: Hub) -> None:
+    """A closed connection leaves cycles behind, and with the hub's thresholds nothing else collects such old ones."""
+    while True:
+        await asyncio.sleep(SWEEP_EVERY_S)
+        gc.collect()
+        await asyncio.to_thread(give_memory_back)
 
 
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
@@ -97,6 +106,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     watch_quotas,
     keep_network_rules,
     _tidy,
+    _sweep_memory,
     record_history,
     index_log,
     trim_log,

@@ -13,6 +13,7 @@ from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.users.tables import User
 
 LISTED = select(Folder).where(~Folder.project.has(Project.deleted_at.is_not(None)))
+_PATHS = union(select(Folder.path), select(User.home_path).where(User.home_path.is_not(None)))
 
 
 def _plain(path: str) -> str:
@@ -29,8 +30,7 @@ HostPath = Annotated[
 
 
 def paths_to_look_for(db: Session) -> tuple[str, ...]:
-    homes = select(User.home_path).where(User.home_path.is_not(None))
-    return tuple(sorted(db.scalars(union(select(Folder.path), homes))))
+    return tuple(sorted(db.scalars(_PATHS)))
 
 
 def require_no_nesting(db: Session, path: str) -> None:

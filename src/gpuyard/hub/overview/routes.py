@@ -15,8 +15,8 @@ from gpuyard.hub.state import Hub
 
 router = api_router("overview")
 # A survey is reused for this many times its own cost, so it never takes more than a small part of the hub's time.
-REUSE_FACTOR = 15
-REUSE_AT_MOST_S = 1.5
+REUSE_FACTOR = 30
+REUSE_AT_MOST_S = 2.0
 
 
 class SharedOverview:

@@ -34,6 +34,7 @@ _WHOLE = (
     .join(Attempt, Attempt.id == Workload.attempt_id)
     .where(among(Workload.id, "ids"))
 )
+_ANY_REGISTRY = select(Registry.id).limit(1)
 
 
 class OrderBook:
@@ -51,7 +52,7 @@ class OrderBook:
 
     def read(self, db: Session) -> Orders:
         if self._blank is None:
-            self._has_registries = db.scalar(select(Registry.id).limit(1)) is not None
+            self._has_registries = db.connection().scalar(_ANY_REGISTRY) is not None
             self._blank = Orders(
                 share_grace_s=ShareSettings.read(db).ends_after_s, paths=paths_to_look_for(db), orders=()
             )

@@ -11,9 +11,10 @@ import uvloop
 from gpuyard.cli.hub_options import hub_flags, hub_options
 from gpuyard.hub.address import Address
 from gpuyard.hub.options import Options
-from gpuyard.hub.serve import serve
+from gpuyard.hub.serve import serve, sweep_memory
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
+from gpuyard.shared.race import race
 
 
 @click.command()
@@ -39,7 +40,7 @@ def hub(init_only: bool, **flags: Any) -> None:
 
 def run_hub(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    uvloop.run(serve(options, alongside))
+    uvloop.run(race(serve(options, alongside), sweep_memory()))
 
 
 @asynccontextmanager

@@ -1,7 +1,6 @@
 """What the hub does unasked."""
 
 import asyncio
-import gc
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -42,11 +41,9 @@ from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
-from gpuyard.shared.tuning import give_memory_back
 
 logger = logging.getLogger("gpuyard.hub")
 RETRY_S = 5
-SWEEP_EVERY_S = 90
 
 
 async def run_chores(hub: Hub) -> None:
@@ -83,14 +80,6 @@ async def _tidy(hub: Hub) -> None:
         await hub.store.write(tidy)
 
 
-async def _sweep_memory(_hub: Hub) -> None:
-    """A closed connection leaves cycles behind, and with the hub's thresholds nothing else collects such old ones."""
-    while True:
-        await asyncio.sleep(SWEEP_EVERY_S)
-        gc.collect()
-        await asyncio.to_thread(give_memory_back)
-
-
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     serve_queue,
     follow_up_the_queue,
@@ -106,7 +95,6 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     watch_quotas,
     keep_network_rules,
     _tidy,
-    _sweep_memory,
     record_history,
     index_log,
     trim_log,

@@ -28,10 +28,11 @@ from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub, open_hub
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES
 from gpuyard.shared.guests import PATIENCE_S
-from gpuyard.shared.tuning import allow_many_files, keep_heaps_small
+from gpuyard.shared.tuning import allow_many_files, give_memory_back, keep_heaps_small
 
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
 ACCEPTS_AT_ONCE = 16
+SWEEP_EVERY_S = 90
 
 
 class _Server(uvicorn.Server):
@@ -125,3 +126,11 @@ def _prepare_for_a_large_fleet() -> None:
     gc.set_threshold(20_000, 20, 100)
     # The writer lets go of the interpreter at each step of SQLite, and by default a busy loop then keeps it for 5 ms.
     sys.setswitchinterval(0.001)
+
+
+async def sweep_memory() -> None:
+    """A closed connection leaves cycles behind, and with those thresholds nothing else collects such old ones."""
+    while True:
+        await asyncio.sleep(SWEEP_EVERY_S)
+        gc.collect()
+        await asyncio.to_thread(give_memory_back)

@@ -107,12 +107,11 @@ def _idle(server: LiveServer) -> Iterator[Idle]:
 
 def _models(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Model]:
     models: dict[str | None, Model] = {}
-    kinds = [
-        (stock, *[gpu.name for gpu, state in row if state == "free"])
+    kinds = Counter(
+        (server.derived(_stock), tuple([gpu.name for gpu, state in row if state == "free"]))
         for server, row in zip(servers, cells, strict=True)
-        if (stock := server.derived(_stock))
-    ]
-    for (stock, *free), alike in Counter(kinds).items():
+    )
+    for (stock, free), alike in kinds.items():
         for name, total, size_mib in stock:
             model = models.get(name) or models.setdefault(name, Model(name=name, memory_total_mib=None))
             model.memory_total_mib = model.memory_total_mib or size_mib

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection, Coroutine, Mapping
 from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
@@ -43,7 +43,7 @@ class Switchboard:
         self._watches: dict[str, tuple[BmcWatch, asyncio.Task[None]]] = {}
         self._runners: dict[str, asyncio.Task[None]] = {}
         self._online: set[str] = set()
-        self._links: dict[str, object] = {}
+        self._links: Mapping[str, object] = {}
         self._records = hub.store.read_here(lambda db: load_records(db, db.scalars(select(Server.id)).all()))
         hub.store.observe(self._follow)
 

@@ -148,6 +148,9 @@ class Listener(socket.socket):
     def getsockname(self):
         return "127.0.0.1", self.port
 
+    def dup(self):
+        return self
+
 
 class NetworkLoop(Loop):
     def __init__(self, seed, shift_clock):

@@ -1,10 +1,10 @@
 """The host paths that admins have named."""
 
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, StringConstraints
-from sqlalchemy import select, union
+from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import Conflict
@@ -13,7 +13,7 @@ from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.users.tables import User
 
 LISTED = select(Folder).where(~Folder.project.has(Project.deleted_at.is_not(None)))
-_PATHS = union(select(Folder.path), select(User.home_path).where(User.home_path.is_not(None)))
+_PATHS: CompoundSelect[Any] = union(select(Folder.path), select(User.home_path).where(User.home_path.is_not(None)))
 
 
 def _plain(path: str) -> str:

@@ -160,8 +160,8 @@ def _running_status(row: Any) -> WorkloadStatus:
 def _ledgers(connection: Connection, ids: Collection[str]) -> dict[str, dict[str, Any]]:
     """The fields of each record that work changes."""
     gpus: defaultdict[str, dict[str, GpuRecord]] = defaultdict(dict)
-    for server_id, *columns in connection.execute(_GPUS, {"ids": list(ids)}).all():
-        gpus[server_id][columns[0]] = GpuRecord(*columns)
+    for server_id, uuid, index, name, size_mib, health, mode, held in connection.execute(_GPUS, {"ids": list(ids)}):
+        gpus[server_id][uuid] = GpuRecord(uuid, index, name, size_mib, health, mode, held)
     holdings: defaultdict[str, list[Holding]] = defaultdict(list)
     for row in connection.execute(_HOLDINGS, {"ids": list(ids)}):
         holdings[row.server_id].append(_holding(row))

@@ -1,5 +1,7 @@
 """What Docker is asked for. No engine that runs here has CDI, so that part is read from the request."""
 
+import resource
+
 from gpuyard.agent.docker import sharing
 from gpuyard.agent.docker.request import create_request
 from gpuyard.agent.edges import NewContainer
@@ -38,3 +40,8 @@ def test_frameworks_are_told_the_share_and_the_owner_has_the_last_word():
 def test_a_whole_gpu_does_not_inherit_the_limits_of_an_earlier_share():
     assert set(sharing.share_variables(QUARTER)) == set(sharing.NAMES)
     assert set(sharing.NAMES) < set(request(gpu_uuids=("GPU-a",), replaces="old")["Env"])
+
+
+def test_the_limit_on_open_files_is_not_left_to_the_engine():
+    most = min(524288, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    assert request()["HostConfig"]["Ulimits"] == [{"Name": "nofile", "Soft": most, "Hard": most}]

@@ -86,7 +86,8 @@ class Engine:
             "--shutdown-timeout=1",
         ]
         path = os.pathsep.join(map(str, folders))
-        self.daemon = Process(self.namespace.wrap(argv), self.folder / "dockerd.log", env={"PATH": path})
+        env = {"PATH": path, "TZ": "Asia/Kolkata"}  # up to Engine 23, a log's stamps are in the server's zone
+        self.daemon = Process(self.namespace.wrap(argv), self.folder / "dockerd.log", env=env)
         try:
             self.daemon.wait_until(self._answers, "the engine to answer", timeout_s=60)
         except AssertionError:

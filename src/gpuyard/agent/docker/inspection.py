@@ -9,6 +9,9 @@ from msgspec import Struct, field
 from gpuyard.agent.edges import Container
 from gpuyard.protocol.link import MAX_GPUS
 
+# Any of these selects NVIDIA's driver for a request that names none.
+_NVIDIA_CAPABILITIES = {"gpu", "nvidia", "compute", "compat32", "graphics", "utility", "video", "display"}
+
 
 class _State(Struct, rename="pascal"):
     running: bool
@@ -90,9 +93,12 @@ def _requested(request: _DeviceRequest) -> list[str]:
     ids = request.device_ids or []
     if request.driver == "cdi":
         return [_plain(name) for name in ids if "nvidia.com/" in name]
-    if request.driver != "nvidia" and (request.driver or not any("gpu" in c for c in request.capabilities or ())):
+    by_name = request.driver.partition(".")[0] == "nvidia"  # Engine 29 adds nvidia.cdi and nvidia.runtime-hook
+    if not by_name and (request.driver or not any(_NVIDIA_CAPABILITIES & set(c) for c in request.capabilities or ())):
         return []
-    return ids or (["all"] if request.count < 0 else [str(index) for index in range(min(request.count, MAX_GPUS))])
+    if ids:
+        return list(map(_plain, ids))
+    return ["all"] if request.count < 0 else [str(index) for index in range(min(request.count, MAX_GPUS))]
 
 
 def _plain(name: str) -> str:

@@ -15,10 +15,10 @@ from gpuyard.agent.docker.api import Api
 from gpuyard.agent.edges import EngineRefused
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 
-_STAMP_BYTES = len("2006-01-02T15:04:05.000000000Z ")
+_ZONE_AT = len("2006-01-02T15:04:05.000000000")  # then Z or, up to Engine 23, the server's own offset
 _PIECE_BYTES = 16 * 1024  # Docker cuts a longer line into pieces, which share one timestamp
 _SECOND_NS = 10**9
-_LINE_END = re.compile(rb"\n|\r(?=\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z )")
+_LINE_END = re.compile(rb"\n|\r(?=\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}(?:Z|[+-]\d\d:\d\d) )")
 _STDOUT, _STDERR = 1, 2
 _GAP = b"\n[Lines are missing here: Docker had dropped them before the agent could read them.]\n"
 
@@ -108,17 +108,22 @@ async def batches(
                 if at_ns == before[stream].at_ns and to_skip[stream]:
                     to_skip[stream] -= 1
                 else:
-                    places[stream], text = places[stream].after(at_ns, message[_STAMP_BYTES:])
+                    places[stream], text = places[stream].after(at_ns, message[_stamp_bytes(message) :])
                     texts.append(text)
             rest = rest[start:]
             if texts:
                 yield b"".join(texts), f"{places[_STDOUT]}_{places[_STDERR]}"
 
 
+def _stamp_bytes(data: bytes, start: int = 0) -> int:
+    return _ZONE_AT + (len("Z ") if data.startswith(b"Z", start + _ZONE_AT) else len("+02:00 "))
+
+
 def _stamp_ns(message: bytes) -> int | None:
     """The engine's own complaints about a log have none."""
     try:
-        return int(datetime.fromisoformat(message[:19].decode() + "Z").timestamp()) * _SECOND_NS + int(message[20:29])
+        second = datetime.fromisoformat((message[:19] + message[_ZONE_AT : _stamp_bytes(message) - 1]).decode())
+        return int(second.timestamp()) * _SECOND_NS + int(message[20:_ZONE_AT])
     except ValueError:
         return None
 
@@ -141,7 +146,7 @@ def _since_ns(places: dict[int, _Place]) -> int:
 async def _pieces(body: aiohttp.StreamReader, tty: bool) -> AsyncGenerator[tuple[int, int, bytes], None]:
     async for stream, message in _unframed(body) if tty else _framed(body):
         if stream in (_STDOUT, _STDERR) and (at_ns := _stamp_ns(message)) is not None:
-            yield stream, at_ns, message[_STAMP_BYTES:]
+            yield stream, at_ns, message[_stamp_bytes(message) :]
 
 
 async def _framed(body: aiohttp.StreamReader) -> AsyncIterator[tuple[int, bytes]]:
@@ -153,12 +158,14 @@ async def _framed(body: aiohttp.StreamReader) -> AsyncIterator[tuple[int, bytes]
 
 async def _unframed(body: aiohttp.StreamReader) -> AsyncIterator[tuple[int, bytes]]:
     """A terminal's log has no frames. A piece ends with its line, or when it is full."""
-    longest = _STAMP_BYTES + _PIECE_BYTES
     rest = b""
     async for chunk in body.iter_any():
         rest, start = rest + chunk, 0
-        while (line_end := _LINE_END.search(rest, start, start + longest)) or len(rest) - start >= longest:
-            end = line_end.end() if line_end else start + longest
+        while True:
+            full = start + _stamp_bytes(rest, start) + _PIECE_BYTES
+            end = line_end.end() if (line_end := _LINE_END.search(rest, start, full)) else full
+            if end > len(rest):
+                break
             yield _STDOUT, rest[start:end]
             start = end
         rest = rest[start:]

@@ -131,7 +131,7 @@ class DockerMaker:
                 yield chunk
 
     async def load(self, chunks: AsyncIterator[bytes]) -> None:
-        await self._post("images/load", {"quiet": "1"}, archive.without_names(chunks))
+        await self._post("images/load", {"quiet": "1"}, archive.without_names(chunks), _require_unpacked)
 
     async def tag(self, image_id: str, tag: str) -> None:
         repository, version = split_tag(tag)
@@ -232,6 +232,12 @@ async def _read(stream: Any, hear: Callable[[_Line], None] | None) -> None:
                 raise DockerSaidNo(200, line.error_detail.message)
             if hear:
                 hear(line)
+
+
+def _require_unpacked(line: _Line) -> None:
+    """The containerd store tells of this failure, such as on a full disk, as plain output."""
+    if line.stream.startswith("Error unpacking image"):
+        raise DockerSaidNo(200, line.stream)
 
 
 def _build_failure(message: str, new: NewBuild) -> EngineRefused:

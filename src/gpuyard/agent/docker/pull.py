@@ -14,12 +14,12 @@ from gpuyard.protocol.workloads import PullProgress
 
 STALL_S = 600.0
 
-_DENIED = r"unauthorized|denied|forbidden|no basic auth|authorization failed"
+_DENIED = r"unauthorized|denied|forbidden|no basic auth|authorization failed|authentication required"
 _UNREACHABLE = r"dial tcp|no such host|timeout|deadline exceeded|connection re|x509|tls:|https client|\beof\b"
 _CAUSES = [
     (r"no space left", "disk-full", "The server's disk is too full for the image {name}; clear some images."),
     (r"no match(ing manifest)? for", "wrong-platform", "The image {name} is not made for this server's processor."),
-    (r"toomanyrequests|too many requests", "registry-busy", "The registry of {name} limits pulls; try again later."),
+    (r"too ?many ?requests|rate limit", "registry-busy", "The registry of {name} limits pulls; try again later."),
     (r"repository does not exist", "image-not-found", "The image {name} does not exist, or it is private."),
     (
         r"manifest unknown|name unknown|not found",
@@ -79,6 +79,7 @@ class Puller:
 
     async def _follow(self, name: str, progress: Callable[[PullProgress], None], login: Login | None) -> None:
         layers: dict[str, _Amount] = {}
+        last_lines: dict[str, bytes] = {}
         query = {"fromImage": canonical(name)}  # with no tag, Docker would pull every tag
         headers = {"X-Registry-Auth": urlsafe_b64encode(msgspec.json.encode(auth(login))).decode()} if login else None
         async with self._api.open("POST", "images/create", query, timeout_s=None, headers=headers) as stream:
@@ -86,6 +87,9 @@ class Puller:
                 step = msgspec.json.decode(line, type=_Step)
                 if step.error_detail:
                     raise DockerSaidNo(200, step.error_detail.message)
+                if last_lines.get(step.id) == line:  # the containerd store repeats a stalled layer's, ten a second
+                    continue
+                last_lines[step.id] = line
                 for deadline in self._deadlines:
                     if not deadline.expired():
                         deadline.reschedule(asyncio.get_running_loop().time() + self._stall_s)

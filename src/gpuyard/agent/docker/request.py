@@ -1,5 +1,6 @@
 """The one place where a container's restrictions are set."""
 
+import resource
 from collections.abc import Set
 
 from gpuyard.agent.docker import sharing
@@ -14,6 +15,7 @@ WORKLOAD_LABEL = "gpuyard.workload"
 OWNER_LABEL = "gpuyard.owner"
 
 PIDS_LIMIT = 16384  # threads count too
+OPEN_FILES = 524288  # Engine 29 leaves a container 1,024, too few for a data loader's workers
 DEFAULT_SHM_MIB = 8192
 ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")  # what apt needs
 _MIB = 1024 * 1024
@@ -22,6 +24,8 @@ _MIB = 1024 * 1024
 def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> dict[str, object]:
     spec = new.spec
     memory_bytes = (spec.memory_mib or 0) * _MIB
+    # More than this machine lets the agent have, Docker may be unable to give.
+    open_files = min(OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     return {
         "Image": new.image,
         "Cmd": spec.command or None,
@@ -56,6 +60,7 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "MemorySwap": memory_bytes,
             "ShmSize": memory_bytes // 2 or DEFAULT_SHM_MIB * _MIB,
             "PidsLimit": PIDS_LIMIT,
+            "Ulimits": [{"Name": "nofile", "Soft": open_files, "Hard": open_files}],
             **_gpus(new, cdi_devices),
             "VolumesFrom": [new.volumes_from] if new.volumes_from else None,
         },

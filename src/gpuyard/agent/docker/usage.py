@@ -88,7 +88,7 @@ async def stored(api: Api) -> list[Stored]:
         *(
             Stored(kind="volume", name=v.name, size_bytes=v.usage_data.size, container_id=mounted_by.get(v.name))
             for v in usage.volumes or ()
-            if v.usage_data
+            if v.usage_data and v.usage_data.size >= 0  # -1 where Docker cannot measure it
         ),
         Stored(kind="build-cache", name="Build cache", size_bytes=sum(each.size for each in usage.build_cache or ())),
     ]

@@ -1,4 +1,4 @@
-"""What real BMCs do and sushy-tools does not: sessions, ActionInfo, redirects and lost answers."""
+"""What real BMCs do and sushy-tools does not: sessions, ActionInfo, pages, tasks, redirects and lost answers."""
 
 import json
 import ssl
@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.power.errors import BadAnswer, NotOffered, Unreachable
+from gpuyard.power.errors import ActionRefused, BadAnswer, Busy, NotOffered, SystemNotChosen, Unreachable
 from gpuyard.power.model import Login
 from gpuyard.power.redfish import Redfish
 
@@ -25,6 +25,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(201, {}, {"X-Auth-Token": token, "Location": f"{SESSIONS}/{token}"})
         if self.path != f"{ROOT}/" and self.headers["X-Auth-Token"] not in bmc.sessions:
             return self.reply(401)
+        if bmc.once.get(self.path):
+            return self.reply(*bmc.once[self.path].pop(0))
         if self.command == "DELETE":
             bmc.sessions.remove(self.path.rpartition("/")[2])
         elif self.path == RESET:
@@ -53,6 +55,7 @@ class ScriptedBmc(ThreadingHTTPServer):
         context.load_cert_chain(tls.certificate_file, tls.key_file)
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self.requests, self.resets, self.sessions, self.redirects, self.loses_answers = [], [], set(), {}, False
+        self.once = {}  # by path, replies that come before the usual one
         self.action = {"target": RESET}
         self.documents = {
             f"{ROOT}/": {
@@ -132,3 +135,46 @@ def test_a_web_server_that_is_no_bmc_gets_a_sentence(make_bmc):
     bmc.documents[f"{ROOT}/"] = ["something", "else"]
     with pytest.raises(BadAnswer, match="does not speak Redfish"):
         bmc.driver.read()
+
+
+def test_a_system_on_a_later_page_is_not_overlooked(make_bmc):
+    bmc = make_bmc()
+    bmc.documents[f"{ROOT}/Systems"]["Members@odata.nextLink"] = more = f"{ROOT}/Systems?$skip=1"
+    bmc.documents[more] = {"Members": [{"@odata.id": f"{ROOT}/Systems/second"}]}
+    with pytest.raises(SystemNotChosen, match=r"System\.Embedded\.1, second"):
+        bmc.driver.send("cut")
+    assert bmc.resets == []
+
+
+def test_a_command_that_is_accepted_as_a_task_fails_only_if_the_task_does(make_bmc):
+    bmc = make_bmc()
+    bmc.once[RESET] = [(202, {}, {"Location": "/task"})] * 4
+    failed = {"TaskState": "Exception", "Messages": [{"Message": "No power"}]}
+    bmc.once["/task"] = [(202,), (500, {"error": {"message": "No power"}}), (200, failed), (204,), (404,)]
+    for _ in range(2):
+        with pytest.raises(ActionRefused, match="No power"):
+            bmc.driver.send("on")
+    for _ in range(2):
+        bmc.driver.send("on")
+    assert bmc.once == {RESET: [], "/task": []}
+
+
+def test_a_busy_bmc_is_asked_again_only_if_the_wait_that_it_names_is_short(make_bmc):
+    bmc = make_bmc()
+    bmc.once[RESET] = [(503, {}, {"Retry-After": 0})]
+    bmc.driver.send("on")
+    assert bmc.resets == ["On"]
+    bmc.once[SYSTEM] = [(503, {}, {"Retry-After": 30})]
+    with pytest.raises(Busy):
+        bmc.driver.read()
+
+
+def test_neither_a_forbidden_command_nor_a_late_logout_leaves_a_session_open(make_bmc):
+    bmc = make_bmc()
+    bmc.once[RESET] = [(403,)] * 2
+    with pytest.raises(ActionRefused):
+        bmc.driver.send("on")
+    assert len(bmc.sessions) == 1
+    bmc.sessions.clear()
+    bmc.driver.log_out()
+    assert bmc.sessions == set()

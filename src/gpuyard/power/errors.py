@@ -26,6 +26,13 @@ class UnknownHost(BmcError):
         super().__init__("The hub cannot find the BMC's host name; check its spelling, or use its IP address.")
 
 
+class Busy(BmcError):
+    code = "bmc-busy"
+
+    def __init__(self, why: object) -> None:
+        super().__init__(f"The BMC is busy ({quoted(why)}); try again in a few minutes.")
+
+
 class LoginRefused(BmcError):
     code = "bmc-login-refused"
 

@@ -10,7 +10,16 @@ from pyghmi.exceptions import IpmiException
 from pyghmi.ipmi.private.session import Session
 from pyghmi.ipmi.private.util import get_ipmi_error
 
-from gpuyard.power.errors import ActionRefused, BadAnswer, LoginRefused, NotOffered, UnknownHost, Unreachable, quoted
+from gpuyard.power.errors import (
+    ActionRefused,
+    BadAnswer,
+    Busy,
+    LoginRefused,
+    NotOffered,
+    UnknownHost,
+    Unreachable,
+    quoted,
+)
 from gpuyard.power.model import Command, Login, PowerState
 
 # pyghmi's get_power and set_power send several commands in a row, and that crashes some BMCs. These are single ones.
@@ -21,6 +30,9 @@ IDLE_LIMIT_S = 45  # a BMC forgets a session after about 60 s
 LOGIN_LIMIT_S = 20
 # pyghmi's sessions share one loop, which is not safe for threads. Nobody holds this while waiting for a dead BMC.
 _PYGHMI = threading.Lock()
+# pyghmi gives a login's status only as text. These are RMCP+'s 01h and 0Bh, and completion codes C0h, D1h and D2h.
+_BUSY = ("Insufficient resources", "Node Busy", "Device in firmware update", "BMC initialization")
+_OLD = "The BMC speaks only IPMI 1.5, and the hub needs 2.0."
 _ADVICE = "check its address and port, and that IPMI over LAN is enabled"
 
 
@@ -47,7 +59,8 @@ class Ipmi:
     def send(self, command: Command) -> None:
         if command not in CONTROLS:
             raise NotOffered(command)
-        answer = self._ask(CONTROL, CONTROLS[command])
+        # pyghmi repeats a packet after a second with no answer, and a slow BMC would then reset twice.
+        answer = self._ask(CONTROL, CONTROLS[command], repeat=command != "reset")
         if answer["code"]:
             raise ActionRefused(command, get_ipmi_error(answer))
 
@@ -57,14 +70,14 @@ class Ipmi:
             with _PYGHMI, suppress(IpmiException):
                 session.logout(sessionok=False)
 
-    def _ask(self, command: int, *data: int) -> dict[str, Any]:
+    def _ask(self, command: int, *data: int, repeat: bool = True) -> dict[str, Any]:
         if self._session is None or self._session.broken or time.monotonic() > self._used_s + IDLE_LIMIT_S:
             self.log_out()
             self._session = self._log_in()
         self._used_s, answers = time.monotonic(), list[dict[str, Any]]()
         with suppress(IpmiException):
             with _PYGHMI:
-                self._session.raw_command(netfn=CHASSIS, command=command, data=data, callback=answers.append)
+                self._session.raw_command(CHASSIS, command, data=data, retry=repeat, callback=answers.append)
             _wait_for(answers, ANSWER_LIMIT_S)
         self._session.incommand = False  # pyghmi leaves this to whoever gave a callback
         if not answers or "data" not in answers[0]:
@@ -83,6 +96,8 @@ class Ipmi:
         username, password = login.username.encode(), login.password.encode()
         with _PYGHMI:
             session = Session(address, username, password, login.port, onlogon=outcomes.append, keepalive=False)
+            # pyghmi's own raises a TypeError in its shared loop, so on whichever BMC's thread is turning that.
+            session._get_session_challenge = lambda: outcomes.append({"error": _OLD})
         _wait_for(outcomes, LOGIN_LIMIT_S)
         problem = outcomes[0].get("error") if outcomes else "timeout"
         if problem is None:
@@ -91,6 +106,10 @@ class Ipmi:
             session.logout(sessionok=False)
         if problem in ("timeout", "Session failed to initialize"):
             raise Unreachable(_ADVICE)
+        if problem == _OLD or problem.startswith("MD5 required"):
+            raise BadAnswer(_OLD)
+        if problem.startswith(_BUSY):
+            raise Busy(problem.partition(" (")[0])
         raise LoginRefused(
             f"The BMC refused the login ({quoted(problem)}); check the username and password, "
             "and that it allows cipher suite 17 or 3."

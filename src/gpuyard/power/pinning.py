@@ -3,6 +3,8 @@
 import hashlib
 import socket
 import ssl
+import time
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,10 +13,11 @@ from requests.adapters import HTTPAdapter
 from sushy.connector import Connector
 from urllib3.util import create_urllib3_context
 
-from gpuyard.power.errors import BadAnswer, UnknownHost, Unreachable
+from gpuyard.power.errors import BadAnswer, Busy, UnknownHost, Unreachable
 
 CONNECT_TIMEOUT_S = 5
 READ_TIMEOUT_S = 20
+MAX_RETRY_AFTER_S = 5
 
 
 def certificate_shown(host: str, port: int) -> str:
@@ -63,4 +66,18 @@ class _OneHost(HTTPAdapter):
         url = urlsplit(request.url or "")
         if (url.scheme, url.hostname, url.port or 443) != self._origin:
             raise BadAnswer("The BMC points to another address, and its credentials go only to the one that was set.")
-        return super().send(request, *args, **options)
+        answer = super().send(request, *args, **options)
+        if (wait := _retry_after(answer)).isdecimal() and int(wait) <= MAX_RETRY_AFTER_S:
+            answer.close()
+            time.sleep(int(wait))
+            answer = super().send(request, *args, **options)
+        if _retry_after(answer):  # sushy would ask again at once
+            answer.close()
+            raise Busy(f"HTTP {answer.status_code}")
+        return answer
+
+
+def _retry_after(answer: Response) -> str:
+    """With these statuses the BMC has done nothing, so even a reset may be sent again."""
+    busy = answer.status_code in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS)
+    return answer.headers.get("Retry-After", "").strip() if busy else ""

@@ -1,6 +1,7 @@
 """Redfish, through sushy."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -9,6 +10,7 @@ from typing import Any
 import sushy
 from sushy import exceptions
 from sushy.auth import SessionOrBasicAuth
+from sushy.utils import get_members_identities
 
 from gpuyard.power import errors
 from gpuyard.power.model import Command, Login, PowerState
@@ -32,6 +34,27 @@ STATES: dict[str, PowerState] = {
     "PoweringOn": "powering-on",
     "PoweringOff": "powering-off",
 }
+MAX_PAGES = 100  # of the Systems collection
+TASK_WAIT_S = 5  # after that, the power state alone tells how a command went
+_TASK_LOOK_S = 0.5
+_FAILED_TASKS = ("Exception", "Killed", "Cancelled")
+
+
+class _OneSession(SessionOrBasicAuth):  # type: ignore[misc]
+    """sushy logs in anew at every 401 or 403, even that of a logout, and leaves a session open each time."""
+
+    def close(self) -> None:
+        if session := self.get_session_resource_id():
+            self._end(session)
+            self.reset_session_attrs()
+
+    def refresh_session(self) -> None:
+        self._end(self.get_session_resource_id())
+        super().refresh_session()
+
+    def _end(self, session: str) -> None:
+        with suppress(exceptions.SushyError, errors.BmcError):
+            self._connector.delete(session, allow_reauth=False)
 
 
 class Redfish:
@@ -39,6 +62,7 @@ class Redfish:
         self.certificate_sha256 = login.certificate_sha256
         self._login = login
         self._auth: Any = None
+        self._connector: Any = None
         self._root: Any = None
         self._path: str | None = None
 
@@ -53,14 +77,17 @@ class Redfish:
         with self._translating():
             system = self._system()
             try:
-                allowed = {each.value: each for each in system.get_allowed_reset_system_values()}
+                allowed = {each.value for each in system.get_allowed_reset_system_values()}
             except exceptions.MissingActionError as error:
                 raise errors.NotOffered(command) from error
-            offered = [allowed[name] for name in RESET_TYPES[command] if name in allowed]
+            offered = [name for name in RESET_TYPES[command] if name in allowed]
             if not offered:
                 raise errors.NotOffered(command)
+            target = system.json["Actions"]["#ComputerSystem.Reset"]["target"]
             try:
-                system.reset_system(offered[0])
+                answer = self._connector.post(target, data={"ResetType": offered[0]})  # sushy's own drops the answer
+                if answer.status_code == HTTPStatus.ACCEPTED and (monitor := answer.headers.get("Location")):
+                    self._follow_task(command, monitor)
             except exceptions.HTTPError as error:
                 raise errors.ActionRefused(command, _said(error)) from error
 
@@ -68,18 +95,46 @@ class Redfish:
         auth, root = self._auth, self._root
         self._auth = self._root = None
         if root:
-            with suppress(exceptions.SushyError, errors.BmcError):
-                auth.close()
-            auth.reset_session_attrs()  # or sushy tries again when it is collected, on whichever thread that is
+            auth.close()
+
+    def _follow_task(self, command: Command, monitor: str) -> None:
+        """Raises only where the task has failed. A monitor that is gone, or out of reach, says nothing of that."""
+        deadline_s = time.monotonic() + TASK_WAIT_S
+        while time.monotonic() < deadline_s:
+            try:
+                answer = self._connector.get(monitor, allow_reauth=False, server_side_retries_left=0)
+                task = answer.json() if answer.content else {}
+            except exceptions.HTTPError as error:
+                if error.status_code in (HTTPStatus.BAD_REQUEST, HTTPStatus.CONFLICT, HTTPStatus.INTERNAL_SERVER_ERROR):
+                    raise
+                return
+            except (exceptions.SushyError, errors.BmcError, ValueError):
+                return
+            if (state := task.get("TaskState")) in _FAILED_TASKS:  # many give the Task itself, with status 200
+                words = " ".join(each.get("Message") or "" for each in task.get("Messages") or ())
+                raise errors.ActionRefused(command, words.strip() or f"its task ended as {state}")
+            if answer.status_code != HTTPStatus.ACCEPTED and state in (None, "Completed"):
+                return
+            time.sleep(_TASK_LOOK_S)
 
     def _system(self) -> Any:
         if self._root is None:
             self._check_certificate()
             connector = PinnedConnector(self._login.host, self._login.port, self.certificate_sha256 or "")
-            self._auth = SessionOrBasicAuth(self._login.username, self._login.password)
+            self._connector, self._auth = connector, _OneSession(self._login.username, self._login.password)
             self._root = sushy.Sushy(connector.origin, auth=self._auth, connector=connector, public_connector=connector)
-        self._path = self._path or self._chosen(self._root.get_system_collection().members_identities)
+        self._path = self._path or self._chosen(self._members())
         return self._root.get_system(self._path)
+
+    def _members(self) -> list[str]:
+        """sushy reads only the first page, where one System could pass for the only one."""
+        page, members = self._root.get_system_collection().json, list[str]()
+        for _ in range(MAX_PAGES):
+            members += get_members_identities(page.get("Members") or [])
+            if not (link := page.get("Members@odata.nextLink")):
+                return members
+            page = self._connector.get(link).json()
+        raise errors.BadAnswer(f"The BMC's list of Systems does not end within {MAX_PAGES} pages.")
 
     def _chosen(self, members: list[str]) -> str:
         paths = {path.rstrip("/").rpartition("/")[2]: path for path in members}

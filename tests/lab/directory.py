@@ -27,6 +27,7 @@ modulepath {root}/usr/lib/ldap
 moduleload back_mdb
 moduleload memberof
 allow bind_anon_dn
+sizelimit size.soft=200 size.hard=200 size.prtotal=unlimited
 TLSCertificateFile {tls.certificate_file}
 TLSCertificateKeyFile {tls.key_file}
 database mdb

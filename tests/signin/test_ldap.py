@@ -1,7 +1,11 @@
 """Against a real slapd."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from gpuyard.hub.auth import ldap
+from gpuyard.hub.auth.providers import LdapSettings
 from tests.hub.harness import PASSWORD, ok, refused
 from tests.lab import free_port
 from tests.lab.directory import GROUPS, LDAP_PASSWORD, PEOPLE, ROOT_DN, ROOT_PASSWORD, SUFFIX, Directory
@@ -150,3 +154,23 @@ def test_a_wrong_setting_is_refused_by_name(hub):
     refused(
         hub.admin.patch("/settings/ldap", json={"groups": [{"group": "a", "project": "b"}]}), 422, "no-such-project"
     )
+
+
+def test_more_groups_than_one_answer_may_hold_are_all_found_however_their_names_are_escaped(directory):
+    directory.add("joiner")
+    base, member = f"ou=many,{SUFFIX}", f"uid=joiner,{PEOPLE}"
+    directory.admin.add(base, "organizationalUnit")
+    for name in [*range(200), r"Vision\, Lab"]:
+        directory.admin.add(f"cn={name},{base}", "organizationalRole", {"roleOccupant": member})
+    search = {"user_base": PEOPLE.replace(",", ", "), "group_base": base, "group_filter": "(roleOccupant={dn})"}
+    anonymous = LdapSettings(url=directory.url, start_tls=False, **search)
+    found = set(map(anonymous.group_key, ldap.look_up(anonymous, None, "joiner").groups))
+    assert len(found) == 201
+    assert {anonymous.group_key(name) for name in ("Vision, Lab", rf"CN=Vision\, Lab,{base}")} < found
+
+
+@pytest.mark.parametrize("code", [19, 48, 53])
+def test_a_locked_or_disabled_account_is_a_failed_sign_in_and_no_broken_server(code):
+    """slapd answers 49 for these, and 389 Directory Server does not."""
+    connection = SimpleNamespace(rebind=lambda *_, **__: False, result={"result": code, "description": ""})
+    assert ldap._bind(connection, "uid=locked", "password") is False

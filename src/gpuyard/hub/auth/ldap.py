@@ -19,8 +19,12 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from ldap3.utils.conv import escape_filter_chars
 
 TIMEOUT_S = 5
-_SUCCESS, _INVALID_CREDENTIALS = 0, 49
-_IDS, _NAMES = ("entryUUID", "objectGUID"), ("displayName", "cn")
+PAGE_SIZE, MAX_PAGES = 200, 100
+_PAGED_RESULTS = "1.2.840.113556.1.4.319"
+_SUCCESS = 0
+# Besides invalidCredentials: 389 Directory Server and FreeIPA's for a locked, a passwordless and a disabled account.
+_NOT_LET_IN = (49, 19, 48, 53)
+_IDS, _NAMES = ("nsUniqueId", "entryUUID", "objectGUID", "ipaUniqueID"), ("displayName", "cn")
 
 
 class _CheckedTls(Tls):
@@ -73,7 +77,8 @@ def _connected(settings: LdapSettings, secret: str | None) -> Iterator[Connectio
     ldaps = url.scheme == "ldaps"
     server = Server(url.hostname or "", url.port, ldaps, get_info=NONE, tls=tls, connect_timeout=TIMEOUT_S)
     # A referral would send the password on to any host.
-    connection = Connection(server, auto_referrals=False, read_only=True, receive_timeout=TIMEOUT_S)
+    # ldap3's check of names refuses a DN with a space after a comma, which servers take.
+    connection = Connection(server, auto_referrals=False, read_only=True, receive_timeout=TIMEOUT_S, check_names=False)
     try:
         connection.open()
         if settings.start_tls and not ldaps and not connection.start_tls(read_server_info=False):
@@ -96,7 +101,7 @@ def _bind(connection: Connection, dn: str, password: str) -> bool:
     # As bytes, since ldap3 would normalise a text, and Active Directory compares it as it was typed.
     if connection.rebind(dn, password.encode(), "SIMPLE", read_server_info=False):
         return True
-    if connection.result["result"] != _INVALID_CREDENTIALS:
+    if connection.result["result"] not in _NOT_LET_IN:
         raise Unavailable(
             "ldap-failed", f"The server refuses to check a password ({connection.result['description']})."
         )
@@ -104,10 +109,18 @@ def _bind(connection: Connection, dn: str, password: str) -> bool:
 
 
 def _search(connection: Connection, base: str, query: str, attributes: list[str], scope: Any = SUBTREE) -> list[Any]:
-    connection.search(base, query, scope, attributes=attributes or None, time_limit=TIMEOUT_S)
-    if connection.result["result"] != _SUCCESS:
-        raise Unavailable("ldap-failed", f"The search below {base} failed ({connection.result['description']}).")
-    return [entry for entry in connection.response or () if entry["type"] == "searchResEntry"]
+    """In pages, since Active Directory gives no more than 1,000 entries otherwise."""
+    entries, cookie = list[Any](), None
+    options: dict[str, Any] = {"attributes": attributes or None, "time_limit": TIMEOUT_S, "paged_size": PAGE_SIZE}
+    for _ in range(MAX_PAGES):
+        connection.search(base, query, scope, paged_cookie=cookie, **options)
+        if connection.result["result"] != _SUCCESS:
+            raise Unavailable("ldap-failed", f"The search below {base} failed ({connection.result['description']}).")
+        entries += [entry for entry in connection.response or () if entry["type"] == "searchResEntry"]
+        paging = (connection.result.get("controls") or {}).get(_PAGED_RESULTS)
+        if not (cookie := paging and paging["value"]["cookie"]):
+            return entries
+    raise Unavailable("ldap-failed", f"The search below {base} finds over {PAGE_SIZE * MAX_PAGES:,} entries.")
 
 
 def _find(connection: Connection, settings: LdapSettings, username: str) -> tuple[str, Person] | None:

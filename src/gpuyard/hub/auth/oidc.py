@@ -6,7 +6,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
@@ -15,7 +15,7 @@ import msgspec
 from cachetools import TTLCache
 from joserfc import jwt
 from joserfc.errors import JoseError
-from joserfc.jwk import KeySet
+from joserfc.jwk import KeySet, import_key
 from joserfc.jws import JWSRegistry
 
 from gpuyard.hub.auth.outside import Person
@@ -32,6 +32,7 @@ CLOCK_SLACK_S = 120
 MAX_ANSWER_BYTES = 1024 * 1024
 # None that takes a shared secret: with HS256, a public key would sign as well as check.
 ALGORITHMS = [*(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA", "Ed25519"]
+_CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
 
 
 class Discovery(msgspec.Struct):
@@ -50,6 +51,10 @@ class Flow(msgspec.Struct):
     redirect_uri: str
     issuer: str
     started_at: float
+
+
+class _Keys(msgspec.Struct):
+    keys: tuple[dict[str, Any], ...] = ()
 
 
 class _Grant(msgspec.Struct):
@@ -97,11 +102,11 @@ class Oidc:
             claims = checked_claims(grant.id_token, await _keys(http, provider), provider, settings, flow.nonce)
             whole = _claim(claims, settings.username_claim) and _claim(claims, settings.groups_claim) is not None
             if not whole and provider.userinfo_endpoint and grant.access_token:
-                bearer = {"Authorization": f"Bearer {grant.access_token}"}
-                more = await _ask(http, dict[str, Any], "GET", provider.userinfo_endpoint, headers=bearer)
-                if more.get("sub") != claims["sub"]:
-                    raise Unauthenticated("bad-id-token", "The provider describes someone else than it signed in.")
-                claims = more | claims
+                try:
+                    claims = await _with_userinfo(http, provider.userinfo_endpoint, grant.access_token, claims)
+                except (Unavailable, httpx.HTTPError):
+                    if settings.groups or not _claim(claims, settings.username_claim):
+                        raise
         return person_of(claims, settings)
 
     async def test(self, settings: OidcSettings, secret: str | None, redirect_uri: str) -> None:
@@ -111,7 +116,7 @@ class Oidc:
             provider = await self._discover(http, settings)
             await _keys(http, provider)
             grant = await _swap(http, provider, settings, secret, "test", redirect_uri, secrets.token_urlsafe(32))
-        if grant.error in ("invalid_client", "unauthorized_client"):
+        if grant.error in _CLIENT_REFUSED:
             raise Unavailable("oidc-failed", f"The provider refuses the client {settings.client_id} or its secret.")
 
     async def _discover(self, http: httpx.AsyncClient, settings: OidcSettings) -> Discovery:
@@ -168,20 +173,33 @@ async def _swap(
     verifier: str,
 ) -> _Grant:
     form = {"grant_type": "authorization_code", "code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
-    if secret and "client_secret_basic" in provider.token_endpoint_auth_methods_supported:
+    methods = provider.token_endpoint_auth_methods_supported
+    if secret and "client_secret_basic" in methods:
         basic = quote_plus(settings.client_id), quote_plus(secret)
-        return await _ask(http, _Grant, "POST", provider.token_endpoint, data=form, auth=basic)
+        grant = await _ask(http, _Grant, "POST", provider.token_endpoint, data=form, auth=basic)
+        # A provider lists all its methods, and may hold each client to the one that it was registered with.
+        if grant.error not in _CLIENT_REFUSED or "client_secret_post" not in methods:
+            return grant
     form |= {"client_id": settings.client_id} | ({"client_secret": secret} if secret else {})
     return await _ask(http, _Grant, "POST", provider.token_endpoint, data=form)
 
 
+async def _with_userinfo(http: httpx.AsyncClient, url: str, token: str, claims: dict[str, Any]) -> dict[str, Any]:
+    more = await _ask(http, dict[str, Any], "GET", url, headers={"Authorization": f"Bearer {token}"})
+    if more.get("sub") != claims["sub"]:
+        raise Unauthenticated("bad-id-token", "The provider describes someone else than it signed in.")
+    return more | claims
+
+
 async def _keys(http: httpx.AsyncClient, provider: Discovery) -> KeySet:
     """Fetched for each sign-in, so that a key which the provider has replaced never counts."""
-    listed: Any = await _ask(http, dict[str, Any], "GET", provider.jwks_uri)
-    try:
-        return KeySet.import_key_set(listed)
-    except (JoseError, KeyError, TypeError, ValueError) as error:
-        raise Unavailable("oidc-failed", f"{provider.jwks_uri} holds no keys that can be used.") from error
+    keys = []
+    for listed in (await _ask(http, _Keys, "GET", provider.jwks_uri)).keys:
+        with suppress(JoseError, KeyError, TypeError, ValueError):  # such as of an unknown curve; the rest still count
+            keys.append(import_key(listed))
+    if not keys:
+        raise Unavailable("oidc-failed", f"{provider.jwks_uri} holds no keys that can be used.")
+    return KeySet(keys)
 
 
 def checked_claims(token: str, keys: KeySet, provider: Discovery, settings: OidcSettings, nonce: str) -> dict[str, Any]:
@@ -190,11 +208,16 @@ def checked_claims(token: str, keys: KeySet, provider: Discovery, settings: Oidc
         needed[name] = {"essential": True, "value": value}
     try:
         registry = JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
+        # joserfc's own limits leave no room for a certificate in the header, or for thousands of groups.
+        registry.max_header_length = registry.max_payload_length = MAX_ANSWER_BYTES
         claims = jwt.decode(token, keys, registry=registry).claims
-        jwt.JWTClaimsRegistry(leeway=CLOCK_SLACK_S, azp={"value": settings.client_id}, **needed).validate(claims)
+        for_others_too = isinstance(audience := claims.get("aud"), list) and len(audience) > 1
+        needed["azp"] = {"essential": for_others_too, "value": settings.client_id}
+        jwt.JWTClaimsRegistry(leeway=CLOCK_SLACK_S, **needed).validate(claims)
     except (JoseError, ValueError) as error:
         cause = f"{error.error} {getattr(error, 'claim', '')}".strip() if isinstance(error, JoseError) else "malformed"
-        raise Unauthenticated("bad-id-token", f"The provider's ID token is not valid ({cause}).") from error
+        advice = "; ask an admin to check the hub's clock" if cause.endswith((" exp", " iat", " nbf")) else ""
+        raise Unauthenticated("bad-id-token", f"The provider's ID token is not valid ({cause}){advice}.") from error
     return claims
 
 

@@ -166,8 +166,11 @@ class LdapSettings(Provider):
 
     def group_key(self, group: str) -> str:
         # Not by the cn alone: whoever may add a group anywhere in the directory could then name one `gpu-admins`.
-        whole = group if "=" in group else f"cn={group},{self.group_base}"
-        return re.sub(r" *(?<!\\)([,=]) *", r"\1", whole).lower()
+        cn = re.sub(r'(?<!\\)([,+"<>;])', r"\\\1", group)
+        whole = group if "=" in group else f"cn={cn},{self.group_base}"
+        # Active Directory writes a comma in a name as `\,`, and OpenLDAP as `\2C`.
+        whole = re.sub(r"\\([^0-9A-Fa-f])", lambda escape: f"\\{ord(escape[1]):02x}", whole)
+        return re.sub(r" *([,=]) *", r"\1", whole).lower()
 
 
 class OidcSettings(Provider):

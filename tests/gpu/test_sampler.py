@@ -174,3 +174,12 @@ def test_the_child_dies_with_its_parent_even_while_a_gpu_hangs(driver):
             return True
 
     assert wait_until(ended)
+
+
+async def test_xids_are_heard_after_a_registration_that_failed_at_first(driver, sampler):
+    driver.fail(0, "nvmlDeviceRegisterEvents", 999)
+    await sampler.read()
+    driver.fail(0, "nvmlDeviceRegisterEvents", 0)
+    await sampler.read()
+    driver.xid(0, 48)
+    await read_until(sampler, lambda gpus: gpus[0].health == "faulty")

@@ -12,6 +12,7 @@ from gpuyard.gpu import GpuProcess, SamplerProcess, read_report
 from gpuyard.gpu.processes import described
 
 NOT_SUPPORTED, NO_PERMISSION, INSUFFICIENT_SIZE, UNKNOWN = 3, 4, 7, 999
+FUNCTION_NOT_FOUND, OPERATING_SYSTEM, DEPRECATED = 13, 17, 26
 GONE_PID = 2**22 + 1  # above the kernel's largest
 
 
@@ -87,6 +88,16 @@ async def test_a_refused_getter_costs_only_its_own_figure(driver, sampler):
     assert (first.health, first.temperature_c, first.processes, first.gpu_percent) == ("ok", None, None, 0)
     assert second.processes == ()
     assert (hidden.uuid, hidden.warnings[0].code) == (None, "no-permission")
+
+
+async def test_a_getter_that_a_driver_has_dropped_gives_way_and_a_gpu_that_a_cgroup_hides_is_not_lost(driver, sampler):
+    driver.set(0, temperature_c=66, throttle_reasons=0x04)
+    driver.fail(0, "nvmlDeviceGetTemperature", FUNCTION_NOT_FOUND)
+    driver.fail(0, "nvmlDeviceGetCurrentClocksThrottleReasons", DEPRECATED)
+    driver.fail(1, "nvmlDeviceGetHandleByIndex_v2", OPERATING_SYSTEM)
+    first, hidden, _ = await sampler.read()
+    assert (first.temperature_c, first.throttles) == (66, ("power",))
+    assert (hidden.fault, hidden.warnings[0].code) == (None, "no-permission")
 
 
 async def test_a_process_has_its_user_and_command_and_one_that_has_exited_keeps_its_row(driver, sampler):

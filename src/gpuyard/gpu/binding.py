@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from gpuyard.gpu.errors import DriverMismatch, GpuError, NoDriver
+from gpuyard.gpu.errors import NO_GPU, DriverMismatch, GpuError, NoDriver
 
 Nvml: TypeAlias = Any  # the `pynvml` module of nvidia-ml-py, which has no types, or an object like it
 Handle: TypeAlias = Any
@@ -41,6 +41,10 @@ def driver_error(nvml: Nvml, error: Any) -> GpuError:
         return NoDriver()
     if error.value == nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
         return DriverMismatch()
+    if error.value == nvml.NVML_ERROR_GPU_NOT_FOUND:
+        return NoDriver(NO_GPU)
+    if error.value == nvml.NVML_ERROR_OPERATING_SYSTEM:
+        return GpuError("A cgroup hides the GPUs from this process; run it outside any container or job that does.")
     if error.value == nvml.NVML_ERROR_NO_PERMISSION:
         return GpuError("This user may not open /dev/nvidiactl; run as root, or join the group that owns it.")
     return GpuError(f'The NVIDIA driver answers "{error}"; look for the cause with `sudo dmesg`, or reboot.')
@@ -68,6 +72,14 @@ class Asker:
         except UnicodeDecodeError as error:  # the binding decodes strictly, and a process can have any name
             return error.object.decode(errors="replace")
         return None
+
+
+def while_offered(ask: Asker, deprecated: Callable[..., Any], successor: Callable[..., Any], *args: object) -> Any:
+    """Older drivers lack the successor, and NVML 13 marks the other for removal."""
+    value = ask(deprecated, *args)
+    if value is None and ask.refusals & {ask.nvml.NVML_ERROR_FUNCTION_NOT_FOUND, ask.nvml.NVML_ERROR_DEPRECATED}:
+        return ask(successor, *args)
+    return value
 
 
 def memory(ask: Asker, handle: Handle) -> Any:

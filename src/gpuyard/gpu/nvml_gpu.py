@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from gpuyard.gpu.binding import Asker, Handle, Nvml, memory, whole_mib
+from gpuyard.gpu.binding import Asker, Handle, Nvml, memory, while_offered, whole_mib
 from gpuyard.gpu.errors import DriverMismatch
 from gpuyard.gpu.health import FORBIDDEN, LOST, UNRESPONSIVE, Recovery, Sample, Signs, blank
 from gpuyard.gpu.processes import described
@@ -51,7 +51,7 @@ class NvmlGpu:
                 self._signs, self._signs_due = self._read_signs(ask), time.monotonic() + SLOW_FIGURES_S
         if nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH in ask.refusals:
             raise DriverMismatch
-        if self._handle is None and ask.refusals == {nvml.NVML_ERROR_NO_PERMISSION}:
+        if self._handle is None and ask.refusals <= {nvml.NVML_ERROR_NO_PERMISSION, nvml.NVML_ERROR_OPERATING_SYSTEM}:
             return Sample(replace(gpu, warnings=(FORBIDDEN,)))
         # Off the bus, many drivers answer "unknown error" to everything instead of "lost".
         silent = nvml.NVML_ERROR_UNKNOWN in ask.refusals and gpu.temperature_c is None and gpu.gpu_percent is None
@@ -75,12 +75,20 @@ class NvmlGpu:
             minor=ask(nvml.nvmlDeviceGetMinorNumber, handle),
             uuid=ask(nvml.nvmlDeviceGetUUID, handle),
         )
-        if self._events is None:
-            self._events = ask(nvml.nvmlEventSetCreate)
-        if self._events is not None:
-            ask(nvml.nvmlDeviceRegisterEvents, handle, nvml.nvmlEventTypeXidCriticalError, self._events)
+
+    def _registered(self) -> Handle:
+        """None after a failure that may pass, which leaves the set unusable. The next look tries again."""
+        nvml, ask = self._nvml, Asker(self._nvml)
+        if (events := ask(nvml.nvmlEventSetCreate)) is not None:
+            ask(nvml.nvmlDeviceRegisterEvents, self._handle, nvml.nvmlEventTypeXidCriticalError, events)
+            if ask.refusals - {nvml.NVML_ERROR_NOT_SUPPORTED}:
+                ask(nvml.nvmlEventSetFree, events)
+                return None
+        return events
 
     def _collect_xids(self) -> None:
+        if self._events is None:
+            self._events = self._registered()
         ask = Asker(self._nvml)  # of its own: a failed wait can be about any GPU
         for _ in range(0 if self._events is None else MAX_XIDS_A_LOOK):
             if (event := ask(self._nvml.nvmlEventSetWait_v2, self._events, 0)) is None:
@@ -90,7 +98,9 @@ class NvmlGpu:
     def _with_figures(self, ask: Asker, gpu: GpuReading) -> GpuReading:
         nvml, handle = self._nvml, self._handle
         use = ask(nvml.nvmlDeviceGetUtilizationRates, handle)
-        reasons = ask(nvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle) or 0
+        reason_getters = nvml.nvmlDeviceGetCurrentClocksThrottleReasons, nvml.nvmlDeviceGetCurrentClocksEventReasons
+        temperature_getters = nvml.nvmlDeviceGetTemperature, nvml.nvmlDeviceGetTemperatureV
+        reasons = while_offered(ask, *reason_getters, handle) or 0
         if (sizes := memory(ask, handle)) and sizes.total:
             gpu = replace(
                 gpu,
@@ -103,7 +113,7 @@ class NvmlGpu:
             gpu_percent=use.gpu if use else None,
             encoder_percent=_first(ask(nvml.nvmlDeviceGetEncoderUtilization, handle)),
             decoder_percent=_first(ask(nvml.nvmlDeviceGetDecoderUtilization, handle)),
-            temperature_c=ask(nvml.nvmlDeviceGetTemperature, handle, nvml.NVML_TEMPERATURE_GPU),
+            temperature_c=while_offered(ask, *temperature_getters, handle, nvml.NVML_TEMPERATURE_GPU),
             power_w=_watts(ask(nvml.nvmlDeviceGetPowerUsage, handle)),
             power_limit_w=_watts(ask(nvml.nvmlDeviceGetEnforcedPowerLimit, handle)),
             throttles=tuple(throttle for throttle, bits in _THROTTLE_BITS.items() if reasons & bits),

@@ -70,6 +70,7 @@ GETTER(nvmlDeviceGetFanSpeed, unsigned, "fan_percent")
 GETTER(nvmlDeviceGetPowerUsage, unsigned, "power_mw")
 GETTER(nvmlDeviceGetEnforcedPowerLimit, unsigned, "power_limit_mw")
 GETTER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, "throttle_reasons")
+GETTER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, "throttle_reasons")
 GETTER(nvmlDeviceGetRetiredPagesPendingStatus, nvmlEnableState_t, "retirement_pending")
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor) {
@@ -80,6 +81,10 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned *out) {
     ENTER(device->gpu); FIGURE("temperature_c", out); return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *out) {
+    ENTER(device->gpu); FIGURE("temperature_c", &out->temperature); return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *out) {

@@ -43,7 +43,7 @@ class OldAgent(Puppet):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_the_hub_takes_an_older_agent_through_its_recorded_day(hub, cleanup, release):
-    steps, ids = read(release, "conversation"), {}
+    steps, ids, removals = read(release, "conversation"), {}, set()
     agent = OldAgent(hub.url, steps)
     cleanup.callback(agent.close)
 
@@ -70,6 +70,10 @@ def test_the_hub_takes_an_older_agent_through_its_recorded_day(hub, cleanup, rel
                     key = old["spec"]["name"], old["want"], old["generation"]
                     new = wait_until(lambda key=key: agent.ever_ordered.get(key), f"the order {key}")
                     ids |= {old["workload_id"]: new.workload_id, old["attempt_id"]: new.attempt_id}
+                # An agent lists a removed workload until its order has gone, and the hub may read only the last list.
+                ordered = {ids[old["workload_id"]] for old in step["hub"]["orders"] if old["want"] == "removed"}
+                wait_until(lambda done=removals - ordered: done.isdisjoint(agent.orders), "a removal to be noted")
+                removals = ordered
             case {"ask": [method, path, body]}:
                 answer = ok(hub.admin.request(method, path, json=body))
                 ids |= {step["id"]: answer["id"]} if step["id"] else {}

@@ -122,7 +122,7 @@ class Audit:
         if task["attempt"] > task["retries"] + 1 or (task["state"] == "failed" and task["attempt"] <= task["retries"]):
             yield "request-lost", f"{name} had {task['attempt']} attempts, with {task['retries']} retries."
         if task["reason_code"] == TIME_LIMIT:
-            yield "request-lost", f"{name} was stopped before its time was up."
+            yield "result-lost", f"{name} is said to have run out of time."
 
     async def _files_amiss(self, task, run, server, container):
         path, which = f"/tasks/{task['id']}", f"attempt={run['attempt']}&rank={run['rank']}"

@@ -89,7 +89,7 @@ GUARDS = {
     ),
     # An old order is turned away where it is heard, where it is adopted, and by its attempt's id.
     "generations": Guard(
-        ("started-twice", "freed-early", "request-lost"),
+        ("stopped-unasked",),
         (
             ("agent.workload:Workload.hear", "or order.generation <", "or False and order.generation <"),
             ("agent.record:Record.adopt", "or order.generation <", "or False and order.generation <"),
@@ -122,7 +122,7 @@ GUARDS = {
         ("request-doubled",), (("hub.api.call:Call.create", "if not key or", "if True or"),), ("kill-hub",), ("task",)
     ),
     "time-limit-by-uptime": Guard(
-        ("request-lost", "result-lost"),
+        ("stopped-unasked", "result-lost"),
         (("agent.journal:Launch.run_s", "min(by_clock_s, since_s)", "by_clock_s"),),
         ("jump-clock",),
         ("task",),

@@ -35,6 +35,7 @@ class Troubles:
     def __init__(self, yard, chance, watch):
         self._yard, self._loop, self._chance, self._watch = yard, yard.loop, chance, watch
         self.counts = Counter()
+        self._luck = [chance.choice((1, 1, 6)) for _ in yard.servers]  # so that faults also pile up on one server
 
     async def strike(self, kinds, count):
         """Returns once that many have struck and all are over."""
@@ -55,7 +56,7 @@ class Troubles:
         return struck
 
     def _server(self):
-        return self._chance.choice(self._yard.servers)
+        return self._chance.choices(self._yard.servers, self._luck)[0]
 
     def _service(self):
         return self._yard.hub if self._chance.random() < 0.15 else self._server()

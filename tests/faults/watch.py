@@ -11,6 +11,8 @@ from gpuyard.scheduler.model import WHOLE
 
 _HELD = """select attempts.workload_id, gpus.uuid, allocations.thousandths from allocations
 join attempts on attempts.id = attempt_id join gpus on gpus.id = gpu_id"""
+_REFUSED = """select workloads.name, servers.name, reason from workloads join servers on servers.id = assigned_server_id
+where state = 'failed' and reason_code != 'exit-code'"""
 
 
 class Watch(logging.Handler):
@@ -18,7 +20,7 @@ class Watch(logging.Handler):
         super().__init__(logging.INFO if verbose else logging.ERROR)
         self.lines, self.digest = [], hashlib.sha256()
         self.breach = loop.create_future()  # the first promise that was broken, and how
-        self.servers, self.started = [], set()
+        self.servers, self.started, self._ended = [], set(), set()
         self._loop, self._file, self._verbose, self._database = loop, folder / "hub/gpuyard.db", verbose, None
         loop.on_commit, loop.on_message = self._check_ledger, self._hear
         loop.set_exception_handler(lambda _, what: self.failed(what["message"], what.get("exception")))
@@ -63,11 +65,14 @@ class Watch(logging.Handler):
         self.note(f"{daemon.server.name}: docker {verb} {container.name}")
         if container_id not in daemon.made:
             self.broken("outside-touched", f"{daemon.server.name} was told to {verb} {container.name}.")
-        elif verb == "remove":
-            workload_id = daemon.made[container_id][0].workload_id
-            succeeded = any(new.volumes_from == container_id for new, _ in daemon.made.values())
-            if not succeeded and self.rows("select 1 from workloads where id = ? and not deleting", workload_id):
-                self.broken("files-lost", f"{container.name} was removed, which nobody had asked for.")
+            return
+        request = daemon.made[container_id][0]
+        ((state, deleting),) = self.rows("select state, deleting from workloads where id = ?", request.workload_id)
+        is_replaced = any(new.volumes_from == container_id for new, _ in daemon.made.values())
+        if verb == "remove" and not (deleting or is_replaced):
+            self.broken("files-lost", f"{request.spec.name} was removed, which nobody had asked for.")
+        if verb == "stop" and container.running and state != "stopping":
+            self.broken("stopped-unasked", f"{request.spec.name} was stopped, which nobody had asked for.")
 
     def starting(self, daemon, container_id):
         if container_id not in daemon.made:
@@ -88,6 +93,14 @@ class Watch(logging.Handler):
     def _check_ledger(self, *starting):
         if not self.servers:
             return
+        ended = set(self.rows("select id from attempts where ended_at is not null"))
+        for (attempt,) in self._ended - ended:
+            self.broken("started-twice", f"The attempt {attempt} had ended, and has begun again.")
+        self._ended = ended
+        full = {server.name for server in self.servers if server.machine.was_full}
+        for name, server, reason in self.rows(_REFUSED):
+            if server not in full:
+                self.broken("request-lost", f"{name} could not start: {reason}")
         rows, total = self.rows(_HELD), Counter()
         for _, uuid, thousandths in rows:
             total[uuid] += thousandths

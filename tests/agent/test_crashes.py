@@ -7,6 +7,8 @@ import pytest
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import Edges
 from gpuyard.agent.host import LocalHost
+from gpuyard.agent.journal import Entry, Journal
+from gpuyard.agent.record import first_status
 from gpuyard.agent.run import run_agent
 from gpuyard.agent.settings import Settings
 from tests.agent.orders import again, remove, start
@@ -84,3 +86,17 @@ async def test_each_attempt_runs_once_and_nothing_is_left_behind(shared_engine, 
     assert await carry_out(order, "exited", "commit", "create", "start") == 3
     await carry_out(remove(order), "removed", "remove", "remove_image")
     assert contents() == before
+
+
+async def test_an_attempt_that_never_began_ends_once_the_hub_no_longer_orders_it(shared_engine, cleanup, tmp_path):
+    hub, order = ScriptedHub(), start()
+    cleanup.callback(hub.close)
+    await Journal(tmp_path).write(Entry(order=order, status=first_status(order)))
+    edges = Edges(gpus=NoGpus(), engine=DockerEngine(shared_engine.docker_host), host=HostWithNoFirewall())
+    agent = asyncio.create_task(run_agent(Settings(data=tmp_path, hub=hub.url, token=hub.invite()), edges))
+    try:
+        status = await asyncio.to_thread(hub.status, order, "failed")
+    finally:
+        agent.cancel()
+        await asyncio.wait([agent])
+    assert (status.docker_id, status.problem.code) == (None, "order-withdrawn")

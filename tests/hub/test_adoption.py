@@ -89,3 +89,16 @@ def test_an_impossible_figure_ends_that_link_and_harms_nobody_else(hub, message)
     faulty.send(message)
     assert "cannot be read" in wait_until(lambda: hub.log("server.offline"))[0]["detail"]
     assert hub.run()["server_name"] == "healthy"
+
+
+def test_an_end_stands_when_its_agent_has_forgotten_it(hub):
+    puppet = hub.server(gpus=2)
+    container, witness = hub.run(), hub.run()
+    order = puppet.order(container)
+    puppet.tell(order, "exited", exit_code=0)
+    hub.await_state(container, "stopped")
+
+    puppet.tell(order, "running")
+    puppet.tell(puppet.order(witness), "running")
+    hub.await_state(witness, "running")
+    assert ok(hub.admin.get(f"/containers/{container['id']}"))["state"] == "stopped"

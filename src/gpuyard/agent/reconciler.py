@@ -36,6 +36,8 @@ class Reconciler:
             elif workload_id not in self._ordered and not workload.work and _turned_away(workload.record.entry):
                 self._context.journal.forget(workload_id)
                 del self._workloads[workload_id]
+            elif workload_id not in self._ordered:
+                workload.hear_none()
         self._on_change()
 
     def notice(self, container_id: str) -> None:

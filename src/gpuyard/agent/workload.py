@@ -44,7 +44,7 @@ _FORGOTTEN = Problem(
     code="container-forgotten",
     detail=f"The agent has lost its record of it, and leaves it as it is on the server, for an admin. {_AFRESH}",
 )
-_SOMEONES_FILES = Problem(code="image-private", detail="That image holds the files of another container.")
+_WITHDRAWN = Problem(code="order-withdrawn", detail="The hub no longer asked for it when its agent was back.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Workload:
         self._engine = context.engine
         self._keeper = Keeper(record, context.engine, context.journal)
         self._heard: Order | None = None  # from the hub, since this process began
+        self._passed_over = False  # the hub's orders have left it out, and it has had none
         self._woken = asyncio.Event()
         self._pull: asyncio.Task[None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
@@ -82,10 +83,16 @@ class Workload:
     def hear(self, order: Order) -> None:
         if order == self._heard or order.generation < (self._heard or self.record.entry.order).generation:
             return
-        self._heard = order
+        self._heard, self._passed_over = order, False
         if self._pull and not self._wanted():
             self._pull.cancel()
         self.wake()
+
+    def hear_none(self) -> None:
+        """An attempt that has not begun would wait for an order, and hold its GPUs, for ever."""
+        if not (self._heard or self._passed_over or self.record.ended):
+            self._passed_over = True
+            self.wake()
 
     def wake(self) -> None:
         self._woken.set()
@@ -123,6 +130,9 @@ class Workload:
         await self._follow(container)
         goes_on = order.want == "running" and order.attempt_id == status.attempt_id and not record.ended
         if goes_on and record.entry.launch and container and self._is_out_of_time(container, record.entry.launch):
+            goes_on = False
+        if goes_on and self._passed_over and record.entry.status.started_at is None:
+            await self._end("failed", _WITHDRAWN)
             goes_on = False
         # Also where it was started by hand after its attempt ended: by now its GPUs may be someone else's.
         if container and container.state == "running" and not (goes_on and record.entry.launch):

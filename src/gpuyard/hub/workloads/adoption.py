@@ -20,7 +20,9 @@ def catch_up(db: Session, workload: Workload, last: Attempt, status: WorkloadSta
     if workload.deleted_at and status.phase != "removed":
         workload.deleted_at = None  # so that its removal is ordered
     unknown = status.attempt_id != last.id and db.get(Attempt, status.attempt_id) is None
-    given_up = status.attempt_id == last.id and last.ended_at is not None and status.phase not in ENDED
+    # An end that its agent told of stands, even where a full disk and a restart have made the agent forget it.
+    unconfirmed = last.ended_at is not None and workload.reason_code == "server-gone"
+    given_up = status.attempt_id == last.id and unconfirmed and status.phase not in ENDED
     if not (unknown or given_up):
         return False
     if last.ended_at is None:

@@ -5,9 +5,14 @@
 """
 
 import argparse
+import math
+import os
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from queue import SimpleQueue
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -15,15 +20,34 @@ from tests.faults.guards import GUARDS
 from tests.faults.harness import Harness
 
 
-def strike(harness, seeds, per_run):
+def side_by_side(jobs, work, items):
+    """Each job has a harness of its own."""
+    idle = SimpleQueue()
+
+    def do(item):
+        harness = idle.get()
+        try:
+            return work(harness, item)
+        finally:
+            idle.put(harness)
+
+    with ExitStack() as harnesses, ThreadPoolExecutor(jobs) as threads:
+        for _ in range(jobs):
+            idle.put(harnesses.enter_context(Harness()))
+        yield from threads.map(do, items)
+
+
+def strike(jobs, seeds, per_run):
     faults, totals, broken = Counter(), Counter(), 0
-    for seed in seeds:
-        run = harness.run(seed, per_run)
+    for run in side_by_side(jobs, lambda harness, seed: harness.run(seed, per_run), seeds):
         faults.update(run.faults)
         totals.update({name: getattr(run, name) for name in ("requests", "starts", "virtual_s", "cpu_s")})
         if run.broken:
             broken += 1
-            print(f"{run.broken}: {run.detail}\n  python bench/faults.py --seed {seed} --per-run {per_run}", flush=True)
+            print(
+                f"{run.broken}: {run.detail}\n  python bench/faults.py --seed {run.seed} --per-run {per_run}",
+                flush=True,
+            )
     print("| Fault | Count |\n|---|---|")
     for kind, count in sorted(faults.items()):
         print(f"| {kind} | {count:,} |")
@@ -35,17 +59,17 @@ def strike(harness, seeds, per_run):
     return broken
 
 
-def replay(harness, seed, per_run, guard):
-    run = harness.without(guard, seed, verbose=True) if guard else harness.run(seed, per_run, verbose=True)
+def replay(seed, per_run, guard):
+    with Harness() as harness:
+        run = harness.without(guard, seed, verbose=True) if guard else harness.run(seed, per_run, verbose=True)
     print(*run.trace, f"{run.broken or 'Every promise held'}. The trace's digest is {run.digest[:16]}.", sep="\n")
     return bool(run.broken)
 
 
-def take_out(harness, names):
+def take_out(jobs, names):
     print("| Guard | Seed | Caught as | What was seen |\n|---|---|---|---|")
     missed = 0
-    for name in names:
-        run = harness.catch(name)
+    for name, run in zip(names, side_by_side(jobs, Harness.catch, names), strict=True):
         missed += run.broken not in GUARDS[name].caught_as
         seen = (run.detail or "").strip().splitlines() or [""]
         print(f"| {name} | {run.seed} | {run.broken or 'NOT CAUGHT'} | {seen[0]} |", flush=True)
@@ -59,14 +83,14 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--seed", type=int, help="replay this one, without the first of --guards if that is given")
     parser.add_argument("--guards", nargs="*", choices=GUARDS, metavar="GUARD", help=", ".join(GUARDS))
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    with Harness() as harness:
-        if options.seed is not None:
-            return replay(harness, options.seed, options.per_run, options.guards and options.guards[0])
-        if options.guards is not None:
-            return take_out(harness, options.guards or GUARDS)
-        seeds = range(options.first_seed, options.first_seed + -(-options.faults // options.per_run))
-        return strike(harness, seeds, options.per_run)
+    if options.seed is not None:
+        return replay(options.seed, options.per_run, options.guards and options.guards[0])
+    if options.guards is not None:
+        return take_out(options.jobs, options.guards or list(GUARDS))
+    seeds = range(options.first_seed, options.first_seed + math.ceil(options.faults / options.per_run))
+    return strike(options.jobs, seeds, options.per_run)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections import Counter
 from gpuyard.protocol.workloads import TIME_LIMIT
 from tests.faults.docker import OUTPUT_FILE
 
-SETTLE_S = 400
+SETTLE_S = 200
 _ENDED = ("succeeded", "failed", "cancelled")
 _DISK_FULL = "\n[Lines of this log may be missing, as the server's disk was full.]\n"
 
@@ -77,6 +77,11 @@ class Audit:
         for table in ("allocations", "mig_slices", "gpus where allocated", "attempts where ended_at is null"):
             if self._watch.rows(f"select 1 from {table}"):
                 yield "leaked", f"All work has ended, and there are still {table}."
+        for row in await self._admin.listed("servers"):
+            for gpu in row["gpus"]:
+                server = next(each for each in self._yard.servers if each.name == row["name"])
+                if gpu["availability"] not in ("free", "mig") and gpu["uuid"] not in server.taken_from_the_start():
+                    yield "leaked", f"All work has ended, and a GPU of {server.name} is {gpu['availability']}."
         for server in self._yard.servers:
             left = {
                 "containers": server.daemon.made.keys() & server.disk.containers.keys(),

@@ -98,7 +98,7 @@ GUARDS = {
         ("container",),
     ),
     "result-kept-until-fetched": Guard(
-        ("result-lost",), (("hub.results.rules:note_end", "if left == Left():", "if True:"),), ("cut",), ("task",)
+        ("result-lost",), (("hub.results.rules:note_end", "if left == Left():", "if True:"),), ("cut",), ("task",), 8
     ),
     "log-resumes-at-its-place": Guard(
         ("result-lost",),
@@ -121,8 +121,15 @@ GUARDS = {
     "idempotency-keys": Guard(
         ("request-doubled",), (("hub.api.call:Call.create", "if not key or", "if True or"),), ("kill-hub",), ("task",)
     ),
+    "a-confirmed-end-stands": Guard(
+        ("started-twice",),
+        (("hub.workloads.adoption:catch_up", ' and workload.reason_code == "server-gone"', ""),),
+        ("fill-disk", "kill-agent", "restart-docker"),
+        ("container",),
+        faults=60,
+    ),
     "time-limit-by-uptime": Guard(
-        ("stopped-unasked", "result-lost"),
+        ("stopped-unasked", "result-lost", "started-twice"),
         (("agent.journal:Launch.run_s", "min(by_clock_s, since_s)", "by_clock_s"),),
         ("jump-clock",),
         ("task",),

@@ -40,7 +40,7 @@ class Troubles:
     async def strike(self, kinds, count):
         """Returns once that many have struck and all are over."""
         weights = [FAULTS[kind] * self._chance.choice((0.3, 1, 2)) for kind in kinds]  # each run has its own weather
-        pause_s, begun = self._chance.choice((0.4, 0.7, 1.2)), []
+        pause_s, begun = self._chance.choice((0.3, 0.5, 0.9)), []
         async with asyncio.TaskGroup() as under_way:
             while sum(not each.done() or each.result() for each in begun) < count:
                 await asyncio.sleep(self._chance.expovariate(1 / pause_s))

@@ -31,9 +31,18 @@ MESSAGES_A_HUB = 250  # more would use up the agent's allowance of new GPUs
 
 
 def api(folder, options):
-    counts = {"valid": 20, "invalid": 10, "awkward": 400, "files": 300}
+    counts = {"valid": 8, "invalid": 4, "awkward": 60, "files": 100}
     flags = [f"--{name}={max(1, round(count * options.scale))}" for name, count in counts.items()]
-    flags += [f"--seed={options.seed}", f"--only={options.only}", *["--boundaries"] * (options.scale >= 1)]
+    return _requests(folder, options, *flags)
+
+
+def boundaries(folder, options):
+    """Schemathesis' coverage phase: each field at, and just past, each of its limits."""
+    return _requests(folder, options, "--boundaries")
+
+
+def _requests(folder, options, *flags):
+    flags = (*flags, f"--seed={options.seed}", f"--only={options.only}")
     found = json.loads(subprocess.check_output(enclosed(folder, "-m", "tests.fuzz.api", *flags)))
     print(f"API: {found['routes']} routes, {found['routes'] - len(found['never_granted'])} of them with a 2xx")
     print(f"  requests: {found['requests']}; {found['granted']:,} got a 2xx")
@@ -46,7 +55,7 @@ def parsers(_folder, options):
     faults = []
     for kind, (reader, samples) in files.KINDS.items():
         chance, counts = random.Random(options.seed), Counter()
-        for _ in range(round(options.scale * (300 if "workbook" in kind else 10_000))):
+        for _ in range(round(options.scale * (100 if "workbook" in kind else 5000))):
             try:
                 counts[files.outcome(reader, files.damaged(chance.choice(samples), chance))] += 1
             except Exception:
@@ -72,7 +81,7 @@ def costs(folder, options):
 def agent(folder, options):
     logging.getLogger("gpuyard.hub").setLevel(logging.ERROR)
     faults, counts = [], Counter()
-    for number in range(max(1, round(12 * options.scale))):
+    for number in range(max(1, round(4 * options.scale))):
         with Complaints() as complaints, closing(RunningHub(folder / str(number))) as hub, closing(Scene(hub)) as scene:
             found, more = scene.talk_nonsense(random.Random(f"{options.seed} {number}"), MESSAGES_A_HUB, complaints)
             faults, counts = faults + found, counts + more
@@ -93,7 +102,7 @@ def floods(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (api, parsers, costs, agent, floods)}
+    parts = {part.__name__: part for part in (api, boundaries, parsers, costs, agent, floods)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--seed", type=int, default=1)

@@ -7,6 +7,7 @@ It exits with 1 where it found a fault.
 import argparse
 import json
 import logging
+import math
 import random
 import subprocess
 import sys
@@ -26,13 +27,13 @@ from tests.fuzz.faulty import Scene  # noqa: E402
 from tests.fuzz.flood import FLOODS, flood  # noqa: E402
 from tests.hub.harness import RunningHub  # noqa: E402
 
+FOR_EACH_ROUTE = {"valid": 8, "invalid": 4, "awkward": 1000, "files": 100}  # at most so many cases of each sort
 MOST_MIB, MOST_CPU_S = 160, 20  # for one costly file
 MESSAGES_A_HUB = 250  # more would use up the agent's allowance of new GPUs
 
 
 def api(folder, options):
-    counts = {"valid": 8, "invalid": 4, "awkward": 60, "files": 100}
-    flags = [f"--{name}={max(1, round(count * options.scale))}" for name, count in counts.items()]
+    flags = [f"--{name}={math.ceil(getattr(options, name) * options.scale)}" for name in FOR_EACH_ROUTE]
     return _requests(folder, options, *flags)
 
 
@@ -108,6 +109,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scale", type=float, default=1, help="of every count")
     parser.add_argument("--only", default="", help="a pattern for routes, or a part of a costly file's or flood's name")
+    for name, count in FOR_EACH_ROUTE.items():
+        parser.add_argument(f"--{name}", type=int, default=count)
     options, faults = parser.parse_args(), []
     for name in options.parts or parts:
         with TemporaryDirectory(prefix="gpuyard-fuzz-") as folder:

@@ -26,10 +26,11 @@ class NotEnclosed(Exception):
 
 def enclosed(scratch, *arguments):
     """The command that runs Python with only loopback, no variable of the caller's, and only `scratch` to write to."""
+    mortal = ["setpriv", "--pdeathsig=KILL"]  # the first process of a namespace ignores SIGTERM
     namespaces = ["unshare", "--net", "--mount", "--propagation=private", "--pid", "--kill-child", "--mount-proc"]
     variables = [f"PATH={os.environ['PATH']}", f"HOME={scratch}", f"TMPDIR={scratch}", f"PYTHONPATH={ROOT}"]
     python = ["env", "-i", "-C", scratch, *variables, "PYTHONHASHSEED=0", sys.executable, *arguments]
-    return [str(word) for word in (*namespaces, "sh", "-c", _SET_UP, "sh", scratch, *python)]
+    return [str(word) for word in (*mortal, *namespaces, "sh", "-c", _SET_UP, "sh", scratch, *python)]
 
 
 def require_enclosure():

@@ -1,10 +1,11 @@
 """The bases of request and answer bodies, and the kinds of text that they share, each with its limit."""
 
 import re
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, StringConstraints
 
 DAY_S = 24 * 3600
 MAX_NAME_LENGTH = 100
@@ -33,6 +34,14 @@ def satisfying(pattern: str, complaint: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _of_our_era(at: datetime) -> datetime:
+    """Near the ends of the calendar, a change of time zone overflows."""
+    if not 1900 <= at.year <= 2999:
+        raise ValueError("must lie between the years 1900 and 2999")
+    return at
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_of_our_era)]
 _ONE_LINE = satisfying(r"[^\x00-\x1f\x7f-\x9f]*", "must not hold line breaks or control characters")
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=320), _ONE_LINE]

@@ -1,9 +1,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from gpuyard.hub.api.fields import Answer, Name
+from gpuyard.hub.api.fields import Answer, Moment, Name
 from gpuyard.hub.code.schemas import CodeId
 from gpuyard.hub.workloads.schemas import Load, NewWorkload, Placement
 from gpuyard.protocol.gangs import MAX_MEMBERS
@@ -22,7 +22,7 @@ class NewTask(NewWorkload):
         default=[], description="The ids of tasks that must succeed first."
     )
     code_id: CodeId | None = Field(default=None, description="From POST /code. A copy is its working directory.")
-    start_at: AwareDatetime | None = Field(default=None, description="It joins the queue no sooner than this.")
+    start_at: Moment | None = Field(default=None, description="It joins the queue no sooner than this.")
 
 
 class Used(Answer):

@@ -30,7 +30,7 @@ def test_no_route_answers_5xx_and_the_hub_logs_no_error(tmp_path):
 def test_a_start_time_at_an_end_of_the_calendar_is_refused(hub):
     for at in ("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"):
         answer = hub.admin.post("/tasks", json={"image": "busybox", "start_at": at})
-        assert refused(answer, 422, "invalid") == "The start_at must lie between the years 1900 and 2999."
+        assert refused(answer, 422, "invalid") == "The start_at must be between the years 1970 and 9000."
 
 
 def test_nothing_is_sent_from_a_network_that_has_more_than_loopback(make_namespace):

@@ -1,7 +1,7 @@
 """The bases of request and answer bodies, and the kinds of text that they share, each with its limit."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Path
@@ -36,9 +36,9 @@ def satisfying(pattern: str, complaint: str) -> AfterValidator:
 
 def _of_our_era(at: datetime) -> datetime:
     """Near the ends of the calendar, a change of time zone overflows."""
-    if not 1900 <= at.year <= 2999:
-        raise ValueError("must lie between the years 1900 and 2999")
-    return at
+    if not 1970 <= at.year <= 9000:
+        raise ValueError("must be between the years 1970 and 9000")
+    return at.astimezone(UTC)
 
 
 Moment = Annotated[AwareDatetime, AfterValidator(_of_our_era)]

@@ -1,9 +1,9 @@
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
-from gpuyard.hub.api.fields import Answer, Line
+from gpuyard.hub.api.fields import Answer, Line, Moment
 from gpuyard.hub.log.tables import Outcome
 from gpuyard.hub.log.words import words_asked
 
@@ -32,15 +32,6 @@ def _few_words(search: str) -> str:
     if len(words_asked(search)) > MAX_WORDS:
         raise ValueError(f"must have at most {MAX_WORDS} words")
     return search
-
-
-def _of_our_era(at: datetime) -> datetime:
-    if not 1970 <= at.year <= 9000:
-        raise ValueError("must be between the years 1970 and 9000")
-    return at.astimezone(UTC)
-
-
-Moment = Annotated[AwareDatetime, AfterValidator(_of_our_era)]
 
 
 class Filters(BaseModel):

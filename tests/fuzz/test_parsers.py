@@ -9,6 +9,7 @@ from gpuyard.errors import GpuyardError
 from gpuyard.gpu.report import read_report
 from gpuyard.hub.rosters.reading import read_roster
 from tests.fuzz.files import COSTLY, KINDS, damaged, outcome
+from tests.people.workbooks import xlsx
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -53,3 +54,8 @@ def test_a_long_rosters_encoding_is_told_from_its_last_row(encoding, name):
     rows = [f"s{number},Pupil,{'x' * 3000}" for number in range(100)]
     roster = read_roster("\n".join(["Username,Name,Notes", *rows, f"last,{name},", *[",,"] * 9]).encode(encoding))
     assert (roster.layout.encoding, roster.entries[-1].full_name) == (encoding, name)
+
+
+def test_an_id_that_is_stored_with_a_point_keeps_the_zeros_of_its_format():
+    row = '<row r="2"><c r="A2" s="1"><v>123.0</v></c></row>'
+    assert read_roster(xlsx(row, Class=[["Username"]])).entries[0].username == "000123"

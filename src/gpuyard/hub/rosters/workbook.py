@@ -84,7 +84,7 @@ def _xlsx_zeros(book: zipfile.ZipFile) -> Iterator[tuple[tuple[int, float], str]
     for name in book.namelist():
         if widths and re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             for cell in (cell for row in _rows(book, name, "}row") for cell in row.iterfind("{*}c[@r]")):
-                value, width = cell.findtext("{*}v", ""), widths.get(cell.get("s", ""))
+                value, width = cell.findtext("{*}v", "").removesuffix(".0"), widths.get(cell.get("s", ""))
                 if width and value.isdecimal() and cell.get("t", "n") == "n":
                     letters = reversed(cell.attrib["r"].rstrip("0123456789"))
                     column = sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(letters)) - 1

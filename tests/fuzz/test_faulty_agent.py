@@ -56,6 +56,13 @@ def report_of(gpus):
     return link.Report(at=datetime.now(UTC), load=HostLoad(), gpus=tuple(gpus))
 
 
+def report_and_wait(hub, server, gpus):
+    """Of reports that wait together, the hub takes only the last."""
+    live, report = hub.inside.fleet.get(server.id), report_of(gpus)
+    server.send(report)
+    wait_until(lambda: live.report.at == report.at or server.refusal, "the report to be taken")
+
+
 def test_it_cannot_end_or_claim_another_servers_work(scene):
     faulty, news = scene.faulty, News(at=datetime.now(UTC), problem=Problem(code="false", detail="False."))
     theirs = list(scene.sound.statuses.values())
@@ -113,9 +120,8 @@ def test_a_flood_of_xids_does_not_fill_the_log(hub):
     server.silent = True
     for second in range(3):
         xids = tuple(XidEvent(xid=100 * second + n, at=at + timedelta(seconds=second), meaning="") for n in range(16))
-        server.send(report_of(replace(server.gpus[0], uuid=f"GPU-{n}", xids=xids) for n in range(25)))
-    server.send(report_of([]))
-    wait_until(lambda: hub.inside.fleet.get(server.id).report.gpus == (), "the last report")
+        report_and_wait(hub, server, (replace(server.gpus[0], uuid=f"GPU-{n}", xids=xids) for n in range(25)))
+    report_and_wait(hub, server, [])
     assert count(hub, LogEntry, LogEntry.action == "gpu.xid") == 800
 
 
@@ -132,7 +138,7 @@ def test_ever_new_gpus_and_checks_are_refused_also_on_a_new_link(hub):
     server.silent = True
     for number in range(PER_HOUR["GPUs"] // link.MAX_GPUS):
         server.gpus = [replace(gpu, uuid=f"GPU-{number}-{gpu.index}") for gpu in server.gpus]
-        server.report()
+        report_and_wait(hub, server, server.gpus)
     assert "256 different GPUs" in wait_until(lambda: server.refusal).detail
     assert (server.refused_for_good, count(hub, Gpu)) == (False, link.MAX_GPUS)
     server.refusal = None
@@ -143,6 +149,7 @@ def test_ever_new_gpus_and_checks_are_refused_also_on_a_new_link(hub):
     for number in range(2):
         findings = (Finding(check=f"{number}-{each}", code="", verdict="ok", detail="") for each in range(60))
         other.send(link.Checkup(findings=tuple(findings)))
+        wait_until(lambda: hub.inside.fleet.get(other.id).checkup.findings, "the first checkup")
     assert "100 different checks" in wait_until(lambda: other.refusal).detail
 
 

@@ -70,7 +70,7 @@ OTHERS = {
     "Task": ("/tasks", None, "tbody[data-index]"),
     "Calendar": ("/tasks?tab=calendar", None, "h1"),
     "Server's images": ("/servers?view=images", None, ".image-rows"),
-    "Start form": ("/containers", "Start container", "text=/[1-9][\\d,]* free now/"),
+    "Start form": ("/containers", "Start container", "text=free now"),
     "Jump": ("/log", "Jump to", ".jump-list >> text=gpu-0000"),
 }
 

@@ -103,6 +103,7 @@ class _Connection(sqlite3.Connection):
 
     def __init__(self, *args, **named):
         super().__init__(*args, **named)
+        self.create_function("randomblob", 1, os.urandom)
         loop.current.at_death.append(lambda: self)  # closing it would be a clean-up
 
     def commit(self):

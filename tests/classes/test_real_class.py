@@ -112,6 +112,16 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     assert [row["outcome"] for row in report] == ["missing", *["collected"] * 5]
     assert report[0]["why"] == "They have never started a notebook, so they have no home."
 
+    def networks():
+        return real.server.engine.docker("network", "ls", "--quiet", "--filter", "name=gy").split()
+
+    wait_until(lambda: len(networks()) == 1, "the stopped notebooks to give their networks back", 120)
+    kept = ok(hub.admin.get(f"/containers/{room.notebook(STUDENTS[1])['container_id']}"))
+    ok(room.tell("extend", STUDENTS[1]))
+    room.await_states("running", STUDENTS[1])
+    assert (inside(real, kept, "ls"), len(networks())) == ("lab1", 2)
+    ok(room.tell("stop"))
+
     (up := tmp_path / "up").mkdir()
     (up / ".profile").write_text("the teacher's")
     teacher(f"hand-out {up}")

@@ -215,6 +215,9 @@ class Engine(Protocol):
         self, name: str, subnet: IPv4Network, gateway: str | None = None, mtu: int | None = None
     ) -> None: ...
 
+    async def rejoin_network(self, container_id: str, name: str) -> None:
+        """A stopped container remembers its network by id, so it would not find one that was made again."""
+
     async def remove_network(self, name: str) -> None: ...
 
     async def close(self) -> None: ...

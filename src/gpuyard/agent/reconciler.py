@@ -72,9 +72,13 @@ class Reconciler:
         return {entry.container.id: entry for entry in self.entries() if entry.container}
 
     def network_numbers(self) -> list[int]:
-        """Of those who have a container here, or are about to."""
+        """Of those who have a container here, or are about to. Classes' stopped notebooks would use up the subnets."""
         records = (workload.record for workload in self._workloads.values())
-        specs = (record.entry.order.spec for record in records if record.entry.container or not record.ended)
+        specs = (
+            record.entry.order.spec
+            for record in records
+            if not record.ended or (record.entry.container and record.entry.order.spec.class_folder is None)
+        )
         return [number_of(spec) for spec in specs if spec.gang is None]
 
     def gangs(self) -> list[Gang]:

@@ -248,6 +248,8 @@ class Workload:
             if container is None:
                 await self._end_vanished()
             elif self._wanted():
+                if spec.class_folder is not None and old and old.id == container.id:
+                    await self._engine.rejoin_network(container.id, network)
                 fence = [] if spec.gang else [context.networks.fence()]  # a gang's network came fenced
                 account = [self._engine.add_account(container, spec)] if container.started_at is None else []
                 await asyncio.gather(*fence, *account)  # the two slowest steps before Docker's start

@@ -241,6 +241,9 @@ class SimEngine:
         self._disk.networks[name] = str(subnet)
         self._save()
 
+    async def rejoin_network(self, container_id: str, name: str) -> None:
+        self._existing(container_id)
+
     async def remove_network(self, name: str) -> None:
         self._disk.networks.pop(name, None)
         self._save()

@@ -313,6 +313,13 @@ class DockerEngine:
                 raise EngineRefused("subnet-taken", f"Another network has {subnet}.") from error
             raise
 
+    async def rejoin_network(self, container_id: str, name: str) -> None:
+        try:
+            await self._api.tell("POST", f"networks/{name}/connect", body={"Container": container_id})
+        except DockerSaidNo as error:
+            if "already" not in error.message:  # a start whose answer was lost has got through
+                raise
+
     async def remove_network(self, name: str) -> None:
         with _unless_gone():
             await self._api.tell("DELETE", f"networks/{name}")

@@ -1,4 +1,4 @@
-"""The gateway's ports. Each use keeps its own for good, since a browser trusts an origin with what it has stored."""
+"""The gateway's ports. Each use keeps its own, since a browser trusts an origin with what it has stored."""
 
 import socket
 from contextlib import ExitStack, suppress
@@ -20,7 +20,7 @@ class Ports:
         self._uses = msgspec.json.decode(self._file.read_bytes(), type=dict[int, str]) if self._file.exists() else {}
 
     def uses(self) -> set[str]:
-        """All that have ever had a port."""
+        """All that have a port."""
         return set(self._uses.values())
 
     def listen(self, use: str) -> socket.socket:
@@ -36,9 +36,13 @@ class Ports:
             ports = f"{self._range[0]}-{self._range[-1]}"
             raise TunnelError("no-port", f"The gateway has no free port in {ports}; widen the hub's --gateway-ports.")
         if port not in own:
-            with ExitStack() as undo, storing():
+            with ExitStack() as undo:
                 undo.enter_context(listener)
-                write_whole(self._file, msgspec.json.encode(self._uses | {port: use}))
+                self.assign(port, use)
                 undo.pop_all()
-            self._uses[port] = use
         return listener
+
+    def assign(self, port: int, use: str) -> None:
+        with storing():
+            write_whole(self._file, msgspec.json.encode(self._uses | {port: use}))
+        self._uses[port] = use

@@ -20,7 +20,7 @@ class Door:
     def __init__(self, gateway: Gateway, layout: Layout) -> None:
         self._layout = layout
         self._permits = gateway.permits
-        self._visits = Visits()
+        self.visits = Visits()
         self._proxy = Proxy(gateway, layout.scheme)
 
     async def answer(self, owner_id: str, request: web.Request) -> web.StreamResponse:
@@ -34,7 +34,7 @@ class Door:
         workload_id, port, rest = asked["workload_id"], int(asked["port"]), asked["rest"] or ""
         if not rest.startswith("/"):
             return _redirect(307, base_path(workload_id, port) + rest)
-        visit = self._visits.find(request, owner_id, workload_id, port)
+        visit = self.visits.find(request, owner_id, workload_id, port)
         if visit is None:
             if _is_navigation(request):
                 return _redirect(303, f"{self._hub_url(request)}/open/{workload_id}/{port}{rest}")
@@ -59,7 +59,7 @@ class Door:
         if page.owner_id != owner_id:  # or one owner could have their page run on another's origin
             permit.release()
             return notices.refusal(403, "This link is for another address; open it again from gpuyard.")
-        visit = self._visits.begin(permit)
+        visit = self.visits.begin(permit)
         response = _redirect(303, visit.base_path + page.path)
         secure = self._layout.scheme == "https"
         response.set_cookie(COOKIE, visit.secret, path=visit.base_path, httponly=True, secure=secure, samesite="Lax")

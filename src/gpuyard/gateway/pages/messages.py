@@ -24,6 +24,7 @@ class ListenFor(Struct, frozen=True):
     """The hub asks. The answer is this owner's port."""
 
     owner_id: str
+    borrows: bool = False  # a class's notebook, whose port can go to another once it is long unopened
 
 
 class Locate(Struct, frozen=True):

@@ -89,6 +89,9 @@ class Visits:
                 return visit
         return None
 
+    def owner_ids(self) -> set[str]:
+        return {visit.page.owner_id for visit in self._by_secret.values()}
+
     async def _end_in_time(self, key: _Key, visit: Visit) -> None:
         with visit.permit:
             while visit.life_left_s > 0 and not visit.permit.revoked.done():

@@ -13,7 +13,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.tables import Workload
 
 
-async def origin_of(call: Call, owner_id: str) -> str:
+async def origin_of(call: Call, owner_id: str, *, borrows: bool) -> str:
     address, main = call.hub.address, urlsplit(await gateway_url(call))
     if domain := address.options.gateway_domain:
         return f"{main.scheme}://{owner_id}.{domain}{f':{main.port}' if main.port else ''}"
@@ -22,7 +22,7 @@ async def origin_of(call: Call, owner_id: str) -> str:
             "no-gateway-domain",
             "Behind a proxy that ends TLS, pages need a subdomain for each owner; give the hub --gateway-domain.",
         )
-    port = await call.hub.service(GatewayProcess).ask(ListenFor(owner_id), int)
+    port = await call.hub.service(GatewayProcess).ask(ListenFor(owner_id, borrows), int)
     return address.url(main.hostname or address.options.host, port)
 
 

@@ -77,7 +77,7 @@ async def open_page(
 ) -> Ticket:
     """An address that works once, within a minute. It sets the gateway's cookie, and leads on to the page."""
     page, owner_id = await call.change(lambda db: rules.open_page(db, call.act, id, port, body.path if body else ""))
-    origin = await origin_of(call, page.owner_id)
+    origin = await origin_of(call, page.owner_id, borrows=page.owner_id != owner_id)
     topics = Topic("ports", id), Topic("workload", id), Topic("access", owner_id)
     ticket = call.hub.service(Tickets).issue(call.actor, page, partial(rules.check_page, page), topics)
     return Ticket(url=f"{origin}{ENTER_PATH}/{ticket}")

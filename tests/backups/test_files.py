@@ -145,6 +145,7 @@ def test_a_mistyped_path_costs_nobody_a_file(made, data, tmp_path):
     assert "neither empty nor a hub's" in refusal("restore", "--data", tmp_path / "project", made[1])
     assert "does not exist" in refusal("backup", "--data", tmp_path / "project", tmp_path / "backup.zip")
     assert "is not a backup" in refusal("backup", "--data", data, data / "gpuyard.db")
+    assert "is a folder; name a file" in refusal("backup", "--data", data, tmp_path / "project")
     assert "among what is backed up" in refusal("backup", "--data", data, data / "results/backup.zip")
     assert everything(tmp_path) == before
 

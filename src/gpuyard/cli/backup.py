@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
+from gpuyard.cli.output import image_size
 from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
@@ -35,7 +36,7 @@ def backup(file: Path, data: Path, database: str | None) -> None:
       sudo gpuyard backup --data /var/lib/gpuyard /mnt/safe/gpuyard.zip
     """
     make_backup(data, database_url(data, database), file)
-    click.echo(printable(f"Backed up to {file} ({file.stat().st_size / 1e6:,.1f} MB)."))
+    click.echo(printable(f"Backed up to {file} ({image_size(file.stat().st_size)})."))
 
 
 @click.command()
@@ -56,7 +57,7 @@ def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -
     lines = [f"Restored the backup of {done.label.made_at.astimezone():%Y-%m-%d %H:%M:%S} into {data}."]
     if done.replaced_in:
         lines.append(f"What it replaced is in {done.replaced_in}; delete that once all is well.")
-    lines.append("Passwords and roles are as they were then.")
+    lines.append("Passwords, roles and settings are as they were then, and so is the schedule of backups.")
     if not done.has_hindsight:
         lines.append("Accounts that were disabled since, and SSH keys that were deleted since, work again.")
     if not (done.has_hindsight or revoke_tokens):

@@ -100,6 +100,8 @@ def image_size(size_bytes: int | None) -> str:
     """In powers of ten, as Docker and the page give it."""
     if size_bytes is None:
         return "unknown"
+    if 0 < size_bytes < 1e5:
+        return f"{size_bytes / 1e3:.1f} kB"
     return f"{size_bytes / 1e9:.2f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
 
 

@@ -41,9 +41,15 @@ function Files({ backups }: { backups: Backup[] }) {
         rows={backups.toSorted((a, b) => b.made_at.localeCompare(a.made_at))}
         rowKey={({ name }) => name}
         columns={[
-          { key: "name", title: t("backups.file"), width: "50%", cell: ({ name }) => name },
-          { key: "made", title: t("backups.made"), cell: ({ made_at }) => formatMinute(made_at) },
-          { key: "size", title: t("backups.size"), end: true, cell: ({ size_bytes }) => formatFileBytes(size_bytes) },
+          { key: "name", title: t("backups.file"), cell: ({ name }) => name },
+          { key: "made", title: t("backups.made"), width: "35%", cell: ({ made_at }) => formatMinute(made_at) },
+          {
+            key: "size",
+            title: t("backups.size"),
+            width: 76,
+            end: true,
+            cell: ({ size_bytes }) => formatFileBytes(size_bytes),
+          },
         ]}
       />
     </div>

@@ -4,6 +4,7 @@ import { Button } from "antd";
 import { lazy, Suspense } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { FailedBackup } from "../backups/FailedBackup";
 import { ClassesButton } from "../classes/ClassesButton";
 import { HistoryCharts } from "../history/HistoryCharts";
 import { useSession } from "../session/useSession";
@@ -100,6 +101,7 @@ export default function OverviewPage() {
   );
   return (
     <Page title={t("overview.title")} beside={fleet && <Totals overview={fleet} />} actions={actions}>
+      <FailedBackup />
       <Loaded query={query}>{() => (fleet ? <Glance overview={fleet} /> : <NoServers />)}</Loaded>
       {fleet && <HistoryCharts />}
     </Page>

@@ -107,7 +107,7 @@ function useColumns(view: View) {
       {
         key: "lastOnline",
         title: t("servers.column.lastOnline"),
-        width: 112,
+        width: 124,
         cell: ofWhole((server) => <LastOnline server={server} />),
       },
       {

@@ -80,6 +80,8 @@ def _require_hub(data: Path, url: URL) -> str:
 def _require_place(data: Path, file: Path) -> None:
     if not file.parent.is_dir():
         raise BackupError(f"The folder {file.parent} does not exist.")
+    if file.is_dir():
+        raise BackupError(f"{file} is a folder; name a file, such as {file / 'gpuyard.zip'}.")
     if file.exists() and not (file.is_file() and (_size(file) == 0 or archive.begins_as_backup(file))):
         raise BackupError(f"{file} exists and is not a backup, so it is left alone; name another file.")
     if any(file.resolve().is_relative_to((data / name).resolve()) for name in contents.SMALL + contents.USERS_FILES):

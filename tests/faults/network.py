@@ -145,9 +145,6 @@ def _whole_frame(data):
 class Listener(socket.socket):
     """It is never bound."""
 
-    def dup(self):
-        return self
-
     def getsockname(self):
         return "127.0.0.1", self.port
 

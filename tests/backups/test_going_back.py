@@ -6,9 +6,11 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import update
 
+from gpuyard.hub.backups.tables import AFTERMATH, Restore
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks.tables import Schedule
 from gpuyard.protocol.mounts import Storage
+from gpuyard.protocol.recall import Recalled
 from tests.backups.story import back_up, come_back, go_back, held, run_to_its_end, witness
 from tests.hub.harness import PASSWORD, ok, refused
 from tests.lab import wait_until
@@ -172,26 +174,47 @@ def test_a_server_and_a_user_that_came_after_the_backup_are_taken_in_and_the_uid
     come_back(hub, server)
     adopted = hub.await_state(container, "running")
     assert (adopted["name"], adopted["owner"], adopted["gpu_uuids"]) == ("thesis", "member1", container["gpu_uuids"])
+    assert adopted["server_id"] == server.id
     assert held(hub)["unknown_agents"] == held(hub)["awaited_servers"] == []
     assert hub.client().post("/tokens", json={"username": "member1", "password": PASSWORD}).status_code == 401
 
 
-def test_a_container_is_not_given_to_someone_else_who_has_taken_its_owners_name(hub):
+def test_neither_a_container_nor_a_home_is_given_to_someone_else_who_has_taken_its_owners_name(hub):
     server = witness(hub, gpus=1)
     file = back_up(hub)
-    hub.running(server, hub.user("member1"))
+    container = hub.running(server, hub.user("member1"))
+    server.home_uids = {"member1": server.order(container).spec.owner.uid}
     go_back(hub, file, server)
     hub.user("member1")
     come_back(hub, server)
+    assert hub.log("home.adopted") == []
     assert (server.orders, ok(hub.admin.get("/containers"))["items"]) == ({}, [])
     assert "now no user has both" in hub.log("restore.left-alone")[0]["detail"]
     assert hub.row(server)["gpus"][0]["availability"] == "outside"
 
 
+def test_a_sites_high_uid_does_not_use_up_the_hubs_own(hub):
+    ok(hub.admin.post("/users", json={"username": "member1", "password": PASSWORD, "uid": 99_999}))
+    go_back(hub, back_up(hub))
+    assert ok(hub.admin.post("/users", json={"username": "member2", "password": PASSWORD}))["uid"] < 60_000
+
+
+def test_a_server_that_joins_long_after_a_restore_brings_no_accounts(hub):
+    go_back(hub, back_up(hub))
+    hub.write(lambda db: db.execute(update(Restore).values(restored_at=now() - AFTERMATH)))
+    hub.stop()
+    hub.start()
+    server = hub.puppet("late")
+    server.answers["recall"] = lambda _request: Recalled(workloads=(), home_uids={"member1": 50_001})
+    come_back(hub, server)
+    assert (hub.log("user.recovered"), held(hub)["awaited_servers"]) == ([], [])
+
+
 def test_over_the_later_database_what_was_revoked_stays_revoked_and_a_later_server_stays_in(hub):
     leaked, expelled = hub.user("member1"), hub.user("member2")
-    invitation = hub.invite()["token"]
+    invitation, stolen = hub.invite()["token"], hub.puppet("stolen")
     file = back_up(hub)
+    ok(hub.admin.delete(f"/servers/{stolen.id}"))
     ok(leaked.delete(f"/tokens/{ok(leaked.get('/tokens'))['items'][0]['id']}"))
     ok(hub.admin.patch(f"/users/{ok(expelled.get('/me'))['user']['id']}", json={"disabled": True}))
     server = witness(hub)

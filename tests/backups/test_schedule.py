@@ -6,6 +6,7 @@ from gpuyard.client import Client, HubError
 from gpuyard.hub.backups import archive
 from gpuyard.hub.backups.schedule import Backups
 from gpuyard.hub.backups.settings import BackupSettings
+from tests.backups.story import back_up, go_back
 from tests.hub.harness import ok
 from tests.lab import wait_until
 
@@ -38,3 +39,13 @@ def test_the_hub_backs_itself_up_keeps_so_many_and_alerts_while_that_fails(hub, 
         assert "secret.key" in reader.names
     wait_until(lambda: client.alerts.open() == [])
     assert "every_hours: 24" in client.settings.export()
+
+
+def test_a_restored_hub_deletes_no_backup_from_before_the_restore(hub):
+    ok(hub.admin.patch("/settings/backups", json={"keep": 1}))
+    go_back(hub, back_up(hub))
+    (hub.data / "backups").mkdir()
+    (other := hub.data / "backups" / "gpuyard-20200101-030000.zip").touch()
+    ok(hub.admin.post("/backups"))
+    (made,) = wait_until(lambda: hub.log("backup.made"), timeout_s=60)
+    assert (made["outcome"], other.exists()) == ("ok", True)

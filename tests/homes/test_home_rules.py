@@ -74,7 +74,8 @@ def test_a_home_that_is_not_where_the_hub_has_it_is_pointed_out(hub):
     assert notice["detail"].startswith("gpu-02 has another home of yours")
     assert "missing from gpu-01. gpu-02 has one" in ok(member.get("/homes/member1"))["problem"]
     ok(hub.admin.delete("/homes/member1"))
-    assert ok(member.get("/homes/member1"))["server_name"] == "gpu-02"
+    found = ok(member.get("/homes/member1"))
+    assert (found["server_name"], "open it under Files first" in found["move_refusal"]) == ("gpu-02", True)
 
 
 def test_no_home_moves_onto_a_shared_disk_from_which_an_absent_server_will_delete_its_copy(hub):

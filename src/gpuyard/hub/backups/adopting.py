@@ -20,6 +20,7 @@ from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.states import ENDED as TASK_ENDED
 from gpuyard.hub.tasks.tables import Sweep, Task
+from gpuyard.hub.users.schemas import is_ordinary
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.hub.workloads.states import Event
@@ -75,7 +76,7 @@ def owner_named(db: Session, username: str, uid: int) -> User | None:
     """One who was added after the backup comes back with no way to sign in. None where name and UID disagree."""
     if found := db.scalars(select(User).where((User.username == username) | (User.uid == uid))).first():
         return found if (found.username, found.uid) == (username, uid) else None
-    if not (re.fullmatch(USERNAME, username) and 0 < uid < 2**31):
+    if not (re.fullmatch(USERNAME, username) and is_ordinary(uid)):
         return None
     db.add(user := User(username=username, uid=uid, role="member"))
     db.flush()
@@ -100,7 +101,10 @@ def _take(db: Session, vault: Vault, server_id: str, told: _Told) -> bool:
     if workload is None or is_new:
         if workload and workload.task_id != (spec.task and spec.task.task_id):
             raise _LeftAlone("The hub has other work under its id.")
-        workload = _new_run(db, vault, server_id, told, spec.task) if spec.task else _new(db, vault, told, workload)
+        if spec.task:
+            workload = _new_run(db, vault, server_id, told, spec.task)
+        else:
+            workload = _new(db, vault, server_id, told, workload)
         if workload is None:
             return False
         _place(db, server_id, workload, told)
@@ -123,14 +127,14 @@ def _take(db: Session, vault: Vault, server_id: str, told: _Told) -> bool:
     return True
 
 
-def _new(db: Session, vault: Vault, told: _Told, known: Workload | None) -> Workload | None:
+def _new(db: Session, vault: Vault, server_id: str, told: _Told, known: Workload | None) -> Workload | None:
     """A container that was on no server in the backup."""
     spec = told.order.spec
     if known is None:
-        owner = _owner(db, spec)
+        owner, wish = _owner(db, spec), _wish(spec, server_id)
         if told.status.phase == "removed":
             return None
-        known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=_wish(spec))
+        known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=wish)
         known.project = db.get(Project, told.order.project_id or "")
     # Whoever deleted it since the restore took it for one that never had files.
     known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(vault, spec.env)
@@ -148,7 +152,8 @@ def _new_run(db: Session, vault: Vault, server_id: str, told: _Told, of: TaskRun
     if not (0 < of.attempt <= life.MAX_ATTEMPTS and _fits(db, server_id, status)):
         raise _LeftAlone("The hub has given its GPUs to other work meanwhile.")
     if task is None:
-        task = Task(id=of.task_id, name=spec.name, owner=owner, wish=_wish(spec), state="held", attempt=0, failures=0)
+        wish = _wish(spec, server_id)
+        task = Task(id=of.task_id, name=spec.name, owner=owner, wish=wish, state="held", attempt=0, failures=0)
         task.project, task.sealed_env = db.get(Project, told.order.project_id or ""), seal_env(vault, spec.env)
         task.created_at = status.started_at or now()
         db.add(task)
@@ -210,8 +215,10 @@ def _owner(db: Session, spec: ContainerSpec) -> User:
     raise _LeftAlone(f"Its owner was {spec.owner.username} with the UID {spec.owner.uid}, and now no user has both.")
 
 
-def _wish(spec: ContainerSpec) -> Wish:
+def _wish(spec: ContainerSpec, server_id: str) -> Wish:
+    """Only that server vouches for it. Free to move, it would let one server run any command as anyone on another."""
     return Wish(
+        server_id=server_id,
         image=spec.image,
         command=spec.command,
         skip_entrypoint=spec.skip_entrypoint,

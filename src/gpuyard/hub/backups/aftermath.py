@@ -21,7 +21,7 @@ from gpuyard.hub.power.status import UNDER_WAY
 from gpuyard.hub.power.tables import Operation
 from gpuyard.hub.power.transitions import move
 from gpuyard.hub.schedules.rules import next_turn
-from gpuyard.hub.servers.rules import add_server
+from gpuyard.hub.servers.rules import add_server, remove_server
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.ssh.tables import SshKey
 from gpuyard.hub.state import Hub
@@ -64,13 +64,17 @@ def _take_up(db: Session, note: Note) -> None:
     _revoke(db, note)
     _withdraw_orders(db, note.restored_at)
     if hindsight:
+        gone = select(Server).where(among(Server.id, hindsight.deleted_server_ids), Server.deleted_at.is_(None))
+        for server in db.scalars(gone).all():
+            remove_server(db, server)
         _add_servers(db, hindsight.servers)
         _end_tasks(db, hindsight.ended_tasks)
 
 
 def _first_free_uid(db: Session, hindsight: Hindsight | None) -> int:
     given = {*db.scalars(select(User.uid)), *(hindsight.uids if hindsight else ())}
-    free = max((uid + 1 for uid in given if uid in OWN_UIDS or uid in MORE_UIDS), default=OWN_UIDS.start)
+    more = MORE_UIDS if MORE_UIDS.start in given else ()  # until then, a UID there is a site's, and may be the last
+    free = max((uid + 1 for uid in given if uid in OWN_UIDS or uid in more), default=OWN_UIDS.start)
     return max(free, db.scalar(select(Restore.first_free_uid)) or 0) + (0 if hindsight else UIDS_SKIPPED)
 
 

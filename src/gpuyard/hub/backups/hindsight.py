@@ -35,6 +35,7 @@ class Hindsight(Struct, kw_only=True):
     disabled_user_ids: set[str]
     uids: set[int]
     servers: list[JoinedServer]
+    deleted_server_ids: set[str]
     ended_tasks: list[EndedTask]
 
 
@@ -70,6 +71,7 @@ def look_back(replaced: Path, restored: Path, made_at: datetime) -> Hindsight | 
                 "disabled_user_ids": _column(db, "SELECT id FROM users WHERE disabled"),
                 "uids": _column(db, "SELECT uid FROM users UNION SELECT first_free_uid - 1 FROM restores"),
                 "servers": db.execute(_SERVERS).fetchall(),
+                "deleted_server_ids": _column(db, "SELECT id FROM servers WHERE deleted_at IS NOT NULL"),
                 "ended_tasks": db.execute(_ENDED, [f"{made_at.astimezone(UTC):%Y-%m-%d}"]).fetchall(),
             }
         return msgspec.convert(found, Hindsight)

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.secrets import digest
 from gpuyard.hub.backups.adopting import adopt
 from gpuyard.hub.backups.homes import adopt_homes
-from gpuyard.hub.backups.tables import RESTORE, Restore, ToldServer
+from gpuyard.hub.backups.tables import AFTERMATH, RESTORE, Restore, ToldServer
 from gpuyard.hub.errors import Conflict, DiskFull
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
@@ -41,6 +41,8 @@ class Hold:
         hub = self._hub
         if self._restore is None or await hub.store.read(lambda db: db.get(ToldServer, server.id) is not None):
             return None
+        if server.record.joined_at > self._restore.restored_at + AFTERMATH:  # what it has is no work of this hub's
+            return await hub.store.write(partial(_ask_no_more, server.id))
         with hub.bus.watching(Topic("servers")) as changed:
             while not server.online:  # the ledger then has its GPUs
                 await changed.wait()
@@ -73,7 +75,7 @@ class Hold:
 
     def _note_told(self, server: LiveServer, last: Recalled, db: Session) -> None:
         adopt_homes(db, self._hub.fleet, server, last.home_uids)
-        db.merge(ToldServer(server_id=server.id))
+        _ask_no_more(server.id, db)
         record_event(db, "restore.told", Target("server", server.id, server.name))
 
     async def notice_stranger(self, credential: str, address: str | None) -> None:
@@ -98,6 +100,10 @@ class Hold:
                 if self._holds:
                     await changed.wait()
         await self._hub.stopping.wait()
+
+
+def _ask_no_more(server_id: str, db: Session) -> None:
+    db.merge(ToldServer(server_id=server_id))
 
 
 def awaited(db: Session, restore: Restore) -> tuple[list[str], list[str]]:

@@ -24,7 +24,10 @@ def adopt_homes(db: Session, fleet: Fleet, server: LiveServer, uids: Mapping[str
             user = owner_named(db, username, uid)
         if user and not user.home_path:
             home = db.get(Home, user.id)
-            if home is None or not home.made or _has_lost(fleet.find(home.server_id), user):
+            if home and home.made:
+                if _has_lost(fleet.find(home.server_id), user):
+                    _note(db, user, server)
+            elif uid == user.uid:  # or it is a namesake's, and an agent hands a recorded home over to its user
                 _note(db, user, server)
     for home in db.scalars(select(Home).where(Home.server_id == server.id, Home.made)).all():
         if _has_lost(server, home.user) and (holder := places.server_that_has(fleet, home.user)):

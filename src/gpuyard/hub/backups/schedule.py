@@ -8,12 +8,13 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.making import DRAFT
 from gpuyard.hub.backups.settings import BackupSettings
-from gpuyard.hub.backups.tables import BACKUPS, LastBackup
+from gpuyard.hub.backups.tables import AFTERMATH, BACKUPS, LastBackup, Restore
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.health.troubles import Trouble
 from gpuyard.hub.log.act import Target, record_event
@@ -77,7 +78,9 @@ class Backups:
             try:
                 problem = await self._make(file)
                 if problem is None:
-                    await asyncio.to_thread(self._thin_out, file, keep)
+                    lately = select(Restore.restored_at).where(Restore.restored_at > at - AFTERMATH)
+                    restored_at = await self._hub.store.read(lambda db: db.scalar(lately))
+                    await asyncio.to_thread(self._thin_out, file, keep, restored_at)
             except OSError as error:
                 problem = f"The hub cannot use {self.folder} ({error.strerror})."
             self.last = LastBackup(id=1, at=at, problem=problem)
@@ -112,8 +115,11 @@ class Backups:
         for draft in self.folder.glob(DRAFT.format(_NAMES) + "*"):
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _thin_out(self, newest: Path, keep: int) -> None:
-        for file in sorted(set(self.folder.glob(_NAMES)) - {newest}, reverse=True)[keep - 1 :]:
+    def _thin_out(self, newest: Path, keep: int, restored_at: datetime | None) -> None:
+        """A restored hub backs up at once, by an old `keep`, while its admin may yet need one of the others."""
+        spared_until = _NAME.format(restored_at) if restored_at else ""
+        others = (file for file in self.folder.glob(_NAMES) if file != newest and file.name > spared_until)
+        for file in sorted(others, reverse=True)[keep - 1 :]:
             file.unlink()
 
 

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -8,6 +8,7 @@ from gpuyard.hub.store.base import ROOM, Document, Table, Topic
 from gpuyard.hub.store.statements import kept_until
 
 BACKUPS, RESTORE = Topic("backups"), Topic("restore")
+AFTERMATH = timedelta(days=30)  # of a restore: so long, an admin may still be setting things right
 
 
 class LastBackup(Table):

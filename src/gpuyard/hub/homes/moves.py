@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.tables import held_since
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.homes import places
 from gpuyard.hub.homes.settings import HomeSettings
@@ -41,7 +42,8 @@ def wait_for(fleet: Fleet, move: Move) -> Wait:
     return Wait("home-moving", "The move of your home is ending.")
 
 
-def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveServer]:
+def require_movable(db: Session, fleet: Fleet, user: User) -> LiveServer:
+    """Answers the server that has the home."""
     home = places.home_of(db, fleet, user)
     if home is None:
         raise Conflict("no-home", f"{user.username} has no home yet; the first container or upload makes it.")
@@ -54,11 +56,13 @@ def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveSe
     if (source := fleet.find(home.server_id)) is None:
         raise Conflict("home-unreachable", places.GONE)
     _require_able(source)
-    return home, source
+    if not home.made:  # it was found by its name, and only its first use shows that it is not a namesake's
+        raise Conflict("no-home", "The home has not been used since it was found; open it under Files first.")
+    return source
 
 
 def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes: int | None = None) -> Move:
-    home, source = require_movable(db, fleet, user)
+    source = require_movable(db, fleet, user)
     _require_able(target)
     if target is source:
         raise Conflict("home-there", f"The home is on {target.name} already.")
@@ -71,7 +75,6 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
     if root and (last := places.unfinished_on_shared(db, user.id)):
         detail = f"{name_of(fleet, last.target_id)} has yet to delete its unfinished copy from the shared disk."
         raise Conflict("home-moving", f"{detail} Bring that server back, or delete it.")
-    places.note_place(db, user, home).made = True
     db.add(move := Move(user=user, source_id=source.id, target_id=target.id, root=root, limit_bytes=limit_bytes))
     db.flush()
     return move
@@ -79,7 +82,7 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
 
 def begin_unasked(db: Session, fleet: Fleet, user: User, target_id: str) -> Move | None:
     limit_bytes, home = HomeSettings.read(db).small_home_mib * _MIB, db.get(Home, user.id)
-    if not limit_bytes or (home and (home.size_bytes or 0) > limit_bytes):
+    if not limit_bytes or held_since(db) or (home and (home.size_bytes or 0) > limit_bytes):
         return None
     if (last := last_move(db, user.id)) and last.state == "failed" and now() - last.begun_at < REST_AFTER_FAILURE:
         return None

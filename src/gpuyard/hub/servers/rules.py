@@ -41,6 +41,10 @@ def delete_server(db: Session, act: Act, fleet: Fleet, server_id: str) -> None:
     server = _target(db, act, fleet, server_id)
     if fleet.get(server_id).online:
         raise Conflict("server-still-online", f"{server.name} is still online; stop its agent, then delete it.")
+    remove_server(db, server)
+
+
+def remove_server(db: Session, server: Server) -> None:
     abandon_workloads(db, server.id, f"Its server, {server.name}, was deleted.")
     server.deleted_at = now()
 

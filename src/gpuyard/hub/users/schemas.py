@@ -21,9 +21,13 @@ NOBODY = (65534, 65535)
 _FIRST_UID, _FIRST_GID = 1000, 100  # `users` is 100
 
 
+def is_ordinary(number: int, lowest: int = _FIRST_UID) -> bool:
+    return lowest <= number < 2**31 and number not in NOBODY
+
+
 def _ordinary(lowest: int) -> AfterValidator:
     def check(number: int) -> int:
-        if number < lowest or number in NOBODY:
+        if not is_ordinary(number, lowest):
             raise ValueError(f"must be {lowest} or more, and not nobody's; {number} is one of the system's own")
         return number
 

@@ -74,8 +74,16 @@ def test_a_home_that_is_not_where_the_hub_has_it_is_pointed_out(hub):
     assert notice["detail"].startswith("gpu-02 has another home of yours")
     assert "missing from gpu-01. gpu-02 has one" in ok(member.get("/homes/member1"))["problem"]
     ok(hub.admin.delete("/homes/member1"))
-    found = ok(member.get("/homes/member1"))
-    assert (found["server_name"], "open it under Files first" in found["move_refusal"]) == ("gpu-02", True)
+    assert ok(member.get("/homes/member1"))["server_name"] == "gpu-02"
+
+
+def test_a_found_home_is_checked_for_its_owner_before_it_moves(hub):
+    member, asked = hub.user("member1"), []
+    source, target = server(hub, "gpu-01", Storage(local_homes=("member1",))), server(hub, "gpu-02", Storage())
+    source.answers["measure-home"] = lambda request: asked.append(request["home"]["place"]) or "no size"
+    source.answers["end-move"] = target.answers["end-move"] = lambda _request: None
+    ok(member.post("/homes/member1/move", json={"server_id": target.id}))
+    assert wait_until(lambda: asked)[0]["is_new"]
 
 
 def test_no_home_moves_onto_a_shared_disk_from_which_an_absent_server_will_delete_its_copy(hub):

@@ -42,8 +42,7 @@ def wait_for(fleet: Fleet, move: Move) -> Wait:
     return Wait("home-moving", "The move of your home is ending.")
 
 
-def require_movable(db: Session, fleet: Fleet, user: User) -> LiveServer:
-    """Answers the server that has the home."""
+def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveServer]:
     home = places.home_of(db, fleet, user)
     if home is None:
         raise Conflict("no-home", f"{user.username} has no home yet; the first container or upload makes it.")
@@ -56,13 +55,11 @@ def require_movable(db: Session, fleet: Fleet, user: User) -> LiveServer:
     if (source := fleet.find(home.server_id)) is None:
         raise Conflict("home-unreachable", places.GONE)
     _require_able(source)
-    if not home.made:  # it was found by its name, and only its first use shows that it is not a namesake's
-        raise Conflict("no-home", "The home has not been used since it was found; open it under Files first.")
-    return source
+    return home, source
 
 
 def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes: int | None = None) -> Move:
-    source = require_movable(db, fleet, user)
+    home, source = require_movable(db, fleet, user)
     _require_able(target)
     if target is source:
         raise Conflict("home-there", f"The home is on {target.name} already.")
@@ -75,6 +72,7 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
     if root and (last := places.unfinished_on_shared(db, user.id)):
         detail = f"{name_of(fleet, last.target_id)} has yet to delete its unfinished copy from the shared disk."
         raise Conflict("home-moving", f"{detail} Bring that server back, or delete it.")
+    places.note_place(db, user, home)
     db.add(move := Move(user=user, source_id=source.id, target_id=target.id, root=root, limit_bytes=limit_bytes))
     db.flush()
     return move

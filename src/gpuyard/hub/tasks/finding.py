@@ -76,7 +76,7 @@ class _Numbers:
         """Begins with the owner who has the newest."""
         latest = self._query.where(Task.owner_id == User.id, *conditions).limit(1).scalar_subquery()
         rows = self._connection.execute(select(latest, User.id).where(*owners))
-        for number, owner_id in sorted((tuple(row) for row in rows if row[0]), reverse=True):
+        for number, owner_id in sorted(((number, owner_id) for number, owner_id in rows if number), reverse=True):
             if self.has_room_for(number):
                 self.add(Task.owner_id == owner_id, *conditions)
 

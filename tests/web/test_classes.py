@@ -30,8 +30,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
         expect(page.locator("form footer")).to_contain_text(advice)
     zone = ZoneInfo(page.evaluate("new Intl.DateTimeFormat().resolvedOptions().timeZone"))
     start = (datetime.now(UTC) + timedelta(minutes=9)).astimezone(zone)
-    end = start + timedelta(hours=2)
-    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": f"{end:%H:%M}"}.items():
+    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": "00:00"}.items():
         page.get_by_label(label, exact=True).fill(text)
     button(page, "Book the GPUs and add the class").click()
 

@@ -34,7 +34,7 @@ from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Attempt
 from gpuyard.protocol.facts import Problem
 
-UIDS_SKIPPED = 1000  # for the users who were added after the backup, where nothing tells how many they were
+UIDS_SKIPPED = 5000  # a whole roster: for the users who were added after the backup, where nothing tells how many
 _WITHDRAWN = "The hub was restored from a backup that was made while this was under way."
 _ENDED = Problem(code="ended-before-restore", detail="It ended after the backup from which the hub was restored.")
 

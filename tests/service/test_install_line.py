@@ -56,7 +56,9 @@ def test_the_line_installs_joins_upgrades_and_falls_back_to_the_foreground(serve
     commands = re.findall(r"^  ([a-z]+)  ", server.run([gpuyard, "--help"]).stdout, re.M)
     assert {"agent", "hub", "smi"} <= set(commands)
     done = server.run([server.root / "opt/gpuyard/venv/bin/python", "-Ic", EVERY_HELP, *commands])
-    assert (done.returncode, done.stderr.count("has no hub")) == (0, 2), done.stderr
+    assert (done.returncode, done.stderr.count("has no hub")) == (0, len(["hub", "up", "backup", "restore"])), (
+        done.stderr
+    )
 
     [installed] = (server.root / "opt/gpuyard/venv").glob("lib/*/site-packages/gpuyard")
     assert not list(installed.parent.glob("fastapi*"))

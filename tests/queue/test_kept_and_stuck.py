@@ -70,7 +70,7 @@ def test_a_booking_that_lasts_keeps_others_out_and_lets_its_holder_in(hub):
     waiting = waiting_for(hub, submit(other, time_limit_s=60), "booked")
     assert waiting["reason"].endswith("are booked for member1.")
     assert minutes_to(waiting["estimated_start"]) in (119, 120)
-    once(hub, submit(holder), "starting")
+    once(hub, submit(holder, time_limit_s=3600), "starting")
 
 
 def test_the_preview_and_the_timeline_know_of_a_booking_ahead(hub):

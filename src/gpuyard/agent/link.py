@@ -49,7 +49,10 @@ class Link:
 
     async def receive(self) -> FromHub:
         while True:
-            frame = await self._socket.receive()
+            try:
+                frame = await self._socket.receive()
+            except (OSError, aiohttp.ClientError) as error:  # it answers a ping, which can outlast its connection
+                raise LinkDown("the connection ended") from error
             if frame.type not in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
                 raise LinkDown("the connection ended")
             try:

@@ -98,7 +98,10 @@ class Tunnel:
             yield data
 
     async def next_frame(self) -> bytes | str:
-        frame = await self._socket.receive()
+        try:
+            frame = await self._socket.receive()
+        except (OSError, aiohttp.ClientError) as error:  # it answers a ping, which can outlast its connection
+            raise TunnelCut from error
         if frame.type not in (aiohttp.WSMsgType.BINARY, aiohttp.WSMsgType.TEXT):
             raise TunnelCut
         data: bytes | str = frame.data

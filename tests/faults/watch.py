@@ -12,7 +12,7 @@ from gpuyard.scheduler.model import WHOLE
 _HELD = """select attempts.workload_id, gpus.uuid, allocations.thousandths from allocations
 join attempts on attempts.id = attempt_id join gpus on gpus.id = gpu_id"""
 _REFUSED = """select workloads.name, servers.name, reason from workloads join servers on servers.id = assigned_server_id
-where state = 'failed' and reason_code != 'exit-code'"""
+where state = 'failed' and reason_code != 'exit-code' and not deleting"""  # then it tells why a removal waits
 
 
 class Watch(logging.Handler):

@@ -32,7 +32,8 @@ class Reconciler:
             self._workloads[order.workload_id].hear(order)
         for workload_id, workload in list(self._workloads.items()):
             if not self._listed(workload.record.entry) and not workload.work:
-                del self._workloads[workload_id]
+                if workload.record.written:  # with no tombstone, only this keeps an old order from starting it again
+                    del self._workloads[workload_id]
             elif workload_id not in self._ordered and not workload.work and _turned_away(workload.record.entry):
                 self._context.journal.forget(workload_id)
                 del self._workloads[workload_id]

@@ -260,6 +260,8 @@ class Workload:
                 elif container.started_at != record.entry.launch.previous_start:
                     self._woken.set()  # the request whose answer was lost has got through
                     return
+                elif record.entry.launch.boot_id != context.host.boot_id():  # its uptime is of the boot before
+                    await record.promise(launch=Launch.of(container, context.host.boot_id()))
                 await self._engine.start(container.id)
                 if spec.gpu_uuids:
                     context.on_gpu_start(None)

@@ -134,22 +134,22 @@ def web_sources():
 
 
 def prepare(purpose):
-    if purpose == "test" and may_install_packages():
-        install_lab_programs()
     if not (UV.exists() and PYTHON.exists()):
         print("Creating .venv...", file=sys.stderr)
         make_venv()
     if purpose == "tools":
         return
-    install_pins("Installing the build tools", "requirements-build.txt")
-    step("Linking Node", [ROOT / "requirements-build.txt"], link_node, made=VENV / "bin/npm")
-    with ThreadPoolExecutor(1) as beside:
-        web = beside.submit(prepare_web)
+    with ThreadPoolExecutor() as beside:
+        jobs = [beside.submit(install_lab_programs)] if purpose == "test" and may_install_packages() else []
+        install_pins("Installing the build tools", "requirements-build.txt")
+        step("Linking Node", [ROOT / "requirements-build.txt"], link_node, made=VENV / "bin/npm")
+        jobs.append(beside.submit(prepare_web))
         install_pins("Installing the libraries", "requirements.txt")
         if purpose == "test":
             install_pins("Installing the test tools", "requirements-dev.txt")
         step("Installing gpuyard", [ROOT / "pyproject.toml", ROOT / "src/gpuyard/__init__.py"], install_gpuyard)
-        web.result()
+        for job in jobs:
+            job.result()
 
 
 def prepare_web():

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.lab import Engine, Namespace, Process, Registry
 from tests.lab.order import arrange_for_workers
+from tests.lab.summary import list_failures
 
 gc.disable()  # until everything that the tests import is there, and frozen
 
@@ -134,3 +135,7 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         arrange_for_workers(items)
+
+
+def pytest_terminal_summary(terminalreporter):
+    list_failures(terminalreporter)

@@ -25,7 +25,7 @@ def follow(hub, order, until):
 
 
 def test_following_both_streams_loses_and_repeats_nothing(hub):
-    order = start("for i in $(seq 600); do echo out$i; echo err$i >&2; usleep 1000; done")
+    order = start("for i in $(seq 600); do echo out$i; echo err$i >&2; usleep 1000; done; sleep 600")
     hub.carry_out(order, "running")
     lines = follow(hub, order, lambda text: "out600" in text and "err600" in text).split()
     for stream in ("out", "err"):

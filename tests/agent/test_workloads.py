@@ -113,6 +113,7 @@ def test_a_stuck_pull_delays_nobody_and_ends_when_withdrawn(rig, hub, withdraw, 
 def test_starting_again_on_the_same_gpus_uses_the_same_container(rig, hub):
     order = start("echo run; sleep 600", gpu_uuids=(rig.driver.uuids[0],))
     first = hub.carry_out(order, "running")
+    wait_until(lambda: hub.log(order).text)
     order = stop(order)
     assert hub.carry_out(order, "exited").exit_code == 143
     second = hub.carry_out(order := again(order), "running")
@@ -157,6 +158,7 @@ def test_a_container_starts_again_after_its_network_was_pruned(make_rig, shared_
 def test_a_new_attempt_whose_stop_was_never_heard_ends_the_old_one_first(rig, hub):
     order = start("echo run; sleep 600")
     hub.carry_out(order, "running")
+    wait_until(lambda: hub.log(order).text)
     hub.order(later := again(stop(order)))
     hub.status(later, "running", lambda status: status.attempt_id == later.attempt_id)
     wait_until(lambda: hub.log(order).text == "run\nrun\n")

@@ -51,8 +51,8 @@ def outside():
 
 
 def workers(real):
-    children = psutil.Process(real.server.agent.pid).children()
-    return [child for child in children if child.uids().real != 0]
+    found = [each for each in psutil.process_iter(["ppid", "uids"]) if each.info["ppid"] == real.server.agent.pid]
+    return [child for child in found if child.info["uids"].real != 0]
 
 
 def home(real):

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from gpuyard.agent import folder as agent_folder
+from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold
 from gpuyard.agent.homes.roots import SHARED_MARKER, LocalRoot
 from gpuyard.agent.settings import Settings
@@ -17,7 +18,7 @@ from gpuyard.protocol.workloads import Owner
 from gpuyard.sim.blueprint import idle_fleet
 from gpuyard.sim.server import SimServer
 from tests.hub.harness import RunningHub, ok, refused
-from tests.lab import wait_until
+from tests.lab import eventually, wait_until
 
 
 class Simulated:
@@ -114,8 +115,13 @@ def test_a_full_server_moves_a_small_home_unasked_and_offers_to_move_a_large_one
 
 
 @pytest.mark.parametrize("cut", ["source", "target", "hub", "cancel"])
-def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut):
-    name, hub = f"cut-{cut}", lab.hub
+def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut, monkeypatch):
+    async def once_it_is_cut(home, *job):
+        await eventually(lambda: job != ("flush",) or was_cut)
+        return await run_job(home, *job)
+
+    name, hub, run_job, was_cut = f"cut-{cut}", lab.hub, jobs.run, False
+    monkeypatch.setattr(jobs, "run", once_it_is_cut)  # or a quick move would be over by then
     member = lab.member(name)
     for number in range(1000):
         (lab.one.homes / name / str(number)).touch()
@@ -130,6 +136,7 @@ def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut):
         server = lab.one if cut == "source" else lab.two
         server.off()
         server.on()
+    was_cut = True
     home = lab.settled(name)
     [holder] = lab.holders(name)
     assert (holder.id, home["move"]["state"]) == (home["server_id"], "failed" if holder is lab.one else "done")

@@ -17,6 +17,7 @@ from tests.hub.puppet import Puppet
 from tests.lab import free_port, wait_until
 from tests.lab.database import with_tables
 from tests.lab.hub import PASSWORD
+from tests.lab.process import GATEWAY_PORTS
 
 # Argon2 is slow on purpose, and the suite signs in thousands of times. A hub in a process of its own pays in full.
 secrets._hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
@@ -42,7 +43,7 @@ class RunningHub:
         ready = Future()
 
         async def run():
-            options = Options(data=self.data, port=self.port, **flags)
+            options = Options(data=self.data, port=self.port, gateway_ports=GATEWAY_PORTS, **flags)
             with listen(options) as listener, open_hub(Address(options, listener.getsockname()[1])) as hub:
                 await ensure_first_admin(hub.store, PASSWORD)
                 ready.set_result((hub, asyncio.get_running_loop()))

@@ -36,6 +36,8 @@ case $2 in
   shutdown) [ -e deaf ] || echo 0 >power ;;
 esac
 """
+# sushy-tools has no setting for how long a change takes, and draws up to 11 s.
+_SUSHY_SETUP = "import logging, random\nlogging.basicConfig(level='INFO')\nrandom.randint = lambda *_: 2\n"
 
 
 class IpmiSimulator:
@@ -68,7 +70,8 @@ class IpmiSimulator:
         return (self.folder / "commands").read_text().splitlines()
 
     def press_button(self, on):
-        (self.folder / "power").write_text(f"{int(on)}\n")
+        (new := self.folder / "power.new").write_text(f"{int(on)}\n")
+        new.rename(self.folder / "power")  # the BMC may be reading it
 
     def ignore_shutdowns(self):
         """As a hung operating system does."""
@@ -86,7 +89,7 @@ class IpmiSimulator:
 
 
 class RedfishSimulator:
-    """A change of state follows its command by 1 to 11 s, at random."""
+    """A change of state follows its command by 1 to 2 s."""
 
     def __init__(self, spawn, folder, on=True, systems=("node-a",), refuses_power_off=False):
         self.folder, self.port, self._spawn, self._systems = folder, free_port(), spawn, systems
@@ -103,7 +106,7 @@ class RedfishSimulator:
             ],
         }
         lines = (f"SUSHY_EMULATOR_{name} = {value!r}\n" for name, value in settings.items())
-        (folder / "sushy.conf").write_text("".join(lines) + "import logging\nlogging.basicConfig(level='INFO')\n")
+        (folder / "sushy.conf").write_text("".join(lines) + _SUSHY_SETUP)
         self.start()
 
     def start(self, certificate="first"):

@@ -31,4 +31,5 @@ def test_ci_lets_only_gpu_tests_skip(tmp_path, ci, summary):
         text=True,
     )
     assert re.search(rf"^{summary} in ", done.stdout, re.M), done.stdout
+    assert bool(re.search(r"^FAILED test_some.py::test_plain: Only a .* no tool$", done.stdout, re.M)) == bool(ci)
     assert (done.returncode == 0) == (not ci)

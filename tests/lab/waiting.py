@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import socket
 import time
+from pathlib import Path
 
 
 def wait_until(condition, what=None, timeout_s=30):
@@ -41,4 +42,6 @@ def _pause_s(began_s):
 
 
 def _timed_out(condition, what, timeout_s, result):
+    if (code := getattr(what or condition, "__code__", None)) is not None:
+        what = f"{Path(code.co_filename).name}:{code.co_firstlineno}"
     return AssertionError(f"waited {timeout_s} s for {what or condition!r}; it last gave {result!r}")

@@ -17,7 +17,6 @@ class RealYard:
 
     def __init__(self, stack: contextlib.ExitStack, folder):
         self._stack, self._folder = stack, folder
-        self._namespaces = []
         self.hub = RunningHub(folder / "hub")
         stack.callback(self.hub.close)
         self.gateway_port = self.within(lambda hub: hub.service(GatewayProcess).port())
@@ -35,7 +34,6 @@ class RealYard:
         folder = self._folder / name
         folder.mkdir()
         engine, driver = self._stack.enter_context(Engine()), FakeDriver(folder / "driver", gpus=gpus)
-        self._namespaces.append(engine.namespace)
         for port in (self.hub.port, self.gateway_port):
             engine.namespace.reach(port)
         token = ok(self.hub.admin.post("/join-tokens"))["token"]
@@ -54,11 +52,7 @@ class RealYard:
         self.hub.stop()
         yield
         self.hub.start()
-        # Meanwhile another test's gateway may have taken the port.
-        if (port := self.within(lambda hub: hub.service(GatewayProcess).port())) != self.gateway_port:
-            self.gateway_port = port
-            for namespace in self._namespaces:
-                namespace.reach(port)
+        assert self.within(lambda hub: hub.service(GatewayProcess).port()) == self.gateway_port
 
     def restart_agent(self, server):
         server.agent.stop()

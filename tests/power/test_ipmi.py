@@ -1,8 +1,16 @@
-"""The hub against ipmi_sim. The hub leaves 5 s between two commands, so each test tells a whole story."""
+"""The hub against ipmi_sim."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+from sqlalchemy import update
+
+from gpuyard.hub.power.tables import Operation
+from gpuyard.hub.store.folder import database_url
+from gpuyard.hub.store.store import Store
+from gpuyard.power.bmc import GAP_S
 from gpuyard.power.ipmi import Ipmi
 from gpuyard.power.model import Login
 from tests.hub.harness import ok, refused
@@ -11,11 +19,20 @@ from tests.lab.bmc import PASSWORD, IpmiSimulator
 from tests.power.desk import ask, current, done, machine, power, put_bmc, reaches, rewrite, try_bmc
 
 
+@pytest.fixture(autouse=True)
+def short_gap(monkeypatch):
+    """ipmi_sim needs no rest between two commands. test_demand.py has a story with the real one."""
+    monkeypatch.setitem(GAP_S, "ipmi", 0.1)
+
+
 def test_the_bmc_decides_the_state_even_while_the_agent_keeps_talking(hub, ipmi):
+    ipmi.ignore_shutdowns()
     server = machine(hub, bmc=ipmi.body)
     answer = ask(hub, server, "off")
     assert (answer.status_code, answer.headers["Location"]) == (202, f"/api/v1/power-operations/{answer.json()['id']}")
     assert hub.row(server)["power"]["closed"] == "is about to power off"
+    reaches(hub, answer.json(), "settling")
+    ipmi.press_button(on=False)
     assert reaches(hub, answer.json(), "succeeded")["method"] == "ipmi"
     power(hub, server, state="off", closed="is powered off", down_on_purpose=True)
     assert "powered off" in hub.admin.post("/containers", json={"image": "busybox", "server_id": server.id}).text
@@ -70,8 +87,9 @@ def test_with_no_agent_to_ask_a_graceful_reboot_shuts_down_and_powers_on(hub, ip
 def test_a_hub_that_returns_too_late_does_not_finish_a_reboot_by_powering_on(hub, ipmi):
     ipmi.ignore_shutdowns()
     operation = reaches(hub, ok(ask(hub, machine(hub, bmc=ipmi.body), "reboot")), "settling")
-    rewrite(hub, operation, deadline_at=datetime.now(UTC))
     hub.stop()
+    with closing(Store(database_url(hub.data, None))) as store, store.engine.begin() as db:
+        db.execute(update(Operation).values(deadline_at=datetime.now(UTC)))
     ipmi.press_button(on=False)
     hub.start()
     assert "too late" in reaches(hub, operation, "failed")["detail"]

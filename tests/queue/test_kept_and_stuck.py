@@ -2,6 +2,9 @@
 
 from datetime import timedelta
 
+from sqlalchemy import select
+
+from gpuyard.hub.bookings.tables import Occurrence
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.facts import ImageFacts
 from tests.hub.harness import ok
@@ -90,6 +93,8 @@ def test_the_preview_and_the_timeline_know_of_a_booking_ahead(hub):
 def test_the_end_of_a_booking_starts_what_waited_for_it(hub):
     hub.server(gpus=1)
     other = hub.user("member2")
-    book(hub.admin, now() - timedelta(minutes=30), end := now() + timedelta(seconds=2))
-    once(hub, submit(other), "starting")
+    book(hub.admin, now() - timedelta(minutes=30), now() + timedelta(hours=1))
+    task, end = waiting_for(hub, submit(other), "booked"), now() + timedelta(seconds=1)
+    hub.write(lambda db: setattr(db.scalars(select(Occurrence)).one(), "ends_at", end))
+    once(hub, task, "starting")
     assert now() >= end

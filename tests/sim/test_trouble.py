@@ -143,11 +143,12 @@ def test_a_cut_network_leaves_the_hubs_end_open_and_silent_until_it_mends(rack):
     [socket] = rack.hub.sockets
     asked_at = datetime.now(UTC)
     rack.drill("cut-network")
+    answered_at = datetime.now(UTC)
     wait_until(lambda: socket.closed)
     assert datetime.now(UTC) - asked_at > timedelta(seconds=CUT_S - 0.1)
     before_the_cut = rack.hub.heard[: rack.hub.heard.index(wait_until(lambda: rack.hub.all(Hello)[1:])[0], 1)]
     last_report = [message for message in before_the_cut if isinstance(message, Report)][-1]
-    assert last_report.at - asked_at < timedelta(seconds=CUT_S - 0.5)
+    assert last_report.at - answered_at < timedelta(seconds=CUT_S - 0.5)
     rack.hub.latest(Checkup, lambda checkup: checkup.drills == ())
 
 

@@ -67,14 +67,16 @@ def test_a_task_waits_for_others_and_for_its_time_and_is_cancelled_if_they_fail(
     good, bad = submit(hub.admin), submit(hub.admin)
     after_good, after_both = submit(hub.admin, after=[good["id"]]), submit(hub.admin, after=[good["id"], bad["id"]])
     chained = submit(hub.admin, after=[after_both["id"]])
-    timed = submit(hub.admin, gpus=0, start_at=(now() + timedelta(seconds=1)).isoformat())
-    assert (after_good["reason_code"], timed["reason_code"]) == ("after-task", "start-time")
+    soon = now() + timedelta(seconds=1)
+    timed, distant = (submit(hub.admin, gpus=0, start_at=at.isoformat()) for at in (soon, soon + timedelta(days=1)))
+    assert (after_good["reason_code"], distant["reason_code"]) == ("after-task", "start-time")
     finish(hub, server, good)
     once(hub, after_good, "starting")
     assert once(hub, after_both, "queued")["attempt"] == 0
     finish(hub, server, bad, 1)
     assert once(hub, chained, "cancelled")["reason"].endswith(f"{after_both['name']}, which did not succeed.")
     once(hub, timed, "starting")
+    assert (now() >= soon, once(hub, distant, "queued")["attempt"]) == (True, 0)
 
 
 def test_the_members_of_a_task_start_together_and_fail_together(hub):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
@@ -126,12 +125,15 @@ def test_a_sweep_single_tasks_and_a_two_server_task_all_finish_in_a_fair_order_o
     assert [day.starts[run["id"]] for task in tasks for run in task["runs"]] == [1] * 16
     assert {run["server_name"] for run in day.gang["runs"]} == {"gpu-01", "gpu-02"}
 
-    def began(task):
-        return datetime.fromisoformat(task["started_at"])
+    placed = [entry["target_id"] for entry in reversed(real.hub.log("task.starting"))]
 
-    later_runs = sorted(map(began, day.sweep[fair_day.GPUS :]))
-    assert began(day.gang) < later_runs[0]
-    assert max(map(began, day.singles)) < later_runs[fair_day.GPUS]
+    def turn(task):
+        """Not its start, which an owner's first network on a server holds up."""
+        return placed.index(task["id"])
+
+    later_runs = sorted(map(turn, day.sweep[fair_day.GPUS :]))
+    assert turn(day.gang) < later_runs[0]
+    assert max(map(turn, day.singles)) < later_runs[fair_day.GPUS]
 
     def log(task, rank=0):
         return gpuyard(real.hub, f"tasks logs {task['id']} --rank {rank}").stdout

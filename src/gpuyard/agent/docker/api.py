@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from gpuyard.agent.edges import EngineRefused, EngineUnreachable
+from gpuyard.shared.versions import numbers
 
 OLDEST_API = (1, 40)  # the first with GPU requests
 PREFERRED_API = (1, 44)  # the oldest that every current engine accepts
@@ -52,7 +53,7 @@ class Api:
 
     async def negotiate(self) -> Version:
         version = await self.ask(Version, "GET", "/version", timeout_s=_GREETING_TIMEOUT_S)
-        newest, oldest = _numbers(version.api_version), _numbers(version.min_api_version)
+        newest, oldest = numbers(version.api_version)[:2], numbers(version.min_api_version)[:2]
         if newest < OLDEST_API:
             raise EngineUnreachable("docker-too-old", f"Docker {version.version} cannot give out GPUs; upgrade it.")
         self.newest = newest
@@ -168,7 +169,3 @@ def _message(body: bytes) -> str:
         return msgspec.json.decode(body, type=_Failure).message
     except msgspec.DecodeError:
         return body.decode(errors="replace")
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpuyard.agent import folder
 from gpuyard.agent.edges import Container, NewContainer
@@ -18,6 +19,7 @@ from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 TOMBSTONE_LIFE_S = 366 * 24 * 3600
 _LOOKED_AT_ONCE = 2000
+_GONE = ".gone"  # in place of ".json": the entry of a removed workload, until there is room for its tombstone
 
 
 class Made(Struct, frozen=True, kw_only=True):
@@ -57,6 +59,18 @@ class Entry(Struct, frozen=True, kw_only=True):
     outworn_image_ids: tuple[str, ...] = ()  # saved ones that a flat image has replaced, still to be removed
     stopped: bool = False  # it was once told to stop while it ran
 
+    def as_tombstone(self) -> "Entry":
+        """It outlives the workload, and must not keep its secrets."""
+        return replace(
+            self,
+            order=replace(self.order, want="removed", spec=replace(self.order.spec, env={}, command=None)),
+            status=replace(self.status, phase="removed", pull=None, mig_uuid=None, problem=None),
+            container=None,
+            creating=None,
+            replaced_ids=(),
+            saved_image_ids=(),
+        )
+
 
 class Journal:
     """Opening one blocks."""
@@ -68,6 +82,8 @@ class Journal:
         if stored_id is None:
             folder.write(data / "journal-id.json", self.id)
         self.entries_at_start = live_entries(data)
+        gone = (folder.read(path, Entry) for path in self._live.glob(f"*{_GONE}"))
+        self.unwritten_tombstones = [entry.as_tombstone() for entry in gone if entry]
         for path in self._removed.glob("*"):
             if path.stat().st_mtime < time.time() - TOMBSTONE_LIFE_S:
                 path.unlink()
@@ -106,15 +122,18 @@ class Journal:
 
     def _write(self, entry: Entry) -> None:
         name = _file_name(entry.order.workload_id)
-        if entry.status.phase == "removed":
-            try:
-                folder.write(self._removed / name, entry)
-            finally:  # also on a full disk: no later order would remove the entry, or its secrets
-                for path in (self._logs / name, self._live / name):
-                    with suppress(OSError):  # an entry that stays is removed again at the next start
-                        path.unlink()
-        else:
-            folder.write(self._live / name, entry)
+        live = self._live / name
+        if entry.status.phase != "removed":
+            folder.write(live, entry)
+            return
+        with suppress(OSError):
+            (self._logs / name).unlink()
+        with suppress(OSError):  # a full disk has room for a new name, though not for a new file
+            live.replace(live.with_suffix(_GONE))
+        folder.write(self._removed / name, entry)
+        for path in (live, live.with_suffix(_GONE)):
+            with suppress(OSError):  # an entry that stays is removed again at the next start
+                path.unlink()
 
 
 def live_entries(data: Path) -> list[Entry]:

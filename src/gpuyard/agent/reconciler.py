@@ -19,6 +19,8 @@ class Reconciler:
         self._ordered: set[str] = set()
         for entry in context.journal.entries_at_start:
             self._add(entry, written=True)
+        for entry in context.journal.unwritten_tombstones:
+            self._add(entry, written=False)
 
     def hear(self, orders: Iterable[Order]) -> None:
         # Being unknown to the hub is no reason to stop or remove. A hub restored from a backup has never heard of

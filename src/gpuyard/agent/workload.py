@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from gpuyard.agent import failures
 from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
@@ -343,15 +343,7 @@ class Workload:
         await self._keeper.remove()
         await self._context.runs.remove(record.entry)
         await self._context.mig.release(record.entry.status.attempt_id)
-        order = record.entry.order
-        # A tombstone outlives the workload, and must not keep its secrets.
-        await record.save(
-            order=replace(order, spec=replace(order.spec, env={}, command=None)),
-            status=replace(record.entry.status, phase="removed", pull=None, mig_uuid=None, problem=None),
-            container=None,
-            creating=None,
-            saved_image_ids=(),
-        )
+        await record.save(**asdict(record.entry.as_tombstone()))
         await self._context.networks.tidy()
-        if order.spec.gang:
+        if record.entry.order.spec.gang:
             await self._context.gangs.tidy()

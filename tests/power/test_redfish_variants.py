@@ -21,6 +21,8 @@ class Handler(BaseHTTPRequestHandler):
         bmc, sent = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         bmc.requests.append((self.command, self.path))
         if (self.command, self.path) == ("POST", SESSIONS):
+            if bmc.once.get(SESSIONS):
+                return self.reply(*bmc.once[SESSIONS].pop(0))
             bmc.sessions.add(token := f"token-{len(bmc.requests)}")
             return self.reply(201, {}, {"X-Auth-Token": token, "Location": f"{SESSIONS}/{token}"})
         if self.path != f"{ROOT}/" and self.headers["X-Auth-Token"] not in bmc.sessions:
@@ -178,3 +180,33 @@ def test_neither_a_forbidden_command_nor_a_late_logout_leaves_a_session_open(mak
     bmc.sessions.clear()
     bmc.driver.log_out()
     assert bmc.sessions == set()
+
+
+def failure(**message):
+    return {"error": {"message": "A general error has occurred.", "@Message.ExtendedInfo": [message]}}
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ({"MessageId": "Base.1.19.Other", "Message": "It is locked.", "MessageSeverity": "Critical"}, "It is locked"),
+        ({"MessageId": "Vendor.2.1.PowerIsLocked"}, "PowerIsLocked"),
+    ],
+)
+def test_a_refusal_gives_the_bmcs_own_cause(make_bmc, message, words):
+    bmc = make_bmc()
+    bmc.once[RESET] = [(400, failure(**message))]
+    with pytest.raises(ActionRefused, match=words):
+        bmc.driver.send("on")
+
+
+def test_a_bmc_that_has_no_session_left_or_names_no_wait_is_busy(make_bmc):
+    bmc = make_bmc()
+    bmc.once[RESET] = [(503,)]
+    with pytest.raises(Busy):
+        bmc.driver.send("on")
+    bmc.sessions.clear()
+    bmc.once[SESSIONS] = [(403, failure(MessageId="Base.1.8.SessionLimitExceeded"))]
+    with pytest.raises(Busy, match="SessionLimitExceeded"):
+        bmc.driver.read()
+    assert bmc.driver.read() == "powering-off"

@@ -25,6 +25,8 @@ from gpuyard.power.model import Command, Login, PowerState
 # pyghmi's get_power and set_power send several commands in a row, and that crashes some BMCs. These are single ones.
 CHASSIS, GET_STATUS, CONTROL = 0x00, 0x01, 0x02
 CONTROLS: dict[Command, int] = {"cut": 0, "on": 1, "reset": 3, "shut-down": 5}
+# All that these need. Left to itself, pyghmi asks for Administrator, and gives up at "unauthorized role" (0Ah).
+OPERATOR = 3
 ANSWER_LIMIT_S = 7  # after 8 s pyghmi would log in again and repeat the command, which could be a second reset
 IDLE_LIMIT_S = 45  # a BMC forgets a session after about 60 s
 LOGIN_LIMIT_S = 20
@@ -83,6 +85,8 @@ class Ipmi:
         if not answers or "data" not in answers[0]:
             self.log_out()
             raise Unreachable(_ADVICE)
+        if (problem := get_ipmi_error(answers[0])) and problem.startswith(_BUSY):
+            raise Busy(problem)
         return answers[0]
 
     def _log_in(self) -> Any:
@@ -95,7 +99,9 @@ class Ipmi:
         # Given text, pyghmi never forgets a login, and hands out its dead session at the next one.
         username, password = login.username.encode(), login.password.encode()
         with _PYGHMI:
-            session = Session(address, username, password, login.port, onlogon=outcomes.append, keepalive=False)
+            session = Session(
+                address, username, password, login.port, onlogon=outcomes.append, privlevel=OPERATOR, keepalive=False
+            )
             # pyghmi's own raises a TypeError in its shared loop, so on whichever BMC's thread is turning that.
             session._get_session_challenge = lambda: outcomes.append({"error": _OLD})
         _wait_for(outcomes, LOGIN_LIMIT_S)
@@ -112,7 +118,7 @@ class Ipmi:
             raise Busy(problem.partition(" (")[0])
         raise LoginRefused(
             f"The BMC refused the login ({quoted(problem)}); check the username and password, "
-            "and that it allows cipher suite 17 or 3."
+            "that the user is at least an Operator, and that it allows cipher suite 17 or 3."
         )
 
 

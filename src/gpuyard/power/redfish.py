@@ -89,6 +89,7 @@ class Redfish:
                 if answer.status_code == HTTPStatus.ACCEPTED and (monitor := answer.headers.get("Location")):
                     self._follow_task(command, monitor)
             except exceptions.HTTPError as error:
+                _require_not_busy(error)
                 raise errors.ActionRefused(command, _said(error)) from error
 
     def log_out(self) -> None:
@@ -161,10 +162,12 @@ class Redfish:
             raise errors.Unreachable from error
         except exceptions.AccessError as error:
             self.log_out()
+            _require_not_busy(error)
             if error.status_code == HTTPStatus.FORBIDDEN:
                 raise errors.LoginRefused(f"The BMC does not let this user see the server: {_said(error)}.") from error
             raise errors.LoginRefused("The BMC refused the login; check the username and password.") from error
         except exceptions.HTTPError as error:
+            _require_not_busy(error)
             self._path = None
             raise errors.BadAnswer(f"The BMC's Redfish service answered with an error: {_said(error)}.") from error
         # sushy lets the last three through where a document has another shape than it expects.
@@ -172,6 +175,20 @@ class Redfish:
             raise errors.BadAnswer("What answers at the BMC's address does not speak Redfish.") from error
 
 
+def _require_not_busy(error: Any) -> None:
+    """Some tell of too many sessions with 403, which would read as a refused login."""
+    is_full = any(str(each.get("MessageId")).endswith(".SessionLimitExceeded") for each in _messages(error))
+    if is_full or error.status_code in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS):
+        raise errors.Busy(_said(error)) from error
+
+
 def _said(error: Any) -> str:
-    status = f"HTTP {error.status_code}"
-    return f"{errors.quoted(error.detail)} ({status})" if error.detail else status
+    """sushy reads a message only by its deprecated Severity, and else gives the "general error" that wraps it."""
+    words = " ".join(str(each.get("Message") or each.get("MessageId") or "") for each in _messages(error)).strip()
+    status, detail = f"HTTP {error.status_code}", words or error.detail
+    return f"{errors.quoted(detail)} ({status})" if detail else status
+
+
+def _messages(error: Any) -> list[dict[str, Any]]:
+    listed = error.extended_info if isinstance(error.extended_info, list) else [error.extended_info]
+    return [each for each in listed if isinstance(each, dict)]

@@ -174,3 +174,35 @@ def test_a_locked_or_disabled_account_is_a_failed_sign_in_and_no_broken_server(c
     """slapd answers 49 for these, and 389 Directory Server does not."""
     connection = SimpleNamespace(rebind=lambda *_, **__: False, result={"result": code, "description": ""})
     assert ldap._bind(connection, "uid=locked", "password") is False
+
+
+def refusing_binds(monkeypatch, code, message):
+    """As Active Directory does, by Samba's source. The search is slapd's."""
+
+    def rebind(connection, *_, **__):
+        connection.result = {"result": code, "description": "refused", "message": message}
+
+    monkeypatch.setattr(ldap.Connection, "rebind", rebind)
+
+
+@pytest.mark.parametrize(
+    ("data", "code", "words"),
+    [("532", "directory-refused", "expired"), ("773", "directory-refused", "new password")]
+    + [(data, "wrong-password", "") for data in ("52e", "775")],
+)
+def test_an_accounts_state_is_told_only_where_it_takes_the_right_password(
+    hub, directory, monkeypatch, data, code, words
+):
+    directory.add(name := f"state-{data}", "students")
+    message = f"80090308: LdapErr: DSID-0C0903A9, comment: AcceptSecurityContext error, data {data}, v1db1\0"
+    refusing_binds(monkeypatch, 49, message)
+    refused(attempt(hub, name, LDAP_PASSWORD), 424, "ldap-failed")
+    assert words in hub.log("token.create")[0]["detail"]  # of the search account
+    ok(hub.admin.patch("/settings/ldap", json={"bind_dn": ""}))
+    assert words in refused(attempt(hub, name, LDAP_PASSWORD), 401, code)
+
+
+def test_a_server_that_takes_passwords_only_over_tls_says_what_to_do(hub, monkeypatch):
+    refusing_binds(monkeypatch, 8, "BindSimple: Transport encryption required.")
+    refused(attempt(hub, "anyone", LDAP_PASSWORD), 424, "ldap-failed")
+    assert "encryption required; use StartTLS" in hub.log("token.create")[0]["detail"]

@@ -1,5 +1,6 @@
 """LDAP and Active Directory. Everything here blocks. Import it only after `LdapSettings.check`."""
 
+import re
 import ssl
 import warnings
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 from gpuyard.hub.auth.outside import Person
 from gpuyard.hub.auth.providers import LdapSettings
 from gpuyard.hub.auth.trust import tls_context
-from gpuyard.hub.errors import Invalid, Unavailable
+from gpuyard.hub.errors import Invalid, Unauthenticated, Unavailable
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from ldap3 import BASE, NONE, SUBTREE, Connection, Server, Tls
@@ -24,6 +25,17 @@ _PAGED_RESULTS = "1.2.840.113556.1.4.319"
 _SUCCESS = 0
 # Besides invalidCredentials: 389 Directory Server and FreeIPA's for a locked, a passwordless and a disabled account.
 _NOT_LET_IN = (49, 19, 48, 53)
+# Active Directory tells these only to whoever has the right password. A lock-out it tells to anyone, so we do not.
+_STATES = {
+    "530": "may not sign in at this hour",
+    "531": "may sign in only at certain computers",
+    "532": "has a password that has expired",
+    "533": "is disabled",
+    "701": "has expired",
+    "773": "must be given a new password first",
+}
+_NEEDS_TLS = (8, 13)  # strongerAuthRequired and confidentialityRequired
+_MAX_MESSAGE_LENGTH = 200
 _IDS, _NAMES = ("nsUniqueId", "entryUUID", "objectGUID", "ipaUniqueID"), ("displayName", "cn")
 
 
@@ -57,7 +69,11 @@ def sign_in(settings: LdapSettings, secret: str | None, username: str, password:
         return None
     with _connected(settings, secret) as connection:
         found = _find(connection, settings, username)
-        return found[1] if found and _bind(connection, found[0], password) else None
+        if found and _bind(connection, found[0], password):
+            return found[1]
+        if found and (state := _state(connection)):
+            raise Unauthenticated("directory-refused", f"Your account in the directory {state}.")
+        return None
 
 
 def look_up(settings: LdapSettings, secret: str | None, username: str | None) -> Person | None:
@@ -84,7 +100,8 @@ def _connected(settings: LdapSettings, secret: str | None) -> Iterator[Connectio
         if settings.start_tls and not ldaps and not connection.start_tls(read_server_info=False):
             raise Unavailable("ldap-failed", f"{settings.url} does not offer StartTLS.")
         if secret and settings.bind_dn and not _bind(connection, settings.bind_dn, secret):
-            raise Unavailable("ldap-failed", f"{settings.url} refuses the password of {settings.bind_dn}.")
+            why = f", which {state}" if (state := _state(connection)) else ""
+            raise Unavailable("ldap-failed", f"{settings.url} refuses the password of {settings.bind_dn}{why}.")
         yield connection
     except (LDAPException, OSError) as error:
         if isinstance(tls.failure, ssl.SSLCertVerificationError):
@@ -102,10 +119,22 @@ def _bind(connection: Connection, dn: str, password: str) -> bool:
     if connection.rebind(dn, password.encode(), "SIMPLE", read_server_info=False):
         return True
     if connection.result["result"] not in _NOT_LET_IN:
-        raise Unavailable(
-            "ldap-failed", f"The server refuses to check a password ({connection.result['description']})."
-        )
+        raise Unavailable("ldap-failed", f"The server refuses to check a password ({_said(connection)}).")
     return False
+
+
+def _state(connection: Connection) -> str | None:
+    """Of the account whose bind has just failed."""
+    code = re.search(r"AcceptSecurityContext error, data (\w+)", connection.result["message"])
+    return _STATES.get(code[1]) if code else None
+
+
+def _said(connection: Connection) -> str:
+    """The code alone can say little: Active Directory's for a search with no account is operationsError."""
+    result = connection.result
+    words = " ".join(result["message"].replace("\0", "").split())[:_MAX_MESSAGE_LENGTH].rstrip(".")
+    advice = "; use StartTLS or ldaps://" if result["result"] in _NEEDS_TLS else ""
+    return f"{result['description']}{f': {words}' if words else ''}{advice}"
 
 
 def _search(connection: Connection, base: str, query: str, attributes: list[str], scope: Any = SUBTREE) -> list[Any]:
@@ -115,7 +144,7 @@ def _search(connection: Connection, base: str, query: str, attributes: list[str]
     for _ in range(MAX_PAGES):
         connection.search(base, query, scope, paged_cookie=cookie, **options)
         if connection.result["result"] != _SUCCESS:
-            raise Unavailable("ldap-failed", f"The search below {base} failed ({connection.result['description']}).")
+            raise Unavailable("ldap-failed", f"The search below {base} failed ({_said(connection)}).")
         entries += [entry for entry in connection.response or () if entry["type"] == "searchResEntry"]
         paging = (connection.result.get("controls") or {}).get(_PAGED_RESULTS)
         if not (cookie := paging and paging["value"]["cookie"]):

@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pyghmi.exceptions import IpmiException
@@ -30,6 +31,7 @@ OPERATOR = 3
 ANSWER_LIMIT_S = 7  # after 8 s pyghmi would log in again and repeat the command, which could be a second reset
 IDLE_LIMIT_S = 45  # a BMC forgets a session after about 60 s
 LOGIN_LIMIT_S = 20
+_FIRST_RETRY_S = 0.5  # pyghmi's earliest
 # pyghmi's sessions share one loop, which is not safe for threads. Nobody holds this while waiting for a dead BMC.
 _PYGHMI = threading.Lock()
 # pyghmi gives a login's status only as text. These are RMCP+'s 01h and 0Bh, and completion codes C0h, D1h and D2h.
@@ -104,6 +106,7 @@ class Ipmi:
             )
             # pyghmi's own raises a TypeError in its shared loop, so on whichever BMC's thread is turning that.
             session._get_session_challenge = lambda: outcomes.append({"error": _OLD})
+            session.awaitresponse = partial(_await_answer, session)
         _wait_for(outcomes, LOGIN_LIMIT_S)
         problem = outcomes[0].get("error") if outcomes else "timeout"
         if problem is None:
@@ -120,6 +123,15 @@ class Ipmi:
             f"The BMC refused the login ({quoted(problem)}); check the username and password, "
             "that the user is at least an Operator, and that it allows cipher suite 17 or 3."
         )
+
+
+def _await_answer(session: Any, retry: bool, *asked: int) -> None:
+    """A login's last step blocks every BMC, and pyghmi sleeps until its retry if the answer came before it looked."""
+    deadline_s = time.monotonic() + _FIRST_RETRY_S
+    while retry and session.lastresponse is None and time.monotonic() < deadline_s:
+        time.sleep(0.002)
+        session.process_pktqueue()
+    Session.awaitresponse(session, retry, *asked)
 
 
 def _wait_for(answers: list[dict[str, Any]], limit_s: float) -> None:

@@ -5,10 +5,12 @@ import gc
 import itertools
 import os
 import signal
+from datetime import timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gpuyard.power.bmc import GAP_S
 from tests.lab import Engine, Namespace, Process, Registry
 from tests.lab.order import arrange_for_workers
 from tests.lab.summary import list_failures
@@ -19,6 +21,8 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("quick")
+
+GAP_S.update(ipmi=0.1, redfish=0.1)  # the simulators need no rest between two commands
 
 # A developer's own hub, token or proxy must not leak into the programs that tests start.
 for name in list(os.environ):
@@ -72,6 +76,14 @@ def spawn(cleanup, tmp_path):
         return cleanup.enter_context(process)
 
     return start
+
+
+@pytest.fixture
+def quick_alerts(monkeypatch):
+    """For a hub on the real clock. tests/alerts/test_stories.py has the real pauses, on a clock of its own."""
+    monkeypatch.setattr("gpuyard.hub.alerts.watcher.LOOK_INTERVAL_S", 0.2)
+    monkeypatch.setattr("gpuyard.hub.alerts.courier.QUIET", timedelta(seconds=0.2))
+    monkeypatch.setattr("gpuyard.hub.alerts.rules.CALM_S", (0.2,))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 from gpuyard.cli.main import main
@@ -10,6 +11,8 @@ from tests.alerts.receivers import SECRET
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import finish, submit
+
+pytestmark = pytest.mark.usefixtures("quick_alerts")
 
 
 def add(hub, url, name="hook", **fields):

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 import pytest
 
-# These go first, so that no worker begins a long test while the others are finishing.
-LONG_FOLDERS = {"agent", "classes", "packaging", "pages", "power", "service", "sim", "web"}
+# These end early, so that no worker begins a long test while the others are finishing.
+LONG_FOLDERS = {"agent", "faults", "fuzz", "gpu", "packaging", "power", "service", "sim"}
+LONG_ONES_END_AT = 0.7
 WEB_BATCHES = 2
 
 
@@ -23,11 +24,10 @@ def arrange_for_workers(items):
             item.add_marker(pytest.mark.xdist_group(batch))
         batches[folder][batch].append(item)
 
-    # The folders are shuffled into each other, since some mostly wait and others mostly compute.
+    # The folders are shuffled into each other, since some mostly wait and others mostly compute. Large batches lead.
     places = {}
     for folder, of_folder in batches.items():
         for number, batch in enumerate(sorted(of_folder.values(), key=len, reverse=True)):
-            places |= dict.fromkeys(
-                batch, (folder not in LONG_FOLDERS, 0 if folder == "web" else number / len(of_folder), folder, number)
-            )
+            place = number / len(of_folder) / len(batch) * (LONG_ONES_END_AT if folder in LONG_FOLDERS else 1)
+            places |= dict.fromkeys(batch, (place, -len(batch), folder, number))
     items.sort(key=places.get)

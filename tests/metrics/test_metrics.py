@@ -17,6 +17,8 @@ DASHBOARD = json.loads((ROOT / "deploy/grafana/gpuyard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 NAME = 'rack "1" \\ 机房'
 
+pytestmark = pytest.mark.usefixtures("quick_alerts")
+
 
 @pytest.fixture(scope="module")
 def promtool():

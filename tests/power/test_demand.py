@@ -15,6 +15,7 @@ from gpuyard.hub.power.savings import energy_saved
 from gpuyard.hub.power.tables import Sleep
 from gpuyard.hub.power.work import _own_machine_id
 from gpuyard.hub.servers.tables import Server
+from gpuyard.power.bmc import GAP_S
 from gpuyard.protocol.facts import ContainerFacts
 from tests.bookings.story import HOUR, MINUTE, SOON, book, gpus_of, look, weeks
 from tests.classes.school import USE, Room, lesson
@@ -180,7 +181,8 @@ def test_a_simulated_server_tells_that_nobody_is_there_and_its_idle_power_is_kep
     assert 20 < 1000 * row["saved_kwh"] / row["hours_asleep"] < 400  # watts
 
 
-def test_a_bmc_shuts_it_down_gracefully_and_an_admins_power_off_ends_its_sleep(hub, wakeable, ipmi):
+def test_a_bmc_shuts_it_down_gracefully_and_an_admins_power_off_ends_its_sleep(hub, wakeable, ipmi, monkeypatch):
+    monkeypatch.setitem(GAP_S, "ipmi", 1)
     server = wakeable(bmc=ipmi.body)
     power(hub, server, state="on")
     turn_on(hub)

@@ -4,25 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
-import pytest
 from sqlalchemy import update
 
 from gpuyard.hub.power.tables import Operation
 from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.store import Store
-from gpuyard.power.bmc import GAP_S
 from gpuyard.power.ipmi import Ipmi
 from gpuyard.power.model import Login
 from tests.hub.harness import ok, refused
 from tests.lab import free_port
 from tests.lab.bmc import PASSWORD, IpmiSimulator
 from tests.power.desk import ask, current, done, machine, power, put_bmc, reaches, rewrite, try_bmc
-
-
-@pytest.fixture(autouse=True)
-def short_gap(monkeypatch):
-    """ipmi_sim needs no rest between two commands. test_demand.py has a story with the real one."""
-    monkeypatch.setitem(GAP_S, "ipmi", 0.1)
 
 
 def test_the_bmc_decides_the_state_even_while_the_agent_keeps_talking(hub, ipmi):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from asyncio import StreamReader, StreamWriter
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator
@@ -13,6 +14,7 @@ from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gpuyard.agent.docker import images, inside, log, meters, pull, usage
 from gpuyard.agent.docker.account import AccountMaker
@@ -40,6 +42,8 @@ from gpuyard.protocol.images import Login
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
 
 _FOLLOW_AGAIN_S = 0.1
+_KILLED = 137
+_LATE_OOM_S = 1.0
 _SLOW_S = 3600.0  # for requests that copy or delete a container's files
 # Named one by one, as health checks would otherwise wake the agent all day.
 _EVENTS = {
@@ -124,7 +128,7 @@ class DockerEngine:
                 self._inspected.pop(event.actor.id, None)
                 if event.action == "oom":
                     self._out_of_memory[event.actor.id] += 1
-                elif event.action == "die":
+                elif event.action == "destroy":
                     del self._out_of_memory[event.actor.id]
                 if event.action in ("pull", "create", "start", "die"):
                     image = event.actor.id if event.type == "image" else (event.actor.attributes or {}).get("image", "")
@@ -138,16 +142,31 @@ class DockerEngine:
         containers = []
         for listed in listing:
             state, known = self._inspected.get(listed.id, (None, None))
-            container = known if state == listed.state else await self.container(listed.id)
+            container = known if state == listed.state else await self._container(listed.id)
             if container:
                 self._inspected[listed.id] = listed.state, container
                 containers.append(container)
         return containers
 
     async def container(self, id_or_name: str) -> Container | None:
+        container = await self._container(id_or_name)
+        if container and container.exit_code == _KILLED and not container.out_of_memory:
+            return replace(container, out_of_memory=await self._ran_out_of_memory(container))
+        return container
+
+    async def _container(self, id_or_name: str) -> Container | None:
         with _unless_gone():
             return (await self._inspect(id_or_name)).container()
         return None
+
+    async def _ran_out_of_memory(self, container: Container) -> bool:
+        """Docker can hear of the exit before its cause, and then never sets `OOMKilled`."""
+        assert container.finished_at
+        ended_s = min(container.finished_at.timestamp(), time.time())  # the clock may have been put back since
+        filters = json.dumps({"container": [container.id], "event": ["oom"]})
+        query = {"since": f"{ended_s:f}", "until": f"{ended_s + _LATE_OOM_S:f}", "filters": filters}
+        async with self._api.open("GET", "events", query) as stream:
+            return bool(await stream.read(1))
 
     async def create(self, new: NewContainer) -> str:
         try:
@@ -174,6 +193,7 @@ class DockerEngine:
 
     async def start(self, container_id: str) -> None:
         path = f"containers/{container_id}/start"
+        del self._out_of_memory[container_id]  # not at its end, which the last such event can follow
         try:
             try:
                 await self._api.tell("POST", path, timeout_s=_SLOW_S)

@@ -128,8 +128,14 @@ class Engine:
     def _remove_containers(self):
         if not self.daemon.running:
             self.start()
-        if containers := self.docker("ps", "--all", "--quiet").split():
-            self.docker("rm", "--force", *containers)
+
+        def none_left():
+            if containers := self.docker("ps", "--all", "--quiet").split():
+                with contextlib.suppress(AssertionError):  # it refuses one whose removal an agent has begun
+                    self.docker("rm", "--force", *containers)
+            return not containers
+
+        self.daemon.wait_until(none_left, "the containers to be removed", timeout_s=60)
 
     def _remove_traces(self):
         mounts = [line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()]

@@ -1,6 +1,7 @@
 """A simulated fleet under a scripted hub: checkups, drills, power and MIG, through the real agent."""
 
 import asyncio
+import gc
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -80,6 +81,7 @@ def make_rack(tmp_path, cleanup, caplog):
         rack.hub.wait_online()
         return rack
 
+    gc.collect()  # or asyncio may tell of an earlier test's tasks during this one
     yield make
     assert [record for record in caplog.get_records("call") if record.exc_info] == []
 

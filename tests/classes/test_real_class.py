@@ -7,7 +7,6 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import pytest
 
 from gpuyard.hub.classes.courier import begin_due
 from tests.classes.school import HOUR, Room, lesson, notices
@@ -16,7 +15,6 @@ from tests.lab import wait_until
 from tests.lab.jupyter import make_jupyter_image
 from tests.tasks.command import gpuyard
 
-pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
 STUDENTS = [f"student-{number:02}" for number in range(1, 6)]
 LAB = "api/contents/lab1/lab.ipynb"
 FOLDER = "gpuyard-classes/deep-learning"

@@ -23,8 +23,6 @@ from tests.web.pages import button, link
 APP = Path(__file__).with_name("careless_app.py").read_text()
 NAVIGATION = {"Accept": "text/html"}
 
-pytestmark = pytest.mark.timeout(400)  # the first on a machine installs JupyterLab
-
 
 @pytest.fixture(scope="module")
 def image(real):

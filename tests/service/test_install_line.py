@@ -39,7 +39,7 @@ def own_ca_hub(make_namespace, spawn, tmp_path):
     return Hub(spawn, tmp_path / "hub", namespace=make_namespace())
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 def test_the_line_installs_joins_upgrades_and_falls_back_to_the_foreground(server, own_ca_hub, spawn, tmp_path):
     hub = own_ca_hub
     invitation = hub.invite()

@@ -105,7 +105,7 @@ class RunningHub:
 
     def running(self, puppet, client=None, **fields):
         container = self.run(client, **fields)
-        puppet.tell(puppet.order(container), "running")
+        puppet.begin(puppet.order(container))
         return self.await_state(container, "running")
 
     def ask_for_one(self, **fields):

@@ -121,6 +121,11 @@ class Puppet:
         )
         self.send(link.Statuses(workloads=tuple(self.statuses.values())))
 
+    def begin(self, order):
+        """The hub answers with the same order and Docker's id in it, which must not come as a change later."""
+        self.tell(order, "running")
+        wait_until(lambda: self.orders[order.workload_id].docker_id, "the order to name its container")
+
     def _listen(self, socket):
         with contextlib.suppress(ConnectionClosed):
             while True:

@@ -88,7 +88,7 @@ def test_a_failure_gives_its_reason_and_its_gpu_back(hub, phase, fields, code):
 def test_on_an_offline_server_a_container_is_unknown_and_keeps_its_gpus_through_a_hub_restart(hub):
     puppet = hub.server(gpus=1)
     container = hub.running(puppet)
-    order = wait_until(lambda: (order := puppet.order(container)).docker_id and order)
+    order = puppet.order(container)
     puppet.close()
     hub.stop()
     hub.start()

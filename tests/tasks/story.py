@@ -19,7 +19,7 @@ def once(hub, task, state, attempt=None):
 def begin(hub, server, task, attempt=1):
     """Its order, once it runs."""
     order = server.order(once(hub, task, "starting", attempt)["runs"][-1])
-    server.tell(order, "running")
+    server.begin(order)
     once(hub, task, "running")
     return order
 

@@ -66,12 +66,18 @@ def replay(seed, per_run, guard):
     return bool(run.broken)
 
 
+def with_and_without(harness, name):
+    """A breach says nothing of a guard if the same run has it with the guard in place."""
+    guard, run = GUARDS[name], harness.catch(name)
+    return run, harness.run(run.seed, guard.faults, kinds=guard.kinds, work=guard.work)
+
+
 def take_out(jobs, names):
     print("| Guard | Seed | Caught as | What was seen |\n|---|---|---|---|")
     missed = 0
-    for name, run in zip(names, side_by_side(jobs, Harness.catch, names), strict=True):
-        missed += run.broken not in GUARDS[name].caught_as
-        seen = (run.detail or "").strip().splitlines() or [""]
+    for name, (run, whole) in zip(names, side_by_side(jobs, with_and_without, names), strict=True):
+        missed += run.broken not in GUARDS[name].caught_as or bool(whole.broken)
+        seen = (f"ALSO WITH THE GUARD: {whole.broken}" if whole.broken else run.detail or "").splitlines() or [""]
         print(f"| {name} | {run.seed} | {run.broken or 'NOT CAUGHT'} | {seen[0]} |", flush=True)
     return missed
 

@@ -8,6 +8,7 @@ from tests.faults.docker import OUTPUT_FILE
 
 SETTLE_S = 200
 _ENDED = ("succeeded", "failed", "cancelled")
+_SETTLED = ("running", "stopped", "failed")
 _DISK_FULL = "\n[Lines of this log may be missing, as the server's disk was full.]\n"
 
 
@@ -16,13 +17,28 @@ class Audit:
         self._yard, self._people, self._admin, self._watch = yard, people, admin, watch
 
     async def run(self):
-        await self._until_none(self._containers_amiss)
-        for container in await self._admin.listed("containers"):
-            await self._admin.ask("DELETE", f"/containers/{container['id']}")
+        while await self._delete_all_but_the_waiting():
+            await self._until_none(self._all_waiting)
         await self._until_none(self._unsettled)
         await self._until_none(self._leaks)
         async for promise, detail in self._tasks_amiss():
             self._watch.broken(promise, detail)
+
+    async def _delete_all_but_the_waiting(self):
+        """Those must start as room is made. Answers whether there are any."""
+        await self._until_none(self._containers_amiss)
+        waiting = {each["id"] for each in await self._admin.listed("containers") if each["state"] not in _SETTLED}
+        for wish in self._people.containers:
+            if wish.last != "delete" and wish.id not in waiting:
+                self._watch.asked.add((wish.id, "delete"))
+                await self._admin.must("DELETE", f"/containers/{wish.id}")
+                wish.last = "delete"
+        return waiting
+
+    async def _all_waiting(self):
+        listed = await self._admin.listed("containers")
+        if {each["state"] for each in listed}.isdisjoint(_SETTLED) or any(each["deleting"] for each in listed):
+            yield "request-lost", f"With nothing else left, these wait: {[(c['name'], c['reason']) for c in listed]}."
 
     async def _until_none(self, complaints):
         waited_s = 0
@@ -58,12 +74,14 @@ class Audit:
                     yield "request-lost", f"{wish.name} was deleted, and is still there."
             elif seen is None:
                 yield "request-lost", f"{wish.name} was accepted, and is gone."
-            elif state not in ("queued", "running", "stopped", "failed") or runs != (state == "running"):
+            elif state not in ("queued", *_SETTLED) or runs != (state == "running"):
                 yield "unsettled", f"{wish.name} is shown as {state}, and {'runs' if runs else 'does not run'}."
             elif wish.last == "stop" and state not in ("stopped", "failed"):
                 yield "request-lost", f"{wish.name} was stopped, and is {state}."
             elif wish.last == "start" and state == "stopped" and seen["reason_code"] != "finished":
                 yield "request-lost", f"{wish.name} was started, and has stopped: {seen['reason']}"
+            elif wish.last == "start" and state != "queued" and not (_ran_since(made, wish) or _is_refused(seen)):
+                yield "request-lost", f"{wish.name} was started, is {state}, and has not run since."
             elif made and len(present) != 1:
                 yield "leaked" if present else "files-lost", f"{wish.name} has {len(present)} containers."
 
@@ -88,6 +106,7 @@ class Audit:
                 "MIG instances": [each for state in server.disk.mig.values() for each in state.instances],
                 "networks": server.disk.networks,
                 "folders of runs": list(server.data.glob("runs/*")),
+                "journal entries": list(server.data.glob("journal/[!.]*")),
             }
             for what in filter(left.get, left):
                 yield "leaked", f"All work has ended, and {server.name} still has {what}: {left[what]}."
@@ -105,6 +124,10 @@ class Audit:
                         yield "request-lost", f"{wish.name} is {task['state']} after a {wish.last}."
         if len(tasks) > len(self._people.tasks) + 3 * len(self._people.sweeps):
             yield "request-doubled", "There are more tasks than were accepted."
+        shown = {run["id"] for task in tasks for run in task["runs"]}
+        for new, container in (each for server in self._yard.servers for each in server.daemon.made.values()):
+            if new.spec.task and container.runs and new.workload_id not in shown:
+                yield "result-lost", f"{new.spec.name} had a run that no task shows."
         for task in tasks:
             async for complaint in self._results_amiss(task):
                 yield complaint
@@ -141,3 +164,12 @@ class Audit:
             wanted = f"rank-{run['rank']}/{OUTPUT_FILE}" if run["rank"] else OUTPUT_FILE
             if (wanted, len(container.id)) not in [(file["path"], file["size_bytes"]) for file in files]:
                 yield "result-lost", f"The outputs of {task['name']} are {files}, without {wanted}."
+
+
+def _ran_since(made, wish):
+    return any(run.started_s >= wish.sent_s for _, container in made for run in container.runs)
+
+
+def _is_refused(container):
+    """The watch has judged the reason."""
+    return container["state"] == "failed" and container["reason_code"] != "exit-code"

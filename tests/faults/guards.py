@@ -121,6 +121,13 @@ GUARDS = {
     "idempotency-keys": Guard(
         ("request-doubled",), (("hub.api.call:Call.create", "if not key or", "if True or"),), ("kill-hub",), ("task",)
     ),
+    "answer-after-the-commit": Guard(
+        ("request-lost",),
+        (("hub.store.store:Store._write", "raise DiskFull from error", "return result"),),
+        ("fill-disk",),
+        ("container",),
+        faults=60,
+    ),
     "a-confirmed-end-stands": Guard(
         ("started-twice",),
         (("hub.workloads.adoption:catch_up", ' and workload.reason_code == "server-gone"', ""),),

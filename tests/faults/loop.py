@@ -99,6 +99,7 @@ class Loop(asyncio.BaseEventLoop):
         super().__init__()
         self.chance = random.Random(f"timing {seed}")
         self.tasks = {}  # each that there ever was, with its number
+        self.owners = {}  # the process of each
         self.world = self.current = Process(self, "world", Machine("desk", "127.0.0.9"))
         self._now_s = 0.0
         self._shift_clock, self._clock_s = shift_clock, 0.0
@@ -115,7 +116,7 @@ class Loop(asyncio.BaseEventLoop):
         if _PROCESS not in context:
             context.run(_PROCESS.set, self.current)
         task = super().create_task(coroutine, context=context, **options)
-        self.tasks[task] = len(self.tasks)
+        self.tasks[task], self.owners[task] = len(self.tasks), context[_PROCESS]
         return task
 
     def as_thread(self, pool, work):

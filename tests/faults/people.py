@@ -14,6 +14,7 @@ WORK = {"container": 5, "task": 6, "sweep": 1, "gang": 1.5, "outsider": 1}
 _SIZES = ({"gpus": 1},) * 4 + ({"gpus": 2}, {"gpu_share": 0.5}, {"gpu_share": 0.3}, {"mig_profile": "2g.10gb"})
 _IMAGES = (PYTORCH,) * 6 + ("ubuntu:22.04",)  # the second has to be pulled
 TIME_LIMIT_S = 1800  # no work here runs so long
+_GOING_ON = "select 1 from tasks where ? in (id, sweep_id) and state in ('held', 'queued', 'starting', 'running')"
 
 
 class Api:
@@ -57,9 +58,9 @@ class Wish:
 
     id: str
     name: str
-    body: dict
+    api: Api  # its owner's
     last: str = "start"  # the last request about it that was accepted: also stop, delete, cancel; None where unsure
-    starts: int = 1
+    sent_s: float = 0  # when that request was first sent
 
 
 @dataclass
@@ -86,6 +87,7 @@ class People:
 
     async def _ask(self, api, name, method, path, body=None, key=None):
         status, answer, repeated = await api.ask(method, path, body, key)
+        assert status < 300 or status in (404, 409), f"A run would prove nothing of {method} {path}: {answer}"
         self.accepted += status < 300
         self.watch.note(f"{name}: {method} {path} {body or ''}: {status} {answer['code'] if status >= 400 else ''}")
         return status, answer, repeated
@@ -100,7 +102,7 @@ class People:
         if len(set(made)) > 1:
             self.watch.broken("request-doubled", f"{name} was made twice.")
         if made:
-            getattr(self, things).append(wish := Wish(made[0], name, body))
+            getattr(self, things).append(wish := Wish(made[0], name, api))
             return wish
         return None
 
@@ -113,6 +115,8 @@ class People:
             return
         for step in ["stop", "start"] * chance.randint(0, 2) + chance.choice([["delete"]] * 4 + [["stop"], []]):
             await self._pause(14)
+            self.watch.asked.add((wish.id, step))
+            sent_s = self.yard.loop.true_s()
             if step == "delete":
                 status, _, repeated = await self._ask(api, name, "DELETE", f"/containers/{wish.id}")
                 status = 204 if repeated and status == 404 else status
@@ -122,14 +126,14 @@ class People:
             if status == 404:
                 self.watch.broken("request-lost", f"{name} was accepted, and is gone.")
             if status < 300 or repeated:
-                wish.last = step if status < 300 else None
+                wish.last, wish.sent_s = step if status < 300 else None, sent_s
 
     def _program(self):
         return command(self.chance.choice((0.05, 0.5, 2, 5, 9)), self.chance.choice((0, 0, 0, 3)))
 
     async def _task(self, api, name, **size):
         chance, size = self.chance, size or self.chance.choice(_SIZES)
-        after = [self.tasks[-1].id] if self.tasks and chance.random() < 0.1 else []
+        after = [each.id for each in self.tasks if each.api is api][-1:] if chance.random() < 0.1 else []
         retries = chance.choice((0, 1, 2))
         wish = await self._create(api, name, "tasks", command=self._program(), retries=retries, after=after, **size)
         await self._perhaps_cancel(api, "tasks", wish)
@@ -147,6 +151,8 @@ class People:
             status, _, repeated = await self._ask(api, wish.name, "POST", f"/{things}/{wish.id}/cancel")
             if status < 300 or repeated:
                 wish.last = "cancel" if status < 300 else None
+            if status < 300 and self.watch.rows(_GOING_ON, wish.id):
+                self.watch.broken("request-lost", f"{wish.name} was cancelled, and goes on.")
 
     async def _outsider(self, _, name):
         server = self.chance.choice(self.yard.servers)

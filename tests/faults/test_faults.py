@@ -1,5 +1,8 @@
 """A quick set of the seeded faults. bench/faults.py has the long one, and takes every guard out."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.faults.guards import GUARDS
@@ -46,3 +49,10 @@ def test_the_harness_notices_a_guard_that_is_taken_out(harness, name):
 @pytest.mark.parametrize("name", GUARDS)
 def test_each_guard_is_where_the_harness_looks_for_it(name):
     assert len(list(GUARDS[name].edited())) == len(GUARDS[name].edits)
+
+
+def test_each_breach_has_a_guard_that_shows_it_can_be_found():
+    sources = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
+    breaches = set(re.findall(r'(?:yield |broken\()"([a-z-]+)"', sources))
+
+    assert breaches == {breach for guard in GUARDS.values() for breach in guard.caught_as}

@@ -1,5 +1,6 @@
 """The promises that must hold at every moment, judged by what the engines do. It also keeps the trace."""
 
+import asyncio
 import hashlib
 import json
 import logging
@@ -11,8 +12,11 @@ from gpuyard.scheduler.model import WHOLE
 
 _HELD = """select attempts.workload_id, gpus.uuid, allocations.thousandths from allocations
 join attempts on attempts.id = attempt_id join gpus on gpus.id = gpu_id"""
+# A container that is being deleted tells why its removal waits. A task's run that never started is deleted at once.
 _REFUSED = """select workloads.name, servers.name, reason from workloads join servers on servers.id = assigned_server_id
-where state = 'failed' and reason_code != 'exit-code' and not deleting"""  # then it tells why a removal waits
+where state = 'failed' and reason_code is not 'exit-code' and (task_id is not null or not deleting)"""
+_NO_ROOM = ("disk is full", "No space left")
+_SWEEP_S = 10
 
 
 class Watch(logging.Handler):
@@ -21,6 +25,7 @@ class Watch(logging.Handler):
         self.lines, self.digest = [], hashlib.sha256()
         self.breach = loop.create_future()  # the first promise that was broken, and how
         self.servers, self.started, self._ended = [], set(), set()
+        self.asked = set()  # the containers' ids, each with a verb that someone has sent for it
         self._loop, self._file, self._verbose, self._database = loop, folder / "hub/gpuyard.db", verbose, None
         loop.on_commit, loop.on_message = self._check_ledger, self._hear
         loop.set_exception_handler(lambda _, what: self.failed(what["message"], what.get("exception")))
@@ -50,8 +55,20 @@ class Watch(logging.Handler):
     def failed(self, what, error, machine=None):
         """Only a full disk excuses a traceback."""
         text = "".join(traceback.format_exception(error)) if error else ""
-        if self._loop.current.alive and "disk is full" not in text and "No space left" not in text:
+        if self._loop.current.alive and not _for_lack_of_room(machine or self._loop.current.machine, text):
             self.broken("crashed", f"{what}\n{text}")
+
+    async def find_unheard_errors(self):
+        """asyncio tells of a task's error that nobody took only once it frees the task, and here none is freed."""
+        unheard = set()
+        while True:
+            await asyncio.sleep(_SWEEP_S)
+            before, unheard = unheard, set()
+            for task, process in self._loop.owners.items():
+                if task._log_traceback and process.parked is None:
+                    unheard.add(task)
+                    if task in before:
+                        self.failed(f"Nobody took an error in {process.name}.", task.exception(), process.machine)
 
     def _hear(self, end, text):
         self.digest.update(f"{self._loop.time()} {end.process.name} {text[:20]}".encode())
@@ -68,6 +85,9 @@ class Watch(logging.Handler):
             return
         request = daemon.made[container_id][0]
         ((state, deleting),) = self.rows("select state, deleting from workloads where id = ?", request.workload_id)
+        if request.spec.task is None:  # the hub's word is not enough for what only a person may ask
+            deleting = deleting and (request.workload_id, "delete") in self.asked
+            state = state if deleting or (request.workload_id, "stop") in self.asked else None
         is_replaced = any(new.volumes_from == container_id for new, _ in daemon.made.values())
         if verb == "remove" and not (deleting or is_replaced):
             self.broken("files-lost", f"{request.spec.name} was removed, which nobody had asked for.")
@@ -97,20 +117,30 @@ class Watch(logging.Handler):
         for (attempt,) in self._ended - ended:
             self.broken("started-twice", f"The attempt {attempt} had ended, and has begun again.")
         self._ended = ended
-        full = {server.name for server in self.servers if server.machine.was_full}
+        machines = {server.name: server.machine for server in self.servers}
         for name, server, reason in self.rows(_REFUSED):
-            if server not in full:
+            if not _for_lack_of_room(machines[server], reason or ""):
                 self.broken("request-lost", f"{name} could not start: {reason}")
         rows, total = self.rows(_HELD), Counter()
         for _, uuid, thousandths in rows:
             total[uuid] += thousandths
         if total and max(total.values()) > WHOLE:
             self.broken("double-booked", "The ledger has given out more of a GPU than there is.")
-        holders = {workload_id for workload_id, _, _ in rows}
+        held = {(workload_id, uuid) for workload_id, uuid, _ in rows}
         running = (new for server in self.servers for new, each in server.daemon.made.values() if each.running)
+        parents = {
+            instance.uuid: uuid
+            for server in self.servers
+            for uuid, state in server.disk.mig.items()
+            for instance in state.instances.values()
+        }
         for new in (*starting, *running):
-            if new.workload_id not in holders:
-                self.broken("freed-early", f"{new.spec.name} runs on a GPU that the ledger has freed.")
+            if not held.issuperset((new.workload_id, parents.get(uuid, uuid)) for uuid in new.spec.gpu_uuids):
+                self.broken("freed-early", f"{new.spec.name} runs on a GPU that the ledger does not hold for it.")
+
+
+def _for_lack_of_room(machine, text):
+    return machine.was_full and any(words in text for words in _NO_ROOM)
 
 
 def _gist(text):

@@ -68,6 +68,7 @@ async def _play(loop, folder, tokens, seed, faults, kinds=(), work=(), verbose=F
 
     for service in (yard.hub, *yard.servers):
         loop.create_task(service.keep_running())
+    loop.create_task(watch.find_unheard_errors())
     told = loop.create_task(story())
     await asyncio.wait([told, watch.breach], timeout=LONGEST_RUN_S, return_when=asyncio.FIRST_COMPLETED)
     if told.done():

@@ -96,13 +96,11 @@ class Index:
         with self._open() as db:
             for part in sorted(_parts(db), reverse=True):
                 if len(ids) < count and among.start // PART <= part <= (among.stop - 1) // PART:
-                    choices = (" OR ".join(_spelt_out(db, part, term) for term in terms) for terms in wanted)
-                    match = " AND ".join(f"({choice})" for choice in choices)
-                    found = db.execute(
-                        f"SELECT rowid FROM words_{part}(?) WHERE rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?",
-                        (match, among.start, among.stop, count - len(ids)),
-                    )
-                    ids += [id for (id,) in found]
+                    choices = [" OR ".join(_spelt_out(db, part, term) for term in terms) for terms in wanted]
+                    # FTS5 reads all of a prefix's entries before it looks at the rest, so the rest is asked first.
+                    quick = [choice for choice in choices if '"*' not in choice]
+                    if len(quick) in (0, len(choices)) or _matches(db, part, quick, among, 1):
+                        ids += _matches(db, part, choices, among, count - len(ids))
         return ids
 
     def actions(self) -> list[str]:
@@ -154,6 +152,12 @@ class Index:
 def _parts(db: sqlite3.Connection) -> list[int]:
     tables = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'")
     return [int(name.removeprefix("words_")) for (name,) in tables]
+
+
+def _matches(db: sqlite3.Connection, part: int, choices: list[str], among: range, count: int) -> list[int]:
+    query = f"SELECT rowid FROM words_{part}(?) WHERE rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?"
+    match = " AND ".join(f"({choice})" for choice in choices)
+    return [id for (id,) in db.execute(query, (match, among.start, among.stop, count))]
 
 
 def _spelt_out(db: sqlite3.Connection, part: int, term: Term) -> str:

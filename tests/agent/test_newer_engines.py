@@ -4,17 +4,20 @@ import asyncio
 import io
 import json
 import tarfile
+from unittest.mock import AsyncMock, Mock
 
 import msgspec
 import pytest
 from aiohttp import web
 
+from gpuyard.agent.builds.arrivals import Arrivals, require_open
 from gpuyard.agent.docker.api import Api
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
 from gpuyard.agent.docker.pull import Puller, explain
 from gpuyard.agent.docker.usage import stored
 from gpuyard.agent.edges import EngineRefused
+from gpuyard.protocol.builds import tag_of
 
 
 async def stalled_pull(request):
@@ -95,3 +98,28 @@ def test_an_outside_container_holds_its_gpus_however_it_asked(asked, gpus):
     state = {"Running": True, "Pid": 1, "ExitCode": 0, "StartedAt": at, "FinishedAt": at, "OOMKilled": False}
     document = {"Id": "1", "Name": "/n", "Image": "i", "State": state, "Config": {}}
     assert msgspec.convert(document | {"HostConfig": {"DeviceRequests": [asked]}}, Inspection).container().gpus == gpus
+
+
+def engine_with(image_id, layer="sha256:1", **settings):
+    settings = {"Cmd": ["sh"], "Labels": {"gpuyard.own": "1"}, **settings}
+    image = {"Id": image_id, "RootFS": {"Layers": [layer]}, "Config": settings}
+    api = AsyncMock(**{"ask.side_effect": lambda kind, *_: msgspec.convert(image, kind)})
+    return Mock(maker=DockerMaker(api), api=api)
+
+
+async def test_an_own_image_is_known_in_the_other_store_though_its_id_differs():
+    overlay2 = engine_with("sha256:settings", Hostname="", Image="sha256:parent", User="", Env=None, OnBuild=[])
+    containerd = engine_with("sha256:manifest")
+    for maker, taker in [(overlay2, containerd), (containerd, overlay2)]:
+        content_id = (await maker.maker.details("made")).content_id
+        await Arrivals(taker, Mock()).admit("b", "loaded", content_id)
+        await require_open(taker, tag_of("b"), content_id)
+        assert taker.api.tell.call_args.args[2]["tag"] == "b"
+
+
+@pytest.mark.parametrize("change", [{"layer": "sha256:2"}, {"Env": ["A=1"]}, {"Healthcheck": {"Test": ["CMD", "x"]}}])
+async def test_an_image_with_other_files_or_settings_does_not_get_an_own_images_name(change):
+    content_id, taker = (await engine_with("made").maker.details("made")).content_id, engine_with("other", **change)
+    with pytest.raises(EngineRefused, match="not the image that was made"):
+        await Arrivals(taker, Mock()).admit("b", "loaded", content_id)
+    taker.api.tell.assert_not_called()

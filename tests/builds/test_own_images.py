@@ -104,7 +104,8 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
     wait_until(lambda: "tried again" in reason())
     run_program(*second.engine.wrap(["iptables", "-D", *blocked]))
     old, spare = (real.hub.await_state(container, "running") for container in waiting)
-    assert second.engine.inspect(old["docker_id"])["Image"] == first.image_id
+    copy_ids = [second.engine.inspect(old["docker_id"])["Image"]]  # other ids, where the image stores differ
+    assert second.engine.inspect(copy_ids[0])["RootFS"] == real.server.engine.inspect(first.image_id)["RootFS"]
     wait_until(lambda: [server.name for server in owner.images.get(first).servers] == ["gpu-01", "gpu-02"])
     ok(owner.http.delete(f"/containers/{spare['id']}"))
 
@@ -112,6 +113,7 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
     cleared = ok(real.hub.admin.post(f"/servers/{real.server.id}/images/prune"))
     assert real.server.engine.inspect(newer.image_id)["RepoTags"][0] in [each["name"] for each in cleared["spared"]]
     new = run(real, owner, newer.name, second)
+    copy_ids.append(second.engine.inspect(new["docker_id"])["Image"])
     assert inside(second, new, "cat /version").split() == ["one", "two"]
     assert inside(second, restart(real, old, gpus=0), "cat /version") == "one"
 
@@ -121,7 +123,7 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
     second.engine.start()
     for container in (old, new):
         ok(owner.http.delete(f"/containers/{container['id']}"))
-    wait_until(lambda: not {first.image_id, newer.image_id} & set(held(second)), "gpu-02 to remove both")
+    wait_until(lambda: not set(copy_ids) & set(held(second)), "gpu-02 to remove both")
 
 
 def test_a_saved_image_has_the_files_and_the_first_settings_and_no_secret(real, owner):
@@ -354,6 +356,6 @@ def test_with_a_registry_an_image_outlives_its_server(real, second, owner, other
         wait_until(lambda: not owner.images.get(image).servers)
 
         assert inside(second, run(real, owner, image.name, second), "cat /file") == "lasting"
-        assert second.engine.inspect(image.image_id)["RepoTags"] == [tag]
+        assert second.engine.inspect(tag)["RepoTags"] == [tag]
         there = f"{setting['repository']}:{tag.partition(':')[2]}"
         refused(other.http.post("/containers", json={"image": there}), 422, "image-private")

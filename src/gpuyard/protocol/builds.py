@@ -71,6 +71,7 @@ class FromDockerfile(Struct, frozen=True, kw_only=True, tag="dockerfile"):
 
 class Outcome(Struct, frozen=True, kw_only=True):
     image_id: ImageId | None = None
+    content_id: ImageId | None = None  # the same in each of Docker's image stores; the hub then names the image by it
     size_bytes: Figure | None = None
     problem: Problem | None = None  # set where `image_id` is None
 

@@ -1,6 +1,7 @@
 """The Maker edge of a simulated engine. A build runs nothing, and says so."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import UTC, datetime
@@ -29,7 +30,9 @@ class SimMaker:
         image = self._find(name)
         if image is None:
             return None
-        return Details(id=image.id, size_bytes=image.size_bytes, private=image.own or (image.saved and not image.tags))
+        private = image.own or (image.saved and not image.tags)
+        content_id = "sha256:" + hashlib.sha256(image.id.encode()).hexdigest()
+        return Details(id=image.id, content_id=content_id, size_bytes=image.size_bytes, private=private)
 
     async def save(self, container_id: str, uid: int, tag: str, progress: Callable[[int], None]) -> None:
         size_bytes = self._size_bytes(container_id)
@@ -51,11 +54,12 @@ class SimMaker:
     async def export(self, tag: str) -> AsyncGenerator[bytes, None]:
         yield msgspec.json.encode(self._existing(tag))
 
-    async def load(self, chunks: AsyncIterator[bytes]) -> None:
+    async def load(self, chunks: AsyncIterator[bytes]) -> str:
         image = msgspec.json.decode(b"".join([chunk async for chunk in chunks]), type=ImageFacts)
         await asyncio.sleep(_STEP_S)
         self._disk.images.setdefault(image.id, replace(image, tags=(), saved=False))
         self._changed()
+        return image.id
 
     async def tag(self, image_id: str, tag: str) -> None:
         image = self._existing(image_id)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpuyard.agent.edges import Engine, EngineRefused
-from gpuyard.protocol.builds import BuildHeldUp, build_id_of, is_own_name
+from gpuyard.protocol.builds import BuildHeldUp, build_id_of, is_own_name, tag_of
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import PullProgress
 
@@ -62,12 +62,12 @@ class Arrivals:
             else:
                 waiter.held_up(news.problem)
 
-    async def admit(self, build_id: str, image_id: str, tag: str) -> None:
-        """An id is the hash of all that is in the image, so whoever sent it cannot have changed it."""
-        if not await self._engine.has_image(image_id):
-            why = "What arrived has another id; do both servers' Docker use the same image store?"
-            raise EngineRefused("image-differs", why)
-        await self._engine.maker.tag(image_id, tag)
+    async def admit(self, build_id: str, arrived_as: str, image_id: str) -> None:
+        """An id is a hash of the image's files and settings, so whoever sent it cannot have changed them."""
+        image = await self._engine.maker.details(arrived_as)
+        if not (image and image.has_id(image_id)):
+            raise EngineRefused("image-differs", "What arrived is not the image that was made; save or build it again.")
+        await self._engine.maker.tag(image.id, tag_of(build_id))
         for waiter in self._of(build_id):
             waiter.woken.set()
 
@@ -84,5 +84,5 @@ def require_vouched(name: str, own_image_id: str | None) -> None:
 async def require_open(engine: Engine, name: str, own_image_id: str | None) -> None:
     """The engine says where the name leads, so no spelling, id, digest or registry name gets around it."""
     image = await engine.maker.details(name)
-    if image and (image.id != own_image_id if own_image_id else image.private):
+    if image and (not image.has_id(own_image_id) if own_image_id else image.private):
         raise EngineRefused("image-private", "That image is private: it holds someone's own files.")

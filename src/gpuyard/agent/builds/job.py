@@ -75,7 +75,7 @@ class Job:
         image = await bench.engine.maker.details(self._tag)
         if image is None:
             raise EdgeError("build-cut", "Docker stopped before the image was finished; try again.")
-        return Outcome(image_id=image.id, size_bytes=image.size_bytes)
+        return Outcome(image_id=image.id, content_id=image.content_id, size_bytes=image.size_bytes)
 
     async def _await_context(self) -> None:
         try:

@@ -13,12 +13,16 @@ OWN_LABEL = "gpuyard.own"  # the UID of whoever made the image. Each image that 
 
 @dataclass(frozen=True, kw_only=True)
 class Details:
-    id: str
+    id: str  # overlay2 hashes the image's settings for it, and the containerd store a manifest that it may have made
+    content_id: str  # a hash of its files and settings, which is the same in each store
     size_bytes: int | None = None
     layer_count: int = 1
     private: bool = False  # someone's own image, a step of their build, or a container's files
     has_triggers: bool = False  # ONBUILD
     variable_names: tuple[str, ...] = ()
+
+    def has_id(self, id_: str) -> bool:
+        return id_ in (self.id, self.content_id)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +49,8 @@ class Maker(Protocol):
 
     def export(self, tag: str) -> AsyncGenerator[bytes, None]: ...
 
-    async def load(self, chunks: AsyncIterator[bytes]) -> None:
-        """What `export` gave on another server. No name in it is applied."""
+    async def load(self, chunks: AsyncIterator[bytes]) -> str:
+        """What `export` gave on another server. No name in it is applied. Answers its id here."""
 
     async def tag(self, image_id: str, tag: str) -> None: ...
 

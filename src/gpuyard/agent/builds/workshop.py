@@ -126,8 +126,7 @@ class Workshop:
                 yield chunk
 
         await tunnel.tell(Ready())
-        await self._engine.maker.load(counted())
-        await self.arrivals.admit(errand.build_id, errand.image_id, tag_of(errand.build_id))
+        await self.arrivals.admit(errand.build_id, await self._engine.maker.load(counted()), errand.image_id)
         await tunnel.tell(Done())
 
     def _begin(self, order: BeginBuild) -> None:
@@ -150,7 +149,7 @@ class Workshop:
         job = self._jobs.get(call.build_id)
         if job is None:
             image = await self._engine.maker.details(tag_of(call.build_id))
-            found = image and Outcome(image_id=image.id, size_bytes=image.size_bytes)
+            found = image and Outcome(image_id=image.id, content_id=image.content_id, size_bytes=image.size_bytes)
             return BuildNews(log=Tail(end=call.after), outcome=found or Outcome(problem=_RESTARTED))
         if job.outcome is None and job.log.end <= call.after:
             job.news.clear()
@@ -163,7 +162,7 @@ class Workshop:
         name = f"{call.repository}:{call.build_id}"
         await self._engine.pull(name, lambda progress: self.arrivals.show(call.build_id, progress), call.login)
         try:
-            await self.arrivals.admit(call.build_id, call.image_id, tag_of(call.build_id))
+            await self.arrivals.admit(call.build_id, name, call.image_id)
         finally:
             with suppress(EngineRefused):
                 await self._engine.remove_image(name)

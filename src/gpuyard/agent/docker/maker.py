@@ -1,6 +1,7 @@
 """The Maker edge, on Docker."""
 
 import asyncio
+import hashlib
 import json
 import re
 import secrets
@@ -29,6 +30,7 @@ _SETTINGS = (
     *("ExposedPorts", "Volumes", "StopSignal", "Healthcheck", "Shell"),
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # Docker paints all of a step's standard error red
+_LOADED = re.compile(r"Loaded image ID: (sha256:[0-9a-f]{64})")
 _CPU_PERIOD_US = 100_000
 _SLOW_S = 3600.0
 
@@ -50,6 +52,13 @@ class _Image(Struct, rename="pascal"):
 
     def label(self, name: str) -> str:
         return str((self.setting("Labels") or {}).get(name) or "")
+
+    def content_id(self) -> str:
+        """Of what a container or a build takes from it. Engines differ in which empty settings they show."""
+        settings = {name: self.setting(name) for name in (*_SETTINGS, "OnBuild")}
+        settings["Healthcheck"] = (settings["Healthcheck"] or {}).get("Test")  # an older engine hides some timings
+        content = [self.root_fs.layers or [], {name: value for name, value in settings.items() if value}]
+        return "sha256:" + hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 class _Made(Struct, rename="pascal"):
@@ -80,6 +89,7 @@ class DockerMaker:
             return None
         return Details(
             id=image.id,
+            content_id=image.content_id(),
             size_bytes=image.size,
             layer_count=len(image.root_fs.layers or ()),
             private=bool(image.label(OWN_LABEL) or (image.label(SAVED_LABEL) and not image.repo_tags)),
@@ -130,8 +140,19 @@ class DockerMaker:
             async for chunk in stream.iter_chunked(CHUNK_BYTES):
                 yield chunk
 
-    async def load(self, chunks: AsyncIterator[bytes]) -> None:
-        await self._post("images/load", {"quiet": "1"}, archive.without_names(chunks), _require_unpacked)
+    async def load(self, chunks: AsyncIterator[bytes]) -> str:
+        ids: list[str] = []
+
+        def hear(line: _Line) -> None:
+            # The containerd store tells of this failure, such as on a full disk, as plain output.
+            if line.stream.startswith("Error unpacking image"):
+                raise DockerSaidNo(200, line.stream)
+            ids.extend(_LOADED.findall(line.stream))
+
+        await self._post("images/load", {"quiet": "1"}, archive.without_names(chunks), hear)
+        if not ids:
+            raise EngineRefused("bad-archive", "What arrived is not a whole image.")
+        return ids[0]
 
     async def tag(self, image_id: str, tag: str) -> None:
         repository, version = split_tag(tag)
@@ -232,12 +253,6 @@ async def _read(stream: Any, hear: Callable[[_Line], None] | None) -> None:
                 raise DockerSaidNo(200, line.error_detail.message)
             if hear:
                 hear(line)
-
-
-def _require_unpacked(line: _Line) -> None:
-    """The containerd store tells of this failure, such as on a full disk, as plain output."""
-    if line.stream.startswith("Error unpacking image"):
-        raise DockerSaidNo(200, line.stream)
 
 
 def _build_failure(message: str, new: NewBuild) -> EngineRefused:

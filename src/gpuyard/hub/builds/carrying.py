@@ -64,7 +64,7 @@ async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
 
 async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
     """One try. Raises Conflict."""
-    image_id = build.image_id or ""
+    image_id = build.id_on_servers or ""
     _require_same_processor(target, hub.fleet.find(build.server_id))
     holders = [server for server in map(hub.fleet.find, build.holder_ids) if server and server is not target]
     online = [server for server in holders if server.online and server.inventory and server.inventory.docker]

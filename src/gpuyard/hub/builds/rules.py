@@ -143,6 +143,7 @@ def finish(db: Session, build_id: str, outcome: Outcome, log: Tail) -> None:
     done.ended_at = now()
     if outcome.image_id:
         done.state, done.image_id, done.size_bytes = "ready", outcome.image_id, outcome.size_bytes
+        done.content_id = outcome.content_id
         done.holder_ids, image.current_id = (done.server_id,), done.id
         record_event(db, "image.ready", target_of(image))
     else:

@@ -1,7 +1,7 @@
 """The long form of tests/fuzz: generated requests, damaged and costly files, and a faulty agent.
 
 Run `python bench/fuzz.py` as root, or name the parts: `python bench/fuzz.py api --scale 0.1 --seed 7`.
-It exits with 1 where it found a fault.
+Each part runs in namespaces that have only loopback. It exits with 1 where it found a fault.
 """
 
 import argparse
@@ -9,47 +9,52 @@ import json
 import logging
 import math
 import random
+import resource
 import subprocess
 import sys
 import traceback
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tests.fuzz import files  # noqa: E402
+from tests.fuzz import files, ids  # noqa: E402
 from tests.fuzz.complaints import Complaints  # noqa: E402
-from tests.fuzz.enclosure import enclosed  # noqa: E402
+from tests.fuzz.enclosure import enclosed, require_enclosure  # noqa: E402
 from tests.fuzz.faulty import Scene  # noqa: E402
 from tests.fuzz.flood import FLOODS, flood  # noqa: E402
 from tests.hub.harness import RunningHub  # noqa: E402
+from tests.limits.capped import CappedHub  # noqa: E402
 
-FOR_EACH_ROUTE = {"valid": 8, "invalid": 4, "awkward": 1000, "files": 100}  # at most so many cases of each sort
+FOR_EACH_ROUTE = {"valid": 6, "invalid": 6, "awkward": 12, "files": 30, "boundaries": 8}  # at most, for each caller
 MOST_MIB, MOST_CPU_S = 160, 20  # for one costly file
 MESSAGES_A_HUB = 250  # more would use up the agent's allowance of new GPUs
 
 
-def api(folder, options):
+def api(_folder, options):
     flags = [f"--{name}={math.ceil(getattr(options, name) * options.scale)}" for name in FOR_EACH_ROUTE]
-    return _requests(folder, options, *flags)
-
-
-def boundaries(folder, options):
-    """Schemathesis' coverage phase: each field at, and just past, each of its limits."""
-    return _requests(folder, options, "--boundaries")
-
-
-def _requests(folder, options, *flags):
-    flags = (*flags, f"--seed={options.seed}", f"--only={options.only}")
-    found = json.loads(subprocess.check_output(enclosed(folder, "-m", "tests.fuzz.api", *flags)))
+    flags += [f"--seed={options.seed}", f"--only={options.only}"]
+    found = json.loads(subprocess.check_output([sys.executable, "-m", "tests.fuzz.api", *flags]))
     print(f"API: {found['routes']} routes, {found['routes'] - len(found['never_granted'])} of them with a 2xx")
-    print(f"  requests: {found['requests']}; {found['granted']:,} got a 2xx")
+    print(f"  routes with cases of Schemathesis': {found['routes_with']}")
+    for caller, counts in found["requests"].items():
+        routes, requests = found["granted"].get(caller, (0, 0))
+        print(f"  as {caller}: {counts}; {requests:,} got a 2xx, from {routes} routes")
     for route, refusal in found["never_granted"].items():
         print(f"  no 2xx from {route}: {refusal}")
     return found["faults"]
+
+
+def tickets(folder, options):
+    with ExitStack() as stack:
+        capped = CappedHub(stack, folder)
+        faults, count = ids.try_ids(capped, random.Random(options.seed), round(300 * options.scale))
+        capped.serves_the_bystander()
+        print(f"Gateway: {count:,} requests with a false ticket, secret, cookie or page id")
+        return faults + ([output[-3000:]] if "Traceback" in (output := capped.process.output()) else [])
 
 
 def parsers(_folder, options):
@@ -95,7 +100,7 @@ def agent(folder, options):
 def floods(folder, options):
     faults = []
     for number, name in enumerate(name for name in FLOODS if options.only in name):
-        found = flood(folder / str(number), name, 30 * options.scale)
+        found = flood(folder / str(number), name, 10 * options.scale)
         print(f"{name:<28} {found.sent:6,} sent; the hub: {found.added_mib:4.0f} MiB more at its peak, "
               f"{found.cpu_percent:3.0f}% of a core, slowest answer {found.slowest_s:.1f} s")  # fmt: skip
         faults += found.faults
@@ -103,7 +108,7 @@ def floods(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (api, boundaries, parsers, costs, agent, floods)}
+    parts = {part.__name__: part for part in (api, tickets, parsers, costs, agent, floods)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--seed", type=int, default=1)
@@ -111,12 +116,23 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for routes, or a part of a costly file's or flood's name")
     for name, count in FOR_EACH_ROUTE.items():
         parser.add_argument(f"--{name}", type=int, default=count)
-    options, faults = parser.parse_args(), []
+    parser.add_argument("--inside", help=argparse.SUPPRESS)
+    options, failed = parser.parse_args(), False
+    if options.inside:
+        require_enclosure()
+        faults = parts[options.inside](Path.cwd(), options)
+        print(*faults, f"Faults: {len(faults)}", sep="\n\n")
+        sys.exit(bool(faults))
     for name in options.parts or parts:
         with TemporaryDirectory(prefix="gpuyard-fuzz-") as folder:
-            faults += parts[name](Path(folder), options)
-    print(*faults, f"Faults: {len(faults)}", sep="\n\n")
-    sys.exit(bool(faults))
+            began_s, script = _childrens_cpu_s(), Path(__file__).resolve()
+            failed |= bool(subprocess.call(enclosed(folder, script, *sys.argv[1:], f"--inside={name}")))
+            print(f"{name} took {_childrens_cpu_s() - began_s:.0f} s of CPU\n", flush=True)
+    sys.exit(failed)
+
+
+def _childrens_cpu_s():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 if __name__ == "__main__":

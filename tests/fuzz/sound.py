@@ -23,7 +23,7 @@ class Request:
     query: dict = field(default_factory=dict)
     body: dict | None = None
     file: bytes | None = None
-    token: str | None = None  # None: the admin's
+    token: str | None = None  # None: the caller's own
 
 
 def sound_request(route, stock):

@@ -18,14 +18,15 @@ CLOSED_PORT = "127.0.0.1:9"  # of the run's own loopback
 
 
 class Stock:
-    """A request is never given the run's own user, token or password to change."""
+    """They are `owner`'s, or the admin's where `owner` may not make one. None is the run's own user or token."""
 
-    def __init__(self, hub, shared_folder):
-        self.hub, self.shared_folder = hub, shared_folder
+    _numbers, _hours = itertools.count(1), itertools.count()
+
+    def __init__(self, hub, shared_folder, owner):
+        self.hub, self.shared_folder, self.owner = hub, shared_folder, owner
         self.server, self.spare, self.switched = sorted(hub.servers(), key=lambda server: server["name"])
         self._kept, self._lent = {}, {}
         self.building = []
-        self._numbers, self._hours = itertools.count(1), itertools.count()
 
     def __getitem__(self, kind):
         """The id of the one that all routes share."""
@@ -51,7 +52,8 @@ class Stock:
         return f"made-{next(self._numbers)}"
 
     def call(self, method, path, /, **body):
-        return ok(self.hub.admin.request(method, path, json=body))
+        answer = self.owner.request(method, path, json=body)
+        return ok(self.hub.admin.request(method, path, json=body) if answer.status_code in (403, 404) else answer)
 
     def once_it_is(self, state, path, id):
         wait_until(lambda: ok(self.hub.admin.get(f"{path}/{id}"))["state"] == state, f"{path} to be {state}", 60)

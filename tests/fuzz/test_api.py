@@ -16,7 +16,7 @@ def test_no_route_answers_5xx_and_the_hub_logs_no_error(tmp_path):
     need_root("make namespaces")
     need_programs("setpriv", "unshare", "findmnt", "ip")
     done = subprocess.run(
-        enclosed(tmp_path, "-m", "tests.fuzz.api", "--valid=1", "--awkward=1", "--files=3"),
+        enclosed(tmp_path, "-m", "tests.fuzz.api", "--valid=1", "--awkward=1", "--files=3", "--callers", "admin"),
         capture_output=True,
         text=True,
     )

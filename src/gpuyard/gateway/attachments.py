@@ -27,7 +27,7 @@ async def send_attachment(
     answer = web.StreamResponse(headers=INERT)
     try:
         with await gateway.permits.redeem(request.match_info["ticket"], purpose) as permit:
-            trust(request)
+            trust(request, permit.user_id)
             await permit.run(_send(make(permit.purpose), request, answer))
     except (TunnelError, OSError) as error:
         if not answer.prepared:

@@ -23,6 +23,7 @@ from gpuyard.protocol.tunnel import TunnelError
 
 KEPT_AFTER_A_CUT_S = 3600
 KEPT_AFTER_THE_END_S = 30
+_WINDOW = 4  # chunks. A stalled download keeps them all, and a server is nearer to the hub than a browser is
 # The content is a user's, and must never run as a page of the gateway's origin.
 INERT = {
     "Content-Security-Policy": "sandbox; default-src 'none'",
@@ -67,7 +68,7 @@ class _Downloads:
         try:
             if link.permit.revoked.done():
                 raise TunnelError("bad-ticket", str(link.permit.revoked.result()))
-            trust(request)
+            trust(request, link.permit.user_id)
             await link.permit.run(self._send(link.permit.purpose, request, answer))
             was_cut = False
         except (FileNotFoundError, PermissionError):  # each kept link counts among its user's connections
@@ -80,7 +81,7 @@ class _Downloads:
                 link.expiry = loop.call_later(kept_s, lambda: self._links.pop(ticket).permit.release())
 
     async def _send(self, download: Download, request: web.Request, answer: web.StreamResponse) -> None:
-        async with self._gateway.tunnels.open(download.job) as tunnel, TunnelSession(tunnel) as session:
+        async with self._gateway.tunnels.open(download.job) as tunnel, TunnelSession(tunnel, window=_WINDOW) as session:
             path = download.path or b"."
             name, facts = posixpath.basename(path.rstrip(b"/")), await session.facts(frames.Stat(path))
             name = b"files" if name in (b"", b".", b"..") else name

@@ -53,10 +53,15 @@ class Bridge(Struct, frozen=True, kw_only=True):
 
 
 class Redeem(Struct, frozen=True):
-    """The answer is the ticket's purpose, if that is of this kind. A ticket works once."""
+    """The answer is Redeemed, if the ticket's purpose is of this kind. A ticket works once."""
 
     ticket: str
     kind: str
+
+
+class Redeemed(Struct, frozen=True):
+    user_id: str
+    purpose: Raw
 
 
 class Release(Struct, frozen=True):

@@ -2,10 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextvars import copy_context
 from typing import Any, Generic, Self, TypeVar
 
+import msgspec
+
 from gpuyard.gateway.line import Declined, Line
-from gpuyard.gateway.messages import Redeem, Release, Revoke
+from gpuyard.gateway.messages import Redeem, Redeemed, Release, Revoke
+from gpuyard.gateway.stalls import USER_ID
 from gpuyard.protocol.tunnel import TunnelError
 
 Purpose = TypeVar("Purpose")
@@ -15,14 +19,18 @@ T = TypeVar("T")
 class Permit(Generic[Purpose]):
     """As a context, it is released at the end."""
 
-    def __init__(self, permits: "Permits", ticket: str, purpose: Purpose, revoked: asyncio.Future[TunnelError]) -> None:
-        self.purpose = purpose
+    def __init__(
+        self, permits: "Permits", ticket: str, user_id: str, purpose: Purpose, revoked: asyncio.Future[TunnelError]
+    ) -> None:
+        self.user_id, self.purpose = user_id, purpose
         self.revoked = revoked
         self._permits, self._ticket = permits, ticket
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Raises TunnelError, with the hub's reason, once the permit is revoked."""
-        task = asyncio.create_task(work)
+        context = copy_context()
+        context.run(USER_ID.set, self.user_id)
+        task = asyncio.create_task(work, context=context)
         try:
             either: list[asyncio.Future[Any]] = [task, self.revoked]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -54,7 +62,8 @@ class Permits:
             raise TunnelError("bad-ticket", "This link has been used already; open it again from gpuyard.")
         revoked = self._open[ticket] = asyncio.get_running_loop().create_future()  # a Revoke can overtake the answer
         try:
-            return Permit(self, ticket, await self._hub.ask(Redeem(ticket, kind.__name__), kind), revoked)
+            found = await self._hub.ask(Redeem(ticket, kind.__name__), Redeemed)
+            return Permit(self, ticket, found.user_id, msgspec.json.decode(found.purpose, type=kind), revoked)
         except BaseException as error:
             self.release(ticket)
             if isinstance(error, Declined):

@@ -16,6 +16,7 @@ from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import Setup
 from gpuyard.gateway.permits import Permits
 from gpuyard.gateway.ports import Ports
+from gpuyard.gateway.stalls import Stalls
 from gpuyard.gateway.strangers import Stranger, as_stranger
 from gpuyard.gateway.tunnels import Tunnels
 from gpuyard.shared.guests import Guests
@@ -41,6 +42,7 @@ class Gateway:
         self.permits = Permits(hub)
         self.tunnels = Tunnels(hub)
         self.guests = Guests()
+        self.stalls = Stalls()
         self.main = web.Application()
         self.answerers: dict[type, Callable[[Any], Awaitable[object]]] = {}
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH) if setup.tls_cert else None
@@ -69,7 +71,7 @@ class Gateway:
         http = runner.server
         assert http
         server = await asyncio.get_running_loop().create_server(
-            lambda: Stranger(self.guests, http()), sock=listener, ssl=self.tls, backlog=1024
+            lambda: Stranger(self.guests, self.stalls, http()), sock=listener, ssl=self.tls, backlog=1024
         )
         self.closing.callback(server.close)
         return int(listener.getsockname()[1])

@@ -13,6 +13,8 @@ from gpuyard.gateway.strangers import trust
 from gpuyard.gateway.tunnels import accept
 from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelError, splice
 
+MAX_CLIENT_FRAME_BYTES = 320 * 1024  # a chunk and its head. Each connection can keep one that is never finished
+
 
 def take_tickets(
     gateway: Gateway,
@@ -24,11 +26,11 @@ def take_tickets(
 
     async def take(request: web.Request) -> web.StreamResponse:
         # No cookie counts here, so a page of another origin gains nothing by opening it.
-        socket = await accept(request)
+        socket = await accept(request, MAX_CLIENT_FRAME_BYTES)
         with suppress(TunnelError):
             async with Tunnel(socket) as client:
                 with await gateway.permits.redeem(request.match_info["ticket"], kind) as permit:
-                    trust(request)
+                    trust(request, permit.user_id)
                     await permit.run(work(gateway, permit.purpose, client))
         return socket
 

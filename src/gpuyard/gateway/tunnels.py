@@ -9,14 +9,15 @@ from aiohttp import web
 
 from gpuyard.gateway.line import Declined, Line
 from gpuyard.gateway.messages import Dial, Job
+from gpuyard.gateway.stalls import USER_ID
 from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import CLOSE_TIMEOUT_S, MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
 
 READY_TIMEOUT_S = 60
 
 
-async def accept(request: web.Request) -> web.WebSocketResponse:
-    socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_FRAME_BYTES)
+async def accept(request: web.Request, max_frame_bytes: int) -> web.WebSocketResponse:
+    socket = web.WebSocketResponse(compress=False, max_msg_size=max_frame_bytes)
     await socket.prepare(request)
     return socket
 
@@ -24,14 +25,14 @@ async def accept(request: web.Request) -> web.WebSocketResponse:
 class Tunnels:
     def __init__(self, hub: Line) -> None:
         self._hub = hub
-        self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Event]] = {}
+        self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Event, str | None]] = {}
 
     @asynccontextmanager
     async def open(self, job: Job) -> AsyncIterator[Tunnel]:
         """Once the agent has said Ready. Raises TunnelError."""
         secret, finished = secrets.token_urlsafe(32), asyncio.Event()
         arrived: asyncio.Future[Tunnel] = asyncio.get_running_loop().create_future()
-        self._awaited[secret] = arrived, finished
+        self._awaited[secret] = arrived, finished, USER_ID.get()
         try:
             try:
                 async with asyncio.timeout(READY_TIMEOUT_S):
@@ -52,9 +53,9 @@ class Tunnels:
         awaited = self._awaited.pop(request.headers.get("Authorization", "").removeprefix("Bearer "), None)
         if awaited is None:
             raise web.HTTPUnauthorized
-        arrived, finished = awaited
-        trust(request)
-        socket = await accept(request)
+        arrived, finished, user_id = awaited
+        trust(request, user_id, is_tunnel=True)
+        socket = await accept(request, MAX_FRAME_BYTES)
         async with Tunnel(socket) as tunnel:
             if not arrived.done():
                 arrived.set_result(tunnel)

@@ -12,6 +12,8 @@ PATIENCE_S = 75  # for a request to begin and its head to arrive
 MAX_CONNECTIONS = 8192
 MAX_HELD_BYTES = 64 * 2**20
 _MOST_COUNTED_BYTES = MAX_HELD_BYTES // 4  # so that one large answer alone cuts nobody
+CROWDED = "The hub has too many connections or unread answers, and yours take the most; use fewer at once."
+_LAST_WORDS_S = 0.01  # an abort at once would drop them, and a close would wait for a caller who may never read
 
 
 class Guests:
@@ -30,10 +32,10 @@ class Guests:
         own[guest] = held_bytes
         while self._bytes > MAX_HELD_BYTES:
             heaviest = self._of[self._bytes_of.most_common(1)[0][0]]
-            max(heaviest, key=heaviest.__getitem__).cut()
+            max(heaviest, key=heaviest.__getitem__).crowd_out()
         if self._count > self._most:
             busiest = max(self._of.values(), key=len)
-            next(iter(busiest)).cut()
+            next(iter(busiest)).crowd_out()
 
     def remove(self, guest: "Guest") -> int:
         """Answers what it held."""
@@ -52,7 +54,9 @@ class Guests:
 class Guest:
     """One connection. Its holder is its address, until it shows whose it is."""
 
-    def __init__(self, guests: Guests, transport: asyncio.Transport) -> None:
+    def __init__(self, guests: Guests, transport: asyncio.Transport, tell_why: Callable[[], object]) -> None:
+        """`tell_why` writes CROWDED, where its protocol has a place for that just now."""
+        self.tell_why = tell_why
         self.holder: str = (transport.get_extra_info("peername") or ["unknown"])[0]
         self._guests, self._transport = guests, transport
         self._deadline: asyncio.TimerHandle | None = None
@@ -79,6 +83,13 @@ class Guest:
             self._deadline.cancel()
             self._deadline = None
 
+    def crowd_out(self) -> None:
+        tell_why = self.tell_why
+        self.leave()
+        if not self._transport.is_closing():
+            tell_why()
+        asyncio.get_running_loop().call_later(_LAST_WORDS_S, self._transport.abort)
+
     def cut(self) -> None:
         self.leave()
         self._transport.abort()
@@ -86,8 +97,12 @@ class Guest:
     def leave(self) -> None:
         self.stop_expecting()
         if not self._has_left:
-            self._has_left = True
+            self._has_left, self.tell_why = True, _nothing  # or its owner and it would wait for a collection
             self._guests.remove(self)
+
+
+def _nothing() -> None:
+    pass
 
 
 class InFront(asyncio.Protocol):

@@ -41,7 +41,7 @@ class Door:
             return notices.refusal(401, "You are not signed in to this page; open it again from gpuyard.")
         if visit.requests >= MAX_REQUESTS_OF_A_VISIT:
             return notices.refusal(429, f"You have {MAX_REQUESTS_OF_A_VISIT:,} requests to this page under way.")
-        trust(request)
+        trust(request, visit.permit.user_id)
         try:
             with visit.in_use():
                 return await visit.permit.run(self._proxy.forward(request, visit, rest))

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from typing import cast
 
 from aiohttp import web
 from multidict import CIMultiDict
@@ -10,6 +11,7 @@ from gpuyard.gateway.pages import notices
 from gpuyard.gateway.pages.messages import OpenPage
 from gpuyard.gateway.pages.upstream import carry_both_ways, tunnel_to
 from gpuyard.gateway.state import MAX_HEADER_BYTES, Gateway
+from gpuyard.gateway.strangers import Stranger
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
 
 _AGREED = re.compile(rb"sec-websocket-(accept|protocol|extensions):[\x20-\x7e]*", re.IGNORECASE)
@@ -19,9 +21,17 @@ _SWITCHING = (b"HTTP/1.1 101 Switching Protocols", b"Connection: Upgrade", b"Upg
 class _TakenOver(asyncio.StreamReaderProtocol):
     """Stands in for aiohttp on a connection, and still tells it of the end, so that it forgets the connection."""
 
-    def __init__(self, reader: asyncio.StreamReader, http: asyncio.BaseProtocol) -> None:
+    def __init__(self, reader: asyncio.StreamReader, http: Stranger) -> None:
         super().__init__(reader)
         self._http = http
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._http.note_unread()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._http.note_stall()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -39,7 +49,7 @@ async def join(
         if not status.startswith(b"HTTP/1.1 101") or (transport := request.transport) is None:
             return notices.refusal(502, f"The program on port {page.port} refused the WebSocket.")
         reader = asyncio.StreamReader(CHUNK_BYTES)
-        protocol = _TakenOver(reader, transport.get_protocol())
+        protocol = _TakenOver(reader, cast(Stranger, transport.get_protocol()))
         transport.set_protocol(protocol)
         protocol.connection_made(transport)
         writer = asyncio.StreamWriter(transport, protocol, reader, asyncio.get_running_loop())

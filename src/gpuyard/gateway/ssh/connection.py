@@ -19,6 +19,7 @@ from gpuyard.gateway.line import Declined
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.ssh.forwarding import Forward
 from gpuyard.gateway.ssh.messages import Admit, Entry, WhoseKey
+from gpuyard.gateway.ssh.pacing import Pace
 from gpuyard.gateway.ssh.session import serve_session
 from gpuyard.gateway.ssh.streams import Session, Streams
 from gpuyard.gateway.state import Gateway
@@ -31,6 +32,7 @@ MAX_CHANNELS_OF_A_USER = 512
 # A stalled channel holds up to twice its window. One that is narrow is only slower over a long distance.
 WIDE_CHANNELS_OF_A_USER = 16
 WIDE_WINDOW_BYTES, NARROW_WINDOW_BYTES = 2 * 2**20, 64 * 2**10
+_CROWDED = "Too many SSH connections are signing in at once; try again in a minute."
 _LAST_WORDS_S = 2  # for the channels to tell why they end
 
 
@@ -60,10 +62,11 @@ class Connection(asyncssh.SSHServer):
         self._admitted: asyncio.Future[Permit[Entry] | GpuyardError] = asyncio.get_running_loop().create_future()
 
     def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
-        self._conn, strangers = conn, self._counts.strangers
+        self._conn, self._pace, strangers = conn, Pace(conn, self._gateway.stalls), self._counts.strangers
         self._address = self._address or (conn.get_extra_info("peername") or ["unknown"])[0]
         if strangers.total() >= MAX_STRANGERS or strangers[self._address] >= MAX_STRANGERS_OF_AN_ADDRESS:
-            conn.abort()
+            # After asyncssh's greeting, which follows this call, or the client would not show the reason.
+            asyncio.get_running_loop().call_soon(conn.disconnect, asyncssh.DISC_TOO_MANY_CONNECTIONS, _CROWDED)
         else:
             self._is_stranger = True
             strangers[self._address] += 1
@@ -98,7 +101,9 @@ class Connection(asyncssh.SSHServer):
 
     def session_requested(self) -> Any:
         channel = self._conn.create_server_channel(window=self._take_channel())
-        return channel, Session(lambda streams: self._begin(self._session(streams)), self._give_back_channel)
+        return channel, Session(
+            self._pace, lambda streams: self._begin(self._session(streams)), self._give_back_channel
+        )
 
     def connection_requested(self, dest_host: str, dest_port: int, orig_host: str, orig_port: int) -> Any:
         channel = self._conn.create_tcp_channel(window=self._take_channel())
@@ -106,7 +111,7 @@ class Connection(asyncssh.SSHServer):
         serving = self._begin(self._forward(forward))
         serving.add_done_callback(lambda _: self._give_back_channel())
         serving.add_done_callback(lambda _: forward.fail("The connection is closed."))
-        return channel, forward.opened()
+        return channel, forward.opened(self._pace)
 
     async def _stay(self, question: Admit) -> None:
         why: GpuyardError

@@ -20,6 +20,18 @@ _SFTP_VERSION = 3
 _SCP = re.compile(r"(scp(?: -[vrpd]+)* -[vrpd]*[tf](?: --)? )(~(?:/+|$))?(.*)", re.DOTALL)
 
 
+class _Requests(asyncssh.SSHReader[bytes]):
+    """asyncssh would go on answering a client that only asks, and keep every answer."""
+
+    def __init__(self, streams: Streams) -> None:
+        super().__init__(streams.stdin._session, streams.channel)
+        self._answers = streams.stdout
+
+    async def readexactly(self, n: int) -> bytes:
+        await self._answers.drain()
+        return await super().readexactly(n)
+
+
 def is_copy(streams: Streams) -> bool:
     return streams.channel.get_subsystem() == "sftp" or bool(_SCP.fullmatch(streams.channel.get_command() or ""))
 
@@ -33,5 +45,5 @@ async def serve_copy(gateway: Gateway, streams: Streams, entry: Entry) -> None:
             if serving := run_scp_server(server, command, streams.stdin, streams.stdout, streams.stderr):
                 await serving
         else:
-            await run_sftp_server(server, streams.stdin, streams.stdout, _SFTP_VERSION)
+            await run_sftp_server(server, _Requests(streams), streams.stdout, _SFTP_VERSION)
     streams.channel.close()

@@ -11,6 +11,7 @@ from asyncssh.stream import SSHTCPStreamSession
 
 from gpuyard.gateway.messages import job
 from gpuyard.gateway.ssh.messages import Entry
+from gpuyard.gateway.ssh.pacing import Pace, Paced
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelError, carry_stream
@@ -20,17 +21,23 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _MAX_PORT = 65535
 
 
+class _Session(Paced, SSHTCPStreamSession[bytes]):
+    pass
+
+
 class Forward:
     def __init__(self, gateway: Gateway, host: str, port: int) -> None:
         self._gateway, self._host, self._port = gateway, host.lower(), port
         self._refusal: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         self._streams: asyncio.Future[tuple[Any, Any]] = asyncio.get_running_loop().create_future()
 
-    async def opened(self) -> SSHTCPStreamSession[bytes]:
+    async def opened(self, pace: Pace) -> SSHTCPStreamSession[bytes]:
         """For asyncssh, which tells the client of a refusal."""
         if refusal := await self._refusal:
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, refusal)
-        return SSHTCPStreamSession(self._take_streams)
+        session = _Session(self._take_streams)
+        session.pace = pace
+        return session
 
     def fail(self, reason: str) -> None:
         if not self._refusal.done():

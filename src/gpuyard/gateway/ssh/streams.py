@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import asyncssh
 from asyncssh.stream import SSHServerStreamSession
 
+from gpuyard.gateway.ssh.pacing import Pace, Paced
+
 _FAILED = 255  # as ssh's own failures
 
 
@@ -24,12 +26,12 @@ class Streams:
         self.channel.exit(_FAILED)
 
 
-class Session(SSHServerStreamSession[bytes]):
+class Session(Paced, SSHServerStreamSession[bytes]):
     """asyncssh's own would start SFTP by itself, outside the connection's permit."""
 
-    def __init__(self, begin: Callable[[Streams], object], on_closed: Callable[[], None]) -> None:
+    def __init__(self, pace: Pace, begin: Callable[[Streams], object], on_closed: Callable[[], None]) -> None:
         super().__init__(None)
-        self._begin, self._on_closed = begin, on_closed
+        self.pace, self._begin, self._on_closed = pace, begin, on_closed
 
     def shell_requested(self) -> bool:
         return True

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from websockets.frames import Close, CloseCode, Frame, Opcode
 
 from gpuyard.hub.state import Hub
-from gpuyard.shared.guests import Guest, Guests, InFront
+from gpuyard.shared.guests import CROWDED, Guest, Guests, InFront
 
 MAX_HEAD_BYTES = 64 * 1024  # a browser also sends the cookies of every notebook on this host
 MAX_HEADERS = 100
@@ -55,7 +55,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
-        self.guest = self.app_state["guest"] = Guest(self._guests, transport)
+        self.guest = self.app_state["guest"] = Guest(self._guests, transport, self._tell_why)
         self.guest.expect(self._guests.patience_s, self._too_late)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -69,6 +69,8 @@ class Connection(HttpToolsProtocol):
         if not (self._in_body and self.cycle.response_complete):  # then it is thrown away
             self._request_bytes += len(data)
             self.guest.hold(self._request_bytes)
+        if self._is_refused:  # it was crowded out just now
+            return
         super().data_received(data)
         if self._unparsed_bytes > MAX_HEAD_BYTES or len(self.headers or ()) > MAX_HEADERS:
             self._refuse(431, "head-too-large", _LONG_HEAD)
@@ -122,6 +124,10 @@ class Connection(HttpToolsProtocol):
         elif not self._in_body:
             self.guest.stop_expecting()
 
+    def _tell_why(self) -> None:
+        if self._in_body or self.cycle is None or self.cycle.response_complete:  # a whole request may yet succeed
+            self._refuse(503, "too-many-connections", CROWDED)
+
     def _too_late(self) -> None:
         if self._in_head or (self._in_body and not self.cycle.response_started):
             self._refuse(408, "too-slow", "The request did not arrive in time; send it again.")
@@ -152,6 +158,7 @@ class Meter(InFront):
         super().__init__(None)
         self._transport, self._guest = transport, guest
         self._unheard_bytes = 0
+        guest.tell_why = lambda: self._close(CloseCode.TRY_AGAIN_LATER, CROWDED)
 
     def data_received(self, data: bytes) -> None:
         if self._unheard_bytes > MAX_STRANGE_MESSAGE_BYTES:
@@ -161,11 +168,14 @@ class Meter(InFront):
             self._guest.hold(self._unheard_bytes)
             self.inner.data_received(data)
         elif self.inner.handshake_complete:
-            why = Close(CloseCode.MESSAGE_TOO_BIG, f"A message can have {MAX_STRANGE_MESSAGE_BYTES // 1024} KiB.")
-            self._transport.write(Frame(Opcode.CLOSE, why.serialize()).serialize(mask=False))
+            self._close(CloseCode.MESSAGE_TOO_BIG, f"A message can have {MAX_STRANGE_MESSAGE_BYTES // 1024} KiB.")
             self._guest.expect(_LINGER_S, self._guest.cut)
         else:
             self._guest.cut()
+
+    def _close(self, code: CloseCode, why: str) -> None:
+        if self.inner and self.inner.handshake_complete:
+            self._transport.write(Frame(Opcode.CLOSE, Close(code, why).serialize()).serialize(mask=False))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._guest.leave()

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.messages import Redeem, Release, Revoke
+from gpuyard.gateway.line import raw
+from gpuyard.gateway.messages import Redeem, Redeemed, Release, Revoke
 from gpuyard.hub.api.call import Call
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.auth.rights import Actor
@@ -62,12 +63,12 @@ class Tickets:
         asyncio.get_running_loop().call_later(TICKET_LIFE_S, self._expire, ticket)
         return ticket
 
-    async def redeem(self, question: Redeem) -> msgspec.Struct:
+    async def redeem(self, question: Redeem) -> Redeemed:
         issued = self._issued.get(question.ticket)
         if issued is None or issued.redeemed or type(issued.purpose).__name__ != question.kind:
             raise Unauthenticated("bad-ticket", "This link has expired or been used; open it again from gpuyard.")
         issued.redeemed = True
-        return issued.purpose
+        return Redeemed(issued.actor.user_id or "", raw(issued.purpose))
 
     async def release(self, news: Release) -> None:
         self._forget(news.ticket)

@@ -51,8 +51,9 @@ class Pending:
 
 
 class Session(ABC):
-    def __init__(self) -> None:
+    def __init__(self, window: int = WINDOW) -> None:
         self.new_handle = count(1).__next__
+        self._window = window
 
     @abstractmethod
     async def send(self, request: Request, data: bytes = b"") -> Pending: ...
@@ -100,7 +101,7 @@ class Session(ABC):
         """Exactly that part of an open file."""
         asked: deque[tuple[int, Pending]] = deque()
         while start < end or asked:
-            while start < end and len(asked) < WINDOW:
+            while start < end and len(asked) < self._window:
                 size_bytes = min(CHUNK_BYTES, end - start)
                 asked.append((size_bytes, await self.send(frames.Read(handle, start, size_bytes))))
                 start += size_bytes
@@ -113,8 +114,8 @@ class Session(ABC):
 class TunnelSession(Session):
     """Many tasks can share it. With `patience_s`, so long a silence counts as a cut."""
 
-    def __init__(self, tunnel: Tunnel, patience_s: float | None = None) -> None:
-        super().__init__()
+    def __init__(self, tunnel: Tunnel, patience_s: float | None = None, window: int = WINDOW) -> None:
+        super().__init__(window)
         self._tunnel = tunnel
         self._patience_s = patience_s
         self._awaited: deque[Pending] = deque()

@@ -1,0 +1,44 @@
+"""asyncssh heeds only a channel's window, which the client chooses, and would buffer all that TCP does not take."""
+
+import asyncio
+from typing import Any
+
+import asyncssh
+from asyncssh.stream import SSHStreamSession
+
+from gpuyard.gateway.stalls import TOO_MANY, USER_ID, Stalls
+
+
+class Pace:
+    """Of one connection."""
+
+    def __init__(self, conn: asyncssh.SSHServerConnection, stalls: Stalls) -> None:
+        self.conn, self.stalls = conn, stalls
+        self.flowing = asyncio.Event()
+        self.flowing.set()
+        # It has no hook for these, and its own do nothing.
+        vars(conn).update(pause_writing=self.flowing.clear, resume_writing=self.flowing.set)
+
+
+class Paced(SSHStreamSession[bytes]):
+    """Its writers also wait for TCP, and count among their user's stalled connections meanwhile."""
+
+    pace: Pace
+    _waiting = 0
+
+    async def drain(self, datatype: Any) -> None:
+        self._waiting += 1
+        try:
+            if (self._write_paused or not self.pace.flowing.is_set()) and (user_id := USER_ID.get()):
+                self.pace.stalls.note(user_id, self)
+            await self.pace.flowing.wait()
+            await super().drain(datatype)
+        finally:
+            self._waiting -= 1
+
+    def is_stalled(self) -> bool:
+        return self._waiting > 0 and not self.pace.conn.is_closed()
+
+    def cut(self) -> None:
+        """A channel alone ends only once the client agrees."""
+        self.pace.conn.disconnect(asyncssh.DISC_BY_APPLICATION, TOO_MANY)

@@ -13,6 +13,7 @@ import psutil
 
 from gpuyard.protocol.calls import TUNNEL_PATH
 from gpuyard.protocol.link import LINK_PATH
+from gpuyard.protocol.tunnel import CHUNK_BYTES
 from tests.hub.harness import RunningHub, ok
 from tests.lab import GPUYARD, Process, free_port, wait_until
 from tests.lab.database import with_tables
@@ -31,6 +32,7 @@ from tests.limits.wire import (
     pour,
     rest,
     token_of,
+    upgraded,
 )
 
 ROOM_MIB = 256  # above what each has at rest; the stack of each new thread takes 8 of them
@@ -102,8 +104,7 @@ class CappedHub(RunningHub):
                     return None
 
         def large_frame(url, size_bytes):
-            with ask(url, headers=UPGRADE) as sock:
-                assert answer(sock)[0] == 101
+            with upgraded(ask(url, headers=UPGRADE)) as sock:
                 sock.sendall(frame_head(size_bytes))
                 pour(sock, filler, size_bytes - len(filler))
                 said = rest(sock)
@@ -147,13 +148,23 @@ class CappedHub(RunningHub):
             url = f"{self.url}/api/v1/containers/{self.own}/logs"
             assert self._stack.enter_context(ask(url, headers=as_user(self.member))).recv(12) == b"HTTP/1.1 200"
 
+    def begin_download(self, client, container):
+        url = ok(client.post(f"/containers/{container}/files", json={"download": "YQ=="}))["url"]
+        sock = self._stack.enter_context(ask(url))
+        assert sock.recv(12) == b"HTTP/1.1 200"
+        return sock
+
+    def is_served(self, sock):
+        """By the gateway. The socket itself would tell only once all that waits in it is read."""
+        peers = (each.raddr for each in psutil.Process(self.pids["gateway"]).net_connections("tcp"))
+        return sock.getsockname() in peers
+
     def stop_reading_tunnels(self, count):
         """Terminals that print for ever, and downloads with no end. Answers the bytes that their server got rid of."""
         before = self.tunnels.sent_bytes
         for _ in range(count):
-            download = ok(self.member.post(f"/containers/{self.own}/files", json={"download": "YQ=="}))["url"]
-            for url, headers in ((download, {}), (self.ticket(self.member, self.own, "yes"), UPGRADE)):
-                assert self._stack.enter_context(ask(url, headers=headers)).recv(12)[9:] in (b"200", b"101")
+            self.begin_download(self.member, self.own)
+            self._stack.enter_context(upgraded(ask(self.ticket(self.member, self.own, "yes"), headers=UPGRADE)))
         return once_level(lambda: self.tunnels.sent_bytes - before, "the server to be held back")
 
     def stop_reading_streams(self, count):
@@ -167,14 +178,13 @@ class CappedHub(RunningHub):
     def type_at_a_program_that_reads_nothing(self):
         """Answers the bytes that could be sent."""
         sock = self._stack.enter_context(ask(self.ticket(self.member, self.own, "sleep"), headers=UPGRADE))
-        assert answer(sock)[0] == 101
-        assert b"ready" in sock.recv(100)
+        assert b"ready" in upgraded(sock).recv(100)
         sock.settimeout(1)
-        for count in range(4 * ROOM_MIB):
+        for count in range(4 * ROOM_MIB * MIB // CHUNK_BYTES):
             try:
-                sock.sendall(b"\x82" + frame_head(MIB)[1:] + bytes(MIB))
+                sock.sendall(b"\x82" + frame_head(CHUNK_BYTES)[1:] + bytes(CHUNK_BYTES))
             except TimeoutError:
-                return count * MIB
+                return count * CHUNK_BYTES
         return 4 * ROOM_MIB * MIB
 
     def ask_a_server_that_has_stopped_answering(self, count):

@@ -1,14 +1,25 @@
 """Real processes under RLIMIT_DATA. The long form, with TLS and times, is bench/limits.py."""
 
+import asyncio
+import random
 import selectors
 from contextlib import ExitStack
 
+import asyncssh
 import pytest
+from asyncssh.packet import String, UInt32, UInt64
 
+from gpuyard.gateway.ssh.connection import MAX_KEYS_TRIED, MAX_STRANGERS_OF_AN_ADDRESS
+from gpuyard.gateway.stalls import MAX_STALLED_OF_A_USER
+from gpuyard.gateway.state import MAX_ADDRESS_BYTES
+from gpuyard.gateway.tickets import MAX_CLIENT_FRAME_BYTES
 from gpuyard.hub.live.link import MAX_OPEN_LOG_READS
 from gpuyard.shared.guests import MAX_HELD_BYTES
+from tests.fuzz.ids import try_ids
+from tests.hub.harness import ok
+from tests.lab import wait_until
 from tests.limits.capped import ROOM_MIB, CappedHub
-from tests.limits.wire import MIB, answer
+from tests.limits.wire import MIB, UPGRADE, answer, ask, dial, frame_head, once_level, rest, upgraded
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +57,72 @@ def test_a_browser_that_stops_reading_holds_back_its_own_data_and_nobody_elses(c
     capped.stop_reading_logs(MAX_HELD_BYTES // MIB + 10)
     assert capped.stop_reading_tunnels(2) < 4 * 48 * MIB  # most of it lies in the kernel's buffers
     assert is_unharmed(capped)
+
+
+def test_past_a_count_a_user_loses_their_own_stalled_connections(capped):
+    theirs = capped.begin_download(capped.bystander, capped.theirs)
+    own = [capped.begin_download(capped.member, capped.own) for _ in range(MAX_STALLED_OF_A_USER + 2)]
+    wait_until(lambda: sum(map(capped.is_served, own)) <= MAX_STALLED_OF_A_USER, "two to be cut")
+    assert capped.is_served(theirs)
+    assert any(map(capped.is_served, own))
+    for sock in (theirs, *own):
+        sock.close()
+    assert is_unharmed(capped)
+
+
+def test_false_ids_a_long_address_and_a_large_frame_are_refused_by_the_gateway(capped):
+    assert try_ids(capped, random.Random(0), 0)[0] == []
+    with ask(f"{capped.gateway_url}/{'x' * MAX_ADDRESS_BYTES}") as sock:
+        assert answer(sock)[0] == 400
+    with upgraded(ask(capped.ticket(capped.member, capped.own), headers=UPGRADE)) as sock:
+        assert b"ready" in sock.recv(100)
+        sock.sendall(frame_head(MAX_CLIENT_FRAME_BYTES + 1))
+        assert b"\x88\x02" + (1009).to_bytes(2) in rest(sock)
+    assert is_unharmed(capped)
+
+
+@pytest.fixture(scope="module")
+def ssh(capped):
+    """Connects as the member, to their container."""
+    key, port = asyncssh.generate_private_key("ssh-ed25519"), ok(capped.member.get("/ssh"))["port"]
+    ok(capped.member.post("/ssh-keys", json={"public_key": key.export_public_key().decode()}))
+    options = {"username": capped.own, "known_hosts": None, "config": None, "agent_path": None, "encoding": None}
+    return lambda keys=(key,): asyncssh.connect("127.0.0.1", port, client_keys=list(keys), **options)
+
+
+async def test_an_ssh_client_that_reads_nothing_holds_back_a_command_and_sftp_whatever_its_window(capped, ssh):
+    def packet(kind, *fields):
+        return String(bytes([kind]) + b"".join(fields))
+
+    async def next_packet(reader):
+        return await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+
+    def sent_since(before):
+        return asyncio.to_thread(once_level, lambda: capped.tunnels.sent_bytes - before, "the server to be held back")
+
+    async with ssh() as conn:
+        writer, reader, _ = await conn.open_session(subsystem="sftp")
+        writer.write(packet(1, UInt32(3)) + packet(3, UInt32(1), String("a"), UInt32(1), UInt32(0)))
+        handle = [await next_packet(reader) for _ in range(2)][1][5:]
+        before = capped.tunnels.sent_bytes
+        writer.write(b"".join(packet(5, UInt32(n), handle, UInt64(n * MIB), UInt32(MIB)) for n in range(ROOM_MIB)))
+        assert await sent_since(before) < 48 * MIB
+        before = capped.tunnels.sent_bytes
+        await conn.open_session("yes", window=2**31)
+        conn._transport.pause_reading()
+        assert await sent_since(before) < 96 * MIB  # most of it lies in the kernel's buffers
+        conn.abort()
+    assert await asyncio.to_thread(is_unharmed, capped)
+
+
+async def test_ssh_tells_why_it_refuses_too_many_keys_and_too_many_strangers(capped, ssh):
+    with pytest.raises(asyncssh.Error, match="Too many keys"):
+        await ssh([asyncssh.generate_private_key("ssh-ed25519") for _ in range(MAX_KEYS_TRIED + 1)])
+    address = f"ssh://127.0.0.1:{ok(capped.member.get('/ssh'))['port']}"
+    with ExitStack() as stack:
+        for _ in range(MAX_STRANGERS_OF_AN_ADDRESS):
+            assert stack.enter_context(dial(address)).recv(4) == b"SSH-"
+        assert b"Too many SSH connections" in rest(stack.enter_context(dial(address)))
 
 
 def test_an_agent_that_stops_reading_or_answering_holds_up_only_those_who_wait_for_it(capped):

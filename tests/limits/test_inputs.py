@@ -11,6 +11,7 @@ from sqlalchemy import insert
 from websockets.exceptions import ConnectionClosed
 
 from gpuyard.client import Client
+from gpuyard.gateway.stalls import Stalls
 from gpuyard.gateway.strangers import Stranger
 from gpuyard.hub.api import allowances, bodies, connections
 from gpuyard.hub.api.allowances import Allowances
@@ -188,6 +189,7 @@ def test_the_hub_closes_a_connection_that_sends_nothing_or_too_slowly(hub):
     waiting = hub.inside.service(connections.guests_of)
     with ask(f"{hub.url}/healthz") as slow:
         assert answer(slow)[0] == 200
+        hub.write(lambda _: None)  # by now it has set that connection's next deadline
         waiting.patience_s = 0.2
         try:
             with dial(hub.url) as silent:
@@ -199,11 +201,44 @@ def test_the_hub_closes_a_connection_that_sends_nothing_or_too_slowly(hub):
             waiting.patience_s = guests.PATIENCE_S
 
 
+def test_a_connection_and_a_stream_that_are_crowded_out_are_told_why(hub):
+    everyone, user = hub.inside.service(connections.guests_of), hub.user("crowded")
+
+    def crowd_out(sock, holder):
+        def its_guest():
+            peers = {guest._transport.get_extra_info("peername"): guest for guest in list(everyone._of.get(holder, ()))}
+            return peers.get(sock.getsockname())
+
+        hub._loop.call_soon_threadsafe(wait_until(its_guest).crowd_out)
+
+    crowd_out(sock := dial(hub.url), "127.0.0.1")
+    assert problem_of(sock) == (503, "too-many-connections")
+    with open_socket(f"{hub.url}/api/v1/live") as live:
+        live.send(json.dumps({"token": token_of(user)}))
+        live.recv(30)
+        crowd_out(live.socket, id_of(user))
+        with pytest.raises(ConnectionClosed) as closed:
+            list(live)
+    assert (closed.value.rcvd.code, closed.value.rcvd.reason) == (1013, guests.CROWDED)
+
+
+async def test_the_gateway_tells_a_stranger_who_is_crowded_out_why():
+    loop, everyone, pairs = asyncio.get_running_loop(), Guests(most=1), [socket.socketpair() for _ in range(2)]
+    for _, far in pairs:
+        last, _ = await loop.create_connection(lambda: Stranger(everyone, Stalls(), asyncio.Protocol()), sock=far)
+    with pairs[0][0] as first, pairs[1][0]:
+        assert await asyncio.to_thread(answer, first) == (503, f"{guests.CROWDED}\n")
+        await asyncio.to_thread(rest, first)
+        last.close()
+
+
 async def test_the_gateway_closes_a_strangers_connection_and_leaves_a_trusted_one():
     loop, waiting, ends = asyncio.get_running_loop(), Guests(patience_s=0.05), []
     for is_trusted in (True, False):
         near, far = socket.socketpair()
-        transport, stranger = await loop.create_connection(lambda: Stranger(waiting, asyncio.Protocol()), sock=far)
+        transport, stranger = await loop.create_connection(
+            lambda: Stranger(waiting, Stalls(), asyncio.Protocol()), sock=far
+        )
         if is_trusted:
             stranger.trust()
         ends.append((transport, near))
@@ -213,11 +248,12 @@ async def test_the_gateway_closes_a_strangers_connection_and_leaves_a_trusted_on
         ends[0][0].close()
 
 
-def test_past_a_total_whoever_takes_the_most_loses_a_connection():
+async def test_past_a_total_whoever_takes_the_most_loses_a_connection():
     everyone, cut = Guests(most=6), []
 
     def connect(address, name):
-        return Guest(everyone, SimpleNamespace(get_extra_info=lambda _: [address], abort=lambda: cut.append(name)))
+        transport = SimpleNamespace(get_extra_info=lambda _: [address], is_closing=bool, abort=bool)
+        return Guest(everyone, transport, lambda: cut.append(name))
 
     modest = connect("192.0.2.1", "modest")
     greedy = [connect("192.0.2.2", number) for number in range(7)]

@@ -66,6 +66,17 @@ def answer(sock):
         return response.status, response.read().decode()
 
 
+def upgraded(sock):
+    """`answer` reads ahead, and would swallow the first frames if they have come already."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        byte = sock.recv(1)
+        assert byte, head
+        head += byte
+    assert head.startswith(b"HTTP/1.1 101"), head
+    return sock
+
+
 def pour(sock, piece, most_bytes):
     """Answers how much it could send."""
     sent_bytes = 0
@@ -120,7 +131,7 @@ class Tunnels:
             if errand.get("command") == ["sleep"]:
                 self.closed.wait()
                 return
-            while errand.get("command") == ["yes"]:
+            while errand.get("command") == ["yes"] or errand.get("script") == "yes":
                 self._send(tunnel, bytes(CHUNK_BYTES))
             for frame in tunnel:
                 if errand["type"] == "connect":

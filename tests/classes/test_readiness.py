@@ -1,6 +1,6 @@
 """The check before a lesson says what to change."""
 
-from gpuyard.hub.images.needs import remember
+from gpuyard.hub.images.needs import remember_refusal
 from gpuyard.protocol.cuda import CudaNeed
 from tests.classes.school import HOUR, Room, add_server, lesson, notices
 from tests.hub.harness import ok
@@ -56,7 +56,8 @@ def test_a_home_or_a_container_on_another_server_is_named_and_homework_starts_wh
 def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):
     old, off = add_server(hub, "gpu-01", 1), add_server(hub, "gpu-02", 1)
     room = Room.set_up(hub, STUDENTS, 2, lesson(48 * HOUR))
-    hub.write(lambda db: remember(db, {"quay.io/jupyter/pytorch-notebook:cuda12-latest": CudaNeed(version=(12, 4))}))
+    image = "quay.io/jupyter/pytorch-notebook:cuda12-latest"
+    hub.write(lambda db: remember_refusal(db, image, old.id, CudaNeed(version=(12, 4))))
     old.set_gpu(0, driver="470.82", cuda="11.4")
     off.close()
     wait_until(lambda: room.findings().keys() >= {"driver-too-old", "cannot-wake"}, "both findings")

@@ -69,7 +69,8 @@ class Absurd:
         return None
 
     def _text(self, name):
+        """It draws as often whatever `real` holds just now, or a seed would give other messages on each run."""
         chance = self._chance
-        if self.real.get(name) and chance.random() < 0.7:
-            return chance.choice(self.real[name])
-        return chance.choice([*TEXTS, *[chance.randbytes(8).hex()] * 3])
+        place, made_up = chance.random() / 0.7, chance.choice([*TEXTS, *[chance.randbytes(8).hex()] * 3])
+        real = self.real.get(name)
+        return real[int(place * len(real))] if real and place < 1 else made_up

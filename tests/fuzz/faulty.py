@@ -6,6 +6,7 @@ import json
 import time
 from collections import Counter
 
+from msgspec.structs import replace
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -110,7 +111,8 @@ class Scene:
             "gpus": (row["status"], row["gpus"], row["troubles"]),
             "container": {key: container[key] for key in ("state", "reason", "server_id", "gpu_uuids")},
             "task": (task["state"], task["attempt"], [run["state"] for run in task["runs"]]),
-            "orders": dict(self.sound.orders),
+            # An order gets its container's id some time after the start.
+            "orders": {id_: replace(order, docker_id=None) for id_, order in self.sound.orders.items()},
             "notices": ok(self.member.get("/notices"))["items"],
             "home": ok(self.member.get("/homes"))["items"][0]["server_id"],
         }
@@ -208,7 +210,7 @@ class Scene:
             message = absurd.of(chance.choice(MESSAGES), chance.choice([0, 0, 0, 0, 0.05]))
             for status in message["workloads"] if message["type"] in ("statuses", "activities") else ():
                 order = (faulty.orders | self.sound.orders).get(status["workload_id"])
-                if order and chance.random() < 0.7:
+                if chance.random() < 0.7 and order:
                     status |= {"attempt_id": order.attempt_id, "generation": order.generation}
             faulty.say(message)
             taken = self.is_linked()

@@ -5,11 +5,11 @@ import random
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
+from gpuyard.agent.record import first_status
 from gpuyard.gpu.reading import GpuProcess, XidEvent
 from gpuyard.hub.agents.allowance import PER_HOUR
 from gpuyard.hub.images import needs
@@ -19,15 +19,16 @@ from gpuyard.hub.log.tables import LogEntry
 from gpuyard.hub.reports.book import Book
 from gpuyard.hub.reports.meter import MAX_OUTSIDE_ACCOUNTS, Meter
 from gpuyard.protocol import link
-from gpuyard.protocol.cuda import CudaNeed
-from gpuyard.protocol.facts import HostLoad, Problem
+from gpuyard.protocol.cuda import TOO_OLD, CudaNeed
+from gpuyard.protocol.facts import HostLoad, ImageFacts, Problem
 from gpuyard.protocol.health import Finding
 from gpuyard.protocol.results import Left
 from gpuyard.protocol.usage import Activity, News
 from tests.fuzz.complaints import Complaints
 from tests.fuzz.faulty import Scene
-from tests.hub.harness import RunningHub, ok
+from tests.hub.harness import RunningHub, ok, refused
 from tests.lab import wait_until
+from tests.tasks.story import once, submit
 
 
 @pytest.fixture(scope="module")
@@ -155,23 +156,45 @@ def test_ever_new_gpus_and_checks_are_refused_also_on_a_new_link(hub):
 
 def test_ever_new_unix_users_do_not_fill_the_usage_book(scene, tmp_path):
     server, meter = scene.hub.inside.fleet.get(scene.faulty.id), Meter(Book(tmp_path))
-    scene.faulty.is_quiet = True
+    scene.faulty.is_quiet, noon = True, datetime.now(UTC).replace(hour=12, minute=0) - timedelta(days=1)
     for step in range(15):
         users = [[GpuProcess(pid=1, user=f"{step}-{gpu}-{n}") for n in range(8)] for gpu in range(6)]
         gpus = (replace(gpu, processes=tuple(each)) for gpu, each in zip(scene.faulty.gpus, users, strict=True))
         scene.faulty.send(report_of(gpus))
         assert scene.is_linked()
-        meter.sample([server], server.heard_at.replace(hour=12, minute=0, second=step) - timedelta(days=1))
+        meter.sample([server], noon.replace(second=step))
     meter.save()
     with meter.book.opened() as pages:
         names = {account.linux_user for account in pages.accounts().values()} - {"", "?"}
     assert len(names) == MAX_OUTSIDE_ACCOUNTS
 
 
-def test_ever_new_images_do_not_fill_the_table_of_needs(scene):
-    need = msgspec.json.encode(CudaNeed(version=(12, 0))).decode()
-    rows = [(f"image:{number}", need) for number in range(needs.MAX_REMEMBERED + 1)]
-    scene.hub.write(lambda db: db.connection().exec_driver_sql("INSERT INTO image_needs VALUES (?, ?)", rows).close())
+def test_ever_new_images_do_not_fill_the_table_of_needs(scene, monkeypatch):
+    monkeypatch.setattr(needs, "MAX_REMEMBERED", 3)
+    scene.hub.write(lambda db: db.add_all(Need(name=f"image:{number}", claims={}) for number in range(3)))
     image = {"id": "0", "tags": ["held:latest"], "cuda": {"version": [12, 0]}}
     scene.faulty.say({"type": "inventory", "docker": None, "images": [image]})
     wait_until(lambda: scene.hub.write(lambda db: db.scalars(select(Need.name).limit(2)).all()) == ["held:latest"])
+
+
+def test_what_one_server_says_of_an_image_binds_only_itself_and_what_two_say_binds_all(hub):
+    servers, need = {name: hub.puppet(name, gpus=1) for name in ("a", "b", "c", "d")}, CudaNeed(version=(13, 0))
+    for name, server in servers.items():
+        server.gpus = [replace(server.gpus[0], driver="550.54.15", cuda="13.0" if name == "d" else "12.4")]
+    a, b, c, d = servers.values()
+    a.inventory = replace(a.inventory, images=(ImageFacts(id="0", tags=("app:1",), cuda=CudaNeed(version=(99, 0))),))
+    for server in (a, b):
+        server.connect()
+        hub.await_status(server, "online")
+    wait_until(lambda: count(hub, Need))
+    assert "CUDA 99.0" in refused(hub.ask_for_one(image="app:1", server_id=a.id), 409, "driver-too-old")
+    task = submit(hub.admin, image="app:1")
+    order = b.order(once(hub, task, "starting")["runs"][0])
+
+    for server in (c, d):
+        server.connect()
+        hub.await_status(server, "online")
+    refusal = replace(first_status(order), phase="failed", problem=Problem(code=TOO_OLD, detail="Old."), cuda_need=need)
+    b.send(link.Statuses(workloads=(refusal,)))
+    assert once(hub, task, "starting", attempt=2)["runs"][1]["server_name"] == "d"
+    assert "CUDA 13.0" in refused(hub.ask_for_one(image="app:1", server_id=c.id), 409, "driver-too-old")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from gpuyard.scheduler.model import WHOLE, Barred, Gpu, Part, Request, Server, Shape
+from gpuyard.scheduler.model import WHOLE, Barred, Gpu, OwnNeed, Part, Request, Server, Shape
 
 # All of a server's orders travel in one message, and this many of the largest fit into it.
 MAX_WORKLOADS_ON_A_SERVER = 100
@@ -29,6 +29,7 @@ class Want(NamedTuple):
     home_root: str | None
     cuda: tuple[int, int] | None
     driver_branches: frozenset[str]
+    own_needs: tuple[OwnNeed, ...]
     folders: frozenset[str]
 
 
@@ -53,6 +54,7 @@ def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
         request.home_root,
         request.cuda,
         request.driver_branches,
+        request.own_needs,
         request.folders,
     )
 
@@ -96,9 +98,14 @@ def suitable_gpus(server: Server, asked: Request | Part) -> list[Gpu]:
     return [gpu for gpu in server.gpus if thousandths(gpu, asked)]
 
 
+def need_on(server: Server, asked: Request | Want) -> Request | Want | OwnNeed:
+    return next((each for each in asked.own_needs if each.server_id == server.id), asked)
+
+
 def has_driver(server: Server, asked: Request | Want) -> bool:
-    excepted = server.driver_branch in asked.driver_branches
-    return excepted or asked.cuda is None or server.cuda is None or server.cuda >= asked.cuda
+    need = need_on(server, asked) if asked.own_needs else asked
+    excepted = server.driver_branch in need.driver_branches
+    return excepted or need.cuda is None or server.cuda is None or server.cuda >= need.cuda
 
 
 def has_home(server: Server, asked: Request | Want) -> bool:

@@ -64,6 +64,14 @@ class Booking:
     contested: bool = False  # it is a member's and others wait, so it is no way for long work to pass them
 
 
+class OwnNeed(NamedTuple):
+    """What one server has said that an image needs. It holds there, in place of the request's own two fields."""
+
+    server_id: str
+    cuda: tuple[int, int]
+    driver_branches: frozenset[str]
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     id: str
@@ -79,6 +87,7 @@ class Request:
     gpu_memory_mib: int | None = None  # the same, as an amount of the GPU's memory
     cuda: tuple[int, int] | None = None  # the least that the image needs
     driver_branches: frozenset[str] = frozenset()  # older ones that the image accepts all the same
+    own_needs: tuple[OwnNeed, ...] = ()
     home_server_id: str | None = None  # the owner's home is on this server's own disk
     home_root: str | None = None  # the owner's home is on this shared root
     folders: frozenset[str] = frozenset()

@@ -29,7 +29,7 @@ def plan(fleet: Sequence[Server], queue: Sequence[Request], context: Context | N
 class _Pass:
     def __init__(self, fleet: Sequence[Server], queue: Sequence[Request], context: Context) -> None:
         self._queue, self._context, self._plan = queue, context, Plan()
-        self._rooms = rooms_of(fleet)
+        self._rooms = rooms_of(fleet, {need.server_id for request in queue for need in request.own_needs})
         self._kinds = list(by_kind(self._rooms))
         self._quotas, self._turns = Quotas(context), Turns(context)
         self._bookings = Bookings(self._rooms, context)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, is_share, suitable_gpus
+from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, is_share, need_on, suitable_gpus
 from gpuyard.scheduler.model import Availability, Booking, Request, Server, Wait
 from gpuyard.shared.quantities import memory_text
 
@@ -115,10 +115,10 @@ def no_home(names: dict[str, str], request: Request) -> Wait:
 
 def unequipped(servers: Sequence[Server], request: Request) -> Wait:
     with_folders = [server for server in servers if request.folders <= server.folders]
-    if with_folders and request.cuda:
+    if with_folders and (request.cuda or request.own_needs):
         newest = max(with_folders, key=lambda server: server.cuda or (0, 0))
         driver = f"driver {newest.driver}" if newest.driver else "driver"
-        needed, supported = (".".join(map(str, cuda or ())) for cuda in (request.cuda, newest.cuda))
+        needed, supported = (".".join(map(str, cuda or ())) for cuda in (need_on(newest, request).cuda, newest.cuda))
         whose = f"the {driver} of {newest.name}"
         reason = f"The image needs CUDA {needed}, and {whose} supports only {supported}; use an older image."
         return Wait("driver-too-old", reason, never=True)

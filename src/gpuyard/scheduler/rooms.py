@@ -154,8 +154,11 @@ def by_kind(rooms: dict[str, Room]) -> dict[Kind, list[Room]]:
     return groups
 
 
-def rooms_of(fleet: Iterable[Server]) -> dict[str, Room]:
-    """By server id, in the order of the names, so that the order of the fleet changes no plan."""
+def rooms_of(fleet: Iterable[Server], apart: Container[str] = ()) -> dict[str, Room]:
+    """By server id, in the order of the names, so that the order of the fleet changes no plan.
+
+    Each of those that are `apart` is a kind of its own.
+    """
     kinds: dict[Hashable, Kind] = {}
     rooms = {}
     for server in sorted(fleet, key=lambda server: (server.name, server.id)):
@@ -166,7 +169,7 @@ def rooms_of(fleet: Iterable[Server]) -> dict[str, Room]:
         )
         driver = server.cuda, server.driver, server.driver_branch
         setup = (server.closed, driver, server.home_root, server.folders, server.takes_gangs)
-        key = (cards, links, server.cpus, server.memory_mib, setup)
+        key = (cards, links, server.cpus, server.memory_mib, setup, server.id in apart and server.id)
         if key not in kinds:
             kinds[key] = Kind(server, links)
         rooms[server.id] = Room(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from gpuyard.hub.images.needs import forget_unheld, remember
+from gpuyard.hub.images.needs import forget_unheld, remember_held
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.protocol.builds import is_own_name
@@ -117,9 +117,10 @@ async def remember_needs(hub: Hub) -> None:
     holdings = hub.service(Holdings)
 
     async def store(names: set[str]) -> None:
-        needs = {name: holdings.summary(name).cuda for name in names if name in holdings.by_name}
-        await hub.store.write(lambda db: remember(db, needs))
-        if any(needs.values()):
+        copies = {name: holdings.by_name[name] for name in names if name in holdings.by_name}
+        held = {name: {id_: copy.facts.cuda for id_, copy in each.items()} for name, each in copies.items()}
+        await hub.store.write(lambda db: remember_held(db, held))
+        if any(any(claims.values()) for claims in held.values()):
             held_names = list(holdings.by_name)
             await hub.store.write(lambda db: forget_unheld(db, held_names))
 

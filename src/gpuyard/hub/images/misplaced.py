@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.images.needs import remember
+from gpuyard.hub.images.needs import remember_refusal
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.workloads.states import Event
 from gpuyard.hub.workloads.tables import Workload
@@ -35,7 +35,7 @@ def place_again(db: Session, fleet: Fleet, server_id: str, refusals: dict[str, W
         need = refusals[workload.id].cuda_need
         # Where the hub saw no fault in the driver, it would choose the same server for ever.
         if need and workload.attempt and not driver.meets(need) and workload.reason_code == TOO_OLD:
-            remember(db, {canonical(workload.attempt.spec.image): need})
+            remember_refusal(db, canonical(workload.attempt.spec.image), server_id, need)
             if workload.task_id:  # its task has queued a new run
                 continue
             apply(db, workload, Event.START)

@@ -30,7 +30,7 @@ class Need(Table):
     __tablename__ = "image_needs"
 
     name: Mapped[str] = mapped_column(primary_key=True)  # canonical
-    cuda: Mapped[CudaNeed] = mapped_column(Document(CudaNeed))
+    claims: Mapped[dict[str, CudaNeed]] = mapped_column(Document(dict[str, CudaNeed]))  # by server id
 
     def topics(self) -> Iterable[Topic]:
         return [ROOM]

@@ -8,18 +8,17 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.builds.privacy import on_servers
 from gpuyard.hub.homes.placing import Placing, Ties
-from gpuyard.hub.images.needs import needs_of
+from gpuyard.hub.images.needs import Known, needs_of
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
 from gpuyard.hub.workloads.tables import Workload
-from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.images import canonical
-from gpuyard.scheduler.model import Place, Request, Running, Wait
+from gpuyard.scheduler.model import OwnNeed, Place, Request, Running, Wait
 
 
 class Needs(NamedTuple):
     image: str  # as servers name it
-    cuda: CudaNeed | None
+    cuda: Known
     ties: Ties
     held: Wait | None
 
@@ -35,13 +34,14 @@ def read_needs(db: Session, placing: Placing, profiles: Collection[Profile]) -> 
     }
     cuda = needs_of(db, set(images.values()))
     return {
-        each: Needs(image, cuda.get(image), placing.ties(each), placing.held(each)) for each, image in images.items()
+        each: Needs(image, cuda.get(image, Known()), placing.ties(each), placing.held(each))
+        for each, image in images.items()
     }
 
 
 def request_of(waiter: Waiter, needs: Needs, expected_s: float | None = None) -> Request:
     wish = waiter.wish
-    cuda = needs.cuda if wish.gpus else None
+    cuda, own = needs.cuda if wish.gpus else Known()
     return Request(
         id=waiter.id,
         image=needs.image,
@@ -56,6 +56,7 @@ def request_of(waiter: Waiter, needs: Needs, expected_s: float | None = None) ->
         previous_gpu_uuids=waiter.previous_gpu_uuids or (),
         cuda=cuda.version if cuda else None,
         driver_branches=frozenset(cuda.branches if cuda else ()),
+        own_needs=tuple([OwnNeed(id_, need.version, frozenset(need.branches)) for id_, need in own]),
         folders=needs.ties.folders,
         home_server_id=needs.ties.home_server_id,
         home_root=needs.ties.home_root,

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, lazyload, selectinload
 from sqlalchemy.orm.attributes import set_committed_value
 
+from gpuyard.hub.images.needs import WITNESSES
 from gpuyard.hub.log.act import Target, record_event, record_events
 from gpuyard.hub.store.base import now
 from gpuyard.hub.store.statements import among
@@ -225,7 +226,7 @@ def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
         return None
     if task.wish.preemptible and culprit.reason_code in (PREEMPTED, DRAINED):
         return 0
-    if culprit.reason_code == TOO_OLD and task.attempt == 1:  # only now is it known what its image needs
+    if culprit.reason_code == TOO_OLD and task.attempt <= WITNESSES:  # only now is it known what its image needs
         return 0
     task.failures += 1
     return min(FIRST_PAUSE_S << task.failures - 1, LONGEST_PAUSE_S) if task.failures <= task.retries else None

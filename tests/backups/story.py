@@ -24,7 +24,8 @@ def back_up(hub):
 
 def go_back(hub, file, *servers, afresh=False, **options):
     """The servers stay away until they `come_back`."""
-    hub.stop()
+    if hub._thread.is_alive():
+        hub.stop()
     for server in servers:
         server.close()
     if afresh:
@@ -35,6 +36,15 @@ def go_back(hub, file, *servers, afresh=False, **options):
 
 def held(hub):
     return ok(hub.admin.get("/restore"))
+
+
+def released(hub):
+    wait_until(lambda: not held(hub)["holding"], "the hold to end")
+
+
+def set_maintenance(hub, state, *servers, **fields):
+    for server in servers:
+        ok(hub.admin.put(f"/servers/{server.id}/maintenance", json={"state": state, **fields}))
 
 
 def witness(hub, name="gpu-01", **options):

@@ -1,6 +1,7 @@
 """The backup file, and what a restore does to a folder."""
 
 import asyncio
+import errno
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from gpuyard.hub.backups import archive, contents
 from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.options import Options
 from gpuyard.hub.state import open_hub
+from gpuyard.hub.store import copying
 from gpuyard.hub.store.folder import held_database
 from tests.backups.story import back_up
 from tests.hub.harness import RunningHub, ok
@@ -168,15 +170,35 @@ def test_on_a_full_disk_the_last_backup_and_the_folder_stay_as_they_were(made, d
     assert (list(small_disk.iterdir()), last.read_bytes()) == ([last], made[1].read_bytes())
 
 
-def test_a_restore_that_fails_halfway_puts_everything_back(made, data, small_disk):
+@pytest.fixture
+def mounted(data, small_disk):
     run("mount", "--bind", small_disk, data / "results")
-    try:
-        before = {path: content for path, content in everything(data).items() if content}
-        assert "Nothing was restored" in refusal("restore", "--data", data, made[1])
-        assert {path: content for path, content in everything(data).items() if content} == before
-        assert not (data / contents.UNFINISHED).exists()
-    finally:
-        run("umount", data / "results")
+    (small_disk / "newer").write_text("epoch 2")
+    yield data / "results"
+    run("umount", data / "results")
+
+
+def test_a_folder_on_a_disk_of_its_own_is_restored_there_and_keeps_what_it_had(made, data, mounted, tmp_path):
+    said = command("restore", "--data", data, made[1]).stdout
+    assert sorted(path.name for path in mounted.iterdir()) == [".replaced", "run"]
+    assert (mounted / "run/log/0").read_text().startswith("epoch 1")
+    (aside,) = (data / "replaced").iterdir()
+    assert (aside / "results/newer").read_text() == "epoch 2"
+    assert str(mounted / ".replaced" / aside.name) in said
+    assert command("backup", "--data", data, tmp_path / "next.zip").exit_code == 0
+    with archive.checked(tmp_path / "next.zip") as reader:
+        assert [name for name in reader.names if "results" in name] == ["results/run/log/0"]
+
+
+def test_a_restore_that_fails_halfway_puts_everything_back(made, data, mounted, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(copying, "put_in", fail)  # the last step
+    before = {path: content for path, content in everything(data).items() if content}
+    assert "Nothing was restored" in refusal("restore", "--data", data, made[1])
+    assert {path: content for path, content in everything(data).items() if content} == before
+    assert not (data / contents.UNFINISHED).exists()
 
 
 def test_no_hub_starts_on_a_restore_that_was_killed_until_it_is_run_again(made, data):

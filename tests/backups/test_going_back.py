@@ -1,33 +1,25 @@
 """What a hub makes of an old backup."""
 
-from datetime import timedelta
+import sqlite3
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 from sqlalchemy import update
 
+from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.backups.tables import AFTERMATH, Restore
 from gpuyard.hub.store.base import now
-from gpuyard.hub.tasks.tables import Schedule
 from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.recall import Recalled
-from tests.backups.story import back_up, come_back, go_back, held, run_to_its_end, witness
+from tests.backups.story import back_up, come_back, go_back, held, released, run_to_its_end, set_maintenance, witness
 from tests.hub.harness import PASSWORD, ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import begin, once, submit
 
 
-def set_maintenance(hub, state, *servers, **fields):
-    for server in servers:
-        ok(hub.admin.put(f"/servers/{server.id}/maintenance", json={"state": state, **fields}))
-
-
 def reason_code(hub, path, item):
     return ok(hub.admin.get(f"/{path}/{item['id']}"))["reason_code"]
-
-
-def released(hub):
-    wait_until(lambda: not held(hub)["holding"], "the hold to end")
 
 
 @pytest.mark.parametrize("told_first", [0, 1])
@@ -67,7 +59,7 @@ def test_the_old_queue_waits_for_a_silent_server_until_an_admin_goes_on_and_new_
     set_maintenance(hub, "open", here)
     come_back(hub, here)
     once(hub, submit(hub.admin, home=False), "starting")
-    assert reason_code(hub, "tasks", old) == "hub-restored"
+    wait_until(lambda: reason_code(hub, "tasks", old) == "hub-restored")
 
     hub.stop()
     hub.start()
@@ -159,7 +151,10 @@ def test_no_second_home_is_made_while_the_server_that_has_the_first_is_away(hub)
     assert (homes["member1"], homes["member2"]) == ("away", "away")
 
 
-def test_a_server_and_a_user_that_came_after_the_backup_are_taken_in_and_the_uid_is_not_given_out_again(hub):
+def test_a_server_and_a_user_that_came_after_the_backup_are_taken_in_and_the_uid_is_not_given_out_again(
+    hub, monkeypatch
+):
+    monkeypatch.setattr("gpuyard.hub.backups.hold.CALLING_IN_S", 3600)  # however long the server takes to call
     file = back_up(hub)
     server = witness(hub)
     container = hub.running(server, hub.user("member1"), name="thesis")
@@ -232,6 +227,23 @@ def test_over_the_later_database_what_was_revoked_stays_revoked_and_a_later_serv
     assert [client.get("/me").status_code for client in (leaked, hub.admin)] == [401, 401]
 
 
+@pytest.mark.parametrize("afresh", [False, True])
+def test_a_newer_backup_after_an_older_one_brings_back_the_tokens_between_them(hub, afresh):
+    old = back_up(hub)
+    kept, revoked = hub.user("member1"), hub.user("member2")
+    newer = back_up(hub)
+    ok(revoked.delete("/tokens/current"))
+    go_back(hub, old, afresh=afresh)
+    assert kept.get("/me").status_code == 401
+    go_back(hub, newer)
+    assert [client.get("/me").status_code for client in (kept, revoked)] == [200, 200 if afresh else 401]
+    ok(kept.delete("/tokens/current"))
+    hub.stop()
+    restore(hub.data, None, old)  # and no hub starts on it
+    go_back(hub, newer)
+    assert kept.get("/me").status_code == 401
+
+
 def test_an_old_turn_of_a_schedule_an_old_drain_and_an_old_reboot_are_not_carried_out(hub):
     server = witness(hub)
     container = hub.running(server)
@@ -240,8 +252,9 @@ def test_an_old_turn_of_a_schedule_an_old_drain_and_an_old_reboot_are_not_carrie
     operation = ok(hub.admin.post(f"/servers/{server.id}/power", json={"action": "reboot", "when_drained": True}))
     set_maintenance(hub, "draining", server, grace_s=3600)
     submit(hub.admin, "/schedules", cron="0 3 1 1 *")
-    # As a statement it wakes no clock, so the backup has a turn that is due.
-    hub.write(lambda db: db.execute(update(Schedule).values(next_at=now() - timedelta(days=1))))
+    hub.stop()  # or its clock could take the turn
+    with closing(sqlite3.connect(hub.data / "gpuyard.db")) as db, db:
+        db.execute("UPDATE schedules SET next_at = '2020-01-01 03:00:00.000000'")
 
     go_back(hub, back_up(hub), server)
     come_back(hub, server)

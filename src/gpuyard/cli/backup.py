@@ -56,7 +56,8 @@ def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -
     done = restoring.restore(data, database, file, revoke_tokens=revoke_tokens)
     lines = [f"Restored the backup of {done.label.made_at.astimezone():%Y-%m-%d %H:%M:%S} into {data}."]
     if done.replaced_in:
-        lines.append(f"What it replaced is in {done.replaced_in}; delete that once all is well.")
+        folders = " and ".join(map(str, [done.replaced_in, *done.mounted_replaced_in]))
+        lines.append(f"What it replaced is in {folders}; delete that once all is well.")
     lines.append("Passwords, roles and settings are as they were then, and so is the schedule of backups.")
     if not done.has_hindsight:
         lines.append("Accounts that were disabled since, and SSH keys that were deleted since, work again.")

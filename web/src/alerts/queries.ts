@@ -7,7 +7,16 @@ export type Summary = Schemas["AlertSummary"];
 export type Channel = Schemas["AlertChannel"];
 export type NewChannel = Schemas["NewAlertChannel"];
 
-export const KINDS: Alert["kind"][] = ["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup"];
+export const KINDS: Alert["kind"][] = [
+  "offline",
+  "gpu-fault",
+  "heat",
+  "disk",
+  "driver-mismatch",
+  "check",
+  "backup",
+  "restore",
+];
 
 export const summaryQuery = queryOptions({
   queryKey: ["alerts"],

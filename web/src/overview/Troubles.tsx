@@ -16,6 +16,7 @@ const LOOKS: Record<Trouble["kind"], Look> = {
   disk: { tone: "bad", icon: HddFilled },
   check: { tone: "bad", icon: WarningFilled },
   backup: { tone: "bad", icon: WarningFilled },
+  restore: { tone: "bad", icon: WarningFilled },
   heat: { tone: "warning", icon: FireFilled },
 };
 const PLACES_SHOWN = 6;

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import get_args
 
 from gpuyard.hub.alerts.rules import Sighting, follow
+from gpuyard.hub.backups.hold import Hold
 from gpuyard.hub.backups.schedule import Backups
 from gpuyard.hub.health.troubles import Kind, Trouble, troubles_of
 from gpuyard.hub.live.server import LiveServer
@@ -45,8 +46,8 @@ class Watcher:
         self._offline_since = {s.id: self._offline_since.get(s.id, at) for s in servers if not s.online}
         troubles: dict[str, Trouble] = {}
         hidden: dict[str, frozenset[Kind]] = {}
-        if failed_backup := self._hub.service(Backups).trouble:
-            troubles[failed_backup.key] = failed_backup
+        for own in filter(None, (self._hub.service(Backups).trouble, self._hub.service(Hold).trouble(at))):
+            troubles[own.key] = own
         for server in servers:
             if self._may_be_on_its_way(server, at):
                 hidden[server.id] = _EVERY_KIND

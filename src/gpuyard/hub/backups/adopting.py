@@ -1,8 +1,9 @@
 """Takes in what a server did after the backup. Servers tell in any order, and each may tell the same thing twice."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.credit import MAX_LEFT_ALONE, Credit
+from gpuyard.hub.backups.tables import ToldServer, held_since
 from gpuyard.hub.ledger.rules import allocate, has_room
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Target, record_event
@@ -23,7 +26,7 @@ from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.users.schemas import is_ordinary
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.reports import take_statuses
-from gpuyard.hub.workloads.states import Event
+from gpuyard.hub.workloads.states import HOLDING, Event
 from gpuyard.hub.workloads.steps import step, target_of
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
 from gpuyard.hub.workloads.variables import seal_env
@@ -33,6 +36,7 @@ from gpuyard.protocol.images import is_image_name
 from gpuyard.protocol.mounts import USERNAME
 from gpuyard.protocol.recall import Recollection
 from gpuyard.protocol.workloads import ENDED, ContainerSpec, Order, TaskRun, WorkloadStatus
+from gpuyard.scheduler.model import WHOLE
 
 _STOPPED = Problem(code="stopped-before-restore", detail="It was stopped after the backup that the hub now has.")
 
@@ -41,27 +45,47 @@ class _LeftAlone(Exception):
     """It stays on its server as it is, and counts as outside work."""
 
 
+class _TooEarly(Exception):
+    """Another server has yet to tell how its own run of the task ended."""
+
+
+class Teller(NamedTuple):
+    server: LiveServer
+    credit: Credit
+    vault: Vault
+    known_until: datetime  # by the backup
+    heard_ids: Collection[str]  # of servers that have told all, though they do not count as told yet
+
+
+class Adopted(NamedTuple):
+    own_ids: set[str]  # of the workloads that are now the server's
+    put_off: list[Recollection]
+
+
 class _Told(NamedTuple):
     order: Order
     status: WorkloadStatus
     stopped: bool
 
 
-def adopt(db: Session, vault: Vault, server: LiveServer, recollections: Sequence[Recollection]) -> set[str]:
-    """Answers the ids of those that are now the server's own."""
-    own_ids = set()
+def adopt(db: Session, teller: Teller, recollections: Sequence[Recollection]) -> Adopted:
+    """Raises Conflict past the server's credit."""
+    adopted, server = Adopted(set(), []), teller.server
     for each in recollections:
         status = each.status
         if status.phase != "removed":  # a newer one may have come, and been ignored as unknown. None comes twice
             status = server.work.statuses.get(status.workload_id, status)
         try:
-            if _take(db, vault, server.id, _Told(_order(each), status, each.stopped)):
-                own_ids.add(status.workload_id)
+            if _take(db, teller, _Told(_order(each), status, each.stopped)):
+                adopted.own_ids.add(status.workload_id)
+        except _TooEarly:
+            adopted.put_off.append(each)
         except _LeftAlone as why:
-            if status.phase != "removed":
+            if status.phase != "removed" and teller.credit.left_alone < MAX_LEFT_ALONE:
+                teller.credit.left_alone += 1
                 detail = f"The container {(status.docker_id or status.workload_id)[:12]} is not adopted. {why}"
                 record_event(db, "restore.left-alone", Target("server", server.id, server.name), detail, "failed")
-    return own_ids
+    return adopted
 
 
 def _order(recollection: Recollection) -> Order:
@@ -72,12 +96,13 @@ def _order(recollection: Recollection) -> Order:
     raise _LeftAlone("Its agent's record of it cannot be read.")
 
 
-def owner_named(db: Session, username: str, uid: int) -> User | None:
+def owner_named(db: Session, credit: Credit, username: str, uid: int) -> User | None:
     """One who was added after the backup comes back with no way to sign in. None where name and UID disagree."""
     if found := db.scalars(select(User).where((User.username == username) | (User.uid == uid))).first():
         return found if (found.username, found.uid) == (username, uid) else None
     if not (re.fullmatch(USERNAME, username) and is_ordinary(uid)):
         return None
+    credit.spend("new accounts")
     db.add(user := User(username=username, uid=uid, role="member"))
     db.flush()
     detail = f"A server has their files, under the UID {uid}. They can sign in once they get a password or a code."
@@ -94,20 +119,18 @@ def drop_unplaced_runs(db: Session, task: Task, until_attempt: int) -> None:
     db.expire(task, ["runs"])
 
 
-def _take(db: Session, vault: Vault, server_id: str, told: _Told) -> bool:
-    status, spec = told.status, told.order.spec
+def _take(db: Session, teller: Teller, told: _Told) -> bool:
+    status, spec, server_id = told.status, told.order.spec, teller.server.id
     workload = db.scalar(select(Workload).where(Workload.id == status.workload_id))
     is_new = workload is None or workload.assigned_server_id is None
     if workload is None or is_new:
         if workload and workload.task_id != (spec.task and spec.task.task_id):
             raise _LeftAlone("The hub has other work under its id.")
-        if spec.task:
-            workload = _new_run(db, vault, server_id, told, spec.task)
-        else:
-            workload = _new(db, vault, server_id, told, workload)
+        fits = _fits(db, server_id, status)
+        workload = _new_run(db, teller, told, spec.task, fits) if spec.task else _new(db, teller, told, workload)
         if workload is None:
             return False
-        _place(db, server_id, workload, told)
+        _place(db, server_id, workload, told, fits)
     elif workload.assigned_server_id != server_id:
         raise _LeftAlone("The hub has started it on another server meanwhile.")
     if workload.task_id:
@@ -127,34 +150,37 @@ def _take(db: Session, vault: Vault, server_id: str, told: _Told) -> bool:
     return True
 
 
-def _new(db: Session, vault: Vault, server_id: str, told: _Told, known: Workload | None) -> Workload | None:
+def _new(db: Session, teller: Teller, told: _Told, known: Workload | None) -> Workload | None:
     """A container that was on no server in the backup."""
     spec = told.order.spec
     if known is None:
-        owner, wish = _owner(db, spec), _wish(spec, server_id)
+        owner, wish = _owner(db, teller.credit, spec), _wish(spec, teller.server.id)
         if told.status.phase == "removed":
             return None
+        teller.credit.spend("new containers and tasks")
         known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=wish)
         known.project = db.get(Project, told.order.project_id or "")
     # Whoever deleted it since the restore took it for one that never had files.
-    known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(vault, spec.env)
+    known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(teller.vault, spec.env)
     return known
 
 
-def _new_run(db: Session, vault: Vault, server_id: str, told: _Told, of: TaskRun) -> Workload | None:
+def _new_run(db: Session, teller: Teller, told: _Told, of: TaskRun, fits: bool) -> Workload | None:
     status, spec = told.status, told.order.spec
     task, rank = db.scalar(select(Task).where(Task.id == of.task_id)), spec.gang.rank if spec.gang else 0
-    owner = task.owner if task else _owner(db, spec)
+    owner = task.owner if task else _owner(db, teller.credit, spec)
     if task is None and status.phase == "removed":
         return None
-    if task and any(run.attempt_id and (run.task_attempt, run.rank) == (of.attempt, rank) for run in task.runs):
-        raise _LeftAlone("The hub has started it again meanwhile.")
-    if not (0 < of.attempt <= life.MAX_ATTEMPTS and _fits(db, server_id, status)):
+    if task:
+        _require_place_in(db, teller, task, of.attempt, rank)
+    if not (0 < of.attempt <= life.MAX_ATTEMPTS and fits):
         raise _LeftAlone("The hub has given its GPUs to other work meanwhile.")
+    teller.credit.spend("runs")
     if task is None:
-        wish = _wish(spec, server_id)
+        teller.credit.spend("new containers and tasks")
+        wish = _wish(spec, teller.server.id)
         task = Task(id=of.task_id, name=spec.name, owner=owner, wish=wish, state="held", attempt=0, failures=0)
-        task.project, task.sealed_env = db.get(Project, told.order.project_id or ""), seal_env(vault, spec.env)
+        task.project, task.sealed_env = db.get(Project, told.order.project_id or ""), seal_env(teller.vault, spec.env)
         task.created_at = status.started_at or now()
         db.add(task)
     drop_unplaced_runs(db, task, of.attempt)
@@ -169,9 +195,26 @@ def _new_run(db: Session, vault: Vault, server_id: str, told: _Told, of: TaskRun
     return run
 
 
-def _place(db: Session, server_id: str, workload: Workload, told: _Told) -> None:
+def _require_place_in(db: Session, teller: Teller, task: Task, attempt: int, rank: int) -> None:
+    """A run must not overturn what the backup knew of its task, or what another server says of its own run."""
+    if any(run.attempt_id and (run.task_attempt, run.rank) == (attempt, rank) for run in task.runs):
+        raise _LeftAlone("The hub has started it again meanwhile.")
+    if not 0 <= rank < task.wish.servers:
+        raise _LeftAlone("Its task has no such member.")
+    if task.ended_at and task.ended_at <= teller.known_until and task.state == "succeeded":
+        raise _LeftAlone("Its task had succeeded before the backup.")
+    for run in task.runs:
+        is_overtaken = run.state in HOLDING and (run.task_attempt or 0) < attempt and not life.is_lost(run)
+        if is_overtaken and (other_id := run.assigned_server_id) and other_id != teller.server.id:
+            if other_id in teller.heard_ids or db.get(ToldServer, other_id):
+                if task.wish.servers == 1:  # a gang goes on without a member that is cut off
+                    raise _LeftAlone("An earlier attempt of its task still runs on another server.")
+            elif held_since(db):
+                raise _TooEarly
+
+
+def _place(db: Session, server_id: str, workload: Workload, told: _Told, fits: bool) -> None:
     status = told.status
-    fits = _fits(db, server_id, status)
     workload.state, workload.generation = "starting" if fits else "stopped", status.generation
     workload.assigned_server_id, workload.docker_id = server_id, status.docker_id
     workload.reason = workload.reason_code = None
@@ -195,7 +238,9 @@ def _place(db: Session, server_id: str, workload: Workload, told: _Told) -> None
 def _follow_stop(db: Session, run: Workload, task: Task, was_stopped: bool) -> None:
     """Why it was stopped is lost. Most likely it was cancelled, and then a retry would be wrong."""
     if task.state in TASK_ENDED:
-        if task.state != "succeeded" and run.state in ("starting", "running"):
+        # A later attempt's end stops no lone run: the two cannot both be true, and only this one can still be harmed.
+        is_overtaken = task.wish.servers == 1 and (run.task_attempt or 0) < task.attempt
+        if task.state != "succeeded" and not is_overtaken and run.state in ("starting", "running"):
             run.generation += step(db, run, Event.STOP, _STOPPED)
     elif was_stopped and not any(
         each.attempt_id and (each.task_attempt or 0) > (run.task_attempt or 0) for each in task.runs
@@ -209,8 +254,8 @@ def _fits(db: Session, server_id: str, status: WorkloadStatus) -> bool:
     return status.phase in ENDED or has_room(db, server_id, status.gpu_uuids, status.mig or status.share)
 
 
-def _owner(db: Session, spec: ContainerSpec) -> User:
-    if owner := owner_named(db, spec.owner.username, spec.owner.uid):
+def _owner(db: Session, credit: Credit, spec: ContainerSpec) -> User:
+    if owner := owner_named(db, credit, spec.owner.username, spec.owner.uid):
         return owner
     raise _LeftAlone(f"Its owner was {spec.owner.username} with the UID {spec.owner.uid}, and now no user has both.")
 
@@ -225,7 +270,7 @@ def _wish(spec: ContainerSpec, server_id: str) -> Wish:
         app=spec.app,
         gpus=len(spec.gpu_uuids),
         mig_profile=spec.mig.profile if spec.mig else None,
-        gpu_share=spec.share.thousandths / 1000 if spec.share and spec.share.thousandths < 1000 else None,
+        gpu_share=spec.share.thousandths / WHOLE if spec.share and spec.share.thousandths < WHOLE else None,
         cpus=spec.cpus,
         memory_mib=spec.memory_mib,
         time_limit_s=spec.time_limit_s,

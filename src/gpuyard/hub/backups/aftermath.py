@@ -2,15 +2,15 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, delete, false, select, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from gpuyard.hub.agents.tables import JoinToken
 from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.auth.tables import OneTimeCode, Token
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.adopting import drop_unplaced_runs
-from gpuyard.hub.backups.hindsight import EndedTask, Hindsight, JoinedServer, Note, read_note
+from gpuyard.hub.backups.hindsight import EndedTask, Hindsight, JoinedServer, Note, SetAside, Span, read_note
 from gpuyard.hub.backups.hold import awaited
 from gpuyard.hub.backups.tables import Restore, ToldServer
 from gpuyard.hub.health.tables import Maintenance
@@ -57,6 +57,7 @@ def _take_up(db: Session, note: Note) -> None:
     if (earlier := db.scalar(select(Restore))) and any(awaited(db, earlier)):  # those have more to tell
         restore.knows_until = min(restore.knows_until, earlier.knows_until)
     restore.knows_every_server, restore.first_free_uid = hindsight is not None, first_free_uid
+    restore.set_aside = _set_aside(db, note)
     db.execute(delete(ToldServer))
     db.execute(delete(Restore))
     db.add(restore)
@@ -69,6 +70,32 @@ def _take_up(db: Session, note: Note) -> None:
             remove_server(db, server)
         _add_servers(db, hindsight.servers)
         _end_tasks(db, hindsight.ended_tasks)
+
+
+def _set_aside(db: Session, note: Note) -> SetAside:
+    def lacking(ids: set[str], column: InstrumentedAttribute[str]) -> set[str]:
+        return ids.difference(db.scalars(select(column).where(among(column, ids))))
+
+    def still_unseen(span: Span | None) -> Span | None:
+        return span and (max(span[0], note.made_at), span[1])
+
+    if (seen := note.hindsight) is None:
+        span = note.made_at, note.restored_at
+        return SetAside(unseen_tokens=None if note.revoke_tokens else span, unseen_ssh_keys=span)
+    cancelled_ids = lacking({task.id for task in seen.ended_tasks if task.state == "cancelled"}, Task.id)
+    return SetAside(
+        token_ids=set() if note.revoke_tokens else lacking(seen.token_ids, Token.id),
+        ssh_key_ids=lacking(seen.ssh_key_ids, SshKey.id),
+        disabled_user_ids=lacking(seen.disabled_user_ids, User.id),
+        deleted_server_ids=lacking(seen.deleted_server_ids, Server.id),
+        ended_tasks=[task for task in seen.ended_tasks if task.id in cancelled_ids],
+        unseen_tokens=None if note.revoke_tokens else still_unseen(seen.unseen_tokens),
+        unseen_ssh_keys=still_unseen(seen.unseen_ssh_keys),
+    )
+
+
+def _within(column: InstrumentedAttribute[datetime], span: Span | None) -> ColumnElement[bool]:
+    return column.between(*span) if span else false()
 
 
 def _first_free_uid(db: Session, hindsight: Hindsight | None) -> int:
@@ -86,8 +113,10 @@ def _revoke(db: Session, note: Note) -> None:
     if note.revoke_tokens:
         db.execute(old_tokens)
     if hindsight := note.hindsight:
-        db.execute(old_tokens.where(~among(Token.id, hindsight.token_ids)))
-        db.execute(delete(SshKey).where(~among(SshKey.id, hindsight.ssh_key_ids)))
+        good_tokens = among(Token.id, hindsight.token_ids) | _within(Token.created_at, hindsight.unseen_tokens)
+        good_keys = among(SshKey.id, hindsight.ssh_key_ids) | _within(SshKey.created_at, hindsight.unseen_ssh_keys)
+        db.execute(old_tokens.where(~good_tokens))
+        db.execute(delete(SshKey).where(~good_keys))
         for user in db.scalars(select(User).where(among(User.id, hindsight.disabled_user_ids))).all():
             user.disabled = True
             revoke_all(db, user.id)

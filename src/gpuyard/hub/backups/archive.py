@@ -91,6 +91,9 @@ class Reader:
                 raise BadZipFile
         self.size_bytes = sum(info.file_size for info in zipped.infolist())
 
+    def size_under(self, folder: str) -> int:
+        return sum(info.file_size for info in self._zipped.infolist() if info.filename.startswith(f"{folder}/"))
+
     def copy(self, name: str, target: IO[bytes] | None) -> None:
         with self._zipped.open(name) as source:
             if _copy(source, target) != self._checksums[name]:

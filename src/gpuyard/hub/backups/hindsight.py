@@ -13,6 +13,8 @@ from gpuyard.hub.store.copying import peek
 
 _ENDED = "SELECT id, state, attempt, exit_code FROM tasks WHERE ended_at >= ?"
 _SERVERS = "SELECT id, name, credential_digest, machine_id FROM servers WHERE deleted_at IS NULL"
+_DELETED_SERVERS = "SELECT id FROM servers WHERE deleted_at IS NOT NULL"
+_SET_ASIDE = "SELECT set_aside FROM restores WHERE set_aside IS NOT NULL"
 
 
 class EndedTask(NamedTuple):
@@ -29,14 +31,26 @@ class JoinedServer(NamedTuple):
     machine_id: str | None
 
 
-class Hindsight(Struct, kw_only=True):
-    token_ids: set[str]
-    ssh_key_ids: set[str]
-    disabled_user_ids: set[str]
+Span = tuple[datetime, datetime]
+
+
+class SetAside(Struct, kw_only=True):
+    """What a restore took out of the hub, which a newer backup can bring back. Else it would pass for revoked."""
+
+    token_ids: set[str] = set()
+    ssh_key_ids: set[str] = set()
+    disabled_user_ids: set[str] = set()
+    deleted_server_ids: set[str] = set()
+    ended_tasks: list[EndedTask] = []
+    # After a restore into an empty folder, nothing is known of those that were made in this time.
+    unseen_tokens: Span | None = None
+    unseen_ssh_keys: Span | None = None
+
+
+class Hindsight(SetAside, kw_only=True):
     uids: set[int]
     servers: list[JoinedServer]
-    deleted_server_ids: set[str]
-    ended_tasks: list[EndedTask]
+    last_entry_at: str
 
 
 class Note(Struct, kw_only=True):
@@ -56,27 +70,37 @@ def read_note(file: Path) -> Note:
         raise BackupError(f"{file} is damaged; delete it, and run `gpuyard restore` again.") from error
 
 
-def look_back(replaced: Path, restored: Path, made_at: datetime) -> Hindsight | None:
-    """None unless `replaced` can be read, and is the same hub's, later on."""
+def look_back(replaced: Path, restored: Path, made_at: datetime, last: Note | None) -> Hindsight | None:
+    """None unless `replaced` can be read, and is the same hub's, later on.
+
+    `last` is of the restore that put `replaced` there, if no hub has started since. It saw more.
+    """
     try:
         with peek(replaced) as db, peek(restored) as old:
             (first_user_id,) = old.execute("SELECT id FROM users ORDER BY created_at LIMIT 1").fetchone() or [None]
             if not db.execute("SELECT 1 FROM users WHERE id = ?", [first_user_id]).fetchone():
                 return None
-            if _last_entry_at(db) < _last_entry_at(old):
-                return None
-            found = {
-                "token_ids": _column(db, "SELECT id FROM tokens"),
-                "ssh_key_ids": _column(db, "SELECT id FROM ssh_keys"),
-                "disabled_user_ids": _column(db, "SELECT id FROM users WHERE disabled"),
-                "uids": _column(db, "SELECT uid FROM users UNION SELECT first_free_uid - 1 FROM restores"),
-                "servers": db.execute(_SERVERS).fetchall(),
-                "deleted_server_ids": _column(db, "SELECT id FROM servers WHERE deleted_at IS NOT NULL"),
-                "ended_tasks": db.execute(_ENDED, [f"{made_at.astimezone(UTC):%Y-%m-%d}"]).fetchall(),
-            }
-        return msgspec.convert(found, Hindsight)
-    except (sqlite3.Error, msgspec.ValidationError):
+            hindsight = last.hindsight if last else _read(db, made_at)
+            return hindsight if hindsight and hindsight.last_entry_at >= _last_entry_at(old) else None
+    except (sqlite3.Error, msgspec.DecodeError):
         return None
+
+
+def _read(db: sqlite3.Connection, made_at: datetime) -> Hindsight:
+    aside = msgspec.json.decode(str(next(iter(_column(db, _SET_ASIDE)), "{}")), type=SetAside)
+    found = {
+        "token_ids": [*aside.token_ids, *_column(db, "SELECT id FROM tokens")],
+        "ssh_key_ids": [*aside.ssh_key_ids, *_column(db, "SELECT id FROM ssh_keys")],
+        "disabled_user_ids": [*aside.disabled_user_ids, *_column(db, "SELECT id FROM users WHERE disabled")],
+        "deleted_server_ids": [*aside.deleted_server_ids, *_column(db, _DELETED_SERVERS)],
+        "ended_tasks": [*aside.ended_tasks, *db.execute(_ENDED, [f"{made_at.astimezone(UTC):%Y-%m-%d}"])],
+        "unseen_tokens": aside.unseen_tokens,
+        "unseen_ssh_keys": aside.unseen_ssh_keys,
+        "uids": _column(db, "SELECT uid FROM users UNION SELECT first_free_uid - 1 FROM restores"),
+        "servers": db.execute(_SERVERS).fetchall(),
+        "last_entry_at": _last_entry_at(db),
+    }
+    return msgspec.convert(found, Hindsight)
 
 
 def _column(db: sqlite3.Connection, query: str) -> list[object]:

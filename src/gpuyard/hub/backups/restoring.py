@@ -1,5 +1,6 @@
 """Puts a backup into a data folder. What it replaces is moved aside, and never deleted."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -21,12 +22,15 @@ from gpuyard.hub.store.folder import HubRunning, database_url, held_database
 from gpuyard.shared.files import sync, write_whole
 
 _STAGE = ".restoring"
+_ASIDE = ".replaced"  # in a folder that is mounted; a backup leaves out what begins with a dot
+_OF_A_MOUNT = (_STAGE, _ASIDE, "lost+found")
 
 
 class Restored(NamedTuple):
     label: archive.Label
     replaced_in: Path | None
     has_hindsight: bool
+    mounted_replaced_in: list[Path]
 
 
 def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool = False) -> Restored:
@@ -38,12 +42,14 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
             reader = stack.enter_context(archive.checked(file))
             if not is_hubs:
                 _require_no_strangers(data, file)
-            require_room(next(folder for folder in (data, *data.parents) if folder.exists()), reader.size_bytes)
+            mounts = [name for name in reader.label.covers if _is_mounted(data / name)]
+            _require_room(reader, data, mounts)
             if not is_hubs:
                 stack.enter_context(held_database(data, database))
             stack.callback(_hand_over, data, url)
-            stack.callback(shutil.rmtree, data / _STAGE, ignore_errors=True)
-            return _put_back(reader, data, url, revoke_tokens)
+            for folder in (data, *(data / name for name in mounts)):
+                stack.callback(shutil.rmtree, folder / _STAGE, ignore_errors=True)
+            return _put_back(reader, data, url, mounts, revoke_tokens)
     except HubRunning as error:
         raise BackupError(f"A hub is running on {data}; stop it, and then restore.") from error
     except OSError as error:
@@ -54,40 +60,76 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
 def _require_no_strangers(data: Path, file: Path) -> None:
     """A mistyped --data must not move someone's `code` or `results` aside."""
     names = {path.name for path in data.iterdir() if path.resolve() != file.resolve()} if data.is_dir() else set()
+    names -= {name for name in contents.USERS_FILES if _is_mounted(data / name) and not _entries(data / name)}
     if names.isdisjoint({contents.DATABASE, "secret.key"}) and names - {contents.BACKUPS, *contents.OTHERS}:
         raise BackupError(f"{data} is neither empty nor a hub's data folder; choose another with --data.")
 
 
-def _put_back(reader: archive.Reader, data: Path, url: URL, revoke_tokens: bool) -> Restored:
+def _is_mounted(folder: Path) -> bool:
+    """os.path.ismount misses a bind mount. The kernel looks for two mounts before it looks for the file."""
+    try:
+        if folder.is_dir() and not folder.is_symlink():
+            (folder / (absent := secrets.token_hex(16))).rename(folder.parent / absent)
+    except OSError as error:
+        return error.errno == errno.EXDEV
+    return False
+
+
+def _entries(mount: Path) -> list[Path]:
+    return [path for path in mount.iterdir() if path.name not in _OF_A_MOUNT]
+
+
+def _require_room(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
+    sizes = {name: reader.size_under(name) for name in mounts}
+    for name, size_bytes in sizes.items():
+        require_room(data / name, size_bytes)
+    nearest = next(folder for folder in (data, *data.parents) if folder.exists())
+    require_room(nearest, reader.size_bytes - sum(sizes.values()))
+
+
+def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], revoke_tokens: bool) -> Restored:
     label, stage, at = reader.label, data / _STAGE, datetime.now(UTC)
-    _unpack(reader, stage)
+    _unpack(reader, data, mounts)
     present = Path(url.database or "")
-    hindsight = look_back(present, stage / contents.DATABASE, label.made_at)
-    if hindsight and (data / contents.NOTE).exists():  # no hub has started since the last restore, which saw more
-        hindsight = read_note(data / contents.NOTE).hindsight
+    last = read_note(data / contents.NOTE) if (data / contents.NOTE).exists() else None
+    hindsight = look_back(present, stage / contents.DATABASE, label.made_at, last)
     note = Note(
         id=secrets.token_hex(8), made_at=label.made_at, restored_at=at, revoke_tokens=revoke_tokens, hindsight=hindsight
     )
     write_whole(stage / contents.NOTE, msgspec.json.encode(note))
-    names = [name for name in (*label.covers, contents.NOTE) if name != contents.DATABASE]
+    names = [name for name in (*label.covers, contents.NOTE) if name not in (contents.DATABASE, *mounts)]
     old = [*copying.files_of(url), *(data / f"{name}{end}" for name in names for end in ("", *copying.SIDE_FILES))]
     old = [path for path in old if os.path.lexists(path) and not (path == present and path.stat().st_size == 0)]
-    aside = _folder_aside(data, at) if old else None
+    aside = _folder_aside(data, at) if old or any(_entries(data / name) for name in mounts) else None
+    moves = [(path, aside / path.name) for path in old if aside]
+    moves += [(stage / name, data / name) for name in names if (stage / name).exists()]
+    moves += [move for name in mounts for move in _moves_within(data / name, aside)]
     was_unfinished = (data / contents.UNFINISHED).exists()
     write_whole(data / contents.UNFINISHED, b"")  # no hub starts on half of each
     with ExitStack() as undo:
         undo.callback(_finish, data, unless=was_unfinished)
-        moves = [(path, aside / path.name) for path in old if aside]
-        for source, target in moves + [(stage / name, data / name) for name in names if (stage / name).exists()]:
+        for source, target in moves:
             # Between disks shutil copies and deletes, which must not happen to a folder that is mounted here.
             (os.rename if source.is_dir() else shutil.move)(source, target)
             undo.callback(shutil.move, target, source)
         copying.put_in(stage / contents.DATABASE, url)
         undo.pop_all()
-    for path in filter(None, (present, present.parent, aside, data)):
+    for path in filter(None, (present, present.parent, aside, data, *(data / name for name in mounts))):
         sync(path)
     _finish(data, unless=False)
-    return Restored(label, aside, hindsight is not None)
+    apart = [data / name / _ASIDE / aside.name for name in mounts if aside and (aside / name).is_symlink()]
+    return Restored(label, aside, hindsight is not None, apart)
+
+
+def _moves_within(mount: Path, aside: Path | None) -> list[tuple[Path, Path]]:
+    """A mount point cannot be renamed, and what it holds may not fit elsewhere. So that goes aside on its own disk."""
+    moves = []
+    if aside and (old := _entries(mount)):
+        (mount / _ASIDE).mkdir(0o700, exist_ok=True)
+        (kept := mount / _ASIDE / aside.name).mkdir(0o700)
+        (aside / mount.name).symlink_to(os.path.relpath(kept, aside))
+        moves = [(path, kept / path.name) for path in old]
+    return moves + [(path, mount / path.name) for path in _entries(mount / _STAGE)]
 
 
 def _finish(data: Path, *, unless: bool) -> None:
@@ -96,18 +138,22 @@ def _finish(data: Path, *, unless: bool) -> None:
         sync(data)
 
 
-def _unpack(reader: archive.Reader, stage: Path) -> None:
-    shutil.rmtree(stage, ignore_errors=True)
-    stage.mkdir(0o700)
-    folders = {stage}
+def _unpack(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
+    folders, files = {data / name / _STAGE for name in ("", *mounts)}, []
+    for stage in folders:
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.mkdir(0o700)
     for name in reader.names:
-        for folder in (stage / each for each in reversed(Path(name).parents)):
+        top, _, rest = name.partition("/")
+        stage, inner = (data / top / _STAGE, Path(rest)) if top in mounts else (data / _STAGE, Path(name))
+        for folder in (stage / each for each in reversed(inner.parents)):
             if folder not in folders:
                 folder.mkdir(0o700)
                 folders.add(folder)
-        with open(stage / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
+        files.append(stage / inner)
+        with open(files[-1], "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
             reader.copy(name, target)
-    for path in (*(stage / name for name in reader.names), *folders):
+    for path in (*files, *folders):
         sync(path)
 
 

@@ -55,7 +55,7 @@ async def get_restore_status(call: ViewingServers) -> RestoreStatus:
 @router.post("/restore/release")
 async def release_held_work(call: Annotated[Call, taking(Action.RELEASE_HOLD)]) -> RestoreStatus:
     """Wait no longer for the servers. What they ran after the backup may then run a second time."""
-    await call.change(lambda db: hold.release(db, call.act))
+    await call.change(lambda db: hold.release(db, call.hub.fleet, call.act))
     return await call.read(_restore_status)
 
 

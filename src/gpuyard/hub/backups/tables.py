@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from gpuyard.hub.backups.hindsight import SetAside
 from gpuyard.hub.store.base import ROOM, Document, Table, Topic
 from gpuyard.hub.store.statements import kept_until
 
@@ -38,6 +39,7 @@ class Restore(Table):
     # The agents that called and are not in the backup: addresses, by their credentials' digests.
     strangers: Mapped[dict[str, str]] = mapped_column(Document(dict[str, str]))
     released_at: Mapped[datetime | None]
+    set_aside: Mapped[SetAside | None] = mapped_column(Document(SetAside), deferred=True)
 
     def topics(self) -> Iterable[Topic]:
         return [RESTORE, ROOM]
@@ -49,6 +51,7 @@ class ToldServer(Table):
     __tablename__ = "told_servers"
 
     server_id: Mapped[str] = mapped_column(ForeignKey("servers.id"), primary_key=True)
+    home_uids: Mapped[dict[str, int]] = mapped_column(Document(dict[str, int]), server_default="{}")  # by username
 
     def topics(self) -> Iterable[Topic]:
         return [RESTORE]

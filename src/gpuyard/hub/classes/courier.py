@@ -224,7 +224,7 @@ async def _keep_sweeping(hub: Hub) -> None:
 
     def sweep(store: Path, kept: set[str]) -> None:
         with suppress(OSError):
-            for folder in store.iterdir():
+            for folder in store.glob("[!.]*"):  # what a restore has put aside here is the admin's to delete
                 if folder.name not in kept and time.time() - folder.stat().st_mtime > _UPLOADS_TAKE_AT_MOST_S:
                     shutil.rmtree(folder, ignore_errors=True)
 

@@ -9,7 +9,7 @@ from gpuyard.gpu.errors import DriverMismatch
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.live.server import LiveServer
 
-Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup"]
+Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore"]
 HOT_C = 90  # many boards run at 83 °C for years; those that slow down sooner say so themselves
 
 

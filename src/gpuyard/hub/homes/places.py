@@ -1,6 +1,6 @@
 """Where a home is, and the way to it with no container."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import or_, select
@@ -72,16 +72,24 @@ def home_of(db: Session, fleet: Fleet, user: User) -> Home | None:
     if user.home_path:
         return Home(user_id=user.id, made=True)
     # As after an older backup was restored. A second, empty home would hide this one.
-    server = server_that_has(fleet, user)
+    server = None if held_since(db) else server_that_has(fleet, user)  # one that is yet to tell may have it
     return Home(user_id=user.id, server_id=server.id, made=False) if server else None
 
 
 def server_that_has(fleet: Fleet, user: User) -> LiveServer | None:
-    """An online one that reports a home of theirs, whatever the hub has recorded."""
-    for server in fleet.servers():
-        if server.online and (storage := storage_of(server)) and user.username in storage.local_homes:
-            return server
-    return None
+    """The only one that reports a home of theirs, whatever the hub has recorded, if it is online."""
+    servers = claimants(fleet, user)
+    return servers[0] if len(servers) == 1 and servers[0].online else None
+
+
+def claimants(fleet: Fleet, user: User) -> list[LiveServer]:
+    return [each for each in fleet.servers() if (kept := storage_of(each)) and user.username in kept.local_homes]
+
+
+def disputed(servers: Iterable[LiveServer]) -> str:
+    """To choose one would let a faulty server take over the home that is on another."""
+    names = " and ".join(sorted(server.name for server in servers)[:3])
+    return f"{names} each say that they have the home. An admin must rename the wrong folder, or delete its server."
 
 
 def unfinished_on_shared(db: Session, user_id: str) -> Move | None:
@@ -127,6 +135,8 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
     home = home_of(db, fleet, user)
     if home is None and held_since(db):
         raise Conflict("hub-restored", UNHEARD)
+    if home is None and len(rivals := claimants(fleet, user)) > 1:
+        raise Conflict("home-unreachable", disputed(rivals))
     home = home or new_home(user, _roomiest(fleet.servers()))
     servers = servers_with(fleet, user, home)
     if home.server_id and not servers:

@@ -95,6 +95,8 @@ class Placing:
             return moves.wait_for(self._fleet, move)
         if profile.home and self.restored_at and self._home(profile) is None:
             return Wait(RESTORED.code, places.UNHEARD)
+        if profile.home and self._home(profile) is None and len(rivals := places.claimants(self._fleet, owner)) > 1:
+            return Wait("home-unreachable", places.disputed(rivals))
         return None
 
     def ties(self, profile: Profile) -> Ties:

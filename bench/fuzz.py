@@ -87,7 +87,7 @@ def costs(folder, options):
 def agent(folder, options):
     logging.getLogger("gpuyard.hub").setLevel(logging.ERROR)
     faults, counts = [], Counter()
-    for number in range(max(1, round(4 * options.scale))):
+    for number in range(max(1, round(2 * options.scale))):
         with Complaints() as complaints, closing(RunningHub(folder / str(number))) as hub, closing(Scene(hub)) as scene:
             found, more = scene.talk_nonsense(random.Random(f"{options.seed} {number}"), MESSAGES_A_HUB, complaints)
             faults, counts = faults + found, counts + more

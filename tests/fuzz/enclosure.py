@@ -29,7 +29,17 @@ def enclosed(scratch, *arguments):
     mortal = ["setpriv", "--pdeathsig=KILL"]  # the first process of a namespace ignores SIGTERM
     namespaces = ["unshare", "--net", "--mount", "--propagation=private", "--pid", "--kill-child", "--mount-proc"]
     variables = [f"PATH={os.environ['PATH']}", f"HOME={scratch}", f"TMPDIR={scratch}", f"PYTHONPATH={ROOT}"]
-    python = ["env", "-i", "-C", scratch, *variables, "PYTHONHASHSEED=0", sys.executable, *arguments]
+    python = [
+        "env",
+        "-i",
+        "-C",
+        scratch,
+        *variables,
+        "PYTHONHASHSEED=0",
+        "PYTHONFAULTHANDLER=1",
+        sys.executable,
+        *arguments,
+    ]
     return [str(word) for word in (*mortal, *namespaces, "sh", "-c", _SET_UP, "sh", scratch, *python)]
 
 

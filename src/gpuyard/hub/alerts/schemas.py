@@ -39,7 +39,7 @@ class AlertSummary(Answer):
 class NewAlertChannel(Body):
     name: Name
     url: Url
-    kinds: Kinds = Field(default=list(get_args(Kind)))
+    kinds: Kinds = Field(default_factory=lambda: list(get_args(Kind)), description="By default, every kind.")
 
 
 class AlertChannelChange(Body):

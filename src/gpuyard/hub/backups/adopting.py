@@ -206,7 +206,7 @@ def _require_place_in(db: Session, teller: Teller, task: Task, attempt: int, ran
     for run in task.runs:
         is_overtaken = run.state in HOLDING and (run.task_attempt or 0) < attempt and not life.is_lost(run)
         if is_overtaken and (other_id := run.assigned_server_id) and other_id != teller.server.id:
-            if other_id in teller.heard_ids or db.get(ToldServer, other_id):
+            if other_id in teller.heard_ids or db.get(ToldServer, other_id) is not None:
                 if task.wish.servers == 1:  # a gang goes on without a member that is cut off
                     raise _LeftAlone("An earlier attempt of its task still runs on another server.")
             elif held_since(db):

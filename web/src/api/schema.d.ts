@@ -3602,7 +3602,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup";
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore";
             /**
              * Server Id
              * @description Empty where it is about the hub itself.
@@ -3642,7 +3642,7 @@ export interface components {
             /** Service */
             service: string;
             /** Kinds */
-            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[];
+            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[];
             /** Last Sent At */
             last_sent_at: string | null;
             /**
@@ -3660,7 +3660,7 @@ export interface components {
             /** Url */
             url?: string | null;
             /** Kinds */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[] | null;
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[] | null;
         };
         /** AlertSummary */
         AlertSummary: {
@@ -6293,17 +6293,9 @@ export interface components {
             url: string;
             /**
              * Kinds
-             * @default [
-             *       "offline",
-             *       "gpu-fault",
-             *       "heat",
-             *       "disk",
-             *       "driver-mismatch",
-             *       "check",
-             *       "backup"
-             *     ]
+             * @description By default, every kind.
              */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup")[];
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[];
         };
         /** NewBooking */
         NewBooking: {
@@ -9845,7 +9837,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup";
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore";
             /** Server Id */
             server_id: string;
             /** Server Name */

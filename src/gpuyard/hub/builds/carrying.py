@@ -41,7 +41,7 @@ def builds_in_use(db: Session, server_id: str | None = None) -> set[str]:
 
 async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
     """For an image that the server awaits. It is tried again until this is cancelled."""
-    failures = 0
+    failures, failed_ids = 0, set[str]()
     while True:
         # A server gets only what was placed on it, so that one bad server cannot collect everyone's images.
         build = await hub.store.read(
@@ -49,7 +49,7 @@ async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
         )
         try:
             if build:
-                await carry(hub, server, build)
+                await carry(hub, server, build, failed_ids)
             await asyncio.sleep(_SETTLE_S)
         except Conflict as refusal:
             waits = refusal.code == "holders-offline"
@@ -62,8 +62,8 @@ async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
             failures = 0 if final else failures + (not waits)
 
 
-async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
-    """One try. Raises Conflict."""
+async def carry(hub: Hub, target: LiveServer, build: Build, failed_ids: set[str]) -> None:
+    """One try. Raises Conflict. `failed_ids` gathers the sources that failed, as any server can claim to have it."""
     image_id = build.id_on_servers or ""
     _require_same_processor(target, hub.fleet.find(build.server_id))
     holders = [server for server in map(hub.fleet.find, build.holder_ids) if server and server is not target]
@@ -84,7 +84,8 @@ async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
             wake_one_of(hub, holders)
         names = ", ".join(sorted(server.name for server in holders)) or "the server that made it"
         raise Conflict("holders-offline", f"Its image is only on {names}, and comes once Docker there is online.")
-    source = random.choice(online)
+    untried = [server for server in online if server.id not in failed_ids]
+    failed_ids.add((source := random.choice(untried or online)).id)
     sending = job(source.id, SendBuild(build_id=build.id))
     receiving = job(target.id, ReceiveBuild(build_id=build.id, image_id=image_id, size_bytes=build.size_bytes))
     try:
@@ -93,7 +94,8 @@ async def carry(hub: Hub, target: LiveServer, build: Build) -> None:
     except TimeoutError as error:
         raise Conflict("server-slow", f"Its image took too long to come from {source.name}.") from error
     except Conflict as refusal:
-        raise Conflict(refusal.code, f"Its image did not come from {source.name}: {refusal}") from refusal
+        code = "source-failed" if len(untried) > 1 else refusal.code  # one source's failure must not be final
+        raise Conflict(code, f"Its image did not come from {source.name}: {refusal}") from refusal
     return None
 
 

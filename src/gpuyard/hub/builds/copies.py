@@ -93,7 +93,10 @@ class Copies:
             if build.id in ledger.current_ids:
                 if holders and ledger.repository and build.pushed_to != ledger.repository:
                     due["push", build.id, ledger.repository] = partial(
-                        self._push, holders[0], build.id, ledger.repository
+                        self._push,
+                        max(holders, key=lambda each: each.id == build.server_id),
+                        build.id,
+                        ledger.repository,
                     )
             elif build.state != "working" and build.id not in ledger.needed_ids:
                 for server in holders:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import random
 import time
 from collections import Counter
 
@@ -43,7 +44,7 @@ CODES = ["time-limit", "driver-too-old", "driver-mismatch", "finished", "preempt
 
 
 class FaultyAgent(Puppet):
-    """It answers a ping truly, and every other call with nonsense."""
+    """It answers with nonsense every call that `answers` lacks."""
 
     absurd, is_quiet = None, False
 
@@ -59,7 +60,7 @@ class FaultyAgent(Puppet):
             super().report()
 
     def _take(self, message):
-        if isinstance(message, link.Call) and (kind := json.loads(bytes(message.request))["type"]) != "ping":
+        if isinstance(message, link.Call) and (kind := json.loads(bytes(message.request))["type"]) not in self.answers:
             result = self.absurd and self.absurd.of(ANSWERS.get(kind, type(None)), 0.02)
             self.say({"type": "reply", "call_id": message.call_id, "result": result})
         else:
@@ -204,9 +205,10 @@ class Scene:
     def talk_nonsense(self, chance, count, complaints):
         """What went wrong, and how many messages the hub took and refused."""
         faults, counts, faulty = [], Counter(), self.faulty
-        faulty.absurd = absurd = Absurd(chance, {})
+        # Its replies come from another thread, and must not draw from the messages' numbers.
+        faulty.absurd, absurd = Absurd(random.Random(chance.random()), {}), Absurd(chance, {})
         for number in range(1, count + 1):
-            absurd.real = self.real_values()
+            absurd.real = faulty.absurd.real = self.real_values()
             message = absurd.of(chance.choice(MESSAGES), chance.choice([0, 0, 0, 0, 0.05]))
             for status in message["workloads"] if message["type"] in ("statuses", "activities") else ():
                 order = (faulty.orders | self.sound.orders).get(status["workload_id"])

@@ -107,6 +107,11 @@ def test_a_message_that_cannot_be_read_ends_its_link_and_the_log_says_why(scene,
     assert entries[0]["detail"].startswith("Its agent sent a message that cannot be read")
 
 
+def test_a_cursor_that_is_no_header_does_not_break_a_log(scene, monkeypatch):
+    monkeypatch.setitem(scene.faulty.answers, "read-log", lambda _: {"text": "line", "cursor": "a\n\N{SNAKE}"})
+    assert scene.hub.admin.get(f"/containers/{scene.own_container['id']}/logs").text == "line"
+
+
 def test_a_generation_that_no_order_could_pass_is_not_believed(scene):
     order = scene.faulty.order(scene.own_container)
     scene.faulty.tell(replace(order, generation=2**53), "running")

@@ -1,6 +1,8 @@
 import asyncio
+import string
 from contextlib import suppress
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
@@ -66,7 +68,8 @@ async def read_container_log(
         return PlainTextResponse("")
     request = ReadLog(workload_id=workload.id, tail=tail, after=after)
     log = await server.require_link().call(request, LogText, LOG_TIMEOUT_S)
-    return PlainTextResponse(log.text, headers={"X-Log-Cursor": log.cursor} if log.cursor else None)
+    cursor = quote(log.cursor or "", safe=string.punctuation)  # a faulty agent's may be no header
+    return PlainTextResponse(log.text, headers={"X-Log-Cursor": cursor} if cursor else None)
 
 
 @router.post("/containers/{id}/stop")

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import Future
 
 import httpx
+import uvloop
 from argon2 import PasswordHasher
 
 from gpuyard.hub.address import Address, listen
@@ -49,7 +50,7 @@ class RunningHub:
                 ready.set_result((hub, asyncio.get_running_loop()))
                 await run_server(hub, listener)
 
-        self._thread = threading.Thread(target=asyncio.run, args=[run()], daemon=True)
+        self._thread = threading.Thread(target=uvloop.run, args=[run()], daemon=True)
         self._thread.start()
         self.inside, self._loop = ready.result(60)
         self.port, self.url = self.inside.address.port, self.inside.address.local_url

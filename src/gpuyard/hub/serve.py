@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
@@ -18,6 +19,7 @@ from gpuyard import __version__
 from gpuyard.hub.address import Address, listen
 from gpuyard.hub.api.connections import Connection, guests_of
 from gpuyard.hub.api.sockets import LeanSocket
+from gpuyard.hub.api.wire import Porch
 from gpuyard.hub.app import app_for
 from gpuyard.hub.backups.aftermath import take_up_restore
 from gpuyard.hub.chores import run_chores
@@ -44,7 +46,7 @@ class _Server(uvicorn.Server):
 
 async def serve(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     """`alongside` is entered once the port takes connections, and left after the hub has stopped serving."""
-    _check_certificate(options)
+    _tls(options.tls_cert, options.tls_key)  # a bad one is refused before anything is made
     keep_heaps_small()
     # The port comes first, so that a taken one leaves no data folder behind.
     with listen(options) as listener, open_hub(Address(options, listener.getsockname()[1])) as hub:
@@ -59,11 +61,10 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
     """Until `hub.stopping` is set."""
     options, authority = hub.address.options, hub.authority
     await take_up_restore(hub)
+    tls = _tls(authority.certificate_file, authority.key_file) if authority else _tls(options.tls_cert, options.tls_key)
     config = uvicorn.Config(
         app_for(hub),
-        ssl_certfile=authority.certificate_file if authority else options.tls_cert,
-        ssl_keyfile=authority.key_file if authority else options.tls_key,
-        http=cast(Any, partial(Connection, hub.service(guests_of))),
+        http=cast(Any, partial(Porch, partial(Connection, hub.service(guests_of)), tls)),
         ws=LeanSocket,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
@@ -85,10 +86,10 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
         server.should_exit = True
 
     async def renew_certificate() -> None:
-        while authority and config.ssl:
+        while authority and tls:
             await asyncio.sleep(RENEWAL_INTERVAL_S)
             authority.renew()
-            config.ssl.load_cert_chain(authority.certificate_file, authority.key_file)
+            tls.load_cert_chain(authority.certificate_file, authority.key_file)
 
     def note_the_stop(db: Session) -> None:
         remember_last_heard(db, hub.fleet)
@@ -108,15 +109,18 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
             await hub.store.write(note_the_stop)
 
 
-def _check_certificate(options: Options) -> None:
-    if options.tls_cert:
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(options.tls_cert, options.tls_key, password="")
-        except OSError as error:
-            raise CannotStart(
-                f"Cannot use {options.tls_cert}: --tls-cert and --tls-key must be a PEM certificate and its own key, "
-                "with no passphrase."
-            ) from error
+def _tls(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if certificate is None:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise CannotStart(
+            f"Cannot use {certificate}: --tls-cert and --tls-key must be a PEM certificate and its own key, "
+            "with no passphrase."
+        ) from error
+    return context
 
 
 def _prepare_for_a_large_fleet() -> None:

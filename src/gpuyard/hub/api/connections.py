@@ -44,8 +44,8 @@ class _Stop(Exception):
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, guests: Guests, *, app_state: dict[str, Any], **others: Any) -> None:
-        super().__init__(app_state=dict(app_state), **others)
+    def __init__(self, guests: Guests, *, wire: asyncio.Transport, app_state: dict[str, Any], **others: Any) -> None:
+        super().__init__(app_state={**app_state, "wire": wire}, **others)
         self.logger = _quiet
         self._guests = guests
         self._request_bytes = 0
@@ -114,6 +114,11 @@ class Connection(HttpToolsProtocol):
         meter.step_in()
         del self.parser  # it refers to this, which hears of no end now, and both would wait for a collection
         self.guest.expect(self._guests.patience_s, self.guest.cut)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.transport.is_closing():
+            self.app_state["wire"].close()  # TLS would wait for the client's farewell, and an idle one says none
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(400, "bad-request", "The request is not valid HTTP.")
@@ -191,8 +196,11 @@ class Meter(InFront):
             self._unheard_bytes = 0
             self._guest.hold(0)
 
-    def step_aside(self) -> None:
-        if self._unheard_bytes <= MAX_STRANGE_MESSAGE_BYTES and self.inner and not self._transport.is_closing():
-            self._guest.leave()
-            self._transport.set_protocol(self.inner)
-            self.inner = None
+    def step_aside(self) -> bool:
+        """False where the connection is ending."""
+        if self._unheard_bytes > MAX_STRANGE_MESSAGE_BYTES or self.inner is None or self._transport.is_closing():
+            return False
+        self._guest.leave()
+        self._transport.set_protocol(self.inner)
+        self.inner = None
+        return True

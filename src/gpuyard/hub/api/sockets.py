@@ -6,13 +6,31 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
 
+from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.connections import meter_of
+from gpuyard.hub.api.wire import Inlet, Inlets
+from gpuyard.hub.state import Hub
 
 _PAUSE_S = 0.005
+_QUEUED_AT_MOST_BYTES = 64 * 1024
+_QUEUED_MESSAGE_BYTES = 256  # besides its text
 
 
 class LeanSocket(WebSocketsSansIOProtocol):
     """uvicorn's own holds on to the last frame of each connection."""
+
+    _queued_bytes = 0
+
+    def send_receive_event_to_app(self) -> None:
+        """And it stops reading after each message, which leaves the rest of a burst to swell the buffers of TLS."""
+        before_bytes = 0 if self.queue.empty() else self._queued_bytes
+        self._queued_bytes = before_bytes + sum(map(len, self.frames)) + _QUEUED_MESSAGE_BYTES
+        if self.read_paused or self._queued_bytes > _QUEUED_AT_MOST_BYTES:
+            super().send_receive_event_to_app()
+        else:
+            self.read_paused = True  # so that it sees no need to pause
+            super().send_receive_event_to_app()
+            self.read_paused = False
 
     def handle_text(self, event: Frame) -> None:
         super().handle_text(event)
@@ -43,4 +61,9 @@ async def next_small_message(socket: WebSocket) -> str | bytes:
 
 def trust(socket: WebSocket) -> None:
     """It is an agent's, so it can stay, and its messages can be large."""
-    meter_of(socket.scope).step_aside()
+    if meter_of(socket.scope).step_aside():
+        Inlet(hub_of(socket).service(_inlets), socket.scope["state"]["wire"])
+
+
+def _inlets(_hub: Hub) -> Inlets:
+    return Inlets()

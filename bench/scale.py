@@ -4,12 +4,16 @@ Run `python bench/scale.py`, or one load alone: `python bench/scale.py --servers
 """
 
 import argparse
+import ssl
 import sys
 import time
 from collections import Counter
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
+
+import httpx
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -58,14 +62,21 @@ def steady(crowd, seconds):
     yield row("memory, at its highest", round(peak_mib), " MiB", most_mib)
 
 
-def listing(crowd, count):
+def time_lists(url, token, ca_file, count):
     """Each list comes after the reports have changed some of its rows."""
-    times_ms = []
-    for _ in range(count):
-        began_s = time.perf_counter()
-        crowd.api.get("/servers", params={"limit": 100}).raise_for_status()
-        times_ms.append(1000 * (time.perf_counter() - began_s))
-        time.sleep(0.1)
+    times_ms, tls = [], ssl.create_default_context(cafile=ca_file)
+    with httpx.Client(headers={"Authorization": f"Bearer {token}"}, verify=tls, timeout=60) as api:
+        for _ in range(count):
+            began_s = time.perf_counter()
+            api.get(f"{url}/api/v1/servers", params={"limit": 100}).raise_for_status()
+            times_ms.append(1000 * (time.perf_counter() - began_s))
+            time.sleep(0.1)
+    return times_ms
+
+
+def listing(crowd, count):
+    with get_context("spawn").Pool(1) as apart:  # here it would wait for the crowd's thread too
+        times_ms = apart.apply(time_lists, [crowd.url, crowd.token, crowd.authority.ca_file, count])
     target_ms = LIST_TARGET_MS if len(crowd.servers) == 1000 else None
     row("a list of 100 servers, median", median(times_ms), " ms")
     yield row("the same, 99th percentile", quantiles(times_ms, n=100, method="inclusive")[-1], " ms", target_ms)

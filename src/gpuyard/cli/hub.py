@@ -1,5 +1,6 @@
 """`gpuyard hub`."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -41,6 +42,7 @@ def hub(init_only: bool, **flags: Any) -> None:
 def run_hub(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     uvloop.run(race(serve(options, alongside), sweep_memory()))
+    gc.freeze()  # or the interpreter searches a whole fleet for cycles on its way out
 
 
 @asynccontextmanager

@@ -35,6 +35,7 @@ from gpuyard.shared.tuning import allow_many_files, give_memory_back, keep_heaps
 RENEWAL_INTERVAL_S = 30 * 24 * 3600
 ACCEPTS_AT_ONCE = 16
 SWEEP_EVERY_S = 90
+TRIMS_IN_A_SWEEP = 9
 
 
 class _Server(uvicorn.Server):
@@ -135,6 +136,7 @@ def _prepare_for_a_large_fleet() -> None:
 async def sweep_memory() -> None:
     """A closed connection leaves cycles behind, and with those thresholds nothing else collects such old ones."""
     while True:
-        await asyncio.sleep(SWEEP_EVERY_S)
+        for _ in range(TRIMS_IN_A_SWEEP):
+            await asyncio.sleep(SWEEP_EVERY_S / TRIMS_IN_A_SWEEP)
+            await asyncio.to_thread(give_memory_back)
         gc.collect()
-        await asyncio.to_thread(give_memory_back)

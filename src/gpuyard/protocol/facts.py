@@ -70,7 +70,7 @@ class ContainerFacts(Struct, frozen=True, kw_only=True):
     workload_id: str | None = None  # only where this agent's journal says that it made the container
 
 
-class ImageFacts(Struct, frozen=True, kw_only=True):
+class ImageFacts(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     tags: tuple[str, ...] = ()  # each `repository:tag`
     digests: tuple[str, ...] = ()  # each `repository@sha256:…`

@@ -79,7 +79,7 @@ async def _serve(hub: Hub, socket: WebSocket, server: LiveServer, hello: Hello) 
         await link.send(Welcome(server_id=server.id, name=server.name))
         listener = Listener(socket, link, intake)
         orders = _give_orders(hub, server, link, intake)
-        await race(listener.read(), listener.take(), listener.watch(), orders, link.closed.wait())
+        await race(listener.read(), listener.take(), orders, link.closed.wait())
     except TimeoutError:
         why = f"It was silent for {SILENCE_LIMIT_S:g} s."
         raise

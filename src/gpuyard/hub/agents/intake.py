@@ -14,6 +14,7 @@ from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
+from gpuyard.hub.live.alike import with_shared_findings
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
@@ -96,7 +97,7 @@ class Intake:
                 await self._take_statuses(message)
             case Checkup():
                 self.allowance.require_each("checks", (finding.check for finding in message.findings))
-                self.server.checkup = message
+                self.server.checkup = with_shared_findings(message)
                 self._hub.bus.publish([Topic("checkups"), ROOM])
             case Activities(workloads=activities) if activities or _has_idle_warnings(self.server.record):
                 await self._take_activities(activities)

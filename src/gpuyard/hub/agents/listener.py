@@ -1,6 +1,7 @@
 """Reads an agent's messages, and notices when they stop."""
 
 import asyncio
+from contextlib import suppress
 
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -18,7 +19,7 @@ LAST_LOOK_S = 0.1
 
 
 class Listener:
-    """Its three loops run side by side. Nearly every message is a report, which passes no queue and sets no timer."""
+    """Its two loops run side by side. Nearly every message is a report, which passes no queue and sets no timer."""
 
     def __init__(self, socket: WebSocket, link: Link, intake: Intake) -> None:
         self._socket, self._link, self._intake = socket, link, intake
@@ -57,8 +58,9 @@ class Listener:
         self._busy.set()
 
     async def take(self) -> None:
+        """Raises TimeoutError after a silence."""
         while True:
-            await self._busy.wait()
+            await self._await_message()
             while self._waiting:
                 await self._take(self._waiting.pop(0))
             self._taken_at_s = self._clock()
@@ -70,14 +72,14 @@ class Listener:
             raise message
         await self._intake.take(message, self._link)
 
-    async def watch(self) -> None:
-        """Raises TimeoutError after a silence. The time that the hub itself takes is none."""
-        while True:
-            await asyncio.sleep(min(self._patience_s(), SILENCE_LIMIT_S))
-            if self._patience_s() <= 0:
-                await asyncio.sleep(LAST_LOOK_S)  # after a stall of the hub, timers are due before sockets are read
-                if self._patience_s() <= 0:
-                    raise TimeoutError
+    async def _await_message(self) -> None:
+        while not self._busy.is_set():
+            is_last_look = self._patience_s() <= 0  # after a stall of the hub, timers are due before sockets are read
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LAST_LOOK_S if is_last_look else self._patience_s()):
+                    await self._busy.wait()
+            if is_last_look and self._patience_s() <= 0:
+                raise TimeoutError
 
     def _patience_s(self) -> float:
         limit_s = SILENCE_LIMIT_S if self._intake.server.online else FIRST_REPORT_WAIT_S

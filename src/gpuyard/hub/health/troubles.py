@@ -7,10 +7,9 @@ from typing import Literal
 
 from gpuyard.gpu.errors import DriverMismatch
 from gpuyard.gpu.reading import GpuReading
-from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.live.server import LiveServer, is_hot
 
 Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore"]
-HOT_C = 90  # many boards run at 83 °C for years; those that slow down sooner say so themselves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +27,16 @@ class Trouble:
 
 def troubles_of(server: LiveServer) -> list[Trouble]:
     """Of an offline server nothing is known but that it is offline."""
-    return list(_while_online(server) if server.online else _while_offline(server))
+    return list(_troubles(server)) if server.derived(_has_any) else []
+
+
+def _has_any(server: LiveServer) -> bool:
+    """Their wording can change with each report, and this cannot."""
+    return any(_troubles(server))
+
+
+def _troubles(server: LiveServer) -> Iterator[Trouble]:
+    return _while_online(server) if server.online else _while_offline(server)
 
 
 def _trouble(server: LiveServer, kind: Kind, part: object = "") -> partial[Trouble]:
@@ -58,7 +66,7 @@ def _while_online(server: LiveServer) -> Iterator[Trouble]:
         for ordinal, gpu in enumerate(server.gpus, 1):
             if gpu.health != "ok":
                 yield _fault(server, gpu, ordinal)
-            if "thermal" in gpu.throttles or (gpu.temperature_c or 0) >= HOT_C:
+            if is_hot(gpu):
                 yield _heat(server, gpu, ordinal)
     elif server.gpus or problem.code == DriverMismatch.code:  # a server that never had a GPU needs no driver
         # One trouble for the driver, not one for each GPU behind it. The doctor has the command, once it has looked.

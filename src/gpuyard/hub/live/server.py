@@ -10,11 +10,12 @@ from gpuyard.gpu.reading import GpuReading, MigInstance
 from gpuyard.gpu.topology import Neighbours
 from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.gangs.support import gang_support
+from gpuyard.hub.live.alike import with_shared_parts
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.outside import has_outside_work
 from gpuyard.hub.live.readings import readings_of
 from gpuyard.hub.live.records import Holding, ServerRecord
-from gpuyard.hub.live.work import EngineContents, OwnWork, with_shared_names
+from gpuyard.hub.live.work import EngineContents, OwnWork
 from gpuyard.hub.power.status import PowerStatus
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.cuda import Driver
@@ -30,14 +31,21 @@ from gpuyard.scheduler.slices import Slices
 IDLE_BELOW_PERCENT = 5
 _IDLE = frozenset(range(IDLE_BELOW_PERCENT))
 CLOCK_SAMPLES = 10
+HOT_C = 90  # many boards run at 83 °C for years; those that slow down sooner say so themselves
 T = TypeVar("T")
 _OF_ROOM = operator.attrgetter(
     *("uuid", "index", "name", "driver", "cuda", "health", "allocatable"),
     *("memory_total_mib", "memory_reserved_mib", "mig_enabled"),
 )
 _STANDING = operator.attrgetter(
-    "record", "online", "power", "changing_mode", "hello", "room", "inventory", "contents", "work", "checkup"
+    *("record", "online", "power", "changing_mode", "hello"),
+    *("room", "has_heat", "inventory", "contents", "work", "checkup"),
 )
+_UNKNOWN_POWER = PowerStatus()
+
+
+def is_hot(gpu: GpuReading) -> bool:
+    return (gpu.temperature_c or 0) >= HOT_C or "thermal" in gpu.throttles
 
 
 class LiveServer:
@@ -54,10 +62,11 @@ class LiveServer:
         self.checkup = Checkup(findings=())
         self.work = OwnWork()
         self.contents = EngineContents()
-        self.power = PowerStatus()
+        self.power = _UNKNOWN_POWER
         self.changing_mode: frozenset[str] = frozenset()  # the UUIDs of GPUs whose MIG mode is being set
         self.idle_since_s: dict[str | None, float] = {}  # of the GPUs that running containers hold and do not use
         self.room: int | None = None  # see `room_with`; it is replaced only when it differs
+        self.has_heat = False
         self._derived: tuple[tuple[object, ...], dict[object, Any]] = _STANDING(self), {}
         self._clock_samples_s: list[float] = []
 
@@ -74,7 +83,7 @@ class LiveServer:
         gpus, own = readings_of(self.record, report), self.work.container_ids
         outside = [has_outside_work(gpu, own) for gpu in gpus]
         instances = [(gpu.index, each.uuid) for gpu in gpus for each in gpu.mig_instances]
-        return hash((*map(_OF_ROOM, gpus), *outside, *instances))
+        return hash((*map(_OF_ROOM, gpus), *outside, *instances, report and report.gpu_problem))
 
     def take_report(self, report: Report, room: int) -> None:
         self._clock_samples_s = [(report.at - now()).total_seconds(), *self._clock_samples_s[: CLOCK_SAMPLES - 1]]
@@ -82,7 +91,7 @@ class LiveServer:
             self.idle_since_s = {uuid: self.idle_since_s.get(uuid) or time.monotonic() for uuid in unused}
         elif self.idle_since_s:
             self.idle_since_s = {}
-        self.report = report
+        self.report, self.has_heat = report, any(map(is_hot, report.gpus))
         self._note(room)
 
     def _note(self, room: int) -> None:
@@ -90,7 +99,7 @@ class LiveServer:
             self.room = room
 
     def take_inventory(self, inventory: Inventory) -> None:
-        inventory = with_shared_names(inventory)
+        inventory = with_shared_parts(inventory)
         self.contents, self.inventory = EngineContents.of(inventory), inventory
         self._derived = _STANDING(self), {}  # which would keep the last one in memory
 

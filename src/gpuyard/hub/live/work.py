@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-
-from msgspec.structs import replace
 
 from gpuyard.gpu.reading import GpuReading
+from gpuyard.hub.live.alike import shared_names
 from gpuyard.protocol.link import Inventory, Statuses
 from gpuyard.protocol.workloads import ENDED, MigPlacement, WorkloadStatus
 from gpuyard.scheduler.model import WHOLE
@@ -60,24 +58,4 @@ class EngineContents:
             for uuid in container.gpu_uuids if container.running else ():
                 by_gpu.setdefault(uuid, set()).add(container.id)
         names = frozenset(name for image in inventory.images for name in (*image.tags, *image.digests))
-        return cls(names, {uuid: tuple(ids) for uuid, ids in by_gpu.items()})
-
-
-def with_shared_names(inventory: Inventory) -> Inventory:
-    """Servers hold much the same images, whose names are half of an inventory."""
-    images = (
-        replace(
-            image,
-            id=_one_copy(image.id),
-            tags=tuple(map(_one_copy, image.tags)),
-            digests=tuple(map(_one_copy, image.digests)),
-        )
-        for image in inventory.images
-    )
-    return replace(inventory, images=tuple(images))
-
-
-@lru_cache(4096)
-def _one_copy(name: str) -> str:
-    """`sys.intern` would keep it for ever, on Python 3.12."""
-    return name
+        return cls(shared_names(names), {uuid: tuple(ids) for uuid, ids in by_gpu.items()})

@@ -3,7 +3,8 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import get_args
+from itertools import chain
+from typing import NamedTuple, get_args
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,12 +21,22 @@ from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapSe
 from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
-from gpuyard.scheduler.model import Availability
 
 LIST_LIMIT = 200
 IDLE_AFTER_S = 60
 
-Cells = list[tuple[GpuReading, CellState]]
+
+class Row(NamedTuple):
+    """One server, with a state for each GPU."""
+
+    server: LiveServer
+    gpus: Sequence[GpuReading]
+    states: tuple[CellState, ...]
+
+    def those(self, state: CellState) -> list[GpuReading]:
+        if state not in self.states:
+            return []
+        return [gpu for gpu, its_state in zip(self.gpus, self.states, strict=True) if its_state == state]
 
 
 def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booked]) -> Overview:
@@ -34,21 +45,21 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
     for server_id, uuid in (*booked_now, *queue.outlook.kept):
         held[server_id].add(uuid)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
-    cells = [_cells(server, held.get(server.id, ())) for server in servers]
+    rows = [_row(server, held.get(server.id, ())) for server in servers]
     troubles = [trouble for server in servers for trouble in troubles_of(server)]
-    holders = _holders(servers, cells)
+    holders = _holders(rows)
     idle = sorted(
         (each for server in servers if server.idle_since_s for each in _idle(server)), key=lambda each: -each.idle_s
     )
-    counts = Counter([state for row in cells for _, state in row])
+    counts = Counter(chain.from_iterable(row.states for row in rows))
     return Overview(
         at=now(),
         server_count=len(servers),
         online_count=sum(server.online for server in servers),
         simulated_count=sum(bool(server.record.host and server.record.host.simulated) for server in servers),
         gpu_counts={state: counts[state] for state in get_args(CellState)},
-        models=_models(servers, cells),
-        free_mig=_free_mig(servers, cells),
+        models=_models(rows),
+        free_mig=_free_mig(rows),
         troubles=sorted(troubles, key=lambda trouble: trouble.kind == "heat")[:LIST_LIMIT],
         trouble_count=len(troubles),
         holders=holders[:LIST_LIMIT],
@@ -62,27 +73,32 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
                 id=server.id,
                 name=server.name,
                 online=server.online,
-                states=[state for _, state in row],
-                gpu_percents=[gpu.gpu_percent if server.online else None for gpu, _ in row],
+                states=list(states),
+                gpu_percents=[gpu.gpu_percent for gpu in gpus] if server.online else [None] * len(gpus),
             )
-            for server, row in zip(servers, cells, strict=True)
+            for server, gpus, states in rows
         ],
     )
 
 
-def _cells(server: LiveServer, held: Collection[str]) -> Cells:
+def _row(server: LiveServer, held: Collection[str]) -> Row:
+    gpus, states = server.gpus, server.derived(_states)
+    gpus, states = gpus[: len(states)], states[: len(gpus)]  # a report with other GPUs can come between the two
+    if held or server.idle_since_s:
+        states = tuple(_refined(server, gpu, state, held) for gpu, state in zip(gpus, states, strict=True))
+    return Row(server, gpus, states)
+
+
+def _states(server: LiveServer) -> tuple[CellState, ...]:
     if server.power.asleep or not server.online:
-        return [(gpu, "asleep" if server.power.asleep else "offline") for gpu in server.gpus]
-    return [(gpu, _state(server, gpu, availability, held)) for gpu, availability in server.gpu_states()]
+        return ("asleep" if server.power.asleep else "offline",) * len(server.gpus)
+    return tuple(state if gpu.health == "ok" else "broken" for gpu, state in server.gpu_states())
 
 
-def _state(server: LiveServer, gpu: GpuReading, availability: Availability, held: Collection[str]) -> CellState:
-    if gpu.health != "ok":
-        return "broken"
-    if availability == "free" and gpu.uuid in held:
+def _refined(server: LiveServer, gpu: GpuReading, state: CellState, held: Collection[str]) -> CellState:
+    if state == "free" and gpu.uuid in held:
         return "held"
-    is_unused = availability == "allocated" and gpu.uuid in server.idle_since_s
-    return "idle" if is_unused and _idle_s(server, gpu.uuid) >= IDLE_AFTER_S else availability
+    return "idle" if state == "allocated" and _idle_s(server, gpu.uuid) >= IDLE_AFTER_S else state
 
 
 def _idle_s(server: LiveServer, uuid: str | None) -> int:
@@ -105,12 +121,9 @@ def _idle(server: LiveServer) -> Iterator[Idle]:
             )
 
 
-def _models(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Model]:
+def _models(rows: Sequence[Row]) -> list[Model]:
     models: dict[str | None, Model] = {}
-    kinds = Counter(
-        (server.derived(_stock), tuple([gpu.name for gpu, state in row if state == "free"]))
-        for server, row in zip(servers, cells, strict=True)
-    )
+    kinds = Counter((row.server.derived(_stock), tuple([gpu.name for gpu in row.those("free")])) for row in rows)
     for (stock, free), alike in kinds.items():
         for name, total, size_mib in stock:
             model = models.get(name) or models.setdefault(name, Model(name=name, memory_total_mib=None))
@@ -128,10 +141,8 @@ def _stock(server: LiveServer) -> tuple[tuple[str | None, int, int | None], ...]
     return tuple((name, total, sizes.get(name)) for name, total in Counter(gpu.name for gpu in server.gpus).items())
 
 
-def _free_mig(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[FreeMig]:
-    layouts = Counter(
-        server.slices(gpu) for server, row in zip(servers, cells, strict=True) for gpu, state in row if state == "mig"
-    )
+def _free_mig(rows: Sequence[Row]) -> list[FreeMig]:
+    layouts = Counter(row.server.slices(gpu) for row in rows for gpu in row.those("mig"))
     counts: Counter[str] = Counter()
     for slices, alike in layouts.items():
         for profile in slices.profiles:
@@ -139,15 +150,15 @@ def _free_mig(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Fre
     return [FreeMig(profile=profile, count=count) for profile, count in sorted(counts.items()) if count]
 
 
-def _holders(servers: Sequence[LiveServer], cells: Sequence[Cells]) -> list[Holder]:
+def _holders(rows: Sequence[Row]) -> list[Holder]:
     parts: defaultdict[tuple[str | None, bool], list[tuple[str, float, Holding | None]]] = defaultdict(list)
-    for server, row in zip(servers, cells, strict=True):
+    for row in rows:
+        server = row.server
         for holding in server.record.holdings:
             parts[holding.owner, False].append((server.name, _share(server, holding), holding))
-        for gpu, state in row:
-            if state == "outside":
-                largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
-                parts[largest.user if largest else None, True].append((server.name, 1, None))
+        for gpu in row.those("outside"):
+            largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
+            parts[largest.user if largest else None, True].append((server.name, 1, None))
     holders = [
         Holder(
             name=name,

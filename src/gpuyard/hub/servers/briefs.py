@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import msgspec
 from pydantic import Field
 
 from gpuyard.hub.api.fields import Answer
@@ -24,7 +25,16 @@ class ServerBrief(Answer):
     under_maintenance: bool = Field(description="The server, or one of its GPUs.")
 
 
-def server_brief(server: LiveServer) -> ServerBrief:
+def server_brief(server: LiveServer) -> msgspec.Raw:
+    """A `ServerBrief`, as JSON."""
+    return server.derived(_as_json)
+
+
+def _as_json(server: LiveServer) -> msgspec.Raw:
+    return msgspec.Raw(_brief(server).model_dump_json().encode())
+
+
+def _brief(server: LiveServer) -> ServerBrief:
     record, gpus = server.record, server.gpus
     kinds = {trouble.kind for trouble in troubles_of(server)}
     return ServerBrief(

@@ -1,3 +1,5 @@
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Annotated
 
 import msgspec
@@ -5,9 +7,10 @@ from fastapi import Query, Response
 
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Id, Name
-from gpuyard.hub.api.paging import Page, Paged
+from gpuyard.hub.api.paging import Page, Paged, Paging
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers import rules
 from gpuyard.hub.servers.briefs import ServerBrief, server_brief
 from gpuyard.hub.servers.schemas import GpuStatistics, Server, ServerChange, ServerDetails
@@ -23,14 +26,18 @@ Ids = Annotated[list[Name] | None, Query(max_length=MAX_IDS, description="Only t
 async def list_servers(paging: Paged, call: Viewing, id: Ids = None) -> Response:
     """By name."""
     servers = call.hub.fleet.servers() if id is None else filter(None, map(call.hub.fleet.find, set(id)))
-    page = paging.of_values(servers, lambda server: server.name, server_row)
-    return Response(msgspec.json.encode(dict(page)), media_type="application/json")
+    return _page(paging, servers, server_row)
 
 
-@router.get("/fleet")
-async def list_server_briefs(paging: Paged, call: Viewing) -> Page[ServerBrief]:
+@router.get("/fleet", response_model=Page[ServerBrief])
+async def list_server_briefs(paging: Paged, call: Viewing) -> Response:
     """The servers in brief, by name."""
-    return paging.of_values(call.hub.fleet.servers(), lambda server: server.name, server_brief)
+    return _page(paging, call.hub.fleet.servers(), server_brief)
+
+
+def _page(paging: Paging, servers: Iterable[LiveServer], view: Callable[[LiveServer], msgspec.Raw]) -> Response:
+    page = paging.of_values(servers, attrgetter("record.name"), view)
+    return Response(msgspec.json.encode(dict(page)), media_type="application/json")
 
 
 @router.get("/servers/{id}")

@@ -35,7 +35,7 @@ MAX_COUNTS = {
     **dict.fromkeys(("workloads", "containers", "images", "paths", ""), 10_000),  # the last: a reply by workload id
     **dict.fromkeys(("removed", "spared"), 50_000),
 }
-_SMALL_LENGTH = 32_000
+_SMALL_BYTES = 32_000
 _REPORTS = msgspec.json.Decoder(Report)
 
 
@@ -46,10 +46,9 @@ def is_too_large(data: bytes) -> bool:
 def decode(data: str | bytes | Raw, shape: Any) -> Any:
     """Whatever is wrong with it is a DecodeError. NUL, which ends a text in C and in some databases, becomes U+FFFD."""
     try:
-        # Thousands come each second, and so small a one can do harm only by what is stored of it: see `check`.
-        if shape is FromAgent and isinstance(data, str) and _is_small_report(data):
-            return _REPORTS.decode(data)
         data = data.encode() if isinstance(data, str) else bytes(data)
+        if shape is FromAgent and (report := small_report(data)):
+            return report
         if is_too_large(data):
             raise msgspec.DecodeError(f"It is over {MAX_MESSAGE_BYTES // 2**20} MiB or {MAX_VALUES:,} values")
         if b"\\u0000" in data:
@@ -65,8 +64,14 @@ def decode(data: str | bytes | Raw, shape: Any) -> Any:
         raise msgspec.DecodeError(str(error)[:MAX_LENGTH]) from error  # it can quote a value
 
 
-def _is_small_report(data: str) -> bool:
-    return len(data) <= _SMALL_LENGTH and data.startswith('{"type":"report"') and "\\" not in data
+def small_report(data: bytes) -> Report | None:
+    """Thousands come each second, and so small a one can do harm only by what is stored of it: see `check`."""
+    if len(data) > _SMALL_BYTES or not data.startswith(b'{"type":"report"') or b"\\" in data:
+        return None
+    try:
+        return _REPORTS.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
 
 
 def check(report: Report) -> None:

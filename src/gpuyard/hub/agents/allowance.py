@@ -31,11 +31,14 @@ class Allowance:
 
     async def pace(self, size_bytes: int, *, is_new_link: bool = False) -> None:
         """Slowed, not dropped: the socket fills, and the agent waits."""
-        cost_s = 1 / (LINKS_PER_S if is_new_link else MESSAGES_PER_S) + size_bytes / BYTES_PER_S
-        now_s = asyncio.get_running_loop().time()
-        self._paid_until_s = max(self._paid_until_s, now_s) + cost_s
-        if (wait_s := self._paid_until_s - now_s - BURST_S) > 0:
+        if (wait_s := self.pay(size_bytes, asyncio.get_running_loop().time(), is_new_link=is_new_link)) > 0:
             await asyncio.sleep(wait_s)
+
+    def pay(self, size_bytes: int, now_s: float, *, is_new_link: bool = False) -> float:
+        """Answers how long the message must wait."""
+        cost_s = 1 / (LINKS_PER_S if is_new_link else MESSAGES_PER_S) + size_bytes / BYTES_PER_S
+        self._paid_until_s = max(self._paid_until_s, now_s) + cost_s
+        return self._paid_until_s - now_s - BURST_S
 
     def admits(self, kind: Kind, count: int) -> bool:
         self._turn_the_hour()

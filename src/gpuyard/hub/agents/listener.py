@@ -7,9 +7,9 @@ import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.agents.intake import Intake
-from gpuyard.hub.api.sockets import next_message
+from gpuyard.hub.api.sockets import next_message, shortcut
 from gpuyard.hub.live.link import Link
-from gpuyard.protocol.bounds import decode
+from gpuyard.protocol.bounds import decode, small_report
 from gpuyard.protocol.link import SILENCE_LIMIT_S, FromAgent, Report, Statuses
 
 FIRST_REPORT_WAIT_S = 60  # the agent's first look at a slow driver or engine
@@ -19,31 +19,39 @@ LAST_LOOK_S = 0.1
 
 
 class Listener:
-    """Its two loops run side by side. Nearly every message is a report, which passes no queue and sets no timer."""
+    """Its two loops run side by side. Nearly every message is a report, which wakes neither of them."""
 
     def __init__(self, socket: WebSocket, link: Link, intake: Intake) -> None:
         self._socket, self._link, self._intake = socket, link, intake
         self._clock = asyncio.get_running_loop().time
         self._taken_at_s = self._clock()
         self._waiting: list[FromAgent | Exception] = []
+        self._is_paced = False
         self._busy, self._idle = asyncio.Event(), asyncio.Event()
 
     async def read(self) -> None:
-        while True:
-            try:
-                await self._hear(await next_message(self._socket))
-            except (WebSocketDisconnect, msgspec.DecodeError) as error:
-                self._put(error)  # what came before it is still taken
-                await self._link.closed.wait()
-                return
+        try:
+            with shortcut(self._socket, self._take_at_once):
+                while True:
+                    await self._hear(await next_message(self._socket))
+        except (WebSocketDisconnect, msgspec.DecodeError) as error:
+            self._put(error)  # what came before it is still taken
+        await self._link.closed.wait()
+
+    def _take_at_once(self, data: bytes) -> bool:
+        if self._is_paced or self._busy.is_set() or (report := small_report(data)) is None:
+            return False
+        now_s = self._clock()
+        if self._intake.allowance.pay(len(data), now_s) > 0 or not self._intake.take_figures(report):
+            return False
+        self._taken_at_s = now_s
+        return True
 
     async def _hear(self, data: str | bytes) -> None:
+        self._is_paced = True
         await self._intake.allowance.pace(len(data))
-        message = decode(data, FromAgent)
-        if type(message) is Report and not self._busy.is_set() and self._intake.take_figures(message):
-            self._taken_at_s = self._clock()
-            return
-        self._put(message)
+        self._is_paced = False
+        self._put(decode(data, FromAgent))
         if len(data) > READ_AHEAD_BYTES or len(self._waiting) >= READ_AHEAD:
             await self._idle.wait()
 

@@ -1,6 +1,9 @@
 """What the WebSocket routes share."""
 
 import asyncio
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -20,8 +23,19 @@ class LeanSocket(WebSocketsSansIOProtocol):
     """uvicorn's own holds on to the last frame of each connection."""
 
     _queued_bytes = 0
+    take_at_once: Callable[[bytes], bool] | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.app_state["socket"] = weakref.ref(self)
 
     def send_receive_event_to_app(self) -> None:
+        if self.take_at_once and len(self.frames) == 1 and self.queue.empty() and self.take_at_once(self.frames[0]):
+            self.frames.clear()
+        else:
+            self._queue_message()
+
+    def _queue_message(self) -> None:
         """And it stops reading after each message, which leaves the rest of a burst to swell the buffers of TLS."""
         before_bytes = 0 if self.queue.empty() else self._queued_bytes
         self._queued_bytes = before_bytes + sum(map(len, self.frames)) + _QUEUED_MESSAGE_BYTES
@@ -63,6 +77,17 @@ def trust(socket: WebSocket) -> None:
     """It is an agent's, so it can stay, and its messages can be large."""
     if meter_of(socket.scope).step_aside():
         Inlet(hub_of(socket).service(_inlets), socket.scope["state"]["wire"])
+
+
+@contextmanager
+def shortcut(socket: WebSocket, take: Callable[[bytes], bool]) -> Iterator[None]:
+    """`take` sees each message that has none waiting before it. One that it answers True to is not received."""
+    protocol = socket.scope["state"]["socket"]()
+    protocol.take_at_once = take
+    try:
+        yield
+    finally:
+        protocol.take_at_once = None
 
 
 def _inlets(_hub: Hub) -> Inlets:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from operator import add
 
 from gpuyard.hub.history.samples import SAMPLE, Figures, Moment, known
+from gpuyard.hub.turns import in_turns
 
 _ENTRY = struct.Struct("<I4f4H")  # a key, the sum of each figure, and how many samples knew it
 _MAX_COUNT = 2**16 - 1  # over twice the samples of a day
@@ -17,7 +18,7 @@ def roll_up(moments: Iterable[Moment]) -> dict[str, bytes]:
     for moment in moments:
         for server_id, packed in moment.items():
             samples[server_id].append(packed)
-    return {server_id: _of_samples(b"".join(packed)) for server_id, packed in samples.items()}
+    return {server_id: _of_samples(b"".join(packed)) for server_id, packed in in_turns(samples.items())}
 
 
 def merged(first: bytes, second: bytes) -> bytes:

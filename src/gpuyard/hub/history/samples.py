@@ -9,6 +9,7 @@ from math import isnan, nan
 from typing import NamedTuple
 
 from gpuyard.gpu.reading import GpuReading
+from gpuyard.hub.turns import in_turns
 
 FLEET = ""  # stands where a server's id would
 WHOLE = 0  # stands where a GPU's key would, for all the GPUs together
@@ -51,7 +52,7 @@ def key_of(uuid: str | None) -> int:
 def moment_of(servers: Mapping[str, Sequence[GpuReading]], before: Moment | None = None) -> Moment:
     moment: dict[str, bytes] = {}
     fleet: list[tuple[float, ...]] = []
-    for server_id, gpus in servers.items():
+    for server_id, gpus in in_turns(servers.items()):
         rows = {key_of(gpu.uuid): _row(gpu) for gpu in gpus if gpu.uuid}
         if rows:
             own = list(rows.values())

@@ -20,6 +20,7 @@ from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
 from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
+from gpuyard.hub.turns import in_turns
 from gpuyard.hub.users.tables import User
 
 LIST_LIMIT = 200
@@ -45,7 +46,7 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
     for server_id, uuid in (*booked_now, *queue.outlook.kept):
         held[server_id].add(uuid)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
-    rows = [_row(server, held.get(server.id, ())) for server in servers]
+    rows = [_row(server, held.get(server.id, ())) for server in in_turns(servers)]
     troubles = [trouble for server in servers for trouble in troubles_of(server)]
     holders = _holders(rows)
     idle = sorted(
@@ -76,7 +77,7 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
                 states=list(states),
                 gpu_percents=[gpu.gpu_percent for gpu in gpus] if server.online else [None] * len(gpus),
             )
-            for server, gpus, states in rows
+            for server, gpus, states in in_turns(rows)
         ],
     )
 

@@ -14,6 +14,7 @@ from gpuyard.hub.reports.periods import DAY_S, periods_in
 from gpuyard.hub.reports.tally import UNKNOWN_USER, Account, Tally, new_tally, tally_of, unseen_tally
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
+from gpuyard.hub.turns import in_turns
 
 logger = logging.getLogger("gpuyard.hub")
 STEP_S = 10
@@ -74,7 +75,7 @@ class Meter:
         ]
         if self._day != at.toordinal():
             self._day, self._outsiders = at.toordinal(), defaultdict(set)
-        for server in servers:
+        for server in in_turns(servers):
             for named, figures in tally_of(server, at).items():
                 account = self._kept_as(server.id, named) if named.linux_user else named
                 for tallies, seconds in periods:

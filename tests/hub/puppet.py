@@ -50,6 +50,7 @@ class Puppet:
         self.orders, self.refusal, self.socket = {}, None, None
         self.network_rules = None
         self.silent = False
+        self.tls = None
         self.clock_ahead = timedelta()
 
     def join(self, token):
@@ -62,7 +63,7 @@ class Puppet:
         headers = {"Authorization": f"Bearer {self.credential}"}
         self._stack = contextlib.ExitStack()
         self.socket = self._stack.enter_context(
-            connect(self.url.replace("http", "ws") + link.LINK_PATH, additional_headers=headers)
+            connect(self.url.replace("http", "ws") + link.LINK_PATH, additional_headers=headers, ssl=self.tls)
         )
         self.silent = not tell_all
         self.send(

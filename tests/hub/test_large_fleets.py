@@ -1,15 +1,20 @@
 """What the short cuts for large fleets must not change. bench/scale.py measures what they save."""
 
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import msgspec
+import pytest
 
 from gpuyard.gpu.reading import GpuFault, GpuProcess
+from gpuyard.hub.api import wire
+from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.hub.servers.schemas import Server
-from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.facts import ImageFacts, Problem
 from tests.hub.harness import ok
+from tests.hub.puppet import Puppet
 from tests.lab import wait_until
 
 FAULT = GpuFault(code="xid-79", cause="It fell off the bus.", cure="Reboot the server.")
@@ -74,3 +79,39 @@ def test_a_server_is_still_read_while_the_writer_is_busy(hub):
             may_end.set()
     hub.await_state(container, "running")
     wait_until(lambda: hub.row(server)["gpus"][0]["gpu_percent"] == 100, "the last report")
+
+
+def test_heat_comes_and_goes_though_only_figures_changed(hub):
+    server = hub.server(gpus=1)
+    for degrees, causes in ((89, []), (90, ["The GPU is at 90 °C."]), (95, ["The GPU is at 95 °C."]), (60, [])):
+        server.set_gpu(0, temperature_c=degrees, gpu_percent=degrees)
+        wait_until(lambda wanted=degrees: hub.row(server)["gpus"][0]["gpu_percent"] == wanted, "the report")
+        assert [trouble["cause"] for trouble in hub.row(server)["troubles"]] == causes
+        assert ok(hub.admin.get("/fleet"))["items"][0]["has_problem"] == bool(causes)
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_gathered_messages_arrive_whole_and_in_order(hub, cleanup, tmp_path, monkeypatch, caplog, has_tls):
+    monkeypatch.setattr(wire, "GATHER_S_PER_INLET", 1)  # one server then waits as each of thousands does
+    issued = OwnAuthority(tmp_path / "tls", ["127.0.0.1"])
+    hub.stop()
+    hub.start(**{"tls_cert": issued.certificate_file, "tls_key": issued.key_file} if has_tls else {})
+    hub.admin, server = hub.sign_in("admin"), Puppet(hub.url, "gpu-01", gpus=8)
+    server.tls = ssl.create_default_context(cafile=issued.ca_file) if has_tls else None
+    ok(server.join(hub.invite()["token"]))
+    cleanup.callback(server.close)
+    server.connect()
+    hub.await_status(server, "online")
+    server.silent = True
+    images = tuple(ImageFacts(id=f"sha256:{n:064}", tags=(f"lab/train:{n}",)) for n in range(900))
+    for percent in range(101):
+        server.set_gpu(0, gpu_percent=percent)
+        if percent == 50:
+            server.set_inventory(images=images)
+    server.close()
+    wait_until(lambda: hub.inside.fleet.get(server.id).link is None, "its end")
+    assert hub.row(server)["gpus"][0]["gpu_percent"] == 100
+    assert hub.inside.fleet.get(server.id).inventory.images == images
+    hub.stop()  # while the admin's client is connected, and idle
+    hub.start()
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []

@@ -40,8 +40,8 @@ class Harness:
         return self.run(seed, guard.faults, guard=name, kinds=guard.kinds, work=guard.work, **options)
 
     def catch(self, name):
-        """The first run that breaks a promise without this guard. A change to the code can move it to another seed."""
+        """The first run that breaks this guard's promise without it. A change to the code can move its seed."""
         for seed in range(1, MOST_SEEDS + 1):
-            if (run := self.without(name, seed)).broken:
+            if (run := self.without(name, seed)).broken in GUARDS[name].caught_as:
                 break
         return run

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from cachetools import LRUCache
+from cachetools import TTLCache
 from fastapi import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.api.allowances import Stay
@@ -64,6 +64,7 @@ TOKEN_RECHECK_S = 60
 FRAME_INTERVAL_S = 1.0
 FRAME_GAP_S = 0.25  # so that a burst of changes makes one frame
 GAP_PER_STREAM_S = 0.1  # each browser answers a frame by fetching lists, so many get fewer frames
+_ROW_S = 2 * FRAME_INTERVAL_S  # a kept row also keeps an old report, or a deleted server
 BAD_TOKEN, BAD_MESSAGE, TOO_MANY = 4401, 4400, 4429
 
 
@@ -79,7 +80,7 @@ class Rows:
     """Each server's row as JSON, made once for all browsers, and again only when something behind it has changed."""
 
     def __init__(self, _hub: Hub) -> None:
-        self._made: LRUCache[LiveServer, tuple[tuple[object, ...], msgspec.Raw]] = LRUCache(2 * MAX_WATCHED)
+        self._made: TTLCache[LiveServer, tuple[tuple[object, ...], msgspec.Raw]] = TTLCache(2 * MAX_WATCHED, _ROW_S)
 
     def of(self, server: LiveServer) -> msgspec.Raw:
         sources = (server.report, server.record, server.online, server.power, server.checkup, server.inventory)

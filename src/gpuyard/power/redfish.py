@@ -184,7 +184,8 @@ def _require_not_busy(error: Any) -> None:
 
 def _said(error: Any) -> str:
     """sushy reads a message only by its deprecated Severity, and else gives the "general error" that wraps it."""
-    words = " ".join(str(each.get("Message") or each.get("MessageId") or "") for each in _messages(error)).strip()
+    causes = (str(each.get("Message") or each.get("MessageId") or "") for each in _messages(error))
+    words = " ".join(cause for cause in causes if not cause.endswith(".GeneralError")).strip()
     status, detail = f"HTTP {error.status_code}", words or error.detail
     return f"{errors.quoted(detail)} ({status})" if detail else status
 

@@ -56,7 +56,8 @@ class Story:
 
     def report(self, server, problem=None, **fields):
         gpu = GpuReading(index=0, uuid=f"GPU-{server.name}", sampled_at=self.at, **fields)
-        server.report = Report(at=self.at, load=HostLoad(), gpus=(gpu,), gpu_problem=problem)
+        report = Report(at=now(), load=HostLoad(), gpus=(gpu,), gpu_problem=problem)
+        server.take_report(report, server.room_with(report))
         server.online, server.heard_at = True, self.at
 
     async def wait(self, seconds, step_s=LOOK_INTERVAL_S):

@@ -267,16 +267,17 @@ def test_strangers_get_only_so_many_connections_and_tries(owner, tmp_path):
     address = ("127.0.0.1", owner.hub.ssh.address().port)
     source = ("127.0.0.2", 0)  # of its own, since earlier tests' refused logins can still hold places
 
-    def is_greeted(stack):
-        with contextlib.suppress(ConnectionResetError):
-            return stack.enter_context(socket.create_connection(address, TIMEOUT_S, source)).recv(4) == b"SSH-"
-        return False
+    def from_there():
+        return owner.ssh(f"-b{source[0]}", "my-thesis.yard", "true")
 
     with contextlib.ExitStack() as stack:
-        assert [is_greeted(stack) for _ in range(51)] == [True] * 50 + [False]
+        for count in range(50):
+            if count == 49:
+                succeeded(from_there())
+            assert stack.enter_context(socket.create_connection(address, TIMEOUT_S, source)).recv(4) == b"SSH-"
+        assert b"Too many SSH connections are signing in" in from_there().stderr
         assert succeeded(owner.ssh("my-thesis.yard", "echo from another address")) == "from another address\n"
-    with contextlib.ExitStack() as stack:
-        wait_until(lambda: is_greeted(stack), "a place to be free again")
+    wait_until(lambda: from_there().returncode == 0, "a place to be free again")
     for number in range(31):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / str(number))
     tried = owner.ssh(*(f"-i{tmp_path}/{number}" for number in range(31)), "my-thesis.yard", "true")

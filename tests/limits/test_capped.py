@@ -9,7 +9,7 @@ import asyncssh
 import pytest
 from asyncssh.packet import String, UInt32, UInt64
 
-from gpuyard.gateway.ssh.connection import MAX_KEYS_TRIED, MAX_STRANGERS_OF_AN_ADDRESS
+from gpuyard.gateway.ssh.connection import MAX_KEYS_TRIED
 from gpuyard.gateway.stalls import MAX_STALLED_OF_A_USER
 from gpuyard.gateway.state import MAX_ADDRESS_BYTES
 from gpuyard.gateway.tickets import MAX_CLIENT_FRAME_BYTES
@@ -19,7 +19,7 @@ from tests.fuzz.ids import try_ids
 from tests.hub.harness import ok
 from tests.lab import wait_until
 from tests.limits.capped import ROOM_MIB, CappedHub
-from tests.limits.wire import MIB, UPGRADE, answer, ask, dial, frame_head, once_level, rest, upgraded
+from tests.limits.wire import MIB, UPGRADE, answer, ask, frame_head, once_level, rest, upgraded
 
 
 @pytest.fixture(scope="module")
@@ -115,14 +115,9 @@ async def test_an_ssh_client_that_reads_nothing_holds_back_a_command_and_sftp_wh
     assert await asyncio.to_thread(is_unharmed, capped)
 
 
-async def test_ssh_tells_why_it_refuses_too_many_keys_and_too_many_strangers(capped, ssh):
+async def test_ssh_tells_why_it_refuses_too_many_keys(capped, ssh):
     with pytest.raises(asyncssh.Error, match="Too many keys"):
         await ssh([asyncssh.generate_private_key("ssh-ed25519") for _ in range(MAX_KEYS_TRIED + 1)])
-    address = f"ssh://127.0.0.1:{ok(capped.member.get('/ssh'))['port']}"
-    with ExitStack() as stack:
-        for _ in range(MAX_STRANGERS_OF_AN_ADDRESS):
-            assert stack.enter_context(dial(address)).recv(4) == b"SSH-"
-        assert b"Too many SSH connections" in rest(stack.enter_context(dial(address)))
 
 
 def test_an_agent_that_stops_reading_or_answering_holds_up_only_those_who_wait_for_it(capped):

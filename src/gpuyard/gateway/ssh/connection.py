@@ -9,6 +9,7 @@ import logging
 import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,10 +67,17 @@ class Connection(asyncssh.SSHServer):
         self._address = self._address or (conn.get_extra_info("peername") or ["unknown"])[0]
         if strangers.total() >= MAX_STRANGERS or strangers[self._address] >= MAX_STRANGERS_OF_AN_ADDRESS:
             # After asyncssh's greeting, which follows this call, or the client would not show the reason.
-            asyncio.get_running_loop().call_soon(conn.disconnect, asyncssh.DISC_TOO_MANY_CONNECTIONS, _CROWDED)
+            asyncio.get_running_loop().call_soon(self._turn_away)
         else:
             self._is_stranger = True
             strangers[self._address] += 1
+
+    def _turn_away(self) -> None:
+        """The socket stays open a while, or the client would fail in its next write before it read the reason."""
+        with suppress(OSError):
+            if own := self._conn.get_extra_info("socket"):
+                asyncio.get_running_loop().call_later(_LAST_WORDS_S, own.dup().close)
+        self._conn.disconnect(asyncssh.DISC_TOO_MANY_CONNECTIONS, _CROWDED)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._no_stranger()

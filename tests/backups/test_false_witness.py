@@ -10,7 +10,7 @@ from gpuyard.hub.store.base import now
 from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.recall import Recalled
 from tests.backups.story import back_up, come_back, go_back, held, released, run_to_its_end, set_maintenance, witness
-from tests.hub.harness import ok
+from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import begin, once, submit
 
@@ -59,12 +59,21 @@ def test_a_home_that_two_servers_claim_goes_to_neither_until_one_is_deleted(hub)
         server.inventory = replace(server.inventory, storage=Storage(local_homes=("member1",)))
         server.home_uids = {"member1": uid}
     come_back(hub, liar)
-    container = hub.run(hub.sign_in("member1"), wait=True)
+    container = hub.run(member := hub.sign_in("member1"), wait=True)
     assert container["state"] == "queued"
     come_back(hub, sound)
     released(hub)
     assert [entry["outcome"] for entry in hub.log("home.adopted")] == ["failed"]
     wait_until(lambda: "liar and sound each say" in ok(hub.admin.get(f"/containers/{container['id']}"))["reason"])
+
+    hub.stop()
+    hub.start()
+    for server in servers:
+        server.close()
+    come_back(hub, liar)
+    hub.await_status(liar, "online")
+    assert "each say" in refused(member.post("/me/home/files", json={"writing": True}), 409, "home-unreachable")
+    come_back(hub, sound)
     liar.close()
     hub.await_status(liar, "offline")
     ok(hub.admin.delete(f"/servers/{liar.id}"))

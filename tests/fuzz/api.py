@@ -47,9 +47,10 @@ class Caller(NamedTuple):
 
 def generated(operation, options):
     """Schemathesis' cases, each with its sort: valid and invalid ones by chance, and some of its coverage phase."""
-    cases, takes_input = [], operation.body or operation.query or operation.path_parameters
+    cases, has_fields = [], operation.body or operation.query  # with none, a first case is only the sound request
+    takes_input = has_fields or operation.path_parameters
     for sort, mode in (("valid", GenerationMode.POSITIVE), ("invalid", GenerationMode.NEGATIVE)):
-        if (count := getattr(options, sort)) and (takes_input or sort == "valid"):
+        if (count := getattr(options, sort)) and (takes_input or sort == "valid") and (has_fields or count > 1):
             cases += [(sort, case) for case in _drawn(operation.as_strategy(mode), count, options.seed)]
     if options.boundaries:
         config = operation.schema.config.generation

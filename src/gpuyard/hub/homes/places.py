@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.tables import held_since
+from gpuyard.hub.backups.tables import ToldServer, held_since
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
@@ -72,18 +72,25 @@ def home_of(db: Session, fleet: Fleet, user: User) -> Home | None:
     if user.home_path:
         return Home(user_id=user.id, made=True)
     # As after an older backup was restored. A second, empty home would hide this one.
-    server = None if held_since(db) else server_that_has(fleet, user)  # one that is yet to tell may have it
+    server = None if held_since(db) else server_that_has(db, fleet, user)  # one that is yet to tell may have it
     return Home(user_id=user.id, server_id=server.id, made=False) if server else None
 
 
-def server_that_has(fleet: Fleet, user: User) -> LiveServer | None:
+def server_that_has(db: Session, fleet: Fleet, user: User) -> LiveServer | None:
     """The only one that reports a home of theirs, whatever the hub has recorded, if it is online."""
-    servers = claimants(fleet, user)
+    servers = claimants(db, fleet, user)
     return servers[0] if len(servers) == 1 and servers[0].online else None
 
 
-def claimants(fleet: Fleet, user: User) -> list[LiveServer]:
-    return [each for each in fleet.servers() if (kept := storage_of(each)) and user.username in kept.local_homes]
+def claimants(db: Session, fleet: Fleet, user: User) -> list[LiveServer]:
+    """A server that has yet to call since the hub started counts by what it told after the last restore."""
+    found = [each for each in fleet.servers() if (kept := storage_of(each)) and user.username in kept.local_homes]
+    if found:
+        told = select(ToldServer.server_id).where(
+            func.json_type(ToldServer.home_uids, f'$."{user.username}"') != "null"
+        )
+        found += [each for each in map(fleet.find, db.scalars(told)) if each and each.inventory is None]
+    return found
 
 
 def disputed(servers: Iterable[LiveServer]) -> str:
@@ -135,7 +142,7 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
     home = home_of(db, fleet, user)
     if home is None and held_since(db):
         raise Conflict("hub-restored", UNHEARD)
-    if home is None and len(rivals := claimants(fleet, user)) > 1:
+    if home is None and len(rivals := claimants(db, fleet, user)) > 1:
         raise Conflict("home-unreachable", disputed(rivals))
     home = home or new_home(user, _roomiest(fleet.servers()))
     servers = servers_with(fleet, user, home)

@@ -66,6 +66,8 @@ class Placing:
         # Held here, so that looking each one up again takes no query.
         self._rows = db.scalars(_HOMES, {"ids": list(at_home)}).all() if at_home else ()
         self._homes = {each: places.home_of(db, fleet, self.owners[each]) for each in at_home}
+        unplaced = (each for each, home in self._homes.items() if home is None)
+        self._claimants = {each: places.claimants(db, fleet, self.owners[each]) for each in unplaced}
         unfinished = db.scalars(places.UNFINISHED_MOVES) if at_home else ()
         self._moves = {move.user_id: move for move in unfinished if move.closes_home}
         self._alone: dict[Request, Wait | str] = {}
@@ -95,7 +97,7 @@ class Placing:
             return moves.wait_for(self._fleet, move)
         if profile.home and self.restored_at and self._home(profile) is None:
             return Wait(RESTORED.code, places.UNHEARD)
-        if profile.home and self._home(profile) is None and len(rivals := places.claimants(self._fleet, owner)) > 1:
+        if profile.home and len(rivals := self._claimants.get(owner.id, ())) > 1:
             return Wait("home-unreachable", places.disputed(rivals))
         return None
 

@@ -64,7 +64,7 @@ def give_up(db: Session, act: Act, fleet: Fleet, name: str) -> None:
         raise Conflict("home-intact", f"The home is intact on {moves.name_of(fleet, home.server_id)}; move it instead.")
     act.detail = f"It was on {moves.name_of(fleet, home.server_id) if home.server_id else home.root}."
     db.delete(home)
-    instead = f"the one on {found.name}" if (found := places.server_that_has(fleet, user)) else "a new, empty one"
+    instead = f"the one on {found.name}" if (found := places.server_that_has(db, fleet, user)) else "a new, empty one"
     detail = f"An admin has given up your home, which could not be reached. Your next container gets {instead}."
     tell_user(db, user.id, Problem(code="home-given-up", detail=detail))
     judge(db, user)

@@ -54,7 +54,7 @@ def problem_of(db: Session, fleet: Fleet, user: User, home: Home) -> str | None:
         return None if refusal.code == "home-moving" else str(refusal)
     storage = places.storage_of(server)
     if home.server_id and home.made and storage and user.username not in storage.local_homes:
-        found = places.server_that_has(fleet, user)
+        found = places.server_that_has(db, fleet, user)
         advice = f" {found.name} has one, which is used once an admin gives this one up." if found else ""
         return storage.problem or f"The home is missing from {server.name}.{advice}"
     return None

@@ -235,6 +235,7 @@ def fuzz(options):
         schema = schemathesis.openapi.from_dict(create_app().openapi())
         operations = {_route_of(each.ok()): each.ok() for each in schema.get_all_operations()}
         sim.wait_until(lambda: [each["status"] for each in hub.servers()] == ["online"] * 3, "the servers", 90)
+        ok(hub.admin.patch("/settings/builds", json={"images_per_user": 1000}))  # a cancelled one counts too
         clients, shared = {"admin": hub.admin, "member": hub.user("member1")}, scratch / "sim" / "shared"
         callers = {name: Caller(name, token_of(each), Stock(hub, shared, each)) for name, each in clients.items()}
         callers["nobody"] = Caller("nobody", None, callers["admin"].stock)

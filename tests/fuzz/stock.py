@@ -3,7 +3,7 @@
 import base64
 import itertools
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from gpuyard.hub.classes.tables import Handout
 from gpuyard.hub.notices.tables import Notice
@@ -125,10 +125,11 @@ class Stock:
                 notice = Notice(user_id=self.call("GET", "/me")["user"]["id"], code=self.name(), detail="Hello.")
                 self.hub.write(lambda db: db.add(notice))
                 return notice.id
+            case "classes":
+                return self._post(kind, lessons=[self._free_lesson()])
             case "lesson_id":
-                day = (datetime.now(UTC) + timedelta(days=3, hours=next(self._hours))).strftime("%FT%H")
                 path = f"/classes/{self['classes']}/lessons"
-                self.call("POST", path, start=f"{day}:00", end=f"{day}:30", gpus=1)
+                self.call("POST", path, **self._free_lesson())
                 return self.call("GET", f"{path}?limit=1000")["items"][-1]["id"]
             case "collection_id":
                 return self._post(f"classes/{self['classes']}/collections", name=self.name())
@@ -137,6 +138,11 @@ class Stock:
                 self.hub.write(lambda db: db.add(row))
                 return row.id
         return self._post(kind)
+
+    def _free_lesson(self):
+        """Generated requests can have booked all the GPUs at SLOT."""
+        hour = f"{date.fromisoformat(DAY) + timedelta(days=1 + (number := next(self._hours)) // 24)}T{number % 24:02}"
+        return {"start": f"{hour}:15", "end": f"{hour}:45", "gpus": 1}
 
     def _post(self, kind, **fields):
         return self.call("POST", f"/{kind}", **(self.body_of(kind) or {}) | fields)["id"]

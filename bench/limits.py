@@ -44,7 +44,9 @@ def row(capped, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=int, default=10, help="1 is a quick run")
-    scale = parser.parse_args().scale
+    parser.add_argument("--stalled", type=int, help="only this: so many unread terminals, and as many downloads")
+    options = parser.parse_args()
+    scale = options.scale
     allow_many_files()
     with TemporaryDirectory() as folder, ExitStack() as stack:
         authority = OwnAuthority(Path(folder, "tls"), ["127.0.0.1"])
@@ -54,6 +56,10 @@ def main():
         print("| Each on top of the last | Hub's peak, MiB more | Gateway's | Another's list, ms | Their key, ms |")
         print("|---|---|---|---|---|")
         row(capped, "At rest")
+        if count := options.stalled:
+            capped.stop_reading_tunnels(count)
+            row(capped, f"{count} terminals and {count} downloads with no end, unread")
+            return
         told = capped.send_oversize(each_bytes=30 * scale * MIB)
         row(capped, f"After {2 * len(told)} oversize inputs at once, of up to {30 * scale} MiB")
         capped.leave_unfinished(20 * scale)
@@ -61,8 +67,8 @@ def main():
         capped.stop_reading_streams(9 * scale)
         capped.stop_reading_logs(30 * scale)
         row(capped, f"{9 * scale} live streams and {30 * scale} logs of 1 MiB, unread")
-        capped.stop_reading_tunnels(12 * scale)
-        row(capped, f"{12 * scale} terminals and {12 * scale} downloads with no end, unread")
+        capped.stop_reading_tunnels(scale)
+        row(capped, f"{scale} terminals and {scale} downloads with no end, unread")
         capped.type_at_a_program_that_reads_nothing()
         capped.ask_a_server_that_has_stopped_answering(64)
         row(capped, "An agent that reads no input, and one that answers no call")

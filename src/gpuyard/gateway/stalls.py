@@ -3,6 +3,8 @@
 Refusing new connections would not do: any number can be opened first, and left unread afterwards.
 """
 
+import asyncio
+import gc
 from collections import defaultdict
 from contextvars import ContextVar
 from typing import Protocol
@@ -10,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 MAX_STALLED_OF_A_USER = 32
 TOO_MANY = f"You have over {MAX_STALLED_OF_A_USER} connections that wait for their readers; use fewer at once."
+_COLLECT_AFTER_S = 0.5
 
 # For whom a task works, so that the tunnels that it opens count as theirs.
 USER_ID: ContextVar[str | None] = ContextVar("user_id", default=None)
@@ -24,6 +27,7 @@ class Stall(Protocol):
 class Stalls:
     def __init__(self) -> None:
         self._of: defaultdict[str, WeakKeyDictionary[Stall, None]] = defaultdict(WeakKeyDictionary)  # oldest first
+        self._collecting: asyncio.TimerHandle | None = None
 
     def note(self, user_id: str, stall: Stall) -> None:
         """It has just begun to wait. Nothing tells of the end of each kind of wait, so they are asked."""
@@ -34,4 +38,11 @@ class Stalls:
         if len(own) >= MAX_STALLED_OF_A_USER:
             del own[oldest := next(iter(own))]
             oldest.cut()
+            self._collect_soon()
         own[stall] = None
+
+    def _collect_soon(self) -> None:
+        """A cut connection's buffers hang in cycles, and the collector goes by the count of objects, not their size."""
+        loop = asyncio.get_running_loop()
+        if self._collecting is None or self._collecting.when() < loop.time():
+            self._collecting = loop.call_later(_COLLECT_AFTER_S, gc.collect)

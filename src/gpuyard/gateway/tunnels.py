@@ -25,12 +25,13 @@ async def accept(request: web.Request, max_frame_bytes: int) -> web.WebSocketRes
 class Tunnels:
     def __init__(self, hub: Line) -> None:
         self._hub = hub
-        self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Event, str | None]] = {}
+        self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Future[bool], str | None]] = {}
 
     @asynccontextmanager
     async def open(self, job: Job) -> AsyncIterator[Tunnel]:
         """Once the agent has said Ready. Raises TunnelError."""
-        secret, finished = secrets.token_urlsafe(32), asyncio.Event()
+        secret, was_cancelled = secrets.token_urlsafe(32), False
+        finished: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         arrived: asyncio.Future[Tunnel] = asyncio.get_running_loop().create_future()
         self._awaited[secret] = arrived, finished, USER_ID.get()
         try:
@@ -44,9 +45,12 @@ class Tunnels:
             except TimeoutError as error:
                 raise TunnelError("server-slow", f"The server did not answer within {READY_TIMEOUT_S} s.") from error
             yield tunnel
+        except asyncio.CancelledError:
+            was_cancelled = True
+            raise
         finally:
             self._awaited.pop(secret, None)
-            finished.set()
+            finished.set_result(was_cancelled)
 
     async def take(self, request: web.Request) -> web.StreamResponse:
         """The route that agents dial."""
@@ -59,8 +63,9 @@ class Tunnels:
         async with Tunnel(socket) as tunnel:
             if not arrived.done():
                 arrived.set_result(tunnel)
-                await finished.wait()
+                was_cancelled = await asyncio.shield(finished)
                 # The close waits behind data that a program may never read, and its agent would never hang it up.
                 if transport := request.transport:
-                    asyncio.get_running_loop().call_later(CLOSE_TIMEOUT_S / 2, transport.abort)
+                    is_flooded = was_cancelled and not transport.is_reading()  # it would keep its buffers meanwhile
+                    asyncio.get_running_loop().call_later(0 if is_flooded else CLOSE_TIMEOUT_S / 2, transport.abort)
         return socket

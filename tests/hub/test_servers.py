@@ -1,7 +1,8 @@
 from gpuyard.gpu.reading import GpuProcess
 from gpuyard.protocol.calls import ClearedImages
 from gpuyard.protocol.facts import ContainerFacts, ImageFacts, Problem
-from gpuyard.protocol.link import Statuses
+from gpuyard.protocol.health import Finding
+from gpuyard.protocol.link import Checkup, Statuses
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 
@@ -87,6 +88,10 @@ def test_a_server_without_a_driver_or_docker_says_so(hub):
     refused(hub.admin.get(f"/servers/{puppet.id}/images"), 409, "no-docker")
     sentence = refused(hub.admin.post("/containers", json={"image": "busybox", "gpus": 0}), 409, "server-unavailable")
     assert sentence == "gpu-01 has no working Docker."
+
+    puppet.send(Checkup(findings=(Finding(check="driver", code="no-gpu", verdict="warning", detail="It has none."),)))
+    wait_until(lambda: [problem["code"] for problem in hub.row(puppet)["problems"]] == ["no-docker"])
+    assert ok(hub.admin.get(f"/servers/{puppet.id}/gpus")) == []
 
 
 def test_only_admins_and_its_owner_see_the_arguments_of_a_process(hub):

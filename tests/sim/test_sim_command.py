@@ -73,7 +73,8 @@ def test_the_demo_has_people_at_work_and_room_for_more_and_adds_nothing_when_run
 
     servers, containers = demo()
     assert [server.name for server in servers if server.status == "offline"] == ["v100-01"]
-    assert [server.name for server in servers if server.problems] == ["storage-01"]
+    assert [server.name for server in servers if server.problems] == []
+    assert [server.name for server in servers if not server.gpus] == ["storage-01"]
     assert sorted(container.state for container in containers) == ["queued"] + ["running"] * 9
     assert sorted(filter(None, (container.mig_profile for container in containers))) == ["1g.5gb", "3g.20gb"]
     assert len({container.owner for container in containers}) == 5

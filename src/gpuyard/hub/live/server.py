@@ -129,8 +129,16 @@ class LiveServer:
         return f"GPU {[gpu.uuid for gpu in self.gpus].index(self.gpu(uuid).uuid) + 1} of {self.name}"
 
     @property
+    def gpu_problem(self) -> Problem | None:
+        """A machine that the doctor finds built without GPUs lacks no driver."""
+        problem = self.report.gpu_problem if self.report else None
+        if problem and not self.gpus and any(finding.code == "no-gpu" for finding in self.checkup.findings):
+            return None
+        return problem
+
+    @property
     def problems(self) -> list[Problem]:
-        found = [self.report.gpu_problem] if self.report else []
+        found = [self.gpu_problem]
         found += [self.inventory.docker_problem, self.inventory.isolation_problem] if self.inventory else []
         return [problem for problem in found if problem]
 

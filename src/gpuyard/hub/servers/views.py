@@ -41,7 +41,7 @@ def server_details(server: LiveServer) -> ServerDetails:
 def gpu_statistics(server: LiveServer, actor: Actor) -> list[GpuStatistics]:
     if not server.gpus and server.report is None:
         raise Conflict("server-offline", f"{server.name} is offline, and has not reported its GPUs.")
-    if not server.gpus and server.report and (problem := server.report.gpu_problem):
+    if not server.gpus and (problem := server.gpu_problem):
         raise Conflict(problem.code, problem.detail)
     holders = {holding.docker_id: holding for holding in server.record.holdings if holding.docker_id}
     gpus = [GpuStatistics.model_validate(statistics(gpu)) for gpu in server.gpus]

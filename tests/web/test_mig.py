@@ -39,6 +39,9 @@ def test_the_picture_draws_each_instance_over_its_slices_and_what_could_still_be
     expect(page.get_by_text("member1/tune")).to_be_visible()
     expect(link(page, "member1/tune").or_(button(page, "Turn off"))).to_have_count(0)
 
+    server.gpus = []
+    expect(page.get_by_role("region", name="GPU 1")).to_contain_text("LostIts MIG mode")
+
 
 def test_a_mode_that_waits_for_a_reset_says_so_and_stays_visible(page, hub, visit):
     server = mig_server(hub, enabled=False)

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Advice } from "../health/Advice";
 import { GpuState } from "../servers/marks";
-import type { Server } from "../servers/queries";
+import type { Gpu, Server } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -63,22 +63,46 @@ function Card({ server, gpu }: { server: Server; gpu: GpuMig }) {
   );
 }
 
+function UnreadCard({ gpu }: { gpu: Gpu }) {
+  const { t } = useTranslation();
+  const name = t("servers.gpu.numbered", { ordinal: gpu.ordinal });
+  return (
+    <section className="panel mig-card" aria-label={name}>
+      <header>
+        <div>
+          <h2>{name}</h2>
+          <Clip className="quiet" text={gpu.name ?? ""} />
+        </div>
+        <GpuState gpu={gpu} />
+      </header>
+      <p className="quiet">{t("mig.unread")}</p>
+    </section>
+  );
+}
+
+/** The hub lists the GPUs that say that they can do MIG, and a lost one says nothing. */
+const cardsOf = (server: Server, listed: GpuMig[]) =>
+  server.gpus.flatMap((row) => {
+    const gpu = listed.find(({ gpu_uuid }) => gpu_uuid === row.uuid);
+    if (gpu) return <Card key={row.ordinal} server={server} gpu={gpu} />;
+    return row.health !== "ok" && row.memory_used_mib === null ? <UnreadCard key={row.ordinal} gpu={row} /> : [];
+  });
+
 export function MigTab({ server }: { server: Server }) {
   const { t } = useTranslation();
   return (
     <Loaded query={useQuery(migQuery(server.id))}>
-      {(gpus) =>
-        gpus.length === 0 ? (
+      {(listed) => {
+        const cards = cardsOf(server, listed);
+        return cards.length === 0 ? (
           <Notice icon={AppstoreOutlined} title={t("mig.none")} text={t("mig.noneText")} />
         ) : (
           <>
             <p className="quiet">{t("mig.about")}</p>
-            {gpus.map((gpu) => (
-              <Card key={gpu.gpu_uuid} server={server} gpu={gpu} />
-            ))}
+            {cards}
           </>
-        )
-      }
+        );
+      }}
     </Loaded>
   );
 }

@@ -39,7 +39,13 @@ export function RestoreBanner() {
       ]
         .filter(Boolean)
         .join(" ")}
-      action={mayRelease && <Button onClick={ask}>{t("backups.restore.release")}</Button>}
+      action={
+        mayRelease && (
+          <Button size="small" onClick={ask}>
+            {t("backups.restore.release")}
+          </Button>
+        )
+      }
     />
   );
 }

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.hub.harness import RunningHub
-from tests.lab import Process, free_port
+from tests.lab import Process, free_port, wait_until
 from tests.lab.browser import chromium
 from tests.web.pages import token_of
 
@@ -55,13 +55,23 @@ def new_hub(tmp_path, port):
 
 @functools.cache
 def _tab():
-    context = _open.enter_context(_open.enter_context(chromium()).new_context())
+    context = _open.enter_context(_open.enter_context(chromium()).new_context(locale="en-US", timezone_id="UTC"))
+    context.set_default_timeout(45_000)
     _open.callback(_tab.cache_clear)
-    tab, seen = context.new_page(), SimpleNamespace(hosts=set(), faults=[])
+    tab, seen = context.new_page(), SimpleNamespace(hosts=set(), faults=[], scripts=set())
     context.on("weberror", lambda event: seen.faults.append(event.error))
     tab.on("request", lambda request: seen.hosts.add(urlsplit(request.url).hostname))
+    tab.on("request", lambda request: "/assets/" in request.url and seen.scripts.add(request))
+    for end in ("requestfinished", "requestfailed"):
+        tab.on(end, lambda request: seen.scripts.discard(request))
+    tab.on("domcontentloaded", lambda _: seen.scripts.clear())  # the last document's requests may never end
     tab.on("console", lambda line: "Content Security Policy" in line.text and seen.faults.append(line.text))
     return tab, seen
+
+
+def pytest_itemcollected(item):
+    """The longest take 40 s with their fixtures, and a busy machine makes that several times as much."""
+    item.add_marker(pytest.mark.timeout(300))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -80,7 +90,8 @@ def page():
     page, seen = _tab()
     seen.hosts, seen.faults = set(), []
     page.set_viewport_size({"width": 1440, "height": 900})
-    page.emulate_media(color_scheme="light")
+    page.emulate_media(color_scheme="light", media="screen")
+    page.mouse.move(0, 0)  # where the last test left it, it would open tooltips and hold the log still
     yield page
     hosts, faults = seen.hosts - {None}, list(seen.faults)
     if page.url.startswith("http"):
@@ -107,4 +118,7 @@ def visit(page, hub):
             page.goto("about:blank")
             page.goto(address)
 
-    return go
+    yield go
+    # While the hub is still there: a script that it fails to send makes the UI reload, two seconds into the next test.
+    if page.url.startswith("http"):
+        wait_until(lambda: page.evaluate(SIGN_OUT) or not _tab()[1].scripts, "the UI's scripts")

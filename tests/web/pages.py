@@ -1,6 +1,6 @@
 """Finding things on a page the way a reader does, and setting a hub up for it."""
 
-from tests.lab import GPUYARD
+from tests.lab import GPUYARD, wait_until
 from tests.lab.hub import PASSWORD
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -47,13 +47,24 @@ def cell(scope, column):
     return scope.locator(f'td[data-label="{column}"]')
 
 
-def hue(element):
-    """The name of the colour that the element's text is drawn in."""
+def _hue(element):
     colour = element.evaluate("element => getComputedStyle(element).color")
+    if not colour:  # a live update has just replaced it
+        return None
     red, green, blue = map(int, colour.removeprefix("rgb(").removesuffix(")").split(","))
     if max(red, green, blue) - min(red, green, blue) < 30:
         return "grey"
     return "green" if green > red else "orange" if green > blue + 40 else "red"
+
+
+def expect_hue(element, name):
+    """The name of the colour that the element's text is drawn in."""
+    wait_until(lambda: _hue(element) == name, f"{element} to be {name}", timeout_s=45)
+
+
+def expect_no_sideways_scroll(page):
+    width = page.viewport_size["width"]
+    wait_until(lambda: page.evaluate("document.documentElement.scrollWidth") <= width, f"{page.url} to fit {width} px")
 
 
 def start_container(page, fields):

@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 from playwright.sync_api import expect
@@ -43,7 +44,7 @@ def test_an_admin_adds_tests_edits_and_deletes_a_channel(page, visit):
         expect(channel).to_contain_text(MARKUP, timeout=60_000)  # the first URL loads all of Apprise
         webhook.status = 403
         button(channel, "Test").click()
-        expect(channel).to_contain_text("403")
+        expect(channel).to_contain_text(re.compile(r"\b403\b"))
 
         button(channel, "Edit").click()
         expect(dialog.get_by_label("Apprise URL")).to_be_empty()

@@ -13,7 +13,7 @@ def test_a_clash_offers_the_nearest_slot_and_one_week_can_be_skipped(hub, page, 
 
     button(page, "Book GPUs").click()
     dialog.get_by_label("Name").fill("demo")
-    dialog.get_by_label("Start").fill(f"{SOON.astimezone():%Y-%m-%dT%H:%M}")
+    dialog.get_by_label("Start").fill(f"{SOON:%Y-%m-%dT%H:%M}")
     expect(dialog).to_contain_text("it clashes with")
     dialog.get_by_role("button", name="Take").click()
     expect(dialog).to_contain_text("It can be booked, on gpu-01.")

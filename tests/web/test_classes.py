@@ -2,7 +2,6 @@
 
 import zipfile
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
@@ -28,9 +27,9 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
         page.get_by_label("Part of a GPU").click()
         page.get_by_title(f"{part} of a GPU each").last.click()
         expect(page.locator("form footer")).to_contain_text(advice)
-    zone = ZoneInfo(page.evaluate("new Intl.DateTimeFormat().resolvedOptions().timeZone"))
-    start = (datetime.now(UTC) + timedelta(minutes=9)).astimezone(zone)
-    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": "00:00"}.items():
+    start = datetime.now(UTC) + timedelta(minutes=9)  # so near that its notebooks start at once
+    until = "00:00" if start.hour == 23 else f"{start + timedelta(hours=1):%H:%M}"
+    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": until}.items():
         page.get_by_label(label, exact=True).fill(text)
     button(page, "Book the GPUs and add the class").click()
 

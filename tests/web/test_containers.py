@@ -66,4 +66,4 @@ def test_an_image_that_does_not_exist_is_named_on_the_containers_page(page, visi
     start_container(page, {"Image": "does-not-exist", "GPUs": "0"})
     expect(page.get_by_text("Failed", exact=True)).to_be_visible()
     expect(page.locator(".page-header")).to_contain_text("Simulated")
-    expect(page.get_by_role("alert")).to_contain_text("does-not-exist")
+    expect(page.get_by_role("main").get_by_role("alert")).to_contain_text("does-not-exist")

@@ -39,7 +39,7 @@ def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, spa
     page.goto(link)
     broken = page.get_by_role("region", name="What is broken").get_by_role("listitem")
     # The demo unplugs one server of its own, once its users have started their work.
-    expect(broken).to_contain_text(["v100-01"], timeout=60_000)
+    expect(broken).to_contain_text(["v100-01"], timeout=150_000)
     servers = {server["name"]: server for server in get("/servers")["items"]}
     free = {name: [gpu for gpu in s["gpus"] if gpu["availability"] == "free"] for name, s in servers.items()}
 

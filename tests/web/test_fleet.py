@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.lab import GPUYARD, wait_until
-from tests.web.pages import MARKUP, add_user, button, cell, hue, link, row, simulate
+from tests.web.pages import MARKUP, add_user, button, cell, expect_hue, expect_no_sideways_scroll, link, row, simulate
 
 SERVERS = 30
 
@@ -29,9 +29,14 @@ def test_figures_refresh_with_no_reload_and_are_marked_as_simulated(page, visit)
     expect(cpu).to_have_text(re.compile(r"^\d+\.\d\d%$"))
 
 
-def test_only_the_servers_in_sight_are_drawn_and_watched(page, hub, visit):
+def test_only_the_servers_in_sight_are_drawn_and_watched(page, hub, visit, cleanup):
     sent = []
-    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(json.loads(frame))))
+
+    def listen(socket):
+        socket.on("framesent", lambda frame: sent.append(json.loads(frame)))
+
+    page.on("websocket", listen)
+    cleanup.callback(page.remove_listener, "websocket", listen)
     ids = {server["name"]: server["id"] for server in hub.servers()}
     last = f"sim-{SERVERS:03}"
 
@@ -45,6 +50,7 @@ def test_only_the_servers_in_sight_are_drawn_and_watched(page, hub, visit):
     expect(row(page, last)).to_have_count(0)
 
     wait_until(lambda: page.evaluate("scrollTo(0, 1e9)") or ids[last] in watched())
+    page.evaluate("scrollTo(0, 1e9)")  # the page's height is known only once its last rows are drawn
     expect(row(page, last)).to_be_in_viewport()
     expect(page.get_by_role("columnheader", name="IP address")).to_be_in_viewport()
     assert ids["sim-001"] not in watched()
@@ -85,7 +91,7 @@ def test_the_keyboard_jumps_to_a_server(page, visit):
 
 
 def test_a_refused_name_is_kept_and_markup_in_a_name_stays_text(page, visit):
-    visit("/servers?q=sim-030")
+    visit("/servers?q=sim-029")
     button(page, "Edit").click()
     dialog = page.get_by_role("dialog")
     name = dialog.get_by_label("Name", exact=True)
@@ -94,10 +100,10 @@ def test_a_refused_name_is_kept_and_markup_in_a_name_stays_text(page, visit):
     expect(dialog.get_by_role("alert")).to_contain_text("characters")
     expect(name).to_have_value("x" * 10_000)
 
-    name.fill(f"sim-030 {MARKUP}")
+    name.fill(f"sim-029 {MARKUP}")
     button(dialog, "Save").click()
-    link(page, f"sim-030 {MARKUP}").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(f"sim-030 {MARKUP}")
+    link(page, f"sim-029 {MARKUP}").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"sim-029 {MARKUP}")
     expect(page.locator("main img, main b")).to_have_count(0)
 
 
@@ -114,7 +120,7 @@ def test_no_page_scrolls_sideways(page, visit, width):
     for name in ["View", "Log", "Settings", "Server"]:
         link(page, name).first.click()
         expect(page.locator("tbody[data-index='0']")).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        expect_no_sideways_scroll(page)
 
 
 def test_an_added_server_appears_by_itself_and_can_be_deleted_only_once_offline(page, hub, visit, spawn):
@@ -136,11 +142,13 @@ def test_an_added_server_appears_by_itself_and_can_be_deleted_only_once_offline(
     server = row(page, "newcomer")
     expect(cell(server, "Status")).to_have_text("Online")
     expect(button(server, "Delete")).to_be_disabled()
+    button(server, "Edit").press("Tab")
+    expect(page.locator(":focus")).to_have_accessible_description(re.compile("agent"))
 
     sim.stop()
     expect(cell(server, "Status")).to_have_text("Offline")
     expect(cell(server, "Last online")).to_contain_text("ago")
-    assert hue(server.locator(".meter").first) == "grey"
+    expect_hue(server.locator(".meter").first, "grey")
     button(server, "Delete").click()
     expect(dialog).to_contain_text("Delete newcomer?")
     expect(button(dialog, "Cancel")).to_be_focused()

@@ -12,7 +12,7 @@ from gpuyard.protocol.health import Disk, DiskUser, Finding
 from gpuyard.protocol.link import Checkup
 from tests.hub.harness import ok
 from tests.lab import wait_until
-from tests.web.pages import MARKUP, add_user, button, cell, hue, link, row, simulate
+from tests.web.pages import MARKUP, add_user, button, cell, expect_hue, expect_no_sideways_scroll, link, row, simulate
 
 XID_79 = GpuFault(code="xid-79", cause="Xid 79: it fell off the bus.", cure="Reboot the server.", command="sudo reboot")
 DISK_FULL = Finding(
@@ -50,11 +50,11 @@ def gpu_row(page, ordinal):
 def test_a_bad_gpu_keeps_its_row_says_what_to_do_and_its_server_is_not_green(page, hub, visit):
     server = hub.server()
     visit("/servers?compact=1")
-    assert hue(status(page)) == "green"
+    expect_hue(status(page), "green")
 
     server.set_gpu(1, health="faulty", fault=XID_79)
     expect(row(page, "gpu-01")).to_contain_text(f"GPU 2{XID_79.cause}")
-    assert hue(status(page)) == "orange"
+    expect_hue(status(page), "orange")
     button(page, "What to do").click()
     expect(page.get_by_role("tooltip")).to_contain_text(XID_79.cure)
 
@@ -116,7 +116,7 @@ def test_a_full_disk_says_who_fills_it_until_a_new_check_passes(page, hub, visit
     button(page, "Check again").click()
     expect(findings).to_have_count(1)
     expect(page.get_by_text("It takes no new work.")).to_have_count(0)
-    assert hue(page.get_by_text("Online", exact=True)) == "green"
+    expect_hue(page.get_by_text("Online", exact=True), "green")
 
 
 def test_the_add_server_dialog_shows_what_the_newcomer_must_mend(page, hub, visit):
@@ -139,7 +139,7 @@ def test_everyone_sees_a_cordon_and_its_note_and_only_an_admin_reopens(page, hub
 
     visit("/servers?status=maintenance", add_user(hub, "viewer1", "viewer"))
     expect(row(page, "gpu-01").locator("q")).to_have_text(MARKUP)
-    assert hue(status(page)) == "orange"
+    expect_hue(status(page), "orange")
     link(page, "View").click()
     expect(gpu_row(page, 1)).to_be_visible()
     expect(page.get_by_role("button", name=re.compile("Maintenance|Reopen|Power"))).to_have_count(0)
@@ -228,4 +228,4 @@ def test_no_tab_of_a_failing_server_scrolls_sideways_on_a_phone(page, hub, visit
     for name, text in {"gpus": XID_79.cure, "health": DISK_FULL.cure, "mig": "MIG needs", "history": "Whole"}.items():
         visit(f"/servers/{server.id}?tab={name}")
         expect(page.get_by_role("tabpanel").get_by_text(text)).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
+        expect_no_sideways_scroll(page)

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.hub.harness import ok
-from tests.web.pages import button, cell, link, row, simulate
+from tests.web.pages import button, cell, link, row, simulate, start_container
 
 
 def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_module, hub, page, visit):
@@ -12,12 +12,9 @@ def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_m
     hub.run(home=False, server_id=first["id"])
 
     visit("/containers")
-    button(page, "Start container").first.click()
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Image").fill("busybox")
-    button(dialog, "Start").click()
+    dialog = start_container(page, {"Image": "busybox"})
     button(dialog, f"Move home to {second['name']}").click()
-    expect(page.get_by_text("/home/admin")).to_be_visible()
+    expect(page.get_by_role("main").get_by_text("/home/admin")).to_be_visible()
 
     link(page, "Settings").click()
     page.get_by_role("tab", name="Disk use").click()

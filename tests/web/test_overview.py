@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.lab import wait_until
 from tests.web.made_up import STATES, busy_rows, overview_of
-from tests.web.pages import MARKUP, add_user, button, link, simulate
+from tests.web.pages import MARKUP, add_user, button, expect_no_sideways_scroll, link, simulate
 
 # The brightness of each pixel of the cell under the map's cursor, over white.
 GREYS = """cursor => {
@@ -16,6 +16,10 @@ GREYS = """cursor => {
         const [red, green, blue, alpha] = data.slice(4 * pixel, 4 * pixel + 4);
         return 255 - ((255 - (0.3 * red + 0.59 * green + 0.11 * blue)) * alpha) / 255;
     });
+}"""
+# Within one frame, where real presses would each have the page painted.
+STEP_RIGHT = """async (cursor, steps) => {
+    while (steps--) await cursor.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
 }"""
 
 
@@ -174,20 +178,17 @@ def test_every_answer_and_the_last_gpu_are_in_the_first_screen(page, show, gpus)
     assert page.evaluate("scrollY") == 0
 
     page.set_viewport_size({"width": 390, "height": 844})
-    wait_until(lambda: page.evaluate("document.documentElement.scrollWidth") <= 390, "the page to fit a phone")
+    expect_no_sideways_scroll(page)
 
 
 @pytest.mark.parametrize("others", [0, 7928])
 def test_every_state_looks_different_without_colour(page, show, others):
     show(overview_of([[state] * 8 for state in STATES] + busy_rows(others)))
     looks = {}
-    cursor(page).focus()
     for state in STATES:
-        for step in range(8):
-            if step == 3:
-                expect(cursor(page)).to_have_accessible_name(re.compile(f"GPU 4: {state}", re.IGNORECASE))
-                looks[state] = cursor(page).evaluate(GREYS)
-            page.keyboard.press("ArrowRight")
+        cursor(page).evaluate(STEP_RIGHT, 8 if looks else 3)
+        expect(cursor(page)).to_have_accessible_name(re.compile(f"GPU 4: {state}", re.IGNORECASE))
+        looks[state] = cursor(page).evaluate(GREYS)
     for one, other in itertools.combinations(STATES, 2):
         clearly_apart = [abs(a - b) > 50 for a, b in zip(looks[one], looks[other], strict=True)]
         assert sum(clearly_apart) / len(clearly_apart) > 0.03, (one, other)
@@ -199,6 +200,7 @@ def test_a_lost_rack_is_one_entry_and_moves_nothing_on_the_page(page, show):
 
     show(overview_of(busy_rows(800)))
     cursor(page).press("End")
+    expect(cursor(page)).to_have_accessible_name(re.compile("^gpu-0100 · GPU 8"))
     before = places()
     show(overview_of([["offline"] * 8] * 40 + busy_rows(480, seed=2)))
     entry = card(page, "What is broken").get_by_role("listitem")

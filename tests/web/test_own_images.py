@@ -3,14 +3,11 @@
 from playwright.sync_api import expect
 
 from tests.hub.harness import ok
-from tests.lab import GPUYARD, wait_until
-from tests.web.pages import button, link
+from tests.web.pages import button, link, simulate
 
 
 def test_an_image_is_built_shared_run_elsewhere_saved_and_deleted(page, hub, visit, spawn):
-    token = ok(hub.admin.post("/join-tokens", json={"uses": 2}))["token"]
-    spawn([*GPUYARD, "sim", "--hub", hub.url, "--token", token, "--servers", "2", "--gpus", "1", "--idle"])
-    wait_until(lambda: [row["status"] for row in ok(hub.admin.get("/servers"))["items"]] == ["online"] * 2)
+    simulate(spawn, hub, servers=2, gpus=1)
     dialog = page.get_by_role("dialog")
 
     visit("/images?tab=own")

@@ -8,7 +8,16 @@ from playwright.sync_api import expect
 
 from tests.lab import BUSYBOX, GPUYARD, Engine, wait_until
 from tests.lab.nvml import FakeDriver
-from tests.web.pages import MARKUP, add_user, button, cell, hue, link, row, start_container
+from tests.web.pages import (
+    MARKUP,
+    add_user,
+    button,
+    cell,
+    expect_hue,
+    link,
+    row,
+    start_container,
+)
 
 NO_PERMISSION = 4
 
@@ -60,7 +69,7 @@ def test_figures_are_green_then_orange_from_70_and_red_from_80(page, visit, serv
     ]:
         server.driver.set(0, gpu_percent=level, temperature_c=level, memory_used_mib=used_mib)
         for text in [f"{level}.00%", f"{level}°C", memory]:
-            assert hue(gpu.get_by_text(text, exact=True)) == colour, text
+            expect_hue(gpu.get_by_text(text, exact=True), colour)
     server.driver.set(0, gpu_percent=0, temperature_c=35, memory_used_mib=0)
 
 
@@ -69,17 +78,18 @@ def test_an_idle_gpu_is_a_green_0_and_what_cannot_be_read_is_red(page, visit, se
     visit(f"/servers/{server.id}")
     gpu = page.locator("tbody[data-index='1']")
     processes = cell(gpu, "Processes")
-    assert hue(processes.get_by_text("0", exact=True)) == hue(processes.get_by_text("GPU is idle")) == "green"
+    for text in ("0", "GPU is idle"):
+        expect_hue(processes.get_by_text(text, exact=True), "green")
 
     server.driver.set(1, temperature_c=None)
     server.driver.fail(1, "nvmlDeviceGetComputeRunningProcesses_v3", NO_PERMISSION)
-    assert hue(cell(gpu, "Temperature").get_by_text("unknown")) == "red"
-    assert hue(processes.get_by_text("N/A")) == "red"
+    expect_hue(cell(gpu, "Temperature").get_by_text("unknown"), "red")
+    expect_hue(processes.get_by_text("N/A"), "red")
 
 
 def test_a_process_shows_its_command_as_text_and_only_to_an_admin(page, hub, visit, servers, spawn):
     server = servers["gpu-02"]
-    process = spawn(["sh", "-c", "sleep 100; true", MARKUP])
+    process = spawn(["sh", "-c", "sleep 1000; true", MARKUP])
     server.driver.add_process(0, process.pid, memory_mib=700, name="/usr/bin/sh")
     visit(f"/servers/{server.id}")
     processes = page.get_by_role("table", name="Processes")

@@ -5,6 +5,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.lab import wait_until
 from tests.lab.hub import PASSWORD, Hub
 from tests.web.made_up import busy_rows, overview_of
 from tests.web.pages import add_user, button, cell, link, row
@@ -35,13 +36,13 @@ def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_the_token(p
     button(page, "admin").click()
     page.get_by_role("menuitem", name="Sign out").click()
     expect(button(page, "Sign in")).to_be_visible()
-    assert hub.api.get("/me", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    # The page waits only three seconds for the hub's answer.
+    wait_until(lambda: hub.api.get("/me", headers={"Authorization": f"Bearer {token}"}).status_code == 401)
 
 
 def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_of_script(page, hub, visit):
-    scripts = set()
+    page.add_init_script("performance.setResourceTimingBufferSize(10_000)")
     page.goto("about:blank")
-    page.on("request", lambda request: request.url.endswith(".js") and scripts.add(request.url))
     visit("/")
     expect(page.get_by_text("No servers yet")).to_be_visible()
     assert page.url == f"{hub.url}/"
@@ -50,8 +51,9 @@ def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_
     expect(button(page, "Inject a fault")).to_be_visible()
     page.keyboard.press("End")
     expect(page.locator(".uplot").first).to_be_attached()
+    loaded = page.evaluate("performance.getEntriesByType('resource').map(({ name }) => name)")
     with httpx.Client(verify=False) as client:
-        answers = [client.get(url) for url in scripts]
+        answers = [client.get(url) for url in set(loaded) if url.endswith(".js")]
         assert client.get(answers[0].url, headers={"Accept-Encoding": "identity"}).content == answers[0].content
     assert 100_000 < sum(answer.num_bytes_downloaded for answer in answers) < 450_000
 
@@ -86,7 +88,12 @@ def test_a_page_that_cannot_load_names_the_cause_and_offers_a_retry(page, visit)
     page.route("**/api/v1/containers?*", lambda route: route.abort())
     visit("/containers")
     expect(page.get_by_text("The hub does not answer")).to_be_visible()
-    page.unroute("**/api/v1/containers?*")
+    # Mended by the click itself. Any sooner, a refresh of the page's own could take the button away.
+    page.evaluate("addEventListener('click', () => sessionStorage.setItem('mended', 1), { capture: true, once: true })")
+    page.route(
+        "**/api/v1/containers?*",
+        lambda route: route.continue_() if page.evaluate("sessionStorage.mended") else route.abort(),
+    )
     button(page, "Try again").click()
     expect(page.get_by_text("No containers yet")).to_be_visible()
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.hub.harness import ok
+from tests.lab import wait_until
 from tests.tasks.story import submit
 from tests.web.pages import MARKUP, add_user, button, cell, link, row, simulate
 
@@ -41,7 +42,11 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
     progress = page.locator(".sweep-progress")
     expect(progress).to_have_text(re.compile("1 succeeded3 failed4 of 4 ended"))
     expect(cell(row(page, "search-4"), "word")).to_have_text(f"1, {MARKUP}")
+    # A second attempt that began later would replace the log in the middle of the search or the download.
+    member = hub.client(token)
+    wait_until(lambda: len(ok(member.get("/notices"))["items"]) == 1, "news of the sweep's end")
     button(page, "Retry the failed").click()
+    wait_until(lambda: len(ok(member.get("/notices"))["items"]) == 2, "news of its second end", timeout_s=90)
     link(page, "search-4").click()
     expect(page.get_by_role("log")).to_have_text(f"1, {MARKUP}")
     expect(page.get_by_role("combobox", name="Attempt")).to_be_attached()
@@ -59,7 +64,7 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
     button(news, "Dismiss all").click()
     expect(news.get_by_role("article")).to_have_count(0)
 
-    wide = submit(hub.client(token), name="wide", gpus=2, time_limit_s=3600)
+    wide = submit(member, name="wide", gpus=2, time_limit_s=3600)
     expect(row(page, "wide")).to_contain_text("Likely to start at about")
     expect(link(page, "search-4")).to_have_count(0)
     button(page, "Submit task").click()

@@ -37,6 +37,7 @@ function useToasts(summary: Summary | undefined) {
       description: count > 1 ? t("alerts.severalText") : first.cause,
     });
   }, [summary, notification]);
+  useEffect(() => () => notification.destroy("alert"), [notification]); // or it would outstay a sign-out
 }
 
 function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {

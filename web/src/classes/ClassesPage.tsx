@@ -53,7 +53,7 @@ export default function ClassesPage() {
     <Page
       title={t("classes.title")}
       parent={{ to: "/containers", title: t("containers.title") }}
-      actions={query.data?.length !== 0 && add}
+      actions={!!query.data?.length && add}
     >
       <Loaded query={query}>
         {(classes) =>

@@ -29,7 +29,7 @@ const USUAL_ON_A_GPU = 4;
 const BOOKABLE = ["free", "held", "allocated", "idle", "shared", "outside", "asleep"];
 
 const bookableCount = ({ gpu_counts }: Overview) => BOOKABLE.reduce((sum, state) => sum + (gpu_counts[state] ?? 0), 0);
-const fewestOnAGpu = (students: number, gpus?: number) =>
+const fewestOnAGpu = (students: number, gpus: number) =>
   gpus ? Math.min(MOST_ON_A_GPU, Math.ceil(students / gpus)) : 1;
 
 function Timetable() {
@@ -60,14 +60,13 @@ function Timetable() {
   );
 }
 
-function NewClassForm({ templates }: { templates: Template[] }) {
+function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number }) {
   const { t } = useTranslation();
   const navigate = useNavigate();
   const { message } = App.useApp();
   const [form] = Form.useForm<Values>();
   const students = Form.useWatch((values) => values.roster?.preview.people.length, form) ?? 0;
   const each = Form.useWatch("students_per_gpu", form) ?? 1;
-  const { data: gpus } = useQuery({ ...overviewQuery, refetchInterval: false, select: bookableCount });
   const fewest = fewestOnAGpu(students, gpus);
   const [partChosen, setPartChosen] = useState(false);
   const { mutate, error, isPending, reset } = useMutation({
@@ -134,9 +133,15 @@ function NewClassForm({ templates }: { templates: Template[] }) {
 
 export default function NewClassPage() {
   const { t } = useTranslation();
+  // Waited for, since the part of a GPU that a roster suggests depends on it.
+  const bookable = useQuery({ ...overviewQuery, refetchInterval: false, select: bookableCount });
   return (
     <Page title={t("classes.form.title")} parent={{ to: CLASSES_PATH, title: t("classes.title") }}>
-      <Loaded query={useTemplates()}>{(templates) => <NewClassForm templates={templates} />}</Loaded>
+      <Loaded query={useTemplates()}>
+        {(templates) => (
+          <Loaded query={bookable}>{(gpus) => <NewClassForm templates={templates} gpus={gpus} />}</Loaded>
+        )}
+      </Loaded>
     </Page>
   );
 }

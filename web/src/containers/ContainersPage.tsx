@@ -159,7 +159,7 @@ export default function ContainersPage() {
         <>
           <ClassesButton />
           <MyFilesButton />
-          {query.data?.length !== 0 && start}
+          {!!query.data?.length && start}
         </>
       }
     >

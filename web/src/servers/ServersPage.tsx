@@ -90,7 +90,7 @@ export default function ServersPage() {
     <Page
       title={t("servers.title")}
       actions={
-        query.data?.length !== 0 && (
+        !!query.data?.length && (
           <>
             {query.data?.some(({ simulated }) => simulated) && <InjectFault />}
             {add}

@@ -1,5 +1,5 @@
 import { Modal, type ModalProps } from "antd";
-import { type ReactNode, useEffect } from "react";
+import { type ReactNode, useLayoutEffect } from "react";
 import { useLocation } from "react-router";
 import { createStore } from "./store";
 
@@ -13,15 +13,19 @@ export function openDialog(dialog: ReactNode, opener = document.activeElement) {
 export function closeDialog() {
   const opener = shown.get()?.opener;
   shown.set(null);
-  // The dialog holds on to the focus until it has gone.
-  if (opener instanceof HTMLElement) setTimeout(() => shown.get() || opener.focus({ preventScroll: true }));
+  // The dialog holds on to the focus until it has gone. A busy page may get here only after the next key or click.
+  setTimeout(() => {
+    const typing = document.activeElement?.matches("input, textarea");
+    if (opener instanceof HTMLElement && !shown.get() && !typing) opener.focus({ preventScroll: true });
+  });
 }
 
 export const dialogIsOpen = () => shown.get() !== null;
 
 export function DialogOutlet() {
   const { pathname } = useLocation();
-  useEffect(() => () => shown.set(null), [pathname]);
+  // A passive effect could run late enough to close a dialog of the next page.
+  useLayoutEffect(() => () => shown.set(null), [pathname]);
   return shown.use()?.dialog;
 }
 
@@ -37,8 +41,10 @@ export function Dialog({ children, ...props }: ModalProps) {
 }
 
 function focusFirst(content: HTMLElement | null) {
-  // Ant Design moves the focus to the dialog's frame as it opens.
-  if (content) setTimeout(() => content.querySelector<HTMLElement>("[data-autofocus]")?.focus());
+  // Ant Design moves the focus to the dialog's frame as it opens. Whoever has reached a field by then keeps it.
+  setTimeout(() => {
+    if (!content?.contains(document.activeElement)) content?.querySelector<HTMLElement>("[data-autofocus]")?.focus();
+  });
 }
 
 export function DialogButtons({ children }: { children: ReactNode }) {

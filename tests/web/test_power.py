@@ -74,9 +74,15 @@ def test_the_confirmation_names_the_work_warns_and_waits_for_a_drain_that_can_be
 
 def test_an_action_that_nothing_can_carry_out_says_why(page, visit):
     visit("/servers")
-    button(choose(page, row(page, "sim-004"), "Power Off"), "Power Off").click()
+    power = button(row(page, "sim-004"), "Power")
+    for key, focused in [("Escape", power), ("Enter", button(page.get_by_role("dialog"), "Cancel"))]:
+        power.press("Enter")
+        expect(page.get_by_role("menuitem", name="Power Off")).to_be_focused()
+        page.keyboard.press(key)
+        expect(focused).to_be_focused()
+    button(page.get_by_role("dialog"), "Power Off").click()
     expect(row(page, "sim-004")).to_contain_text("Powered off")
-    button(row(page, "sim-004"), "Power").click()
+    power.click()
     item = page.get_by_role("menuitem", name="Power On")
     expect(item).to_be_disabled()
     expect(item).to_contain_text("Needs a BMC or Wake-on-LAN.")

@@ -1,7 +1,7 @@
 import { ExclamationCircleOutlined, WarningFilled } from "@ant-design/icons";
 import { Popover } from "antd";
+import { t } from "i18next";
 import type { ReactNode } from "react";
-import { useTranslation } from "react-i18next";
 import { CopyLine } from "../ui/CopyLine";
 import { Status } from "../ui/Status";
 import type { Concern } from "./concerns";
@@ -48,7 +48,6 @@ export function AdviceLine({
   concern: Concern;
   subject?: string;
 }) {
-  const { t } = useTranslation();
   return (
     <p className="note-line">
       <Status {...LOOKS[tone]}>

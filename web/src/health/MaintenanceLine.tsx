@@ -1,5 +1,5 @@
 import { MessageOutlined, ToolOutlined } from "@ant-design/icons";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { formatTime } from "../i18n/format";
 import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
@@ -14,7 +14,6 @@ function stageOf({ state, drained_at, stop_at }: Maintenance) {
 }
 
 export function MaintenanceLine({ server, gpu, subject }: Target & { subject?: string }) {
-  const { t } = useTranslation();
   const mayMaintain = useSession().can("server.maintain");
   const { maintenance } = gpu ?? server;
   if (!maintenance) return null;

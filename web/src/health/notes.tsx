@@ -1,5 +1,5 @@
 import { MinusCircleOutlined } from "@ant-design/icons";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { Link } from "react-router";
 import type { Gpu, Server } from "../servers/queries";
 import { Status } from "../ui/Status";
@@ -12,7 +12,6 @@ const isCordoned = ({ maintenance }: Server) => !!maintenance && maintenance.sta
 
 /** Says that an online server takes no work, unless its maintenance line does. */
 function Closed({ server }: { server: Server }) {
-  const { t } = useTranslation();
   if (!server.closed || server.status === "offline" || isCordoned(server)) return null;
   return (
     <p className="note-line">
@@ -31,7 +30,6 @@ export const hasNotes = (server: Server) =>
 
 /** One line for each thing that is amiss with a server or its GPUs, for its row in the list. */
 export function RowNotes({ server }: { server: Server }) {
-  const { t } = useTranslation();
   const label = ({ ordinal }: Gpu) => t("servers.gpu.numbered", { ordinal });
   return (
     <div className="notes">
@@ -63,7 +61,6 @@ export function BriefNotes({ server }: { server: Server }) {
 
 /** What is amiss with the server as a whole, written out above its GPUs, which carry their own notes. */
 export function ServerNotes({ server }: { server: Server }) {
-  const { t } = useTranslation();
   const fullDisk = server.troubles.find(({ kind }) => kind === "disk");
   const silence = server.troubles.find(({ kind }) => kind === "offline");
   const { asleep, wake_failed } = server.power;

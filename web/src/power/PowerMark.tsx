@@ -6,9 +6,8 @@ import {
   PoweroffOutlined,
   WarningFilled,
 } from "@ant-design/icons";
-import { Tooltip } from "antd";
-import type { ReactNode } from "react";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
+import { Explained } from "../ui/Explained";
 import { type Look, Status } from "../ui/Status";
 import type { Operation, Server } from "./queries";
 import "./power.css";
@@ -26,7 +25,6 @@ export const OPERATION_LOOK: Record<Operation["state"], Look> = {
 };
 
 export function PowerState({ state }: { state: NonNullable<Server["power"]["state"]> }) {
-  const { t } = useTranslation();
   return (
     <Status tone={state === "on" ? "good" : "quiet"} icon={PoweroffOutlined}>
       {t(`power.state.${state}`)}
@@ -34,25 +32,13 @@ export function PowerState({ state }: { state: NonNullable<Server["power"]["stat
   );
 }
 
-function Explained({ why, children }: { why: string; children: ReactNode }) {
-  return (
-    <Tooltip title={why} trigger={["hover", "focus"]}>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard needs a way to the explanation */}
-      <span className="power-mark" tabIndex={0}>
-        {children}
-      </span>
-    </Tooltip>
-  );
-}
-
 /** Nothing for a server that is simply online: that it has power goes without saying. */
 export function PowerMark({ server: { power, status } }: { server: Server }) {
-  const { t } = useTranslation();
   const { operation, state, bmc_problem } = power;
   if (operation) {
     const stage = operation.state === "failed" ? "failed" : "working";
     return (
-      <Explained why={operation.detail}>
+      <Explained className="power-mark" why={operation.detail}>
         <Status {...OPERATION_LOOK[operation.state]}>
           {operation.state === "draining" ? t("power.mark.draining") : t(`power.mark.${stage}.${operation.action}`)}
         </Status>
@@ -61,7 +47,7 @@ export function PowerMark({ server: { power, status } }: { server: Server }) {
   }
   if (bmc_problem) {
     return (
-      <Explained why={bmc_problem}>
+      <Explained className="power-mark" why={bmc_problem}>
         <Status tone="warning" icon={WarningFilled}>
           {t("power.mark.bmcProblem")}
         </Status>

@@ -1,8 +1,8 @@
-import { DownOutlined } from "@ant-design/icons";
-import { App, Button, type ButtonProps, Dropdown } from "antd";
-import { useRef } from "react";
-import { useTranslation } from "react-i18next";
+import { App, Dropdown } from "antd";
+import { t } from "i18next";
+import { useRef, useState } from "react";
 import { useSession } from "../session/useSession";
+import { Action, type ActionProps } from "../ui/Action";
 import { openDialog } from "../ui/Dialogs";
 import { PowerDialog } from "./PowerDialog";
 import { cancelOperation, type PowerAction, type Server } from "./queries";
@@ -24,13 +24,10 @@ function obstacle(server: Server, action: PowerAction) {
   return server.status === "online" ? "noWayOff" : "offline";
 }
 
-/** For one server or a selection. An action is offered if any of them can take it. */
-export function PowerMenu({ servers, ...look }: ButtonProps & { servers: Server[] }) {
-  const { t } = useTranslation();
-  const { message } = App.useApp();
-  const button = useRef<HTMLButtonElement>(null);
-  if (!useSession().can("server.power")) return null;
+type OpenProps = { servers: Server[]; opener: HTMLElement | null; onClose: () => void };
 
+function OpenMenu({ servers, opener, onClose }: OpenProps) {
+  const { message } = App.useApp();
   const actions = ACTIONS.map((action) => {
     const obstacles = new Set(servers.map((server) => obstacle(server, action)));
     const why = obstacles.has(null) ? null : obstacles.size === 1 ? [...obstacles][0] : "none";
@@ -43,7 +40,7 @@ export function PowerMenu({ servers, ...look }: ButtonProps & { servers: Server[
           {why && <small>{t(`power.obstacle.${why}`)}</small>}
         </span>
       ),
-      onClick: () => openDialog(<PowerDialog servers={servers} action={action} />, button.current),
+      onClick: () => openDialog(<PowerDialog servers={servers} action={action} />, opener),
     };
   });
   const operations = servers.flatMap((server) => underWay(server) ?? []);
@@ -55,11 +52,36 @@ export function PowerMenu({ servers, ...look }: ButtonProps & { servers: Server[
   };
   const items = operations.length > 0 ? [...actions, { type: "divider" as const }, cancel] : actions;
   return (
-    <Dropdown trigger={["click"]} placement="bottomRight" autoFocus menu={{ items, className: "power-menu" }}>
-      <Button ref={button} aria-haspopup="menu" {...look}>
-        {t("power.title")}
-        <DownOutlined aria-hidden className="power-caret" />
-      </Button>
+    <Dropdown
+      open
+      onOpenChange={onClose}
+      trigger={["click"]}
+      placement="bottomRight"
+      autoFocus
+      menu={{ items, className: "power-menu" }}
+    >
+      <span className="popup-anchor" />
     </Dropdown>
+  );
+}
+
+/** For one server or a selection. An action is offered if any of them can take it. */
+export function PowerMenu({ servers, ...look }: ActionProps & { servers: Server[] }) {
+  const button = useRef<HTMLButtonElement>(null);
+  const [open, setOpen] = useState(false);
+  if (!useSession().can("server.power")) return null;
+  function close() {
+    setOpen(false);
+    button.current?.focus({ preventScroll: true });
+  }
+  // The menu exists only while it is open, since each row of the fleet has one.
+  return (
+    <span className="popup-place">
+      <Action ref={button} aria-haspopup="menu" aria-expanded={open} onClick={() => setOpen(!open)} {...look}>
+        {t("power.title")}
+        <span className="power-caret" />
+      </Action>
+      {open && <OpenMenu servers={servers} opener={button.current} onClose={close} />}
+    </span>
   );
 }

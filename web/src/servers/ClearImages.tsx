@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { refresh } from "../api/cache";
 import { formatBytes } from "../i18n/format";
 import { useSession } from "../session/useSession";
@@ -13,7 +13,6 @@ import { prune, type Server } from "./queries";
 type Outcome = Awaited<ReturnType<typeof prune>>;
 
 function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
-  const { t } = useTranslation();
   return (
     <>
       {removed.length > 0 && (
@@ -43,7 +42,6 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
 }
 
 function ClearImages({ server }: { server: Server }) {
-  const { t } = useTranslation();
   // What is confirmed must be what was read, so the preview is neither cached nor refreshed.
   const preview = useQuery({
     queryKey: ["prune", server.id],
@@ -90,7 +88,6 @@ function ClearImages({ server }: { server: Server }) {
 }
 
 export function ClearImagesAction({ server, ...look }: ActionProps & { server: Server }) {
-  const { t } = useTranslation();
   return (
     useSession().can("image.clear") && (
       <Action

@@ -1,6 +1,5 @@
-import type { TFunction } from "i18next";
+import { t } from "i18next";
 import { useMemo } from "react";
-import { useTranslation } from "react-i18next";
 import { formatCount, formatMibAsGb } from "../i18n/format";
 import { Clip } from "../ui/Clip";
 import { Figure, Meter, Unknown } from "../ui/figures";
@@ -13,7 +12,7 @@ import type { Gpu, Server } from "./queries";
 const roomForTwo = createMediaStore("(width >= 1400px)");
 const roomForWords = createMediaStore("(width >= 760px)");
 
-function columnsOf(t: TFunction, roomy: boolean): Column<Gpu>[] {
+function columnsOf(roomy: boolean): Column<Gpu>[] {
   const memory = (key: "total" | "used" | "free"): Column<Gpu> => ({
     key,
     title: t(`servers.gpu.${key}`),
@@ -61,9 +60,8 @@ function columnsOf(t: TFunction, roomy: boolean): Column<Gpu>[] {
 }
 
 export function GpuRows({ server: { name, gpus, problems } }: { server: Server }) {
-  const { t } = useTranslation();
   const roomy = roomForWords.use();
-  const columns = useMemo(() => columnsOf(t, roomy), [t, roomy]);
+  const columns = useMemo(() => columnsOf(roomy), [roomy]);
   const half = roomForTwo.use() && gpus.length > 2 ? Math.ceil(gpus.length / 2) : gpus.length;
   if (gpus.length === 0) return problems.length === 0 && <p className="quiet">{t("servers.gpu.none")}</p>;
   return (

@@ -1,12 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { formatBytes } from "../i18n/format";
 import { Figure, None } from "../ui/figures";
 import { SmallTable } from "../ui/SmallTable";
 import { imagesQuery, type Server } from "./queries";
 
 export function ImageRows({ server }: { server: Server }) {
-  const { t } = useTranslation();
   const { data: images, error } = useQuery(imagesQuery(server.id));
   if (!images) {
     const saidAbove = server.problems.some(({ detail }) => detail === error?.message);

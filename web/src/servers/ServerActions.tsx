@@ -1,10 +1,10 @@
 import { Form, Input } from "antd";
+import { t } from "i18next";
 import { memo } from "react";
-import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { PowerMenu } from "../power/PowerMenu";
 import { useSession } from "../session/useSession";
-import { Action, type ActionProps, IN_ROW } from "../ui/Action";
+import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
@@ -14,7 +14,6 @@ import { deleteServer, renameServer, type Server } from "./queries";
 type Props = ActionProps & { server: Server };
 
 export function EditServer({ server: { id, name }, ...look }: Props) {
-  const { t } = useTranslation();
   const edit = () =>
     openDialog(
       <FormDialog
@@ -38,7 +37,6 @@ export function EditServer({ server: { id, name }, ...look }: Props) {
 }
 
 export function DeleteServer({ server: { id, name, status }, onDeleted, ...look }: Props & { onDeleted?: () => void }) {
-  const { t } = useTranslation();
   const confirm = () =>
     openDialog(
       <Confirm
@@ -62,7 +60,7 @@ type RowProps = { server: Server; withImages: boolean };
 
 const FIGURES: string[] = ["cpu_percent", "memory_percent", "last_online_at", "gpus"] satisfies (keyof Server)[];
 
-/** Ant Design's buttons are most of what a row costs to draw, and no figure changes them. */
+/** No figure changes the buttons, and the figures change each second. */
 const differsOnlyInFigures = (before: RowProps, now: RowProps) =>
   before.withImages === now.withImages &&
   Object.entries(before.server).every(
@@ -70,16 +68,15 @@ const differsOnlyInFigures = (before: RowProps, now: RowProps) =>
   );
 
 export const RowActions = memo(function RowActions({ server, withImages }: RowProps) {
-  const { t } = useTranslation();
   return (
     <div className="actions">
-      {withImages && <ClearImagesAction {...IN_ROW} server={server} />}
+      {withImages && <ClearImagesAction plain server={server} />}
       <Link className="row-action" to={`/servers/${server.id}`}>
         {t("servers.viewDetails")}
       </Link>
-      <PowerMenu {...IN_ROW} servers={[server]} />
-      <EditServer {...IN_ROW} server={server} />
-      <DeleteServer {...IN_ROW} server={server} />
+      <PowerMenu plain servers={[server]} />
+      <EditServer plain server={server} />
+      <DeleteServer plain server={server} />
     </div>
   );
 }, differsOnlyInFigures);

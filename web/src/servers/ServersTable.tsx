@@ -1,3 +1,4 @@
+import { IconProvider } from "@ant-design/icons";
 import { type CSSProperties, createContext, memo, type ReactNode, use, useMemo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -22,6 +23,9 @@ type View = "gpus" | "images";
 type Row = Brief & { whole?: Server };
 
 const ofWhole = (cell: (server: Server) => ReactNode) => (row: Row) => row.whole && cell(row.whole);
+
+// Each new icon would search the document for its stylesheet, which those of the top bar have put there.
+const STYLED_ALREADY = { zeroRuntime: true };
 
 const ShownBelow = createContext<View | null>(null);
 
@@ -129,17 +133,19 @@ export function ServersTable({ servers, view, compact }: { servers: Brief[]; vie
   return (
     <ShownBelow value={compact ? null : view}>
       <Loaded query={failure}>{() => null}</Loaded>
-      <Table<Row>
-        key={`${view} ${compact}`}
-        label={t("servers.title")}
-        rows={servers}
-        rowKey={byId}
-        columns={useColumns(view)}
-        defaultSort="name"
-        line={ServerLine}
-        onNear={fetchNear}
-        estimatedRowPx={compact ? 40 : 180}
-      />
+      <IconProvider value={STYLED_ALREADY}>
+        <Table<Row>
+          key={`${view} ${compact}`}
+          label={t("servers.title")}
+          rows={servers}
+          rowKey={byId}
+          columns={useColumns(view)}
+          defaultSort="name"
+          line={ServerLine}
+          onNear={fetchNear}
+          estimatedRowPx={compact ? 40 : 182}
+        />
+      </IconProvider>
     </ShownBelow>
   );
 }

@@ -14,8 +14,8 @@ import {
   UserOutlined,
   WarningFilled,
 } from "@ant-design/icons";
+import { t } from "i18next";
 import type { ReactNode } from "react";
-import { useTranslation } from "react-i18next";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
@@ -45,7 +45,6 @@ const THROTTLES: Record<Gpu["throttles"][number], Look> = {
 
 /** Green means usable: a server that is online but closed or troubled is orange, and its notes say why. */
 export function ServerStatus({ server }: { server: Server }) {
-  const { t } = useTranslation();
   if (server.power.asleep) {
     return (
       <Status tone="quiet" icon={MoonOutlined}>
@@ -59,19 +58,16 @@ export function ServerStatus({ server }: { server: Server }) {
 }
 
 export function LastOnline({ server }: { server: Server }) {
-  const { t } = useTranslation();
   if (!server.last_online_at) return t("servers.never");
   if (server.status === "offline") return <Age time={server.last_online_at} />;
   return <time dateTime={server.last_online_at}>{t("servers.now")}</time>;
 }
 
 export function SimulatedMark({ simulated }: { simulated: boolean }) {
-  const { t } = useTranslation();
   return simulated && <span className="badge">{t("servers.simulated")}</span>;
 }
 
 function GpuFault({ health }: { health: Gpu["health"] }) {
-  const { t } = useTranslation();
   if (health === "ok") return null;
   return (
     <Status tone="bad" icon={WarningFilled}>
@@ -81,14 +77,12 @@ function GpuFault({ health }: { health: Gpu["health"] }) {
 }
 
 export function GpuState({ gpu }: { gpu: Gpu }) {
-  const { t } = useTranslation();
   if (gpu.health !== "ok") return <GpuFault health={gpu.health} />;
   return <Status {...AVAILABILITY[gpu.availability]}>{t(`servers.availability.${gpu.availability}`)}</Status>;
 }
 
 /** One small cell for each GPU: hollow when free, filled when taken, a warning sign at a fault. */
 export function GpuCells({ server, free }: { server: Server; free: number }) {
-  const { t } = useTranslation();
   if (server.gpus.length === 0) return <None />;
   return (
     <span className="gpu-cells">
@@ -109,7 +103,6 @@ export function GpuCells({ server, free }: { server: Server; free: number }) {
 }
 
 export function Throttles({ gpu: { throttles } }: { gpu: Gpu }) {
-  const { t } = useTranslation();
   // A busy GPU at its power limit is working as designed, so that is said quietly.
   return throttles.map((throttle) => (
     <Status key={throttle} {...THROTTLES[throttle]}>
@@ -120,7 +113,6 @@ export function Throttles({ gpu: { throttles } }: { gpu: Gpu }) {
 
 /** The same as signs alone, where a row has no room for the words. */
 export function ThrottleSigns({ gpu: { throttles } }: { gpu: Gpu }) {
-  const { t } = useTranslation();
   return throttles.map((throttle) => {
     const { tone, icon: Icon } = THROTTLES[throttle];
     const words = t(`health.throttle.${throttle}`);

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Button, Checkbox } from "antd";
+import { t } from "i18next";
 import { createContext, memo, type ReactNode, use, useState } from "react";
-import { useTranslation } from "react-i18next";
 import { liveServers } from "../live/stream";
 import { PowerMenu } from "../power/PowerMenu";
 import { useSession } from "../session/useSession";
@@ -22,7 +22,6 @@ export function Selection({ children }: { children: ReactNode }) {
 }
 
 export const SelectServer = memo(function SelectServer({ id, name }: { id: string; name: string }) {
-  const { t } = useTranslation();
   const selected = use(SelectedIds);
   const checked = selected.use((ids) => ids.has(id));
   function toggle() {
@@ -31,7 +30,15 @@ export const SelectServer = memo(function SelectServer({ id, name }: { id: strin
     selected.set(ids);
   }
   return (
-    useMaySelect() && <Checkbox aria-label={t("servers.select.one", { name })} checked={checked} onChange={toggle} />
+    useMaySelect() && (
+      <input
+        type="checkbox"
+        className="row-check"
+        aria-label={t("servers.select.one", { name })}
+        checked={checked}
+        onChange={toggle}
+      />
+    )
   );
 });
 
@@ -44,7 +51,6 @@ function useChosen(shown: Brief[]) {
 }
 
 export function SelectAll({ servers }: { servers: Brief[] }) {
-  const { t } = useTranslation();
   const [chosen, choose] = useChosen(servers);
   const all = chosen.length > 0 && chosen.length === servers.length;
   return (
@@ -67,7 +73,6 @@ function PowerOfChosen({ chosen }: { chosen: Brief[] }) {
 }
 
 export function SelectionBar({ servers }: { servers: Brief[] }) {
-  const { t } = useTranslation();
   const [chosen, choose] = useChosen(servers);
   if (chosen.length === 0) return null;
   return (

@@ -1,5 +1,5 @@
+import { t } from "i18next";
 import type { CSSProperties } from "react";
-import { useTranslation } from "react-i18next";
 import { formatPercent } from "../i18n/format";
 import type { Tone } from "./Status";
 
@@ -10,13 +10,11 @@ export function loadTone(value: number): Tone {
 }
 
 export function Unknown() {
-  const { t } = useTranslation();
   return <span data-tone="bad">{t("ui.unknown")}</span>;
 }
 
 /** Stands for what does not apply, as against what could not be read. */
 export function None() {
-  const { t } = useTranslation();
   return <span className="quiet">{t("ui.none")}</span>;
 }
 

@@ -143,6 +143,7 @@ export function ServersTable({ servers, view, compact }: { servers: Brief[]; vie
           defaultSort="name"
           line={ServerLine}
           onNear={fetchNear}
+          rowsApart
           estimatedRowPx={compact ? 40 : 182}
         />
       </IconProvider>

@@ -1,7 +1,7 @@
 import { replaceEqualDeep, useQuery } from "@tanstack/react-query";
-import { useCallback, useEffect, useState } from "react";
+import { useCallback, useEffect, useRef, useState } from "react";
 import { fetchedRows, liveServers, watch } from "../live/stream";
-import { type Brief, MOST_BY_ID, someServersQuery } from "./queries";
+import { type Brief, MOST_BY_ID, type Server, someServersQuery } from "./queries";
 
 /** The freshest that is known of a server in the table, for as long as the component is on screen. */
 export function useWholeRow(id: string) {
@@ -14,10 +14,15 @@ export function useWholeRow(id: string) {
 export function useWholeRowsNear() {
   const [ids, setIds] = useState<string[]>([]);
   const { data, error, errorUpdateCount, refetch } = useQuery(someServersQuery(ids));
+  const storedIds = useRef(ids);
   useEffect(() => {
-    const before = fetchedRows.get();
-    if (data) fetchedRows.set(new Map(data.map((row) => [row.id, replaceEqualDeep(before.get(row.id), row)])));
-  }, [data]);
+    if (!data) return;
+    const [before, scrolled] = [fetchedRows.get(), storedIds.current !== ids];
+    storedIds.current = ids;
+    // Scrolling only adds rows. New figures would redraw those in sight, which the stream does each second anyway.
+    const kept = (row: Server) => (scrolled && before.get(row.id)) || replaceEqualDeep(before.get(row.id), row);
+    fetchedRows.set(new Map(data.map((row) => [row.id, kept(row)])));
+  }, [data, ids]);
   useEffect(() => () => fetchedRows.set(new Map()), []);
   const fetchNear = useCallback((near: Brief[]) => {
     const wanted = near.slice(0, MOST_BY_ID).map(({ id }) => id);

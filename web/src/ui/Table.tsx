@@ -2,6 +2,7 @@ import { ArrowDownOutlined, ArrowUpOutlined } from "@ant-design/icons";
 import { useWindowVirtualizer } from "@tanstack/react-virtual";
 import {
   type ComponentType,
+  type CSSProperties,
   type ReactNode,
   useCallback,
   useEffect,
@@ -54,6 +55,9 @@ export function Line<Row>({ row, columns, below, className = "" }: LineProps<Row
 const NEAR_ROWS = 12;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
+const trackOf = ({ width = "minmax(0, 1fr)" }: { width?: number | string }) =>
+  typeof width === "number" ? `${width}px` : width;
+
 function sorted<Row>(rows: Row[], sortBy: Column<Row>["sortBy"], sign: number) {
   if (!sortBy) return rows;
   return rows.toSorted((first, second) => {
@@ -73,6 +77,8 @@ type Props<Row> = {
   /** Wraps `Line`, for a row that needs hooks or something beneath it. */
   line?: ComponentType<LineProps<Row>>;
   estimatedRowPx?: number;
+  /** For thousands of dense rows: each is laid out and painted apart from the others. */
+  rowsApart?: boolean;
   /** Told of the rows that are drawn or soon will be, once in several rows of scrolling. */
   onNear?: (rows: Row[]) => void;
 };
@@ -88,7 +94,6 @@ export function Table<Row>(props: Props<Row>) {
 
   const panel = useRef<HTMLDivElement>(null);
   const [topPx, setTopPx] = useState(0);
-  useLayoutEffect(() => setTopPx(panel.current?.offsetTop ?? 0));
   const virtualizer = useWindowVirtualizer({
     count: rows.length,
     estimateSize: () => estimatedRowPx,
@@ -96,6 +101,10 @@ export function Table<Row>(props: Props<Row>) {
     overscan: Math.ceil(360 / estimatedRowPx),
     scrollMargin: topPx,
     useFlushSync: false,
+  });
+  useLayoutEffect(() => {
+    // Asking lays the page out, which each row that scrolls in would pay for once more.
+    if (!virtualizer.isScrolling) setTopPx(panel.current?.offsetTop ?? 0);
   });
   const drawn = virtualizer.getVirtualItems();
   const nearFrom = Math.max(0, Math.floor((drawn[0]?.index ?? 0) / NEAR_ROWS) - 1) * NEAR_ROWS;
@@ -106,7 +115,11 @@ export function Table<Row>(props: Props<Row>) {
 
   return (
     <div ref={panel} className="panel" style={{ paddingBottom, overflowAnchor: "none" }}>
-      <table className="table" aria-label={label}>
+      <table
+        className={`table ${props.rowsApart ? "rows-apart" : ""}`}
+        style={{ "--columns": columns.map(trackOf).join(" ") } as CSSProperties}
+        aria-label={label}
+      >
         <thead>
           <tr>
             {columns.map((column) => {
@@ -115,7 +128,7 @@ export function Table<Row>(props: Props<Row>) {
                 <th
                   key={column.key}
                   className={column.end ? "end" : undefined}
-                  style={{ width: column.width }}
+                  style={props.rowsApart ? undefined : { width: column.width }}
                   aria-sort={active ? (descending ? "descending" : "ascending") : undefined}
                 >
                   {column.sortBy ? (

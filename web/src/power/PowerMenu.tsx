@@ -58,7 +58,8 @@ function OpenMenu({ servers, opener, onClose }: OpenProps) {
       trigger={["click"]}
       placement="bottomRight"
       autoFocus
-      menu={{ items, className: "power-menu" }}
+      // Or the Enter that chose an item would go on to press whatever has the focus next.
+      menu={{ items, className: "power-menu", onClick: ({ domEvent }) => domEvent.preventDefault() }}
     >
       <span className="popup-anchor" />
     </Dropdown>

@@ -6,6 +6,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from gpuyard.client import Client
+from gpuyard.hub.power import sleeps
+from gpuyard.hub.power.switchboard import Switchboard
+from tests.bookings.story import notices
 from tests.hub.harness import ok
 from tests.lab import wait_until
 from tests.tasks.story import once
@@ -58,7 +61,9 @@ def add_containers(hub, member, project, first, second):
     ok(member.post(f"/containers/{stopped['id']}/stop"))
     hub.await_state(stopped, "stopped")
     ok(member.patch(f"/containers/{container['id']}/ports/8888", json={"users": ["teacher1"]}))
-    ok(member.post(f"/homes/{ok(member.get('/me'))['user']['id']}/measure"))
+    member_id = ok(member.get("/me"))["user"]["id"]
+    ok(hub.admin.patch(f"/users/{member_id}", json={"quota_gib": 0.000001}))
+    ok(member.post(f"/homes/{member_id}/measure"))
     mover = hub.user("member2")
     mover_id = ok(mover.get("/me"))["user"]["id"]
     ok(mover.delete(f"/containers/{running(mover, name='brief', gpus=0)['id']}"))
@@ -104,6 +109,14 @@ def add_class_and_booking(hub, member, teacher, scratch):
         client.classes.collect(class_["id"], "Week 1")
 
 
+def add_work_that_must_leave(hub, teacher, project, first):
+    """The booking is the project's, so that its container runs on if the fixture is opened at that very hour."""
+    hub.await_state(hub.run(teacher, name="guest", image=IMAGE, server_id=first), "running")
+    times = hours(datetime.now(UTC) + timedelta(days=4), 2)
+    ok(hub.admin.post("/bookings", json={"project_id": project["id"], "gpus": 3, "server_ids": [first], **times}))
+    wait_until(lambda: "booking-warning" in notices(teacher), "the warning")
+
+
 def add_upkeep(hub, second):
     admin = hub.admin
     wake = {"mac_address": "02:00:00:00:00:02", "address": "127.0.0.1", "port": hub.port}
@@ -111,8 +124,10 @@ def add_upkeep(hub, second):
     ok(admin.put(f"/servers/{second}/maintenance", json={"state": "cordoned", "note": "New fans"}))
     ok(admin.put(f"/servers/{second}/drills", json={"fault": "heat", "gpu_uuid": _gpus(hub, second)[0]["uuid"]}))
     wait_until(lambda: ok(admin.get("/alerts"))["items"])
-    operation = ok(admin.post(f"/servers/{second}/power", json={"action": "off", "stop_work": True}))
-    wait_until(lambda: ok(admin.get(f"/power-operations/{operation['id']}"))["finished_at"], timeout_s=90)
+    # No route puts a server to sleep.
+    board, server = hub.inside.service(Switchboard), hub.inside.fleet.find(second)
+    hub.write(lambda db: sleeps.begin(db, board, server, timedelta(minutes=30), 240.0, datetime.now(UTC)))
+    wait_until(lambda: ok(admin.get("/power-operations"))["items"][0]["finished_at"], timeout_s=90)
     bmc = {
         "protocol": "redfish",
         "host": "127.0.0.1",

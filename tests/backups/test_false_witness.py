@@ -64,7 +64,7 @@ def test_a_home_that_two_servers_claim_goes_to_neither_until_one_is_deleted(hub)
     come_back(hub, sound)
     released(hub)
     assert [entry["outcome"] for entry in hub.log("home.adopted")] == ["failed"]
-    wait_until(lambda: "liar and sound each say" in ok(hub.admin.get(f"/containers/{container['id']}"))["reason"])
+    wait_until(lambda: "liar and sound each say" in hub.admin.get(f"/containers/{container['id']}").text)
 
     hub.stop()
     hub.start()

@@ -52,6 +52,7 @@ class Puppet:
         self.silent = False
         self.tls = None
         self.clock_ahead = timedelta()
+        self._reporting = threading.Lock()  # or an idle moment's report could follow a newer one
 
     def join(self, token):
         body = {"token": token, "credential": self.credential, "name": self.name, "machine_id": self.host.machine_id}
@@ -87,11 +88,9 @@ class Puppet:
 
     def report(self):
         load = HostLoad(cpu_percent=12.5, memory_percent=40.1)
-        self.send(
-            link.Report(
-                at=datetime.now(UTC) + self.clock_ahead, load=load, gpus=tuple(self.gpus), gpu_problem=self.gpu_problem
-            )
-        )
+        with self._reporting:
+            at = datetime.now(UTC) + self.clock_ahead
+            self.send(link.Report(at=at, load=load, gpus=tuple(self.gpus), gpu_problem=self.gpu_problem))
 
     def set_gpu(self, index, **fields):
         self.gpus[index] = msgspec.structs.replace(self.gpus[index], **fields)

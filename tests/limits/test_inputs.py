@@ -205,11 +205,15 @@ def test_a_connection_and_a_stream_that_are_crowded_out_are_told_why(hub):
     everyone, user = hub.inside.service(connections.guests_of), hub.user("crowded")
 
     def crowd_out(sock, holder):
-        def its_guest():
-            peers = {guest._transport.get_extra_info("peername"): guest for guest in list(everyone._of.get(holder, ()))}
-            return peers.get(sock.getsockname())
+        async def if_it_is_there():
+            for guest in everyone._of.get(holder, ()):
+                if guest._transport.get_extra_info("peername") == address:
+                    guest.crowd_out()
+                    return True
+            return False
 
-        hub._loop.call_soon_threadsafe(wait_until(its_guest).crowd_out)
+        address = sock.getsockname()
+        wait_until(lambda: asyncio.run_coroutine_threadsafe(if_it_is_there(), hub._loop).result(), "its guest")
 
     crowd_out(sock := dial(hub.url), "127.0.0.1")
     assert problem_of(sock) == (503, "too-many-connections")

@@ -1,18 +1,23 @@
 """What the short cuts for large fleets must not change. bench/scale.py measures what they save."""
 
+import asyncio
+import gc
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from unittest.mock import AsyncMock, Mock
 
 import msgspec
 import pytest
 
 from gpuyard.gpu.reading import GpuFault, GpuProcess
+from gpuyard.hub.agents import listener
 from gpuyard.hub.api import wire
 from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.hub.servers.schemas import Server
 from gpuyard.protocol.facts import ImageFacts, Problem
+from gpuyard.protocol.link import Statuses
 from tests.hub.harness import ok
 from tests.hub.puppet import Puppet
 from tests.lab import wait_until
@@ -93,11 +98,16 @@ def test_heat_comes_and_goes_though_only_figures_changed(hub):
 @pytest.mark.parametrize("has_tls", [False, True])
 def test_gathered_messages_arrive_whole_and_in_order(hub, cleanup, tmp_path, monkeypatch, caplog, has_tls):
     monkeypatch.setattr(wire, "GATHER_S_PER_INLET", 1)  # one server then waits as each of thousands does
+    gc.collect()  # or asyncio may tell of an earlier test's tasks during this one
+    caplog.clear()
     issued = OwnAuthority(tmp_path / "tls", ["127.0.0.1"])
     hub.stop()
     hub.start(**{"tls_cert": issued.certificate_file, "tls_key": issued.key_file} if has_tls else {})
     hub.admin, server = hub.sign_in("admin"), Puppet(hub.url, "gpu-01", gpus=8)
-    server.tls = ssl.create_default_context(cafile=issued.ca_file) if has_tls else None
+    if has_tls:
+        server.tls = ssl.create_default_context(cafile=issued.ca_file)
+        # One of its threads reads while another writes, and with 1.3's late tickets that can lose what is written.
+        server.tls.maximum_version = ssl.TLSVersion.TLSv1_2
     ok(server.join(hub.invite()["token"]))
     cleanup.callback(server.close)
     server.connect()
@@ -108,6 +118,7 @@ def test_gathered_messages_arrive_whole_and_in_order(hub, cleanup, tmp_path, mon
         server.set_gpu(0, gpu_percent=percent)
         if percent == 50:
             server.set_inventory(images=images)
+    wait_until(lambda: hub.row(server)["gpus"][0]["gpu_percent"] == 100, "the last report")
     server.close()
     wait_until(lambda: hub.inside.fleet.get(server.id).link is None, "its end")
     assert hub.row(server)["gpus"][0]["gpu_percent"] == 100
@@ -115,3 +126,18 @@ def test_gathered_messages_arrive_whole_and_in_order(hub, cleanup, tmp_path, mon
     hub.stop()  # while the admin's client is connected, and idle
     hub.start()
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+@pytest.mark.parametrize("speaks", [True, False])
+async def test_after_a_stall_an_agent_is_silent_only_if_nothing_of_its_own_was_waiting(monkeypatch, speaks):
+    monkeypatch.setattr(listener, "SILENCE_LIMIT_S", -1)
+    monkeypatch.setattr(listener, "LAST_LOOK_S", 0)  # as when a round of the loop is longer
+    intake = Mock(take=AsyncMock(side_effect=EOFError))
+    ear = listener.Listener(Mock(), Mock(), intake)
+    taking = asyncio.create_task(ear.take())
+    for _ in range(4):  # the rounds from a socket to the listener
+        await asyncio.sleep(0)
+    if speaks:
+        ear._put(Statuses(workloads=()))
+    with pytest.raises(EOFError if speaks else TimeoutError):
+        await taking

@@ -8,6 +8,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.agents.intake import Intake
 from gpuyard.hub.api.sockets import next_message, shortcut
+from gpuyard.hub.api.wire import GATHER_AT_MOST_S
 from gpuyard.hub.live.link import Link
 from gpuyard.protocol.bounds import decode, small_report
 from gpuyard.protocol.link import SILENCE_LIMIT_S, FromAgent, Report, Statuses
@@ -15,7 +16,10 @@ from gpuyard.protocol.link import SILENCE_LIMIT_S, FromAgent, Report, Statuses
 FIRST_REPORT_WAIT_S = 60  # the agent's first look at a slow driver or engine
 READ_AHEAD = 32
 READ_AHEAD_BYTES = 256 * 1024  # a larger message is taken before the next is read
-LAST_LOOK_S = 0.1
+# After a stall of the hub, timers are due before sockets are read. However long a round of the loop is, it takes one
+# look to read an agent's bytes, one to let them in after their gathering, and one to receive the message.
+LAST_LOOKS = 3
+LAST_LOOK_S = GATHER_AT_MOST_S + 0.01
 
 
 class Listener:
@@ -81,13 +85,14 @@ class Listener:
         await self._intake.take(message, self._link)
 
     async def _await_message(self) -> None:
+        looks = 0
         while not self._busy.is_set():
-            is_last_look = self._patience_s() <= 0  # after a stall of the hub, timers are due before sockets are read
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LAST_LOOK_S if is_last_look else self._patience_s()):
-                    await self._busy.wait()
-            if is_last_look and self._patience_s() <= 0:
+            looks = 0 if (patience_s := self._patience_s()) > 0 else looks + 1
+            if looks > LAST_LOOKS:
                 raise TimeoutError
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LAST_LOOK_S if looks else patience_s):
+                    await self._busy.wait()
 
     def _patience_s(self) -> float:
         limit_s = SILENCE_LIMIT_S if self._intake.server.online else FIRST_REPORT_WAIT_S

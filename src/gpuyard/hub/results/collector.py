@@ -58,9 +58,12 @@ class Collector:
         self._link_id = next(self._shared.link_ids)
         self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(OUTPUTS_AT_ONCE)
+        self._is_closed = False
 
     def follow(self, statuses: tuple[WorkloadStatus, ...]) -> None:
         """Once they are stored."""
+        if self._is_closed:  # after a restore, work can be adopted when its link has ended
+            return
         wanted: dict[tuple[str, str], tuple[str, Callable[[Workload], Awaitable[None]]]] = {}
         for status in statuses:
             run_id = status.workload_id
@@ -77,6 +80,7 @@ class Collector:
 
     def close(self) -> None:
         self.follow(())
+        self._is_closed = True
 
     async def _insist(self, run_id: str, work: Callable[[Workload], Awaitable[None]]) -> None:
         # Only this server's own runs are looked at, so an agent cannot speak for another.

@@ -35,11 +35,13 @@ WIDE_CHANNELS_OF_A_USER = 16
 WIDE_WINDOW_BYTES, NARROW_WINDOW_BYTES = 2 * 2**20, 64 * 2**10
 _CROWDED = "Too many SSH connections are signing in at once; try again in a minute."
 _LAST_WORDS_S = 2  # for the channels to tell why they end
+_LINGER_S = 5
 
 
 class Counts(NamedTuple):
     strangers: Counter[str]  # connections that have yet to sign in, by address
     channels: Counter[str]  # by user
+    lingering: set[socket.socket]  # of connections that were turned away
 
 
 class Connection(asyncssh.SSHServer):
@@ -74,9 +76,11 @@ class Connection(asyncssh.SSHServer):
 
     def _turn_away(self) -> None:
         """The socket stays open a while, or the client would fail in its next write before it read the reason."""
+        lingering = self._counts.lingering
         with suppress(OSError):
-            if own := self._conn.get_extra_info("socket"):
-                asyncio.get_running_loop().call_later(_LAST_WORDS_S, own.dup().close)
+            if len(lingering) < MAX_STRANGERS and (own := self._conn.get_extra_info("socket")):
+                lingering.add(copy := own.dup())
+                asyncio.get_running_loop().call_later(_LINGER_S, _let_go, lingering, copy)
         self._conn.disconnect(asyncssh.DISC_TOO_MANY_CONNECTIONS, _CROWDED)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -188,3 +192,8 @@ class Connection(asyncssh.SSHServer):
         if not task.cancelled() and (error := task.exception()):
             logging.getLogger("gpuyard.gateway").error("An SSH connection failed", exc_info=error)
             self._conn.abort()
+
+
+def _let_go(lingering: set[socket.socket], one: socket.socket) -> None:
+    lingering.remove(one)
+    one.close()

@@ -34,7 +34,7 @@ _OPTIONS = {
 class SshServer:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._counts = Counts(Counter(), Counter())
+        self._counts = Counts(Counter(), Counter(), set())
         path = gateway.folder / "ssh_host_key"
         if not path.exists():
             write_whole(path, asyncssh.generate_private_key("ssh-ed25519").export_private_key())

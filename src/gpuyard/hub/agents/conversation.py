@@ -15,15 +15,13 @@ from gpuyard.hub.api.sockets import next_message, trust
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
 from gpuyard.hub.backups.hold import Hold
 from gpuyard.hub.errors import Conflict, DiskFull, Refusal
-from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.network.rules import RULES, SiteRules
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
-from gpuyard.hub.usage.settings import ShareSettings
-from gpuyard.hub.workloads.orders import OrderBook
+from gpuyard.hub.workloads.orders import SHARED_TOPICS, OrderBook
 from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import REPORT_INTERVAL_S, SILENCE_LIMIT_S, VERSION, Hello, Refused, Welcome
@@ -110,8 +108,8 @@ async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake)
     site = hub.service(SiteRules)
     await site.known.wait()
     given = given_rules = None
-    book, own = OrderBook(hub.vault, server.id), {Topic("server", server.id), Topic("orders", server.id)}
-    with hub.bus.watching(*own, PATHS, ShareSettings.topic(), RULES, Topic("registries")) as changed:
+    book, own = OrderBook(hub, server.id), {Topic("server", server.id), Topic("orders", server.id)}
+    with hub.bus.watching(*own, *SHARED_TOPICS, RULES) as changed:
         while hub.fleet.find(server.id):
             if site.rules != given_rules:
                 await link.send(given_rules := site.rules)

@@ -8,8 +8,11 @@ from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.folders.paths import paths_to_look_for
+from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.registries.tables import Registry
+from gpuyard.hub.state import Hub
+from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.usage.settings import ShareSettings
@@ -35,27 +38,42 @@ _WHOLE = (
     .where(among(Workload.id, "ids"))
 )
 _ANY_REGISTRY = select(Registry.id).limit(1)
+SHARED_TOPICS = frozenset({PATHS, ShareSettings.topic(), Topic("registries")})
+
+
+class Blank:
+    """What every server's orders have in common. It is read once, as a whole fleet asks after each start of the hub."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._read: list[tuple[Orders, bool]] = []
+        hub.store.observe(self._follow, first=True)
+
+    def _follow(self, topics: set[Topic]) -> None:
+        if not SHARED_TOPICS.isdisjoint(topics):
+            self._read = []  # a new one, as a reader may be about to fill the old
+
+    def read(self, db: Session) -> tuple[Orders, bool]:
+        """And whether any registry is known. Call it first in a transaction."""
+        if not (read := self._read):
+            orders = Orders(share_grace_s=ShareSettings.read(db).ends_after_s, paths=paths_to_look_for(db), orders=())
+            read.append((orders, db.connection().scalar(_ANY_REGISTRY) is not None))
+        return read[0]
 
 
 class OrderBook:
     """One server's orders. Each message holds them all, and most are as they were in the last."""
 
-    def __init__(self, vault: Vault, server_id: str) -> None:
-        self._vault, self._server_id = vault, server_id
+    def __init__(self, hub: Hub, server_id: str) -> None:
+        self._vault, self._blank, self._server_id = hub.vault, hub.service(Blank), server_id
         self._made: dict[Any, tuple[Order, Login | None]] = {}
-        self._blank: Orders | None = None
         self._has_registries = False
 
     def forget(self) -> None:
-        """After a change to the settings, the paths or the registries."""
-        self._made, self._blank = {}, None
+        """After a change to one of SHARED_TOPICS."""
+        self._made = {}
 
     def read(self, db: Session) -> Orders:
-        if self._blank is None:
-            self._has_registries = db.connection().scalar(_ANY_REGISTRY) is not None
-            self._blank = Orders(
-                share_grace_s=ShareSettings.read(db).ends_after_s, paths=paths_to_look_for(db), orders=()
-            )
+        blank, self._has_registries = self._blank.read(db)
         rows = db.connection().execute(_ORDERED, {"server_id": self._server_id}).all()
         keys = {row.id: (row.id, row.generation, row.attempt_id, _want(row), row.docker_id) for row in rows}
         made = {key: self._made[key] for key in keys.values() if key in self._made}
@@ -67,7 +85,7 @@ class OrderBook:
         # A gang's steps change its orders within one generation.
         self._made = {key: each for key, each in made.items() if each[0].spec.gang is None}
         return replace(
-            self._blank,
+            blank,
             orders=tuple(made[key][0] for key in keys.values()),
             logins={order.workload_id: its_login for order, its_login in made.values() if its_login},
         )

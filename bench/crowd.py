@@ -117,6 +117,11 @@ class Crowd(ExitStack):
     def members(self):
         return [self.client(token) for token in self.member_tokens]
 
+    def require_served_browsers(self):
+        for browser in self.browsers:
+            assert not browser.failures, browser.failures
+            assert browser.frames, f"The {browser.page} page got no frame."
+
     def online_count(self):
         return ok(self.api.get("/overview"))["online_count"]
 

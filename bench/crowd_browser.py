@@ -41,7 +41,7 @@ WATCHED = {"servers": ROWS_ON_SCREEN, "server": 1}
 
 class CrowdBrowser:
     def __init__(self, session, token, page, server_ids):
-        self.page, self.failures = page, Counter()
+        self.page, self.failures, self.frames = page, Counter(), 0
         self._session, self._token = session, token
         first = random.randrange(max(1, len(server_ids) - ROWS_ON_SCREEN))
         self._ids = server_ids[first : first + ROWS_ON_SCREEN]
@@ -60,6 +60,7 @@ class CrowdBrowser:
                     await socket.send_json({"token": self._token})
                     await socket.send_json({"watch": self._ids[: WATCHED.get(self.page, 0)]})
                     async for frame in socket:
+                        self.frames += 1
                         changed = msgspec.json.decode(frame.data, type=Frame).changed
                         for query, stale in self._stale.items():
                             if query.topic in changed:
@@ -70,8 +71,10 @@ class CrowdBrowser:
         await asyncio.sleep(random.uniform(0, min(query.every_s or 1, 10)))  # people do not open their pages in step
         while True:
             self._stale[query].clear()
-            with suppress(aiohttp.ClientError, OSError):
+            try:
                 await self._fetch(query)
+            except (aiohttp.ClientError, OSError) as error:
+                self.failures[query.path, type(error).__name__] += 1
             with suppress(TimeoutError):
                 async with asyncio.timeout(query.every_s):
                     await self._stale[query].wait()

@@ -28,10 +28,10 @@ def cpu_s(crowd):
     return sum(sum(process.cpu_times()[:2]) for process in crowd.processes())
 
 
-def memory_mib(crowd):
-    """Resident, with a library that both processes map counted once."""
+def memory_mib(processes):
+    """Resident, with a library that several map counted once."""
     own_bytes, file_bytes = 0, Counter()
-    for process in crowd.processes():
+    for process in processes:
         for mapped in process.memory_maps():
             own_bytes += mapped.anonymous
             file_bytes[mapped.path] = max(file_bytes[mapped.path], mapped.rss - mapped.anonymous)
@@ -52,14 +52,18 @@ def row(what, figure, unit="", target=None):
 
 def steady(crowd, seconds):
     most_percent, most_mib = TARGETS.get(len(crowd.servers), (None, None))
-    began_s, before_s, sent, peak_mib = time.monotonic(), cpu_s(crowd), sum(each.sent for each in crowd.servers), 0
+    began_s, before_s, sent, sizes = time.monotonic(), cpu_s(crowd), sum(each.sent for each in crowd.servers), []
     while (took_s := time.monotonic() - began_s) < seconds:
-        peak_mib = max(peak_mib, memory_mib(crowd))
+        sizes.append((memory_mib(crowd.processes()[:1]), memory_mib(crowd.processes())))
         time.sleep(5)
     percent = 100 * (cpu_s(crowd) - before_s) / took_s
-    row("reports a second", round((sum(each.sent for each in crowd.servers) - sent) / took_s))
+    reports_per_s = (sum(each.sent for each in crowd.servers) - sent) / took_s
+    row("reports a second", round(reports_per_s))
+    assert reports_per_s > 0.97 * len(crowd.servers), "The crowd fell behind, so this was a lighter load."
     yield row("CPU, of one core", percent, "%", most_percent)
-    yield row("memory, at its highest", round(peak_mib), " MiB", most_mib)
+    alone_mib, together_mib = (round(max(each)) for each in zip(*sizes, strict=True))
+    yield row("the hub's memory, at its highest", alone_mib, " MiB", most_mib)
+    row("the same, with its gateway", together_mib, " MiB")
 
 
 def time_lists(url, token, ca_file, count):
@@ -86,6 +90,7 @@ def scrape(crowd):
     began_s = time.monotonic()
     crowd.api.get(f"{crowd.url}/metrics").raise_for_status()
     row("a scrape of /metrics", time.monotonic() - began_s, " s")
+    row("the hub's memory after it", round(memory_mib(crowd.processes()[:1])), " MiB")
 
 
 def restart(crowd):
@@ -121,7 +126,7 @@ def measure(folder, servers, browsers, restarts, options):
             scrape(crowd)
         lost = sum(server.lost_links for server in crowd.servers) or int(last_offline(crowd) != offline)
         yield row("servers wrongly Offline, since the first joined", lost, "", 0)
-        assert not (failures := [browser.failures for browser in crowd.browsers if browser.failures]), failures
+        crowd.require_served_browsers()
         if restarts:
             yield from restart(crowd)
 

@@ -19,7 +19,7 @@ from bench.crowd import Crowd, ok
 from bench.crowd_server import IMAGE
 
 PARTS = 6  # of the run. The first two are left out of the verdict, as the charts' five minutes and the caches fill
-LEVEL = {"memory, MiB": 6, "open files": 6, "threads": 2}  # the most growth that passes for noise
+LEVEL = {"memory, MiB": 2, "open files": 6, "threads": 2}  # the most growth that passes for noise
 KEPT = 5  # containers, and servers that are away
 
 
@@ -64,6 +64,7 @@ class Churn:
             self.crowd.join(1)
 
     def browsers(self):
+        assert not self.crowd.browsers[0].failures, self.crowd.browsers[0].failures
         self.crowd.close_browser(self.crowd.browsers[0])
         self.crowd.add_browsers(1)
 
@@ -94,7 +95,7 @@ def soak(crowd, minutes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--servers", type=int, default=60)
+    parser.add_argument("--servers", type=int, default=200)
     parser.add_argument("--browsers", type=int, default=5)
     options = parser.parse_args()
     with TemporaryDirectory() as folder, Crowd(folder) as crowd:

@@ -30,7 +30,7 @@ from tests.hub.harness import RunningHub  # noqa: E402
 from tests.limits.capped import CappedHub  # noqa: E402
 
 FOR_EACH_ROUTE = {"valid": 6, "invalid": 6, "awkward": 12, "files": 30, "boundaries": 8}  # at most, for each caller
-MOST_MIB, MOST_CPU_S = 160, 20  # for one costly file
+MOST_MIB, MOST_CPU_S = 160, 20  # for one costly file or flood
 MESSAGES_A_HUB = 250  # more would use up the agent's allowance of new GPUs
 
 
@@ -103,7 +103,7 @@ def floods(folder, options):
         found = flood(folder / str(number), name, 10 * options.scale)
         print(f"{name:<28} {found.sent:6,} sent; the hub: {found.added_mib:4.0f} MiB more at its peak, "
               f"{found.cpu_percent:3.0f}% of a core, slowest answer {found.slowest_s:.1f} s")  # fmt: skip
-        faults += found.faults
+        faults += found.faults + [f"{name}: the hub grew by over {MOST_MIB} MiB"] * (found.added_mib > MOST_MIB)
     return faults
 
 

@@ -154,7 +154,7 @@ def scroll(browser, tab, path):
     print(f"slowest {max(gaps_ms):.0f} ms; {unfilled} of {FRAMES} with a row missing or unfilled")
     print(f"  CPU: {sum(tasks_ms) / FRAMES:.1f} ms a frame, longest task {max(tasks_ms):.0f} ms, ", end="")
     print(f"{long} over {LONG_TASK_MS} ms; at rest {resting_percent:.1f}% of a core", flush=True)
-    return high_ms <= 2.1 * FRAME_MS and not long
+    return round(high_ms / FRAME_MS) <= 2 and not long and not unfilled  # a gap is a whole number of frames
 
 
 def changes(crowd, tab, count):

@@ -5,10 +5,12 @@ from contextlib import closing
 import pytest
 from alembic import command
 from alembic.config import Config
+from click.testing import CliRunner
 from sqlalchemy import create_engine, update
 
 from gpuyard import __version__
 from gpuyard.agent import folder
+from gpuyard.cli.main import main
 from gpuyard.hub.backups import archive
 from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.errors import CannotStart
@@ -105,3 +107,6 @@ def test_only_the_agents_that_are_older_than_the_hub_are_listed(hub):
         hub.write(lambda db, id_=id_, v=version: db.execute(update(Server).filter_by(id=id_).values(agent_version=v)))
     found = ok(hub.admin.get("/lagging-agents"))["items"]
     assert [(each["server_name"], each["agent_version"]) for each in found] == [("old", "0.0.10")]
+    env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": hub.admin.headers["Authorization"].removeprefix("Bearer ")}
+    _, *rows = CliRunner().invoke(main, ["servers", "lagging"], env=env).stdout.splitlines()
+    assert [row.split() for row in rows] == [["old", "offline", "0.0.10", __version__]]

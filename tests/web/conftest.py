@@ -69,11 +69,6 @@ def _tab():
     return tab, seen
 
 
-def pytest_itemcollected(item):
-    """The longest take 40 s with their fixtures, and a busy machine makes that several times as much."""
-    item.add_marker(pytest.mark.timeout(300))
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item, nextitem):
     """Playwright holds the thread's event loop while it is open, which would break another folder's async tests."""

@@ -36,6 +36,7 @@ CLONE_PROBE_S = 3 * REPORT_INTERVAL_S
 async def converse(hub: Hub, socket: WebSocket) -> None:
     act = Act(Action.CONNECT, ANONYMOUS, address_of(socket))
     credential = socket.headers.get("Authorization", "").removeprefix("Bearer ")
+    socket.scope["headers"].clear()  # or they would stay for as long as the link
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
             try:

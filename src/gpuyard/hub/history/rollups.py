@@ -2,7 +2,8 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
+from itertools import chain
 from operator import add
 
 from gpuyard.hub.history.samples import SAMPLE, Figures, Moment, known
@@ -12,13 +13,10 @@ _ENTRY = struct.Struct("<I4f4H")  # a key, the sum of each figure, and how many 
 _MAX_COUNT = 2**16 - 1  # over twice the samples of a day
 
 
-def roll_up(moments: Iterable[Moment]) -> dict[str, bytes]:
+def roll_up(moments: Collection[Moment]) -> dict[str, bytes]:
     """By server."""
-    samples: defaultdict[str, list[bytes]] = defaultdict(list)
-    for moment in moments:
-        for server_id, packed in moment.items():
-            samples[server_id].append(packed)
-    return {server_id: _of_samples(b"".join(packed)) for server_id, packed in in_turns(samples.items())}
+    ids = dict.fromkeys(chain.from_iterable(moments))
+    return {id_: _of_samples(b"".join([each[id_] for each in moments if id_ in each])) for id_ in in_turns(ids)}
 
 
 def merged(first: bytes, second: bytes) -> bytes:

@@ -14,6 +14,7 @@ from gpuyard.hub.turns import in_turns
 FLEET = ""  # stands where a server's id would
 WHOLE = 0  # stands where a GPU's key would, for all the GPUs together
 SAMPLE = struct.Struct("<I3ef")  # a key and its Figures, with NaN for unknown
+_WORDS = SAMPLE.size // 2
 _MAX_FIGURE = 60_000  # no GPU gives more, and a half-precision float holds little more
 
 
@@ -25,17 +26,28 @@ class Figures(NamedTuple):
 
 
 class Moment(Mapping[str, bytes]):
-    """A server's id -> its samples. They lie end to end, and moments with the same servers share one index."""
+    """A server's id -> its samples. They are kept in columns, so that moments share those that are alike: the keys."""
 
     def __init__(self, samples: Mapping[str, bytes], before: "Moment | None" = None) -> None:
         places = {server_id: place for place, server_id in enumerate(samples)}
         self._places: dict[str, int] = before._places if before and before._places == places else places
-        self._starts = array("I", accumulate(map(len, samples.values()), initial=0))
-        self._packed = b"".join(samples.values())
+        starts = array("I", accumulate((len(each) // SAMPLE.size for each in samples.values()), initial=0))
+        self._starts: array[int] = before._starts if before and before._starts == starts else starts
+        words = array("H", b"".join(samples.values()))
+        columns = [words[number::_WORDS] for number in range(_WORDS)]
+        old = before._columns if before else columns
+        self._columns: list[array[int]] = [was if was == new else new for was, new in zip(old, columns, strict=True)]
 
     def __getitem__(self, server_id: str) -> bytes:
         place = self._places[server_id]
-        return self._packed[self._starts[place] : self._starts[place + 1]]
+        start, end = self._starts[place : place + 2]
+        words = array("H", bytes((end - start) * SAMPLE.size))
+        for number, column in enumerate(self._columns):
+            words[number::_WORDS] = column[start:end]
+        return words.tobytes()
+
+    def __contains__(self, server_id: object) -> bool:
+        return server_id in self._places
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)

@@ -16,12 +16,12 @@ _name_sets: WeakValueDictionary[int, frozenset[str]] = WeakValueDictionary()
 
 
 def with_shared_parts(inventory: Inventory) -> Inventory:
-    topology = {uuid: _shared(neighbours) for uuid, neighbours in inventory.topology.items()}
+    topology = {uuid: shared(neighbours) for uuid, neighbours in inventory.topology.items()}
     return replace(inventory, images=tuple(map(_image, inventory.images)), topology=topology)
 
 
 def with_shared_findings(checkup: Checkup) -> Checkup:
-    return replace(checkup, findings=tuple(each if each.cure else _shared(each) for each in checkup.findings))
+    return replace(checkup, findings=tuple(each if each.cure else shared(each) for each in checkup.findings))
 
 
 def shared_names(names: frozenset[str]) -> frozenset[str]:
@@ -32,10 +32,10 @@ def shared_names(names: frozenset[str]) -> frozenset[str]:
 def _image(image: ImageFacts) -> ImageFacts:
     if len(image.tags) + len(image.digests) > _MOST_SHARED_NAMES:
         return image
-    return replace(_shared(replace(image, last_used_at=None)), last_used_at=image.last_used_at)
+    return replace(shared(replace(image, last_used_at=None)), last_used_at=image.last_used_at)
 
 
-def _shared(value: T) -> T:
+def shared(value: T) -> T:
     return cast(T, _first_of(value))
 
 

@@ -9,6 +9,7 @@ import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.errors import Conflict, TooOften
+from gpuyard.hub.live.flag import Flag
 from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.calls import Ping, ReadLog, Request
 from gpuyard.protocol.link import Call, FromHub, Reply
@@ -21,8 +22,8 @@ MAX_OPEN_LOG_READS = 64
 class Link:
     def __init__(self, socket: WebSocket, instance_id: str) -> None:
         self.instance_id = instance_id
-        self.closed = asyncio.Event()
-        self.released = asyncio.Event()  # its last message has been dealt with, so another link may follow it
+        self.closed = Flag()
+        self.released = Flag()  # its last message has been dealt with, so another link may follow it
         self._socket = socket
         self._call_ids = count(1)
         self._open_calls: dict[int, asyncio.Future[Reply]] = {}

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.live.alike import shared
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power.methods import agent_obeys
 from gpuyard.hub.power.records import PowerRecord, load_records
@@ -144,7 +145,7 @@ class Switchboard:
                     status = power_status(server, record, None, None, at)
                 if status != server.power:
                     topics |= {Topic("servers"), ROOM} if status.closed != server.power.closed else {Topic("servers")}
-                    server.power = status
+                    server.power = shared(status)
         if topics:
             self._hub.bus.publish(topics)
 

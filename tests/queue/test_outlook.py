@@ -7,7 +7,7 @@ from gpuyard.hub.store.base import now
 from tests.hub.harness import ok, refused
 from tests.lab import GPUYARD
 from tests.queue.story import minutes_to, queue
-from tests.tasks.story import begin, once, submit
+from tests.tasks.story import began_ago, begin, once, submit
 
 
 def preview(client, kind="task", **body):
@@ -39,7 +39,8 @@ def test_the_first_look_at_a_waiting_task_says_why_and_when(hub):
 def test_a_task_is_expected_to_last_as_long_as_the_last_of_its_name_also_after_a_restart(hub):
     server = hub.server(gpus=1)
     earlier = submit(hub.admin, name="train")
-    server.tell(begin(hub, server, earlier), "exited", exit_code=0, started_at=now() - timedelta(minutes=20))
+    began_ago(hub, order := begin(hub, server, earlier), timedelta(minutes=20))
+    server.tell(order, "exited", exit_code=0)
     once(hub, earlier, "succeeded")
     begin(hub, server, submit(hub.admin, name="train"))
     assert minutes_to(hub.run(wait=True)["estimated_start"]) == 20

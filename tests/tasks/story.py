@@ -1,5 +1,9 @@
 """Tasks on scripted servers."""
 
+from sqlalchemy import update
+
+from gpuyard.hub.store.base import now
+from gpuyard.hub.workloads.tables import Attempt
 from tests.hub.harness import ok
 from tests.lab import wait_until
 
@@ -10,8 +14,8 @@ def submit(client, path="/tasks", **fields):
 
 def once(hub, task, state, attempt=None):
     def reached():
-        now = ok(hub.admin.get(f"/tasks/{task['id']}"))
-        return now["state"] == state and attempt in (None, now["attempt"]) and now
+        seen = ok(hub.admin.get(f"/tasks/{task['id']}"))
+        return seen["state"] == state and attempt in (None, seen["attempt"]) and seen
 
     return wait_until(reached, f"the task to be {state}")
 
@@ -22,6 +26,13 @@ def begin(hub, server, task, attempt=1):
     server.begin(order)
     once(hub, task, "running")
     return order
+
+
+def began_ago(hub, order, span):
+    """No start is believed that is before its placing."""
+    at = now() - span
+    hub.write(lambda db: db.execute(update(Attempt).filter_by(id=order.attempt_id).values(placed_at=at, started_at=at)))
+    return at
 
 
 def finish(hub, server, task, exit_code=0, attempt=1, **fields):

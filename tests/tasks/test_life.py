@@ -9,7 +9,7 @@ from gpuyard.hub.tasks.tables import Schedule, Task
 from gpuyard.protocol.usage import Load, Used
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
-from tests.tasks.story import begin, finish, once, submit
+from tests.tasks.story import began_ago, begin, finish, once, submit
 
 
 def notices(client):
@@ -96,8 +96,8 @@ def test_a_finished_task_says_what_to_ask_for_next_time(hub):
     server = hub.server()
     task = submit(hub.admin, gpus=2, memory_mib=32768)
     load = Load(cpus=7, memory_mib=3000, gpu_percent=45, gpu_memory_mib=30_000)
-    times = {"started_at": now() - timedelta(minutes=20)}
-    finish(hub, server, task, used=Used(mean=load, peak=load, busy_gpus=1), **times)
+    began_ago(hub, order := begin(hub, server, task), timedelta(minutes=20))
+    server.tell(order, "exited", exit_code=0, used=Used(mean=load, peak=load, busy_gpus=1))
     advice = {each["field"]: each["value"] for each in once(hub, task, "succeeded")["advice"]}
     assert advice == {"gpus": 1, "memory_mib": 4096, "time_limit_s": 2100}
 

@@ -43,11 +43,12 @@ def servers_of(task: Task) -> str | None:
 
 
 def took(work: Task | Run) -> str | None:
-    if isinstance(work, Task) and work.latest_runs:
+    if isinstance(work, Task) and work.latest_runs and work.ended_at is None:
         work = work.latest_runs[0]
     if work.started_at is None:
         return None
-    return span_text(max(0, ((work.ended_at or datetime.now(UTC)) - work.started_at).total_seconds()))
+    took_s = ((work.ended_at or datetime.now(UTC)) - work.started_at).total_seconds()
+    return span_text(max(0, int(took_s)))  # rounded down, as on the pages
 
 
 def ending(task: Task) -> str:

@@ -156,23 +156,29 @@ class Intake:
 
     def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> set[str]:
         refusals = refused_for_driver(db, self.server.id, news)
-        taken = take_statuses(db, self.server.id, news)
+        taken = take_statuses(db, self.server.id, news, self.server.clock_ahead_s)
         self.allowance.require("adopted runs", taken.adopted_count)
         place_again(db, self._hub.fleet, self.server.id, refusals)
         return taken.own_ids
 
     async def _take_statuses(self, statuses: Statuses) -> None:
         self.server.take_statuses(statuses)
-        lasting = {msgspec.structs.replace(status, pull=None, has_log=False) for status in statuses.workloads}
-        if news := lasting - self._stored:
+        lasting = {_lasting(status): status for status in statuses.workloads}
+        if news := {lasting[each] for each in lasting.keys() - self._stored}:
             self._own_ids |= await self._hub.store.write(lambda db: self._store_statuses(db, news))
         if any(status.gang_step for status in news):
             self._hub.bus.publish([GANGS])
-        self._stored = lasting
+        self._stored = set(lasting)
         self._own_ids.intersection_update(self.server.work.statuses)
         self._collector.follow(tuple(status for status in statuses.workloads if status.workload_id in self._own_ids))
         self.has_statuses.set()
         self._hub.bus.publish([Topic("containers"), ROOM] if news else [Topic("containers")])
+
+
+def _lasting(status: WorkloadStatus) -> WorkloadStatus:
+    """The start of running work is stored on the hub's clock, so it would never match its agent's."""
+    started_at = None if status.phase == "running" else status.started_at
+    return msgspec.structs.replace(status, pull=None, has_log=False, started_at=started_at)
 
 
 def _has_idle_warnings(record: ServerRecord) -> bool:

@@ -29,6 +29,7 @@ from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.hub.workloads.states import HOLDING, Event
 from gpuyard.hub.workloads.steps import step, target_of
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
+from gpuyard.hub.workloads.times import placing_of
 from gpuyard.hub.workloads.variables import seal_env
 from gpuyard.protocol.bounds import MAX_LENGTH
 from gpuyard.protocol.facts import Problem
@@ -43,6 +44,14 @@ _STOPPED = Problem(code="stopped-before-restore", detail="It was stopped after t
 
 class _LeftAlone(Exception):
     """It stays on its server as it is, and counts as outside work."""
+
+
+class _RanTwice(_LeftAlone):
+    """The hub has another run in its place."""
+
+    def __init__(self, why: str, task_id: str | None) -> None:
+        super().__init__(why)
+        self.task_id = task_id
 
 
 class _TooEarly(Exception):
@@ -66,6 +75,7 @@ class _Told(NamedTuple):
     order: Order
     status: WorkloadStatus
     stopped: bool
+    placed_at: datetime  # where the backup does not say
 
 
 def adopt(db: Session, teller: Teller, recollections: Sequence[Recollection]) -> Adopted:
@@ -75,17 +85,30 @@ def adopt(db: Session, teller: Teller, recollections: Sequence[Recollection]) ->
         status = each.status
         if status.phase != "removed":  # a newer one may have come, and been ignored as unknown. None comes twice
             status = server.work.statuses.get(status.workload_id, status)
+        placed_at = placing_of(status, server.clock_ahead_s, teller.known_until)
         try:
-            if _take(db, teller, _Told(_order(each), status, each.stopped)):
+            if _take(db, teller, _Told(_order(each), status, each.stopped, placed_at)):
                 adopted.own_ids.add(status.workload_id)
         except _TooEarly:
             adopted.put_off.append(each)
         except _LeftAlone as why:
+            if isinstance(why, _RanTwice) and why.task_id and status.started_at:
+                _log_other_run(db, teller, life.get(db, why.task_id), status)
             if status.phase != "removed" and teller.credit.left_alone < MAX_LEFT_ALONE:
                 teller.credit.left_alone += 1
                 detail = f"The container {(status.docker_id or status.workload_id)[:12]} is not adopted. {why}"
                 record_event(db, "restore.left-alone", Target("server", server.id, server.name), detail, "failed")
     return adopted
+
+
+def _log_other_run(db: Session, teller: Teller, task: Task, status: WorkloadStatus) -> None:
+    ending = "ended with no exit code" if status.exit_code is None else f"ended with exit code {status.exit_code}"
+    detail = (
+        f"It also ran on {teller.server.name}, after the backup from which the hub was restored. "
+        f"That run {ending if status.phase in ENDED else 'still goes on, as outside work'}."
+    )
+    teller.credit.spend("runs")
+    record_event(db, "task.ran-twice", life.target_of(task)._replace(server_id=teller.server.id), detail, "failed")
 
 
 def _order(recollection: Recollection) -> Order:
@@ -132,7 +155,7 @@ def _take(db: Session, teller: Teller, told: _Told) -> bool:
             return False
         _place(db, server_id, workload, told, fits)
     elif workload.assigned_server_id != server_id:
-        raise _LeftAlone("The hub has started it on another server meanwhile.")
+        raise _RanTwice("The hub has started it on another server meanwhile.", workload.task_id)
     if workload.task_id:
         _follow_stop(db, workload, life.get(db, workload.task_id), told.stopped)
     elif told.order.want == "removed":
@@ -140,13 +163,10 @@ def _take(db: Session, teller: Teller, told: _Told) -> bool:
     elif is_new and told.order.want == "stopped":
         step(db, workload, Event.STOP)
     db.flush()
-    take_statuses(db, server_id, [status])
+    take_statuses(db, server_id, [status], teller.server.clock_ahead_s)
     attempt = workload.attempt
     if attempt and attempt.id == told.order.attempt_id == status.attempt_id and attempt.ended_at is None:
         attempt.spec = replace(spec, env={})  # or a later start would get an earlier one's time limit
-    if attempt and is_new:
-        attempt.placed_at = status.started_at or attempt.placed_at  # only now, or its whole age would count as use
-        attempt.ended_at = attempt.ended_at and (status.finished_at or attempt.ended_at)
     return True
 
 
@@ -159,7 +179,7 @@ def _new(db: Session, teller: Teller, told: _Told, known: Workload | None) -> Wo
             return None
         teller.credit.spend("new containers and tasks")
         known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=wish)
-        known.project = db.get(Project, told.order.project_id or "")
+        known.project, known.created_at = db.get(Project, told.order.project_id or ""), told.placed_at
     # Whoever deleted it since the restore took it for one that never had files.
     known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(teller.vault, spec.env)
     return known
@@ -181,7 +201,7 @@ def _new_run(db: Session, teller: Teller, told: _Told, of: TaskRun, fits: bool) 
         wish = _wish(spec, teller.server.id)
         task = Task(id=of.task_id, name=spec.name, owner=owner, wish=wish, state="held", attempt=0, failures=0)
         task.project, task.sealed_env = db.get(Project, told.order.project_id or ""), seal_env(teller.vault, spec.env)
-        task.created_at = status.started_at or now()
+        task.created_at = told.placed_at
         db.add(task)
     drop_unplaced_runs(db, task, of.attempt)
     # The members of a gang that have told so far may all have succeeded.
@@ -198,7 +218,7 @@ def _new_run(db: Session, teller: Teller, told: _Told, of: TaskRun, fits: bool) 
 def _require_place_in(db: Session, teller: Teller, task: Task, attempt: int, rank: int) -> None:
     """A run must not overturn what the backup knew of its task, or what another server says of its own run."""
     if any(run.attempt_id and (run.task_attempt, run.rank) == (attempt, rank) for run in task.runs):
-        raise _LeftAlone("The hub has started it again meanwhile.")
+        raise _RanTwice("The hub has started it again meanwhile.", task.id)
     if not 0 <= rank < task.wish.servers:
         raise _LeftAlone("Its task has no such member.")
     if task.ended_at and task.ended_at <= teller.known_until and task.state == "succeeded":
@@ -222,7 +242,12 @@ def _place(db: Session, server_id: str, workload: Workload, told: _Told, fits: b
     db.flush()
     spec = replace(told.order.spec, env={}, gpu_uuids=status.gpu_uuids, mig=status.mig, share=status.share)
     workload.attempt = Attempt(
-        id=status.attempt_id, workload_id=workload.id, server_id=server_id, spec=spec, ended_at=None if fits else now()
+        id=status.attempt_id,
+        workload_id=workload.id,
+        server_id=server_id,
+        spec=spec,
+        placed_at=told.placed_at,
+        ended_at=None if fits else now(),
     )
     db.flush()
     if fits and status.phase not in ENDED:

@@ -1,6 +1,6 @@
 """Tells the owner of a program about the Xid that it caused."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
@@ -12,6 +12,7 @@ from gpuyard.hub.notices.rules import tell_owner
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.base import now
 from gpuyard.hub.workloads.tables import Attempt
+from gpuyard.hub.workloads.times import on_hubs_clock
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import Report
 
@@ -36,15 +37,18 @@ def untold_xids(server: LiveServer, report: Report) -> list[tuple[str, XidEvent]
     return untold
 
 
-def recent_attempts(db: Session, server_id: str) -> list[Attempt]:
+def recent_attempts(db: Session, server_id: str, since: datetime | None = None) -> list[Attempt]:
     here = Attempt.server_id == server_id  # on both sides, or SQLite would read all that ever ran there
-    recent = or_(here & Attempt.ended_at.is_(None), here & (Attempt.ended_at > now() - JUST_ENDED))
+    recent = or_(here & Attempt.ended_at.is_(None), here & (Attempt.ended_at > (since or now()) - JUST_ENDED))
     return list(db.scalars(select(Attempt).where(recent)))
 
 
 def tell_xids(db: Session, server: LiveServer, events: list[tuple[str, XidEvent]]) -> None:
-    attempts = recent_attempts(db, server.id)
     for uuid, event in events:
+        # The hub can hear of it long afterwards, and of the attempt's end first.
+        attempts = recent_attempts(
+            db, server.id, on_hubs_clock(event.at, server.clock_ahead_s, server.record.joined_at)
+        )
         on_gpu = [attempt for attempt in attempts if uuid in attempt.spec.gpu_uuids]
         # A program that lived for less than one reading leaves no suspect, and then the GPU's holders are told.
         suspected = {process.container_id for process in event.suspects}

@@ -61,7 +61,7 @@ class Holding:
     stopped_for: str | None
     grace_ends_at: datetime | None
     idle_stop_at: datetime | None
-    running_status: WorkloadStatus | None  # what its agent would say that is no news, while it simply runs
+    running_status: WorkloadStatus | None  # what its agent would say while it simply runs, less its start
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +153,6 @@ def _running_status(row: Any) -> WorkloadStatus:
         mig=row.spec.mig,
         share=row.spec.share,
         docker_id=row.docker_id,
-        started_at=row.started_at,
     )
 
 

@@ -143,9 +143,13 @@ class LiveServer:
         return [problem for problem in found if problem]
 
     @property
-    def findings(self) -> list[Finding]:
+    def clock_ahead_s(self) -> float | None:
         # A report is never early, so the one that took least time tells the most about the clock.
-        return [*self.checkup.findings, clock_finding(max(self._clock_samples_s, default=0))]
+        return max(self._clock_samples_s, default=None)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.checkup.findings, clock_finding(self.clock_ahead_s or 0)]
 
     @property
     def closed(self) -> str | None:

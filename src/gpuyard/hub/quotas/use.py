@@ -25,7 +25,9 @@ def add_use(db: Session, attempt: Attempt) -> None:
             past = db.get(PastUse, owner_id) or PastUse(user_id=owner_id, thousandths=0, at=at)
         db.info[PastUse, owner_id] = past
     held = weight(len(attempt.spec.gpu_uuids) * thousandths_held(attempt.spec, attempt.thousandths))
-    added = use_after(0, held, (at - attempt.placed_at).total_seconds(), half_life_s)
+    ended_at = attempt.ended_at or at
+    at_its_end = use_after(0, held, (ended_at - attempt.placed_at).total_seconds(), half_life_s)
+    added = use_after(at_its_end, 0, (at - ended_at).total_seconds(), half_life_s)
     past.thousandths = use_after(past.thousandths, 0, (at - past.at).total_seconds(), half_life_s) + added
     past.at = at
     db.add(past)

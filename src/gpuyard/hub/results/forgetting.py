@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Select, case, delete, exists, select, update
+from sqlalchemy import Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.notices.tables import Notice
@@ -38,9 +38,10 @@ def _old(db: Session, now: datetime) -> Select[str]:
     """A sweep counts from its own end. A task stays for as long as a server has yet to remove one of its runs."""
     if (days := TaskFileSettings.read(db).task_days) is None:
         return select(Task.id).limit(0)
-    ended_at = case((Task.sweep_id.is_(None), Task.ended_at), else_=Sweep.ended_at)
+    since = now - timedelta(days=days)
+    is_old = (Task.ended_at < since) & (Task.sweep_id.is_(None) | (Sweep.ended_at < since))
     on_a_server = exists().where(Workload.task_id == Task.id, Workload.deleted_at.is_(None))
-    return select(Task.id).outerjoin(Sweep).where(ended_at < now - timedelta(days=days), ~on_a_server)
+    return select(Task.id).outerjoin(Sweep).where(is_old, ~on_a_server)
 
 
 def _delete_rows(db: Session, kind: type[Task | Workload], ids: Sequence[str]) -> None:

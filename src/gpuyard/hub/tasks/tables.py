@@ -95,7 +95,7 @@ class Task(Table):
     reason_code: Mapped[str | None]
     exit_code: Mapped[int | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
-    ended_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]  # when the hub heard, from which it is kept. Its runs have the true end
 
     owner: Mapped[User] = relationship(lazy="joined", innerjoin=True)
     project: Mapped[Project | None] = relationship(lazy="joined")

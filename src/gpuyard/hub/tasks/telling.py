@@ -11,9 +11,17 @@ from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks.states import CANCELLED
 from gpuyard.hub.tasks.tables import IS_UNENDED, Sweep, Task
+from gpuyard.hub.workloads.tables import Attempt, Workload
 
 ENDED = "task-ended"
 _GOES_ON = select(Task.id).where(Task.sweep_id == bindparam("sweep_id"), IS_UNENDED).limit(1)
+_LAST_END = (
+    select(func.max(func.coalesce(Attempt.ended_at, Task.ended_at)))
+    .select_from(Task)
+    .outerjoin(Workload, (Workload.task_id == Task.id) & (Workload.task_attempt == Task.attempt))
+    .outerjoin(Attempt, Attempt.id == Workload.attempt_id)
+    .where(Task.sweep_id == bindparam("sweep_id"))
+)
 
 
 def counts_of(db: Session, sweep_id: str) -> Counter[str]:
@@ -40,7 +48,7 @@ def _end_sweep(db: Session, sweep_id: str) -> Notice | None:
     if db.scalar(_GOES_ON, {"sweep_id": sweep_id}):
         return None
     sweep = db.scalars(select(Sweep).where(Sweep.id == sweep_id)).one()
-    sweep.ended_at = now()
+    sweep.ended_at = db.scalar(_LAST_END, {"sweep_id": sweep_id}) or now()
     counts = ", ".join(f"{count:,} {state}" for state, count in counts_of(db, sweep.id).most_common())
     detail = f"The sweep has ended: {counts}."
     return Notice(user_id=sweep.owner_id, sweep_id=sweep.id, title=sweep.name, code=ENDED, detail=detail)

@@ -13,6 +13,11 @@ from gpuyard.hub.workloads.variables import env_of
 from gpuyard.hub.workloads.views import placement_fields
 
 ATTEMPTS_SHOWN = 20
+_UNTOLD = {
+    "reason_code": "ended-before-restore",
+    "reason": "It succeeded after the backup from which the hub was restored. No server has told of that run yet.",
+    "no_advice": None,
+}
 
 
 def task_view(task: tables.Task, hub: Hub) -> Task:
@@ -33,9 +38,12 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         "reason_code": task.reason_code if own_reason and not offline else telling["reason_code"],
         "after": [each.after_id for each in task.prerequisites],
         "runs": runs,
+        "ended_at": task.ended_at and max((run.ended_at or task.ended_at for run in last), default=task.ended_at),
         "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],
     }
     fields["no_advice"] = why_none(last) if task.state == "succeeded" and not fields["advice"] else None
+    if task.state == "succeeded" and not last:
+        fields |= _UNTOLD
     if task.state != "queued":
         fields |= _start_of_held(task)
     if last and task.state != "held":
@@ -61,7 +69,6 @@ _OWN_FIELDS = (
     "attempt",
     "exit_code",
     "created_at",
-    "ended_at",
 )
 
 

@@ -16,6 +16,7 @@ from gpuyard.hub.workloads.adoption import catch_up
 from gpuyard.hub.workloads.states import FINISHED, PREEMPTED, Event
 from gpuyard.hub.workloads.steps import explain, target_of
 from gpuyard.hub.workloads.tables import Attempt, Workload
+from gpuyard.hub.workloads.times import end_of, start_of
 from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import ENDED, TIME_LIMIT, WorkloadStatus
@@ -26,7 +27,8 @@ class Taken(NamedTuple):
     adopted_count: int
 
 
-def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus]) -> Taken:
+def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus], ahead_s: float | None) -> Taken:
+    """`ahead_s` is the server's clock less the hub's."""
     own_ids, adopted_count = set(), 0
     by_workload = {status.workload_id: status for status in statuses}
     with life.ending_together(db):
@@ -36,9 +38,9 @@ def take_statuses(db: Session, server_id: str, statuses: Iterable[WorkloadStatus
             own_ids.add(workload.id)
             status = by_workload[workload.id]
             if workload.attempt:
-                adopted_count += catch_up(db, workload, workload.attempt, status)
+                adopted_count += catch_up(db, workload, workload.attempt, status, ahead_s)
             if workload.attempt and workload.attempt.id == status.attempt_id and workload.deleted_at is None:
-                _take(db, workload, workload.attempt, status)
+                _take(db, workload, workload.attempt, status, ahead_s)
     return Taken(own_ids, adopted_count)
 
 
@@ -59,16 +61,16 @@ def abandon_workloads(db: Session, server_id: str, reason: str) -> None:
             apply(db, workload, Event.BROKE, gone)
 
 
-def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadStatus) -> None:
+def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadStatus, ahead_s: float | None) -> None:
     if attempt.ended_at is None:
         attempt.docker_id = status.docker_id or attempt.docker_id
         workload.docker_id = attempt.docker_id or workload.docker_id
-        attempt.started_at = status.started_at or attempt.started_at
+        attempt.started_at = attempt.started_at or start_of(status, ahead_s, attempt.placed_at)
         if attempt.spec.home and attempt.started_at:
             note_made(db, workload.owner)
         if status.phase in ENDED:
             attempt.exit_code, attempt.used = status.exit_code, status.used
-            end_attempt(db, attempt)
+            end_attempt(db, attempt, end_of(status, ahead_s, attempt.started_at or attempt.placed_at))
             preempted = (why := _stop_reason(workload)) and why.code == PREEMPTED
             apply(db, workload, *_ending(workload, status))
             if workload.task_id and workload.reason_code == FINISHED:

@@ -1,5 +1,7 @@
 """A step of a workload, with what follows from it."""
 
+from datetime import datetime
+
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.ledger.rules import release
@@ -20,7 +22,7 @@ def apply(db: Session, workload: Workload, event: Event, why: Problem | None = N
     return changed
 
 
-def end_attempt(db: Session, attempt: Attempt) -> None:
-    attempt.ended_at = now()
+def end_attempt(db: Session, attempt: Attempt, at: datetime | None = None) -> None:
+    attempt.ended_at = at or now()
     add_use(db, attempt)
     release(db, attempt.id)

@@ -110,7 +110,7 @@ SPOILT = {
     "flipped": (lambda file, copy: copy.write_bytes(file.read_bytes().replace(b"epoch 1", b"epoch 2", 1)), "damaged"),
     "edited": (lambda file, copy: rewritten(file, copy, {"secret.key": bytes.lower}), "damaged"),
     "stray": (with_a_stray_path, "damaged"),
-    "foreign": (lambda file, copy: zipfile.ZipFile(copy, "w").close(), "not a gpuyard backup"),
+    "another zip": (lambda file, copy: zipfile.ZipFile(copy, "w").close(), "not a gpuyard backup"),
     "empty": (lambda file, copy: copy.touch(), "not a gpuyard backup"),
     "missing": (lambda file, copy: None, "No such file"),
     "format": (relabelled(format=2, made_at=None), "format of a newer gpuyard"),
@@ -152,11 +152,46 @@ def test_a_mistyped_path_costs_nobody_a_file(made, data, tmp_path):
     assert everything(tmp_path) == before
 
 
+def test_a_backup_replaces_another_only_with_the_flag_and_never_what_is_none(made, data, tmp_path):
+    file = shutil.copy(made[1], tmp_path / "good.zip")
+    assert "add --overwrite" in refusal("backup", "--data", data, file)
+    assert file.read_bytes() == made[1].read_bytes()
+    assert command("backup", "--data", data, "--overwrite", file).exit_code == 0
+    assert file.read_bytes() != made[1].read_bytes()
+    assert "is not a backup" in refusal("backup", "--data", data, "--overwrite", data / "secret.key")
+
+
+def test_a_restore_warns_only_of_another_hub_that_has_servers_and_its_advice_brings_that_back(made, hub, tmp_path):
+    hub.stop()
+    fresh = shutil.copytree(hub.data, tmp_path / "fresh")
+    assert "Warning" not in command("restore", "--data", fresh, made[1]).stdout
+    hub.start()
+    server = hub.puppet()
+    hub.stop()
+    said = command("restore", "--data", hub.data, made[1]).stdout
+    (aside,) = (hub.data / "replaced").iterdir()
+    assert "ANOTHER HUB, with other keys and 1 server," in said
+    assert f"gpuyard backup --data {aside} FILE" in said
+    assert command("backup", "--data", aside, tmp_path / "undo.zip").exit_code == 0
+    assert command("restore", "--data", hub.data, tmp_path / "undo.zip").exit_code == 0
+    hub.start()
+    assert hub.row(server)["name"] == "gpu-01"
+
+
+def test_a_restore_names_the_accounts_and_the_schedule_that_it_drops(made, data):
+    with closing(sqlite3.connect(data / "gpuyard.db")) as db, db:
+        db.execute("UPDATE users SET username = 'newcomer' WHERE username = 'member1'")
+        db.execute("""INSERT INTO settings (section, "values") VALUES ('backups', '{"every_hours": 24}')""")
+    first, again = (command("restore", "--data", data, made[1]).stdout for _ in range(2))
+    for line in ("are dropped: newcomer.", "no longer scheduled"):
+        assert (line in first, line in again) == (True, False)
+
+
 def test_a_database_elsewhere_is_backed_up_and_put_back_there(data, tmp_path):
     url = f"sqlite:///{(data / 'gpuyard.db').rename(tmp_path / 'ledger.db')}"
     assert command("backup", "--data", data, "--database", url, tmp_path / "backup.zip").exit_code == 0
     (tmp_path / "ledger.db").write_text("damaged")
-    assert "cannot be copied" in refusal("backup", "--data", data, "--database", url, tmp_path / "backup.zip")
+    assert "cannot be copied" in refusal("backup", "--data", data, "--database", url, tmp_path / "next.zip")
     assert command("restore", "--data", data, "--database", url, tmp_path / "backup.zip").exit_code == 0
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as db:
         assert db.execute("SELECT count(*) FROM users").fetchone() == (2,)
@@ -165,7 +200,7 @@ def test_a_database_elsewhere_is_backed_up_and_put_back_there(data, tmp_path):
 
 def test_on_a_full_disk_the_last_backup_and_the_folder_stay_as_they_were(made, data, small_disk):
     shutil.copy(made[1], last := small_disk / "backup.zip")
-    assert "too full" in refusal("backup", "--data", data, last)
+    assert "too full" in refusal("backup", "--data", data, "--overwrite", last)
     assert "too full" in refusal("restore", "--data", small_disk / "hub", last)
     assert (list(small_disk.iterdir()), last.read_bytes()) == ([last], made[1].read_bytes())
 

@@ -1,14 +1,18 @@
+import asyncio
+import threading
 from datetime import timedelta
 
 import pytest
 
 from gpuyard.client import Client, HubError
+from gpuyard.client.backups import Backups as ClientBackups
 from gpuyard.hub.backups import archive
 from gpuyard.hub.backups.schedule import Backups
 from gpuyard.hub.backups.settings import BackupSettings
 from tests.backups.story import back_up, go_back
 from tests.hub.harness import ok
 from tests.lab import wait_until
+from tests.signin.steps import cli
 
 
 def test_the_hub_backs_itself_up_keeps_so_many_and_alerts_while_that_fails(hub, cleanup):
@@ -41,11 +45,41 @@ def test_the_hub_backs_itself_up_keeps_so_many_and_alerts_while_that_fails(hub, 
     assert "every_hours: 24" in client.settings.export()
 
 
-def test_a_restored_hub_deletes_no_backup_from_before_the_restore(hub):
+def test_a_restored_hub_knows_its_last_backup_and_deletes_none_from_before_the_restore(hub):
     ok(hub.admin.patch("/settings/backups", json={"keep": 1}))
-    go_back(hub, back_up(hub))
     (hub.data / "backups").mkdir()
     (other := hub.data / "backups" / "gpuyard-20200101-030000.zip").touch()
+    (hub.data / "backups" / "gpuyard-20209999-999999.zip").touch()
+    go_back(hub, back_up(hub))
+    status = ok(hub.admin.get("/backups/status"))
+    assert (status["last_at"], status["last_file"]) == ("2020-01-01T03:00:00Z", other.name)
     ok(hub.admin.post("/backups"))
     (made,) = wait_until(lambda: hub.log("backup.made"), timeout_s=60)
     assert (made["outcome"], other.exists()) == ("ok", True)
+
+
+def test_a_backup_that_is_asked_for_follows_the_schedules_and_null_ends_the_schedule(hub, monkeypatch):
+    made, seen_running, status = [], threading.Event(), ClientBackups.status
+
+    async def make(_self, file):
+        await asyncio.to_thread(seen_running.wait, 60)
+        made.append(file)
+
+    def look(self):
+        found = status(self)
+        seen_running.set()
+        return found
+
+    monkeypatch.setattr(Backups, "_make", make)
+    monkeypatch.setattr(ClientBackups, "status", look)
+    cli(hub, "settings set backups.every_hours 24", hub.admin)
+    wait_until(lambda: ok(hub.admin.get("/backups/status"))["running"])
+    said = cli(hub, "backups now", hub.admin).output
+    assert (len(made), said) == (2, f"Backed up to {made[-1]}, on the hub's machine.\n")
+
+    for wrong in ("0", "never"):
+        refusal = cli(hub, f"settings set backups.every_hours {wrong}", hub.admin).stderr
+        assert "`gpuyard settings set backups.every_hours null`" in refusal
+    assert "null" not in cli(hub, "settings set backups.keep 0", hub.admin).stderr
+    cli(hub, "settings set backups.every_hours null", hub.admin)
+    assert ok(hub.admin.get("/backups/status"))["next_at"] is None

@@ -57,6 +57,7 @@ def test_a_body_past_the_limit_is_refused_with_or_without_its_length(hub):
     body = b" " * (1024 * 1024 + 1)
     assert "1024 KiB" in refused(hub.admin.post("/tokens", content=body), 413, "too-large")
     assert "1024 KiB" in refused(hub.admin.post("/tokens", content=iter([body])), 413, "too-large")
+    assert "32 KiB" in refused(hub.client().post("/tokens", content=body), 413, "too-large")
 
 
 def test_an_unknown_route_or_method_is_a_problem_document(hub):

@@ -40,3 +40,10 @@ def test_a_setting_is_checked_logged_and_sent_to_the_servers_with_the_bmcs(hub):
     ok(hub.admin.put(f"/servers/{server.id}/bmc", json=bmc))
     wait_until(lambda: server.network_rules.closed == ("127.0.0.1",))
     assert server.network_rules.reachable == ("10.20.0.0/16", "192.168.5.9/32")
+
+
+def test_a_line_that_only_this_machine_can_use_names_the_flag_that_is_the_cause(hub):
+    assert "restart it with --host 0.0.0.0." in cli(hub, "servers", "add")
+    hub.stop()
+    hub.start(url=hub.url)
+    assert f"at {hub.url}; restart it with a --url that" in cli(hub, "servers", "add")

@@ -33,6 +33,8 @@ def test_a_failed_backup_leads_from_the_first_page_to_one_that_succeeds_and_a_sc
     expect(result).to_contain_text("The last backup succeeded")
     [made] = ok(hub.admin.get("/backups"))["items"]
     expect(page.get_by_role("cell", name=made["name"])).to_be_visible()
+    hint = page.get_by_role("region", name="Restoring")
+    expect(hint).to_contain_text(f"gpuyard restore --data {hub.data} {folder / made['name']}")
     page.get_by_label("Hours between backups").fill("24")
     button(page, "Save").click()
     expect(result).to_contain_text("The next is due on")
@@ -47,7 +49,10 @@ def test_a_restored_hub_says_whom_it_waits_for_and_only_an_admin_stops_that(page
     expect(restored.get_by_role("button")).to_have_count(0)
 
     visit("/log")
-    expect(restored).to_contain_text(f"Yet to tell: {MARKUP}.")
+    expect(restored).to_contain_text("new work that needs a first home")
+    expect(restored).to_contain_text(f"Waiting for {MARKUP}. Power it on, or delete it")
+    link(restored, MARKUP).click()
+    expect(page.locator(f"a[href='/servers/{silent.id}']").first).to_be_visible()
     button(restored, "Stop waiting").click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(f"Tasks that {MARKUP} ran after the backup may run a second time")

@@ -1,16 +1,19 @@
 """`gpuyard backup` and `gpuyard restore`, on the hub's machine."""
 
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 from platformdirs import user_data_path
 
-from gpuyard.cli.output import image_size
+from gpuyard.cli.output import counted, image_size
 from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
 from gpuyard.hub.store.folder import database_url
 
+_MOST_NAMED = 20
 _file = click.argument("file", type=click.Path(path_type=Path, readable=False))
 _data = click.option(
     "--data",
@@ -26,16 +29,17 @@ _database = click.option("--database", metavar="URL", help="Where the hub was gi
 @_file
 @_data
 @_database
-def backup(file: Path, data: Path, database: str | None) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace the backup that FILE holds.")
+def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> None:
     """On the hub's machine: back the hub up to FILE. It may be running.
 
     The file holds the hub's keys, so keep it as private as the hub. Homes and containers are not in it.
 
     \b
     Examples:
-      sudo gpuyard backup --data /var/lib/gpuyard /mnt/safe/gpuyard.zip
+      sudo gpuyard backup --data /var/lib/gpuyard /mnt/safe/gpuyard-$(date +%F).zip
     """
-    make_backup(data, database_url(data, database), file)
+    make_backup(data, database_url(data, database), file, overwrite=overwrite)
     click.echo(printable(f"Backed up to {file} ({image_size(file.stat().st_size)})."))
 
 
@@ -51,18 +55,36 @@ def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -
 
     \b
     Examples:
-      sudo gpuyard restore --data /var/lib/gpuyard /mnt/safe/gpuyard.zip
+      sudo gpuyard restore --data /var/lib/gpuyard /mnt/safe/gpuyard-2026-01-05.zip
     """
     done = restoring.restore(data, database, file, revoke_tokens=revoke_tokens)
-    lines = [f"Restored the backup of {done.label.made_at.astimezone():%Y-%m-%d %H:%M:%S} into {data}."]
-    if done.replaced_in:
-        folders = " and ".join(map(str, [done.replaced_in, *done.mounted_replaced_in]))
-        lines.append(f"What it replaced is in {folders}; delete that once all is well.")
-    lines.append("Passwords, roles and settings are as they were then, and so is the schedule of backups.")
-    if not done.has_hindsight:
-        lines.append("Accounts that were disabled since, and SSH keys that were deleted since, work again.")
-    if not (done.has_hindsight or revoke_tokens):
-        lines.append("So do tokens that were revoked since, unless you restore again with --revoke-tokens.")
-    lines.append("Now start the hub. Work that was waiting stays held until every server has told what it ran.")
-    for line in lines:
+    for line in _account_of(done, data, revoke_tokens):
         click.echo(printable(line))
+
+
+def _account_of(done: restoring.Restored, data: Path, revoke_tokens: bool) -> Iterator[str]:
+    yield f"Restored the backup of {done.label.made_at.astimezone():%Y-%m-%d %H:%M:%S} into {data}."
+    losses, folders = done.losses, " and ".join(map(str, [done.replaced_in, *done.mounted_replaced_in]))
+    if losses.servers_of_another_hub:
+        servers = counted(losses.servers_of_another_hub, "server")
+        yield f"Warning: {data} held ANOTHER HUB, with other keys and {servers}, which cannot connect to this one."
+        yield f"That hub's data is now in {folders}. If this was a mistake, back it up from there, and restore that:"
+        yield f"  gpuyard backup --data {shlex.quote(str(done.replaced_in))} FILE"
+    elif done.replaced_in:
+        yield f"What it replaced is in {folders}; delete that once all is well."
+    yield "Passwords, roles and settings are as they were then."
+    if losses.schedule:
+        yield "Backups are no longer scheduled; set backups.every_hours again once the hub runs."
+    if losses.usernames:
+        more = len(losses.usernames) - _MOST_NAMED
+        names = ", ".join(losses.usernames[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        yield f"Accounts that the backup lacks are dropped: {names}."
+        yield "One whose work or home is on a server comes back, as a member with no password."
+    if not done.has_hindsight:
+        yield "Accounts that were disabled since, and SSH keys that were deleted since, work again."
+    if not (done.has_hindsight or revoke_tokens):
+        yield "So do tokens that were revoked since, unless you restore again with --revoke-tokens."
+    yield (
+        "Now start the hub. Until every server has told what it ran, the hub holds the work that waited in the backup, "
+        "and new work that needs a first home; `gpuyard backups held` names those servers."
+    )

@@ -15,6 +15,7 @@ def backups() -> None:
       gpuyard settings set backups.every_hours 24
       gpuyard backups now
       gpuyard backups status
+      gpuyard settings set backups.every_hours null
     """
 
 
@@ -45,8 +46,9 @@ def status(as_json: bool) -> None:
 
 @backups.command()
 def now() -> None:
-    """Have the hub back itself up, and wait for that."""
-    say(f"Backed up into {hub().backups.make().folder}, on the hub's machine.")
+    """Have the hub back itself up, and wait for that. One that is under way ends first."""
+    made = hub().backups.make()
+    say(f"Backed up to {made.folder}/{made.last_file or ''}, on the hub's machine.")
 
 
 @backups.command()
@@ -57,9 +59,14 @@ def held(as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found.holding:
-        say(f"The work that waited in the backup of {moment(found.backup_made_at)} is held back.")
-        awaited = {"Yet to tell": found.awaited_servers, "To be added again": found.unknown_agents}
-        print_fields({label: ", ".join(names) or None for label, names in awaited.items()})
+        made = moment(found.backup_made_at)
+        say(f"The work that waited in the backup of {made} is held back, and so is new work that needs a first home.")
+        if servers := found.awaited_servers:
+            which = "it on, or delete it if it is" if len(servers) == 1 else "them on, or delete those that are"
+            say(f"Waiting for {', '.join(servers)}. Power {which} gone for good.")
+        if found.unknown_agents:
+            say(f"Add again what calls from {', '.join(found.unknown_agents)}, since the backup lacks it.")
+        say("Failing that, `gpuyard backups release` stops waiting; tasks may then run a second time.")
     else:
         say("No work is held back after a restore.")
 

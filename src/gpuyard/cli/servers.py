@@ -100,7 +100,8 @@ def add(uses: int, as_json: bool) -> None:
     note("Where gpuyard is installed already:")
     note(token.agent_command)
     if token.loopback_only:
-        note("Other machines cannot reach this hub; restart it with --host 0.0.0.0.")
+        cure = "a --url that they can reach" if token.url_given else "--host 0.0.0.0"
+        note(f"Other machines cannot reach this hub at {token.hub_url}; restart it with {cure}.")
 
 
 @servers.command()

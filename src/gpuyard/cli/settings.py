@@ -8,7 +8,7 @@ import click
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
-from gpuyard.client import SettingsApplied
+from gpuyard.client import HubError, SettingsApplied
 from gpuyard.client.uploads import read_to_send
 
 
@@ -20,6 +20,7 @@ def settings() -> None:
     Examples:
       gpuyard settings
       gpuyard settings set network.reachable 10.20.0.0/16 192.168.5.9
+      gpuyard settings set backups.every_hours null
       gpuyard settings export > gpuyard.yaml
       gpuyard settings apply gpuyard.yaml --dry-run
     """
@@ -43,14 +44,21 @@ def list_settings(as_json: bool) -> None:
 def set_setting(key: str, words: tuple[str, ...]) -> None:
     """Change one. A list takes any number of values, and `null` unsets what can be unset."""
     api = hub().settings
+    setting = api.get(key)
     value: object = list(words)
-    if not isinstance(api.get(key).value, list):
+    if not isinstance(setting.value, list):
         if len(words) != 1:
             raise click.UsageError(f"{key} takes one value.")
         value = words[0]
         with suppress(ValueError):
             value = json.loads(words[0])
-    say(f"{key} is now {json.dumps(api.set(key, value).value)}.")
+    try:
+        say(f"{key} is now {json.dumps(api.set(key, value).value)}.")
+    except HubError as error:
+        if error.code != "invalid" or not setting.nullable or value is None:
+            raise
+        detail = f"{error.detail.removesuffix('.')}; to unset it, run `gpuyard settings set {key} null`."
+        raise HubError(error.status, error.code, detail) from error
 
 
 @settings.command()

@@ -20,6 +20,7 @@ class BackupStatus(Record, frozen=True, kw_only=True):
     running: bool
     last_at: datetime | None = None
     last_problem: str | None = None  # why the last one failed
+    last_file: str | None = None  # its name in the folder, if it succeeded
     next_at: datetime | None = None
 
 
@@ -38,13 +39,27 @@ class Backups:
         return self._connection.get(BackupStatus, "/backups/status")
 
     def make(self, *, wait: bool = True) -> BackupStatus:
-        """While it waits, a backup that fails raises HubError."""
-        status = self._connection.parse(BackupStatus, self._connection.request("POST", "/backups"))
-        while wait and status.running:
-            time.sleep(_POLL_S)
-            status = self.status()
-        if wait and status.last_problem:
+        """With `wait`, one that is under way ends first, and a backup that fails raises HubError."""
+        if not wait:
+            return self._begin()
+        while True:
+            self._once_idle()
+            try:
+                self._begin()
+                break
+            except HubError as error:
+                if error.code != "backup-running":
+                    raise
+        if (status := self._once_idle()).last_problem:
             raise HubError(409, "backup-failed", status.last_problem)
+        return status
+
+    def _begin(self) -> BackupStatus:
+        return self._connection.parse(BackupStatus, self._connection.request("POST", "/backups"))
+
+    def _once_idle(self) -> BackupStatus:
+        while (status := self.status()).running:
+            time.sleep(_POLL_S)
         return status
 
     def restore_status(self) -> RestoreStatus:

@@ -13,6 +13,7 @@ class Setting(Record, frozen=True, kw_only=True):
     name: str
     value: Any
     description: str | None = None
+    nullable: bool = False  # None unsets it
 
     @property
     def key(self) -> str:

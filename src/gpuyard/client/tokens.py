@@ -29,6 +29,7 @@ class NewJoinToken(JoinToken, frozen=True, kw_only=True):
     agent_command: str  # where gpuyard is installed
     hub_url: str
     loopback_only: bool = False  # other machines cannot reach this hub
+    url_given: bool = False  # hub_url is the hub's --url
 
 
 class Tokens:

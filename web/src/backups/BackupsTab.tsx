@@ -8,6 +8,7 @@ import { formatFileBytes, formatMinute } from "../i18n/format";
 import { SettingsForm } from "../settings/SettingsForm";
 import { Action } from "../ui/Action";
 import { Age } from "../ui/Age";
+import { CopyLine } from "../ui/CopyLine";
 import { Loaded } from "../ui/Loaded";
 import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
@@ -68,7 +69,7 @@ function Made({ status }: { status: BackupStatus }) {
       </header>
       <div className="stack">
         <div role="status">
-          <LastResult status={status} />
+          {(status.running || status.last_at || !backups?.length) && <LastResult status={status} />}
           {status.last_problem && !status.running && <p className="backups-folder">{status.last_problem}</p>}
           <p className="quiet">
             {status.next_at ? t("backups.next", { time: formatMinute(status.next_at) }) : t("backups.unscheduled")}
@@ -91,11 +92,32 @@ function Made({ status }: { status: BackupStatus }) {
   );
 }
 
+const quoted = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+
+function Restoring({ status: { folder, last_file } }: { status: BackupStatus }) {
+  const { t } = useTranslation();
+  const data = folder.slice(0, folder.lastIndexOf("/"));
+  const file = last_file ? quoted(`${folder}/${last_file}`) : "FILE";
+  return (
+    <section className="panel settings-form" aria-label={t("backups.restoring")}>
+      <header>
+        <h2>{t("backups.restoring")}</h2>
+        <p className="quiet">{t("backups.restoringText")}</p>
+      </header>
+      <div className="stack">
+        <p>{t("backups.restoringHow")}</p>
+        <CopyLine small text={`sudo gpuyard restore --data ${quoted(data)} ${file}`} />
+      </div>
+    </section>
+  );
+}
+
 export function BackupsTab() {
   const { t } = useTranslation();
+  const query = useQuery(statusQuery);
   return (
     <>
-      <Loaded query={useQuery(statusQuery)}>{(status) => <Made status={status} />}</Loaded>
+      <Loaded query={query}>{(status) => <Made status={status} />}</Loaded>
       <SettingsForm
         name="backups"
         title={t("backups.schedule")}
@@ -110,6 +132,7 @@ export function BackupsTab() {
           <InputNumber min={1} max={1000} precision={0} />
         </Form.Item>
       </SettingsForm>
+      {query.data && <Restoring status={query.data} />}
     </>
   );
 }

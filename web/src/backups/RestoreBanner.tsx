@@ -1,6 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { t } from "i18next";
+import { Fragment } from "react";
+import { Link } from "react-router";
 import { formatMinute } from "../i18n/format";
 import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
@@ -13,6 +15,22 @@ const NAMED = 8;
 function named(all: string[]) {
   const names = all.slice(0, NAMED).join(", ");
   return all.length > NAMED ? t("backups.restore.andMore", { names, count: all.length - NAMED }) : names;
+}
+
+function Awaited({ names }: { names: string[] }) {
+  return (
+    <>
+      {t("backups.restore.awaited")}{" "}
+      {names.slice(0, NAMED).map((name, place) => (
+        <Fragment key={name}>
+          {place > 0 && ", "}
+          <Link to={`/servers?${new URLSearchParams({ q: name })}`}>{name}</Link>
+        </Fragment>
+      ))}
+      {names.length > NAMED && ` ${t("backups.restore.more", { count: names.length - NAMED })}`}
+      {t("backups.restore.awaitedEnd")}{" "}
+    </>
+  );
 }
 
 export function RestoreBanner() {
@@ -32,13 +50,17 @@ export function RestoreBanner() {
       showIcon
       className="backups-banner"
       title={t("backups.restore.title", { time: formatMinute(data.backup_made_at) })}
-      description={[
-        t("backups.restore.text"),
-        servers.length > 0 && t("backups.restore.awaited", { names: named(servers) }),
-        strangers.length > 0 && t("backups.restore.strangers", { names: named(strangers), count: strangers.length }),
-      ]
-        .filter(Boolean)
-        .join(" ")}
+      description={
+        <>
+          <div>{t("backups.restore.text")}</div>
+          <div>
+            {servers.length > 0 && <Awaited names={servers} />}
+            {servers.length > 0 && mayRelease && `${t("backups.restore.cure", { count: servers.length })} `}
+            {strangers.length > 0 &&
+              t("backups.restore.strangers", { names: named(strangers), count: strangers.length })}
+          </div>
+        </>
+      }
       action={
         mayRelease && (
           <Button size="small" onClick={ask}>

@@ -60,7 +60,13 @@ export function AddServer() {
             <p>{kind === "install_command" ? t("servers.add.bareText") : t("servers.add.installedText")}</p>
             <CopyLine text={made[kind]} />
             <p className="quiet">{t("servers.add.expiry", { time: formatTime(made.expires_at) })}</p>
-            {made.loopback_only && <Alert type="warning" showIcon title={t("servers.add.loopback")} />}
+            {made.loopback_only && (
+              <Alert
+                type="warning"
+                showIcon
+                title={made.url_given ? t("servers.add.loopbackUrl", { url: made.hub_url }) : t("servers.add.loopback")}
+              />
+            )}
             {servers && <Arrivals servers={servers} />}
           </>
         )}

@@ -30,6 +30,7 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
         token=str(token),
         hub_url=url,
         loopback_only=local,
+        url_given=bool(hub.address.options.url),
         install_command=install_command(url, str(token), authority.public_key_pin if authority else None),
         agent_command=shlex.join(["gpuyard", "agent", "--hub", url, "--token", str(token), *plain]),
     )

@@ -21,7 +21,8 @@ class JoinToken(Answer):
 class NewJoinToken(JoinToken):
     token: str
     hub_url: str
-    loopback_only: bool = Field(description="Only this machine can reach the hub, until it runs with --host 0.0.0.0.")
+    loopback_only: bool = Field(description="Only this machine can reach the hub at hub_url.")
+    url_given: bool = Field(description="hub_url is the hub's --url. Otherwise it follows from its --host.")
     install_command: str = Field(description="The line to paste on a server that has no gpuyard.")
     agent_command: str = Field(description="The line to paste where gpuyard is installed.")
 

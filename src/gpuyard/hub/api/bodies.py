@@ -51,6 +51,8 @@ class Arrival:
 
     async def _admit(self, size_bytes: int) -> None:
         if size_bytes > self._most_bytes:
+            if self._stay.user_id is None:
+                self._require_token()  # a stranger's limit is the lower one
             raise TooLarge("too-large", self._too_large)
         if size_bytes > SMALL_BODY_BYTES:
             await self._take_turn()
@@ -59,13 +61,16 @@ class Arrival:
         if self._has_turn:
             return
         if self._stay.user_id is None:
-            token = Headers(scope=self._scope).get("Authorization", "").partition(" ")[2].strip()
-            if not token:
-                most = f"{SMALL_BODY_BYTES // 1024} KiB and {SMALL_BODY_VALUES} values"
-                raise TooLarge("too-large", f"With no token, a request's body can have {most}.")
+            token = self._require_token()
             self._stay.begin_request(await self._scope["hub"].store.read(lambda db: authenticate(db, token)))
         await self._stay.take_turn()
         self._has_turn = True
+
+    def _require_token(self) -> str:
+        if token := Headers(scope=self._scope).get("Authorization", "").partition(" ")[2].strip():
+            return token
+        most = f"{SMALL_BODY_BYTES // 1024} KiB and {SMALL_BODY_VALUES} values"
+        raise TooLarge("too-large", f"With no token, a request's body can have {most}.")
 
 
 def _values_in(json: bytes) -> int:

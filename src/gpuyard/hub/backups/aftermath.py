@@ -12,6 +12,7 @@ from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.adopting import drop_unplaced_runs
 from gpuyard.hub.backups.hindsight import EndedTask, Hindsight, JoinedServer, Note, SetAside, Span, read_note
 from gpuyard.hub.backups.hold import awaited
+from gpuyard.hub.backups.old_news import drop_successes
 from gpuyard.hub.backups.tables import Restore, ToldServer
 from gpuyard.hub.health.tables import Maintenance
 from gpuyard.hub.homes.tables import Move
@@ -70,6 +71,7 @@ def _take_up(db: Session, note: Note) -> None:
             remove_server(db, server)
         _add_servers(db, hindsight.servers)
         _end_tasks(db, hindsight.ended_tasks)
+    drop_successes(db)
 
 
 def _set_aside(db: Session, note: Note) -> SetAside:

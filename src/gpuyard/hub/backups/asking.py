@@ -9,9 +9,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.adopting import Teller, adopt
+from gpuyard.hub.backups.adopting import Adopted, Teller, adopt
 from gpuyard.hub.backups.credit import Credit
 from gpuyard.hub.backups.homes import adopt_homes, recover_owners
+from gpuyard.hub.backups.old_news import telling_no_successes
 from gpuyard.hub.backups.tables import AFTERMATH, RESTORE, Restore, ToldServer, held_since
 from gpuyard.hub.errors import Conflict, DiskFull
 from gpuyard.hub.live.link import Link
@@ -88,7 +89,7 @@ class Asking:
         for at in range(0, len(recollections), ADOPTED_AT_ONCE):
             # A Raw is a view, which would keep its whole page in memory.
             some = [replace(each, order=each.order.copy()) for each in recollections[at : at + ADOPTED_AT_ONCE]]
-            adopted = await self._hub.store.write(partial(adopt, teller=answer.teller, recollections=some))
+            adopted = await self._hub.store.write(partial(_adopt_quietly, answer.teller, some))
             answer.on_adopted(adopted.own_ids)
             put_off += adopted.put_off
         return put_off
@@ -112,6 +113,11 @@ class Asking:
         record_event(db, "restore.told", Target("server", server.id, server.name))
         if answer.home_uids and not held_since(db):
             adopt_homes(db, self._hub.fleet)
+
+
+def _adopt_quietly(teller: Teller, recollections: Sequence[Recollection], db: Session) -> Adopted:
+    with telling_no_successes(db):
+        return adopt(db, teller, recollections)
 
 
 def _ask_no_more(server_id: str, home_uids: dict[str, int], db: Session) -> None:

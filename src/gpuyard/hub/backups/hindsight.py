@@ -77,13 +77,17 @@ def look_back(replaced: Path, restored: Path, made_at: datetime, last: Note | No
     """
     try:
         with peek(replaced) as db, peek(restored) as old:
-            (first_user_id,) = old.execute("SELECT id FROM users ORDER BY created_at LIMIT 1").fetchone() or [None]
-            if not db.execute("SELECT 1 FROM users WHERE id = ?", [first_user_id]).fetchone():
+            if not is_same_hub(db, old):
                 return None
             hindsight = last.hindsight if last else _read(db, made_at)
             return hindsight if hindsight and hindsight.last_entry_at >= _last_entry_at(old) else None
     except (sqlite3.Error, msgspec.DecodeError):
         return None
+
+
+def is_same_hub(replaced: sqlite3.Connection, restored: sqlite3.Connection) -> bool:
+    (first_user_id,) = restored.execute("SELECT id FROM users ORDER BY created_at LIMIT 1").fetchone() or [None]
+    return replaced.execute("SELECT 1 FROM users WHERE id = ?", [first_user_id]).fetchone() is not None
 
 
 def _read(db: sqlite3.Connection, made_at: datetime) -> Hindsight:

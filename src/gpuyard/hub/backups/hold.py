@@ -43,13 +43,14 @@ class Hold:
             return None
         more = len(self._awaited) - _MOST_NAMED
         names = ", ".join(self._awaited[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        which = "it on, or delete it if it is" if len(self._awaited) == 1 else "them on, or delete those that are"
         return Trouble(
             key="restore",
             kind="restore",
             server_id=THE_HUB,
             server_name="the hub",
             cause=f"Since a restore, old work and new homes wait to hear from {names}.",
-            cure="Bring them back or delete them, or stop waiting.",
+            cure=f"Power {which} gone for good. Failing that, stop waiting.",
             command="gpuyard backups held",
         )
 

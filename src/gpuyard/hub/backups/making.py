@@ -22,11 +22,13 @@ SPARED_BYTES = 256 * 2**20  # for the hub's database, where the backup goes to t
 DRAFT = ".{}.draft-"
 
 
-def make_backup(data: Path, url: URL, file: Path, *, with_users_files: bool = True) -> archive.Label:
+def make_backup(
+    data: Path, url: URL, file: Path, *, with_users_files: bool = True, overwrite: bool = False
+) -> archive.Label:
     """`file` is whole, or as it was before."""
     try:
         version = _require_hub(data, url)
-        _require_place(data, file)
+        _require_place(data, file, overwrite)
         beside = {name: URL.create("sqlite", database=str(data / name)) for name in contents.SIDE_DATABASES}
         databases = {contents.DATABASE: url} | {name: each for name, each in beside.items() if copying.files_of(each)}
         names = (*contents.SMALL, *(contents.USERS_FILES if with_users_files else ()))
@@ -77,7 +79,7 @@ def _require_hub(data: Path, url: URL) -> str:
     return version
 
 
-def _require_place(data: Path, file: Path) -> None:
+def _require_place(data: Path, file: Path, overwrite: bool) -> None:
     if not file.parent.is_dir():
         raise BackupError(f"The folder {file.parent} does not exist.")
     if file.is_dir():
@@ -86,6 +88,8 @@ def _require_place(data: Path, file: Path) -> None:
         raise BackupError(f"{file} exists and is not a backup, so it is left alone; name another file.")
     if any(file.resolve().is_relative_to((data / name).resolve()) for name in contents.SMALL + contents.USERS_FILES):
         raise BackupError(f"{file} lies among what is backed up; choose another folder.")
+    if _size(file) and not overwrite:
+        raise BackupError(f"{file} holds a backup already, so it is left alone; name another file, or add --overwrite.")
 
 
 def _copy(url: URL, copy: Path) -> Path:

@@ -16,6 +16,7 @@ from sqlalchemy import URL
 from gpuyard.hub.backups import archive, contents
 from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.backups.hindsight import Note, look_back, read_note
+from gpuyard.hub.backups.losses import Losses, losses_between
 from gpuyard.hub.backups.making import require_room
 from gpuyard.hub.store import copying
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
@@ -31,6 +32,7 @@ class Restored(NamedTuple):
     replaced_in: Path | None
     has_hindsight: bool
     mounted_replaced_in: list[Path]
+    losses: Losses
 
 
 def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool = False) -> Restored:
@@ -93,6 +95,7 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
     present = Path(url.database or "")
     last = read_note(data / contents.NOTE) if (data / contents.NOTE).exists() else None
     hindsight = look_back(present, stage / contents.DATABASE, label.made_at, last)
+    losses = losses_between(present, stage / contents.DATABASE)
     note = Note(
         id=secrets.token_hex(8), made_at=label.made_at, restored_at=at, revoke_tokens=revoke_tokens, hindsight=hindsight
     )
@@ -118,7 +121,7 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
         sync(path)
     _finish(data, unless=False)
     apart = [data / name / _ASIDE / aside.name for name in mounts if aside and (aside / name).is_symlink()]
-    return Restored(label, aside, hindsight is not None, apart)
+    return Restored(label, aside, hindsight is not None, apart, losses)
 
 
 def _moves_within(mount: Path, aside: Path | None) -> list[tuple[Path, Path]]:

@@ -95,6 +95,7 @@ async def _status(call: Call) -> BackupStatus:
         running=backups.running,
         last_at=backups.last.at if backups.last else None,
         last_problem=backups.last.problem if backups.last else None,
+        last_file=backups.last_file,
         next_at=backups.next_at(settings),
     )
 

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import sys
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from gpuyard.hub.store.base import now
 RETRY = timedelta(hours=1)
 LONGEST_SLEEP_S = 60  # the clock can be set meanwhile
 THE_HUB = ""  # in place of a server's id, in an alert
-_NAME, _NAMES = "gpuyard-{:%Y%m%d-%H%M%S}.zip", "gpuyard-????????-??????.zip"
+_NAME, _NAMES = "gpuyard-%Y%m%d-%H%M%S.zip", "gpuyard-????????-??????.zip"
 
 
 class Backups:
@@ -34,6 +34,13 @@ class Backups:
         # Kept here too, since a full disk may not take the row.
         self.last = hub.store.read_here(lambda db: db.get(LastBackup, 1))
         self.running = False
+        # A restored database knows neither of the backup that held it nor of later ones.
+        if (newest_at := _newest_in(self.folder)) and (self.last is None or self.last.at < newest_at):
+            self.last = LastBackup(id=1, at=newest_at, problem=None)
+
+    @property
+    def last_file(self) -> str | None:
+        return self.last.at.strftime(_NAME) if self.last and self.last.problem is None else None
 
     @property
     def trouble(self) -> Trouble | None:
@@ -73,7 +80,7 @@ class Backups:
     async def _back_up(self, keep: int) -> None:
         self.begin()
         at = now()
-        file = self.folder / _NAME.format(at)
+        file = self.folder / at.strftime(_NAME)
         try:
             try:
                 problem = await self._make(file)
@@ -96,7 +103,7 @@ class Backups:
         await asyncio.to_thread(self._delete_drafts)
         flags = [f"--data={options.data}", *[f"--database={options.database}"] * bool(options.database)]
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "gpuyard", "backup", *flags, str(file)),
+            *(sys.executable, "-P", "-m", "gpuyard", "backup", "--overwrite", *flags, str(file)),  # two in one second
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,
         )
@@ -116,11 +123,20 @@ class Backups:
             shutil.rmtree(draft, ignore_errors=True)
 
     def _thin_out(self, newest: Path, keep: int, restored_at: datetime | None) -> None:
-        """A restored hub backs up at once, by an old `keep`, while its admin may yet need one of the others."""
-        spared_until = _NAME.format(restored_at) if restored_at else ""
+        """A restored hub may back up at once, by an old `keep`, while its admin may yet need one of the others."""
+        spared_until = restored_at.strftime(_NAME) if restored_at else ""
         others = (file for file in self.folder.glob(_NAMES) if file != newest and file.name > spared_until)
         for file in sorted(others, reverse=True)[keep - 1 :]:
             file.unlink()
+
+
+def _newest_in(folder: Path) -> datetime | None:
+    times = []
+    with suppress(OSError):  # the next backup tells of that
+        for file in folder.glob(_NAMES):
+            with suppress(ValueError):
+                times.append(datetime.strptime(file.name, _NAME).replace(tzinfo=UTC))
+    return max((at for at in times if at <= now()), default=None)
 
 
 def _record(last: LastBackup, file: Path, db: Session) -> None:

@@ -17,6 +17,7 @@ class BackupStatus(Answer):
     running: bool
     last_at: datetime | None
     last_problem: str | None = Field(description="Why the last one failed.")
+    last_file: str | None = Field(description="Its name in the folder, if it succeeded.")
     next_at: datetime | None
 
 

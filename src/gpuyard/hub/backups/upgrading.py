@@ -63,7 +63,7 @@ def _back_up(data: Path, url: URL, of: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
     file = folder / f"{BEFORE_UPGRADE}from-{of}.zip"
     try:
-        make_backup(data, url, file, with_users_files=False)  # no migration touches those
+        make_backup(data, url, file, with_users_files=False, overwrite=True)  # no migration touches those
     except contents.BackupError as error:
         raise CannotStart(f"The data is upgraded only after a backup, and that failed. {error}") from error
     logger.warning("The data is upgraded to gpuyard %s. It was backed up first, to %s.", __version__, file)

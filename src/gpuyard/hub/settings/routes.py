@@ -1,5 +1,6 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
+from pydantic import Field
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.call import Call, taking
@@ -55,6 +56,7 @@ class Setting(Answer):
     name: str
     value: Any
     description: str | None
+    nullable: bool = Field(description="Null unsets it.")
 
 
 @router.get("/settings")
@@ -63,7 +65,13 @@ async def list_settings(call: Viewing) -> Page[Setting]:
 
     def every(db: Session) -> list[Setting]:
         return [
-            Setting(section=kind.name, name=name, value=value, description=kind.model_fields[name].description)
+            Setting(
+                section=kind.name,
+                name=name,
+                value=value,
+                description=kind.model_fields[name].description,
+                nullable=type(None) in get_args(kind.model_fields[name].annotation),
+            )
             for kind in SECTIONS
             for name, value in kind.read(db).model_dump(mode="json").items()
         ]

@@ -1,0 +1,38 @@
+"""What people are told after a restore."""
+
+from gpuyard.hub.backups.hold import ALERT_AFTER, Hold
+from gpuyard.hub.store.base import now
+from tests.backups.story import back_up, come_back, go_back, run_to_its_end, set_maintenance, witness
+from tests.hub.harness import ok
+from tests.signin.steps import cli
+from tests.tasks.story import begin, once, submit
+
+
+def test_the_safe_step_comes_first_and_no_old_success_is_news(hub):
+    def run(task, exit_code):
+        run_to_its_end(server, begin(hub, server, task), exit_code)
+        once(hub, task, "failed" if exit_code else "succeeded")
+
+    def news():
+        return sorted(each["title"] for each in ok(hub.admin.get("/notices"))["items"] if each["code"] == "task-ended")
+
+    server = witness(hub)
+    run(submit(hub.admin, name="before"), 0)
+    set_maintenance(hub, "cordoned", server)
+    good, bad = (submit(hub.admin, name=name) for name in ("good", "bad"))
+    file = back_up(hub)
+    set_maintenance(hub, "open", server)
+    run(good, 0)
+    run(bad, 1)
+    assert news() == ["bad", "before", "good"]
+
+    go_back(hub, file, server, afresh=True)
+    what, safe, risky = cli(hub, "backups held", hub.admin).stdout.splitlines()
+    assert "new work that needs a first home" in what
+    assert safe == "Waiting for gpu-01. Power it on, or delete it if it is gone for good."
+    assert "backups release" in risky
+    assert hub.inside.service(Hold).trouble(now() + 2 * ALERT_AFTER).cure.startswith("Power it on")
+    come_back(hub, server)
+    once(hub, good, "succeeded")
+    once(hub, bad, "failed")
+    assert news() == ["bad"]

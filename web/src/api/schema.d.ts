@@ -3786,6 +3786,11 @@ export interface components {
              * @description Why the last one failed.
              */
             last_problem: string | null;
+            /**
+             * Last File
+             * @description Its name in the folder, if it succeeded.
+             */
+            last_file: string | null;
             /** Next At */
             next_at: string | null;
         };
@@ -6606,9 +6611,14 @@ export interface components {
             hub_url: string;
             /**
              * Loopback Only
-             * @description Only this machine can reach the hub, until it runs with --host 0.0.0.0.
+             * @description Only this machine can reach the hub at hub_url.
              */
             loopback_only: boolean;
+            /**
+             * Url Given
+             * @description hub_url is the hub's --url. Otherwise it follows from its --host.
+             */
+            url_given: boolean;
             /**
              * Install Command
              * @description The line to paste on a server that has no gpuyard.
@@ -9081,6 +9091,11 @@ export interface components {
             value: unknown;
             /** Description */
             description: string | null;
+            /**
+             * Nullable
+             * @description Null unsets it.
+             */
+            nullable: boolean;
         };
         /** SettingsApplied */
         SettingsApplied: {

@@ -111,6 +111,9 @@ class End(asyncio.Transport):
     def is_closing(self):
         return self.closed
 
+    def is_reading(self):
+        return not (self._paused or self.closed)
+
     def pause_reading(self):
         self._paused = True
 

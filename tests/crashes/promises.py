@@ -39,12 +39,22 @@ def breaches(site, work, patience_s=120):
 
 def _double_bookings(site):
     for server in site.servers:
-        given = {}
-        for start in server.witness.gpu_starts():
-            given[start.docker_id] = start.gpu_uuids
-            for other in start.alive_ids - {start.docker_id}:
-                if shared := start.gpu_uuids & given.get(other, set()):
+        latest, starts = {}, server.witness.gpu_starts()
+        for start in starts:
+            latest[start.docker_id] = start
+            for other in (start.alive_ids & latest.keys()) - {start.docker_id}:
+                if other in start.unborn_ids and not _got_through(server, latest[other], starts):
+                    continue
+                if shared := start.gpu_uuids & latest[other].gpu_uuids:
                     yield f"{start.docker_id:.12} started on {shared} while {other:.12} ran there"
+
+
+def _got_through(server, start, starts):
+    """Docker that stops in the middle of a start leaves runc waiting for ever, with the program not run."""
+    own = [each for each in starts if each.docker_id == start.docker_id and each.at_s > start.at_s]
+    until_s = own[0].at_s if own else float("inf")
+    events = (each for each in server.witness.events() if each.docker_id == start.docker_id)
+    return any(each.action in ("start", "die") and start.at_s < each.at_s < until_s for each in events)
 
 
 def _second_starts(site, work):

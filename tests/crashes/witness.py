@@ -12,8 +12,9 @@ _HOOK = r"""#!/bin/sh
 state=$(cat)
 field() { echo "$state" | sed -E "s/.*\"$1\":\"([^\"]*)\".*/\1/"; }
 gpus=$(grep -o 'NVIDIA_VISIBLE_DEVICES=GPU[^"]*' "$(field bundle)/config.json" | tail -1 | cut -d= -f2)
-alive=$(grep -shoE 'ENGINE/[0-9a-f]{64}' /proc/[0-9]*/cgroup | sort -u | cut -d/ -f2 | paste -sd,)
-echo "$(field id) $gpus $alive" >>RECORD
+ids() { grep -shoE 'ENGINE/[0-9a-f]{64}' /dev/null "$@" | sort -u | cut -d/ -f2 | paste -sd,; }
+unborn=$(ids $(grep -slF 'runc:[2:INIT]' /proc/[0-9]*/comm | sed 's/comm$/cgroup/'))
+echo "$(date +%s.%N) $(field id) $gpus $(ids /proc/[0-9]*/cgroup) ,$unborn" >>RECORD
 """
 
 
@@ -26,9 +27,11 @@ class Event(NamedTuple):
 
 
 class GpuStart(NamedTuple):
+    at_s: float
     docker_id: str
     gpu_uuids: set[str]
     alive_ids: set[str]  # the containers that had a process at that moment
+    unborn_ids: set[str]  # those of them in which runc was still waiting to run a program
 
 
 class Witness:
@@ -47,7 +50,7 @@ class Witness:
 
     def gpu_starts(self):
         lines = (line.split() for line in self._record.read_text().splitlines())
-        return [GpuStart(id_, set(uuids.split(",")), set(alive.split(","))) for id_, uuids, alive in lines]
+        return [GpuStart(float(at_s), id_, *(set(each.split(",")) for each in lists)) for at_s, id_, *lists in lines]
 
     def close(self):
         self._closed.set()

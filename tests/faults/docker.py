@@ -55,6 +55,7 @@ class Daemon(SimEngine):
     async def create(self, new):
         container_id = await super().create(new)
         self.made[container_id] = new, self.disk.containers[container_id]
+        self._watch.note(f"{self._machine.name}: {new.name} is made, as {container_id:.12}")
         return container_id
 
     async def start(self, container_id):

@@ -52,6 +52,9 @@ class Keeper:
             device_nodes=device_nodes,
             mounts=mounts,
         )
+        if entry.creating and not _alike(entry.creating, new):
+            await self._finish_creating()
+            old, entry = await self.look(), self._record.entry
         if old and entry.container:
             if _alike(entry.container.request, new):
                 return
@@ -73,7 +76,14 @@ class Keeper:
             await self._remove_images(entry.outworn_image_ids)
             await self._record.save(outworn_image_ids=())
 
+    async def _finish_creating(self) -> None:
+        """Before its name is forgotten. A request whose answer was lost could otherwise make the container later."""
+        if creating := self._record.entry.creating:
+            with suppress(EngineRefused):
+                await self._switch_to(Made(id=await self._engine.create(creating), request=creating))
+
     async def remove(self) -> None:
+        await self._finish_creating()
         entry = self._record.entry
         await self.remove_replaced()
         if entry.container:

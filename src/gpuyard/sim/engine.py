@@ -9,7 +9,16 @@ from ipaddress import IPv4Network
 
 from msgspec.structs import replace
 
-from gpuyard.agent.edges import Container, EngineRefused, Execution, Image, Meters, Network, NewContainer
+from gpuyard.agent.edges import (
+    Container,
+    EngineRefused,
+    EngineUnreachable,
+    Execution,
+    Image,
+    Meters,
+    Network,
+    NewContainer,
+)
 from gpuyard.agent.setups import EngineSetup, Stored
 from gpuyard.protocol.calls import MAX_LOG_BYTES, LogText
 from gpuyard.protocol.cuda import CudaNeed
@@ -114,7 +123,7 @@ class SimEngine:
 
     async def create(self, new: NewContainer) -> str:
         if await self.container(new.name):
-            raise EngineRefused("docker-refused", f"The container name {new.name} is already in use.")
+            raise EngineUnreachable("docker-busy", "Docker is still creating the container.")
         if not await self.has_image(new.image):
             raise EngineRefused("docker-refused", f"This server has no image {new.image}.")
         image = self._image(new.image) or images.published(new.image)

@@ -64,7 +64,8 @@ class Churn:
             self.crowd.join(1)
 
     def browsers(self):
-        assert not self.crowd.browsers[0].failures, self.crowd.browsers[0].failures
+        failures = self.crowd.browsers[0].failures
+        assert all(why == 404 for _, why in failures), failures  # the server on its page may have been deleted
         self.crowd.close_browser(self.crowd.browsers[0])
         self.crowd.add_browsers(1)
 

@@ -98,6 +98,7 @@ function Restoring({ status: { folder, last_file } }: { status: BackupStatus }) 
   const { t } = useTranslation();
   const data = folder.slice(0, folder.lastIndexOf("/"));
   const file = last_file ? quoted(`${folder}/${last_file}`) : "FILE";
+  const command = `sudo gpuyard restore --data ${quoted(data)} ${file}`;
   return (
     <section className="panel settings-form" aria-label={t("backups.restoring")}>
       <header>
@@ -106,7 +107,7 @@ function Restoring({ status: { folder, last_file } }: { status: BackupStatus }) 
       </header>
       <div className="stack">
         <p>{t("backups.restoringHow")}</p>
-        <CopyLine small text={`sudo gpuyard restore --data ${quoted(data)} ${file}`} />
+        <CopyLine small text={command} />
       </div>
     </section>
   );

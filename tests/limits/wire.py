@@ -37,6 +37,9 @@ def as_user(client):
 
 
 def open_socket(url, **options):
+    if str(url).startswith(("https", "wss")):
+        options["ssl"] = tls = ssl.create_default_context()
+        tls.maximum_version = ssl.TLSVersion.TLSv1_2  # with 1.3, this client's two threads can hang in its handshake
     return connect(str(url).replace("http", "ws", 1), ping_interval=None, close_timeout=0, **options)
 
 

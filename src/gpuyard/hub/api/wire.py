@@ -31,7 +31,7 @@ class Porch(asyncio.Protocol):
 
 
 class Inlets:
-    """A report that wakes the hub finds the processor's caches cold, and costs three times as much as one of a batch.
+    """A report that wakes the hub finds the processor's caches cold, and costs more than one of a batch.
 
     So agents' bytes wait for each other: the more agents, the longer, and in a small fleet not at all.
     """

@@ -12,6 +12,7 @@ from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
 from gpuyard.hub.store.folder import database_url
+from gpuyard.shared.listing import first_names
 
 _MOST_NAMED = 20
 _file = click.argument("file", type=click.Path(path_type=Path, readable=False))
@@ -76,9 +77,7 @@ def _account_of(done: restoring.Restored, data: Path, revoke_tokens: bool) -> It
     if losses.schedule:
         yield "Backups are no longer scheduled; set backups.every_hours again once the hub runs."
     if losses.usernames:
-        more = len(losses.usernames) - _MOST_NAMED
-        names = ", ".join(losses.usernames[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
-        yield f"Accounts that the backup lacks are dropped: {names}."
+        yield f"Accounts that the backup lacks are dropped: {first_names(losses.usernames, _MOST_NAMED)}."
         yield "One whose work or home is on a server comes back, as a member with no password."
     if not done.has_hindsight:
         yield "Accounts that were disabled since, and SSH keys that were deleted since, work again."

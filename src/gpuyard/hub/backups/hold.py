@@ -22,6 +22,7 @@ from gpuyard.hub.log.act import Act, Target, record_event
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
+from gpuyard.shared.listing import first_names
 
 CALLING_IN_S = 6  # an agent dials every 4 s, so by then one that joined after the backup has called
 MAX_STRANGERS = 100
@@ -41,8 +42,7 @@ class Hold:
     def trouble(self, at: datetime) -> Trouble | None:
         if not (self._restore and self._awaited) or at - self._restore.restored_at < ALERT_AFTER:
             return None
-        more = len(self._awaited) - _MOST_NAMED
-        names = ", ".join(self._awaited[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        names = first_names(self._awaited, _MOST_NAMED)
         which = "it on, or delete it if it is" if len(self._awaited) == 1 else "them on, or delete those that are"
         return Trouble(
             key="restore",

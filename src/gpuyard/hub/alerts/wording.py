@@ -17,7 +17,7 @@ _LABELS: dict[Kind, str] = {
     "driver-mismatch": "Driver mismatch",
     "check": "Failed check",
     "backup": "Failed backup",
-    "restore": "Waiting after a restore",
+    "restore": "Held by a restore",
 }
 
 

@@ -3,13 +3,17 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, NullPool, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from gpuyard.hub.errors import CannotStart
+from gpuyard.hub.store.engines import cause_of, is_postgres, open_engine, shown
+
+_EXAMPLES = "sqlite:////var/lib/gpuyard.db or postgresql://gpuyard@db.example.org/gpuyard"
 
 
 class HubRunning(CannotStart):
@@ -24,7 +28,6 @@ def database_url(folder: Path, given_url: str | None) -> URL:
 def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
     """Both are locked, since --database can name one file from two folders."""
     url = database_url(folder, given_url)
-    file = Path(url.database or "").resolve()
     with ExitStack() as locks:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,13 +38,32 @@ def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
             raise CannotStart(
                 f"Cannot write to the data folder {folder} ({cause}); choose another with --data."
             ) from error
-        try:
-            if not file.exists():
-                file.touch(mode=0o600)  # SQLite would let everyone read it
-            locks.enter_context(_locked(file.with_name(f"{file.name}.lock"), file))
-        except OSError as error:
-            raise CannotStart(f"Cannot write to the database {file} ({error.strerror}).") from error
+        locks.enter_context(_held_postgres(url) if is_postgres(url) else _held_file(url))
         yield url
+
+
+def _held_file(url: URL) -> AbstractContextManager[object]:
+    file = Path(url.database or "").resolve()
+    try:
+        if not file.exists():
+            file.touch(mode=0o600)  # SQLite would let everyone read it
+        return _locked(file.with_name(f"{file.name}.lock"), file)
+    except OSError as error:
+        raise CannotStart(f"Cannot write to the database {file} ({error.strerror}).") from error
+
+
+@contextmanager
+def _held_postgres(url: URL) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(open_engine(url, poolclass=NullPool).connect())
+            taken = connection.scalar(text("SELECT pg_try_advisory_lock(1735423353, hashtext(current_schema()))"))
+            connection.commit()
+        except DBAPIError as error:
+            raise CannotStart(f"Cannot open the database {shown(url)}: {cause_of(error)}.") from error
+        if not taken:
+            raise HubRunning(f"Another hub is running on {shown(url)}; stop it first.")
+        yield
 
 
 def _locked(lock_file: Path, what: Path) -> AbstractContextManager[object]:
@@ -54,8 +76,12 @@ def _locked(lock_file: Path, what: Path) -> AbstractContextManager[object]:
 def _parsed(given: str) -> URL:
     try:
         url = make_url(given)
-    except ArgumentError as error:
-        raise CannotStart("--database is not a URL; it looks like sqlite:////var/lib/gpuyard.db.") from error
+    except (ArgumentError, ValueError) as error:
+        raise CannotStart(f"--database is not a URL; it looks like {_EXAMPLES}.") from error
+    if url.drivername in ("postgresql", "postgres", "postgresql+psycopg"):
+        if not find_spec("psycopg"):
+            raise CannotStart("PostgreSQL needs a driver; install it with `pip install 'gpuyard[postgres]'`.")
+        return url.set(drivername="postgresql+psycopg")
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
-        raise CannotStart("--database must name an SQLite file, as in sqlite:////var/lib/gpuyard.db.")
+        raise CannotStart(f"--database must name an SQLite file or a PostgreSQL database, as in {_EXAMPLES}.")
     return url

@@ -8,12 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
 from gpuyard.hub.errors import DiskFull
 from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.engines import open_engine
 
 T = TypeVar("T")
 READERS = 4
@@ -22,9 +23,7 @@ SHARED_AT_MOST = 50
 
 class Store:
     def __init__(self, url: URL) -> None:
-        self.engine = create_engine(url, pool_size=READERS + 1, hide_parameters=True)
-        event.listen(self.engine, "connect", _prepare_sqlite)
-        event.listen(self.engine, "begin", _begin)
+        self.engine = open_engine(url, pool_size=READERS + 1)
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
         self._writing = sessionmaker(expire_on_commit=False)
         event.listen(self._writing, "after_flush", _collect_topics)
@@ -116,21 +115,8 @@ class Store:
 
 def is_disk_full(error: BaseException) -> bool:
     code = getattr(error.orig, "sqlite_errorcode", None) if isinstance(error, DBAPIError) else None
-    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-
-
-def _prepare_sqlite(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # or the driver would begin transactions itself, and too late
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "busy_timeout=10000"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _begin(connection: Connection) -> None:
-    # After a plain BEGIN, a transaction that reads and then writes fails if anything else wrote in between.
-    if connection.get_execution_options().get("writes"):
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-    else:
-        connection.connection.cursor().execute("BEGIN")  # it cannot fail, and through SQLAlchemy it costs a query
+    state = getattr(error.orig, "sqlstate", None) if isinstance(error, DBAPIError) else None
+    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE) or state == "53100"
 
 
 def _collect_topics(db: Session, _context: object) -> None:

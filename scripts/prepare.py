@@ -1,10 +1,12 @@
 """Sets up a checkout with the standard library alone. Each step runs again only when its inputs change."""
 
+import contextlib
 import fcntl
 import hashlib
 import importlib.util
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -80,6 +82,12 @@ def install_lab_programs():
         run("apt-get", "update", "-qq")  # the tests download their packages
 
 
+def install_kubernetes():
+    conda = runpy.run_path(str(ROOT / "tests/lab/conda.py"))
+    with contextlib.suppress(subprocess.CalledProcessError):  # the first test that needs it tries again, and says why
+        conda["installed"](*conda["KUBERNETES"])
+
+
 def make_venv():
     """Create the environment, and put uv in it with whichever pip there is."""
     # Debian ships ensurepip and pip as packages of their own, and a fresh machine can lack both.
@@ -141,6 +149,8 @@ def prepare(purpose):
         return
     with ThreadPoolExecutor() as beside:
         jobs = [beside.submit(install_lab_programs)] if purpose == "test" and may_install_packages() else []
+        if purpose == "test" and shutil.which("micromamba"):
+            jobs.append(beside.submit(install_kubernetes))
         install_pins("Installing the build tools", "requirements-build.txt")
         step("Linking Node", [ROOT / "requirements-build.txt"], link_node, made=VENV / "bin/npm")
         jobs.append(beside.submit(prepare_web))

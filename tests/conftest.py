@@ -118,6 +118,38 @@ def real(tmp_path_factory):
         assert "Traceback" not in yard.server.agent.output()
 
 
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    from tests.lab.control_plane import ControlPlane
+
+    with ControlPlane(tmp_path_factory.mktemp("kubernetes")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def cluster(control_plane):
+    """A Cluster: a namespace of the test's own, and no nodes yet."""
+    from tests.lab.kubernetes import Cluster
+
+    with Cluster(control_plane) as cluster:
+        yield cluster
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A worker gets the tests of Kubernetes in a row. After them, an idle control plane would still take CPU."""
+    plane = (item.funcargs or {}).get("control_plane")
+    try:
+        return (yield)
+    finally:
+        if (
+            plane
+            and hasattr(item.config, "workerinput")
+            and "control_plane" not in getattr(nextitem, "fixturenames", ())
+        ):
+            plane.rest()
+
+
 # Playwright holds the thread's event loop while it is open, so a session-wide browser would break every later async
 # test. A module that uses the browser has no async tests.
 @pytest.fixture(scope="module")

@@ -31,8 +31,10 @@ def arrange_for_workers(items):
 
 
 def _batch_of(item):
-    """The tests that share a browser, or a module's fixtures, stay together."""
+    """The tests that share a control plane, a browser or a module's fixtures, stay together."""
     folder = item.path.parent.name
+    if "control_plane" in item.fixturenames:
+        return "kubernetes"
     if folder == "web":
         return f"web.{zlib.crc32(item.path.name.encode()) % WEB_BATCHES}"
     if any(found[-1].scope in ("class", "module") for found in item._fixtureinfo.name2fixturedefs.values()):

@@ -1,0 +1,1 @@
+"""What gpuyard makes in a cluster, as plain JSON. Nothing here talks to one."""

@@ -18,9 +18,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gpuyard.agent.docker.api import Api, DockerSaidNo
-from gpuyard.agent.docker.shell import PATH_KEEPER
 from gpuyard.agent.edges import Container, EngineRefused
 from gpuyard.protocol.mounts import FOLDERS_INSIDE, HOMES_INSIDE, OWN_HOMES_INSIDE
+from gpuyard.protocol.shell import PATH_KEEPER
 from gpuyard.protocol.workloads import ContainerSpec
 
 _SHELLS = ("/bin/bash", "/usr/bin/bash", "/bin/sh")

@@ -12,9 +12,9 @@ import msgspec
 
 from gpuyard.agent.docker.api import TIMEOUT_S, Api, DockerSaidNo
 from gpuyard.agent.docker.inside import part_of
-from gpuyard.agent.docker.shell import command_line
 from gpuyard.agent.edges import EdgeError, EngineRefused, EngineUnreachable
 from gpuyard.protocol.exec import Exec, Size
+from gpuyard.protocol.shell import command_line
 from gpuyard.protocol.tunnel import CHUNK_BYTES
 
 _HEADER = struct.Struct(">BxxxL")  # the stream, and the length

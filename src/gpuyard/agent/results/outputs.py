@@ -1,20 +1,12 @@
 """A run's outputs. They are read only once its container has stopped, so nothing can turn into a link meanwhile."""
 
 import asyncio
-import heapq
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from gpuyard.agent.edges import EdgeError
-from gpuyard.protocol.results import (
-    MAX_OUTPUT_FILES,
-    MAX_OUTPUT_PATH_LENGTH,
-    NOT_IN_A_PATH,
-    Omitted,
-    OutputFile,
-    OutputsEnd,
-)
+from gpuyard.protocol.outputs import Plain, choose
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel
 
 
@@ -22,12 +14,12 @@ def measure(folder: Path) -> tuple[int, int]:
     """The count of all but folders, and their bytes. It blocks."""
     count = total_bytes = 0
     for _, facts in _walk(folder):
-        count, total_bytes = count + 1, total_bytes + (facts.st_size if facts else 0)
+        count, total_bytes = count + 1, total_bytes + (facts.size_bytes if facts else 0)
     return count, min(total_bytes, 2**62)
 
 
 async def send(folder: Path, limit_bytes: int, tunnel: Tunnel) -> None:
-    files, end = await asyncio.to_thread(_choose, folder, limit_bytes)
+    files, end = await asyncio.to_thread(choose, _walk(folder), limit_bytes)
     for file in files:
         await tunnel.tell(file)
         for offset in range(0, file.size_bytes, CHUNK_BYTES):
@@ -44,34 +36,7 @@ def _read(path: Path, offset: int, size_bytes: int) -> bytes:
         raise EdgeError("outputs-unreadable", f"The server cannot read an output ({error.strerror}).") from error
 
 
-def _choose(folder: Path, limit_bytes: int) -> tuple[list[OutputFile], OutputsEnd]:
-    """The smallest first, so that one huge checkpoint does not crowd out the figures."""
-    unusable: Omitted | None = None
-    count, largest = 0, (0, "")
-
-    def usable() -> Iterator[tuple[int, str, int, float]]:
-        nonlocal unusable, count, largest
-        for path, facts in _walk(folder):
-            if facts and not NOT_IN_A_PATH.search(path) and len(path) <= MAX_OUTPUT_PATH_LENGTH:
-                count, largest = count + 1, max(largest, (facts.st_size, path))
-                yield facts.st_size, path, facts.st_mode & 0o777, facts.st_mtime
-            else:
-                unusable = Omitted(count=unusable.count + 1 if unusable else 1, example=_shown(path))
-
-    files = []
-    for size_bytes, path, mode, modified_s in heapq.nsmallest(MAX_OUTPUT_FILES, usable()):
-        if (limit_bytes := limit_bytes - size_bytes) >= 0:
-            at_s = min(max(0, int(modified_s)), 2**33)
-            files.append(OutputFile(path=path, size_bytes=size_bytes, mode=mode, modified_s=at_s))
-    over = Omitted(count=count - len(files), example=_shown(largest[1])) if count > len(files) else None
-    return files, OutputsEnd(over_limit=over, unusable=unusable)
-
-
-def _shown(path: str) -> str:
-    return NOT_IN_A_PATH.sub("?", path[-200:])
-
-
-def _walk(top: Path) -> Iterator[tuple[str, os.stat_result | None]]:
+def _walk(top: Path) -> Iterator[tuple[str, Plain | None]]:
     """With None for what is no plain file that can be read."""
     folders = [""] if top.exists() else []
     while folders:
@@ -83,6 +48,7 @@ def _walk(top: Path) -> Iterator[tuple[str, os.stat_result | None]]:
                         folders.append(f"{folder}{entry.name}/")
                     else:
                         plain = entry.is_file(follow_symlinks=False) and os.access(entry, os.R_OK)
-                        yield folder + entry.name, entry.stat(follow_symlinks=False) if plain else None
+                        facts = entry.stat(follow_symlinks=False) if plain else None
+                        yield folder + entry.name, facts and Plain(facts.st_size, facts.st_mode, int(facts.st_mtime))
         except OSError:
             yield folder, None

@@ -114,22 +114,26 @@ async def test_a_process_has_its_user_and_command_and_one_that_has_exited_keeps_
 
 
 @pytest.mark.parametrize(
-    ("cgroup", "in_docker"),
+    ("cgroup", "is_found"),
     [
         ("0::/system.slice/docker-{}.scope", True),
         ("12:pids:/docker/{}\n0::/", True),
         ("4:memory:/own-parent/{}/inner", True),
+        ("0::/kubepods.slice/kubepods-pod2c48913c_b29f_11e7_9350_020968147796.slice/cri-containerd-{}.scope", True),
+        ("0::/../../pod2c48913c-b29f-11e7-9350-020968147796/{}", True),
+        ("0::/../../kubepods-burstable-pod2c48913c_b29f_11e7_9350_020968147796.slice/crio-{}.scope/container", True),
+        ("5:cpu:/system.slice/containerd.service/kubepods-pod2c48913c_b29f.slice:cri-containerd:{}", True),
         ("0::/machine.slice/libpod-{}.scope", False),
         ("0::/user.slice/session-4.scope", False),
     ],
 )
-def test_the_container_is_found_in_the_cgroup(tmp_path, cgroup, in_docker):
+def test_the_container_is_found_in_the_cgroup(tmp_path, cgroup, is_found):
     container_id = "ab" * 32
     (tmp_path / "7").mkdir()
     (tmp_path / "7/cgroup").write_text(cgroup.format(container_id) + "\n")
     (tmp_path / "7/status").write_text("Name:\tx\nUid:\t61234\t61234\t61234\t61234\n")
     process = described(GpuProcess(pid=7), str(tmp_path))
-    assert (process.container_id, process.user) == (container_id if in_docker else None, "61234")
+    assert (process.container_id, process.user) == (container_id if is_found else None, "61234")
 
 
 @pytest.mark.gpu

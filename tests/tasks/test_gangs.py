@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 from gpuyard.agent.edges import EdgeError
-from gpuyard.agent.gangs.variables import launch_variables
 from gpuyard.agent.gangs.vxlan import Vxlan
 from gpuyard.agent.host import LocalHost
 from gpuyard.agent.spec import objection
@@ -15,6 +14,7 @@ from gpuyard.gpu.topology import Neighbours
 from gpuyard.hub.gangs.leading import Absences
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.gangs import Gang, GangSupport, Member, Uplink
+from gpuyard.protocol.variables import Members, launch_variables
 from gpuyard.protocol.workloads import ContainerSpec, Owner
 from tests.hub.harness import ok, refused
 from tests.lab import Namespace, link, wait_until
@@ -126,8 +126,8 @@ def test_two_gpus_are_a_bridged_pair(hub):
 
 
 def test_the_variables_count_processes_only_where_that_is_certain():
-    alone, single = launch_variables(SPEC), launch_variables(replace(SPEC, gang=GANG))
-    several = launch_variables(replace(SPEC, gang=GANG, gpu_uuids=("GPU-a", "GPU-b"), env={"MASTER_PORT": "1234"}))
+    alone, single = launch_variables(SPEC, 1, None), launch_variables(SPEC, 1, Members.of(GANG))
+    several = launch_variables(replace(SPEC, env={"MASTER_PORT": "1234"}), 2, Members.of(GANG))
     names = [f"PET_{name}" for name in ("NNODES", "NODE_RANK", "NPROC_PER_NODE", "MASTER_ADDR", "MASTER_PORT")]
     assert [alone[name] for name in names] == ["1", "0", "1", "127.0.0.1", "29500"]
     assert [several[name] for name in names] == ["2", "1", "2", "10.214.3.1", "1234"]

@@ -13,13 +13,10 @@ import msgspec
 
 from gpuyard.agent.edges import IsolationError
 from gpuyard.agent.programs import ProgramFailed, run
+from gpuyard.protocol.closed import CLOSED, IPMI_PORT, LINK_LOCAL
 from gpuyard.protocol.gangs import PORTS
 from gpuyard.protocol.link import NetworkRules
 
-# Not the internet: other owners, most BMCs, and the rest of the site.
-CLOSED = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "224.0.0.0/3")
-LINK_LOCAL = "169.254.0.0/16"  # a cloud's metadata service, and a BMC's link to its own host
-IPMI_PORT = 623
 _TIMEOUT_S = 30
 _NOT_ROOT = "1-4294967294"  # `! --uid-owner 0` would also match the kernel's own packets, which have no owner
 _ANSWERS = "-m conntrack --ctstate ESTABLISHED,RELATED -j RETURN"

@@ -1,4 +1,4 @@
-"""Who runs a GPU's process: its command, Unix user and Docker container, from /proc."""
+"""Who runs a GPU's process: its command, Unix user and container, from /proc."""
 
 # Importing pathlib would add noticeably to the cost of `gpuyard smi`.
 # ruff: noqa: PTH115, PTH123
@@ -15,6 +15,9 @@ from gpuyard.gpu.reading import GpuProcess
 
 MAX_COMMAND_BYTES = 4096
 MAX_NAME_CHARS = 512
+# Under cgroupfs the id is a folder's whole name; under systemd it is RUNTIME-ID.scope, or follows a colon. Seen from
+# another pod, a path begins with /../.., and may not say kubepods.
+_CONTAINER = re.compile(r"[/:](?:docker-|cri-containerd-|crio-)?([0-9a-f]{64})(?:\.scope)?(?:/|$)", re.MULTILINE)
 
 
 def described(process: GpuProcess, proc: str = "/proc") -> GpuProcess:
@@ -28,8 +31,7 @@ def described(process: GpuProcess, proc: str = "/proc") -> GpuProcess:
     # A program can write its whole command line into its name, so a space ends the name unless the path has one.
     name = title if title == executable else next(iter(title.split()), "")
     uid = re.search(r"^Uid:\s+(\d+)", _text(f"{folder}/status"), re.MULTILINE)
-    # Under cgroupfs the id is a folder's whole name; under systemd it is docker-ID.scope.
-    container = re.search(r"/(?:docker-)?([0-9a-f]{64})(?:\.scope)?(?:/|$)", _text(f"{folder}/cgroup"), re.MULTILINE)
+    container = _CONTAINER.search(_text(f"{folder}/cgroup"))
     return replace(
         process,
         name=name[:MAX_NAME_CHARS] or None,

@@ -21,6 +21,7 @@ RESERVED_ENV = frozenset(
 TIME_LIMIT = "time-limit"
 
 STOP_GRACE_S = 10
+DEFAULT_SHM_MIB = 8192
 
 
 class Owner(Struct, frozen=True, kw_only=True):
@@ -90,6 +91,10 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     def home_inside(self) -> str:
         """Its $HOME."""
         return f"{HOMES_INSIDE if self.home else OWN_HOMES_INSIDE}/{self.owner.username}"
+
+    @property
+    def shm_bytes(self) -> int:
+        return (self.memory_mib or 0) * 2**20 // 2 or DEFAULT_SHM_MIB * 2**20
 
 
 class Order(Struct, frozen=True, kw_only=True):

@@ -5,10 +5,10 @@ from collections.abc import Set
 
 from gpuyard.agent.docker import sharing
 from gpuyard.agent.edges import NewContainer
-from gpuyard.agent.gangs.variables import launch_variables
 from gpuyard.protocol.gangs import Gang, host_name
-from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE
-from gpuyard.protocol.workloads import RESERVED_ENV, STOP_GRACE_S, ContainerSpec, TaskRun
+from gpuyard.protocol.results import CODE_INSIDE
+from gpuyard.protocol.variables import Members, given_variables
+from gpuyard.protocol.workloads import RESERVED_ENV, STOP_GRACE_S, ContainerSpec
 
 SAVED_LABEL = "gpuyard.saved"
 WORKLOAD_LABEL = "gpuyard.workload"
@@ -16,7 +16,6 @@ OWNER_LABEL = "gpuyard.owner"
 
 PIDS_LIMIT = 16384  # threads count too
 OPEN_FILES = 524288  # Engine 29 leaves a container 1,024, too few for a data loader's workers
-DEFAULT_SHM_MIB = 8192
 ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")  # what apt needs
 _MIB = 1024 * 1024
 
@@ -58,7 +57,7 @@ def create_request(new: NewContainer, cdi_devices: Set[str] = frozenset()) -> di
             "NanoCpus": round((spec.cpus or 0) * 1e9),
             "Memory": memory_bytes,
             "MemorySwap": memory_bytes,
-            "ShmSize": memory_bytes // 2 or DEFAULT_SHM_MIB * _MIB,
+            "ShmSize": spec.shm_bytes,
             "PidsLimit": PIDS_LIMIT,
             "Ulimits": [{"Name": "nofile", "Soft": open_files, "Hard": open_files}],
             **_gpus(new, cdi_devices),
@@ -113,18 +112,6 @@ def _gpus(new: NewContainer, cdi_devices: Set[str]) -> dict[str, object]:
     }
 
 
-def _task_variables(task: TaskRun | None) -> dict[str, str]:
-    if task is None:
-        return {}
-    # Without a terminal Python holds its output back, and the log would not be live.
-    return {
-        "GPUYARD_TASK_ID": task.task_id,
-        "GPUYARD_ATTEMPT": str(task.attempt),
-        "GPUYARD_OUTPUT": OUTPUTS_INSIDE,
-        "PYTHONUNBUFFERED": "1",
-    }
-
-
 def _earlier_share(new: NewContainer) -> list[str]:
     """The files of the container that it replaces come with that one's variables."""
     kept = new.spec.env.keys() | (sharing.share_variables(new.spec.share) if new.spec.share else ())
@@ -140,15 +127,9 @@ def commit_request(spec: ContainerSpec, saved_from: str) -> dict[str, object]:
 
 
 def _environment(spec: ContainerSpec) -> list[str]:
-    name = "root" if spec.root else spec.owner.username
-    account = {"HOME": spec.home_inside, "USER": name, "LOGNAME": name}
+    given = given_variables(spec, len(spec.gpu_uuids), Members.of(spec.gang) if spec.gang else None)
     share = sharing.share_variables(spec.share) if spec.share else {}
-    launch = launch_variables(spec) if spec.task else {}
-    values = {
-        name: value
-        for name, value in (account | share | launch | _task_variables(spec.task) | spec.env).items()
-        if name not in RESERVED_ENV
-    }
+    values = {name: value for name, value in (given | share | spec.env).items() if name not in RESERVED_ENV}
     values["NVIDIA_VISIBLE_DEVICES"] = ",".join(spec.gpu_uuids) or "void"
     # A name with no value removes the image's variable.
     return [f"{name}={value}" for name, value in values.items()] + sorted(RESERVED_ENV - values.keys())

@@ -1,0 +1,150 @@
+"""Requests to an API server.
+
+aiohttp is imported late, as it would cost every hub memory that only one with a pool needs.
+"""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from gpuyard import __version__
+from gpuyard.errors import GpuyardError
+from gpuyard.kube.config import Credentials
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse, ClientWebSocketResponse
+
+CONNECT_TIMEOUT_S = 10
+ANSWER_TIMEOUT_S = 30
+MAX_REASON_LENGTH = 500
+MERGE = "application/strategic-merge-patch+json"
+
+_MAX_STATUS_BYTES = 64 * 1024
+_GROUPS = {
+    "jobs": "apis/batch/v1",
+    "networkpolicies": "apis/networking.k8s.io/v1",
+    "selfsubjectaccessreviews": "apis/authorization.k8s.io/v1",
+}
+
+
+class ApiError(GpuyardError):
+    """A status of 0 means that no answer came, so the request may or may not have been carried out."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        self.status, self.reason = status, sentence(reason)
+        super().__init__(self.reason)
+
+
+class Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+def sentence(text: str) -> str:
+    """A cluster's words, short and in one line."""
+    return "".join(filter(str.isprintable, " ".join(text[:MAX_REASON_LENGTH].split()))).rstrip(".") + "."
+
+
+def path_of(resource: str, namespace: str | None = None, name: str | None = None) -> str:
+    parts = ["", _GROUPS.get(resource, "api/v1"), *(["namespaces", namespace] if namespace else []), resource]
+    return "/".join([*parts, name] if name else parts)
+
+
+def resource_of(kind: str) -> str:
+    return f"{kind.lower()}s".replace("policys", "policies")
+
+
+class Api:
+    """Make it on the event loop. It follows no redirect, and takes no proxy or .netrc from the environment."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        import aiohttp
+
+        self._credentials = credentials
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=credentials.ssl_context(), limit=0),
+            headers=credentials.headers | {"User-Agent": f"gpuyard/{__version__}"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S),
+        )
+
+    async def call(self, method: str, path: str, body: object = None, shape: Any = None, **query: str | int) -> Any:
+        """A PATCH is a strategic merge."""
+        async with self.open(method, path, body, silence_s=ANSWER_TIMEOUT_S, **query) as response:
+            content = await response.read()
+            return None if shape is None else msgspec.json.decode(content, type=shape)
+
+    async def call_unless(self, status: int, method: str, path: str, body: object = None, shape: Any = None) -> Any:
+        """None where the answer has that status."""
+        try:
+            return await self.call(method, path, body, shape)
+        except ApiError as error:
+            if error.status != status:
+                raise
+        return None
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, path: str, body: object = None, silence_s: Any = None, **query: str | int
+    ) -> AsyncIterator["ClientResponse"]:
+        import aiohttp
+
+        with self._as_api_errors():
+            async with self._session.request(
+                method,
+                self._credentials.server + path,
+                params=query,
+                data=None if body is None else msgspec.json.encode(body),
+                headers={"Content-Type": MERGE if method == "PATCH" else "application/json"},
+                allow_redirects=False,
+                server_hostname=self._credentials.tls_server_name,
+                timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=silence_s),
+            ) as response:
+                if response.status >= 300:
+                    raise ApiError(response.status, await _reason(response))
+                yield response
+
+    async def socket(
+        self, path: str, protocols: Sequence[str], query: Sequence[tuple[str, str]] = ()
+    ) -> "ClientWebSocketResponse[bool]":
+        with self._as_api_errors():
+            return await self._session.ws_connect(
+                self._credentials.server + path,
+                params=query,
+                protocols=protocols,
+                server_hostname=self._credentials.tls_server_name,
+            )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    @contextmanager
+    def _as_api_errors(self) -> Iterator[None]:
+        import aiohttp
+
+        try:
+            yield
+        except aiohttp.WSServerHandshakeError as error:
+            raise ApiError(error.status, f"The API server answered {error.status}") from error
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise ApiError(0, "The API server's certificate is not one that the kubeconfig trusts") from error
+        except aiohttp.ClientConnectorError as error:
+            raise ApiError(0, f"The API server cannot be reached ({error.os_error.strerror or 'no route'})") from error
+        except TimeoutError as error:
+            raise ApiError(0, "The API server does not answer in time") from error
+        except (aiohttp.ClientError, UnicodeError) as error:
+            raise ApiError(0, "The connection to the API server broke") from error
+        except msgspec.DecodeError as error:
+            raise ApiError(0, f"The answer is not a Kubernetes API server's: {error}") from error
+
+
+async def _reason(response: "ClientResponse") -> str:
+    if response.status == 401:
+        return "The cluster does not accept the kubeconfig's credentials, which may have expired"
+    try:
+        message = msgspec.json.decode(await response.content.read(_MAX_STATUS_BYTES), type=Status).message
+    except msgspec.DecodeError:
+        message = ""
+    return message or f"The API server answered {response.status}"

@@ -25,6 +25,7 @@ _MAX_STATUS_BYTES = 64 * 1024
 _GROUPS = {
     "jobs": "apis/batch/v1",
     "networkpolicies": "apis/networking.k8s.io/v1",
+    "tokenreviews": "apis/authentication.k8s.io/v1",
     "selfsubjectaccessreviews": "apis/authorization.k8s.io/v1",
 }
 

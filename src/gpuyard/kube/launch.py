@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from gpuyard.protocol.images import Login
+from gpuyard.protocol.link import NetworkRules
 from gpuyard.protocol.workloads import ContainerSpec
 
 POOL_LABEL = "gpuyard.io/pool"  # the pool's id, which no other installation has
@@ -45,6 +46,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     workload_ids: tuple[str, ...]  # by rank
     spec: ContainerSpec  # of rank 0
     login: Login | None = None
+    rules: NetworkRules = NetworkRules()
     reserved_cpus: float = 0
     reserved_memory_mib: int = 0
     record: str = ""

@@ -18,6 +18,7 @@ class Grant(NamedTuple):
 GRANTS = (
     Grant("", "nodes", "get list watch", "Show the GPU nodes", everywhere=True),
     Grant("", "pods", "list watch", "Follow its own pods, and count the GPUs of others", everywhere=True),
+    Grant("authentication.k8s.io", "tokenreviews", "create", "Learn which node a watcher is on", everywhere=True),
     Grant("batch", "jobs", "get list watch create patch delete", "Run tasks"),
     Grant("", "pods", "get create patch delete", "Run containers"),
     Grant("", "pods/log", "get", "Read logs"),
@@ -28,7 +29,7 @@ GRANTS = (
     Grant("", "secrets", "create", "Hand over variables and registries' passwords"),
     Grant("", "services", "create", "Name the members of a task"),
     Grant("", "persistentvolumeclaims", "get create", "Make homes"),
-    Grant("networking.k8s.io", "networkpolicies", "create", "Keep owners apart"),
+    Grant("networking.k8s.io", "networkpolicies", "create patch", "Keep owners apart"),
 )
 RIGHTS = tuple((each.group, each.resource, verb, each.everywhere) for each in GRANTS for verb in each.verbs.split())
 

@@ -1,0 +1,43 @@
+"""An owner's one volume claim. It holds the home and the outputs of runs, and nothing owns it."""
+
+import hashlib
+import re
+from typing import Any
+
+from gpuyard.kube.launch import Launch, Settings
+from gpuyard.protocol.workloads import Owner
+
+HOME_PATH = "home"
+
+
+def owner_name(owner: Owner) -> str:
+    """Fit for a name and a label. The hash tells a.b from a-b, and a user from a former one of that name."""
+    readable = re.findall(r"[a-z0-9]+", owner.username[:32])
+    return "-".join([*readable, hashlib.sha256(f"{owner.username}:{owner.uid}".encode()).hexdigest()[:16]])
+
+
+def claim_name(owner: Owner) -> str:
+    return f"home-{owner_name(owner)}"
+
+
+def outputs_path(workload_id: str, rank: int | str | None = None) -> str:
+    """The members of a task share one template, so theirs go by the first member's id and their rank."""
+    return f"outputs/{workload_id}" + ("" if rank is None else f"-{rank}")
+
+
+def keeps_outputs(launch: Launch) -> bool:
+    return launch.spec.task is not None and (launch.servers == 1 or launch.settings.home_access == "ReadWriteMany")
+
+
+def uses_claim(launch: Launch) -> bool:
+    return launch.spec.home is not None or keeps_outputs(launch)
+
+
+def claim(owner: Owner, settings: Settings) -> dict[str, Any]:
+    spec = {"accessModes": [settings.home_access], "resources": {"requests": {"storage": f"{settings.home_gib}Gi"}}}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": claim_name(owner), "annotations": {"gpuyard.io/username": owner.username}},
+        "spec": spec | ({"storageClassName": settings.storage_class} if settings.storage_class else {}),
+    }

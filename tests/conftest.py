@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from gpuyard.power.bmc import GAP_S
 from tests.lab import Engine, Namespace, Process, Registry
+from tests.lab.database import KINDS, using
 from tests.lab.order import arrange_for_workers
 from tests.lab.summary import list_failures
 
@@ -56,6 +57,31 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return fail_skip_in_ci((yield))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=KINDS, help="Run every test's hub on this kind of database.")
+
+
+def pytest_configure(config):
+    config.add_cleanup((stack := contextlib.ExitStack()).close)
+    stack.enter_context(using(config.getoption("database") or "sqlite"))  # for the hubs that a module shares
+
+
+def pytest_generate_tests(metafunc):
+    test, hubs = metafunc.definition, metafunc._arg2fixturedefs.get("hub")
+    of_the_hub = test.path.parent.name == "hub" and hubs and hubs[-1].scope == "function"
+    on_both = test.get_closest_marker("on_both_databases") or (of_the_hub and not test.get_closest_marker("on_sqlite"))
+    if on_both and not metafunc.config.getoption("database"):
+        metafunc.parametrize("database", KINDS, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def database(request):
+    """The kind that this test's hubs get."""
+    asked = getattr(request, "param", None) or request.config.getoption("database") or "sqlite"
+    with using("sqlite" if request.node.get_closest_marker("on_sqlite") else asked) as kind:
+        yield kind
 
 
 @pytest.fixture

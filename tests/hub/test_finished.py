@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from sqlalchemy import delete, event
 
 from gpuyard.hub.tasks.finding import MOST_NAMED
@@ -33,6 +34,7 @@ def counting_steps(hub):
     return steps_of
 
 
+@pytest.mark.on_sqlite
 def test_no_list_and_no_chore_takes_more_steps_for_more_finished_work(hub):
     server, busy, _ = hub.server(), hub.user("busy"), hub.user("quiet")
     actions = {"submit": lambda: finished.submit_and_cancel(busy)}
@@ -69,6 +71,7 @@ def names_found(client, **query):
         cursor = {"cursor": page["next"]}
 
 
+@pytest.mark.on_sqlite
 def test_a_search_finds_a_name_behind_any_number_of_other_peoples(hub):
     busy, quiet = hub.user("busy"), hub.user("quiet")
     finished.add_finished(hub.data / "gpuyard.db", FIRST, ["gone"], people=5)

@@ -13,6 +13,7 @@ from gpuyard.hub.classes.tables import Handout
 from gpuyard.hub.notices.tables import Notice
 from tests.hub.harness import RunningHub, ok
 from tests.hub.test_rights import ADDRESSES, LOWEST_ROLE
+from tests.lab.database import KINDS, with_tables
 
 DAY = (datetime.now(UTC) + timedelta(days=2)).date().isoformat()
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
@@ -69,10 +70,10 @@ def add_class(hub, teacher, name):
     return class_id, {"lesson_id": made["lesson"]["id"], "handout_id": handout_id, "collection_id": due["id"]}
 
 
-@pytest.fixture(scope="module")
-def yard(tmp_path_factory):
+@pytest.fixture(scope="module", params=KINDS)
+def yard(tmp_path_factory, request):
     """The owner is a manager, so as to own every kind. The strangers are in a project with them."""
-    with closing(RunningHub(tmp_path_factory.mktemp("hub"))) as hub:
+    with closing(RunningHub(with_tables(tmp_path_factory.mktemp("hub"), request.param))) as hub:
         server, hub.owner = hub.server(gpus=4), hub.user("owner", "manager")
         server.answers["begin-build"] = lambda _: None
         server.answers["follow-build"] = lambda _: {"log": {}}

@@ -13,6 +13,7 @@ from gpuyard.hub.app import create_app
 from gpuyard.hub.auth.rights import ROLES
 from gpuyard.hub.log.refusals import PER_MINUTE
 from tests.hub.harness import PASSWORD, RunningHub, ok, refused
+from tests.lab.database import KINDS, with_tables
 
 API = "/api/v1"
 # From the router and not from OpenAPI, which lacks the WebSockets and the hidden routes.
@@ -244,9 +245,9 @@ LOWEST_ROLE |= dict.fromkeys(ANY_ROLE, "viewer")
 CHANGES_NOTHING = {"POST /queue/preview"}
 
 
-@pytest.fixture(scope="module")
-def hub(tmp_path_factory):
-    with closing(RunningHub(tmp_path_factory.mktemp("hub"))) as running:
+@pytest.fixture(scope="module", params=KINDS)
+def hub(tmp_path_factory, request):
+    with closing(RunningHub(with_tables(tmp_path_factory.mktemp("hub"), request.param))) as running:
         running.of_role = {role: running.user(f"some-{role}", role) for role in ROLES}
         yield running
 

@@ -16,9 +16,15 @@ from gpuyard.hub.workloads.states import HOLDING, NEXT, Event
 from gpuyard.hub.workloads.tables import Attempt
 
 
+def is_the_ledgers(name, kind, _parents):
+    beside = ("history_", "usage_", "search_", "restore_note", "hubs_")
+    return kind != "table" or name in Table.metadata.tables or not name.startswith(beside)
+
+
 def test_the_migrations_make_the_tables_that_the_code_uses(hub):
     with hub.inside.store.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        context = MigrationContext.configure(connection, opts={"include_name": is_the_ledgers})
+        assert compare_metadata(context, Table.metadata) == []
 
 
 def test_the_database_itself_refuses_an_overbooking(hub):
@@ -34,13 +40,15 @@ def test_the_database_itself_refuses_an_overbooking(hub):
     assert hub.write(lambda db: db.scalars(select(Gpu.allocated)).all()) == [1000, 1000]
 
 
-def test_a_change_that_cannot_be_logged_is_not_made(hub):
+def test_a_change_that_cannot_be_logged_is_not_made(hub, database):
     puppet = hub.puppet()
-    hub.write(
-        lambda db: db.execute(text("CREATE TRIGGER t BEFORE INSERT ON log BEGIN SELECT RAISE(FAIL, 'full'); END"))
-    )
+    refuse, allow = {
+        "sqlite": ("CREATE TRIGGER t BEFORE INSERT ON log BEGIN SELECT RAISE(FAIL, 'full'); END", "DROP TRIGGER t"),
+        "postgresql": ("ALTER TABLE log ADD CONSTRAINT t CHECK (false) NOT VALID", "ALTER TABLE log DROP CONSTRAINT t"),
+    }[database]
+    hub.write(lambda db: db.execute(text(refuse)))
     assert hub.admin.patch(f"/servers/{puppet.id}", json={"name": "renamed"}).status_code == 500
-    hub.write(lambda db: db.execute(text("DROP TRIGGER t")))
+    hub.write(lambda db: db.execute(text(allow)))
     assert hub.write(lambda db: db.scalar(text("SELECT name FROM servers"))) == "gpu-01"
 
 

@@ -1,4 +1,4 @@
-"""`gpuyard backup` and `gpuyard restore`, on the hub's machine."""
+"""`gpuyard backup`, `restore` and `move-database`, on the hub's machine."""
 
 import shlex
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
+from gpuyard.cli.database_flag import database_flag
 from gpuyard.cli.output import counted, image_size
 from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
+from gpuyard.hub.backups.moving import move_to_postgres
 from gpuyard.hub.store.folder import database_url
 from gpuyard.shared.listing import first_names
 
@@ -23,13 +25,12 @@ _data = click.option(
     metavar="DIR",
     help="[default: ~/.local/share/gpuyard/hub]",
 )
-_database = click.option("--database", metavar="URL", help="Where the hub was given one.")
 
 
 @click.command()
 @_file
 @_data
-@_database
+@database_flag
 @click.option("--overwrite", is_flag=True, help="Replace the backup that FILE holds.")
 def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> None:
     """On the hub's machine: back the hub up to FILE. It may be running.
@@ -47,7 +48,7 @@ def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> Non
 @click.command()
 @_file
 @_data
-@_database
+@database_flag
 @click.option("--revoke-tokens", is_flag=True, help="Sign everyone out, and end all personal tokens.")
 def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -> None:
     """On the hub's machine: put the backup FILE into a stopped hub's folder, or an empty one.
@@ -60,6 +61,31 @@ def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -
     """
     done = restoring.restore(data, database, file, revoke_tokens=revoke_tokens)
     for line in _account_of(done, data, revoke_tokens):
+        click.echo(printable(line))
+
+
+@click.command("move-database")
+@_data
+@click.option(
+    "--database", metavar="URL", envvar="GPUYARD_DATABASE", show_envvar=True, required=True, help="An empty database."
+)
+@click.option("--from", "source", metavar="URL", help="sqlite:////PATH, where the hub was given that as --database.")
+def move_database(data: Path, database: str, source: str | None) -> None:
+    """On the hub's machine: move a stopped hub from SQLite to PostgreSQL, and verify every table.
+
+    The SQLite files stay as they are. A move that is cut short changes nothing, and can be run again.
+
+    \b
+    Examples:
+      sudo gpuyard move-database --data /var/lib/gpuyard --database postgresql://gpuyard@db.example.org/gpuyard
+    """
+    done = move_to_postgres(data, source, database)
+    lines = (
+        f"Moved {done.rows:,} rows in {done.tables} tables to {done.to}. Each table's count and checksum match.",
+        f"Now start the hub: its folder names the new database{', so drop its --database' * bool(source)}.",
+        f"It no longer uses {', '.join(map(str, done.left))}; delete those once all is well.",
+    )
+    for line in lines:
         click.echo(printable(line))
 
 

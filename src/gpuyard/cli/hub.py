@@ -9,6 +9,7 @@ from typing import Any
 import click
 import uvloop
 
+from gpuyard.cli.database_flag import database_flag
 from gpuyard.cli.hub_options import hub_flags, hub_options
 from gpuyard.hub.address import Address
 from gpuyard.hub.options import Options
@@ -20,7 +21,7 @@ from gpuyard.shared.race import race
 
 @click.command()
 @hub_flags
-@click.option("--database", metavar="URL", help="[default: SQLite in the data folder]")
+@database_flag
 @click.option("--init-only", is_flag=True, help="Make the data folder and the first admin, then exit.")
 def hub(init_only: bool, **flags: Any) -> None:
     """Start the hub alone.

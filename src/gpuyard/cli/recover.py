@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from gpuyard.cli.database_flag import database_flag
 from gpuyard.cli.hub_options import hub_options
 from gpuyard.hub.auth import recovery
 
@@ -13,7 +14,7 @@ from gpuyard.hub.auth import recovery
 @click.command("recover-admin")
 @click.argument("username", required=False)
 @click.option("--data", type=click.Path(path_type=Path), metavar="DIR", help="[default: ~/.local/share/gpuyard/hub]")
-@click.option("--database", metavar="URL", help="Where the hub was given one.")
+@database_flag
 def recover_admin(username: str | None, data: Path | None, database: str | None) -> None:
     """On the hub's machine: give an admin, by default the first, a new password. The hub may be running.
 

@@ -61,6 +61,7 @@ def install() -> None:
 @click.option("--tls-key", type=FILE, help="That certificate's key.")
 @click.option("--plain-http", is_flag=True, help="Serve without TLS, even off loopback.")
 @click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header.")
+@click.option("--database", metavar="URL", envvar="GPUYARD_DATABASE", show_envvar=True, help="postgresql://…")
 @gateway_flags
 @unit_dir_option
 @no_start_option

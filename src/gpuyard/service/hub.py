@@ -74,8 +74,11 @@ class HubService:
     gateway_ports: tuple[int, int] | None = None
     gateway_url: str | None = None
     gateway_domain: str | None = None
+    database: str | None = None  # the folder remembers it, so its password is not in the unit, which anyone can read
 
     def install(self, unit: Unit) -> str:
+        if self.database and not self.database.startswith("postgres"):
+            raise ServiceError("The service's --database must be a postgresql:// URL; SQLite lies in its data folder.")
         base = ["hub", "--data", str(self.data), "--host", self.host, "--port", str(self.port)]
         base += [*(["--url", self.url] if self.url else []), *["--plain-http"] * self.plain_http]
         base += [f"--trusted-proxy={address}" for address in self.trusted_proxy]
@@ -97,8 +100,9 @@ class HubService:
                 self._check_port()
             account = self._account()
             self._make_data_folder(account)
+            env = {"HOME": account.pw_dir} | ({"GPUYARD_DATABASE": self.database} if self.database else {})
             # The account cannot read the admin's key yet, and without one the hub would make an authority of its own.
-            run_once([*base, "--init-only", *["--plain-http"] * bool(lent)], env={"HOME": account.pw_dir}, user=account)
+            run_once([*base, "--init-only", *["--plain-http"] * bool(lent)], env=env, user=account)
             return unit.install(text)
 
     def _tls_files(self) -> dict[str, Path]:

@@ -16,6 +16,7 @@ from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.auth.secrets import hash_password
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.ssh.rules import delete_keys_of
+from gpuyard.hub.store.engines import cause_of, is_postgres, shown
 from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.users.tables import User
@@ -30,7 +31,7 @@ class CannotRecover(GpuyardError):
 async def recover_admin(data: Path, database: str | None, username: str | None, password: str) -> str:
     """Answers whose password it set."""
     url = database_url(data, database)
-    if not os.access(url.database or "", os.R_OK | os.W_OK):
+    if not is_postgres(url) and not os.access(url.database or "", os.R_OK | os.W_OK):
         raise CannotRecover(
             f"{url.database} is missing or not yours; give the hub's folder with --data. "
             "For the service, use sudo and --data /var/lib/gpuyard."
@@ -40,7 +41,7 @@ async def recover_admin(data: Path, database: str | None, username: str | None, 
         with closing(Store(url)) as store:
             return await store.write(lambda db: act.carry_out(db, lambda db: _reset(db, act, username, password_hash)))
     except DatabaseError as error:
-        detail = f"Cannot use {url.database} ({error.orig}); after an upgrade, start the hub once first."
+        detail = f"Cannot use {shown(url)} ({cause_of(error)}); after an upgrade, start the hub once first."
         raise CannotRecover(detail) from error
 
 

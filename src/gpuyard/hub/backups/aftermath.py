@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, false, select, update
+import msgspec
+from sqlalchemy import ColumnElement, delete, false, select, text, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from gpuyard.hub.agents.tables import JoinToken
@@ -27,6 +28,7 @@ from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.ssh.tables import SshKey
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
+from gpuyard.hub.store.engines import is_postgres
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.tables import Schedule, Task
@@ -42,10 +44,18 @@ _ENDED = Problem(code="ended-before-restore", detail="It ended after the backup 
 
 async def take_up_restore(hub: Hub) -> None:
     file = hub.address.options.data / contents.NOTE
-    if file.exists():
+    if is_postgres(hub.store.engine.url):  # not in a folder, since either hub may be the first to start
+        if await hub.store.read(lambda db: db.scalar(text("SELECT count(*) FROM restore_note"))):
+            await hub.store.write(_take_up_row)
+    elif file.exists():
         note = read_note(file)
         await hub.store.write(lambda db: _take_up(db, note))
         file.unlink()
+
+
+def _take_up_row(db: Session) -> None:
+    for note in db.scalars(text("DELETE FROM restore_note RETURNING note")).all():
+        _take_up(db, msgspec.json.decode(note, type=Note))
 
 
 def _take_up(db: Session, note: Note) -> None:

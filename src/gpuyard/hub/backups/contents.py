@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from gpuyard.errors import GpuyardError
+from gpuyard.hub.store import remembered
 from gpuyard.hub.store.copying import SIDE_FILES
 
 DATABASE = "gpuyard.db"
@@ -18,7 +19,7 @@ BACKUPS = "backups"
 REPLACED = "replaced"  # by restores
 NOTE = "restored.json"  # from a restore, for the hub's next start
 UNFINISHED = "restore-unfinished"
-REMADE = ("log-index.db", "hub.lock", f"{DATABASE}.lock")
+REMADE = ("log-index.db", "hub.lock", f"{DATABASE}.lock", remembered.FILE_NAME)
 # `gpuyard up` keeps its agent's data here, with people's homes, and a demo's. Neither is the hub's.
 OTHERS = ("agent", "sim", "demo", "lost+found")
 DRAFTS = (".*", "*.draft")

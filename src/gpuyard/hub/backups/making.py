@@ -15,6 +15,8 @@ from gpuyard import __version__
 from gpuyard.hub.backups import archive, contents
 from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.store import copying
+from gpuyard.hub.store.engines import is_postgres, shown
+from gpuyard.hub.store.migrate import known_revisions, revision_in
 from gpuyard.shared.files import sync
 from gpuyard.shared.versions import is_older
 
@@ -29,19 +31,17 @@ def make_backup(
     try:
         version = _require_hub(data, url)
         _require_place(data, file, overwrite)
-        beside = {name: URL.create("sqlite", database=str(data / name)) for name in contents.SIDE_DATABASES}
-        databases = {contents.DATABASE: url} | {name: each for name, each in beside.items() if copying.files_of(each)}
+        databases = _InPostgres(url) if is_postgres(url) else _InFiles(data, url)
         names = (*contents.SMALL, *(contents.USERS_FILES if with_users_files else ()))
         # Each database is there twice for a moment: copied, and packed.
-        need_bytes = 2 * sum(_size(part) for each in databases.values() for part in copying.files_of(each))
-        need_bytes += sum(map(_size, _files(data, names)))
+        need_bytes = 2 * databases.size_bytes() + sum(map(_size, _files(data, names)))
         require_room(file.parent, need_bytes + SPARED_BYTES * (file.parent.stat().st_dev == data.stat().st_dev))
         with tempfile.TemporaryDirectory(prefix=DRAFT.format(file.name[:100]), dir=file.parent) as drafts:
             made_at, draft = datetime.now(UTC), Path(drafts, "backup")
             # Before the files, so that each file that a row names is there.
-            copies = [_copy(each, Path(drafts, name)) for name, each in databases.items()]
+            copies = databases.copy_to(Path(drafts))
             if (revision := copying.revision_of(copies[0])) is None:
-                raise BackupError(f"{url.database} is not the database of a hub that has started.")
+                raise BackupError(f"{shown(url)} is not the database of a hub that has started.")
             label = archive.Label(
                 archive.FORMAT, version=version, revision=revision, made_at=made_at, has_users_files=with_users_files
             )
@@ -61,6 +61,41 @@ def make_backup(
     return label
 
 
+class _InFiles:
+    def __init__(self, data: Path, url: URL) -> None:
+        beside = {name: URL.create("sqlite", database=str(data / name)) for name in contents.SIDE_DATABASES}
+        self._urls = {contents.DATABASE: url} | {name: each for name, each in beside.items() if copying.files_of(each)}
+
+    def size_bytes(self) -> int:
+        return sum(_size(part) for each in self._urls.values() for part in copying.files_of(each))
+
+    def copy_to(self, folder: Path) -> list[Path]:
+        return [_copy(each, folder / name) for name, each in self._urls.items()]
+
+
+class _InPostgres:
+    """Its module needs the driver, which a hub on SQLite may lack."""
+
+    def __init__(self, url: URL) -> None:
+        self._url = url
+
+    def size_bytes(self) -> int:
+        from gpuyard.hub.backups import transfer
+
+        with transfer.transaction(self._url, "No backup was made") as connection:
+            return transfer.size_bytes(connection)
+
+    def copy_to(self, folder: Path) -> list[Path]:
+        from gpuyard.hub.backups import transfer
+
+        with transfer.transaction(self._url, "No backup was made") as connection:
+            if (revision := revision_in(connection)) is None:
+                raise BackupError(f"{shown(self._url)} is not the database of a hub that has started.")
+            if revision not in known_revisions():
+                raise BackupError(f"{shown(self._url)} holds the data of a newer gpuyard; back it up with that one.")
+            return transfer.copy_out(connection, folder)
+
+
 def require_room(folder: Path, need_bytes: int) -> None:
     if (free_bytes := shutil.disk_usage(folder).free) < need_bytes:
         figures = f"{free_bytes // 2**20:,} MiB are free, and {-(-need_bytes // 2**20):,} MiB are needed"
@@ -72,7 +107,9 @@ def _require_hub(data: Path, url: URL) -> str:
     version = contents.version_of(data) or __version__
     if is_older(__version__, version):
         raise BackupError(f"{data} holds the data of a newer gpuyard, {version}; back it up with that one.")
-    if not copying.files_of(url):
+    if is_postgres(url) and not (data / "secret.key").exists():
+        raise BackupError(f"{data} lacks the hub's secret.key, which a backup needs; give the hub's --data.")
+    if not (is_postgres(url) or copying.files_of(url)):
         raise BackupError(f"{url.database} does not exist; give the hub's --data, and any --database that it has.")
     if (data / contents.UNFINISHED).exists():
         raise BackupError(f"A restore into {data} was cut short; run `gpuyard restore` again.")

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import URL
 
-from gpuyard.hub.backups import archive, contents
+from gpuyard.hub.backups import archive, contents, targets
 from gpuyard.hub.backups.contents import BackupError
-from gpuyard.hub.backups.hindsight import Note, look_back, read_note
+from gpuyard.hub.backups.hindsight import Note, look_back
 from gpuyard.hub.backups.losses import Losses, losses_between
 from gpuyard.hub.backups.making import require_room
-from gpuyard.hub.store import copying
+from gpuyard.hub.store import copying, remembered
+from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
 from gpuyard.shared.files import sync, write_whole
 
@@ -39,6 +40,8 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
     url = database_url(data, database)
     try:
         with ExitStack() as stack:
+            if is_postgres(url):
+                targets.require_reachable(url)
             if is_hubs := (data / "hub.lock").exists():  # now, or a running hub is noticed only after a long read
                 stack.enter_context(held_database(data, database))
             reader = stack.enter_context(archive.checked(file))
@@ -53,7 +56,8 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
                 stack.callback(shutil.rmtree, folder / _STAGE, ignore_errors=True)
             return _put_back(reader, data, url, mounts, revoke_tokens)
     except HubRunning as error:
-        raise BackupError(f"A hub is running on {data}; stop it, and then restore.") from error
+        where, which = (shown(url), "it and its standby") if is_postgres(url) else (data, "it")
+        raise BackupError(f"A hub is running on {where}; stop {which}, and then restore.") from error
     except OSError as error:
         advice = "; use sudo for the service's folder" * isinstance(error, PermissionError)
         raise BackupError(f"Nothing was restored, as {data} cannot be written ({error.strerror}){advice}.") from error
@@ -63,7 +67,11 @@ def _require_no_strangers(data: Path, file: Path) -> None:
     """A mistyped --data must not move someone's `code` or `results` aside."""
     names = {path.name for path in data.iterdir() if path.resolve() != file.resolve()} if data.is_dir() else set()
     names -= {name for name in contents.USERS_FILES if _is_mounted(data / name) and not _entries(data / name)}
-    if names.isdisjoint({contents.DATABASE, "secret.key"}) and names - {contents.BACKUPS, *contents.OTHERS}:
+    of_a_hub = {contents.DATABASE, "secret.key", remembered.FILE_NAME}
+    if names.isdisjoint(of_a_hub) and names - {
+        contents.BACKUPS,
+        *contents.OTHERS,
+    }:
         raise BackupError(f"{data} is neither empty nor a hub's data folder; choose another with --data.")
 
 
@@ -92,17 +100,16 @@ def _require_room(reader: archive.Reader, data: Path, mounts: list[str]) -> None
 def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], revoke_tokens: bool) -> Restored:
     label, stage, at = reader.label, data / _STAGE, datetime.now(UTC)
     _unpack(reader, data, mounts)
-    present = Path(url.database or "")
-    last = read_note(data / contents.NOTE) if (data / contents.NOTE).exists() else None
-    hindsight = look_back(present, stage / contents.DATABASE, label.made_at, last)
-    losses = losses_between(present, stage / contents.DATABASE)
+    database = (targets.Tables if is_postgres(url) else targets.Files)(data, url, stage)
+    hindsight = look_back(database.present, stage / contents.DATABASE, label.made_at, database.last_note)
+    losses = losses_between(database.present, stage / contents.DATABASE)
     note = Note(
         id=secrets.token_hex(8), made_at=label.made_at, restored_at=at, revoke_tokens=revoke_tokens, hindsight=hindsight
     )
     write_whole(stage / contents.NOTE, msgspec.json.encode(note))
-    names = [name for name in (*label.covers, contents.NOTE) if name not in (contents.DATABASE, *mounts)]
-    old = [*copying.files_of(url), *(data / f"{name}{end}" for name in names for end in ("", *copying.SIDE_FILES))]
-    old = [path for path in old if os.path.lexists(path) and not (path == present and path.stat().st_size == 0)]
+    names = [name for name in (*label.covers, contents.NOTE) if name not in (*database.takes, *mounts)]
+    old = [data / f"{name}{end}" for name in names for end in ("", *copying.SIDE_FILES)]
+    old = [*database.to_set_aside, *filter(os.path.lexists, old)]
     aside = _folder_aside(data, at) if old or any(_entries(data / name) for name in mounts) else None
     moves = [(path, aside / path.name) for path in old if aside]
     moves += [(stage / name, data / name) for name in names if (stage / name).exists()]
@@ -115,9 +122,10 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
             # Between disks shutil copies and deletes, which must not happen to a folder that is mounted here.
             (os.rename if source.is_dir() else shutil.move)(source, target)
             undo.callback(shutil.move, target, source)
-        copying.put_in(stage / contents.DATABASE, url)
+        database.put_in()
         undo.pop_all()
-    for path in filter(None, (present, present.parent, aside, data, *(data / name for name in mounts))):
+    database.settle()
+    for path in filter(None, (aside, data, *(data / name for name in mounts))):
         sync(path)
     _finish(data, unless=False)
     apart = [data / name / _ASIDE / aside.name for name in mounts if aside and (aside / name).is_symlink()]
@@ -172,7 +180,7 @@ def _hand_over(data: Path, url: URL) -> None:
         return
     tops = (*contents.SIDE_DATABASES, *contents.SMALL, *contents.USERS_FILES, *contents.REMADE)
     paths = [data / name for name in (*tops, contents.NOTE, contents.REPLACED)]
-    for top in (*paths, *copying.files_of(url), Path(f"{url.database}.lock")):
+    for top in (*paths, *copying.files_of(url), *[Path(f"{url.database}.lock")] * (not is_postgres(url))):
         with suppress(FileNotFoundError):
             os.lchown(top, owner.st_uid, owner.st_gid)
         for folder, folders, files in () if top.is_symlink() else os.walk(top):

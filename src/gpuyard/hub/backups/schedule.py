@@ -1,6 +1,7 @@
 """The backups that the hub makes by itself or is asked for. A child makes them, so the hub's memory stays as it is."""
 
 import asyncio
+import os
 import shutil
 import sys
 from contextlib import suppress
@@ -101,9 +102,11 @@ class Backups:
         options = self._hub.address.options
         self.folder.mkdir(0o700, exist_ok=True)
         await asyncio.to_thread(self._delete_drafts)
-        flags = [f"--data={options.data}", *[f"--database={options.database}"] * bool(options.database)]
+        database = self._hub.store.engine.url.render_as_string(hide_password=False)
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "gpuyard", "backup", "--overwrite", *flags, str(file)),  # two in one second
+            *(sys.executable, "-P", "-m", "gpuyard", "backup", f"--data={options.data}", str(file)),
+            "--overwrite",  # two can come in one second
+            env=os.environ | {"GPUYARD_DATABASE": database},  # anyone can read a command line
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,
         )

@@ -3,18 +3,22 @@
 import logging
 import shutil
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Engine
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import URL, Connection, Engine, NullPool
+from sqlalchemy.exc import DatabaseError, DBAPIError
 
 from gpuyard import __version__
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.making import DRAFT, make_backup
 from gpuyard.hub.errors import CannotStart
-from gpuyard.hub.store.copying import revision_of
+from gpuyard.hub.store import remembered
+from gpuyard.hub.store.copying import peek, revision_of
+from gpuyard.hub.store.engines import cause_of, is_postgres, open_engine, shown
 from gpuyard.hub.store.migrate import known_revisions, migrate, revision_in
 from gpuyard.hub.store.store import is_disk_full
+from gpuyard.hub.store.suitable import require_suitable
 from gpuyard.shared.files import write_whole
 from gpuyard.shared.versions import is_older
 
@@ -31,10 +35,28 @@ def require_openable(data: Path, url: URL) -> None:
             raise CannotStart(f"A restore into {data} was cut short; run `gpuyard restore` again.")
         if version and is_older(__version__, version):
             raise _too_new(str(data), f"a newer gpuyard, {version}")
-        if revision_of(Path(url.database or "")) not in (None, *known_revisions()):
-            raise _too_new(url.database or "", "a newer gpuyard")
-    except (OSError, sqlite3.Error):
+        if is_postgres(url):
+            with open_engine(url, poolclass=NullPool).connect() as connection:
+                _require_fit(data, connection)
+        elif revision_of(Path(url.database or "")) not in (None, *known_revisions()):
+            raise _too_new(shown(url), "a newer gpuyard")
+    except (OSError, sqlite3.Error, DBAPIError):
         return
+
+
+def _require_fit(data: Path, connection: Connection) -> None:
+    require_suitable(connection)
+    where, revision = shown(connection.engine.url), revision_in(connection)
+    if revision not in (None, *known_revisions()):
+        raise _too_new(where, "a newer gpuyard")
+    if revision is None and remembered.recall(data) is None and _has_users(data / contents.DATABASE):
+        raise CannotStart(f"{data} holds a hub on SQLite, and {where} is empty; run `gpuyard move-database` first.")
+
+
+def _has_users(file: Path) -> bool:
+    with suppress(sqlite3.Error), peek(file) as db:
+        return db.execute("SELECT 1 FROM users").fetchone() is not None
+    return False
 
 
 def upgrade(data: Path, engine: Engine) -> None:
@@ -42,15 +64,19 @@ def upgrade(data: Path, engine: Engine) -> None:
     url = engine.url
     try:
         with engine.connect() as connection:
+            if is_postgres(url):  # it may not have answered before
+                _require_fit(data, connection)
             version, revision = contents.version_of(data), revision_in(connection)
         if revision and (revision != known_revisions()[-1] or version not in (None, __version__)):
             _back_up(data, url, f"{version or 'unknown'}-{revision}")
         migrate(engine)
+        if is_postgres(url):
+            remembered.remember(data, url)
         if version != __version__:
             write_whole(data / contents.VERSION, f"{__version__}\n".encode())
     except DatabaseError as error:
-        cause = "its disk is full; make room" if is_disk_full(error) else error.orig
-        raise CannotStart(f"Cannot open the database {url.database}: {cause}.") from error
+        cause = "its disk is full; make room" if is_disk_full(error) else cause_of(error)
+        raise CannotStart(f"Cannot open the database {shown(url)}: {cause}.") from error
     except OSError as error:
         raise CannotStart(f"Cannot write to the data folder {data} ({error.strerror}).") from error
 

@@ -21,7 +21,7 @@ PRESENT = select(OwnImage).where(OwnImage.deleted_at.is_(None))
 _WITH_ID = select(Build.id).where(Build.image_id.startswith(bindparam("text"))).limit(1)
 _PUSHED_TO = select(Build.id).where(Build.pushed_to == bindparam("text")).limit(1)
 _NAMED_WITH = PRESENT.with_only_columns(OwnImage.name).where(
-    OwnImage.owner_id == bindparam("owner_id"), func.instr(func.lower(OwnImage.name), bindparam("part")) > 0
+    OwnImage.owner_id == bindparam("owner_id"), func.lower(OwnImage.name).contains(bindparam("part"), escape="!")
 )
 _ID = re.compile(r"sha256:([0-9a-f]+)|([0-9a-f]{8,64})")
 
@@ -67,7 +67,8 @@ def require_unambiguous(db: Session, user: User, name: str) -> None:
     """Whoever has built `detector` means that by the word, and Docker would run a stranger's image."""
     if "/" in name:
         return
-    names = db.scalars(_NAMED_WITH, {"owner_id": user.id, "part": f"/{split_tag(name)[0]}:".lower()}).all()
+    part = re.sub("[!%_]", r"!\g<0>", f"/{split_tag(name)[0]}:".lower())
+    names = db.scalars(_NAMED_WITH, {"owner_id": user.id, "part": part}).all()
     if own := max(names, key=lambda each: each.endswith(canonical(name)), default=None):
         detail = f"{name} could be your own image or Docker Hub's; write {own}, or docker.io/library/{name}."
         raise Invalid("image-ambiguous", detail)

@@ -16,7 +16,7 @@ _FRESH = timedelta(seconds=5)
 
 
 def recorder_of(hub: Hub) -> Recorder:
-    return Recorder(Archive(hub.address.options.data))
+    return Recorder(Archive(hub.address.options.data, hub.store.engine))
 
 
 async def record_history(hub: Hub) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import String, cast, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.backups.tables import ToldServer, held_since
@@ -86,10 +86,10 @@ def claimants(db: Session, fleet: Fleet, user: User) -> list[LiveServer]:
     """A server that has yet to call since the hub started counts by what it told after the last restore."""
     found = [each for each in fleet.servers() if (kept := storage_of(each)) and user.username in kept.local_homes]
     if found:
-        told = select(ToldServer.server_id).where(
-            func.json_type(ToldServer.home_uids, f'$."{user.username}"') != "null"
-        )
-        found += [each for each in map(fleet.find, db.scalars(told)) if each and each.inventory is None]
+        # Only the database should go through every server's homes, so it first looks for the name as text.
+        likely = cast(ToldServer.home_uids, String).contains(f'"{user.username}"', autoescape=True)
+        told = (row.server_id for row in db.scalars(select(ToldServer).where(likely)) if user.username in row.home_uids)
+        found += [each for each in map(fleet.find, told) if each and each.inventory is None]
     return found
 
 

@@ -11,11 +11,13 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.log.index import BLOCK, Index, IndexUnavailable, Term, Wanted
+from gpuyard.hub.log.postgres_index import PostgresIndex
 from gpuyard.hub.log.schemas import MAX_ID, Filters
 from gpuyard.hub.log.tables import LogEntry
 from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, PERSON, SOURCE, is_listed, tag, words_asked
 from gpuyard.hub.projects.rules import managed_by
 from gpuyard.hub.state import Hub
+from gpuyard.hub.store.engines import is_postgres
 from gpuyard.hub.users.tables import User
 
 T = TypeVar("T")
@@ -61,7 +63,8 @@ class Finder:
 
     def __init__(self, hub: Hub) -> None:
         self._store = hub.store
-        self._index = Index(hub.address.options.data)
+        engine = hub.store.engine
+        self._index = PostgresIndex(engine) if is_postgres(engine.url) else Index(hub.address.options.data)
         self._thread = ThreadPoolExecutor(1, "log")
 
     async def newest(self, search: Search, before: int | None, count: int) -> Sequence[Any]:

@@ -1,4 +1,4 @@
-"""The log's search index: SQLite's FTS5, in a file of its own, whichever database holds the log.
+"""The log's search index, for a hub on SQLite: FTS5, in a file of its own.
 
 It holds nothing that the log does not, so one that is lost, damaged or of another log is simply made again.
 """
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.log.words import terms_of
+from gpuyard.hub.store.beside import Transaction
 
 FILE_NAME = "log-index.db"
 FORMAT_VERSION = 2
@@ -74,21 +75,13 @@ class Index:
                 db.executemany(f"INSERT INTO words_{part} (rowid, terms) VALUES (?, ?)", rows)
                 if rows[-1][0] % PART == PART - 1:
                     db.execute(f"INSERT INTO words_{part} (words_{part}) VALUES ('optimize')")
-            for block, own in groupby(entries, lambda entry: entry.id // BLOCK):
-                ids, times_s = zip(*((entry.id, entry.at.timestamp()) for entry in own), strict=True)
-                db.execute(_ADD_BLOCK, (block, min(times_s), max(times_s), ids[-1], times_s[-1]))
+            db.executemany(_ADD_BLOCK, blocks_of(entries))
             db.executemany("INSERT OR IGNORE INTO actions VALUES (?)", {(entry.action,) for entry in entries})
 
     def ids_during(self, since: datetime | None, until: datetime | None) -> list[range]:
         """Those of that time are among them, newest first. There are several runs where the clock has leapt."""
-        query = "SELECT number, last_id FROM blocks WHERE latest_s >= ? AND earliest_s < ? ORDER BY number DESC"
-        times_s = (since.timestamp() if since else float("-inf"), until.timestamp() if until else float("inf"))
-        runs: list[range] = []
         with self._open() as db:
-            for block, last_id in db.execute(query, times_s):
-                stop = runs.pop().stop if runs and runs[-1].start == (block + 1) * BLOCK else last_id + 1
-                runs.append(range(block * BLOCK, stop))
-        return runs
+            return runs_during(Transaction(db), since, until)
 
     def find(self, wanted: Wanted, among: range, count: int) -> list[int]:
         """Newest first."""
@@ -147,6 +140,22 @@ class Index:
         if version == 0:
             db.executescript(f"BEGIN; {_TABLES} COMMIT;")
         return db
+
+
+def blocks_of(entries: Sequence[Any]) -> Iterator[tuple[int, float, float, int, float]]:
+    for block, own in groupby(entries, lambda entry: entry.id // BLOCK):
+        ids, times_s = zip(*((entry.id, entry.at.timestamp()) for entry in own), strict=True)
+        yield block, min(times_s), max(times_s), ids[-1], times_s[-1]
+
+
+def runs_during(db: Transaction, since: datetime | None, until: datetime | None) -> list[range]:
+    query = "SELECT number, last_id FROM @blocks WHERE latest_s >= ? AND earliest_s < ? ORDER BY number DESC"
+    times_s = (since.timestamp() if since else float("-inf"), until.timestamp() if until else float("inf"))
+    runs: list[range] = []
+    for block, last_id in db.run(query, *times_s):
+        stop = runs.pop().stop if runs and runs[-1].start == (block + 1) * BLOCK else last_id + 1
+        runs.append(range(block * BLOCK, stop))
+    return runs
 
 
 def _parts(db: sqlite3.Connection) -> list[int]:

@@ -103,7 +103,7 @@ class Meter:
 
 
 def meter_of(hub: Hub) -> Meter:
-    return Meter(Book(hub.address.options.data))
+    return Meter(Book(hub.address.options.data, hub.store.engine))
 
 
 async def meter_usage(hub: Hub) -> None:

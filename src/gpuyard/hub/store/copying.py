@@ -1,4 +1,4 @@
-"""A database as one SQLite file. Backups and restores touch the hub's database only through here."""
+"""A database as one SQLite file. backups/transfer.py makes such files of one in PostgreSQL."""
 
 import shutil
 import sqlite3
@@ -7,11 +7,15 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
+from gpuyard.hub.store.engines import is_postgres
+
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def files_of(url: URL) -> list[Path]:
     """Those that exist, the database's own first."""
+    if is_postgres(url):
+        return []
     return [file for end in ("", *SIDE_FILES) if (file := Path(f"{url.database}{end}")).exists()]
 
 

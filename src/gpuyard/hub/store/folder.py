@@ -11,6 +11,7 @@ from sqlalchemy import URL, NullPool, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from gpuyard.hub.errors import CannotStart
+from gpuyard.hub.store import remembered
 from gpuyard.hub.store.engines import cause_of, is_postgres, open_engine, shown
 
 _EXAMPLES = "sqlite:////var/lib/gpuyard.db or postgresql://gpuyard@db.example.org/gpuyard"
@@ -21,6 +22,7 @@ class HubRunning(CannotStart):
 
 
 def database_url(folder: Path, given_url: str | None) -> URL:
+    given_url = remembered.chosen(folder, given_url)
     return _parsed(given_url) if given_url else URL.create("sqlite", database=str(folder / "gpuyard.db"))
 
 

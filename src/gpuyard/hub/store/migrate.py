@@ -15,21 +15,25 @@ def known_revisions() -> list[str]:
     return sorted(file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py"))  # v0001_first_tables.py is 0001
 
 
-def migrate(engine: Engine) -> None:
+def migrate(engine: Engine, to: str | None = None) -> None:
     """All of them or none."""
     known = known_revisions()
     with _remaking_tables(engine) as connection:
         revision = revision_in(connection)
         if revision not in {None, *known}:
             raise CannotStart("This database was written by a newer gpuyard; upgrade gpuyard to open it.")
-        if revision != known[-1]:
-            _upgrade(connection)
+        if revision != (to or known[-1]):
+            make_tables(connection, to or known[-1])
 
 
 @contextmanager
 def _remaking_tables(engine: Engine) -> Iterator[Connection]:
     """SQLite alters a table by making it anew, and will not drop the old one while foreign keys are enforced."""
     with engine.execution_options(writes=True).connect() as connection:
+        if engine.name != "sqlite":
+            with connection.begin():
+                yield connection
+            return
         driver = connection.connection.cursor()  # the pragma does nothing inside a transaction
         driver.execute("PRAGMA foreign_keys=OFF")
         try:
@@ -47,10 +51,10 @@ def revision_in(connection: Connection) -> str | None:
     return revision
 
 
-def _upgrade(connection: Connection) -> None:
+def make_tables(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Insert, Select, bindparam, func, insert, select, update
+from sqlalchemy import Insert, Select, bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.store.base import Table, Topic
-from gpuyard.hub.store.statements import among, announce
+from gpuyard.hub.store.statements import NewId, among, announce
 from gpuyard.hub.tasks.tables import Prerequisite, Task
 from gpuyard.hub.workloads.tables import Workload
 
@@ -44,8 +44,7 @@ def follow_suit(db: Session, leader: Task, was: str, ids: Sequence[str]) -> None
 
 def _copy_run(db: Session, run: Workload, task_ids: Sequence[str]) -> Sequence[str]:
     own = {"name": Task.name, "wish": Task.wish, "sealed_env": Task.sealed_env, "task_attempt": Task.attempt}
-    new_id = func.lower(func.hex(func.randomblob(8)))
-    rows = _rows_of(Workload, id=new_id, task_id=Task.id, **own).select_from(Workload)
+    rows = _rows_of(Workload, id=NewId(), task_id=Task.id, **own).select_from(Workload)
     runs = _adding(
         Workload, rows.join(Task, among(Task.id, task_ids)).where(Workload.id == run.id).order_by(Task.number)
     )

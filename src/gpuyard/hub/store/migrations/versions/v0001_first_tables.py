@@ -6,8 +6,35 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+# What a hub on SQLite keeps in files beside its database: history.db, usage.db, log-index.db and restored.json.
+_FIGURES = "allocated, outside, used, energy, use_unknown, power_unknown, offline".replace(",", " bigint,") + " bigint"
+_BESIDE = [
+    *(
+        f"CREATE TABLE history_{tier} (at_s bigint, server text, rollup bytea NOT NULL, PRIMARY KEY (at_s, server));"
+        f"CREATE INDEX history_{tier}_recorded ON history_{tier} (at_s) WHERE server = ''"
+        for tier in ("minutes", "hours", "days")
+    ),
+    "CREATE TABLE usage_counted (one bigint PRIMARY KEY, until_s double precision)",
+    "CREATE TABLE usage_servers (number bigserial PRIMARY KEY, id text UNIQUE)",
+    "CREATE TABLE usage_accounts (number bigserial PRIMARY KEY, model text, user_id text, project_id text, "
+    "linux_user text, UNIQUE (model, user_id, project_id, linux_user))",
+    *(
+        f"CREATE TABLE usage_{span} (at_s bigint, server bigint, account bigint, {_FIGURES}, "
+        "PRIMARY KEY (at_s, server, account))"
+        for span in ("periods", "days")
+    ),
+    "CREATE TABLE search_blocks (number bigint PRIMARY KEY, earliest_s double precision, latest_s double precision, "
+    "last_id bigint, last_s double precision)",
+    'CREATE TABLE search_actions (code text COLLATE "C" PRIMARY KEY)',
+    "CREATE TABLE search_words (id bigint PRIMARY KEY, terms tsvector NOT NULL)",
+    "CREATE INDEX search_words_terms ON search_words USING gin (terms)",
+    "CREATE TABLE restore_note (note bytea NOT NULL)",
+]
+
 
 def upgrade() -> None:
+    for statement in _BESIDE if op.get_bind().dialect.name == "postgresql" else ():
+        op.execute(statement)
     op.create_table(
         "alert_channels",
         sa.Column("id", sa.String(), nullable=False),

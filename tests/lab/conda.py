@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 CACHE = Path(__file__).parents[2] / ".cache" / "lab"
-# kubernetes-server brings kubectl, and a kubelet, which no test may start.
-KUBERNETES = ("kubernetes", "etcd", "kubernetes-server=1.34")
+# kubernetes-server brings a kubelet, which no test may start.
+KUBERNETES = ("kubernetes", "etcd", "kubernetes-server=1.34", "kubernetes-client=1.34")
 
 
 def installed(name, *packages):

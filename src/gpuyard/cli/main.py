@@ -19,6 +19,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "backup": ("backup", "On the hub's machine: back it up to a file."),
         "restore": ("backup", "On the hub's machine: put a backup into a stopped hub's folder."),
         "move-database": ("backup", "On the hub's machine: move a stopped hub from SQLite to PostgreSQL."),
+        "manifest": ("manifest", "Print what a Kubernetes pool needs in its cluster."),
         "sim": ("sim", "Join simulated servers to a hub."),
     },
     "Look at this machine": {

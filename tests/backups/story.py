@@ -8,6 +8,7 @@ import msgspec
 from gpuyard.hub.backups.making import make_backup
 from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.store.folder import database_url
+from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.recall import Recalled, Recollection
 from gpuyard.protocol.results import Left
 from tests.hub.harness import ok
@@ -50,7 +51,6 @@ def set_maintenance(hub, state, *servers, **fields):
 def witness(hub, name="gpu-01", **options):
     server = hub.puppet(name, **options)
     journal, stopped, tell = {}, set(), server.tell
-    server.home_uids = {}
 
     def tell_and_remember(order, phase, **fields):
         if order.want == "stopped":
@@ -63,7 +63,7 @@ def witness(hub, name="gpu-01", **options):
             Recollection(order=msgspec.Raw(msgspec.json.encode(order)), status=status, stopped=id_ in stopped)
             for id_, (order, status) in sorted(journal.items(), key=lambda each: each[1][1].phase != "removed")
         )
-        return Recalled(workloads=tuple(told), home_uids=server.home_uids)
+        return Recalled(workloads=tuple(told), deeds=server.deeds)
 
     server.tell, server.answers["recall"] = tell_and_remember, recall
     server.connect()
@@ -77,6 +77,14 @@ def come_back(hub, server):
     server.orders = None
     server.connect()
     wait_until(lambda: server.orders is not None, "its first orders")
+
+
+def put_home(hub, username, server):
+    """Until the server has the deed."""
+    server.set_inventory(storage=Storage(local_homes=(*server.inventory.storage.local_homes, username)))
+    server.answers["make-home"], before = lambda _request: None, server.deeds.get(username)
+    wait_until(lambda: hub.admin.post(f"/homes/{username}/accept", json={"server_id": server.id}).is_success)
+    wait_until(lambda: server.deeds.get(username) != before, "the deed")
 
 
 def run_to_its_end(server, order, exit_code):

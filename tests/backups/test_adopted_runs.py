@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.results import Left
 from tests.backups.story import back_up, come_back, go_back, set_maintenance, witness
@@ -45,6 +47,8 @@ def test_a_task_that_ran_again_after_the_wait_was_stopped_logs_its_first_run(hub
     come_back(hub, here)
     ok(hub.admin.post("/restore/release"))
     begin(hub, here, task)
+    recall = absent.answers["recall"]  # it tells of the run on two pages
+    absent.answers["recall"] = lambda request: replace(recall(request), next=None if request["after"] else "more")
     come_back(hub, absent)
     (entry,) = hub.log("task.ran-twice")
     assert entry["target_id"] == task["id"]

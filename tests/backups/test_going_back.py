@@ -11,8 +11,17 @@ from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.backups.tables import AFTERMATH, Restore
 from gpuyard.hub.store.base import now
 from gpuyard.protocol.mounts import Storage
-from gpuyard.protocol.recall import Recalled
-from tests.backups.story import back_up, come_back, go_back, held, released, run_to_its_end, set_maintenance, witness
+from tests.backups.story import (
+    back_up,
+    come_back,
+    go_back,
+    held,
+    put_home,
+    released,
+    run_to_its_end,
+    set_maintenance,
+    witness,
+)
 from tests.hub.harness import PASSWORD, ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import begin, once, submit
@@ -104,8 +113,8 @@ def test_an_old_order_to_stop_spares_the_run_that_came_after_it(hub):
 
     go_back(hub, file, server)
     come_back(hub, server)
-    assert [replace(order, generation=0, docker_id=None) for order in server.orders.values()] == [
-        replace(again, generation=0, docker_id=None)
+    assert [replace(order, generation=0, docker_id=None, seal=None) for order in server.orders.values()] == [
+        replace(again, generation=0, docker_id=None, seal=None)
     ]
     assert [(each["id"], each["state"]) for each in ok(hub.admin.get("/containers"))["items"]] == [
         (container["id"], "running")
@@ -137,8 +146,9 @@ def test_no_second_home_is_made_while_the_server_that_has_the_first_is_away(hub)
     for server in (here, away):
         server.set_inventory(storage=Storage())
     file = back_up(hub)
-    away.inventory = replace(away.inventory, storage=Storage(local_homes=("member1", "member2")))
-    away.home_uids = {"member1": 50_001, "member2": 50_002}
+    hub.user("member2")
+    for name in ("member1", "member2"):
+        put_home(hub, name, away)
 
     go_back(hub, file, here, away)
     come_back(hub, here)
@@ -177,11 +187,13 @@ def test_a_server_and_a_user_that_came_after_the_backup_are_taken_in_and_the_uid
 def test_neither_a_container_nor_a_home_is_given_to_someone_else_who_has_taken_its_owners_name(hub):
     server = witness(hub, gpus=1)
     file = back_up(hub)
-    container = hub.running(server, hub.user("member1"))
-    server.home_uids = {"member1": server.order(container).spec.owner.uid}
+    member = hub.user("member1")
+    put_home(hub, "member1", server)
+    hub.running(server, member)
     go_back(hub, file, server)
     hub.user("member1")
     come_back(hub, server)
+    released(hub)
     assert hub.log("home.adopted") == []
     assert (server.orders, ok(hub.admin.get("/containers"))["items"]) == ({}, [])
     assert "now no user has both" in hub.log("restore.left-alone")[0]["detail"]
@@ -194,13 +206,17 @@ def test_a_sites_high_uid_does_not_use_up_the_hubs_own(hub):
     assert ok(hub.admin.post("/users", json={"username": "member2", "password": PASSWORD}))["uid"] < 60_000
 
 
-def test_a_server_that_joins_long_after_a_restore_brings_no_accounts(hub):
-    go_back(hub, back_up(hub))
+def test_a_server_that_joins_long_after_a_restore_brings_no_accounts(hub, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.backups.hold.CALLING_IN_S", 3600)
+    file, server = back_up(hub), witness(hub, "late")
+    hub.user("member1")
+    put_home(hub, "member1", server)
+    go_back(hub, file, server, afresh=True)
+    ok(hub.admin.post("/restore/release"))
     hub.write(lambda db: db.execute(update(Restore).values(restored_at=now() - AFTERMATH)))
     hub.stop()
     hub.start()
-    server = hub.puppet("late")
-    server.answers["recall"] = lambda _request: Recalled(workloads=(), home_uids={"member1": 50_001})
+    ok(server.join(hub.invite()["token"]))
     come_back(hub, server)
     assert (hub.log("user.recovered"), held(hub)["awaited_servers"]) == ([], [])
 

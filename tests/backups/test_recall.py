@@ -2,15 +2,16 @@
 
 import asyncio
 import os
-from types import SimpleNamespace
 
 import msgspec
 from msgspec.structs import replace
 
 from gpuyard.agent import folder
+from gpuyard.agent.homes.roots import LocalRoot
 from gpuyard.agent.journal import Entry, Journal
 from gpuyard.agent.recall import recall
 from gpuyard.agent.record import first_status
+from gpuyard.agent.settings import Settings
 from gpuyard.protocol import bounds
 from gpuyard.protocol.recall import Recall, Recalled
 from gpuyard.protocol.workloads import ContainerSpec, Order, Owner
@@ -32,7 +33,10 @@ def test_each_recent_workload_is_told_once_and_whole_and_the_removed_ones_first(
             os.utime(path, (0, 0))
     env = {f"NAME_{number}": "x" * 5000 for number in range(100)}
     live = [entry(f"live-{number}", "running", env=env) for number in range(20)]
-    homes = SimpleNamespace(path=tmp_path, names=lambda: ["removed"])
+    homes = LocalRoot(Settings(data=tmp_path))
+    homes.make("member1", ())
+    for name in ("member1", "moved-away"):
+        homes.keep_deeds({name: f"deed of {name}"})
 
     told, page = [], None
     while page is None or page.next:
@@ -43,4 +47,4 @@ def test_each_recent_workload_is_told_once_and_whole_and_the_removed_ones_first(
         told += [msgspec.json.decode(each.order, type=Order) for each in page.workloads]
     assert [order.workload_id for order in told[:250]] == [f"gone-{number}" for number in range(0, 2500, 10)]
     assert told[250:] == sorted((each.order for each in live), key=lambda order: order.workload_id)
-    assert page.home_uids == {"removed": os.getuid()}
+    assert page.deeds == {"member1": "deed of member1"}

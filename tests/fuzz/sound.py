@@ -9,6 +9,7 @@ from gpuyard.sim.blueprint import CUDA
 from tests.fuzz.files import KINDS
 from tests.fuzz.stock import CLOSED_PORT, DAY, SLOT, WORK
 from tests.hub.harness import PASSWORD, ok
+from tests.lab import wait_until
 
 BMC = {"protocol": "redfish", "host": CLOSED_PORT, "username": "root", "password": PASSWORD}
 WAKE = {"mac_address": "02:00:00:00:00:01", "address": "192.0.2.255"}
@@ -98,6 +99,10 @@ def _particular(route, stock):
         case "PUT /templates/{id}" | "PUT /folders/{id}":
             kind = route.split("/")[1]
             return Request({"id": stock.once(kind)}, body=stock.body_of(kind))
+        case "POST /homes/{id}/accept":
+            id_ = stock.make("homes")
+            wait_until(lambda: not stock.call("GET", f"/homes/{id_}")["problem"], "its server to report the home")
+            return Request({"id": id_}, body={"server_id": stock.call("GET", f"/homes/{id_}")["server_id"]})
         case "POST /homes/{id}/move":
             home = stock.call("GET", f"/homes/{stock.once('homes')}")
             away = stock.spare if home["server_id"] == stock.server["id"] else stock.server

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
@@ -9,7 +10,7 @@ from gpuyard.agent.docker.account import Accounts, merged
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold, Homes
-from gpuyard.agent.homes.roots import allowed_folder
+from gpuyard.agent.homes.roots import SHARED_KEY, allowed_folder, shared_root_key
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.spec import objection
 from gpuyard.protocol.homes import HomeOf
@@ -121,3 +122,13 @@ async def test_the_checksum_sees_content_modes_and_times_but_not_where_the_holes
         assert await checksum(b"1" + bytes(2**21)) == plain
         others = [await checksum(b"2"), await checksum(b"1", mode=0o600), await checksum(b"1", year=2002)]
         assert plain not in (*others, await checksum(b"1", size=2**22))
+
+
+def test_the_agents_on_a_shared_disk_agree_on_a_key_that_no_other_disk_has(tmp_path):
+    disks = [tmp_path / name for name in "ab"]
+    for disk in disks:
+        disk.mkdir()
+    with ThreadPoolExecutor(8) as pool:
+        keys = list(pool.map(shared_root_key, sorted(disks * 8)))
+    assert len(set(keys)) == len({*keys[:8], "other"}) == 2
+    assert [path.name for path in disks[0].iterdir()] == [SHARED_KEY]

@@ -3,7 +3,7 @@ import pytest
 from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.protocol.mounts import Storage
 from tests.hub.harness import RunningHub, ok, refused
-from tests.lab import wait_until
+from tests.lab import gpuyard, wait_until
 from tests.lab.hub import PASSWORD
 
 
@@ -72,18 +72,49 @@ def test_a_home_that_is_not_where_the_hub_has_it_is_pointed_out(hub):
     server(hub, "gpu-02", Storage(local_homes=("member1",)))
     (notice,) = wait_until(lambda: ok(member.get("/notices"))["items"])
     assert notice["detail"].startswith("gpu-02 has another home of yours")
-    assert "missing from gpu-01. gpu-02 has one" in ok(member.get("/homes/member1"))["problem"]
+    assert "missing from gpu-01. gpu-02 reports a home" in ok(member.get("/homes/member1"))["problem"]
     ok(hub.admin.delete("/homes/member1"))
-    assert ok(member.get("/homes/member1"))["server_name"] == "gpu-02"
+    assert ok(member.get("/homes/member1"))["place"] == "none"
 
 
-def test_a_found_home_is_checked_for_its_owner_before_it_moves(hub):
+def test_a_home_that_the_hub_has_no_record_of_counts_only_once_an_admin_accepts_it(hub):
     member, asked = hub.user("member1"), []
-    source, target = server(hub, "gpu-01", Storage(local_homes=("member1",))), server(hub, "gpu-02", Storage())
-    source.answers["measure-home"] = lambda request: asked.append(request["home"]["place"]) or "no size"
-    source.answers["end-move"] = target.answers["end-move"] = lambda _request: None
-    ok(member.post("/homes/member1/move", json={"server_id": target.id}))
-    assert wait_until(lambda: asked)[0]["is_new"]
+    claimant, other = server(hub, "gpu-01", Storage(local_homes=("member1",))), server(hub, "gpu-02", Storage())
+    home = ok(member.get("/homes/member1"))
+    assert (home["place"], home["unrecorded_on"]) == ("none", ["gpu-01"])
+    assert home["problem"].endswith("gpuyard homes accept gpu-01 --user member1")
+    container = hub.run(member, server_id=other.id)
+    other.tell(other.order(container), "running", started_at=other.gpus[0].sampled_at)
+    assert list(wait_until(lambda: other.deeds)) == ["member1"]
+
+    def accept(puppet):
+        return hub.admin.post("/homes/member1/accept", json={"server_id": puppet.id})
+
+    refused(accept(claimant), 409, "home-in-use")
+    other.tell(other.order(container), "exited")
+    hub.await_state(container, "stopped")
+    refused(accept(other), 409, "no-home")
+    claimant.answers["make-home"] = lambda request: asked.append(request["home"]["place"])
+    assert (ok(accept(claimant))["server_name"], hub.run(member)["server_name"]) == ("gpu-01", "gpu-01")
+    assert asked[0]["is_new"]  # so its agent checks that it is no namesake's
+
+    hub.user("member2")
+    claimant.set_inventory(storage=Storage(local_homes=("member1", "member2")))
+    wait_until(lambda: ok(hub.admin.get("/homes/member2"))["unrecorded_on"])
+    env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": hub.admin.headers["Authorization"].removeprefix("Bearer ")}
+    assert gpuyard("homes", "accept", "gpu-01", "--yes", env=env).stdout == "The home of member2 is now on gpu-01.\n"
+
+
+def test_a_server_that_knows_a_shared_disks_name_and_id_does_not_pass_for_having_it(hub):
+    disk = Storage(shared_root="lab-nfs", shared_key="a secret")
+    first = server(hub, "gpu-01", disk)
+    disk_id = first.order(hub.run(gpus=0)).spec.home.root
+    for number, (name, key) in enumerate([("lab-nfs", ""), (disk_id, ""), disk_id.split("#")]):
+        liar = server(hub, f"liar-{number}", Storage(shared_root=name, shared_key=key))
+        assert hub.ask_for_one(server_id=liar.id).status_code == 409
+    assert hub.run(server_id=server(hub, "gpu-02", disk).id)["state"] == "starting"
+    assert ok(hub.admin.get("/homes/admin"))["shared_root"] == "lab-nfs"
+    assert "a secret" not in disk_id + hub.admin.get(f"/servers/{first.id}").text
 
 
 def test_no_home_moves_onto_a_shared_disk_from_which_an_absent_server_will_delete_its_copy(hub):
@@ -92,7 +123,7 @@ def test_no_home_moves_onto_a_shared_disk_from_which_an_absent_server_will_delet
     absent.close()
     hub.await_status(absent, "offline")
     member, user_id = with_home(hub, "member1", source)
-    cut = {"source_id": source.id, "target_id": absent.id, "root": "lab-nfs", "state": "failed", "source_told": True}
+    cut = {"source_id": source.id, "target_id": absent.id, "root": "disk", "state": "failed", "source_told": True}
     hub.write(lambda db: db.add(Move(user_id=user_id, **cut)))
     assert "gpu-02" in refused(member.post("/homes/member1/move", json={"server_id": other.id}), 409, "home-moving")
 

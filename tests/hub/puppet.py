@@ -46,7 +46,9 @@ class Puppet:
         self.gpu_problem = None
         self.inventory = link.Inventory(docker=DOCKER, storage=SHARED_STORAGE, gangs=GANGS)
         self.statuses = {}
-        self.answers = {"ping": lambda _: None}  # a call's type -> a function from the request to the result
+        self.deeds = {}
+        # A call's type -> a function from the request to the result.
+        self.answers = {"ping": lambda _: None, "keep-deeds": lambda request: self.deeds.update(request["deeds"])}
         self.orders, self.refusal, self.socket = {}, None, None
         self.network_rules = None
         self.silent = False

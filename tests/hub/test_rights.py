@@ -123,6 +123,7 @@ LOWEST_ROLE = {
     "POST /homes/{id}/measure": "member",
     "POST /homes/{id}/move": "member",
     "POST /homes/{id}/move/cancel": "member",
+    "POST /homes/{id}/accept": "admin",
     "DELETE /homes/{id}": "admin",
     "POST /folders": "admin",
     "PUT /folders/{id}": "admin",

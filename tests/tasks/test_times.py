@@ -59,3 +59,13 @@ def test_an_end_that_is_heard_a_week_late_adds_neither_time_nor_use_and_is_kept_
     assert ended["ended_at"] == ended["runs"][0]["ended_at"] == ok(hub.admin.get(f"/sweeps/{sweep['id']}"))["ended_at"]
     assert hub.write(lambda db: db.scalar(select(PastUse.thousandths))) < 1
     assert hub.write(lambda db: db.scalar(select(Task.ended_at))) >= heard_after
+
+
+def test_a_task_that_is_cancelled_in_the_pause_before_a_retry_ends_then(hub, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.tasks.life.FIRST_PAUSE_S", 600)
+    server, task = hub.server(), submit(hub.admin, retries=1)
+    server.tell(begin(hub, server, task), "exited", exit_code=1)
+    once(hub, task, "queued")
+    before = now()
+    ended = ok(hub.admin.post(f"/tasks/{task['id']}/cancel"))
+    assert datetime.fromisoformat(ended["runs"][0]["ended_at"]) <= before <= datetime.fromisoformat(ended["ended_at"])

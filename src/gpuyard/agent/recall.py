@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from itertools import islice
 
 import msgspec
 
@@ -30,17 +30,10 @@ async def recall(
         if entry.order.workload_id > after.removeprefix(_LIVE):
             page.append(_told(entry))
             size_bytes += len(page[-1].order)
-    return Recalled(workloads=tuple(page), home_uids=await asyncio.to_thread(_home_uids, homes))
+    deeds = await asyncio.to_thread(homes.deeds)
+    return Recalled(workloads=tuple(page), deeds=dict(islice(deeds.items(), MAX_HOMES)))
 
 
 def _told(entry: Entry) -> Recollection:
     order = msgspec.Raw(msgspec.json.encode(entry.order))
     return Recollection(order=order, status=entry.status, stopped=entry.stopped)
-
-
-def _home_uids(homes: LocalRoot) -> dict[str, int]:
-    uids = {}
-    for name in homes.names()[:MAX_HOMES]:
-        with suppress(FileNotFoundError):
-            uids[name] = (homes.path / name).lstat().st_uid
-    return uids

@@ -6,6 +6,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, console, note, print_json, print_table, say, size, styled
 from gpuyard.client import Home
+from gpuyard.shared.listing import first_names
 
 _user_option = click.option("--user", metavar="USERNAME", help="Another user's home; for admins.")
 
@@ -72,6 +73,24 @@ def move(server: str, user: str | None, detach: bool) -> None:
 def cancel(user: str | None) -> None:
     """Cancel a move. The home stays where it was."""
     say(f"The home stays on {hub().homes.cancel_move(user).server_name}.")
+
+
+@homes.command()
+@click.argument("server")
+@click.option("--user", metavar="USERNAME", help="Only this one, also in place of a home that they have.")
+@yes_option
+def accept(server: str, user: str | None, yes: bool) -> None:
+    """Take the homes that a server reports, for the users who have none. No file is deleted."""
+    api = hub()
+    found = api.servers.get(server)
+    lacking = (home for home in api.homes.list() if home.place == "none" and found.name in home.unrecorded_on)
+    owners = [user] if user else [home.owner for home in lacking]
+    if not owners:
+        say(f"{found.name} reports no home of a user who has none.")
+    elif not yes:
+        confirm(f"Have the work of {first_names(owners, 10)} use the files on {found.name}?")
+    for owner in owners:
+        say(f"The home of {api.homes.accept(found, owner).owner} is now on {found.name}.")
 
 
 @homes.command("give-up")

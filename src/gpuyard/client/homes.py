@@ -32,6 +32,7 @@ class Home(Record, frozen=True, kw_only=True):
     shared_root: str | None = None
     path: str | None = None
     problem: str | None = None
+    unrecorded_on: tuple[str, ...] = ()  # if there is no home to use: the servers that report one
     home_bytes: int | None = None
     container_bytes: int | None = None
     measured_at: datetime | None = None
@@ -72,6 +73,11 @@ class Homes:
 
     def cancel_move(self, user: str | None = None) -> Home:
         return self._connection.parse(Home, self._connection.request("POST", f"{self._path(user)}/move/cancel"))
+
+    def accept(self, server: Server | str, user: str) -> Home:
+        """Take the folder that the server reports as the home, in place of any other. No file is deleted."""
+        body = {"server_id": self._servers.id_of(server)}
+        return self._connection.parse(Home, self._connection.request("POST", f"{self._path(user)}/accept", body))
 
     def give_up(self, user: str) -> None:
         """Forget a home that cannot be reached, so that a new one is made. No file is deleted."""

@@ -22,6 +22,7 @@ from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
+from gpuyard.hub.homes.deeds import give_deeds
 from gpuyard.hub.homes.mover import move_homes
 from gpuyard.hub.homes.strays import watch_for_strays
 from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
@@ -90,6 +91,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     _drain,
     keep_gateway,
     move_homes,
+    give_deeds,
     watch_for_strays,
     measure_disk_use,
     watch_quotas,

@@ -40,6 +40,12 @@ class EndMove(Struct, frozen=True, kw_only=True, tag="end-move"):
     moved: bool | None  # None: the hub has no record of the move, so nothing may be deleted
 
 
+class KeepDeeds(Struct, frozen=True, kw_only=True, tag="keep-deeds"):
+    """The hub's word that these homes are here, which the agent keeps for a restored hub. The answer is null."""
+
+    deeds: dict[str, str]  # by username
+
+
 class SendHome(Struct, frozen=True, kw_only=True, tag="send-home"):
     """A tar stream, EndOfData, and then a Checksum."""
 
@@ -59,4 +65,4 @@ class Checksum(Struct, frozen=True, tag="checksum"):
     value: str
 
 
-HomeRequest = MakeHome | MeasureHome | MeasureContainers | EndMove
+HomeRequest = MakeHome | MeasureHome | MeasureContainers | EndMove | KeepDeeds

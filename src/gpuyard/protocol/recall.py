@@ -27,5 +27,5 @@ class Recollection(Struct, frozen=True, kw_only=True):
 class Recalled(Struct, frozen=True, kw_only=True):
     workloads: Annotated[tuple[Recollection, ...], Meta(max_length=PAGE_LENGTH)]
     next: Annotated[str, Meta(max_length=200)] | None = None
-    # On the last page: who owns each home on the server's own disk, by username.
-    home_uids: Annotated[dict[str, Figure], Meta(max_length=MAX_HOMES)] = {}
+    # On the last page: those of the homes on the server's own disk, by username. See KeepDeeds.
+    deeds: Annotated[dict[str, str], Meta(max_length=MAX_HOMES)] = {}

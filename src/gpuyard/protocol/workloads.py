@@ -108,7 +108,9 @@ class Order(Struct, frozen=True, kw_only=True):
     # The container that the hub has heard of. An agent that has lost its journal makes no second one beside it.
     docker_id: str | None = None
     grace_s: Figure = STOP_GRACE_S  # between SIGTERM and SIGKILL
-    project_id: str | None = None  # the agent only keeps it, for a hub that is restored from a backup
+    # The agent only keeps these two, for a hub that is restored from a backup.
+    project_id: str | None = None
+    seal: str | None = None
 
 
 class PullProgress(Struct, frozen=True, kw_only=True):

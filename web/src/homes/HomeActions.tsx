@@ -60,7 +60,7 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
       <Action {...look} loading={measure.isPending} onClick={() => measure.mutate(user_id)}>
         {t("homes.measure")}
       </Action>
-      {problem && place !== "existing" && can("home.give-up") ? (
+      {problem && (place === "server" || place === "shared") && can("home.give-up") ? (
         <Action {...look} danger onClick={confirmGiveUp}>
           {t("homes.giveUp")}
         </Action>

@@ -17,10 +17,10 @@ from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.jobs import OpenFolder
 from gpuyard.agent.homes.pins import Pins
-from gpuyard.agent.homes.roots import LocalRoot, allowed_folder, shared_root_name
+from gpuyard.agent.homes.roots import LocalRoot, allowed_folder, shared_root_key, shared_root_name
 from gpuyard.agent.settings import Settings
 from gpuyard.protocol.homes import HomeOf
-from gpuyard.protocol.mounts import USERNAME, Storage
+from gpuyard.protocol.mounts import USERNAME, Storage, disk_id, disk_name
 from gpuyard.protocol.workloads import Owner
 
 T = TypeVar("T")
@@ -105,8 +105,10 @@ class Homes:
         if home.place.root is None:
             await self.blocking(self.local.check)
             return self.local.path / home.owner.username
-        if await self._shared_root_name() != home.place.root or self.settings.shared_homes is None:
-            raise EdgeError("home-disk-missing", f"This server does not have the shared disk {home.place.root}.")
+        name, key = await self._shared_root()
+        if name is None or disk_id(name, key) != home.place.root or self.settings.shared_homes is None:
+            detail = f"This server does not have the shared disk {disk_name(home.place.root)}."
+            raise EdgeError("home-disk-missing", detail)
         return self.settings.shared_homes.absolute() / home.owner.username
 
     async def allowed(self, path: str) -> Path:
@@ -125,6 +127,10 @@ class Homes:
             await self.blocking(lambda: folder.write(self._holds_file, holds))
             self.holds = holds
         self._woken.set()
+
+    async def keep_deeds(self, deeds: dict[str, str]) -> None:
+        async with self._changing:
+            await self.blocking(lambda: self.local.keep_deeds(deeds))
 
     async def blocking(self, work: Callable[[], T], *, is_local: bool = True) -> T:
         try:
@@ -161,9 +167,9 @@ class Homes:
             await self.blocking(self.local.delete_moved)
 
     async def _survey(self) -> None:
-        names, root, problem = [], None, None
+        names, root, key, problem = [], None, "", None
         try:
-            root = await self._shared_root_name()
+            root, key = await self._shared_root()
             await self.blocking(self.local.check)
             names = await self.blocking(self.local.names)
         except EdgeError as error:
@@ -173,6 +179,7 @@ class Homes:
             local_homes=tuple(name for name in names if name not in self.holds),
             moves={name: hold.move_id for name, hold in self.holds.items()},
             shared_root=root,
+            shared_key=key,
             problem=problem,
             can_move=self.storage.can_move,
             allowed_paths=tuple(map(os.path.abspath, self.settings.allowed_paths)),
@@ -193,9 +200,11 @@ class Homes:
                     return dict.fromkeys(paths, str(error)) | found
         return found
 
-    async def _shared_root_name(self) -> str | None:
-        root = self.settings.shared_homes
-        return await self.blocking(lambda: shared_root_name(root), is_local=False) if root else None
+    async def _shared_root(self) -> tuple[str | None, str]:
+        """Its name and its key."""
+        if (root := self.settings.shared_homes) is None:
+            return None, ""
+        return await self.blocking(lambda: (shared_root_name(root), shared_root_key(root)), is_local=False)
 
     def _ids(self, owner: Owner) -> tuple[int, ...]:
         return (owner.uid, owner.gid, *owner.groups) if self._as_users else ()

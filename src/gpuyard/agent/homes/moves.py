@@ -16,6 +16,7 @@ from gpuyard.protocol.homes import (
     EndMove,
     HomeOf,
     HomeRequest,
+    KeepDeeds,
     MakeHome,
     MeasureContainers,
     MeasureHome,
@@ -50,6 +51,8 @@ class Moves:
                 return await self._measure_containers()
             case EndMove():
                 await self._end(request)
+            case KeepDeeds():
+                await self._homes.keep_deeds(request.deeds)
         return None
 
     async def send(self, errand: SendHome, tunnel: Tunnel) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import subprocess
 import time
 from contextlib import suppress
@@ -15,6 +16,7 @@ from gpuyard.shared.files import sync
 
 LOCAL_MARKER = ".gpuyard-local"
 SHARED_MARKER = ".gpuyard-shared"
+SHARED_KEY = ".gpuyard-key"
 KEEP_MOVED_S = 24 * 3600
 
 
@@ -22,6 +24,7 @@ class LocalRoot:
     def __init__(self, settings: Settings) -> None:
         self.path = (settings.homes or settings.data / "homes").absolute()
         self._used_file = settings.data / "homes.json"
+        self._deeds_file = settings.data / "deeds.json"
         self._moved = self.path / ".moved"
 
     def check(self) -> None:
@@ -46,6 +49,14 @@ class LocalRoot:
         with suppress(FileNotFoundError):
             return sorted(each.name for each in self.path.iterdir() if re.fullmatch(USERNAME, each.name))
         return []
+
+    def deeds(self) -> dict[str, str]:
+        """Of the homes that are here, by username."""
+        kept = folder.read(self._deeds_file, dict[str, str]) or {}
+        return {name: kept[name] for name in self.names() if name in kept}
+
+    def keep_deeds(self, deeds: dict[str, str]) -> None:
+        folder.write(self._deeds_file, (folder.read(self._deeds_file, dict[str, str]) or {}) | deeds)
 
     def make(self, name: str, ids: tuple[int, ...]) -> None:
         self.prepare()
@@ -94,6 +105,29 @@ def shared_root_name(root: Path) -> str:
     if not re.fullmatch(FOLDER_NAME, name):
         raise EdgeError("home-disk-missing", f"{root / SHARED_MARKER} must hold one word that names the shared disk.")
     return name
+
+
+def shared_root_key(root: Path) -> str:
+    """The first agent on the disk writes it. By a link, since two may try at once, and neither may read half a key."""
+    file = root / SHARED_KEY
+    try:
+        if not file.exists():
+            draft = root / f"{SHARED_KEY}-{secrets.token_hex(8)}"
+            try:
+                with draft.open("x") as new:
+                    os.fchmod(new.fileno(), 0o644)  # for root_squash
+                    new.write(secrets.token_hex(32))
+                    new.flush()
+                    os.fsync(new.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft, file)
+            finally:
+                draft.unlink(missing_ok=True)
+        with file.open(errors="replace") as kept:
+            return kept.read(200).strip()
+    except OSError as error:
+        detail = f"{file} cannot be made or read ({error.strerror}); {root} needs mode 1777."
+        raise EdgeError("home-unusable", detail) from error
 
 
 def allowed_folder(path: str, settings: Settings) -> Path:

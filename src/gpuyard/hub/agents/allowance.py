@@ -40,6 +40,9 @@ class Allowance:
         self._paid_until_s = max(self._paid_until_s, now_s) + cost_s
         return self._paid_until_s - now_s - BURST_S
 
+    def is_spent(self, now_s: float) -> bool:
+        return self._paid_until_s - now_s > BURST_S
+
     def admits(self, kind: Kind, count: int) -> bool:
         self._turn_the_hour()
         if self._spent[kind] + count > PER_HOUR[kind]:

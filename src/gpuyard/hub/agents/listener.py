@@ -44,12 +44,14 @@ class Listener:
         await self._link.closed.wait()
 
     def _take_at_once(self, data: bytes) -> bool:
-        if self._is_paced or self._busy.is_set() or (report := small_report(data)) is None:
+        allowance, now_s = self._intake.allowance, self._clock()
+        if self._is_paced or self._busy.is_set() or allowance.is_spent(now_s) or (report := small_report(data)) is None:
             return False
-        now_s = self._clock()
-        if self._intake.allowance.pay(len(data), now_s) > 0 or not self._intake.take_figures(report):
-            return False
-        self._taken_at_s = now_s
+        allowance.pay(len(data), now_s)
+        if self._intake.take_figures(report):
+            self._taken_at_s = now_s
+        else:
+            self._put(report)
         return True
 
     async def _hear(self, data: str | bytes) -> None:

@@ -83,6 +83,7 @@ class Action(Enum):
     MANAGE_PROJECTS = ("project.manage", "manager", "add projects, and run those that they manage")
     MANAGE_TEMPLATES = ("template.manage", "admin", "add, change and delete templates")
     GIVE_UP_HOME = ("home.give-up", "admin", "give up a home that cannot be reached")
+    ACCEPT_HOME = ("home.accept", "admin", "accept a home that a server reports")
     MANAGE_FOLDERS = ("folder.manage", "admin", "add, change and remove shared folders")
     VIEW_SETTINGS = ("settings.view", "admin", "see and export the settings")
     CHANGE_SETTINGS = ("settings.change", "admin", "change the settings")

@@ -72,15 +72,14 @@ class Hold:
             await self._hub.store.write(note)
 
     async def serve(self) -> None:
-        if self._restore is None or self._asking is None:
+        if self._restore is None:
             await self._hub.stopping.wait()
             return
         with self._hub.bus.watching(RESTORE, Topic("servers")) as changed:
             if self._holds and not self._restore.knows_every_server:
                 await asyncio.sleep(CALLING_IN_S)
             while True:
-                if self._holds or self._asking.open:
-                    await self._asking.go_on_with_open()
+                if self._holds:
                     self._awaited = await self._hub.store.write(partial(_release_if_told, self._hub.fleet))
                     self._holds = bool(self._awaited)
                     await asyncio.sleep(0.2)  # a whole fleet tells at once

@@ -38,6 +38,8 @@ class Restore(Table):
     first_free_uid: Mapped[int]
     # The agents that called and are not in the backup: addresses, by their credentials' digests.
     strangers: Mapped[dict[str, str]] = mapped_column(Document(dict[str, str]))
+    # The runs that went on in the backup. Why any other was stopped, the backup knows.
+    open_run_ids: Mapped[set[str]] = mapped_column(Document(set[str]), server_default="[]")
     released_at: Mapped[datetime | None]
     set_aside: Mapped[SetAside | None] = mapped_column(Document(SetAside), deferred=True)
 
@@ -51,7 +53,8 @@ class ToldServer(Table):
     __tablename__ = "told_servers"
 
     server_id: Mapped[str] = mapped_column(ForeignKey("servers.id"), primary_key=True)
-    home_uids: Mapped[dict[str, int]] = mapped_column(Document(dict[str, int]), server_default="{}")  # by username
+    # Since when it has each, by user id.
+    homes: Mapped[dict[str, datetime]] = mapped_column(Document(dict[str, datetime]), server_default="{}")
 
     def topics(self) -> Iterable[Topic]:
         return [RESTORE]

@@ -47,7 +47,7 @@ Errand = tuple[str, str]  # the id of a class or a collection, and of a user
 
 def _way_into(db: Session, fleet: Fleet, class_id: str, user: User) -> Job:
     """It makes no home: that would tie the whole class to one server. Raises Conflict."""
-    home = home_of(db, fleet, user)
+    home = home_of(db, user)
     if home is None or not home.made:
         raise Conflict(NO_HOME, "They have never started a notebook, so they have no home.")
     way = way_to(db, fleet, user.id)
@@ -122,7 +122,7 @@ async def _collect(hub: Hub, errand: Errand) -> bool:
         return collection
 
     def has_home(db: Session) -> bool:
-        return home_of(db, hub.fleet, db.get_one(User, errand[1])) is not None
+        return home_of(db, db.get_one(User, errand[1])) is not None
 
     def order(db: Session) -> Collect:
         collection = present(db)

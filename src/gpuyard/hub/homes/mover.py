@@ -12,7 +12,7 @@ from gpuyard.gpu.reading import Figure
 from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.homes import moves, places
-from gpuyard.hub.homes.tables import HOMES, MOVES, Home, Move
+from gpuyard.hub.homes.tables import HOMES, MOVES, Move
 from gpuyard.hub.homes.usage import MEASURE_TIMEOUT_S, note_size
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.state import Hub
@@ -85,13 +85,8 @@ class Mover:
 
         hub, progress = self._hub, self.progress.setdefault(move.id, Progress())
         home = HomeOf(owner=places.owner_of(move.user), place=HomePlace())
-        # One that was found by its name may be a namesake's, which an agent checks only for a new home.
-        made = await hub.store.read(lambda db: db.get_one(Home, move.user_id).made)
-        found = msgspec.structs.replace(home, place=HomePlace(is_new=not made))
-        size_bytes = await source.call(MeasureHome(home=found, gently=False), Figure, MEASURE_TIMEOUT_S)
+        size_bytes = await source.call(MeasureHome(home=home, gently=False), Figure, MEASURE_TIMEOUT_S)
         progress.total_bytes = size_bytes
-        if not made:
-            await hub.store.write(lambda db: places.note_made(db, move.user))
         await hub.store.write(lambda db: note_size(db, move.user_id, size_bytes))
         if move.limit_bytes is not None and size_bytes > move.limit_bytes:
             raise Conflict("home-too-large", "It is too large to be moved unasked.")

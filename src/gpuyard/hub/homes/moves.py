@@ -43,7 +43,7 @@ def wait_for(fleet: Fleet, move: Move) -> Wait:
 
 
 def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveServer]:
-    home = places.home_of(db, fleet, user)
+    home = places.home_of(db, user)
     if home is None:
         raise Conflict("no-home", f"{user.username} has no home yet; the first container or upload makes it.")
     if home.server_id is None:
@@ -59,7 +59,7 @@ def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveSe
 
 
 def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes: int | None = None) -> Move:
-    home, source = require_movable(db, fleet, user)
+    _, source = require_movable(db, fleet, user)
     _require_able(target)
     if target is source:
         raise Conflict("home-there", f"The home is on {target.name} already.")
@@ -72,7 +72,6 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
     if root and (last := places.unfinished_on_shared(db, user.id)):
         detail = f"{name_of(fleet, last.target_id)} has yet to delete its unfinished copy from the shared disk."
         raise Conflict("home-moving", f"{detail} Bring that server back, or delete it.")
-    places.note_place(db, user, home)
     db.add(move := Move(user=user, source_id=source.id, target_id=target.id, root=root, limit_bytes=limit_bytes))
     db.flush()
     return move
@@ -99,8 +98,8 @@ def begin_unasked(db: Session, fleet: Fleet, user: User, target_id: str) -> Move
 
 def succeed(db: Session, fleet: Fleet, move: Move) -> None:
     if move.state == "copying":
-        home = db.get_one(Home, move.user_id)
-        move.state, home.server_id, home.root = "done", None if move.root else move.target_id, move.root
+        move.state = "done"
+        db.get_one(Home, move.user_id).put(None if move.root else move.target_id, move.root)
         way = f"From {name_of(fleet, move.source_id)} to {name_of(fleet, move.target_id)}; the checksums agree."
         record_event(db, "home.moved", places.home_target(move.user), way)
 
@@ -108,8 +107,7 @@ def succeed(db: Session, fleet: Fleet, move: Move) -> None:
 def fail(db: Session, fleet: Fleet, move: Move, why: str, *, quietly: bool = False) -> None:
     """Until the source has been told of a success, its copy is whole."""
     if move.state == "done":
-        home = db.get_one(Home, move.user_id)
-        home.server_id, home.root = move.source_id, None
+        db.get_one(Home, move.user_id).put(move.source_id, None)
     move.state, move.reason = "failed", why
     detail = f"Your home stays on {name_of(fleet, move.source_id)}. {why}"
     record_event(db, "home.moved", places.home_target(move.user), why, "failed")

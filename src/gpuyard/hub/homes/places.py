@@ -1,12 +1,12 @@
 """Where a home is, and the way to it with no container."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import String, cast, or_, select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.tables import ToldServer, held_since
+from gpuyard.hub.backups.tables import held_since
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
@@ -23,7 +23,7 @@ from gpuyard.protocol.workloads import Owner
 UNFINISHED_MOVES = select(Move).where(or_(~Move.source_told, ~Move.target_told)).order_by(Move.number)
 GONE = "The server that the home was on was deleted. An admin can give the home up, so that a new one is made."
 UNHEARD = "The hub was restored from a backup, and makes no home until every server has told which homes it has."
-_MAKE_TIMEOUT_S = 30
+MAKE_TIMEOUT_S = 30
 
 
 class Way(NamedTuple):
@@ -64,39 +64,17 @@ def move_of(db: Session, user_id: str) -> Move | None:
     )
 
 
-def home_of(db: Session, fleet: Fleet, user: User) -> Home | None:
+def home_of(db: Session, user: User) -> Home | None:
     """A place that was chosen for work that then never ran ties nobody."""
     home = db.get(Home, user.id)
     if home and (home.made or work_in(db, user.id)):
         return home
-    if user.home_path:
-        return Home(user_id=user.id, made=True)
-    # As after an older backup was restored. A second, empty home would hide this one.
-    server = None if held_since(db) else server_that_has(db, fleet, user)  # one that is yet to tell may have it
-    return Home(user_id=user.id, server_id=server.id, made=False) if server else None
+    return Home(user_id=user.id, made=True) if user.home_path else None
 
 
-def server_that_has(db: Session, fleet: Fleet, user: User) -> LiveServer | None:
-    """The only one that reports a home of theirs, whatever the hub has recorded, if it is online."""
-    servers = claimants(db, fleet, user)
-    return servers[0] if len(servers) == 1 and servers[0].online else None
-
-
-def claimants(db: Session, fleet: Fleet, user: User) -> list[LiveServer]:
-    """A server that has yet to call since the hub started counts by what it told after the last restore."""
-    found = [each for each in fleet.servers() if (kept := storage_of(each)) and user.username in kept.local_homes]
-    if found:
-        # Only the database should go through every server's homes, so it first looks for the name as text.
-        likely = cast(ToldServer.home_uids, String).contains(f'"{user.username}"', autoescape=True)
-        told = (row.server_id for row in db.scalars(select(ToldServer).where(likely)) if user.username in row.home_uids)
-        found += [each for each in map(fleet.find, told) if each and each.inventory is None]
-    return found
-
-
-def disputed(servers: Iterable[LiveServer]) -> str:
-    """To choose one would let a faulty server take over the home that is on another."""
-    names = " and ".join(sorted(server.name for server in servers)[:3])
-    return f"{names} each say that they have the home. An admin must rename the wrong folder, or delete its server."
+def claims_home(server: LiveServer, user: User) -> bool:
+    """That alone makes it no home, or any server could draw anyone's work and files to itself."""
+    return (storage := storage_of(server)) is not None and user.username in storage.local_homes
 
 
 def unfinished_on_shared(db: Session, user_id: str) -> Move | None:
@@ -105,7 +83,7 @@ def unfinished_on_shared(db: Session, user_id: str) -> Move | None:
 
 
 def new_home(user: User, server: LiveServer) -> Home:
-    root = storage.shared_root if (storage := storage_of(server)) else None
+    root = storage.shared_disk if (storage := storage_of(server)) else None
     return Home(user_id=user.id, server_id=None if root else server.id, root=root, made=False)
 
 
@@ -115,13 +93,14 @@ def place_of(user: User, home: Home) -> HomePlace:
 
 def note_place(db: Session, user: User, home: Home) -> Home:
     kept = db.get(Home, user.id) or Home(user_id=user.id)
-    kept.server_id, kept.root, kept.made = home.server_id, home.root, home.made
+    kept.put(home.server_id, home.root)
+    kept.made = home.made
     db.add(kept)
     return kept
 
 
-def note_made(db: Session, user: User) -> None:
-    if (home := db.get(Home, user.id)) and not home.made:
+def note_made(db: Session, user: User, server_id: str) -> None:
+    if (home := db.get(Home, user.id)) and not home.made and home.server_id in (None, server_id):
         home.made = True
         record_event(db, "home.made", home_target(user))
 
@@ -130,7 +109,7 @@ def servers_with(fleet: Fleet, user: User, home: Home) -> list[LiveServer]:
     if user.home_path:
         return [server for server in fleet.servers() if offers(server, user.home_path)]
     if home.root:
-        return [each for each in fleet.servers() if (kept := storage_of(each)) and kept.shared_root == home.root]
+        return [each for each in fleet.servers() if (kept := storage_of(each)) and kept.shared_disk == home.root]
     return [server] if (server := fleet.find(home.server_id)) else []
 
 
@@ -139,11 +118,9 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
     user = db.get_one(User, user_id)
     if move_of(db, user.id):
         raise Conflict("home-moving", "The home is being moved to another server; try again once it is there.")
-    home = home_of(db, fleet, user)
+    home = home_of(db, user)
     if home is None and held_since(db):
         raise Conflict("hub-restored", UNHEARD)
-    if home is None and len(rivals := claimants(db, fleet, user)) > 1:
-        raise Conflict("home-unreachable", disputed(rivals))
     home = home or new_home(user, _roomiest(fleet.servers()))
     servers = servers_with(fleet, user, home)
     if home.server_id and not servers:
@@ -161,15 +138,15 @@ async def reach_home(hub: Hub, user_id: str) -> Way:
 
     def record(db: Session) -> None:
         user = db.get_one(User, user_id)
-        home = home_of(db, hub.fleet, user) or new_home(user, hub.fleet.get(way.server_id))
+        home = home_of(db, user) or new_home(user, hub.fleet.get(way.server_id))
         note_place(db, user, home)
-        if home.root == way.home.place.root and home.server_id in (None, way.server_id):
-            note_made(db, user)
+        if home.root == way.home.place.root:
+            note_made(db, user, way.server_id)
 
     way = await hub.store.read(lambda db: way_to(db, hub.fleet, user_id))
     if not way.home.place.is_new:
         return way
-    await hub.fleet.get(way.server_id).require_link().call(MakeHome(home=way.home), type(None), _MAKE_TIMEOUT_S)
+    await hub.fleet.get(way.server_id).require_link().call(MakeHome(home=way.home), type(None), MAKE_TIMEOUT_S)
     await hub.store.write(record)
     return await reach_home(hub, user_id)  # a container may have put it elsewhere meanwhile
 

@@ -65,16 +65,14 @@ class Placing:
         at_home = {profile.owner_id for profile in profiles if profile.home}
         # Held here, so that looking each one up again takes no query.
         self._rows = db.scalars(_HOMES, {"ids": list(at_home)}).all() if at_home else ()
-        self._homes = {each: places.home_of(db, fleet, self.owners[each]) for each in at_home}
-        unplaced = (each for each, home in self._homes.items() if home is None)
-        self._claimants = {each: places.claimants(db, fleet, self.owners[each]) for each in unplaced}
+        self._homes = {each: places.home_of(db, self.owners[each]) for each in at_home}
         unfinished = db.scalars(places.UNFINISHED_MOVES) if at_home else ()
         self._moves = {move.user_id: move for move in unfinished if move.closes_home}
         self._alone: dict[Request, Wait | str] = {}
         self._lacks: dict[tuple[Profile, str | None, Wait], Wait] = {}
 
     def for_another_pass(self) -> "Placing | None":
-        """While no row that it read has changed. None if it also went by what the servers said of homes."""
+        """While no row that it read has changed. None if a home is yet to be made, which other rows bear on."""
         stored = {home.user_id for home in self._rows if home.made}
         if not stored.issuperset(self._homes):
             return None
@@ -97,8 +95,6 @@ class Placing:
             return moves.wait_for(self._fleet, move)
         if profile.home and self.restored_at and self._home(profile) is None:
             return Wait(RESTORED.code, places.UNHEARD)
-        if profile.home and len(rivals := self._claimants.get(owner.id, ())) > 1:
-            return Wait("home-unreachable", places.disputed(rivals))
         return None
 
     def ties(self, profile: Profile) -> Ties:
@@ -122,7 +118,7 @@ class Placing:
         has = {_MOUNTS, *(need for need in needs if places.offers(live, need))}
         if not storage.problem:
             has |= {_NEW_HOME} if storage.shared_root else {_NEW_HOME, _LOCAL_HOME}
-        return replace(server, folders=frozenset(has), home_root=storage.shared_root)
+        return replace(server, folders=frozenset(has), home_root=storage.shared_disk)
 
     def reworded(self, servers: Sequence[Server], waiter: Waiter, request: Request, wait: Wait) -> Wait:
         if wait.code == "no-such-folder":

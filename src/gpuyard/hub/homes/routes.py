@@ -9,13 +9,15 @@ from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import TooOften
-from gpuyard.hub.homes import rules
+from gpuyard.hub.homes import places, rules
 from gpuyard.hub.homes.mover import Mover
 from gpuyard.hub.homes.schemas import Home, NewMove
 from gpuyard.hub.homes.usage import Meter
 from gpuyard.hub.homes.views import home_view
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.users.tables import User
+from gpuyard.protocol.homes import HomeOf, MakeHome
+from gpuyard.protocol.mounts import HomePlace
 
 router = api_router("homes")
 Viewing = Annotated[Call, taking(Action.VIEW_HOMES)]
@@ -68,6 +70,17 @@ async def move_home(id: Id, body: NewMove, call: Moving) -> Home:
 async def cancel_home_move(id: Id, call: Annotated[Call, taking(Action.CANCEL_MOVE)]) -> Home:
     view = _viewer(call)
     return await call.change(lambda db: view(db, rules.cancel_move(db, call.act, call.hub.fleet, id)))
+
+
+@router.post("/homes/{id}/accept")
+async def accept_home(id: Id, body: NewMove, call: Annotated[Call, taking(Action.ACCEPT_HOME)]) -> Home:
+    """Takes the folder that this server reports as the home, in place of any other. No file is deleted."""
+    view, fleet = _viewer(call), call.hub.fleet
+    user, server = await call.read(lambda db: rules.require_acceptable(db, call.act, fleet, id, body.server_id))
+    # Only of a new one does the agent check that it is no namesake's.
+    found = HomeOf(owner=places.owner_of(user), place=HomePlace(is_new=True))
+    await server.require_link().call(MakeHome(home=found), type(None), places.MAKE_TIMEOUT_S)
+    return await call.change(lambda db: view(db, rules.accept(db, call.act, fleet, id, body.server_id)))
 
 
 @router.delete("/homes/{id}", status_code=204)

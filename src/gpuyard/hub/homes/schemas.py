@@ -32,6 +32,7 @@ class Home(Answer):
     shared_root: str | None
     path: str | None
     problem: str | None = Field(description="Why it cannot be reached now.")
+    unrecorded_on: list[str] = Field(description="If there is no home to use: the servers that report one, by name.")
     move_refusal: str | None = Field(description="Why it cannot be moved now.")
     home_bytes: int | None
     container_bytes: int | None = Field(description="What the owner's containers have written outside the home.")

@@ -20,7 +20,7 @@ from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import EndMove
 from gpuyard.protocol.mounts import Storage
 
-_CODE = "home-twice"
+SECOND_HOME = "home-twice"
 _GATHER_S = 0.5
 _LOOK_AGAIN_S = 60
 _END_TIMEOUT_S = 10
@@ -73,10 +73,10 @@ def _strays(news: Mapping[LiveServer, Storage], db: Session) -> tuple[list[tuple
 
 
 def _tell_owners(doubles: Mapping[str, str], db: Session) -> None:
-    told = set(db.scalars(select(Notice.user_id).where(Notice.code == _CODE)))
+    told = set(db.scalars(select(Notice.user_id).where(Notice.code == SECOND_HOME)))
     for user_id in doubles.keys() - told:
         detail = f"{doubles[user_id]} has another home of yours, which is not in use. An admin can get its files."
-        tell_user(db, user_id, Problem(code=_CODE, detail=detail))
+        tell_user(db, user_id, Problem(code=SECOND_HOME, detail=detail))
 
 
 async def _end(server: LiveServer, end: EndMove) -> None:

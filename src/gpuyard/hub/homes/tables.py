@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import BigInteger, ForeignKey, String
+from sqlalchemy import BigInteger, ForeignKey, String, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gpuyard.hub.store.base import ROOM, Table, Topic, new_id, now
@@ -23,10 +23,16 @@ class Home(Table):
     server_id: Mapped[str | None] = mapped_column(ForeignKey("servers.id"))
     root: Mapped[str | None]
     made: Mapped[bool] = mapped_column(default=False)  # from then on, no agent may make it again
+    since: Mapped[datetime | None] = mapped_column(default=now)  # it has this place
+    deed_given: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)  # to its server
     size_bytes: Mapped[int | None] = mapped_column(BigInteger)
     measured_at: Mapped[datetime | None]
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
+
+    def put(self, server_id: str | None, root: str | None) -> None:
+        if (self.server_id, self.root) != (server_id, root):
+            self.server_id, self.root, self.since, self.deed_given = server_id, root, now(), False
 
     def topics(self) -> Iterable[Topic]:
         return [HOMES, PLACES, ROOM]

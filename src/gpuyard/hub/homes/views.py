@@ -9,10 +9,11 @@ from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
+from gpuyard.protocol.mounts import disk_name
 
 
 def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Home:
-    home, move = places.home_of(db, fleet, user), moves.last_move(db, user.id)
+    home, move = places.home_of(db, user), moves.last_move(db, user.id)
     server = fleet.find(home.server_id) if home else None
     home_bytes, container_bytes = home.size_bytes if home else 0, usage.container_bytes(db, user.id)
     quota_bytes = usage.quota_bytes(user, HomeSettings.read(db))
@@ -27,15 +28,23 @@ def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Ho
         move_refusal = None
     except Conflict as refusal:
         move_refusal = str(refusal)
+    problem = problem_of(db, fleet, user, home) if home else None
+    others = (each for each in fleet.servers() if each is not server and places.claims_home(each, user))
+    unrecorded_on = sorted(each.name for each in others) if (problem or not home) and not user.home_path else []
+    if unrecorded_on:
+        command = f"gpuyard homes accept {unrecorded_on[0]} --user {user.username}"
+        found = f"{unrecorded_on[0]} reports a home that the hub has no record of. An admin can accept it: {command}"
+        problem = f"{problem} {found}" if problem else found
     return schemas.Home(
         user_id=user.id,
         owner=user.username,
         place="none" if home is None else "existing" if user.home_path else "shared" if home.root else "server",
         server_id=home.server_id if home else None,
         server_name=server.name if server else None,
-        shared_root=home.root if home else None,
+        shared_root=disk_name(home.root) if home and home.root else None,
         path=user.home_path,
-        problem=problem_of(db, fleet, user, home) if home else None,
+        problem=problem,
+        unrecorded_on=unrecorded_on,
         move_refusal=move_refusal,
         home_bytes=home_bytes,
         container_bytes=container_bytes,
@@ -54,9 +63,7 @@ def problem_of(db: Session, fleet: Fleet, user: User, home: Home) -> str | None:
         return None if refusal.code == "home-moving" else str(refusal)
     storage = places.storage_of(server)
     if home.server_id and home.made and storage and user.username not in storage.local_homes:
-        found = places.server_that_has(db, fleet, user)
-        advice = f" {found.name} has one, which is used once an admin gives this one up." if found else ""
-        return storage.problem or f"The home is missing from {server.name}.{advice}"
+        return storage.problem or f"The home is missing from {server.name}."
     return None
 
 

@@ -20,7 +20,7 @@ async def require_home_awake(hub: Hub, user_id: str, and_server_id: str | None =
         user = db.get(User, user_id)
         if user is None:
             return []
-        home = places.home_of(db, hub.fleet, user)
+        home = places.home_of(db, user)
         return places.servers_with(hub.fleet, user, home) if home else hub.fleet.servers()
 
     if not any(server.power.asleep for server in hub.fleet.servers()):

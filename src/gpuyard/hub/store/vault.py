@@ -32,3 +32,6 @@ class Vault:
     def fingerprint(self, content: bytes) -> str:
         """Keyed, since a plain hash of a request would let its password be guessed offline."""
         return hmac.new(self._key, b"fingerprint:" + content, "sha256").hexdigest()
+
+    def sign(self, content: bytes) -> str:
+        return hmac.digest(self._key, b"signature:" + content, "sha256")[:16].hex()

@@ -1,5 +1,7 @@
 """A task and its runs, in the API's shape."""
 
+from datetime import datetime
+
 from msgspec.structs import asdict
 
 from gpuyard.hub.state import Hub
@@ -38,7 +40,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         "reason_code": task.reason_code if own_reason and not offline else telling["reason_code"],
         "after": [each.after_id for each in task.prerequisites],
         "runs": runs,
-        "ended_at": task.ended_at and max((run.ended_at or task.ended_at for run in last), default=task.ended_at),
+        "ended_at": _end_of(task, last),
         "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],
     }
     fields["no_advice"] = why_none(last) if task.state == "succeeded" and not fields["advice"] else None
@@ -49,6 +51,18 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
     if last and task.state != "held":
         fields["gpu_uuids"] = last[0].gpu_uuids  # also once it has ended
     return Task.model_validate(fields)
+
+
+def _end_of(task: tables.Task, last: list[Run]) -> datetime | None:
+    """That of its runs, which the hub may have heard of late."""
+    # Then its last attempt had ended before, and it was waiting for the next.
+    cancelled_in_a_pause = (task.state, task.exit_code) == ("cancelled", None) and task.reason_code not in (
+        "stopped-before-restore",
+        *(run.reason_code for run in task.latest_runs),
+    )
+    if task.ended_at is None or cancelled_in_a_pause:
+        return task.ended_at
+    return max((run.ended_at or task.ended_at for run in last), default=task.ended_at)
 
 
 def _start_of_held(task: tables.Task) -> dict[str, object]:

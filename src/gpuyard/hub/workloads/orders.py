@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.seals import Seals
 from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.registries.tables import Registry
+from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among
@@ -34,7 +36,9 @@ _WHOLE = (
     _ORDERED.add_columns(
         Workload.owner_id, Workload.project_id, Workload.wish, Workload.sealed_env, Attempt.spec, Attempt.grace_s
     )
+    .add_columns(Attempt.placed_at, Server.credential_digest)
     .join(Attempt, Attempt.id == Workload.attempt_id)
+    .join(Server, Server.id == Attempt.server_id)
     .where(among(Workload.id, "ids"))
 )
 _ANY_REGISTRY = select(Registry.id).limit(1)
@@ -94,7 +98,7 @@ class OrderBook:
         return login_for(db, self._vault, db.get_one(User, owner_id), image) if self._has_registries else None
 
     def _order(self, row: Any) -> Order:
-        return Order(
+        order = Order(
             workload_id=row.id,
             generation=row.generation,
             attempt_id=row.attempt_id,
@@ -104,6 +108,7 @@ class OrderBook:
             grace_s=row.grace_s or STOP_GRACE_S,
             project_id=row.project_id,
         )
+        return replace(order, seal=Seals(self._vault, row.credential_digest).of_order(order, row.placed_at))
 
 
 def _spec(vault: Vault, workload: Workload, spec: ContainerSpec) -> ContainerSpec:

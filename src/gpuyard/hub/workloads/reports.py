@@ -67,7 +67,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         workload.docker_id = attempt.docker_id or workload.docker_id
         attempt.started_at = attempt.started_at or start_of(status, ahead_s, attempt.placed_at)
         if attempt.spec.home and attempt.started_at:
-            note_made(db, workload.owner)
+            note_made(db, workload.owner, attempt.server_id)
         if status.phase in ENDED:
             attempt.exit_code, attempt.used = status.exit_code, status.used
             end_attempt(db, attempt, end_of(status, ahead_s, attempt.started_at or attempt.placed_at))

@@ -43,7 +43,7 @@ def require_root_allowed(owner: User, root: bool) -> None:
 
 def shares_its_home(db: Session, fleet: Fleet, owner: User) -> bool:
     """Whether the home, or the one that would be made, ties work to no server."""
-    if home := places.home_of(db, fleet, owner):
+    if home := places.home_of(db, owner):
         return home.server_id is None
     storages = [storage for server in fleet.servers() if (storage := places.storage_of(server))]
     return bool(storages) and all(storage.shared_root for storage in storages)

@@ -1,6 +1,6 @@
 """Oversize inputs and slow readers, at a real hub and gateway under a memory cap: what they cost, and whom they delay.
 
-Run `python bench/limits.py [--scale N]`. Each process may take 256 MiB more than it has at rest, by RLIMIT_DATA.
+Run `python bench/limits.py [--scale N] [--refusals]`. Each process may take 256 MiB more than it has at rest, by RLIMIT_DATA.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from bench.refusals import time_refusals
 from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.shared.tuning import allow_many_files
 from tests.hub.harness import ok
@@ -45,6 +46,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=int, default=10, help="1 is a quick run")
     parser.add_argument("--stalled", type=int, help="only this: so many unread terminals, and as many downloads")
+    parser.add_argument("--refusals", action="store_true", help="only this: the time of each kind of refusal")
     options = parser.parse_args()
     scale = options.scale
     allow_many_files()
@@ -53,6 +55,10 @@ def main():
         os.environ["SSL_CERT_FILE"] = str(authority.ca_file)
         flags = "--tls-cert", authority.certificate_file, "--tls-key", authority.key_file
         capped = CappedHub(stack, Path(folder), flags)
+        if options.refusals:
+            in_time = time_refusals(capped)
+            print(f"Peaks, in MiB more: {capped.growth_mib()}")
+            sys.exit(0 if in_time else "Missed.")
         print("| Each on top of the last | Hub's peak, MiB more | Gateway's | Another's list, ms | Their key, ms |")
         print("|---|---|---|---|---|")
         row(capped, "At rest")

@@ -162,14 +162,16 @@ def test_a_home_moves_onto_a_shared_disk_whose_missing_mount_refuses_the_start(l
         mounted.rename(lab.nfs)
 
 
-def test_a_hub_that_has_forgotten_a_home_finds_it_and_makes_no_second_one(lab):
+def test_a_hub_that_has_forgotten_a_home_takes_it_back_when_an_admin_accepts_it(lab):
     member = lab.member("forgotten")
     user_id = ok(member.get("/me"))["user"]["id"]
     lab.hub.write(lambda db: db.delete(db.get(Home, user_id)))
-    assert ok(member.get("/homes/forgotten"))["server_id"] == lab.one.id
+    wait_until(lambda: ok(member.get("/homes/forgotten"))["unrecorded_on"])
+    ok(lab.hub.admin.post("/homes/forgotten/accept", json={"server_id": lab.one.id}))
     lab.move("forgotten", lab.two)
     lab.settled("forgotten")
     assert (lab.two.homes / "forgotten" / "thesis").exists()
+    wait_until(lambda: "forgotten" in LocalRoot(Settings(data=lab.two.homes.parent)).deeds(), "its new server's deed")
 
 
 def test_a_move_that_the_hub_has_no_record_of_ends_with_nothing_deleted(lab):

@@ -16,8 +16,9 @@ from gpuyard.hub.agents import listener
 from gpuyard.hub.api import wire
 from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.hub.servers.schemas import Server
-from gpuyard.protocol.facts import ImageFacts, Problem
-from gpuyard.protocol.link import Statuses
+from gpuyard.hub.store.base import now
+from gpuyard.protocol.facts import HostLoad, ImageFacts, Problem
+from gpuyard.protocol.link import Report, Statuses
 from tests.hub.harness import ok
 from tests.hub.puppet import Puppet
 from tests.lab import wait_until
@@ -141,3 +142,10 @@ async def test_after_a_stall_an_agent_is_silent_only_if_nothing_of_its_own_was_w
         ear._put(Statuses(workloads=()))
     with pytest.raises(EOFError if speaks else TimeoutError):
         await taking
+
+
+async def test_a_report_with_news_is_read_and_charged_once():
+    intake = Mock(take_figures=Mock(return_value=False), allowance=Mock(is_spent=Mock(return_value=False)))
+    ear, report = listener.Listener(Mock(), Mock(), intake), Report(at=now(), load=HostLoad(), gpus=())
+    assert ear._take_at_once(msgspec.json.encode(report))
+    assert (ear._waiting, intake.allowance.pay.call_count) == ([report], 1)

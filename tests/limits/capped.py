@@ -191,7 +191,7 @@ class CappedHub(RunningHub):
         """It goes on reporting. Answers the sockets that wait for it."""
         server, asked, over = self.server("gpu-02"), threading.Event(), threading.Event()
         server.answers |= MEASURES
-        container = self.running(server, self.member, server_id=server.id, home=False)["id"]
+        container = self.unanswered = self.running(server, self.member, server_id=server.id, home=False)["id"]
         server.answers["read-log"] = lambda _: (asked.set(), over.wait())
 
         def report():

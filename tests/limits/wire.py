@@ -43,10 +43,13 @@ def open_socket(url, **options):
     return connect(str(url).replace("http", "ws", 1), ping_interval=None, close_timeout=0, **options)
 
 
-def dial(url):
+def dial(url, narrow=True):
     parts, sock = urlsplit(url), socket.socket()
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)  # so that what is not read stays with its sender
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)  # with loopback's, the kernel would take megabytes
+    if narrow:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)  # so that what is not read stays with its sender
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)  # with loopback's, the kernel would take megabytes
+    else:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.settimeout(60)
     sock.connect((parts.hostname, parts.port))
     if parts.scheme == "https":

@@ -1,6 +1,6 @@
 """Oversize inputs and slow readers, at a real hub and gateway under a memory cap: what they cost, and whom they delay.
 
-Run `python bench/limits.py [--scale N] [--refusals]`. Each process may take 256 MiB more than it has at rest, by RLIMIT_DATA.
+Run `python bench/limits.py [--scale N] [--refusals]`. RLIMIT_DATA gives each process 256 MiB more than at rest.
 """
 
 import argparse

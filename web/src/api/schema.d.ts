@@ -3108,6 +3108,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/homes/{id}/accept": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Accept Home
+         * @description Takes the folder that this server reports as the home, in place of any other. No file is deleted.
+         */
+        post: operations["accept_home"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/folders": {
         parameters: {
             query?: never;
@@ -5180,6 +5200,11 @@ export interface components {
              * @description Why it cannot be reached now.
              */
             problem: string | null;
+            /**
+             * Unrecorded On
+             * @description If there is no home to use: the servers that report one, by name.
+             */
+            unrecorded_on: string[];
             /**
              * Move Refusal
              * @description Why it cannot be moved now.
@@ -17247,6 +17272,41 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Home"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    accept_home: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMove"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             200: {

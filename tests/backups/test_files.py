@@ -24,6 +24,9 @@ from gpuyard.hub.store.folder import held_database
 from tests.backups.story import back_up
 from tests.hub.harness import RunningHub, ok
 from tests.lab import need_root, run
+from tests.lab.database import with_tables
+
+pytestmark = pytest.mark.on_sqlite
 
 
 def command(*words):
@@ -50,7 +53,7 @@ def open_and_close(data):
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    with closing(RunningHub(tmp_path_factory.mktemp("made") / "hub")) as hub:
+    with closing(RunningHub(with_tables(tmp_path_factory.mktemp("made") / "hub", "sqlite"))) as hub:
         hub.user("member1")
         (hub.data / "results/run/log").mkdir(parents=True)
         (hub.data / "results/run/log/0").write_text("epoch 1\n" * 1000)

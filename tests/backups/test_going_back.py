@@ -221,6 +221,7 @@ def test_a_server_that_joins_long_after_a_restore_brings_no_accounts(hub, monkey
     assert (hub.log("user.recovered"), held(hub)["awaited_servers"]) == ([], [])
 
 
+@pytest.mark.on_both_databases
 def test_over_the_later_database_what_was_revoked_stays_revoked_and_a_later_server_stays_in(hub):
     leaked, expelled = hub.user("member1"), hub.user("member2")
     invitation, stolen = hub.invite()["token"], hub.puppet("stolen")
@@ -260,6 +261,7 @@ def test_a_newer_backup_after_an_older_one_brings_back_the_tokens_between_them(h
     assert kept.get("/me").status_code == 401
 
 
+@pytest.mark.on_sqlite
 def test_an_old_turn_of_a_schedule_an_old_drain_and_an_old_reboot_are_not_carried_out(hub):
     server = witness(hub)
     container = hub.running(server)

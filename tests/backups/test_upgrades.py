@@ -21,6 +21,8 @@ from tests.backups.test_files import everything, open_and_close
 from tests.hub.harness import ok
 from tests.lab.database import with_tables
 
+pytestmark = pytest.mark.on_sqlite
+
 
 @pytest.fixture(scope="module")
 def first_tables(tmp_path_factory):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 
@@ -33,6 +35,7 @@ def test_a_wrong_subject_or_time_is_named(hub):
     assert ok(hub.admin.get("/history", params={"until": "9999-12-31T23:59:59-14:00"}))["step_s"] == 60
 
 
+@pytest.mark.on_sqlite
 def test_the_hub_serves_with_a_damaged_history_file(hub):
     hub.stop()
     (hub.data / "history.db").write_bytes(b"not a database" * 100)

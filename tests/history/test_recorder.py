@@ -10,6 +10,9 @@ from gpuyard.hub.history.charts import LENGTHS_S, MAX_STEPS, chart
 from gpuyard.hub.history.recorder import MAX_UNSAVED_MINUTES, RECENT_S, STEP_S, Recorder
 from gpuyard.hub.history.rollups import roll_up
 from gpuyard.hub.history.samples import FLEET, moment_of
+from gpuyard.hub.store.folder import database_url
+from gpuyard.hub.store.store import Store
+from tests.lab.database import new_postgres
 
 MIDNIGHT_S = int(datetime(2026, 1, 5, tzinfo=UTC).timestamp())
 
@@ -21,8 +24,8 @@ def gpu(uuid="GPU-a", index=0, **figures):
 class Story:
     """A recorder, and a clock that the test turns."""
 
-    def __init__(self, folder):
-        self.archive, self.now_s = Archive(folder), MIDNIGHT_S
+    def __init__(self, folder, engine):
+        self.archive, self.now_s = Archive(folder, engine), MIDNIGHT_S
         self.recorder = Recorder(self.archive)
 
     def run(self, seconds, **servers):
@@ -47,8 +50,12 @@ class Story:
 
 
 @pytest.fixture
-def story(tmp_path):
-    return Story(tmp_path)
+def story(tmp_path, database):
+    if database == "sqlite":
+        yield Story(tmp_path, None)
+        return
+    with closing(Store(database_url(tmp_path, new_postgres()))) as store:
+        yield Story(tmp_path, store.engine)
 
 
 @pytest.mark.parametrize("span", LENGTHS_S)
@@ -103,6 +110,7 @@ def test_a_gpu_keeps_its_history_when_the_driver_numbers_it_anew(story):
     assert story.use("1h", uuid="GPU-b") == {0: 90, 60: 90}
 
 
+@pytest.mark.on_both_databases
 def test_a_restart_within_a_minute_keeps_both_halves(story):
     story.run(30, one=[gpu(gpu_percent=20)])
     story.restart()
@@ -110,6 +118,7 @@ def test_a_restart_within_a_minute_keeps_both_halves(story):
     assert story.use("1h") == story.use("1y") == {0: 30}
 
 
+@pytest.mark.on_both_databases
 def test_a_clock_that_is_set_back_changes_no_finished_minute(story):
     story.run(240, one=[gpu(gpu_percent=10)])
     story.now_s = MIDNIGHT_S
@@ -129,6 +138,7 @@ def test_a_clock_that_leaps_ten_years_ahead_and_back_wipes_nothing(story):
     assert story.use("1h") == {0: 10, 240: 30}
 
 
+@pytest.mark.on_both_databases
 def test_memory_and_the_file_keep_only_their_newest_periods(story):
     story.run(3 * RECENT_S, one=[gpu(gpu_percent=10)])
     assert len(story.recorder.recent) == RECENT_S // STEP_S + 1
@@ -145,6 +155,7 @@ def test_an_earlier_time_is_shown_at_the_finest_step_that_is_still_kept(story):
         assert story.use("1h", until_s=MIDNIGHT_S + 600) == {0: 10}
 
 
+@pytest.mark.on_sqlite
 def test_a_damaged_file_is_left_alone_and_the_minutes_wait_until_it_is_moved(story):
     story.archive.file.write_bytes(b"not a database" * 100)
     story.run(123, one=[gpu(gpu_percent=10)])
@@ -158,6 +169,7 @@ def test_a_damaged_file_is_left_alone_and_the_minutes_wait_until_it_is_moved(sto
     assert story.chart("1h").problem is None
 
 
+@pytest.mark.on_sqlite
 def test_minutes_that_cannot_be_saved_do_not_pile_up(story):
     story.archive.file.mkdir()
     story.run(2 * MAX_UNSAVED_MINUTES * 60, one=[gpu(gpu_percent=10)])
@@ -166,6 +178,7 @@ def test_minutes_that_cannot_be_saved_do_not_pile_up(story):
     assert len(story.use("6h")) == MAX_UNSAVED_MINUTES
 
 
+@pytest.mark.on_sqlite
 def test_the_file_of_a_newer_gpuyard_is_not_written_to(story):
     with closing(sqlite3.connect(story.archive.file)) as db:
         db.execute("PRAGMA user_version=2")

@@ -50,6 +50,7 @@ def test_an_unwritable_data_folder_is_named(folder):
     assert complaint("--data", folder).startswith(f"Cannot write to the data folder {folder}")
 
 
+@pytest.mark.on_sqlite
 def test_a_disk_too_full_to_open_the_database_is_named(cleanup, tmp_path):
     disk = Disk(cleanup, tmp_path / "disk", size_mib=8)
     data = with_tables(disk.path / "hub")
@@ -85,6 +86,7 @@ def test_it_serves_the_admins_own_certificate(spawn, tmp_path):
 
 
 @pytest.mark.parametrize(("flags", "scheme"), [([], "https"), (["--plain-http"], "http")])
+@pytest.mark.on_sqlite
 def test_off_loopback_it_speaks_tls_unless_told_not_to(spawn, make_namespace, tmp_path, flags, scheme):
     namespace, port = make_namespace(), free_port()
     argv = [*GPUYARD, "hub", "--data", with_tables(tmp_path / "hub"), "--host", "0.0.0.0", "--port", port, *flags]

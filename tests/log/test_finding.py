@@ -40,6 +40,7 @@ def python_client(hub):
     return Client(hub.url, hub.admin.headers["Authorization"].removeprefix("Bearer "))
 
 
+@pytest.mark.on_both_databases
 def test_any_filters_together_find_exactly_what_reading_every_entry_finds(hub):
     member, chance = hub.user("member1"), random.Random(1)
     me = ok(member.get("/me"))["user"]["id"]
@@ -79,6 +80,7 @@ def test_any_filters_together_find_exactly_what_reading_every_entry_finds(hub):
         assert len(chosen) == 1 or every_id(member, **dict(chosen)) == own, chosen
 
 
+@pytest.mark.on_both_databases
 def test_a_search_word_begins_a_word_in_any_script_and_is_never_a_query(hub):
     texts = [
         "Pulled nvcr.io/PyTorch:24.05.",
@@ -124,6 +126,7 @@ def test_each_object_has_its_own_history(hub):
     assert set(ok(hub.admin.get("/log/actions"))["items"]) == actions(limit=1000)
 
 
+@pytest.mark.on_sqlite
 def test_the_index_is_made_again_when_it_is_damaged_or_of_another_log(hub):
     happened(hub, "before")
     [old] = found(hub.admin, search="before")
@@ -139,6 +142,7 @@ def test_the_index_is_made_again_when_it_is_damaged_or_of_another_log(hub):
     assert len(wait_until(lambda: hub.admin.get("/log?search=after").json().get("items"))) == 1
 
 
+@pytest.mark.on_both_databases
 def test_old_entries_go_once_a_time_is_set_and_the_log_says_so(hub):
     now = datetime.now(UTC)
     rows = [{"at": now - timedelta(days), "detail": f"aged{days}"} for days in (29, *[32] * 2100)]

@@ -49,7 +49,7 @@ def tally_once(hub, puppet, index, **reading):
 def count(hub, at, server_id, account, **hours):
     tally = new_tally()
     tally[account] = [3600.0 * hours.get(name, 0) for name in FIGURES]
-    Book(hub.data).add(period_at(at.timestamp()).start, {server_id: tally}, now().timestamp())
+    Book(hub.data, hub.inside.store.engine).add(period_at(at.timestamp()).start, {server_id: tally}, now().timestamp())
 
 
 def report(client, **asked):
@@ -129,6 +129,7 @@ def test_what_was_counted_outlasts_the_container_and_the_hub(hub):
     assert (hours * 3600 > 11, kwh) == (True, None)
 
 
+@pytest.mark.on_both_databases
 def test_each_reader_gets_their_own_part_at_the_admins_prices(hub):
     server, other = hub.puppet(), hub.puppet("gpu-02")
     member, manager = hub.user("member1"), hub.user("manager1", "manager")
@@ -182,6 +183,7 @@ def test_each_reader_gets_their_own_part_at_the_admins_prices(hub):
     assert "token.create" in cli("log", "member1", "--since", "1h", "--outcome", "ok")
 
 
+@pytest.mark.on_both_databases
 def test_days_are_the_readers_and_old_ones_go_when_the_admin_says(hub):
     account = Account(A100, id_of(hub.admin))
     for at in ("2026-03-07T18:10", "2026-03-07T18:20", "2026-03-09T03:30", "2026-03-09T04:30"):

@@ -45,6 +45,7 @@ def state_of_all(hub, sweep):
     return hub.write(read)
 
 
+@pytest.mark.on_both_databases
 def test_every_task_of_a_sweep_is_held_queued_retried_and_cancelled_as_the_first_is(hub):
     server = hub.server(gpus=1)
     first = submit(hub.admin)
@@ -101,6 +102,7 @@ def test_an_owner_is_mailed_every_end_of_a_burst_though_the_page_keeps_few(hub):
     assert [notice["title"] for notice in ok(hub.admin.get("/notices"))["items"]] == names[:2:-1]
 
 
+@pytest.mark.on_both_databases
 def test_old_tasks_are_deleted_with_their_files_once_an_admin_sets_a_limit(hub):
     server = hub.server()
     old, unremoved = submit(hub.admin), submit(hub.admin)
@@ -131,6 +133,7 @@ def test_old_tasks_are_deleted_with_their_files_once_an_admin_sets_a_limit(hub):
     assert hub.write(lambda db: db.scalar(select(func.count(Attempt.id)))) == 1
 
 
+@pytest.mark.on_both_databases
 def test_a_query_can_name_more_rows_than_sqlite_takes_parameters(hub):
     ids = [*map(str, range(40_000)), submit(hub.admin)["id"]]
     assert hub.write(lambda db: db.scalars(select(Task.id).where(among(Task.id, ids))).all()) == ids[-1:]

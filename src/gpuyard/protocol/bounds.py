@@ -25,6 +25,7 @@ _IN_THOSE_YEARS = "^(19|2)"
 # By the name of the field, unless its type has a limit of its own.
 MAX_LENGTH = 1024
 MAX_LENGTHS = {"text": 2**20} | dict.fromkeys(("detail", "command", "path", "paths", "allowed_paths"), 4096)
+MAX_LENGTHS |= {"uuid": 128, "tags": 512, "digests": 512}  # the hub indexes them, and PostgreSQL takes 2,704 bytes
 MAX_ITEMS = 64
 MAX_COUNTS = {
     "warnings": 16,

@@ -71,7 +71,7 @@ class Courier:
         for channel in db.scalars(select(Channel).where(Channel.id.in_(owed.with_only_columns(Delivery.channel_id)))):
             alerts = []
             if channel.id not in busy and self._pace(channel).allows(at):
-                alerts = list(db.scalars(owed.where(Delivery.channel_id == channel.id)))
+                alerts = list(db.scalars(owed.where(Delivery.channel_id == channel.id).order_by(Alert.id)))
             ages = [abs(at - (alert.closed_at or alert.began_at)) for alert in alerts]
             gathered = ages and (min(ages) >= QUIET or max(ages) >= LONGEST_GATHERING)
             found.append((channel, alerts if gathered else []))

@@ -10,6 +10,7 @@ from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.live.server import LiveServer, is_hot
 
 Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore"]
+_LONGEST_KEY = 300  # it is indexed, and a server chooses its end
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,8 @@ def _troubles(server: LiveServer) -> Iterator[Trouble]:
 
 
 def _trouble(server: LiveServer, kind: Kind, part: object = "") -> partial[Trouble]:
-    return partial(Trouble, key=f"{server.id}/{kind}/{part}", kind=kind, server_id=server.id, server_name=server.name)
+    key = f"{server.id}/{kind}/{part}"[:_LONGEST_KEY]
+    return partial(Trouble, key=key, kind=kind, server_id=server.id, server_name=server.name)
 
 
 def _while_offline(server: LiveServer) -> Iterator[Trouble]:

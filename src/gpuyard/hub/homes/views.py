@@ -51,7 +51,7 @@ def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Ho
         measured_at=home.measured_at if home else None,
         quota_bytes=quota_bytes,
         over_quota=quota_bytes is not None and (home_bytes or 0) + (container_bytes or 0) > quota_bytes,
-        stopped_containers=[workload.name for workload in db.scalars(stopped) if workload.wish.home],
+        stopped_containers=sorted(workload.name for workload in db.scalars(stopped) if workload.wish.home),
         move=_move_view(fleet, move, mover.progress.get(move.id) or Progress()) if move else None,
     )
 

@@ -42,5 +42,6 @@ def _latest_retry() -> datetime:
 
 def _do_what_is_due(db: Session, hub: Hub) -> None:
     life.release_all(db, _WAITS_FOR_ITS_TIME, (now() >= _ITS_TIME) | (Task.retry_at > _latest_retry()))
-    for schedule in db.scalars(select(Schedule).where(Schedule.next_at <= now())).all():
+    due = select(Schedule).where(Schedule.next_at <= now()).order_by(Schedule.next_at, Schedule.number)
+    for schedule in db.scalars(due).all():
         take_turn(db, hub, schedule)

@@ -37,7 +37,7 @@ def put_in(copy: Path, url: URL) -> None:
 def peek(file: Path) -> closing[sqlite3.Connection]:
     """Reads it and changes none of its bytes. Even a reader would leave side files, unless it is told of no writer."""
     has_log, has_index = (Path(f"{file}{end}").exists() for end in ("-wal", "-shm"))
-    how = f"mode=ro&readonly_shm={has_index:d}" if has_log else "immutable=1"
+    how = f"mode=ro&readonly_shm={has_index:d}" if has_log else "mode=ro&immutable=1"
     return closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True))
 
 

@@ -38,7 +38,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         "state": "unknown" if offline else "queued" if task.state == "held" else task.state,
         "reason": task.reason if own_reason and not offline else telling["reason"],
         "reason_code": task.reason_code if own_reason and not offline else telling["reason_code"],
-        "after": [each.after_id for each in task.prerequisites],
+        "after": sorted(each.after_id for each in task.prerequisites),
         "runs": runs,
         "ended_at": _end_of(task, last),
         "advice": advise(task.wish, last, task.reason_code, task.state == "succeeded") if task.state in ENDED else [],

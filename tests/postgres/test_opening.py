@@ -1,0 +1,75 @@
+"""A database that will not do gets one sentence, with no password in it."""
+
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from gpuyard.cli.main import main
+from gpuyard.hub.store import suitable
+from tests.backups.test_files import command, refusal
+from tests.lab import free_port
+from tests.lab.database import new_postgres, with_tables
+from tests.lab.postgres import DATABASE_PASSWORD, shared
+
+
+def ask(url, statement):
+    return shared().ask(statement, url.rpartition("/")[2])
+
+
+def tables_of(url):
+    return {name for (name,) in ask(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")}
+
+
+def complaint(data, url):
+    said = refusal("hub", "--init-only", "--data", data, "--database", url)
+    assert DATABASE_PASSWORD not in said
+    assert not (data / "database.url").exists()
+    return said
+
+
+def test_the_variable_names_the_database_and_the_folder_remembers_it(tmp_path):
+    url, data = new_postgres(empty=True), tmp_path / "hub"
+    env = {"GPUYARD_DATABASE": url.replace("postgresql:", "postgres:")}
+    assert "with the password" in CliRunner().invoke(main, ["hub", "--init-only", "--data", data], env=env).output
+    assert (data / "database.url").stat().st_mode & 0o777 == 0o600
+    first_hash = ask(url, "SELECT password_hash FROM users")
+
+    assert command("hub", "--init-only", "--data", data).output == ""
+    assert "Sign in as admin" in command("recover-admin", "--data", data).output
+    assert ask(url, "SELECT password_hash FROM users") != first_hash
+    assert list(data.glob("*.db*")) == []
+
+
+def test_a_missing_driver_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    assert "gpuyard[postgres]" in complaint(tmp_path, "postgresql://gpuyard@127.0.0.1/gpuyard")
+
+
+def test_a_server_that_is_not_there_a_wrong_password_and_a_wrong_name_are_named(tmp_path):
+    url = new_postgres(empty=True)
+    assert "refused" in complaint(tmp_path, url.replace(str(shared().port), str(free_port())))
+    assert "password authentication failed" in complaint(tmp_path, url.replace("@", "-mistyped@"))
+    assert "does not exist" in complaint(tmp_path, f"{url}_mistyped?password={DATABASE_PASSWORD}")
+
+
+def test_another_encoding_and_an_old_server_are_refused(tmp_path, monkeypatch, cleanup):
+    latin = shared().empty_database("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C' LOCALE_PROVIDER libc")
+    cleanup.callback(shared().drop, latin)
+    assert "has the encoding LATIN1" in complaint(tmp_path, latin)
+    monkeypatch.setattr(suitable, "OLDEST_SERVER", 99)
+    assert "needs 99 or newer" in complaint(tmp_path, latin)
+    assert tables_of(latin) == set()
+
+
+@pytest.mark.parametrize("theirs", [{"invoices"}, {"invoices", "alembic_version"}], ids=len)
+def test_another_programs_tables_are_left_alone(tmp_path, theirs):
+    url = new_postgres(empty=True)
+    ask(url, ";".join(f"CREATE TABLE {name} (version_num text)" for name in theirs))
+    assert "another program's tables, such as invoices" in complaint(tmp_path, url)
+    assert tables_of(url) == theirs
+
+
+def test_a_hub_on_sqlite_does_not_begin_anew_in_an_empty_database(tmp_path):
+    assert command("hub", "--init-only", "--data", with_tables(tmp_path, "sqlite")).exit_code == 0
+    assert "gpuyard move-database" in complaint(tmp_path, new_postgres(empty=True))

@@ -1,15 +1,16 @@
 """100,000 finished tasks and a million log entries, against a tenth of them: two real hubs, asked in turn.
 
 Run `python bench/lists.py [--tasks N] [--entries N] [--data DIR]`. With a folder, a later run uses the same rows again.
-Times are the hub's CPU time, which a busy machine changes little.
+With `--database postgresql` the rows are moved there first. Times are CPU time, of the hub and of PostgreSQL's
+processes for it, which a busy machine changes little.
 """
 
 import argparse
 import base64
-import sqlite3
+import shutil
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -17,15 +18,19 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import psutil
+from sqlalchemy import text
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench import log
+from gpuyard.hub.backups.moving import move_to_postgres
 from tests.hub import finished
 from tests.hub.harness import RunningHub, ok
 from tests.hub.puppet import Puppet
 from tests.lab import Process
+from tests.lab.database import KINDS, new_postgres
 from tests.lab.hub import PASSWORD, Hub
+from tests.lab.postgres import shared
 
 PAGE, RUNS, PEOPLE, SERVERS = 50, 5, 500, 8
 AS_FAST = 1.25  # two runs of one hub differ by about that
@@ -47,9 +52,17 @@ def fill(folder, tasks, entries):
 class Side:
     """One of the two hubs."""
 
-    def __init__(self, stack, folder, tasks, entries):
+    def __init__(self, stack, folder, tasks, entries, database):
         if not folder.exists():
             fill(folder, tasks, entries)
+        self.url, self.backends = database == "postgresql" and new_postgres(empty=True), {}
+        if self.url:
+            folder, began_s = (
+                shutil.copytree(folder, Path(stack.enter_context(TemporaryDirectory()), "hub")),
+                time.time(),
+            )
+            rows = move_to_postgres(folder, None, self.url).rows
+            print(f"Moved {rows:,} rows in {time.time() - began_s:.0f} s.", flush=True)
         self.tasks, self.entries, self.stack = tasks, entries, stack
         self.spawn = lambda argv, **options: stack.enter_context(Process(argv, folder / "hub.log", **options))
         self.folder = folder
@@ -58,11 +71,21 @@ class Side:
         with closing(RunningHub(self.folder)) as hub:
             while hub.admin.get("/log", params={"kind": "hub"}, timeout=600).status_code == 409:
                 time.sleep(1)
+        if self.url:
+            shared().ask("VACUUM ANALYZE", self.url.rpartition("/")[2])  # as autovacuum has done on any older hub
+
+    def spent_ms(self):
+        """PostgreSQL names each of its processes after the database that it serves."""
+        for child in psutil.Process(shared().process.pid).children() if self.url else ():
+            with suppress(psutil.Error, OSError):
+                if self.url.rpartition("/")[2] in " ".join(child.cmdline()).split():
+                    self.backends[child.pid] = cpu_ms(child.pid)
+        return cpu_ms(self.pid) + sum(self.backends.values())
 
     def start(self):
         self.hub = Hub(self.spawn, self.folder)
         self.pid, self.clients = self.hub.process.pid, {"admin": self.hub.api}
-        self.start_ms = cpu_ms(self.pid)
+        self.start_ms = self.spent_ms()
         for name in ("busy", "quiet"):
             token = ok(self.hub.api.post("/tokens", json={"username": name, "password": PASSWORD}))["token"]
             client = httpx.Client(base_url=self.hub.api.base_url, headers={"Authorization": f"Bearer {token}"})
@@ -77,9 +100,9 @@ class Side:
         return psutil.Process(self.pid).memory_info().rss / 2**20
 
     def timed_ms(self, action):
-        began_ms = cpu_ms(self.pid)
+        began_ms = self.spent_ms()
         action()
-        return cpu_ms(self.pid) - began_ms
+        return self.spent_ms() - began_ms
 
     def page_ms(self, who, path, query):
         """With the number of items. `depth` is how far down the list the page begins."""
@@ -87,9 +110,9 @@ class Side:
         if "depth" in query:
             key = round((1 - query["depth"]) * (self.entries if path == "/log" else self.tasks))
             asked["cursor"] = base64.urlsafe_b64encode(str(key).encode()).decode()
-        began_ms = cpu_ms(self.pid)
+        began_ms = self.spent_ms()
         answer = self.clients[who].get(path, params=asked)
-        return cpu_ms(self.pid) - began_ms, len(page.get("items", ())) if isinstance(page := ok(answer), dict) else 0
+        return self.spent_ms() - began_ms, len(page.get("items", ())) if isinstance(page := ok(answer), dict) else 0
 
 
 def groups():
@@ -120,25 +143,26 @@ def show(what, small, large, unit="ms", more=""):
     return large / small
 
 
-def chores_ms(folder):
-    with closing(sqlite3.connect(folder / "gpuyard.db")) as db:
-        ids = db.execute("SELECT servers.id, users.id FROM servers, users WHERE username = 'busy' AND name = 'gpu-0'")
-        server_id, owner_id = ids.fetchone()
+def chores_ms(side):
+    ids = text("SELECT servers.id, users.id FROM servers, users WHERE username = 'busy' AND name = 'gpu-0'")
+    clock = time.perf_counter if side.url else time.thread_time  # the least of several runs, so it holds no wait
 
     def timed_ms(chore):
-        began_s = time.thread_time()
+        began_s = clock()
         hub.inside.store.read_here(chore)
-        return 1000 * (time.thread_time() - began_s)
+        return 1000 * (clock() - began_s)
 
-    with closing(RunningHub(folder)) as hub:
+    with closing(RunningHub(side.folder)) as hub:
+        server_id, owner_id = hub.inside.store.read_here(lambda db: db.execute(ids).one())
         chores = finished.chores(hub.inside, server_id, owner_id)
         return {name: min(timed_ms(chore) for _ in range(RUNS)) for name, chore in chores.items()}
 
 
-def measure(data, tasks, entries):
+def measure(data, tasks, entries, database):
     ratios = []
     with ExitStack() as stack:
-        sides = [Side(stack, data / f"{tasks // n}-{entries // n}", tasks // n, entries // n) for n in (10, 1)]
+        sizes = [(tasks // n, entries // n) for n in (10, 1)]
+        sides = [Side(stack, data / "{}-{}".format(*size), *size, database) for size in sizes]
         for side in sides:
             side.index_the_log()
         for side in sides:
@@ -159,7 +183,9 @@ def measure(data, tasks, entries):
         turns = [[*map(Side.timed_ms, sides, submits)] for _ in range(4 * RUNS)]
         ratios.append(show("A submit, its pass over the queue, a cancel", *map(median, zip(*turns, strict=True))))
         show("Memory at the end", *(side.memory_mib() for side in sides), "MiB")
-    small, large = (chores_ms(side.folder) for side in sides)
+        for side in sides:
+            side.hub.process.stop()
+        small, large = map(chores_ms, sides)
     for name in small:
         show(f"Chore: {name}", small[name], large[name])
     return max(ratios) <= AS_FAST
@@ -170,6 +196,8 @@ if __name__ == "__main__":
     parser.add_argument("--tasks", type=int, default=100_000)
     parser.add_argument("--entries", type=int, default=1_000_000)
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--database", choices=KINDS, default="sqlite")
     arguments = parser.parse_args()
     with TemporaryDirectory() as work:
-        sys.exit(0 if measure(arguments.data or Path(work), arguments.tasks, arguments.entries) else 1)
+        met = measure(arguments.data or Path(work), arguments.tasks, arguments.entries, arguments.database)
+    sys.exit(0 if met else 1)

@@ -20,6 +20,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.hub.puppet import Puppet
+from tests.lab.database import KINDS, using
 from tests.sim.yard import Yard
 
 IMAGE = "busybox"
@@ -157,8 +158,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=200)
     parser.add_argument("--servers", type=int, default=1, help="while the long queue is planned; 0 leaves that out")
+    parser.add_argument("--database", choices=KINDS, default="sqlite", help="CPU figures leave PostgreSQL's own out")
     options = parser.parse_args()
-    with TemporaryDirectory() as folder, Yard(Path(folder)) as yard:
+    with using(options.database), TemporaryDirectory() as folder, Yard(Path(folder)) as yard:
         sim, api = yard.simulate(1, "--idle"), client_of(yard)
         hub = {"hub": psutil.Process(yard.hub.pid)}
         processes = hub | {"simulator": psutil.Process(sim.pid)}

@@ -18,6 +18,7 @@ import httpx
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench.crowd import Crowd, ok
+from tests.lab.database import KINDS, using
 
 SETTLE_S = 10
 TARGETS = {1000: (30, 300), 3000: (70, 600)}  # by the number of servers: percent of one core, and MiB
@@ -139,11 +140,14 @@ def main():
     parser.add_argument("--seconds", type=int, default=300, help="of measuring; the live charts fill in 300")
     parser.add_argument("--lists", type=int, default=500, help="how many lists are timed")
     parser.add_argument("--folder", type=Path, help="keeps the hub's data, which spares the next run its setting up")
+    parser.add_argument("--database", choices=KINDS, default="sqlite", help="CPU figures leave PostgreSQL's own out")
     options = parser.parse_args()
+    if options.folder and options.database != "sqlite":
+        parser.error("--folder cannot keep a PostgreSQL database")
     asked = [(options.servers, options.browsers, options.restart)]
     missed = []
     for load in asked if options.servers else [(1000, 20, True), (3000, 0, False)]:
-        with TemporaryDirectory() as folder:
+        with using(options.database), TemporaryDirectory() as folder:
             missed += measure((options.folder or Path(folder)) / str(load[0]), *load, options)
     return any(missed)
 

@@ -165,6 +165,7 @@ def test_a_container_stays_with_the_server_that_it_was_given_to_last(hub, told_f
     assert "allocated" not in [gpu["availability"] for gpu in hub.row(liar)["gpus"]]
 
 
+@pytest.mark.on_both_databases
 def test_a_home_goes_to_the_server_with_the_newest_deed_and_never_to_one_with_none(hub):
     liar, sound = servers = witness(hub, "liar"), witness(hub, "sound")
     for name in ("moved", "claimed", "given-up"):

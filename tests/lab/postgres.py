@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import re
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -31,7 +32,6 @@ fsync = off
 full_page_writes = off
 wal_level = minimal
 max_wal_senders = 0
-jit = off
 shared_buffers = 32MB
 dynamic_shared_memory_type = mmap
 """
@@ -68,12 +68,13 @@ class Postgres:
 
     def __init__(self, stack):
         self._root, self.port, self._numbers = _unpacked(), free_port(), itertools.count(1)
-        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))  # a TemporaryDirectory would go first at the exit
+        stack.callback(shutil.rmtree, self.folder)
         run("cp", "-a", self._root / "cluster", self.folder / "data")
         (self.folder / "data/postgresql.auto.conf").write_text(f"port = {self.port}{_SETTINGS}")
         (self.folder / "data/pg_hba.conf").write_text(_ACCESS)
         self.start()
-        stack.callback(self.kill)
+        stack.callback(self._end)
         self.ask(f"CREATE ROLE gpuyard LOGIN PASSWORD '{DATABASE_PASSWORD}'")
 
     def start(self):
@@ -104,6 +105,12 @@ class Postgres:
             # The killed keep their numbers until someone collects them, and a start would take them for alive.
             (self.folder / "data/postmaster.pid").unlink()
 
+    def _end(self):
+        """At once, but unlike a kill it gives its shared memory back."""
+        for number in (signal.SIGQUIT, signal.SIGCONT):  # a test may have frozen it
+            self.process.signal(number)
+        self.process.wait()
+
     def ask(self, statement, database="postgres"):
         """As the superuser, which the hub never is. Returns the rows, if there are any."""
         with psycopg.connect(f"postgresql://postgres@127.0.0.1:{self.port}/{database}", autocommit=True) as db:
@@ -118,7 +125,7 @@ class Postgres:
 
     def database(self):
         """The URL of one that has the hub's tables, and is spared every migration."""
-        return self.empty_database(f"TEMPLATE {self._template}")
+        return self.empty_database(f"TEMPLATE {self._template} STRATEGY FILE_COPY")
 
     def drop(self, url):
         self.ask(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

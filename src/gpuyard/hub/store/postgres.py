@@ -4,6 +4,7 @@ Integers have 64 bits, text sorts by its bytes in any locale, and JSON is text, 
 """
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from psycopg.abc import Buffer
@@ -63,3 +64,13 @@ class Dialect(PGDialect_psycopg):
         options["context"].register_loader("numeric", _Sum)
         options["context"].register_loader("json", TextLoader)  # SQLAlchemy decodes it, also in its own queries
         return args, options
+
+    def on_connect(self) -> Callable[[Any], None]:
+        usual = super().on_connect()  # type: ignore[no-untyped-call]
+
+        def prepare(connection: Any) -> None:
+            usual(connection)
+            connection.execute("SET jit = off")  # compiling a query takes longer than any of the hub's runs
+            connection.commit()
+
+        return prepare

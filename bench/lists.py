@@ -57,10 +57,8 @@ class Side:
             fill(folder, tasks, entries)
         self.url, self.backends = database == "postgresql" and new_postgres(empty=True), {}
         if self.url:
-            folder, began_s = (
-                shutil.copytree(folder, Path(stack.enter_context(TemporaryDirectory()), "hub")),
-                time.time(),
-            )
+            folder = shutil.copytree(folder, Path(stack.enter_context(TemporaryDirectory()), "hub"))
+            began_s = time.time()
             rows = move_to_postgres(folder, None, self.url).rows
             print(f"Moved {rows:,} rows in {time.time() - began_s:.0f} s.", flush=True)
         self.tasks, self.entries, self.stack = tasks, entries, stack

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from tests.lab import free_port, need_programs, run
+from tests.lab.database import new_postgres
 
 ODD = 'a b/100%h/$HOME/"q"/back\\slash/it\'s/数据'
 RUNNING = 'case "$*" in *ActiveState*) echo active ;; *NeedDaemonReload*) echo yes ;; esac'
@@ -25,6 +26,14 @@ def install_agent(machine, hub, *options, env=None):
     done = machine.service("install", "agent", *joining, *options, env=env)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_a_hubs_database_is_named_in_its_folder_and_not_in_the_unit(machine):
+    url = new_postgres()
+    done = install_hub(machine, "--database", url)
+    assert done.returncode == 0, done.stderr
+    assert "postgres" not in (machine.units / "gpuyard-hub.service").read_text()
+    assert (machine.root / "hub/database.url").read_text().strip() == url
 
 
 def test_the_hub_is_confined_to_its_data_folder_however_that_is_spelt(machine):

@@ -15,6 +15,11 @@ BMC = {"protocol": "redfish", "host": CLOSED_PORT, "username": "root", "password
 WAKE = {"mac_address": "02:00:00:00:00:01", "address": "192.0.2.255"}
 LDAP = {"url": f"ldaps://{CLOSED_PORT}", "user_base": "dc=example"}
 OIDC = {"issuer": f"https://{CLOSED_PORT}", "client_id": "gpuyard"}
+KUBECONFIG = f"""
+clusters: [{{name: c, cluster: {{server: "https://{CLOSED_PORT}"}}}}]
+users: [{{name: u, user: {{token: t}}}}]
+contexts: [{{name: x, context: {{cluster: c, user: u}}}}]
+"""
 _SECRET = "A" * 32
 
 
@@ -67,6 +72,10 @@ def _particular(route, stock):
             return Request(body={"password": PASSWORD, "otp": codes["recovery_codes"][0]}, token=token)
         case "POST /sign-in-codes":
             return Request(body={"user_ids": [stock.once("users")], "reset": True})
+        case "POST /pools":
+            return Request(body={"name": "k8s", "kind": "kubernetes", "kubeconfig": KUBECONFIG, "namespace": "gpuyard"})
+        case "GET /pools/{id}" | "PATCH /pools/{id}" | "DELETE /pools/{id}":
+            return Request({"id": "agents"}, body={"name": "k8s"} if "PATCH" in route else None)
         case "POST /agents":
             token = stock.once("invitation", stock.hub.invite)["token"]
             return Request(body={"token": token, "credential": stock.name() * 8, "name": "joiner"})

@@ -21,7 +21,6 @@ BAD_CONTAINERS = [
         "The env.NVIDIA_VISIBLE_DEVICES is set by gpuyard itself; ask for GPUs with `gpus`.",
     ),
     ({"command": ["x" * 30_000] * 3}, "The request must have at most 64 KiB of command and env together."),
-    ({"pool_id": "p"}, "The pool_id is not offered by this version of gpuyard; leave it out."),
 ]
 
 

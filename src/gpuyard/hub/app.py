@@ -33,6 +33,7 @@ from gpuyard.hub.metrics import routes as metrics
 from gpuyard.hub.mig import routes as mig
 from gpuyard.hub.notices import routes as notices
 from gpuyard.hub.overview import routes as overview
+from gpuyard.hub.pools import routes as pools
 from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
@@ -71,6 +72,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     agents,
     overview,
     servers,
+    pools,
     health,
     mig,
     images,

@@ -33,6 +33,7 @@ from gpuyard.hub.log.index import IndexUnavailable
 from gpuyard.hub.log.upkeep import index_log, trim_log
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
+from gpuyard.hub.pools.driver import drive_pools
 from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
@@ -84,6 +85,7 @@ async def _tidy(hub: Hub) -> None:
 CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     serve_queue,
     follow_up_the_queue,
+    drive_pools,
     follow_the_clock,
     lead_gangs,
     keep_timetables,

@@ -31,6 +31,7 @@ class Want(NamedTuple):
     driver_branches: frozenset[str]
     own_needs: tuple[OwnNeed, ...]
     folders: frozenset[str]
+    pool_id: str | None
 
 
 def shape_of(request: Request, most_thousandths: int = WHOLE) -> Shape:
@@ -56,6 +57,7 @@ def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
         request.driver_branches,
         request.own_needs,
         request.folders,
+        request.pool_id,
     )
 
 
@@ -112,11 +114,16 @@ def has_home(server: Server, asked: Request | Want) -> bool:
     return asked.home_server_id in (None, server.id) and asked.home_root in (None, server.home_root)
 
 
+def is_in_pool(server: Server, asked: Request | Want) -> bool:
+    return asked.pool_id in (None, server.pool_id)
+
+
 def admits(server: Server, want: Want) -> bool:
     """It takes work now, and nothing ties the request elsewhere."""
     return (
         server.closed is None
         and want.server_id in (None, server.id)
+        and is_in_pool(server, want)
         and has_home(server, want)
         and has_driver(server, want)
         and want.folders <= server.folders

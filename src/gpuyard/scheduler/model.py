@@ -9,6 +9,7 @@ from gpuyard.scheduler.slices import Slices
 
 WHOLE = 1000  # thousandths in one GPU
 BOOKINGS_AHEAD_S = 28 * 86400
+AGENTS, AGENTS_NAME = "agents", "Agents"  # the pool of the servers that have one
 
 # `shared`: in service and partly held by shares, so it takes only more shares. `mig`: in service, for MIG instances
 # only. `outside`: unallocated, but in use by work that gpuyard did not start.
@@ -47,6 +48,8 @@ class Server:
     home_root: str | None = None  # the id of the shared root that holds its homes; None for a local disk
     folders: frozenset[str] = frozenset()  # the shared folders that it offers
     takes_gangs: bool = True
+    pool_id: str = AGENTS
+    pool_rank: int = 0  # work that names no pool takes the lowest that has room
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,7 @@ class Request:
     home_server_id: str | None = None  # the owner's home is on this server's own disk
     home_root: str | None = None  # the owner's home is on this shared root
     folders: frozenset[str] = frozenset()
+    pool_id: str | None = None
     servers: int = 1  # above 1 it is a gang, and each member gets what the request asks for
     owner: str = ""
     project: str | None = None

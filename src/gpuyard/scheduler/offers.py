@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gpuyard.scheduler.fit import has_driver, has_home, suitable_gpus
-from gpuyard.scheduler.model import WHOLE, Context, Estimate, Policy, Request, Server, Wait
+from gpuyard.scheduler.fit import has_driver, has_home, is_in_pool, suitable_gpus
+from gpuyard.scheduler.model import AGENTS, WHOLE, Context, Estimate, Policy, Request, Server, Wait
 from gpuyard.scheduler.planning import plan
 from gpuyard.scheduler.quotas import Quotas
 from gpuyard.scheduler.tenants import UNKNOWN
@@ -90,7 +90,7 @@ def _cuts(fleet: Sequence[Server], request: Request, context: Context) -> list[R
     able: dict[Request, int] = {}
     for server in fleet:
         allowed = request.server_id in (None, server.id) and request.folders <= server.folders
-        if allowed and has_home(server, request) and has_driver(server, request):
+        if allowed and is_in_pool(server, request) and has_home(server, request) and has_driver(server, request):
             cut = _cut_to(server, request, quota)
             able[cut] = able.get(cut, 0) + server.takes_gangs
     cuts = []
@@ -110,7 +110,7 @@ def _cut_to(server: Server, request: Request, quota: float) -> Request:
     if cut.gpu_memory_mib and not suitable_gpus(server, cut):
         cut = replace(cut, gpu_memory_mib=None)
     whole = not (cut.gpu_share or cut.gpu_memory_mib or cut.mig_profile)
-    if cut.gpus and 0 < quota < (WHOLE if whole else (cut.gpu_share or 0) * WHOLE):
+    if cut.gpus and server.pool_id == AGENTS and 0 < quota < (WHOLE if whole else (cut.gpu_share or 0) * WHOLE):
         cut = replace(cut, gpus=1, gpu_share=quota / WHOLE)
     elif whole:
         cut = replace(cut, gpus=int(min(cut.gpus, quota / WHOLE)))

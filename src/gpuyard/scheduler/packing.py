@@ -24,9 +24,14 @@ class _Ranking:
 
     kinds: set[Kind]
     changes_seen: int | None = None
-    heap: list[tuple[bool, _Cost, int, int]] = field(default_factory=list)  # lacks the image, cost, number, version
+    heap: list[tuple[int, _Cost, int, int]] = field(default_factory=list)  # tier, cost, number, version
     unranked: Iterator[Room] | None = None
     found: list[Room] = field(default_factory=list)
+
+
+def _tier(room: Room, image: str) -> int:
+    """An earlier pool goes first, and then a server that has the image."""
+    return 2 * room.server.pool_rank + (image not in room.server.images)
 
 
 class Packer:
@@ -36,6 +41,7 @@ class Packer:
         self._rooms = [room for room in rooms.values() if room.server.closed is None]
         self._numbers = {room.server.id: number for number, room in enumerate(self._rooms)}
         self._mix, self._effort = mix, effort
+        self._pooled = any(room.server.pool_rank for room in self._rooms)
         self.images = frozenset[str]().union(*(room.server.images for room in self._rooms))
         self._versions = [0] * len(self._rooms)
         self._changes: list[int] = []
@@ -121,8 +127,8 @@ class Packer:
                 if state not in costs:
                     costs[state] = self._cost(room, want.shape)
                 if cost := costs[state]:
-                    heappush(heap, (image not in room.server.images, cost, number, self._versions[number]))
-        best: list[tuple[bool, _Cost, int, int]] = []
+                    heappush(heap, (_tier(room, image), cost, number, self._versions[number]))
+        best: list[tuple[int, _Cost, int, int]] = []
         while heap and len(best) < want.servers:
             entry = heappop(heap)
             if entry[3] == self._versions[entry[2]]:
@@ -138,7 +144,9 @@ class Packer:
                 self._with_gpus = [n for n in self._with_gpus if any(self._rooms[n].free) or self._rooms[n].slices]
             rooms = [self._rooms[number] for number in self._candidates(shape.part)]
             rooms = [room for room in rooms if room.kind in ranking.kinds]
-            ranking.unranked = iter(sorted(rooms, key=lambda room: image not in room.server.images) if image else rooms)
+            ranking.unranked = iter(
+                sorted(rooms, key=lambda room: _tier(room, image)) if image or self._pooled else rooms
+            )
         found, ranking.found = ranking.found, []
         for room in chain(found, ranking.unranked):
             if (

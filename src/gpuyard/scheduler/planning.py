@@ -12,6 +12,7 @@ from gpuyard.scheduler.fit import Want, admits, barred_want, want_key, want_of
 from gpuyard.scheduler.limits import start_of
 from gpuyard.scheduler.model import WHOLE, Booking, Context, Estimate, Plan, Preemption, Request, Server, Slot, Wait
 from gpuyard.scheduler.packing import Packer
+from gpuyard.scheduler.pools import with_gangs_in_one_pool
 from gpuyard.scheduler.preemption import clearing
 from gpuyard.scheduler.quotas import Limit, Quotas, limits_in
 from gpuyard.scheduler.rooms import Claim, Room, by_kind, rooms_of
@@ -28,9 +29,10 @@ def plan(fleet: Sequence[Server], queue: Sequence[Request], context: Context | N
 
 class _Pass:
     def __init__(self, fleet: Sequence[Server], queue: Sequence[Request], context: Context) -> None:
-        self._queue, self._context, self._plan = queue, context, Plan()
+        self._context, self._plan = context, Plan()
         self._rooms = rooms_of(fleet, {need.server_id for request in queue for need in request.own_needs})
         self._kinds = list(by_kind(self._rooms))
+        self._queue = queue = with_gangs_in_one_pool(queue, self._rooms, self._kinds)
         self._quotas, self._turns = Quotas(context), Turns(context)
         self._bookings = Bookings(self._rooms, context)
         self._tenants = Tenants(self._rooms, self._bookings, context, self._quotas.borrowed)

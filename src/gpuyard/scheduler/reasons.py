@@ -19,6 +19,8 @@ _BUSY: dict[Availability, str] = {
 
 SERVER_GONE = Wait("server-gone", "Its server was deleted; start a new container or task instead.", never=True)
 NO_SERVERS = Wait("no-servers", "No server has joined yet; an admin can add one on the Server page.")
+EMPTY_POOL = Wait("no-servers", "Its pool has no server with a GPU now.")
+OTHER_POOL = Wait("other-pool", "The server that it is tied to is in another pool.", never=True)
 CROWDED = Wait("server-crowded", f"A server runs at most {MAX_WORKLOADS_ON_A_SERVER} containers; stop one first.")
 GANG_TIED = Wait("gang-tied", "Work on several servers cannot name a server or use a home on one server's disk.", True)
 OWN_WORK_FIRST = Wait(
@@ -145,7 +147,7 @@ def no_mig(servers: Sequence[Server], request: Request) -> Wait | None:
 
 def too_large(servers: Sequence[Server], request: Request) -> Wait:
     most = max(len(suitable_gpus(server, request)) for server in servers)
-    nobody = f"{servers[0].name} does not have" if request.server_id else "No server has"
+    nobody = _nobody({request.server_id or "": servers[0].name}, request)
     if most >= request.gpus:
         return Wait("never-fits", f"{nobody} {_size(request)} beside {_gpus(request)}; ask for less.", never=True)
     whole = replace(request, gpu_memory_mib=None)
@@ -165,7 +167,9 @@ def too_large(servers: Sequence[Server], request: Request) -> Wait:
 
 
 def _nobody(names: dict[str, str], request: Request) -> str:
-    return f"{names[request.server_id]} does not have" if request.server_id else "No server has"
+    if request.server_id:
+        return f"{names[request.server_id]} does not have"
+    return "No server in its pool has" if request.pool_id else "No server has"
 
 
 def _part(request: Request) -> str:

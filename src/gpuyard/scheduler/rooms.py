@@ -168,7 +168,7 @@ def rooms_of(fleet: Iterable[Server], apart: Container[str] = ()) -> dict[str, R
             for gpu in server.gpus
         )
         driver = server.cuda, server.driver, server.driver_branch
-        setup = (server.closed, driver, server.home_root, server.folders, server.takes_gangs)
+        setup = (server.closed, driver, server.home_root, server.folders, server.takes_gangs, server.pool_id)
         key = (cards, links, server.cpus, server.memory_mib, setup, server.id in apart and server.id)
         if key not in kinds:
             kinds[key] = Kind(server, links)

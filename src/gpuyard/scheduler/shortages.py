@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuyard.scheduler import reasons
-from gpuyard.scheduler.fit import Want, has_driver, has_home
+from gpuyard.scheduler.fit import Want, has_driver, has_home, is_in_pool
 from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Shape, Wait
 from gpuyard.scheduler.packing import Packer
 from gpuyard.scheduler.rooms import Kind, Room, by_kind
@@ -50,6 +50,8 @@ class Shortages:
         if tied and request.servers > 1:
             return reasons.GANG_TIED
         groups = self._groups if tied is None else [[self._rooms[tied]]] if tied in self._rooms else []
+        if groups and not (groups := [group for group in groups if is_in_pool(group[0].server, request)]):
+            return reasons.OTHER_POOL if tied else reasons.EMPTY_POOL
         groups = [group for group in groups if has_home(group[0].server, request)]
         if not groups:
             return reasons.no_home(self._names, request)

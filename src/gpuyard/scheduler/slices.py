@@ -11,11 +11,12 @@ from gpuyard.protocol.workloads import MigPlacement
 class Slices:
     profiles: tuple[MigProfile, ...]
     taken: frozenset[MigPlacement] = frozenset()
+    whole: int = 0  # the GPU's memory slices, where no profile has them all
 
     @property
     def size(self) -> int:
         """Memory slices in all."""
-        return max((profile.slice_count for profile in self.profiles), default=0)
+        return self.whole or max((profile.slice_count for profile in self.profiles), default=0)
 
     def thousandths(self, profile_name: str) -> int | None:
         """The profile's part of the memory slices, or None if it is not offered."""

@@ -1208,6 +1208,55 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/pools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Pools
+         * @description In the order in which work that names none tries them. No answer ever holds a kubeconfig.
+         */
+        get: operations["list_pools"];
+        put?: never;
+        /**
+         * Create Pool
+         * @description It checks the kubeconfig, the way to the cluster and each right first, and waits a little for the nodes.
+         */
+        post: operations["create_pool"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pools/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Pool */
+        get: operations["get_pool"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Pool
+         * @description 409 while it has work. The homes stay in the cluster.
+         */
+        delete: operations["delete_pool"];
+        options?: never;
+        head?: never;
+        /**
+         * Change Pool
+         * @description Work that runs keeps the settings that it started with.
+         */
+        patch: operations["change_pool"];
+        trace?: never;
+    };
     "/api/v1/servers/{id}/checkup": {
         parameters: {
             query?: never;
@@ -4437,7 +4486,7 @@ export interface components {
              */
             mounts: components["schemas"]["Mount"][];
             /** Pool Id */
-            pool_id: null;
+            pool_id: string | null;
             /** Project Id */
             project_id: string | null;
             /** Project Name */
@@ -4460,6 +4509,13 @@ export interface components {
             assigned_server_id: string | null;
             /** Server Name */
             server_name: string | null;
+            /** Assigned Pool Id */
+            assigned_pool_id: string | null;
+            /**
+             * Pool Name
+             * @description Of the pool that it was placed in.
+             */
+            pool_name: string | null;
             /** Simulated */
             simulated: boolean;
             /**
@@ -4731,8 +4787,11 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Pool Id */
-            pool_id?: null;
+            /**
+             * Pool Id
+             * @description `agents`, or a pool's id. Null: the first that has room.
+             */
+            pool_id?: string | null;
             /** Project Id */
             project_id?: string | null;
             /**
@@ -6524,8 +6583,11 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Pool Id */
-            pool_id?: null;
+            /**
+             * Pool Id
+             * @description `agents`, or a pool's id. Null: the first that has room.
+             */
+            pool_id?: string | null;
             /** Project Id */
             project_id?: string | null;
             /**
@@ -6701,6 +6763,24 @@ export interface components {
             /** Server Id */
             server_id: string;
         };
+        /** NewPool */
+        NewPool: {
+            /** Name */
+            name: string;
+            /**
+             * Kind
+             * @constant
+             */
+            kind: "kubernetes";
+            /**
+             * Kubeconfig
+             * @description The file's text.
+             */
+            kubeconfig: string;
+            /** Namespace */
+            namespace: string;
+            settings?: components["schemas"]["PoolSettingsChange"] | null;
+        };
         /** NewProject */
         NewProject: {
             /** Name */
@@ -6800,8 +6880,11 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Pool Id */
-            pool_id?: null;
+            /**
+             * Pool Id
+             * @description `agents`, or a pool's id. Null: the first that has room.
+             */
+            pool_id?: string | null;
             /** Project Id */
             project_id?: string | null;
             /**
@@ -6951,8 +7034,11 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Pool Id */
-            pool_id?: null;
+            /**
+             * Pool Id
+             * @description `agents`, or a pool's id. Null: the first that has room.
+             */
+            pool_id?: string | null;
             /** Project Id */
             project_id?: string | null;
             /**
@@ -7081,8 +7167,11 @@ export interface components {
             };
             /** Server Id */
             server_id?: string | null;
-            /** Pool Id */
-            pool_id?: null;
+            /**
+             * Pool Id
+             * @description `agents`, or a pool's id. Null: the first that has room.
+             */
+            pool_id?: string | null;
             /** Project Id */
             project_id?: string | null;
             /**
@@ -7896,6 +7985,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Pool] */
+        Page_Pool_: {
+            /** Items */
+            items: components["schemas"]["Pool"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Port] */
         Page_Port_: {
             /** Items */
@@ -8035,6 +8131,145 @@ export interface components {
             name: string;
             /** Expires In S */
             expires_in_s?: number | null;
+        };
+        /**
+         * Pool
+         * @description The servers with agents are a pool too, whose id is `agents`.
+         */
+        Pool: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "agents" | "kubernetes";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "online" | "connecting" | "offline";
+            /** Problem */
+            problem: string | null;
+            /** Server Count */
+            server_count: number;
+            /** Gpu Count */
+            gpu_count: number;
+            /** Free Gpu Count */
+            free_gpu_count: number;
+            /** Namespace */
+            namespace: string | null;
+            /**
+             * Address
+             * @description Of the API server; only for admins.
+             */
+            address: string | null;
+            /**
+             * Version
+             * @description Of Kubernetes, when the kubeconfig was given.
+             */
+            version: string | null;
+            settings: components["schemas"]["PoolSettings"] | null;
+            /** Created At */
+            created_at: string | null;
+        };
+        /** PoolChange */
+        PoolChange: {
+            /** Name */
+            name?: string | null;
+            /** Kubeconfig */
+            kubeconfig?: string | null;
+            settings?: components["schemas"]["PoolSettingsChange"] | null;
+        };
+        /** PoolSettings */
+        PoolSettings: {
+            /** Runtime Class */
+            runtime_class: string | null;
+            /** Storage Class */
+            storage_class: string | null;
+            /** Priority Class */
+            priority_class: string | null;
+            /** Home Gib */
+            home_gib: number;
+            /**
+             * Home Access
+             * @enum {string}
+             */
+            home_access: "ReadWriteOnce" | "ReadWriteMany";
+            /** Node Selector */
+            node_selector: {
+                [key: string]: string;
+            };
+            /** Tolerations */
+            tolerations: string[];
+            /** Helper Image */
+            helper_image: string;
+            /** Schedule Limit S */
+            schedule_limit_s: number;
+            /** Start Limit S */
+            start_limit_s: number;
+        };
+        /**
+         * PoolSettingsChange
+         * @description Only those that are named change.
+         */
+        PoolSettingsChange: {
+            /**
+             * Runtime Class
+             * @example nvidia
+             */
+            runtime_class?: string | null;
+            /**
+             * Storage Class
+             * @description For homes. Null is the cluster's default.
+             */
+            storage_class?: string | null;
+            /** Priority Class */
+            priority_class?: string | null;
+            /**
+             * Home Gib
+             * @description Of each new home.
+             * @default 20
+             */
+            home_gib?: number;
+            /**
+             * Home Access
+             * @default ReadWriteOnce
+             * @enum {string}
+             */
+            home_access?: "ReadWriteOnce" | "ReadWriteMany";
+            /**
+             * Node Selector
+             * @default {}
+             */
+            node_selector?: {
+                [key: string]: string;
+            };
+            /**
+             * Tolerations
+             * @description Keys of taints.
+             * @default []
+             */
+            tolerations?: string[];
+            /**
+             * Helper Image
+             * @default busybox:1.37
+             */
+            helper_image?: string;
+            /**
+             * Schedule Limit S
+             * @description To get a node.
+             * @default 300
+             */
+            schedule_limit_s?: number;
+            /**
+             * Start Limit S
+             * @description To start, with its pull.
+             * @default 3600
+             */
+            start_limit_s?: number;
         };
         /** Port */
         Port: {
@@ -8871,6 +9106,15 @@ export interface components {
             memory_percent: number | null;
             /** Simulated */
             simulated: boolean;
+            /** Pool Id */
+            pool_id: string;
+            /** Pool Name */
+            pool_name: string;
+            /**
+             * Watched
+             * @description Of a Kubernetes node: whether an agent sends its figures.
+             */
+            watched: boolean | null;
             /**
              * Problems
              * @description What it lacks: a driver, Docker or isolation.
@@ -8908,6 +9152,10 @@ export interface components {
             status: "online" | "offline";
             /** Simulated */
             simulated: boolean;
+            /** Pool Id */
+            pool_id: string;
+            /** Pool Name */
+            pool_name: string;
             /** Gpu Models */
             gpu_models: string[];
             /** Gpu Count */
@@ -8958,6 +9206,15 @@ export interface components {
             memory_percent: number | null;
             /** Simulated */
             simulated: boolean;
+            /** Pool Id */
+            pool_id: string;
+            /** Pool Name */
+            pool_name: string;
+            /**
+             * Watched
+             * @description Of a Kubernetes node: whether an agent sends its figures.
+             */
+            watched: boolean | null;
             /**
              * Problems
              * @description What it lacks: a driver, Docker or isolation.
@@ -9582,7 +9839,7 @@ export interface components {
              */
             mounts: components["schemas"]["Mount"][];
             /** Pool Id */
-            pool_id: null;
+            pool_id: string | null;
             /** Project Id */
             project_id: string | null;
             /** Project Name */
@@ -9605,6 +9862,13 @@ export interface components {
             assigned_server_id: string | null;
             /** Server Name */
             server_name: string | null;
+            /** Assigned Pool Id */
+            assigned_pool_id: string | null;
+            /**
+             * Pool Name
+             * @description Of the pool that it was placed in.
+             */
+            pool_name: string | null;
             /** Simulated */
             simulated: boolean;
             /**
@@ -13182,6 +13446,169 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["GpuStatistics"][];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_pools: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Pool_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    create_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewPool"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pool"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pool"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    delete_pool: {
+        parameters: {
+            query?: {
+                /** @description Give up its work, if it is offline. */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PoolChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pool"];
                 };
             };
             /** @description Refused */

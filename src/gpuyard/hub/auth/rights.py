@@ -95,6 +95,8 @@ class Action(Enum):
     CREATE_JOIN_TOKEN = ("join-token.create", "admin", "add a server")
     LIST_JOIN_TOKENS = ("join-token.list", "admin", "list join tokens")
     REVOKE_JOIN_TOKEN = ("join-token.revoke", "admin", "revoke a join token")
+    VIEW_POOL_SETUP = ("pool.view", "admin", "see how a Kubernetes pool is set up")
+    SET_UP_POOLS = ("pool.setup", "admin", "add, change and remove Kubernetes pools")
     RENAME_SERVER = ("server.rename", "admin", "rename a server")
     DELETE_SERVER = ("server.delete", "admin", "delete a server")
     MAINTAIN = ("server.maintain", "admin", "cordon or drain a server or a GPU")

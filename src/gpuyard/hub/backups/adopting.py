@@ -56,7 +56,7 @@ class Teller(NamedTuple):
     left_alone: Counter[str]  # by server id
 
 
-class _Told(NamedTuple):
+class Told(NamedTuple):
     order: Order
     status: WorkloadStatus
     stopped: bool
@@ -71,17 +71,30 @@ def adopt(db: Session, teller: Teller, recollections: Sequence[Recollection]) ->
         if status.phase != "removed":  # a newer one may have come, and been ignored as unknown. None comes twice
             status = server.work.statuses.get(status.workload_id, status)
         try:
-            told = _checked(teller.seals, each, status)
-            if _take(db, teller, told):
+            if adopt_one(db, teller, _checked(teller.seals, each, status)):
                 own_ids.add(status.workload_id)
         except _LeftAlone as why:
-            if isinstance(why, _RanTwice) and status.started_at and (of := told.order.spec.task):
-                _log_other_run(db, teller, of, status)
-            if status.phase != "removed" and teller.left_alone[server.id] < MAX_LEFT_ALONE:
-                teller.left_alone[server.id] += 1
-                detail = f"The container {(status.docker_id or status.workload_id)[:12]} is not adopted. {why}"
-                record_event(db, "restore.left-alone", Target("server", server.id, server.name), detail, "failed")
+            _log_left_alone(db, teller, status, why)
     return own_ids
+
+
+def adopt_one(db: Session, teller: Teller, told: Told) -> bool:
+    """For an order that is known to be this hub's."""
+    try:
+        return _take(db, teller, told)
+    except _LeftAlone as why:
+        if isinstance(why, _RanTwice) and told.status.started_at and (of := told.order.spec.task):
+            _log_other_run(db, teller, of, told.status)
+        _log_left_alone(db, teller, told.status, why)
+    return False
+
+
+def _log_left_alone(db: Session, teller: Teller, status: WorkloadStatus, why: _LeftAlone) -> None:
+    server = teller.server
+    if status.phase != "removed" and teller.left_alone[server.id] < MAX_LEFT_ALONE:
+        teller.left_alone[server.id] += 1
+        detail = f"The container {(status.docker_id or status.workload_id)[:12]} is not adopted. {why}"
+        record_event(db, "restore.left-alone", Target("server", server.id, server.name), detail, "failed")
 
 
 def _log_other_run(db: Session, teller: Teller, of: TaskRun, status: WorkloadStatus) -> None:
@@ -101,14 +114,14 @@ def _log_other_run(db: Session, teller: Teller, of: TaskRun, status: WorkloadSta
     record_event(db, "task.ran-twice", target, detail, "failed")
 
 
-def _checked(seals: Seals, recollection: Recollection, status: WorkloadStatus) -> _Told:
+def _checked(seals: Seals, recollection: Recollection, status: WorkloadStatus) -> Told:
     try:
         order = msgspec.json.decode(recollection.order, type=Order)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise _LeftAlone("Its agent's record of it cannot be read.") from error
     if order.workload_id != status.workload_id or (placed := seals.placing(order)) is None:
         raise _LeftAlone("Its order does not carry this hub's seal for that server.")
-    return _Told(placed.order, status, recollection.stopped, placed.at)
+    return Told(placed.order, status, recollection.stopped, placed.at)
 
 
 def owner_named(db: Session, username: str, uid: int) -> User | None:
@@ -131,7 +144,7 @@ def drop_unplaced_runs(db: Session, task: Task, until_attempt: int) -> None:
     db.expire(task, ["runs"])
 
 
-def _take(db: Session, teller: Teller, told: _Told) -> bool:
+def _take(db: Session, teller: Teller, told: Told) -> bool:
     status, spec, server_id = told.status, told.order.spec, teller.server.id
     workload = db.scalar(select(Workload).where(Workload.id == status.workload_id))
     is_new = workload is None or workload.assigned_server_id is None or _was_turned_away(db, workload, server_id, told)
@@ -142,6 +155,7 @@ def _take(db: Session, teller: Teller, told: _Told) -> bool:
         workload = _new_run(db, teller, told, spec.task, fits) if spec.task else _new(db, teller, told, workload)
         if workload is None:
             return False
+        workload.pool_id = teller.server.record.pool_id
         _place(db, server_id, workload, told, fits)
     elif workload.assigned_server_id != server_id:
         raise _RanTwice("The hub has started it on another server meanwhile.")
@@ -160,7 +174,7 @@ def _take(db: Session, teller: Teller, told: _Told) -> bool:
     return True
 
 
-def _was_turned_away(db: Session, container: Workload, server_id: str, told: _Told) -> bool:
+def _was_turned_away(db: Session, container: Workload, server_id: str, told: Told) -> bool:
     """By the server that has it in the hub's books, for its driver. Only then is a container given to a second."""
     if container.task_id or container.assigned_server_id == server_id:
         return False
@@ -170,11 +184,11 @@ def _was_turned_away(db: Session, container: Workload, server_id: str, told: _To
     return told.placed_at > db.scalars(first).one()
 
 
-def _new(db: Session, teller: Teller, told: _Told, known: Workload | None) -> Workload | None:
+def _new(db: Session, teller: Teller, told: Told, known: Workload | None) -> Workload | None:
     """A container that the hub has not had on this server."""
     spec = told.order.spec
     if known is None:
-        owner, wish = _owner(db, spec), _wish(spec, teller.server.id)
+        owner, wish = _owner(db, spec), _wish(spec, teller.server)
         if told.status.phase == "removed":
             return None
         known = Workload(id=told.status.workload_id, name=spec.name, owner=owner, owner_id=owner.id, wish=wish)
@@ -186,7 +200,7 @@ def _new(db: Session, teller: Teller, told: _Told, known: Workload | None) -> Wo
     return known
 
 
-def _new_run(db: Session, teller: Teller, told: _Told, of: TaskRun, fits: bool) -> Workload | None:
+def _new_run(db: Session, teller: Teller, told: Told, of: TaskRun, fits: bool) -> Workload | None:
     status, spec = told.status, told.order.spec
     task, rank = db.scalar(select(Task).where(Task.id == of.task_id)), spec.gang.rank if spec.gang else 0
     owner = task.owner if task else _owner(db, spec)
@@ -197,7 +211,7 @@ def _new_run(db: Session, teller: Teller, told: _Told, of: TaskRun, fits: bool) 
     if not fits:
         raise _LeftAlone("The hub has given its GPUs to other work meanwhile.")
     if task is None:
-        wish = _wish(spec, teller.server.id)
+        wish = _wish(spec, teller.server)
         task = Task(id=of.task_id, name=spec.name, owner=owner, wish=wish, state="held", attempt=0, failures=0)
         task.project, task.sealed_env = (
             db.get(Project, told.order.project_id or ""),
@@ -227,7 +241,7 @@ def _require_place_in(db: Session, teller: Teller, task: Task, attempt: int, ran
         raise _LeftAlone("Its task had succeeded before the backup.")
 
 
-def _place(db: Session, server_id: str, workload: Workload, told: _Told, fits: bool) -> None:
+def _place(db: Session, server_id: str, workload: Workload, told: Told, fits: bool) -> None:
     status = told.status
     workload.state, workload.generation = "starting" if fits else "stopped", status.generation
     workload.assigned_server_id, workload.docker_id = server_id, status.docker_id
@@ -267,7 +281,7 @@ def _follow_stop(db: Session, run: Workload, task: Task, was_stopped: bool) -> N
         life.cancel(db, [task], _STOPPED)
 
 
-def _fits(db: Session, server_id: str, told: _Told) -> bool:
+def _fits(db: Session, server_id: str, told: Told) -> bool:
     status = told.status
     if db.get(Attempt, status.attempt_id) or db.get(Attempt, told.order.attempt_id):
         raise _LeftAlone("The hub has other work under its id.")
@@ -280,10 +294,11 @@ def _owner(db: Session, spec: ContainerSpec) -> User:
     raise _LeftAlone(f"Its owner was {spec.owner.username} with the UID {spec.owner.uid}, and now no user has both.")
 
 
-def _wish(spec: ContainerSpec, server_id: str) -> Wish:
+def _wish(spec: ContainerSpec, server: LiveServer) -> Wish:
     """Tied to that server, since an order does not say which others would do."""
     return Wish(
-        server_id=server_id,
+        server_id=None if server.record.pool_id else server.id,
+        pool_id=server.record.pool_id,
         image=spec.image,
         command=spec.command,
         skip_entrypoint=spec.skip_entrypoint,

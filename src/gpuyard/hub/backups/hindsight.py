@@ -12,8 +12,9 @@ from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.store.copying import peek
 
 _ENDED = "SELECT id, state, attempt, exit_code FROM tasks WHERE ended_at >= ?"
-_SERVERS = "SELECT id, name, credential_digest, machine_id FROM servers WHERE deleted_at IS NULL"
-_DELETED_SERVERS = "SELECT id FROM servers WHERE deleted_at IS NOT NULL"
+_WITH_AGENTS = "servers WHERE credential_digest IS NOT NULL"  # a pool finds its own nodes
+_SERVERS = f"SELECT id, name, credential_digest, machine_id FROM {_WITH_AGENTS} AND deleted_at IS NULL"
+_DELETED_SERVERS = f"SELECT id FROM {_WITH_AGENTS} AND deleted_at IS NOT NULL"
 _SET_ASIDE = "SELECT set_aside FROM restores WHERE set_aside IS NOT NULL"
 
 

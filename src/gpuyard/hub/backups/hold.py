@@ -19,6 +19,7 @@ from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.pools.tables import PRESENT
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
@@ -91,7 +92,8 @@ def awaited(db: Session, restore: Restore) -> tuple[list[str], list[str]]:
     untold = select(Server.name).where(Server.deleted_at.is_(None), Server.id.not_in(select(ToldServer.server_id)))
     joined = set(db.scalars(select(Server.credential_digest).where(Server.credential_digest.in_(restore.strangers))))
     strangers = [address for key, address in restore.strangers.items() if key not in joined]
-    return sorted(db.scalars(untold)), sorted(strangers)
+    pools = [f"the pool {pool.name}" for pool in db.scalars(PRESENT) if pool.told_restore_id != restore.id]
+    return sorted(db.scalars(untold.where(Server.pool_id.is_(None)))) + pools, sorted(strangers)
 
 
 def release(db: Session, fleet: Fleet, act: Act) -> None:

@@ -205,6 +205,7 @@ def _forget_texts(db: Session, image: OwnImage) -> None:
 
 
 def _require_open(hub: Hub, server: LiveServer) -> None:
+    server.require_agent("no container on it can be saved as an image")
     require_awake(hub, [server])
     # A cordoned server can still save: that is how people rescue their work from it.
     server.require_link()
@@ -218,15 +219,16 @@ def _server_for(db: Session, hub: Hub, server_id: str | None, bases: set[str]) -
         server = hub.fleet.find(server_id)
         if server is None:
             raise Invalid("no-such-server", "There is no server with that server_id.")
+        server.require_agent("it builds no images")
         require_awake(hub, [server])
         if server.closed:
             raise Conflict("server-closed", f"{server.name} {server.closed}.")
         return server
     busy = Counter(working.server_id for working in db.scalars(WORKING))
-    servers = [server for server in hub.fleet.servers() if server.closed is None]
+    servers = [server for server in hub.fleet.with_agents() if server.closed is None]
     if not servers:
         require_awake(hub, [server for server in hub.fleet.servers() if server.power.asleep])
-        raise Conflict("no-server", "No server can build now: each is offline or closed.")
+        raise Conflict("no-server", "No server can build now: it takes one with an agent that is online and open.")
     kinds = Counter(map(_architecture, servers))
     return min(
         servers,

@@ -24,7 +24,9 @@ def _lack(server: LiveServer, path: str) -> Lack:
 
 
 def _view(call: Call, folder: tables.Folder) -> Folder:
-    online = sorted((server for server in call.hub.fleet.servers() if server.online), key=lambda server: server.name)
+    online = sorted(
+        (server for server in call.hub.fleet.with_agents() if server.online), key=lambda server: server.name
+    )
     lacking = [server for server in online if not offers(server, folder.path)]
     is_admin = call.actor.may(Action.MANAGE_FOLDERS)
     return Folder(

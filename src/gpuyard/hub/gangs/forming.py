@@ -38,8 +38,16 @@ def form_gang(db: Session, fleet: Fleet, runs: Sequence[Workload]) -> None:
             apply(db, run, Event.BROKE, gang)
 
 
+def gang_in_a_pool(server_names: Sequence[str], rank: int = 0) -> Gang | None:
+    """The cluster's own network joins them, so it has only members."""
+    members = tuple(Member(server_name=name, server_address="") for name in server_names)
+    return Gang(rank=rank, members=members, vni=1, port=0, subnet="", mtu=0, step="start") if len(members) > 1 else None
+
+
 def _plan(db: Session, fleet: Fleet, server_ids: list[str]) -> Gang | Problem:
     servers = list(map(fleet.get, server_ids))
+    if servers[0].record.pool_id and (gang := gang_in_a_pool([server.name for server in servers])):
+        return gang
     uplinks = [uplink for server in servers if (uplink := gang_support(server.inventory).uplink)]
     if len(uplinks) < len(servers):
         return _NO_UPLINK

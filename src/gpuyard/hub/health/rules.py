@@ -17,6 +17,7 @@ DRILL_TIMEOUT_S = 10
 
 
 def checkup_of(server: LiveServer) -> schemas.Checkup:
+    server.require_agent("the doctor does not check it")
     if server.report is None:
         raise Conflict("server-offline", f"{server.name} is offline, and has not reported its checks.")
     checkup = server.checkup
@@ -27,6 +28,7 @@ def checkup_of(server: LiveServer) -> schemas.Checkup:
 
 async def run_checks(hub: Hub, act: Act, server: LiveServer) -> schemas.Checkup:
     act.about("server", server.id, server.name)
+    server.require_agent("the doctor does not check it")
     link = server.require_link()
     await hub.store.write(act.announce)
     server.checkup = await link.call(RunChecks(), Checkup, CHECK_TIMEOUT_S)
@@ -35,6 +37,7 @@ async def run_checks(hub: Hub, act: Act, server: LiveServer) -> schemas.Checkup:
 
 async def set_drill(hub: Hub, act: Act, server: LiveServer, change: schemas.DrillChange) -> None:
     act.about("server", server.id, server.name)
+    server.require_agent("it acts out no faults")
     link = server.require_link()
     if server.checkup.drills is None:
         raise Conflict("not-simulated", f"{server.name} is a real server; only a simulated one acts out faults.")
@@ -47,6 +50,7 @@ async def set_drill(hub: Hub, act: Act, server: LiveServer, change: schemas.Dril
 
 def forget_gpu(db: Session, act: Act, server: LiveServer, uuid: str) -> None:
     act.about("server", server.id, server.name)
+    server.require_agent("its cluster counts its GPUs")
     label = server.gpu_label(uuid)
     if server.report is None or any(gpu.uuid == uuid for gpu in server.report.gpus):
         raise Conflict("gpu-still-there", f"{label} can be forgotten only once its server reports that it is gone.")

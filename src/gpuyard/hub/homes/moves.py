@@ -116,6 +116,7 @@ def fail(db: Session, fleet: Fleet, move: Move, why: str, *, quietly: bool = Fal
 
 
 def _require_able(server: LiveServer) -> None:
+    server.require_agent("no home can be moved to it")
     server.require_link()
     storage = places.storage_of(server)
     if storage is None:

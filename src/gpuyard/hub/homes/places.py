@@ -12,6 +12,7 @@ from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Target, record_event
+from gpuyard.hub.pools.tables import PoolHome
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
@@ -54,7 +55,9 @@ def offers(server: LiveServer, path: str) -> bool:
 
 def work_in(db: Session, user_id: str) -> list[Workload]:
     holding = db.scalars(select(Workload).where(Workload.owner_id == user_id, Workload.state.in_(HOLDING)))
-    return [workload for workload in holding if workload.attempt and workload.attempt.spec.home]
+    return [
+        workload for workload in holding if workload.attempt and workload.attempt.spec.home and not workload.pool_id
+    ]
 
 
 def move_of(db: Session, user_id: str) -> Move | None:
@@ -103,6 +106,11 @@ def note_made(db: Session, user: User, server_id: str) -> None:
     if (home := db.get(Home, user.id)) and not home.made and home.server_id in (None, server_id):
         home.made = True
         record_event(db, "home.made", home_target(user))
+
+
+def note_made_in_pool(db: Session, user: User, pool_id: str) -> None:
+    if db.get(PoolHome, (user.id, pool_id)) is None:
+        db.add(PoolHome(user_id=user.id, pool_id=pool_id))
 
 
 def servers_with(fleet: Fleet, user: User, home: Home) -> list[LiveServer]:

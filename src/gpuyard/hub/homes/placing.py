@@ -17,13 +17,14 @@ from gpuyard.hub.homes import moves, places
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.waiting import Profile, Waiter
+from gpuyard.hub.pools.ties import PoolTies, is_in_a_cluster
 from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
-from gpuyard.protocol.mounts import SharedFolder, Storage
+from gpuyard.protocol.mounts import HomePlace, SharedFolder, Storage
 from gpuyard.protocol.workloads import ContainerSpec
-from gpuyard.scheduler.model import Request, Server, Wait
+from gpuyard.scheduler.model import AGENTS, Request, Server, Wait
 from gpuyard.scheduler.planning import plan
 
 # The work starts by itself in a moment, so it is accepted even without `wait`.
@@ -48,6 +49,8 @@ class Ties(NamedTuple):
     folders: frozenset[str]
     home_server_id: str | None
     home_root: str | None
+    pool_id: str | None
+    node_id: str | None  # as its server
 
 
 class Placing:
@@ -62,7 +65,8 @@ class Placing:
         in_projects = {profile.owner_id for profile in profiles if profile.project_id}
         members = db.execute(_MEMBERS, {"ids": list(in_projects)}) if in_projects else ()
         self._members = {(row.user_id, row.project_id) for row in members}
-        at_home = {profile.owner_id for profile in profiles if profile.home}
+        self._pools = PoolTies(db, fleet, profiles)
+        at_home = {profile.owner_id for profile in profiles if profile.home and not is_in_a_cluster(profile)}
         # Held here, so that looking each one up again takes no query.
         self._rows = db.scalars(_HOMES, {"ids": list(at_home)}).all() if at_home else ()
         self._homes = {each: places.home_of(db, self.owners[each]) for each in at_home}
@@ -87,6 +91,10 @@ class Placing:
             return _OWNER_BARRED
         if profile.project_id and owner.role != "admin" and (owner.id, profile.project_id) not in self._members:
             return _LEFT_PROJECT
+        if refusal := self._pools.refusal(profile, self._pool_of(profile)):
+            return refusal
+        if is_in_a_cluster(profile):
+            return None
         if profile.root and not owner.may_be_root:
             return Wait("root-refused", NO_ROOT, never=True)
         if profile.root and (home := self._home(profile)) and home.server_id is None:
@@ -98,7 +106,9 @@ class Placing:
         return None
 
     def ties(self, profile: Profile) -> Ties:
-        owner, home = self.owners[profile.owner_id], self._home(profile)
+        owner, home, pool_id = self.owners[profile.owner_id], self._home(profile), self._pool_of(profile)
+        if pool_id not in (None, AGENTS):
+            return Ties(frozenset(), None, None, pool_id, self._pools.node_of(profile, pool_id))
         needs = {folder.path for folder in self._folders(profile.project_id, profile.of_class)}
         if profile.home and owner.home_path:
             needs.add(owner.home_path)
@@ -106,12 +116,12 @@ class Placing:
             needs.add(_LOCAL_HOME if profile.root else _NEW_HOME)
         if profile.home or profile.root or owner.groups:
             needs.add(_MOUNTS)
-        return Ties(frozenset(needs), home.server_id if home else None, home.root if home else None)
+        return Ties(frozenset(needs), home.server_id if home else None, home.root if home else None, pool_id, None)
 
     def server(self, server: Server, needs: frozenset[str]) -> Server:
         """With those of the needs that it meets."""
         live = self._fleet.find(server.id)
-        if live is None or live.inventory is None:  # it is closed, and that is the reason to give
+        if live is None or live.inventory is None:  # it is closed, which is the reason to give; or it is a node
             return replace(server, folders=needs)
         if (storage := places.storage_of(live)) is None:
             return server
@@ -143,6 +153,8 @@ class Placing:
     def claim(self, db: Session, owner_id: str, server_id: str) -> bool:
         """Whether the home can be had there. A new one gets that place."""
         owner, server = self.owners[owner_id], self._fleet.get(server_id)
+        if server.record.pool_id:
+            return True
         home = self._homes[owner_id] or places.new_home(owner, server)
         if server not in places.servers_with(self._fleet, owner, home):
             return False
@@ -150,22 +162,32 @@ class Placing:
         return True
 
     def equipped(self, workload: Workload, spec: ContainerSpec) -> ContainerSpec:
-        root, home = workload.wish.root, self._homes[workload.owner_id] if workload.wish.home else None
+        is_pod = workload.pool_id is not None
+        root, home = workload.wish.root, self._homes[workload.owner_id] if workload.wish.home and not is_pod else None
         of_class = workload.wish.class_folder is not None
         return msgspec.structs.replace(
             spec,
             owner=msgspec.structs.replace(spec.owner, groups=()) if of_class else spec.owner,
             class_folder=workload.wish.class_folder,
-            home=places.place_of(workload.owner, home) if home else None,
+            home=places.place_of(workload.owner, home)
+            if home
+            else HomePlace()
+            if workload.wish.home and is_pod
+            else None,
             folders=tuple(
                 SharedFolder(name=folder.name, path=folder.path, read_only=folder.read_only or root)
                 for folder in self._folders(workload.project_id, of_class)
+                if not is_pod
             ),
             root=root,
         )
 
     def _home(self, profile: Profile) -> Home | None:
-        return self._homes[profile.owner_id] if profile.home else None
+        return self._homes[profile.owner_id] if profile.home and not is_in_a_cluster(profile) else None
+
+    def _pool_of(self, profile: Profile) -> str | None:
+        has_folders = bool(self._folders(profile.project_id, profile.of_class))
+        return self._pools.pool_of(profile, has_folders, self._home(profile) is not None)
 
     def _folders(self, project_id: str | None, of_class: bool) -> list[Folder]:
         """In those that are for everyone, a teacher would reach the student's own files."""

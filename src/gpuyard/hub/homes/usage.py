@@ -30,7 +30,7 @@ WHILE_USED = timedelta(hours=1)
 AT_REST = timedelta(days=1)  # uploads and other machines change a home too
 _JUDGED_AT_ONCE = 25  # every other write waits meanwhile
 _OVER_QUOTA = "over-quota"
-_KEPT = (Workload.deleted_at.is_(None), Workload.docker_id.is_not(None))
+_KEPT = (Workload.deleted_at.is_(None), Workload.docker_id.is_not(None), Workload.pool_id.is_(None))
 
 
 def quota_bytes(user: User, settings: HomeSettings) -> int | None:

@@ -94,7 +94,7 @@ def copies_of(viewer: Viewer, holdings: Holdings, fleet: Fleet, name: str) -> li
 
 
 def catalogue(viewer: Viewer, holdings: Holdings, fleet: Fleet) -> list[CatalogueImage]:
-    drivers = [Driver.of(server.gpus) for server in fleet.servers()]
+    drivers = [Driver.of(server.gpus) for server in fleet.with_agents()]
     return [
         CatalogueImage(
             name=name,

@@ -46,7 +46,9 @@ def order_pull(
 
 
 def chosen_servers(fleet: Fleet, server_ids: Collection[str] | None) -> set[str]:
-    known = {server.id for server in fleet.servers()}
+    for server in filter(None, map(fleet.find, server_ids or ())):
+        server.require_agent("its cluster looks after its images")
+    known = {server.id for server in fleet.with_agents()}
     if unknown := set(server_ids or ()) - known:
         raise Invalid("no-such-server", f"There is no server with the id {min(unknown)}.")
     return known if server_ids is None else set(server_ids)

@@ -26,6 +26,7 @@ MAX_PINS = 1000
 def images_of(
     server: LiveServer, sees: Callable[[str], bool], shown: Callable[[ImageFacts], ImageFacts | None]
 ) -> list[Image]:
+    server.require_agent("its cluster looks after its images")
     if server.inventory is None:
         raise Conflict("server-offline", f"{server.name} is offline, and has not reported its images.")
     if problem := server.inventory.docker_problem:
@@ -50,6 +51,7 @@ def images_of(
 async def clear_images(hub: Hub, act: Act, server_id: str, prune: Prune) -> Pruned:
     server = hub.fleet.get(server_id)
     act.about("server", server.id, server.name)
+    server.require_agent("its cluster looks after its images")
     link = server.require_link()
     needed, pinned = await hub.store.read(lambda db: spared_names(db, server.id))
     request = ClearImages(

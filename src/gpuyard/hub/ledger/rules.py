@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from sqlalchemy import bindparam, delete, exists, func, insert, select, update
@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 from gpuyard.gpu.reading import GpuReading, Health
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU, Allocation, Gpu, MigSlice, Mode
-from gpuyard.hub.store.statements import among
+from gpuyard.hub.store.base import Topic
+from gpuyard.hub.store.statements import among, announce
 from gpuyard.protocol.workloads import GpuShare, MigPlacement
 from gpuyard.scheduler.slices import memory_slices
 
@@ -67,6 +68,31 @@ def take_stock(db: Session, server_id: str, reported: Sequence[GpuIdentity]) -> 
         gpu.health = "lost"
     for gpu in [gpu for gpu in rows.values() if not gpu.allocated][:new_count]:
         db.delete(gpu)
+
+
+def match_slots(db: Session, slots: Mapping[str, Sequence[GpuIdentity]]) -> None:
+    """`take_stock` for nodes, by server. A slot is only a count, so one that has gone stays only while it is held."""
+    wanted = {(server_id, each.uuid): each for server_id, some in slots.items() for each in some}
+    for gpu in db.scalars(select(Gpu).where(among(Gpu.server_id, slots))).all():
+        if slot := wanted.pop((gpu.server_id, gpu.uuid), None):
+            gpu.index, gpu.name, gpu.memory_total_mib, gpu.health = (
+                slot.position,
+                slot.name,
+                slot.memory_total_mib,
+                "ok",
+            )
+        elif gpu.allocated:
+            gpu.health = "lost"
+        else:
+            db.delete(gpu)
+    if wanted:
+        alike = ("uuid", "name", "memory_total_mib", "health", "mode")
+        rows = [
+            {"server_id": server_id, "index": each.position, **{name: getattr(each, name) for name in alike}}
+            for (server_id, _), each in wanted.items()
+        ]
+        db.connection().execute(insert(Gpu), rows)
+    announce(db, *(Topic("server", server_id) for server_id in slots))
 
 
 def forget(db: Session, server_id: str, uuid: str) -> None:

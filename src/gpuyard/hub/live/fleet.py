@@ -7,6 +7,7 @@ from sqlalchemy import select
 from gpuyard.hub.errors import NotFound
 from gpuyard.hub.live.records import load_records, with_new_ledgers
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.pools.node import LiveNode
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.store import Store
@@ -21,6 +22,9 @@ class Fleet:
 
     def servers(self) -> list[LiveServer]:
         return list(self._servers.values())
+
+    def with_agents(self) -> list[LiveServer]:
+        return [server for server in self.servers() if server.record.pool_id is None]
 
     def find(self, server_id: str | None) -> LiveServer | None:
         return self._servers.get(server_id or "")
@@ -48,4 +52,4 @@ class Fleet:
             elif server_id in self._servers:
                 self._servers[server_id].record = records[server_id]
             else:
-                self._servers[server_id] = LiveServer(records[server_id])
+                self._servers[server_id] = (LiveNode if records[server_id].pool_id else LiveServer)(records[server_id])

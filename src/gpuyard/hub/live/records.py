@@ -15,6 +15,7 @@ from gpuyard.hub.health.schemas import Maintenance
 from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.ledger.tables import Gpu, Mode
 from gpuyard.hub.live.waiting import Kin, kin_of
+from gpuyard.hub.pools.tables import Pool
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
@@ -68,6 +69,10 @@ class Holding:
 class ServerRecord:
     id: str
     name: str
+    pool_id: str | None  # of Kubernetes, as are the next three
+    pool_name: str | None
+    pool_rank: int
+    node_name: str | None
     ip_address: str | None
     host: HostFacts | None
     agent_version: str | None
@@ -185,10 +190,15 @@ def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
     maintenance: defaultdict[str, dict[str, Maintenance]] = defaultdict(dict)
     for row in db.scalars(select(tables.Maintenance).where(tables.Maintenance.server_id.in_(ids))):
         maintenance[row.server_id][row.gpu_uuid] = Maintenance.model_validate(row)
+    servers = select(Server, Pool.name, Pool.number).outerjoin(Pool, Pool.id == Server.pool_id)
     return [
         ServerRecord(
             id=server.id,
             name=server.name,
+            pool_id=server.pool_id,
+            pool_name=pool_name,
+            pool_rank=pool_rank or 0,
+            node_name=server.node_name,
             ip_address=server.ip_address,
             host=server.host,
             agent_version=server.agent_version,
@@ -198,5 +208,5 @@ def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
             maintenance=maintenance[server.id],
             **ledgers[server.id],
         )
-        for server in db.scalars(select(Server).where(Server.id.in_(ids), Server.deleted_at.is_(None)))
+        for server, pool_name, pool_rank in db.execute(servers.where(Server.id.in_(ids), Server.deleted_at.is_(None)))
     ]

@@ -32,6 +32,7 @@ LISTS = tuple(
         Topic,
         (
             "servers",
+            "pools",
             "images",
             "pulls",
             "registries",

@@ -108,6 +108,15 @@ class LiveServer:
         self.idle_since_s = {uuid: since for uuid, since in self.idle_since_s.items() if uuid in self.work.running_on}
         self._note(self.room_with(self.report))
 
+    @property
+    def watched(self) -> bool | None:
+        """Of a node: whether an agent sends its figures."""
+        return None
+
+    def require_agent(self, lack: str) -> None:
+        if self.record.pool_id:
+            raise Conflict("not-in-a-pool", f"{self.name} is a Kubernetes node, so {lack}.")
+
     def require_link(self) -> Link:
         if self.link is None or not self.online:
             away = "asleep" if self.power.asleep else "offline"

@@ -12,7 +12,7 @@ from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
-from gpuyard.scheduler.model import Estimate, Slot, Wait
+from gpuyard.scheduler.model import AGENTS, Estimate, Slot, Wait
 
 JUST_QUEUED = Wait("just-queued", "It has just joined the queue.")
 NOT_YET_KNOWN = Estimate(None, "Its start is being worked out.")
@@ -26,7 +26,7 @@ def kin_of(owner_id: str, name: str, wish: Wish) -> Kin:
 
 
 class Profile(NamedTuple):
-    """All that decides which home, folders and driver a workload needs. A whole sweep has one."""
+    """All that decides which pool, home, folders and driver a workload needs. A whole sweep has one."""
 
     owner_id: str
     project_id: str | None
@@ -34,6 +34,9 @@ class Profile(NamedTuple):
     home: bool
     root: bool
     of_class: bool
+    pool_id: str | None
+    shares: bool
+    spans: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,11 +55,20 @@ class Waiter:
     def of(cls, row: Any, previous_gpu_uuids: tuple[str, ...] | None) -> "Waiter":
         """`row` is a Workload, or its columns."""
         wish = row.wish
-        profile = Profile(row.owner_id, row.project_id, wish.image, wish.home, wish.root, wish.class_folder is not None)
-        kin = kin_of(row.owner_id, row.name, wish) if row.task_id else None
-        return cls(
-            row.id, row.task_id, row.name, profile, kin, wish, row.assigned_server_id, previous_gpu_uuids, row.queued_at
+        profile = Profile(
+            row.owner_id,
+            row.project_id,
+            wish.image,
+            wish.home,
+            wish.root,
+            of_class=wish.class_folder is not None,
+            pool_id=row.pool_id or wish.pool_id or (AGENTS if row.assigned_server_id or wish.server_id else None),
+            shares=bool(wish.gpu_share or wish.gpu_memory_mib),
+            spans=wish.servers > 1,
         )
+        server_id = None if row.pool_id else row.assigned_server_id  # a node keeps none of its files
+        kin = kin_of(row.owner_id, row.name, wish) if row.task_id else None
+        return cls(row.id, row.task_id, row.name, profile, kin, wish, server_id, previous_gpu_uuids, row.queued_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +123,7 @@ class WaitingList:
         self.waiters = new if in_order else dict(sorted(new.items(), key=lambda item: item[1].queued_at))
 
 
-_COLUMNS = ("id", "task_id", "name", "owner_id", "project_id", "wish", "assigned_server_id", "queued_at")
+_COLUMNS = ("id", "task_id", "name", "owner_id", "project_id", "wish", "assigned_server_id", "pool_id", "queued_at")
 _WAITING = (
     select(*(getattr(Workload, name) for name in _COLUMNS), Attempt.spec)
     .outerjoin(Attempt, Attempt.id == Workload.attempt_id)

@@ -30,6 +30,7 @@ def why_busy(server: LiveServer, gpu: GpuReading) -> str | None:
 
 async def set_mode(hub: Hub, act: Act, server: LiveServer, uuid: str, *, enabled: bool) -> MigModeOutcome:
     act.about("server", server.id, server.name)
+    server.require_agent("its cluster sets its MIG mode")
     link, label, mode = server.require_link(), server.gpu_label(uuid), "on" if enabled else "off"
     gpu = server.gpu(uuid)
     act.detail = f"MIG {mode} for {label}."

@@ -8,6 +8,7 @@ from gpuyard.hub.mig.schemas import GpuMig, MigInstance, MigOffer
 
 
 def mig_of(server: LiveServer) -> list[GpuMig]:
+    server.require_agent("its cluster sets its MIG mode")
     return [
         _view(server, gpu, gpu.uuid, ordinal)
         for ordinal, gpu in enumerate(server.gpus, 1)

@@ -74,7 +74,7 @@ class Demand:
     async def look(self, now: datetime) -> bool:
         """False while it is off, and no server sleeps."""
         async with self._turn:
-            store, servers = self._hub.store, self._hub.fleet.servers()
+            store, servers = self._hub.store, self._hub.fleet.with_agents()
             settings = await store.read(DemandSettings.read)
             sleepers = [each for each in servers if self._board.record(each.id).sleep]
             if not (settings.follows_demand or sleepers):

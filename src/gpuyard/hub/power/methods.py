@@ -21,7 +21,13 @@ def method_for(server: LiveServer, record: PowerRecord, action: PowerAction, for
     return "agent" if agent_obeys(server) else None
 
 
+def require_switchable(server: LiveServer) -> LiveServer:
+    server.require_agent("gpuyard does not switch its power")
+    return server
+
+
 def require_method(server: LiveServer, record: PowerRecord, action: PowerAction, force: bool) -> Method:
+    require_switchable(server)
     if method := method_for(server, record, action, force):
         return method
     if action == "on":

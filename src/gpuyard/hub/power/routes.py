@@ -12,6 +12,7 @@ from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power import rules, schemas, settings
 from gpuyard.hub.power.demand import Demand
+from gpuyard.hub.power.methods import require_switchable
 from gpuyard.hub.power.savings import Saving, energy_saved
 from gpuyard.hub.power.schemas import PowerOperation
 from gpuyard.hub.power.status import UNDER_WAY
@@ -28,7 +29,7 @@ Switching = Annotated[Call, taking(Action.POWER)]
 
 @router.get("/servers/{id}/power")
 async def get_power_setup(id: Id, call: Viewing) -> schemas.PowerSetup:
-    server, record = call.hub.fleet.get(id), call.hub.service(Switchboard).record(id)
+    server, record = require_switchable(call.hub.fleet.get(id)), call.hub.service(Switchboard).record(id)
     return schemas.PowerSetup.model_validate(
         {
             "bmc": record.bmc,
@@ -42,7 +43,7 @@ async def get_power_setup(id: Id, call: Viewing) -> schemas.PowerSetup:
 @router.get("/servers/{id}/bmc")
 async def get_bmc(id: Id, call: Viewing) -> schemas.Bmc:
     """No route gives the password back."""
-    server, setting = call.hub.fleet.get(id), call.hub.service(Switchboard).record(id).bmc
+    server, setting = require_switchable(call.hub.fleet.get(id)), call.hub.service(Switchboard).record(id).bmc
     if setting is None:
         raise settings.no_bmc(server)
     return schemas.Bmc.model_validate(setting)
@@ -154,4 +155,4 @@ async def list_savings(
             saved_kwh=saving.kwh,
         )
 
-    return paging.of_values(call.hub.fleet.servers(), lambda server: server.name, view)
+    return paging.of_values(call.hub.fleet.with_agents(), lambda server: server.name, view)

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.errors import Invalid, NotFound
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.power.methods import require_switchable
 from gpuyard.hub.power.records import PowerRecord
 from gpuyard.hub.power.rules import busy
 from gpuyard.hub.power.schemas import Bmc, BmcChange, BmcTest, WakeChange, WakeOnLan
@@ -47,6 +48,7 @@ def remove(
 async def try_bmc(hub: Hub, act: Act, server: LiveServer, change: BmcChange | None) -> BmcTest:
     """Log in and read the power state, with the stored setting or with one that is not saved."""
     act.about("server", server.id, server.name)
+    require_switchable(server)
     board = hub.service(Switchboard)
     stored, watch = board.record(server.id).bmc, board.watch(server.id)
     setting = _changed(hub, server, stored, change) if change else stored
@@ -76,6 +78,7 @@ async def try_bmc(hub: Hub, act: Act, server: LiveServer, change: BmcChange | No
 
 def _begin(act: Act, server: LiveServer, record: PowerRecord) -> None:
     act.about("server", server.id, server.name)
+    require_switchable(server)
     if record.under_way and record.under_way.state != "draining":
         raise busy(server, record.under_way)
 

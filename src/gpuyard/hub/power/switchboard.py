@@ -94,7 +94,7 @@ class Switchboard:
                 await self._close()
 
     async def _tend(self) -> None:
-        servers = {server.id: server for server in self._hub.fleet.servers()}
+        servers = {server.id: server for server in self._hub.fleet.with_agents()}
         records = self._records
         if deleted := [id for id in records if not self._hub.fleet.find(id)]:
             await self._hub.store.write(lambda db: _forget(db, deleted))

@@ -11,6 +11,7 @@ from gpuyard.hub.ledger.rules import has_room
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import work_id_of
 from gpuyard.hub.notices.rules import tell_owner
+from gpuyard.hub.pools.ties import POOL_GONE, is_in_a_cluster
 from gpuyard.hub.queue.decision import Decision
 from gpuyard.hub.queue.requests import waiter_of
 from gpuyard.hub.store.base import now
@@ -101,7 +102,13 @@ def hopeless(decision: Decision) -> list[str]:
     return [
         each.id
         for each, wait in never
-        if each.assigned_server_id is None and (each.previous_gpu_uuids is not None or wait.code == SERVER_GONE.code)
+        if wait.code == POOL_GONE.code
+        or (each.assigned_server_id is None and wait.code == SERVER_GONE.code)
+        or (
+            each.assigned_server_id is None
+            and each.previous_gpu_uuids is not None
+            and not is_in_a_cluster(each.profile)
+        )
     ]
 
 

@@ -62,6 +62,7 @@ async def try_registry(
     server = hub.fleet.get(body.server_id) if body and body.server_id else next(working, None)
     if server is None:
         raise Conflict("no-server", "The test goes through a server's Docker, and no such server is online.")
+    server.require_agent("it has no Docker to sign in with")
     link = server.require_link()
     call.act.detail = f"Through {server.name}."
     await hub.store.write(call.act.announce)

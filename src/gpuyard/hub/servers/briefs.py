@@ -8,6 +8,7 @@ from pydantic import Field
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
 
 
 class ServerBrief(Answer):
@@ -16,6 +17,8 @@ class ServerBrief(Answer):
     ip_address: str | None
     status: Literal["online", "offline"]
     simulated: bool
+    pool_id: str
+    pool_name: str
     gpu_models: list[str]
     gpu_count: int
     free_gpu_count: int
@@ -43,6 +46,8 @@ def _brief(server: LiveServer) -> ServerBrief:
         ip_address=record.ip_address,
         status="online" if server.online else "offline",
         simulated=bool(record.host and record.host.simulated),
+        pool_id=record.pool_id or AGENTS,
+        pool_name=record.pool_name or AGENTS_NAME,
         gpu_models=sorted({gpu.name for gpu in gpus if gpu.name}),
         gpu_count=len(gpus),
         free_gpu_count=sum(state == "free" for _, state in server.gpu_states()) if server.online else 0,

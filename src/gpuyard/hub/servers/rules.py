@@ -39,6 +39,7 @@ def rename_server(db: Session, act: Act, fleet: Fleet, server_id: str, name: str
 
 def delete_server(db: Session, act: Act, fleet: Fleet, server_id: str) -> None:
     server = _target(db, act, fleet, server_id)
+    fleet.get(server_id).require_agent("it goes when it leaves its cluster, or when its pool is removed")
     if fleet.get(server_id).online:
         raise Conflict("server-still-online", f"{server.name} is still online; stop its agent, then delete it.")
     remove_server(db, server)

@@ -52,6 +52,9 @@ class Server(Answer):
     cpu_percent: float | None
     memory_percent: float | None
     simulated: bool
+    pool_id: str
+    pool_name: str
+    watched: bool | None = Field(description="Of a Kubernetes node: whether an agent sends its figures.")
     problems: list[Problem] = Field(description="What it lacks: a driver, Docker or isolation.")
     troubles: list[Trouble]
     closed: str | None = Field(description="Why it takes no new work, in a sentence.")

@@ -14,12 +14,17 @@ class Server(Table):
     """A deleted server keeps its row, for the attempts that ran there and to tell its agent why it is refused."""
 
     __tablename__ = "servers"
-    __table_args__ = (Index(None, "name", unique=True, sqlite_where=_PRESENT, postgresql_where=_PRESENT),)
+    __table_args__ = (
+        Index(None, "name", unique=True, sqlite_where=_PRESENT, postgresql_where=_PRESENT),
+        Index(None, "pool_id", "node_name", unique=True),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
     credential_digest: Mapped[str | None] = mapped_column(unique=True)
     machine_id: Mapped[str | None]
+    pool_id: Mapped[str | None]  # these two are set for a node of a Kubernetes pool, which has no agent
+    node_name: Mapped[str | None]
     ip_address: Mapped[str | None]
     host: Mapped[HostFacts | None] = mapped_column(Document(HostFacts))
     agent_version: Mapped[str | None]

@@ -19,6 +19,7 @@ from gpuyard.hub.tasks.states import ENDED, State
 from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
 from gpuyard.hub.workloads.states import DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
 from gpuyard.hub.workloads.tables import Workload
+from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 
@@ -31,6 +32,7 @@ _WITH_TASKS = (
 )
 _LATER = select(Prerequisite.task_id).where(among(Prerequisite.after_id, "ids"))
 MAX_ATTEMPTS = 1000
+MOST_RACES_LOST = 10  # for a node, to others' pods; they cost no retry
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 1, 600  # before a retry; it doubles with each failure
 START_TIME, RETRY_PAUSE = "start-time", "retry-pause"
 _WHOLE = select(Task).options(
@@ -227,6 +229,8 @@ def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
     if task.wish.preemptible and culprit.reason_code in (PREEMPTED, DRAINED):
         return 0
     if culprit.reason_code == TOO_OLD and task.attempt <= WITNESSES:  # only now is it known what its image needs
+        return 0
+    if culprit.reason_code == ROOM_TAKEN and culprit.attempt.started_at is None and task.attempt <= MOST_RACES_LOST:
         return 0
     task.failures += 1
     return min(FIRST_PAUSE_S << task.failures - 1, LONGEST_PAUSE_S) if task.failures <= task.retries else None

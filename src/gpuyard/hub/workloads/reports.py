@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.homes.places import note_made
+from gpuyard.hub.homes.places import note_made, note_made_in_pool
 from gpuyard.hub.log.act import record_event
 from gpuyard.hub.results.rules import give_up, note_end
 from gpuyard.hub.store.base import Topic, now
@@ -66,7 +66,9 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
         attempt.docker_id = status.docker_id or attempt.docker_id
         workload.docker_id = attempt.docker_id or workload.docker_id
         attempt.started_at = attempt.started_at or start_of(status, ahead_s, attempt.placed_at)
-        if attempt.spec.home and attempt.started_at:
+        if attempt.spec.home and attempt.started_at and workload.pool_id:
+            note_made_in_pool(db, workload.owner, workload.pool_id)
+        elif attempt.spec.home and attempt.started_at:
             note_made(db, workload.owner, attempt.server_id)
         if status.phase in ENDED:
             attempt.exit_code, attempt.used = status.exit_code, status.used

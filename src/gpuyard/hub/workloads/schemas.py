@@ -26,11 +26,6 @@ def _not_reserved(name: str) -> str:
     return name
 
 
-def _not_offered(value: object) -> None:
-    if value:
-        raise ValueError("is not offered by this version of gpuyard; leave it out")
-
-
 ImageName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_image_name)
 ]
@@ -41,8 +36,6 @@ EnvName = Annotated[
     satisfying(r"[A-Za-z_][A-Za-z0-9_.-]*", "is no variable name; use letters, digits and _"),
     AfterValidator(_not_reserved),
 ]
-# Fields of the fixed interface whose features are absent. A script may send them empty.
-NotOffered = Annotated[object, AfterValidator(_not_offered), Field(json_schema_extra={"type": "null"})]
 
 
 class Setup(Size):
@@ -66,7 +59,7 @@ class NewWorkload(Setup):
     command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
     server_id: Name | None = None
-    pool_id: NotOffered = None
+    pool_id: Name | None = Field(default=None, description="`agents`, or a pool's id. Null: the first that has room.")
     project_id: Name | None = None
     priority: int = Field(default=0, ge=-100, le=100, strict=True, description="Higher goes first among your own work.")
     urgent: bool = Field(default=False, description="For admins: it goes before everyone's work.")
@@ -147,7 +140,7 @@ class Placement(Answer):
     home: bool
     root: bool
     mounts: list[Mount] = Field(description="As of its latest start. Deleting the container deletes none of them.")
-    pool_id: None = None
+    pool_id: str | None
     project_id: str | None
     project_name: str | None
     reason: str | None
@@ -156,6 +149,8 @@ class Placement(Answer):
     estimate_unknown: str | None = Field(default=None, description="While it waits: why there is no estimated_start.")
     assigned_server_id: str | None
     server_name: str | None
+    assigned_pool_id: str | None
+    pool_name: str | None = Field(description="Of the pool that it was placed in.")
     simulated: bool
     gpu_uuids: list[str] = Field(description="The GPUs that it holds now.")
     mig_uuid: str | None

@@ -32,6 +32,7 @@ class Wish(Struct, frozen=True, kw_only=True):
     cpus: float | None = None
     memory_mib: int | None = None
     server_id: str | None = None
+    pool_id: str | None = None
     time_limit_s: int | None = None
     priority: int = 0
     urgent: bool = False
@@ -72,6 +73,8 @@ class Attempt(Table):
     stopped_for: Mapped[str | None]  # the waiting workload that it was preempted for
     grace_s: Mapped[int | None]  # which it was given then
     told_to_stop_at: Mapped[datetime | None]
+    object_uid: Mapped[str | None]  # of its Job or Pod, which runs nothing until this is stored
+    verdict: Mapped[Problem | None] = mapped_column(Document(Problem))  # why the hub ends its pod unasked
     placed_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
@@ -88,6 +91,7 @@ class Workload(Table):
         Index(None, "owner_id", "state"),
         Index(None, "assigned_server_id", "deleted_at"),
         Index(None, "assigned_server_id", "state"),
+        Index(None, "pool_id", "deleted_at"),
     )
 
     number: Mapped[int] = mapped_column(primary_key=True)  # the order of arrival
@@ -107,6 +111,7 @@ class Workload(Table):
         Document(Problem)
     )  # while it is stopping, where the hub has one
     assigned_server_id: Mapped[str | None] = mapped_column(ForeignKey("servers.id"))  # for life: its files are there
+    pool_id: Mapped[str | None]  # of Kubernetes, for life; there its server can change
     attempt_id: Mapped[str | None]  # the latest
     docker_id: Mapped[str | None]  # the container that has its files
     generation: Mapped[int] = mapped_column(default=0)

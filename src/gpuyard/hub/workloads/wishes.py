@@ -13,12 +13,14 @@ from gpuyard.hub.homes.placing import NO_ROOT
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.pools.tables import PRESENT, Pool
 from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
-from gpuyard.hub.workloads.schemas import NewWorkload
+from gpuyard.hub.workloads.schemas import NewContainer, NewWorkload
 from gpuyard.hub.workloads.tables import Wish
+from gpuyard.scheduler.model import AGENTS
 
 
 def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) -> tuple[Wish, Project | None]:
@@ -27,13 +29,27 @@ def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) ->
     require_unambiguous(db, owner, new.image)
     require_usable(db, owner, new.image)
     require_root_allowed(owner, bool(new.root))
-    if new.server_id is not None and hub.fleet.find(new.server_id) is None:
-        raise Invalid("no-such-server", "There is no server with that server_id.")
+    new = new.model_copy(update={"pool_id": _pool_of(db, hub.fleet, new)})
+    if new.pool_id not in (None, AGENTS) and not isinstance(new, NewContainer):
+        home = db.scalars(PRESENT.where(Pool.id == new.pool_id)).one().settings.home_access == "ReadWriteMany"
     if new.urgent and not act.actor.may(Action.OVERSEE):
         raise Forbidden("urgent-refused", "Only an admin's work can be urgent; `priority` orders your own.")
     new = new.model_copy(update={"home": home if new.home is None else new.home, "root": bool(new.root)})
     project = require_project(db, act.actor, new.project_id) if new.project_id else None
     return msgspec.convert(new, Wish, from_attributes=True), project
+
+
+def _pool_of(db: Session, fleet: Fleet, new: NewWorkload) -> str | None:
+    """To name a node is to name its pool."""
+    if new.pool_id not in (None, AGENTS) and db.scalar(PRESENT.where(Pool.id == new.pool_id)) is None:
+        raise Invalid("no-such-pool", "There is no pool with that pool_id.")
+    if new.server_id is None:
+        return new.pool_id
+    if (server := fleet.find(new.server_id)) is None:
+        raise Invalid("no-such-server", "There is no server with that server_id.")
+    if new.pool_id not in (None, server.record.pool_id or AGENTS):
+        raise Invalid("other-pool", f"{server.name} is not in that pool; name only one of the two.")
+    return server.record.pool_id or new.pool_id
 
 
 def require_root_allowed(owner: User, root: bool) -> None:

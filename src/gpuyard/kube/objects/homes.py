@@ -26,7 +26,9 @@ def outputs_path(workload_id: str, rank: int | str | None = None) -> str:
 
 
 def keeps_outputs(launch: Launch) -> bool:
-    return launch.spec.task is not None and (launch.servers == 1 or launch.settings.home_access == "ReadWriteMany")
+    """A claim that only one node can mount would hold a whole sweep to that node, so it takes asking for the home."""
+    has_home = launch.spec.home is not None and launch.servers == 1
+    return launch.spec.task is not None and (has_home or launch.settings.home_access == "ReadWriteMany")
 
 
 def uses_claim(launch: Launch) -> bool:

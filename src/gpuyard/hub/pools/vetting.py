@@ -1,0 +1,88 @@
+"""Whether a kubeconfig is safe, reaches its cluster, and has each right that a pool needs."""
+
+import asyncio
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from gpuyard.hub.errors import Invalid, Unavailable
+from gpuyard.kube.api import Api, ApiError, path_of
+from gpuyard.kube.config import Credentials, KubeconfigRefused, credentials_of
+from gpuyard.kube.objects.rights import RIGHTS
+
+OLDEST_VERSION = (1, 30)
+TIMEOUT_S = 20
+
+
+class Vetted(NamedTuple):
+    credentials: Credentials
+    version: str
+
+
+class _Version(Struct):
+    text: str = field(name="gitVersion")
+
+
+class _Verdict(Struct):
+    allowed: bool
+
+
+class _Review(Struct):
+    status: _Verdict
+
+
+async def vet(kubeconfig: str, namespace: str) -> Vetted:
+    try:
+        credentials = await asyncio.to_thread(credentials_of, kubeconfig)
+    except KubeconfigRefused as error:
+        raise Invalid("kubeconfig-refused", str(error)) from error
+    api = Api(credentials)
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            version = await _version(api)
+            await _require_rights(api, namespace)
+            await _require_namespace(api, namespace)
+    except ApiError as error:
+        if error.status == 401:
+            raise Invalid("kubeconfig-refused", error.reason) from error
+        raise Unavailable("cluster-unreachable", f"{credentials.server}: {error.reason}") from error
+    except TimeoutError as error:
+        raise Unavailable("cluster-unreachable", f"{credentials.server} does not answer in time.") from error
+    finally:
+        await api.close()
+    return Vetted(credentials, version)
+
+
+async def _version(api: Api) -> str:
+    found = re.match(r"v(\d{1,4})\.(\d{1,4})\.\d{1,4}", (await api.call("GET", "/version", None, _Version)).text)
+    if not found or (int(found[1]), int(found[2])) < OLDEST_VERSION:
+        oldest = ".".join(map(str, OLDEST_VERSION))
+        raise Invalid("cluster-too-old", f"A pool needs Kubernetes {oldest} or newer; upgrade the cluster.")
+    return found[0]
+
+
+async def _require_rights(api: Api, namespace: str) -> None:
+    missing: defaultdict[str, list[str]] = defaultdict(list)
+    for group, name, verb, is_cluster_wide in RIGHTS:
+        resource, _, part = name.partition("/")
+        asked = {"group": group, "resource": resource, "subresource": part, "verb": verb}
+        body = {"spec": {"resourceAttributes": asked | ({} if is_cluster_wide else {"namespace": namespace})}}
+        if not (await api.call("POST", path_of("selfsubjectaccessreviews"), body, _Review)).status.allowed:
+            missing[f"{name} in {'the whole cluster' if is_cluster_wide else namespace}"].append(verb)
+    if missing:
+        lacks = "; ".join(f"{', '.join(verbs)} {what}" for what, verbs in missing.items())
+        raise Invalid("rights-missing", f"The kubeconfig's user may not: {lacks}. Apply the pool's manifest.")
+
+
+async def _require_namespace(api: Api, namespace: str) -> None:
+    """By a dry run, since reading a namespace would take one more right."""
+    try:
+        await api.call("POST", path_of("configmaps", namespace), {"metadata": {"generateName": "a"}}, dryRun="All")
+    except ApiError as error:
+        if error.status == 404:
+            raise Invalid("no-such-namespace", f"The cluster has no namespace {namespace}.") from error
+        if error.status == 403:
+            raise Invalid("rights-missing", error.reason) from error
+        raise

@@ -1,0 +1,141 @@
+"""Work in a pool, from the request to the last object that goes."""
+
+from tests.hub.harness import ok, refused
+from tests.lab import wait_until
+from tests.pools.site import name_of
+from tests.queue.story import set_quota
+
+
+def test_tasks_run_as_jobs_in_the_queues_order_and_leave_nothing_behind(site):
+    site.add("n1")
+    first, pod = site.running(gpus=2, env={"TOKEN": "s3cret"})
+    assert (first["server_name"], first["assigned_pool_id"], first["pool_name"]) == ("n1", site.pool["id"], "k8s")
+    assert pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "2"
+    assert "s3cret" not in str(site.cluster.list("jobs"))
+    assert [gpu["owners"] for gpu in site.node("n1")["gpus"]] == [["admin"], ["admin"]]
+
+    low, high = site.submit(gpus=2), site.submit(gpus=2, priority=5)
+    site.until(low, "queued", reason_code="no-free-gpus")
+    assert len(site.cluster.list("jobs")) == 1  # what waits, waits in gpuyard
+    site.kubelet.end(pod, 0)
+    assert site.until(first, "succeeded")["exit_code"] == 0
+    site.until(high, "running")
+    assert site.now(low)["state"] == "queued"
+    site.kubelet.end(site.pods(high)[0], 3)
+    assert site.until(high, "failed")["reason"] == "Its command ended with exit code 3."
+    site.until(low, "running")
+    ok(site.hub.admin.post(f"/tasks/{low['id']}/cancel"))
+    site.until(low, "cancelled")
+    site.await_nothing_left()
+    assert len(site.kubelet.started) == 3
+
+
+def test_a_container_is_a_pod_that_stops_starts_anywhere_in_its_pool_and_goes(site):
+    site.add("n1", "n2", gpus=1)
+    admin, container = site.hub.admin, site.hub.run()
+    path, first = f"/containers/{container['id']}", site.until(container, "running")
+    assert [mount["kind"] for mount in first["mounts"]] == ["home"]
+    assert len(site.cluster.list("persistentvolumeclaims")) == 1
+    assert "can be saved" in refused(admin.post(f"{path}/save", json={"name": "mine"}), 409, "not-in-a-pool")
+    ok(admin.post(f"{path}/stop"))
+    assert site.until(container, "stopped")["reason"] is None
+    assert "k8s still has" in refused(admin.delete(f"/pools/{site.pool['id']}"), 409, "pool-has-work")
+
+    site.cluster.delete("nodes", first["server_name"])
+    wait_until(lambda: site.node(first["server_name"]) is None)
+    ok(admin.post(f"{path}/start"))
+    assert site.until(container, "running")["server_name"] != first["server_name"]
+    site.kubelet.end(site.cluster.bound_pods(1)[0], 0)
+    assert site.until(container, "stopped")["reason_code"] == "finished"
+    ok(admin.post(f"{path}/start"))
+    site.until(container, "running")
+    wait_until(lambda: len(site.cluster.list("pods")) == 1, "the ended pod to go")
+    ok(admin.delete(path))
+    wait_until(lambda: admin.get(path).status_code == 404)
+    site.await_nothing_left()
+
+    ok(admin.delete(f"/pools/{site.pool['id']}"))
+    assert site.hub.servers() == []
+    assert len(site.cluster.list("persistentvolumeclaims")) == 1
+
+
+def test_a_task_on_several_servers_is_one_indexed_job_whose_members_fail_together(site):
+    site.add("n1", "n2", "n3")
+    task, _ = site.running(servers=3, gpus=2, retries=1)
+    [job], pods = site.cluster.list("jobs"), site.pods(task, 3)
+    assert job["spec"]["completionMode"] == "Indexed"
+    assert [run["server_name"] for run in task["runs"]] == [pod["spec"]["nodeName"] for pod in pods]
+    site.kubelet.run_out_of_memory(pods[1])
+    site.until(task, "running", attempt=2)
+    assert "Member 1: It ran out of memory" in site.hub.log("task.requeued")[0]["detail"]
+    for pod in site.pods(task, 3, attempt=2):
+        site.kubelet.end(pod, 0)
+    site.until(task, "succeeded")
+    site.await_nothing_left()
+
+
+def test_the_ledger_follows_a_pod_to_the_node_that_kubernetes_chose(site):
+    site.kubelet.add_node("n1", gpus=1, taints=[{"key": "rather-not", "effect": "PreferNoSchedule"}])
+    site.add("n2")
+    task, pod = site.running()  # gpuyard packs it into n1, and the taint outweighs that wish
+    preferred = pod["spec"]["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
+    assert preferred[0]["preference"]["matchFields"][0]["values"] == ["n1"]
+    assert task["server_name"] == pod["spec"]["nodeName"] == "n2"
+    site.await_slots("n1", "free")
+    site.await_slots("n2", "allocated", "free")
+
+    ok(site.hub.admin.put(f"/servers/{site.node('n2')['id']}/maintenance", json={"state": "cordoned"}))
+    assert site.running()[1]["spec"]["nodeName"] == "n1"
+
+
+def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):
+    site.add("n1")
+    agent, ada = site.hub.server(gpus=1), site.hub.user("ada")
+    set_quota(site.hub, ada, 2)
+    named, pod = site.running(ada, pool_id=site.pool["id"])
+    assert site.until(site.submit(ada), "starting")["assigned_server_id"] == agent.id
+    third = site.until(site.submit(ada), "queued", reason_code="user-quota")
+    for_agents = site.until(site.submit(pool_id="agents"), "queued", reason_code="no-free-gpus")
+    site.kubelet.end(pod, 0)
+    assert site.until(third, "running")["server_name"] == "n1"
+    assert site.now(for_agents)["state"] == "queued"
+    assert site.now(named)["pool_id"] == site.pool["id"]
+
+
+def test_a_time_limit_and_a_preemption_delete_the_pod_with_their_grace(site):
+    site.add("n1", gpus=1)
+    limited = site.submit(time_limit_s=1)
+    assert site.until(limited, "failed")["reason_code"] == "time-limit"
+
+    ada, site.kubelet.on_deleted = site.hub.user("ada"), None
+    set_quota(site.hub, ada, 0)
+    borrower, pod = site.running(ada, preemptible=True)
+    owner = site.submit()
+    wait_until(lambda: site.cluster.get("pods", name_of(pod))["metadata"].get("deletionGracePeriodSeconds") == 60)
+    assert site.now(owner)["state"] == "queued"  # until the node confirms the end
+    site.kubelet.confirm_deletion(pod)
+    site.until(owner, "running")
+    site.until(borrower, "queued", attempt=2)
+
+
+def test_a_mig_instance_is_asked_for_by_its_resource(site):
+    site.kubelet.add_node("n1", gpus=1, **{"nvidia.com/mig-1g.10gb": "2"})
+    site.add()
+    site.cluster.add_foreign_pod("theirs", "n1", gpus=1)
+    site.await_slots("n1", "outside", "mig", "mig")
+    assert site.get("/overview")["free_mig"] == [{"profile": "1g.10gb", "count": 2}]
+    limits = [site.running(mig_profile="1g.10gb")[1]["spec"]["containers"][0]["resources"]["limits"] for _ in "12"]
+    assert [(each["nvidia.com/mig-1g.10gb"], "nvidia.com/gpu" in each) for each in limits] == [("1", False)] * 2
+    assert [each["gpus"] for each in site.get("/overview")["holders"] if each["name"] == "admin"] == [0.25]
+    site.until(site.submit(mig_profile="1g.10gb"), "queued", reason_code="no-free-slices")
+
+
+def test_a_home_ties_work_to_its_pool_and_to_the_node_that_has_it_mounted(site):
+    site.add("n1", "n2")
+    first = site.until(site.hub.run(), "running")
+    site.hub.server()
+    assert site.until(site.hub.run(), "running")["server_name"] == first["server_name"]
+    assert first["server_name"] in refused(site.hub.ask_for_one(), 409, "no-free-gpus")
+    assert site.hub.run(home=False)["assigned_pool_id"] == "agents"
+    gang = {"image": "busybox", "servers": 2, "home": True}
+    refused(site.hub.admin.post("/tasks", json=gang), 422, "gang-tied")

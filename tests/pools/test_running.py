@@ -94,12 +94,15 @@ def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):
     set_quota(site.hub, ada, 2)
     named, pod = site.running(ada, pool_id=site.pool["id"])
     assert site.until(site.submit(ada), "starting")["assigned_server_id"] == agent.id
-    third = site.until(site.submit(ada), "queued", reason_code="user-quota")
+    third = site.until(site.submit(ada, home=False), "queued", reason_code="user-quota")
+    at_home = site.submit(ada)  # on the agents' shared disk
     for_agents = site.until(site.submit(pool_id="agents"), "queued", reason_code="no-free-gpus")
     site.kubelet.end(pod, 0)
     assert site.until(third, "running")["server_name"] == "n1"
     assert site.now(for_agents)["state"] == "queued"
     assert site.now(named)["pool_id"] == site.pool["id"]
+    set_quota(site.hub, ada, None)
+    assert "the pool that has your home" in site.until(at_home, "queued", reason_code="no-free-gpus")["reason"]
 
 
 def test_a_time_limit_and_a_preemption_delete_the_pod_with_their_grace(site):

@@ -1,6 +1,7 @@
 """Which pool waiting work must go to, and why some cannot go to the one that it names."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -65,6 +66,14 @@ class PoolTies:
         if (is_in_a_cluster(profile) or has_only_clusters) and (why := _needs_an_agent(profile)):
             return Wait("not-in-a-pool", why, never=True)
         return _HOME_ON_ONE_NODE if profile.spans and self._has_one_node_home(profile, pool_id) else None
+
+
+def explain_tie(profile: Profile, pool_id: str, has_agents_home: bool, wait: Wait) -> Wait:
+    """For work that names no pool, and is held to one all the same."""
+    if not wait.code.startswith(("no-free", "never-fits", "no-such-gpu", "no-servers")) or _needs_an_agent(profile):
+        return wait
+    what = "your home" if has_agents_home or pool_id != AGENTS else "its shared folders"
+    return replace(wait, reason=f"{wait.reason} It keeps to the pool that has {what}, unless it names another.")
 
 
 def _needs_an_agent(profile: Profile) -> str | None:

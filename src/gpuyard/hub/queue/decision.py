@@ -43,7 +43,7 @@ def decide(situation: Situation, *, with_forecast: bool) -> Decision:
     moves: dict[str, str] = {}
     for request in situation.queue:
         wait = waits.get(request.id)
-        if wait and (request.home_server_id or wait.code == "no-such-folder"):
+        if wait and (request.home_server_id or request.pool_id or wait.code == "no-such-folder"):
             wait = waits[request.id] = situation.placing.reworded(situation.servers, waiters[request.id], request, wait)
             if wait.elsewhere_server_id:
                 moves.setdefault(request.owner, wait.elsewhere_server_id)

@@ -1,0 +1,39 @@
+"""One queue over several pools."""
+
+from tests.scheduler.yard import Yard, codes, servers_of
+
+
+def two_pools():
+    yard = Yard({"own-1": 2, "own-2": 2, "a-node-1": 1, "a-node-2": 1})
+    for name in ("a-node-1", "a-node-2"):
+        yard.change(name, pool_id="k8s", pool_rank=1, images=frozenset({"app:1"}))
+    return yard
+
+
+def test_work_takes_the_first_pool_that_has_room_unless_it_names_one():
+    yard = two_pools()
+    yard.queued("named", pool_id="k8s")
+    for number in range(5):
+        yard.queued(f"any-{number}")
+    yard.queued("late", pool_id="agents")
+    result = yard.plan()
+    assert [name.rpartition("-")[0] for name in servers_of(result).values()] == ["a-node", *["own"] * 4, "a-node"]
+    assert result.waits["late"].reason.startswith("No server in its pool has a free GPU")
+
+
+def test_what_its_pool_could_never_hold_is_refused_although_another_could():
+    yard = two_pools()
+    yard.queued("large", gpus=2, pool_id="k8s")
+    yard.queued("empty", pool_id="new")
+    waits = yard.plan().waits
+    assert [(wait.code, wait.never) for wait in waits.values()] == [("never-fits", True), ("no-servers", False)]
+
+
+def test_a_gang_never_spans_pools():
+    yard = two_pools()
+    yard.running("busy", gpus=2, on="own-1")
+    yard.queued("pair", servers=2)
+    yard.queued("three", servers=3)
+    result = yard.plan()
+    assert {member.server_id for member in result.starts["pair"].members} == {"a-node-1", "a-node-2"}
+    assert codes(result) == {"three": "too-few-servers"}

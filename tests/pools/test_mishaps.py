@@ -233,5 +233,6 @@ def test_what_is_not_this_pools_is_counted_and_never_touched(site):
     task, own = site.running()
     site.kubelet.end(own, 0)
     site.until(task, "succeeded")
-    wait_until(lambda: not site.cluster.list("jobs") and len(site.cluster.list("pods")) == 2)
-    assert [each for each in site.cluster.requests() if each[:2] == ("delete", "pods")] == []
+    wait_until(lambda: not site.cluster.list("jobs") and len(site.cluster.list("pods")) <= 2)
+    left = {name_of(pod): pod["metadata"].get("deletionTimestamp") for pod in site.cluster.list("pods")}
+    assert left == {"another-installations": None, "never-heard-of": None}

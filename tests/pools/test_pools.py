@@ -149,7 +149,7 @@ def test_kubernetes_is_kept_from_giving_booked_gpus_to_others(site):
         site.hub.admin,
         datetime.now(UTC),
         gpus=1,
-        user_id=ok(ada.get("/me"))["user"]["id"],
+        user="ada",
         server_ids=[site.node("n2")["id"]],
     )
     assert site.running()[1]["spec"]["nodeName"] == "n1"

@@ -1,5 +1,12 @@
 """Work in a pool, from the request to the last object that goes."""
 
+import asyncio
+import threading
+
+import pytest
+
+from gpuyard.hub.pools.acting import Performer
+from gpuyard.hub.reports.tally import ALLOCATED, USE_UNKNOWN, tally_of
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.pools.site import name_of
@@ -86,6 +93,46 @@ def test_the_ledger_follows_a_pod_to_the_node_that_kubernetes_chose(site):
 
     ok(site.hub.admin.put(f"/servers/{site.node('n2')['id']}/maintenance", json={"state": "cordoned"}))
     assert site.running()[1]["spec"]["nodeName"] == "n1"
+
+
+def test_work_that_has_no_node_yet_makes_way_in_the_ledger_for_a_pod_that_is_bound(site):
+    site.add("n1", "n2", gpus=1, schedule_limit_s=3600)
+    release, held = Performer._release, []
+
+    async def hold_back(self, uid):
+        held.append(self)
+        await asyncio.to_thread(lambda: wait_until(lambda: len(held) == 2))
+        if self._unit.first.spec.name == "second":
+            await asyncio.to_thread(may_go.wait)
+        await release(self, uid)
+
+    may_go = threading.Event()
+    site.cluster.patch("nodes", "n1", {"spec": {"taints": [{"key": "rather-not", "effect": "PreferNoSchedule"}]}})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Performer, "_release", hold_back)
+        first = site.until(site.submit(name="first"), "starting", server_name="n1")
+        second = site.submit(name="second")
+        try:
+            site.until(first, "running", server_name="n2")
+            site.until(second, "starting", server_name="n1")
+        finally:
+            may_go.set()
+    site.until(second, "running", server_name="n1")
+    assert site.slots("n1") == site.slots("n2") == ["allocated"]
+    node = site.hub.inside.fleet.get(site.node("n1")["id"])
+    [(account, figures)] = tally_of(node, node.heard_at).items()
+    assert (account.model, figures[ALLOCATED], figures[USE_UNKNOWN]) == ("NVIDIA A100-SXM4-80GB", 1, 1)
+
+
+def test_work_with_no_gpu_can_run_on_a_node_that_has_none_which_is_a_server_meanwhile(site):
+    site.kubelet.add_node("n1", taints=[{"key": "rather-not", "effect": "PreferNoSchedule"}])
+    site.kubelet.add_node("cpu", gpus=0)
+    task, pod = site.add().running(gpus=0)
+    assert site.until(task, server_name="cpu")["gpu_uuids"] == []
+    assert site.node("cpu")["closed"] == "cpu has no GPUs."
+    site.kubelet.end(pod, 0)
+    wait_until(lambda: site.node("cpu") is None)
+    assert site.now(task)["state"] == "succeeded"
 
 
 def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):

@@ -115,14 +115,15 @@ def _warn(db: Session, due: _Due, row: Leaver | None, warning: timedelta, now: d
         Leaver(workload_id=due.holding.workload_id, occurrence_id=due.booked.id, stop_at=stop_at, reminded=reminded)
     )
     when = moment_in_words(stop_at, ZoneInfo(due.booked.time_zone))
-    detail = f"It will be stopped on {when}, because {due.cause}. Save what is in memory by then; its files are kept."
+    kept = due.holding.what_a_stop_keeps
+    detail = f"It will be stopped on {when}, because {due.cause}. Save what is in memory by then; {kept}."
     tell_owner(db, due.holding.workload_id, Problem(code=WARNING, detail=detail))
     return stop_at
 
 
 def _stop(db: Session, due: _Due, grace_s: int, now: datetime) -> None:
     holding = due.holding
-    why = Problem(code=BOOKED, detail=f"It was stopped because {due.cause}; its files are kept.")
+    why = Problem(code=BOOKED, detail=f"It was stopped because {due.cause}; {holding.what_a_stop_keeps}.")
     if holding.wish.preemptible:
         why = Problem(code=PREEMPTED, detail=f"It is preempted because {due.cause}, and is then queued again.")
         together = Workload.task_id == holding.task_id if holding.task_id else Workload.id == holding.workload_id

@@ -56,7 +56,7 @@ def _lead(db: Session, fleet: Fleet, overdue: set[str]) -> list[str]:
         _advance(fleet, runs)
         for run in _missed(fleet, runs):
             if run.id in overdue:
-                _give_up(db, run)
+                _give_up(db, fleet, run)
                 life.follow(db, life.get(db, task_id))
             else:
                 missed.append(run.id)
@@ -95,9 +95,10 @@ def _missed(fleet: Fleet, runs: list[Workload]) -> list[Workload]:
     return [run for run in away if run.state in HOLDING and not life.is_lost(run)] if len(away) < len(runs) else []
 
 
-def _give_up(db: Session, run: Workload) -> None:
+def _give_up(db: Session, fleet: Fleet, run: Workload) -> None:
     """It stays `stopping`, and so keeps its GPUs and its order to stop, until its agent is back."""
-    name = _gang(run).members[_gang(run).rank].server_name
+    server = fleet.find(run.assigned_server_id)  # in a pool, it may not be the one that was planned
+    name = server.name if server else _gang(run).members[_gang(run).rank].server_name
     why = Problem(code=MEMBER_LOST, detail=f"Its server, {name}, was offline for {OFFLINE_LIMIT_S / 60:g} minutes.")
     run.generation += step(db, run, Event.STOP)
     run.stop_reason = why

@@ -57,7 +57,7 @@ def advance_drains(db: Session, fleet: Fleet) -> None:
             record_event(db, "server.drained", Target("server", server.id, server.name), f"{part} runs no container.")
         elif row.stop_at and row.stop_at <= now():
             for holding in affected:
-                files = "" if holding.task_id or server.record.pool_id else "; its files are kept"
+                files = "" if holding.task_id else f"; {holding.what_a_stop_keeps}"
                 why = Problem(code=DRAINED, detail=f"It was stopped because {part} was drained{files}.")
                 if evict(db, holding.workload_id, why):
                     withdraw(db, holding.workload_id, f"draining/{row.gpu_uuid}")

@@ -50,7 +50,7 @@ def _while_offline(server: LiveServer) -> Iterator[Trouble]:
     record = server.record
     taken_down = server.power.down_on_purpose or (record.is_cordoned() and not record.holdings)
     if isinstance(server, LiveNode):
-        if record.last_online_at and not taken_down:
+        if (record.last_online_at or server.heard_at) and not taken_down:
             cure = "See `kubectl describe node`." if server.link else "Check its pool's API server and kubeconfig."
             yield _trouble(server, "offline")(cause=server.absence, cure=cure)
     elif server.power.wake_failed:

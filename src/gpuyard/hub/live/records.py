@@ -49,6 +49,7 @@ class Holding:
     wish: Wish
     kin: Kin | None
     docker_id: str | None
+    is_pod: bool
     gpu_uuids: tuple[str, ...]
     mig: MigPlacement | None
     share: GpuShare | None
@@ -63,6 +64,10 @@ class Holding:
     grace_ends_at: datetime | None
     idle_stop_at: datetime | None
     running_status: WorkloadStatus | None  # what its agent would say while it simply runs, less its start
+
+    @property
+    def what_a_stop_keeps(self) -> str:
+        return "only its home is kept" if self.is_pod else "its files are kept"
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +104,7 @@ _GPUS = (
     .where(among(Gpu.server_id, "ids"))
     .order_by(Gpu.index)
 )
-_OF_WORKLOAD = "id task_id task_attempt name owner_id project_id wish state generation reason"
+_OF_WORKLOAD = "id task_id task_attempt name owner_id project_id pool_id wish state generation reason"
 _OF_ATTEMPT = (
     "server_id docker_id spec thousandths on_loan placed_at started_at stopped_for told_to_stop_at grace_s idle_stop_at"
 )
@@ -131,6 +136,7 @@ def _holding(row: Any) -> Holding:
         wish=wish,
         kin=kin_of(row.owner_id, row.name, wish) if row.task_id else None,
         docker_id=row.docker_id,
+        is_pod=row.pool_id is not None,
         gpu_uuids=spec.gpu_uuids,
         mig=spec.mig,
         share=spec.share,

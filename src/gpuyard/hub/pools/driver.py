@@ -43,7 +43,7 @@ PATIENCE_S = 10.0  # with a cluster that does not answer; then its nodes are off
 ACTS_AT_ONCE = 16
 UNITS_AT_ONCE = 100  # in one round, and so in one transaction
 RETRY = timedelta(seconds=2)
-_HEARD_EVERY = timedelta(seconds=10)
+_HEARD_EVERY = timedelta(seconds=5)  # usage and history take a server that was not heard lately for offline
 
 
 class Driver:

@@ -90,9 +90,5 @@ def _move(db: Session, workload: Workload, server_id: str, slots: tuple[str, ...
     if (attempt.server_id, attempt.spec.gpu_uuids) == (server_id, slots):
         return
     announce(db, Topic("server", attempt.server_id), Topic("workload", workload.id))
-    if gang := attempt.spec.gang:
-        members = list(gang.members)
-        members[gang.rank] = replace(members[gang.rank], server_name=db.get_one(Server, server_id).name)
-        gang = replace(gang, members=tuple(members))
-    attempt.spec = replace(attempt.spec, gpu_uuids=slots, gang=gang)
+    attempt.spec = replace(attempt.spec, gpu_uuids=slots)
     attempt.server_id = workload.assigned_server_id = server_id

@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.backups.tables import Restore
 from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.pools.schemas import NewPool, PoolChange, PoolSettingsChange
@@ -50,6 +51,7 @@ def create(db: Session, act: Act, vault: Vault, new: NewPool, vetted: Vetted) ->
         raise Conflict("too-many-pools", f"There are {MAX_POOLS} pools; remove one first.")
     _require_free_name(db, new.name, None)
     pool = Pool(name=new.name, namespace=new.namespace, settings=_with(Settings(), new.settings))
+    pool.told_restore_id = db.scalar(select(Restore.id))  # nothing has run in it
     _give(db, vault, pool, vetted)
     db.add(pool)
     db.flush()

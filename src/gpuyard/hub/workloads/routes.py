@@ -74,7 +74,7 @@ async def read_container_log(
 
 @router.post("/containers/{id}/stop")
 async def stop_container(id: Id, call: Annotated[Call, taking(Action.STOP_CONTAINER)]) -> Container:
-    """Gives back its GPUs, and keeps its files."""
+    """Gives back its GPUs, and keeps its files. In a Kubernetes pool, only the home is kept."""
     return await call.change(lambda db: container_view(rules.stop(db, call.act, id), call.hub))
 
 

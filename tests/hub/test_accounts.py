@@ -1,9 +1,9 @@
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from gpuyard.hub.auth.tables import Token
-from gpuyard.hub.store.base import now
+from gpuyard.hub.store.base import Table, now
 from tests.hub.harness import PASSWORD, ok, refused
 
 
@@ -89,6 +89,8 @@ def test_no_secret_is_stored_as_it_is(hub):
     hub.run(env={"HF_TOKEN": "a variable's value"})
     secrets = [PASSWORD, join_token, credential, "a variable's value", hub.admin.headers["Authorization"].split()[1]]
     stored = b"".join(file.read_bytes() for file in hub.data.iterdir() if file.is_file())
+    tables = (text(f'SELECT * FROM "{name}"') for name in Table.metadata.tables)  # they may lie in PostgreSQL
+    stored += repr(hub.write(lambda db: [list(map(tuple, db.execute(rows))) for rows in tables])).encode()
     assert b"gpu-01" in stored
     assert [secret for secret in secrets if secret.encode() in stored] == []
     assert [file.name for file in hub.data.iterdir() if file.stat().st_mode & 0o077 and file.stat().st_size] == []

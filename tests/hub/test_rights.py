@@ -112,6 +112,7 @@ ANY_ROLE = {
     "DELETE /tokens/{id}",
 }
 LOWEST_ROLE = {
+    "GET /hubs": "admin",
     "GET /backups": "admin",
     "GET /backups/status": "admin",
     "POST /backups": "admin",

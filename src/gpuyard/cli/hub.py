@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,14 +15,17 @@ from gpuyard.cli.hub_options import hub_flags, hub_options
 from gpuyard.hub.address import Address
 from gpuyard.hub.options import Options
 from gpuyard.hub.serve import serve, sweep_memory
-from gpuyard.hub.state import Hub, open_hub
+from gpuyard.hub.state import AnotherLeads, Hub, open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
 from gpuyard.shared.race import race
+
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
 @hub_flags
 @database_flag
+@click.option("--files", type=_FOLDER, metavar="DIR", help="For users' files, where a standby must see them too.")
 @click.option("--init-only", is_flag=True, help="Make the data folder and the first admin, then exit.")
 def hub(init_only: bool, **flags: Any) -> None:
     """Start the hub alone.
@@ -42,7 +46,7 @@ def hub(init_only: bool, **flags: Any) -> None:
 
 def run_hub(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    uvloop.run(race(serve(options, alongside), sweep_memory()))
+    uvloop.run(race(serve(options, alongside, click.echo), sweep_memory()))
     gc.freeze()  # or the interpreter searches a whole fleet for cycles on its way out
 
 
@@ -55,8 +59,11 @@ async def announced(hub: Hub) -> AsyncIterator[None]:
 
 
 async def _initialise(options: Options) -> None:
-    with open_hub(Address(options, options.port)) as hub:
-        _show_secrets(hub, await ensure_first_admin(hub.store, options.admin_password))
+    try:
+        with open_hub(Address(options, options.port)) as hub:
+            _show_secrets(hub, await ensure_first_admin(hub.store, options.admin_password))
+    except AnotherLeads:
+        click.echo("Another hub is active on that database, so this one will be its standby.")
 
 
 def _show_secrets(hub: Hub, password: str | None) -> None:

@@ -25,6 +25,7 @@ from gpuyard.hub.folders import routes as folders
 from gpuyard.hub.health import routes as health
 from gpuyard.hub.history import routes as history
 from gpuyard.hub.homes import routes as homes
+from gpuyard.hub.hubs import routes as hubs
 from gpuyard.hub.images import pull_routes as pulls
 from gpuyard.hub.images import routes as images
 from gpuyard.hub.live import routes as live
@@ -104,6 +105,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     history,
     alerts,
     backups,
+    hubs,
 )
 
 

@@ -17,7 +17,7 @@ from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.classes.clock import keep_timetables
 from gpuyard.hub.classes.courier import carry_class_files
-from gpuyard.hub.errors import DiskFull
+from gpuyard.hub.errors import StoreTrouble
 from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
@@ -26,6 +26,7 @@ from gpuyard.hub.homes.deeds import give_deeds
 from gpuyard.hub.homes.mover import move_homes
 from gpuyard.hub.homes.strays import watch_for_strays
 from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
+from gpuyard.hub.hubs.duties import tend_standbys
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
 from gpuyard.hub.images.puller import pull_images
@@ -53,11 +54,11 @@ async def run_chores(hub: Hub) -> None:
 
 
 async def _persist(chore: Callable[[Hub], Awaitable[None]], hub: Hub) -> None:
-    """A full disk fails a chore for a while. It must not end it."""
+    """A full disk or a lost database fails a chore for a while. It must not end it."""
     while True:
         try:
             await chore(hub)
-        except (DiskFull, IndexUnavailable) as error:
+        except (StoreTrouble, IndexUnavailable) as error:
             logger.warning("%s waits. %s", chore.__name__, error)
         except Exception:
             logger.exception("%s failed, and is tried again in %d s", chore.__name__, RETRY_S)
@@ -118,4 +119,5 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     mail_notices,
     keep_backups,
     wait_for_servers,
+    tend_standbys,
 )

@@ -53,13 +53,34 @@ class Unavailable(Refusal):
     status = 424
 
 
-class DiskFull(GpuyardError):
-    """No `Refusal`, which chores take for a lasting verdict on the work itself."""
+class StoreTrouble(GpuyardError):
+    """It passes. So it is no `Refusal`, which chores take for a lasting verdict on the work itself."""
 
+    status: int
+    code: str
+
+
+class DiskFull(StoreTrouble):
     status, code = 507, "hub-disk-full"
 
     def __init__(self) -> None:
         super().__init__("The hub's disk is full, so nothing was changed; ask an admin to make room, and try again.")
+
+
+class DatabaseAway(StoreTrouble):
+    status, code = 503, "database-away"
+    detail = "The hub cannot reach its database, or is no longer the active hub; try again in a moment."
+
+    def __init__(self) -> None:
+        super().__init__(self.detail)
+
+
+class OutcomeUnknown(DatabaseAway):
+    code = "outcome-unknown"
+    detail = (
+        "The hub lost its database just as it stored this change, and cannot tell whether it was made; "
+        "look before you repeat it, or repeat it with the same Idempotency-Key."
+    )
 
 
 class CannotStart(GpuyardError):

@@ -13,6 +13,7 @@ class Options:
     host: str = "127.0.0.1"
     port: int = 8470
     database: str | None = None
+    files: Path | None = None  # the users'; None: where they were before, at first in the data folder
     url: str | None = None  # the address that others use, where the hub cannot tell: behind a proxy
     tls_cert: Path | None = None
     tls_key: Path | None = None

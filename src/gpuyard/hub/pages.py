@@ -12,7 +12,7 @@ from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard.hub.api.call import hub_of
-from gpuyard.hub.errors import NotFound
+from gpuyard.hub.errors import DatabaseAway, NotFound
 from gpuyard.protocol.join import CA_PATH
 
 router = APIRouter()
@@ -20,7 +20,9 @@ BUILT_UI = Path(__file__).with_name("static")
 
 
 @router.get("/healthz", tags=["hub"])
-async def healthz() -> dict[str, str]:
+async def healthz(request: Request) -> dict[str, str]:
+    if not hub_of(request).store.leads:
+        raise DatabaseAway
     return {"status": "ok"}
 
 

@@ -1,9 +1,9 @@
-"""What an agent has said and a full disk could not take. Its link stays, since the server is not at fault."""
+"""What an agent has said and the store could not take. Its link stays, since the server is not at fault."""
 
 import time
 from collections.abc import Awaitable, Callable
 
-from gpuyard.hub.errors import DiskFull
+from gpuyard.hub.errors import StoreTrouble
 
 RETRY_S = 2.0
 
@@ -21,7 +21,7 @@ class Arrears:
         try:
             await step()
             self._steps.pop(kind, None)
-        except DiskFull:
+        except StoreTrouble:
             self._steps[kind], self._due_s = step, time.monotonic() + RETRY_S
 
     async def catch_up(self) -> None:

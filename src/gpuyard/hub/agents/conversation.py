@@ -14,7 +14,7 @@ from gpuyard.hub.api.call import address_of
 from gpuyard.hub.api.sockets import next_message, trust
 from gpuyard.hub.auth.rights import ANONYMOUS, Action
 from gpuyard.hub.backups.hold import Hold
-from gpuyard.hub.errors import Conflict, DiskFull, Refusal
+from gpuyard.hub.errors import Conflict, DatabaseAway, Refusal, StoreTrouble
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act
@@ -37,7 +37,7 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
     act = Act(Action.CONNECT, ANONYMOUS, address_of(socket))
     credential = socket.headers.get("Authorization", "").removeprefix("Bearer ")
     socket.scope["headers"].clear()  # or they would stay for as long as the link
-    with suppress(WebSocketDisconnect, TimeoutError):
+    with suppress(WebSocketDisconnect, TimeoutError, DatabaseAway):
         try:
             try:
                 row = await hub.store.read(lambda db: rules.recognise(db, act, credential))
@@ -55,7 +55,7 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
             if refusal.code == "unknown-agent":
                 await hub.service(Hold).notice_stranger(credential, act.address)
             if isinstance(refusal, rules.Cloned):
-                with suppress(DiskFull):
+                with suppress(StoreTrouble):
                     await hub.store.write_shared(lambda db: clones.tell_admins(db, act))
             await Link(socket, "").send(
                 Refused(problem=Problem(code=refusal.code, detail=str(refusal)), final=refusal.code in FINAL)
@@ -70,7 +70,7 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
 async def _serve(hub: Hub, socket: WebSocket, server: LiveServer, hello: Hello) -> None:
     while server.link:
         await _displace(server, server.link, hello)
-    link = server.link = Link(socket, hello.instance_id)
+    link = server.link = Link(socket, hello.instance_id, hub.store.leading)
     intake = Intake(hub, server, hello)
     why = "Its connection closed."
     try:
@@ -112,11 +112,16 @@ async def _give_orders(hub: Hub, server: LiveServer, link: Link, intake: Intake)
     book, own = OrderBook(hub, server.id), {Topic("server", server.id), Topic("orders", server.id)}
     with hub.bus.watching(*own, *SHARED_TOPICS, RULES) as changed:
         while hub.fleet.find(server.id):
-            if site.rules != given_rules:
-                await link.send(given_rules := site.rules)
-            orders = await hub.store.read(book.read)
-            if orders != given:
-                await link.send(given := orders)
+            try:
+                if (rules_now := site.rules) != given_rules:
+                    await link.send(rules_now)
+                    given_rules = rules_now
+                if (orders := await hub.store.read(book.read)) != given:
+                    await link.send(orders)
+                    given = orders
+            except DatabaseAway:  # the server is not at fault, and keeps its link
+                await asyncio.sleep(REPORT_INTERVAL_S)
+                continue
             if not own.issuperset(await changed.wait()):
                 book.forget()
     raise rules.deleted(server.name)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.agents.allowance import allowance_of
 from gpuyard.hub.agents.arrears import Arrears
-from gpuyard.hub.errors import DiskFull
+from gpuyard.hub.errors import StoreTrouble
 from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import place_again, refused_for_driver
@@ -116,7 +116,7 @@ class Intake:
             server.online = False
             self._hub.bus.publish(_PRESENCE)
             if not self._hub.stopping.is_set():  # then it is the hub that goes, and it logs that once
-                with suppress(DiskFull):
+                with suppress(StoreTrouble):
                     await self._hub.store.write_shared(
                         lambda db: went_offline(db, server.id, server.heard_at or now(), why)
                     )

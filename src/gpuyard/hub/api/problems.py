@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.fields import Answer
-from gpuyard.hub.errors import DiskFull, Forbidden, Invalid, Refusal, TooFast
+from gpuyard.hub.errors import Forbidden, Invalid, Refusal, StoreTrouble, TooFast
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -46,8 +46,8 @@ def handle_problems(app: FastAPI) -> None:
         headers = {"Retry-After": str(error.retry_after_s)} if isinstance(error, TooFast) else None
         return problem(error.status, error.code, str(error), headers)
 
-    @app.exception_handler(DiskFull)
-    async def disk_full(_request: Request, error: DiskFull) -> JSONResponse:
+    @app.exception_handler(StoreTrouble)
+    async def not_stored(_request: Request, error: StoreTrouble) -> JSONResponse:
         return problem(error.status, error.code, str(error))
 
     @app.exception_handler(RequestValidationError)

@@ -88,6 +88,7 @@ class Action(Enum):
     VIEW_SETTINGS = ("settings.view", "admin", "see and export the settings")
     CHANGE_SETTINGS = ("settings.change", "admin", "change the settings")
     APPLY_SETTINGS = ("settings.apply", "admin", "apply a settings file")
+    VIEW_HUBS = ("hub.view", "admin", "see the active hub and its standbys")
     VIEW_BACKUPS = ("backup.view", "admin", "see the hub's backups")
     BACK_UP = ("backup.create", "admin", "have the hub back itself up")
     RELEASE_HOLD = ("restore.release", "admin", "let work start that is held back after a restore")

@@ -13,7 +13,7 @@ from gpuyard.hub.backups.homes import adopt_homes, true_homes
 from gpuyard.hub.backups.old_news import telling_no_successes
 from gpuyard.hub.backups.seals import Seals
 from gpuyard.hub.backups.tables import AFTERMATH, Restore, ToldServer, held_since
-from gpuyard.hub.errors import Conflict, DiskFull
+from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Target, record_event
@@ -52,7 +52,7 @@ class Asking:
         while True:
             try:
                 return await self._take_pages(teller, link, within_s, on_adopted)
-            except DiskFull:
+            except StoreTrouble:
                 await asyncio.sleep(DISK_RETRY_S)
             except Conflict as error:  # it stays awaited, and is asked again on its next link
                 return await hub.store.write(partial(_note_failure, server, error))

@@ -34,7 +34,7 @@ _REPORT_HEAD = (
 
 def store_of(hub: Hub) -> Path:
     """It holds a folder for each hand-out and each collection, named by its id."""
-    return hub.address.options.data.absolute() / "classes"
+    return hub.files / "classes"
 
 
 def handouts_of(db: Session, class_id: str) -> list[Handout]:

@@ -1,6 +1,7 @@
 """An open connection to an agent: sending on it, and calls that await an answer."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 from typing import TypeVar, cast
@@ -20,15 +21,19 @@ MAX_OPEN_LOG_READS = 64
 
 
 class Link:
-    def __init__(self, socket: WebSocket, instance_id: str) -> None:
+    def __init__(
+        self, socket: WebSocket, instance_id: str, leading: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         self.instance_id = instance_id
         self.closed = Flag()
         self.released = Flag()  # its last message has been dealt with, so another link may follow it
-        self._socket = socket
+        self._socket, self._leading = socket, leading
         self._call_ids = count(1)
         self._open_calls: dict[int, asyncio.Future[Reply]] = {}
 
     async def send(self, message: FromHub) -> None:
+        if self._leading:
+            await self._leading()
         try:
             await self._socket.send_text(msgspec.json.encode(message).decode())
         except (WebSocketDisconnect, RuntimeError):  # the second: it was closed from this end
@@ -38,6 +43,8 @@ class Link:
         # Any member can read logs, and must not use up the calls that an admin needs.
         if isinstance(request, ReadLog | ReadUsage) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
             raise TooOften("server-busy", "The server is busy with other requests; try again in a moment.")
+        if self._leading:  # or the server would be blamed for the wait
+            await self._leading()
         call_id = next(self._call_ids)
         answer = self._open_calls[call_id] = asyncio.get_running_loop().create_future()
         try:

@@ -55,6 +55,7 @@ LISTS = tuple(
             "projects",
             "settings",
             "backups",
+            "hubs",
             "restore",
         ),
     )

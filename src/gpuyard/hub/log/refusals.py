@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from gpuyard.hub.auth.throttle import Throttle
-from gpuyard.hub.errors import DiskFull
+from gpuyard.hub.errors import StoreTrouble
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.store.store import Store
 
@@ -20,5 +20,5 @@ class Refusals:
         if count == PER_MINUTE:
             reason += " Further refusals to this caller are not logged for up to a minute."
         if count <= PER_MINUTE:
-            with suppress(DiskFull):  # its caller must still learn the reason
+            with suppress(StoreTrouble):  # its caller must still learn the reason
                 await self._store.write(lambda db: act.record(db, "refused", reason))

@@ -153,6 +153,7 @@ class Runner:
     async def _tell_bmc(self, command: Command, awaited: Sign, limit: timedelta) -> None:
         watch = self._bmc()
         await self._sending(watch.setting.protocol, "Sending the command to the BMC.", awaited, limit)
+        await self._hub.store.leading()
         try:
             await watch.send(command)
         except Unreachable as error:

@@ -15,7 +15,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.results.messages import GiveCode, TakeLog, TakenOutputs, TakeOutputs
-from gpuyard.hub.errors import Conflict, DiskFull
+from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.results import rules
 from gpuyard.hub.results.settings import GB, TaskFileSettings
@@ -94,7 +94,7 @@ class Collector:
                     if run and run.task_id and not run.deleting:
                         await work(run)
                     return
-                except (Conflict, DiskFull) as error:
+                except (Conflict, StoreTrouble) as error:
                     if pause_s == FIRST_PAUSE_S * 8:
                         logger.warning("The files of the run %s wait: %s", run_id, error)
                     self._shared.problems[run_id] = str(error)

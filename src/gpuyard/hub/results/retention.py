@@ -36,7 +36,7 @@ async def expire_task_files(hub: Hub) -> None:
             await hub.store.write(lambda db: _let_go(db, hub))
             await hub.store.write(lambda db: _expire_code(db, hub))
             await _forget_old_tasks(hub)
-            await asyncio.to_thread(_delete_drafts, hub.address.options.data)
+            await asyncio.to_thread(_delete_drafts, hub.files)
 
 
 async def _forget_old_tasks(hub: Hub) -> None:
@@ -105,9 +105,9 @@ def _expire_code(db: Session, hub: Hub) -> None:
             code_file(hub, code.owner_id, code.id).unlink(missing_ok=True)  # here, before it can be sent again
 
 
-def _delete_drafts(data: Path) -> None:
+def _delete_drafts(files: Path) -> None:
     """Those of a gateway that was killed."""
-    for draft in (*data.glob("results/*/*.draft"), *data.glob("code/*/*.draft")):
+    for draft in (*files.glob("results/*/*.draft"), *files.glob("code/*/*.draft")):
         with suppress(FileNotFoundError):
             if draft.stat().st_mtime < time.time() - INTERVAL_S:
                 draft.unlink()

@@ -14,11 +14,11 @@ from gpuyard.hub.state import Hub
 
 
 def run_folder(hub: Hub, run_id: str) -> Path:
-    return hub.address.options.data.absolute() / "results" / run_id
+    return hub.files / "results" / run_id
 
 
 def code_file(hub: Hub, owner_id: str, code_id: str) -> Path:
-    return hub.address.options.data.absolute() / "code" / owner_id / f"{code_id}.tar"
+    return hub.files / "code" / owner_id / f"{code_id}.tar"
 
 
 def read_index(hub: Hub, run_id: str) -> Index:

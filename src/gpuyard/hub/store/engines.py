@@ -5,7 +5,17 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-CONNECT_TIMEOUT_S = 2  # the least that libpq takes
+from gpuyard.hub.errors import DatabaseAway
+
+# By default libpq notices a machine that is gone after a quarter of an hour.
+_UNLESS_GIVEN = {
+    "application_name": "gpuyard",
+    "client_encoding": "utf8",
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
+}
 
 
 def is_postgres(url: URL) -> bool:
@@ -19,9 +29,10 @@ def shown(url: URL) -> str:
     return URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
 
 
-def cause_of(error: DBAPIError) -> str:
+def cause_of(error: DBAPIError | DatabaseAway) -> str:
     """The driver's own first line."""
-    return str(error.orig).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
+    cause = error.orig if isinstance(error, DBAPIError) else error.__cause__ or error
+    return str(cause).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
 
 
 def open_engine(url: URL, **pool: Any) -> Engine:
@@ -49,8 +60,7 @@ def _begin_sqlite(connection: Connection) -> None:
 
 
 def _postgres(url: URL, **pool: Any) -> Engine:
-    defaults = {"application_name": "gpuyard", "connect_timeout": CONNECT_TIMEOUT_S, "client_encoding": "utf8"}
-    unset = {name: value for name, value in defaults.items() if name not in url.query}
+    unset = {name: value for name, value in _UNLESS_GIVEN.items() if name not in url.query}
     engine = create_engine(url, hide_parameters=True, use_native_hstore=False, connect_args=unset, **pool)
     event.listen(engine, "begin", _begin_postgres)
     return engine
@@ -61,5 +71,6 @@ def _begin_postgres(connection: Connection) -> None:
 
     driver: Any = connection.connection.driver_connection
     writes = bool(connection.get_execution_options().get("writes"))
-    driver.isolation_level = IsolationLevel.READ_COMMITTED if writes else IsolationLevel.REPEATABLE_READ
-    driver.read_only = not writes
+    if driver.read_only != (not writes):
+        driver.isolation_level = IsolationLevel.READ_COMMITTED if writes else IsolationLevel.REPEATABLE_READ
+        driver.read_only = not writes

@@ -2,17 +2,23 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, NullPool, make_url, text
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from gpuyard.hub.errors import CannotStart
+from gpuyard.hub.errors import CannotStart, DatabaseAway
 from gpuyard.hub.store import remembered
-from gpuyard.hub.store.engines import cause_of, is_postgres, open_engine, shown
+from gpuyard.hub.store.base import new_id
+from gpuyard.hub.store.engines import cause_of, is_postgres, shown
+from gpuyard.hub.store.keys import SECRET_KEY
+from gpuyard.hub.store.legacy import legacy_of
+from gpuyard.hub.store.lock import Lock
+from gpuyard.hub.store.places import settle
+from gpuyard.hub.store.roll import leave_legacy
 
 _EXAMPLES = "sqlite:////var/lib/gpuyard.db or postgresql://gpuyard@db.example.org/gpuyard"
 
@@ -30,18 +36,26 @@ def database_url(folder: Path, given_url: str | None) -> URL:
 def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
     """Both are locked, since --database can name one file from two folders."""
     url = database_url(folder, given_url)
-    with ExitStack() as locks:
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            locks.enter_context(_locked(folder / "hub.lock", folder))
-        except OSError as error:
-            cause = "it is a file" if folder.is_file() else error.strerror
-            raise CannotStart(
-                f"Cannot write to the data folder {folder} ({cause}); choose another with --data."
-            ) from error
-        locks.enter_context(_held_postgres(url) if is_postgres(url) else _held_file(url))
+    with held_folder(folder), _held_postgres(folder, url) if is_postgres(url) else _held_file(url):
         yield url
+
+
+def held_folder(folder: Path) -> AbstractContextManager[object]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return _locked(folder / "hub.lock", folder)
+    except OSError as error:
+        cause = "it is a file" if folder.is_file() else error.strerror
+        raise CannotStart(f"Cannot write to the data folder {folder} ({cause}); choose another with --data.") from error
+
+
+@contextmanager
+def opening(url: URL) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseAway, DBAPIError) as error:
+        raise CannotStart(f"Cannot open the database {shown(url)}: {cause_of(error)}.") from error
 
 
 def _held_file(url: URL) -> AbstractContextManager[object]:
@@ -55,17 +69,19 @@ def _held_file(url: URL) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def _held_postgres(url: URL) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            connection = stack.enter_context(open_engine(url, poolclass=NullPool).connect())
-            taken = connection.scalar(text("SELECT pg_try_advisory_lock(1735423353, hashtext(current_schema()))"))
-            connection.commit()
-        except DBAPIError as error:
-            raise CannotStart(f"Cannot open the database {shown(url)}: {cause_of(error)}.") from error
-        if not taken:
-            raise HubRunning(f"Another hub is running on {shown(url)}; stop it first.")
+def _held_postgres(folder: Path, url: URL) -> Iterator[None]:
+    """For a restore or a move. Once that has succeeded, the keys in `folder` are the right ones."""
+    with closing(Lock(url, new_id())) as lock:
+        with opening(url):
+            lock.prepare()
+            if not lock.take(lock.look()):
+                raise HubRunning(f"Another hub is running on {shown(url)}; stop it, and its standby.")
         yield
+        if (folder / SECRET_KEY).exists():
+            legacy = legacy_of(folder, settle(folder, None, None)[1], None)
+            with opening(url):
+                leave_legacy(connection := lock.connection(), legacy)
+                lock.commit(connection)
 
 
 def _locked(lock_file: Path, what: Path) -> AbstractContextManager[object]:

@@ -12,9 +12,10 @@ from sqlalchemy import URL, Connection, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
-from gpuyard.hub.errors import DiskFull
+from gpuyard.hub.errors import DatabaseAway, DiskFull
 from gpuyard.hub.store.base import Topic
-from gpuyard.hub.store.engines import open_engine
+from gpuyard.hub.store.engines import is_postgres, open_engine
+from gpuyard.hub.store.lock import ONE_WRITER
 
 T = TypeVar("T")
 READERS = 4
@@ -36,6 +37,14 @@ class Store:
         self._kept: dict[Topic, object] = {}
         self._shared: deque[tuple[Callable[[Session], Any], Future[Any]]] = deque()
         self._observers: list[Callable[[set[Topic]], None]] = []
+
+    @property
+    def leads(self) -> bool:
+        """Whether no other hub can be the active one. Reads and writes wait for that themselves."""
+        return True
+
+    async def leading(self) -> None:
+        """Before an action outside the database. It waits while that is away, and then raises DatabaseAway."""
 
     def observe(self, observer: Callable[[set[Topic]], None], *, first: bool = False) -> None:
         """Call `observer` on the writer's thread after each commit, before the next transaction begins."""
@@ -62,7 +71,11 @@ class Store:
         waiting = [(rule, done) for rule, done in waiting if done.set_running_or_notify_cancel()]
         if len(waiting) > 1:
             with suppress(Exception):
-                results = self._write(lambda db: [rule(db) for rule, _ in waiting])
+                try:
+                    results = self._write(lambda db: [rule(db) for rule, _ in waiting])
+                except DatabaseAway as error:  # none of them is at fault, and they may have been committed
+                    while waiting:
+                        waiting.pop()[1].set_exception(error)
                 while waiting:
                     waiting.pop()[1].set_result(results.pop())
         for rule, done in waiting:
@@ -86,13 +99,12 @@ class Store:
         try:
             connection.execution_options(writes=True)
             with self._writing(bind=connection, info={"topics": topics, "kept": self._kept}) as db, db.begin():
+                if is_postgres(self.engine.url):  # beside a hub that may be running
+                    db.connection().exec_driver_sql(ONE_WRITER)
                 result = rule(db)
             connection.execution_options(writes=False)
             if topics:
-                for topic in topics.intersection(self._kept):
-                    del self._kept[topic]
-                for observer in self._observers:
-                    observer(topics)
+                self._tell(topics)
                 connection.rollback()
         except BaseException as error:
             self._disconnect()  # after a commit that failed, only the pool rolls back
@@ -100,6 +112,12 @@ class Store:
                 raise DiskFull from error
             raise
         return result
+
+    def _tell(self, topics: set[Topic]) -> None:
+        for topic in topics.intersection(self._kept):
+            del self._kept[topic]
+        for observer in self._observers:
+            observer(topics)
 
     def _disconnect(self) -> None:
         if connection := self._connection:

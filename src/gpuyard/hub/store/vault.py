@@ -20,6 +20,10 @@ class Vault:
         except ValueError as error:
             raise CannotStart(f"{file} is damaged; put back the copy from your backup.") from error
 
+    @property
+    def key(self) -> bytes:
+        return self._key
+
     def seal(self, secret: str) -> str:
         return self._cipher.encrypt(secret.encode()).decode()
 

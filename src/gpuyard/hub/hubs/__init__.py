@@ -1,0 +1,1 @@
+"""The active hub and its standbys."""

@@ -64,8 +64,9 @@ class Errands:
     def __init__(self, desk: Desk, session: aiohttp.ClientSession, hub: str, tasks: asyncio.TaskGroup) -> None:
         self._desk = desk
         self._session = session
-        self._hub = urlsplit(hub)
+        self.hub = hub  # that of the link
         self._tasks = tasks
+        self._sending_logs: asyncio.Task[None] | None = None
         self.places = Places("connections", MAX_TUNNELS, MAX_TUNNELS_OF_AN_OWNER)
 
     async def begin(self, request: OpenTunnel) -> None:
@@ -75,7 +76,12 @@ class Errands:
         with ExitStack() as held:
             held.enter_context(self.places.taken(entry.order.spec.owner.uid if entry else None))
             tunnel = await self._dial(request)
-            self._tasks.create_task(self._carry_out(errand, tunnel, held.pop_all()))
+            running = self._tasks.create_task(self._carry_out(errand, tunnel, held.pop_all()))
+        if isinstance(errand, SendLogs):
+            # The gateway of a hub that hangs would go on writing the logs that its successor's writes.
+            if self._sending_logs:
+                self._sending_logs.cancel()
+            self._sending_logs = running
 
     async def _dial(self, request: OpenTunnel) -> Tunnel:
         url = self._gateway(request)
@@ -103,7 +109,8 @@ class Errands:
                     raise TunnelError(problem.code, problem.detail) from error
 
     def _gateway(self, request: OpenTunnel) -> str:
-        if request.url and urlsplit(request.url).scheme in ("https", self._hub.scheme):
+        hub = urlsplit(self.hub)
+        if request.url and urlsplit(request.url).scheme in ("https", hub.scheme):
             return request.url.rstrip("/")
-        host = self._hub.netloc.removesuffix(f":{self._hub.port}")
-        return f"{self._hub.scheme}://{host}:{request.port}"
+        host = hub.netloc.removesuffix(f":{hub.port}")
+        return f"{hub.scheme}://{host}:{request.port}"

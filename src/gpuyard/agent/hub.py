@@ -8,7 +8,9 @@ import aiohttp
 from msgspec import Struct
 
 from gpuyard.errors import GpuyardError
+from gpuyard.protocol.join import STANDBY_HEADER
 from gpuyard.shared.loopback import is_loopback
+from gpuyard.shared.ports import MAX_HUB_ADDRESSES
 
 CONNECT_TIMEOUT_S = 10.0
 ANSWER_TIMEOUT_S = 60.0
@@ -21,17 +23,21 @@ class BadHubAddress(GpuyardError):
 
 
 class Membership(Struct, frozen=True, kw_only=True):
-    hub: str
+    hub: str  # its addresses, between commas
     credential: str
     ca_pem: str | None = None  # None: the system's roots
     token_sha256: str  # of the join token, to tell it from a new one
     machine_id: str | None = None
 
+    @property
+    def hubs(self) -> list[str]:
+        return self.hub.split(",")
+
     def session(self, connector: Connector = aiohttp.TCPConnector) -> aiohttp.ClientSession:
         if self.ca_pem is None:
             return open_session(self.hub, trust=True, connector=connector)
         context = ssl.create_default_context(cadata=self.ca_pem)
-        # This CA signs one hub alone, which is then right under any name or address.
+        # This CA signs for one hub and its standbys alone, which are then right under any name or address.
         context.check_hostname = False
         return open_session(self.hub, trust=context, connector=connector)
 
@@ -42,8 +48,15 @@ def open_session(
     return aiohttp.ClientSession(
         connector=connector(ssl=trust, force_close=True, limit=0),
         timeout=aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S),
-        trust_env=not is_loopback(urlsplit(hub).hostname or ""),
+        trust_env=not any(is_loopback(urlsplit(each).hostname or "") for each in hub.split(",")),
     )
+
+
+def hub_addresses(text: str, *, plain_http: bool) -> str:
+    hubs = dict.fromkeys(hub_address(each, plain_http=plain_http) for each in text.split(","))
+    if len(hubs) > MAX_HUB_ADDRESSES:
+        raise BadHubAddress(f"--hub takes at most {MAX_HUB_ADDRESSES} addresses.")
+    return ",".join(hubs)
 
 
 def hub_address(text: str, *, plain_http: bool) -> str:
@@ -74,6 +87,8 @@ def why_unreachable(error: Exception) -> str:
             return "its name is unknown"
         case aiohttp.ClientConnectorError():
             return "nothing answers there"
+        case aiohttp.ClientResponseError(headers=headers) if headers and STANDBY_HEADER in headers:
+            return "it is a standby"
         case aiohttp.ClientResponseError():
             return f"it answers with HTTP status {error.status}"
         case TimeoutError():

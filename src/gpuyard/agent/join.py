@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 import secrets
 import ssl
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -11,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gpuyard.agent import folder
-from gpuyard.agent.hub import Membership, hub_address, open_session, why_unreachable
+from gpuyard.agent.hub import Membership, hub_addresses, open_session, why_unreachable
 from gpuyard.agent.settings import Settings
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.facts import HostFacts
@@ -39,30 +41,40 @@ async def ensure_joined(settings: Settings, host: HostFacts, *, insist: bool = F
     token = JoinToken.parse(settings.token) if settings.token else None
     hub = stored.hub if stored else None
     if settings.hub and settings.hub.rstrip("/") != hub:
-        hub = hub_address(settings.hub, plain_http=settings.plain_http)
+        hub = hub_addresses(settings.hub, plain_http=settings.plain_http)
     # The same token again must not undo a deletion, though it may have uses left.
     if stored and hub and (token is None or _sha256(token) == stored.token_sha256):
         moved = replace(stored, hub=hub)
-        return await _move(settings, moved) if insist and moved != stored else moved
+        return await _at_any(hub, partial(_move, settings, moved)) if insist and moved != stored else moved
     if hub is None or token is None:
         raise JoinFailed(
             f"No agent has joined a hub from {settings.data}; "
             "give --hub and --token, as Add server on the Server page shows them."
         )
     try:
-        return await _join(settings, hub, token, host, stored)
+        return await _at_any(hub, partial(_join, settings, hub, token, host, stored))
     except HubAway:
         if stored is None or insist:
             raise
         return replace(stored, hub=hub)
 
 
-async def _move(settings: Settings, membership: Membership) -> Membership:
+async def _at_any(hubs: str, attempt: Callable[[str], Awaitable[Membership]]) -> Membership:
+    whys = []
+    for hub in hubs.split(","):
+        try:
+            return await attempt(hub)
+        except HubAway as error:
+            whys.append(str(error))
+    raise HubAway(" ".join(dict.fromkeys(whys)))
+
+
+async def _move(settings: Settings, membership: Membership, hub: str) -> Membership:
     try:
-        async with membership.session() as session, session.get(f"{membership.hub}/healthz", raise_for_status=True):
+        async with membership.session() as session, session.get(f"{hub}/healthz", raise_for_status=True):
             pass
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise _away(membership.hub, error) from error
+        raise _away(hub, error) from error
     await asyncio.to_thread(folder.write, settings.data / MEMBERSHIP_FILE, membership)
     return membership
 
@@ -72,7 +84,7 @@ def _away(hub: str, error: Exception) -> HubAway:
 
 
 async def _join(
-    settings: Settings, hub: str, token: JoinToken, host: HostFacts, stored: Membership | None
+    settings: Settings, hubs: str, token: JoinToken, host: HostFacts, stored: Membership | None, hub: str
 ) -> Membership:
     pending_path = settings.data / _PENDING_FILE
     # A hub answers a credential that it knows with the same server, and spends no token. A copied disk needs its own.
@@ -80,7 +92,7 @@ async def _join(
     credential = next((membership.credential for membership in earlier), secrets.token_urlsafe(32))
     try:
         membership = Membership(
-            hub=hub,
+            hub=hubs,
             credential=credential,
             ca_pem=await _fetch_ca(hub, token.ca_fingerprint),
             token_sha256=_sha256(token),

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,9 +16,11 @@ from gpuyard.agent.hub import ANSWER_TIMEOUT_S, Membership, why_unreachable
 from gpuyard.agent.limits import encode
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.link import LINK_PATH, MAX_MESSAGE_BYTES, VERSION, FromAgent, FromHub, Hello, Refused, Welcome
+from gpuyard.shared.race import race
 
 PING_AFTER_S = 8.0  # a hub that then stays silent for half as long again is dead
 _CLOSE_TIMEOUT_S = 1.0
+_STANDBY_RETRY_S = 1.0
 _DECODER = msgspec.json.Decoder(FromHub)
 
 log = logging.getLogger("gpuyard.agent")
@@ -36,8 +39,9 @@ class NotYet(LinkDown):
 
 
 class Link:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, hub: str) -> None:
         self._socket = socket
+        self.hub = hub
         self.ended = False
         own_end = socket.get_extra_info("sockname")
         self.own_address: str | None = own_end[0] if own_end else None
@@ -65,6 +69,43 @@ class Link:
             return message
 
 
+async def _reach_any(
+    session: aiohttp.ClientSession, membership: Membership
+) -> tuple[str, aiohttp.ClientWebSocketResponse]:
+    """All at once, as a hub that hangs must not keep the agent from its standby. Only the active one lets it in."""
+    whys: dict[str, str] = {}
+    reached: list[tuple[str, aiohttp.ClientWebSocketResponse]] = []
+
+    async def insist(hub: str) -> None:
+        while True:
+            try:
+                reached.append((hub, await _connect(session, hub, membership.credential)))
+                return
+            except (aiohttp.ClientError, OSError) as error:
+                whys[hub] = why_unreachable(error)
+            if len(whys) == len(membership.hubs):
+                return
+            await asyncio.sleep(random.uniform(1, 2) * _STANDBY_RETRY_S)
+
+    await race(*map(insist, membership.hubs))
+    for _, spare in reached[1:]:  # two names of one hub
+        await spare.close()
+    if not reached:
+        raise LinkDown("; ".join(f"at {hub}, " * (len(whys) > 1) + whys[hub] for hub in membership.hubs))
+    return reached[0]
+
+
+async def _connect(session: aiohttp.ClientSession, hub: str, credential: str) -> aiohttp.ClientWebSocketResponse:
+    return await session.ws_connect(
+        hub + LINK_PATH,
+        headers={"Authorization": f"Bearer {credential}"},
+        heartbeat=PING_AFTER_S,
+        compress=0,
+        max_msg_size=MAX_MESSAGE_BYTES,
+        timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_TIMEOUT_S),
+    )
+
+
 class Dialler:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -72,19 +113,9 @@ class Dialler:
 
     @asynccontextmanager
     async def dial(self, session: aiohttp.ClientSession, membership: Membership) -> AsyncIterator[tuple[Link, Welcome]]:
+        hub, socket = await _reach_any(session, membership)
         try:
-            socket = await session.ws_connect(
-                membership.hub + LINK_PATH,
-                headers={"Authorization": f"Bearer {membership.credential}"},
-                heartbeat=PING_AFTER_S,
-                compress=0,
-                max_msg_size=MAX_MESSAGE_BYTES,
-                timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_TIMEOUT_S),
-            )
-        except (aiohttp.ClientError, OSError) as error:
-            raise LinkDown(why_unreachable(error)) from error
-        try:
-            link = Link(socket)
+            link = Link(socket, hub)
             await link.send(self._hello(link.own_address))
             welcome = None
             with suppress(TimeoutError):

@@ -46,7 +46,7 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
         session = await stack.enter_async_context(membership.session(edges.connector))
         try:
             async with asyncio.TaskGroup() as tasks:
-                server = Server(edges, journal, homes, tasks, settings.data, membership.hub, session)
+                server = Server(edges, journal, homes, tasks, settings.data, membership.hubs[0], session)
                 stack.callback(server.gpus.cancel)
                 await _stay_linked(settings, membership, session, edges, server, on_online)
         except* GpuyardError as errors:
@@ -69,7 +69,7 @@ async def _stay_linked(
         try:
             async with dialler.dial(session, membership) as (link, welcome):
                 complaint = None
-                log.info("Online as %s at %s.", welcome.name, membership.hub)
+                log.info("Online as %s at %s.", welcome.name, link.hub)
                 await _remember_address(settings, membership)
                 if on_online:
                     on_online(welcome)

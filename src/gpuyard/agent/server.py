@@ -153,6 +153,7 @@ class Server:
     async def converse(self, link: Link) -> None:
         """Until the link ends, which raises LinkDown or AgentRefused."""
         self._link, self._told = link, {}
+        self._errands.hub = link.hub
         try:
             await self._gangs.notice_link(link.own_address)
             await race(self._listen(link), self._keep_reporting(), self._keep_telling())

@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     data: Path  # one folder for each agent
-    hub: str | None = None  # with `token`, needed only to join
+    hub: str | None = None  # one address or several, between commas; with `token`, needed only to join
     token: str | None = field(default=None, repr=False)
     name: str | None = None  # None: the host's name
     plain_http: bool = False

@@ -20,6 +20,7 @@ from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.run import join, run_agent
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.xids import RememberingSampler
+from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import storage_flags
 from gpuyard.cli.text import printable
 from gpuyard.protocol.link import REFUSED_EXIT_STATUS
@@ -40,7 +41,7 @@ def _default_data() -> Path:
 
 
 @click.command()
-@click.option("--hub", metavar="URL", help="The hub's address. Needed to join, or when the hub has moved.")
+@hub_flag("Needed to join, or when they have changed.")
 @click.option("--token", metavar="JOIN", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, help="Needed only to join.")
 @click.option("--data", metavar="DIR", type=click.Path(path_type=Path), default=_default_data, help="The data folder.")
 @click.option("--name", help="The name to join with.  [default: the host's]")

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from gpuyard.cli.gateway_flags import gateway_flags
+from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
 from gpuyard.cli.text import printable
 from gpuyard.service import ServiceError
@@ -74,7 +75,7 @@ def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
 
 
 @install.command()
-@click.option("--hub", help="The hub's address. Not needed once joined.")
+@hub_flag("Not needed once joined.")
 @click.option("--token", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, help="A join token. Not needed once joined.")
 @click.option("--data", type=FOLDER, default="/var/lib/gpuyard-agent", show_default=True, help="The agent's folder.")
 @click.option("--name", help="The name to join under.  [default: the host's name]")

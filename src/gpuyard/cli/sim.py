@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from gpuyard.agent.settings import Settings
+from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.protocol.link import MAX_GPUS
 from gpuyard.sim.blueprint import idle_fleet, lively_fleet
 from gpuyard.sim.fleet import Fleet, with_disks
@@ -18,7 +19,7 @@ MAX_SERVERS = 10_000
 
 
 @click.command()
-@click.option("--hub", required=True, metavar="URL", help="The hub's address.")
+@hub_flag(required=True)
 @click.option("--token", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, metavar="JOIN", help="A join token for N uses.")
 @click.option("--servers", type=click.IntRange(1, MAX_SERVERS), default=1, metavar="N", help="How many servers.")
 @click.option(

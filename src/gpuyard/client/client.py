@@ -50,7 +50,7 @@ class Client:
     """A hub, as one user. Threads can share it.
 
     What is not given comes from GPUYARD_URL, GPUYARD_TOKEN and GPUYARD_CA_FILE, or else from `gpuyard login`.
-    `plain_http` lets passwords go unencrypted to another machine.
+    `url` can hold a standby's address too, after a comma. `plain_http` lets passwords go unencrypted to another machine.
     """
 
     def __init__(
@@ -73,7 +73,6 @@ class Client:
 
     def _connect(self, settings: Settings, timeout_s: float) -> None:
         self._connection = connection = Connection(settings, timeout_s)
-        self.url = settings.url
         self.servers = Servers(connection)
         self.containers = Containers(connection, self.servers)
         self.terminals = Terminals(connection, self.containers)
@@ -111,6 +110,11 @@ class Client:
         self.tasks = Tasks(connection, self.servers, self.results, self.code)
         self.sweeps = Sweeps(connection, self.tasks, self.results)
         self.schedules = Schedules(connection, self.tasks)
+
+    @property
+    def url(self) -> str:
+        """Of several, the one that it tries first."""
+        return self._connection.settings.url
 
     def me(self) -> Me:
         return self._connection.get(Me, "/me")

@@ -14,8 +14,10 @@ from gpuyard import __version__
 from gpuyard.client.errors import BadSettings, HubError, NotFound, Unreachable, UntrustedCertificate
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
+from gpuyard.protocol.join import STANDBY_HEADER
 
 PAGE_SIZE = 1000
+TAKEOVER_WAIT_S = 20
 _CONNECT_TIMEOUT_S = 5.0
 _RETRY_PAUSES_S = (0.1, 0.5)
 _LONGEST_PAUSE_S = 15
@@ -45,6 +47,7 @@ class _Page(Record, frozen=True):
 NULL = object()  # in a body, for a field whose null means something
 Filter = str | int | list[str] | None
 R = TypeVar("R", bound=Record)
+_Outcome = httpx.Response | httpx.TransportError
 
 
 class Connection:
@@ -146,17 +149,37 @@ class Connection:
         return answer
 
     def _send(self, request: httpx.Request, repeatable: bool, stream: bool) -> httpx.Response:
-        for pause_s in _RETRY_PAUSES_S:
-            try:
-                answer = self._send_once(request, stream)
-                if not (repeatable and answer.status_code in _PROXY_STATUSES):
-                    return answer
-            except httpx.TransportError as error:
-                never_sent = isinstance(error, httpx.ConnectError)
-                if _tls_error(error) or not (repeatable or never_sent):
-                    raise
-            time.sleep(pause_s)
-        return self._send_once(request, stream)
+        """To each of the hub's addresses in turn, and for longer while a standby may be about to take over."""
+        pauses_s, until_s = list(_RETRY_PAUSES_S), time.monotonic() + TAKEOVER_WAIT_S
+        while True:
+            outcomes: list[_Outcome] = []
+            for url in self.settings.urls:
+                outcome = self._try_at(url, request, stream)
+                if not _may_repeat(outcome, repeatable):
+                    return _answer_of(outcome)
+                outcomes.append(outcome)
+            answers = [each for each in outcomes if isinstance(each, httpx.Response)]
+            if len(outcomes) > 1 and any(STANDBY_HEADER in each.headers for each in answers):
+                if time.monotonic() > until_s:
+                    return answers[0]
+                time.sleep(_RETRY_PAUSES_S[-1])
+            elif pauses_s:
+                time.sleep(pauses_s.pop(0))
+            else:
+                return _answer_of((answers or outcomes)[0])
+
+    def _try_at(self, url: str, request: httpx.Request, stream: bool) -> _Outcome:
+        """An address that fails goes to the end of the line, for later requests too."""
+        root = httpx.URL(url)
+        request.url, request.headers["Host"] = request.url.copy_with(netloc=root.netloc), root.netloc.decode()
+        try:
+            outcome: _Outcome = self._send_once(request, stream)
+        except httpx.TransportError as error:
+            outcome = error
+        if self.settings.other_urls and _may_repeat(outcome, repeatable=True):
+            first, *others = sorted(self.settings.urls, key=url.__eq__)
+            self.settings = msgspec.structs.replace(self.settings, url=first, other_urls=tuple(others))
+        return outcome
 
     def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
         """A hub that finds its caller too fast has done nothing, and says when to come back."""
@@ -180,7 +203,7 @@ class Connection:
         return Unreachable(f"{self.settings.url} did not answer as a gpuyard hub ({why}); check the address.")
 
     def _unreachable(self, error: httpx.RequestError) -> Unreachable:
-        url, tls_error = self.settings.url, _tls_error(error)
+        url, tls_error = f"{error.request.url.scheme}://{error.request.url.netloc.decode()}", _tls_error(error)
         if isinstance(tls_error, ssl.SSLCertVerificationError):
             return UntrustedCertificate(
                 f"The certificate of {url} is not trusted ({tls_error.verify_message.rstrip('.')}); run "
@@ -194,6 +217,19 @@ class Connection:
             return Unreachable(f"The hub at {url} cannot be reached ({error}); check the address, and that it runs.")
         hint = "; if it speaks TLS, its address starts https://" if url.startswith("http:") else ""
         return Unreachable(f"The hub at {url} closed the connection without an answer{hint}.")
+
+
+def _may_repeat(outcome: _Outcome, repeatable: bool) -> bool:
+    if isinstance(outcome, httpx.Response):
+        return STANDBY_HEADER in outcome.headers or (repeatable and outcome.status_code in _PROXY_STATUSES)
+    never_sent = isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
+    return not _tls_error(outcome) and (repeatable or never_sent)
+
+
+def _answer_of(outcome: _Outcome) -> httpx.Response:
+    if isinstance(outcome, httpx.TransportError):
+        raise outcome
+    return outcome
 
 
 def _tls_error(error: BaseException | None) -> ssl.SSLError | None:

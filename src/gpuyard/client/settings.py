@@ -10,12 +10,14 @@ import platformdirs
 
 from gpuyard.client.errors import BadSettings
 from gpuyard.shared.loopback import is_loopback
+from gpuyard.shared.ports import MAX_HUB_ADDRESSES
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str
+    other_urls: tuple[str, ...] = ()  # of its standbys
     token: str | None = None
     pinned_ca: str | None = None  # the hub's own CA, as PEM
     ca_file: str | None = None
@@ -25,15 +27,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return f"Settings(url={self.url!r})"
 
     @property
+    def urls(self) -> tuple[str, ...]:
+        return self.url, *self.other_urls
+
+    @property
     def loopback(self) -> bool:
-        return is_loopback(httpx.URL(self.url).host)
+        return any(is_loopback(httpx.URL(url).host) for url in self.urls)
 
     def check_safe_for_passwords(self) -> None:
-        if self.url.startswith("http:") and not (self.loopback or self.plain_http):
-            raise BadSettings(
-                f"{self.url} is not encrypted, so others could read the password; use https, or allow it with "
-                "--plain-http."
-            )
+        for url in self.urls:
+            if url.startswith("http:") and not (Settings(url=url).loopback or self.plain_http):
+                raise BadSettings(
+                    f"{url} is not encrypted, so others could read the password; use https, or allow it with "
+                    "--plain-http."
+                )
 
 
 def resolve(url: str | None, token: str | None, ca_file: str | os.PathLike[str] | None, plain_http: bool) -> Settings:
@@ -41,19 +48,28 @@ def resolve(url: str | None, token: str | None, ca_file: str | os.PathLike[str] 
     token = token or os.environ.get("GPUYARD_TOKEN")
     ca_file = ca_file or os.environ.get("GPUYARD_CA_FILE")
     saved = load_saved()
-    url = hub_url(url) if url else saved.url if saved else DEFAULT_URL
-    if saved is None or saved.url != url:  # one hub's token must never be sent to another
+    url, *other_urls = _hub_urls(url) if url else saved.urls if saved else [DEFAULT_URL]
+    if saved is None or not {url, *other_urls} <= set(saved.urls):  # one hub's token must never be sent to another
         saved = Settings(url=url)
     token = token.strip() if token else saved.token
     if token and not (token.isascii() and token.isprintable()):
         raise BadSettings("The token holds characters that no token has; copy it again, or run `gpuyard login`.")
     return Settings(
         url=url,
+        other_urls=tuple(other_urls),
         token=token,
         pinned_ca=None if ca_file else saved.pinned_ca,
         ca_file=os.fspath(Path(ca_file).absolute()) if ca_file else saved.ca_file,
         plain_http=plain_http or saved.plain_http,
     )
+
+
+def _hub_urls(text: str) -> list[str]:
+    # A pasted page's address can have commas in its query.
+    urls = list(dict.fromkeys(map(hub_url, text.partition("?")[0].split(","))))
+    if len(urls) > MAX_HUB_ADDRESSES or len({url.partition(":")[0] for url in urls}) > 1:
+        raise BadSettings(f"A hub can have up to {MAX_HUB_ADDRESSES} addresses, which are all https or all http.")
+    return urls
 
 
 def hub_url(text: str) -> str:

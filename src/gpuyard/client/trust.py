@@ -2,6 +2,7 @@
 
 import hashlib
 import ssl
+from contextlib import suppress
 from typing import NamedTuple
 
 import httpx
@@ -32,7 +33,7 @@ def tls_context(settings: Settings) -> ssl.SSLContext:
 def offered_ca(settings: Settings) -> OfferedCa:
     """What the other end says its CA is. Believe it only once a person has compared the fingerprint."""
     try:
-        answer = httpx.get(settings.url + CA_PATH, verify=False, trust_env=not settings.loopback)
+        answer = _ask_any(settings)
         # Only the certificate that the fingerprint covers is kept, so no second one can be slipped in behind it.
         first, footer, _ = answer.raise_for_status().text.strip().partition(ssl.PEM_FOOTER)
         der = ssl.PEM_cert_to_DER_cert(first + footer)
@@ -42,3 +43,13 @@ def offered_ca(settings: Settings) -> OfferedCa:
             "check the address, or set GPUYARD_CA_FILE to the CA that signed it."
         ) from error
     return OfferedCa(ssl.DER_cert_to_PEM_cert(der), hashlib.sha256(der).hexdigest())
+
+
+def _ask_any(settings: Settings) -> httpx.Response:
+    def ask(url: str) -> httpx.Response:
+        return httpx.get(url + CA_PATH, verify=False, trust_env=not settings.loopback)
+
+    for url in settings.urls[:-1]:
+        with suppress(httpx.TransportError):
+            return ask(url)
+    return ask(settings.urls[-1])

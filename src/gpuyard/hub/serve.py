@@ -67,7 +67,7 @@ async def serve(
     # The port comes first, so that a taken one leaves no data folder behind.
     with listen(options) as listener, held(address := Address(options, listener.getsockname()[1])) as (url, candidate):
         told = asyncio.Event()
-        while not told.is_set():
+        while True:
             if candidate:
                 _on_stop_signal(told)
                 await race(told.wait(), _stand_by(address, listener, candidate, say))
@@ -81,10 +81,11 @@ async def serve(
                         await run_server(hub, listener)
             except DatabaseAway as error:
                 logger.warning("The hub lost its database as it began: %s.", cause_of(error))
-            if candidate and not told.is_set():
-                logger.warning("This hub is no longer the active one. %s", candidate.lock.why_over or "")
-                await asyncio.to_thread(candidate.stand_again)
-                gc.unfreeze()  # or each term would leave a fleet behind
+            if told.is_set() or not candidate:
+                return
+            logger.warning("This hub is no longer the active one. %s", candidate.lock.why_over or "")
+            await asyncio.to_thread(candidate.stand_again)
+            gc.unfreeze()  # or each term would leave a fleet behind
 
 
 def _on_stop_signal(*events: asyncio.Event) -> None:
@@ -152,7 +153,7 @@ async def run_server(hub: Hub, listener: socket.socket) -> None:
     async def stop_when_deposed() -> None:
         while candidate:
             if candidate.lock.why_over:
-                return hub.stopping.set()
+                hub.stopping.set()
             await asyncio.sleep(lock.BEAT_S / 2)
 
     async def renew_certificate() -> None:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from gpuyard.errors import GpuyardError
 
 CA_PATH = "/ca.pem"
+STANDBY_HEADER = "X-Gpuyard-Standby"  # on each 503 of a standby, which has done nothing
 JOIN_PATH = "/api/v1/agents"
 
 _TOKEN = re.compile(r"(?P<secret>gyj_[0-9a-f]{32})(?:\.(?P<fingerprint>[0-9a-f]{64}))?")

@@ -23,6 +23,10 @@ class Segment(NamedTuple):
     end: int
 
 
+def _without_truncating(path: str, flags: int) -> int:
+    return os.open(path, flags & ~os.O_TRUNC, 0o666)
+
+
 class CappedLog:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -53,7 +57,9 @@ class CappedLog:
             # A segment ends with a line where it can, so that no line is made of two halves.
             room = max(0, full_bytes - (end - start))
             cut = data.find(b"\n", room) + 1 or len(data)
-            with self._path(start).open("ab") as file:
+            # At its place and not at the end, so that a deposed hub's late write repeats nothing.
+            with open(self._path(start), "wb", opener=_without_truncating) as file:
+                file.seek(end - start)
                 end += file.write(data[:cut])
             if cut > room and (data[cut - 1 : cut] == b"\n" or end - start >= 2 * full_bytes):
                 segments.append(Segment(start, end))

@@ -59,7 +59,7 @@ async def examine(edges: Edges, data: Path) -> Checkup:
         ]
     seen = Seen(
         host=host,
-        hub=membership.hub if membership else None,
+        hub=membership.hubs[0] if membership else None,
         driver=next((gpu.driver for gpu in gpus if gpu.driver), None),
         driver_problem=driver_problem,
         docker=docker,
@@ -69,7 +69,7 @@ async def examine(edges: Edges, data: Path) -> Checkup:
         disks=tuple(disks),
         unread_root=None if places.docker in by_place else places.docker,
     )
-    clock = await _clock(membership) if membership else _clock_unknown(unjoined)
+    clock = await _clock_of_any(membership) if membership else _clock_unknown(unjoined)
     return Checkup(findings=(*findings(seen), clock, *_gpu_findings(gpus)), disks=seen.disks)
 
 
@@ -96,19 +96,24 @@ def _gpu_findings(gpus: Iterable[GpuReading]) -> Iterator[Finding]:
             yield replace(finding, verdict="fault") if each is gpu.fault else finding
 
 
-async def _clock(membership: Membership) -> Finding:
+async def _clock_of_any(membership: Membership) -> Finding:
+    found = await asyncio.gather(*(_clock(membership, hub) for hub in membership.hubs))
+    return min(found, key=lambda finding: finding.code == "clock-unknown")
+
+
+async def _clock(membership: Membership, hub: str) -> Finding:
     try:
         async with (
             asyncio.timeout(_HUB_PATIENCE_S),
             membership.session() as session,
-            session.get(membership.hub + CA_PATH, allow_redirects=False) as answer,
+            session.get(hub + CA_PATH, allow_redirects=False) as answer,
         ):
             # The header drops the fraction of its second.
             return clock_finding(time.time() - parsedate_to_datetime(answer.headers["Date"]).timestamp() - 0.5)
     except (aiohttp.ClientError, OSError) as error:
-        return _clock_unknown(f"the hub at {membership.hub} cannot be reached: {why_unreachable(error)}")
+        return _clock_unknown(f"the hub at {hub} cannot be reached: {why_unreachable(error)}")
     except (KeyError, ValueError):
-        return _clock_unknown(f"the hub at {membership.hub} does not tell its time")
+        return _clock_unknown(f"the hub at {hub} does not tell its time")
 
 
 def _clock_unknown(why: str) -> Finding:

@@ -7,6 +7,9 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.agents.rules import add_join_token
 from gpuyard.hub.agents.schemas import JoinTokenRequest, NewJoinToken
+from gpuyard.hub.hubs.duties import role_of
+from gpuyard.hub.store.roll import known_hubs
+from gpuyard.shared.ports import MAX_HUB_ADDRESSES
 from gpuyard.hub.installer import install_command
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.state import Hub
@@ -22,6 +25,7 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
     token = JoinToken.generate(authority.fingerprint if authority else None)
     row = add_join_token(db, act, token, request)
     plain = ["--plain-http"] if parts.scheme == "http" and not local else []
+    more = [word for standby in _standbys(db, hub, url) for word in ("--hub", standby)]
     return NewJoinToken(
         id=row.id,
         uses_left=row.uses_left,
@@ -31,6 +35,18 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
         hub_url=url,
         loopback_only=local,
         url_given=bool(hub.address.options.url),
-        install_command=install_command(url, str(token), authority.public_key_pin if authority else None),
-        agent_command=shlex.join(["gpuyard", "agent", "--hub", url, "--token", str(token), *plain]),
+        install_command=install_command(url, str(token), authority.public_key_pin if authority else None, more),
+        agent_command=shlex.join(["gpuyard", "agent", "--hub", url, *more, "--token", str(token), *plain]),
     )
+
+
+def _standbys(db: Session, hub: Hub, url: str) -> list[str]:
+    """The addresses of those that whoever reaches `url` can reach in the same way."""
+
+    def way(address: str) -> tuple[str, bool]:
+        return urlsplit(address).scheme, is_loopback(urlsplit(address).hostname or "")
+
+    if hub.candidate is None:
+        return []
+    urls = {each.about.url for each in known_hubs(db.connection()) if role_of(each, hub.candidate.id) == "standby"}
+    return sorted(each for each in urls - {url} if way(each) == way(url))[: MAX_HUB_ADDRESSES - 1]

@@ -90,7 +90,7 @@ class Candidate:
                     return False
                 if time.monotonic() > deadline_s:
                     raise CannotStart(
-                        f"The hub that is active on {shown(self.lock.url)} sends no keys; see its output."
+                        f"The active hub on {shown(self.lock.url)} sends no keys; see its output."
                     )
                 time.sleep(lock.BEAT_S)
         return True
@@ -147,7 +147,8 @@ class Candidate:
         try:
             if asks and letter:
                 write_whole(self._data / keys.SECRET_KEY, self._letterbox.open(letter))
-                return self._learn(look)
+                self._learn(look)
+                return
             # The folder of the last active hub is ahead of the database, as where an admin has replaced a key in it.
             if files is not None and not (self._was_last(legacy) and version_of(self._data)):
                 keys.take_files(self._data, files)

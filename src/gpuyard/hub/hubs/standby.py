@@ -6,10 +6,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard.hub.api.problems import problem
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.protocol.join import CA_PATH
+from gpuyard.protocol.join import CA_PATH, STANDBY_HEADER
 
 DETAIL = "This hub is a standby, and did nothing; use the active hub's address, or try again in a few seconds."
-_HEADERS = {"Cache-Control": "no-store", "Retry-After": "5", "X-Content-Type-Options": "nosniff"}
+_HEADERS = {"Cache-Control": "no-store", "Retry-After": "5", STANDBY_HEADER: "1", "X-Content-Type-Options": "nosniff"}
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

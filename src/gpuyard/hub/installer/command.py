@@ -1,10 +1,11 @@
 """The line to paste on a server that has no gpuyard yet."""
 
 import shlex
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 
-def install_command(hub_url: str, token: str, pinned_public_key: str | None) -> str:
+def install_command(hub_url: str, token: str, pinned_public_key: str | None, more: Sequence[str] = ()) -> str:
     """`pinned_public_key` is the base64 SHA-256 of the certificate's SPKI, where the hub is its own authority."""
     hub_url = hub_url.rstrip("/")
     curl = ["curl", "-fsS"]
@@ -15,4 +16,4 @@ def install_command(hub_url: str, token: str, pinned_public_key: str | None) -> 
         curl += ["--insecure", "--pinnedpubkey", f"sha256//{pinned_public_key}"]
     download = shlex.join([*curl, f"{hub_url}/install.sh"])
     # The token goes by environment, since every user of the server can read a command line.
-    return f"{download} | GPUYARD_JOIN_TOKEN={shlex.quote(token)} sh -s -- {shlex.quote(hub_url)}"
+    return f"{download} | GPUYARD_JOIN_TOKEN={shlex.quote(token)} sh -s -- {shlex.join([hub_url, *more])}"

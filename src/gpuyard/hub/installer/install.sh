@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs gpuyard's agent, joins a hub and starts the service. Run it again to upgrade.
 #
-#   GPUYARD_JOIN_TOKEN=TOKEN sh install.sh HUB_URL [--name NAME] [--allow-network CIDR] [--allow-power]
+#   GPUYARD_JOIN_TOKEN=TOKEN sh install.sh HUB_URL [--hub STANDBY_URL] [--name NAME] [--allow-network CIDR] [--allow-power]
 #
 # GPUYARD_INSTALL_ROOT goes before every path below.
 #

@@ -1,5 +1,6 @@
 """Where the users' files are. An id in the folder tells it from another of that name, such as an empty mount point."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -39,11 +40,11 @@ def find(data: Path, given: Path | None, recorded: Place | None) -> Found:
     if recorded is None:
         return Found(given or users_files(data))
     for folder in [given] if given else [Path(recorded.path), users_files(data), data]:
-        if _id_in(folder) == recorded.id:
+        if _id_in(folder) == recorded.id and os.access(folder, os.W_OK):
             return Found(folder)
     problem = (
-        f"It cannot see the users' files in {recorded.path}, so earlier logs, outputs, code and hand-outs are missing "
-        f"while it is active. Give it --files with the folder whose {ID_FILE} holds {recorded.id}."
+        f"It cannot see or write the users' files in {recorded.path}, so earlier logs, outputs, code and hand-outs are "
+        f"missing while it is active. Give it --files with the folder whose {ID_FILE} holds {recorded.id}."
     )
     return Found(given or data, problem)
 

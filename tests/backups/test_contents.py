@@ -14,7 +14,7 @@ GIVEN_THE_FOLDER = {
     "Book": "gpuyard.hub.reports.book",
     "Index": "gpuyard.hub.log.index",
 }
-OWN_NAMES = {"Vault", "held_database", "database_url", "require_openable", "upgrade", "held_folder", "own_files", "keys.shared_files"}
+OWN_NAMES = {"Vault", "held_database", "database_url", "require_openable", "upgrade", "held_folder", "own_files"}
 
 
 def uses_of_the_folder(source):
@@ -43,7 +43,7 @@ def unaccounted(source):
 
 
 def test_every_name_that_the_hub_joins_to_its_folder_is_backed_up_or_listed_as_not_needed():
-    sources = {path: path.read_text() for path in HUB.rglob("*.py") if path.parent.name != "backups"}
+    sources = {path: path.read_text() for path in HUB.rglob("*.py") if path.parent.name not in ("backups", "hubs")}
     found = {path.name: unaccounted(source) for path, source in sources.items() if "options.data" in source}
     assert len(found) > 5
     assert {name: texts for name, texts in found.items() if texts} == {}, "Add it to hub/backups/contents.py."

@@ -54,6 +54,7 @@ def install() -> None:
 
 @install.command()
 @click.option("--data", type=FOLDER, default="/var/lib/gpuyard", show_default=True, help="The hub's data folder.")
+@click.option("--files", type=FOLDER, help="For users' files, where a standby must see them too.")
 @click.option("--user", default="gpuyard", show_default=True, help="The account to run as, created if missing.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on; 0.0.0.0 for all.")
 @click.option("--port", type=click.IntRange(1, 65535), default=8470, show_default=True)

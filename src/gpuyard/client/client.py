@@ -50,7 +50,8 @@ class Client:
     """A hub, as one user. Threads can share it.
 
     What is not given comes from GPUYARD_URL, GPUYARD_TOKEN and GPUYARD_CA_FILE, or else from `gpuyard login`.
-    `url` can hold a standby's address too, after a comma. `plain_http` lets passwords go unencrypted to another machine.
+    `url` can hold a standby's address too, after a comma.
+    `plain_http` lets passwords go unencrypted to another machine.
     """
 
     def __init__(

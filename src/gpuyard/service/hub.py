@@ -19,7 +19,7 @@ Description=gpuyard hub
 After=network-online.target
 Wants=network-online.target
 RequiresMountsFor={data}
-StartLimitIntervalSec=0
+{files_mount}StartLimitIntervalSec=0
 
 [Service]
 Type=exec
@@ -36,7 +36,7 @@ AmbientCapabilities={capabilities}
 NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=read-only
-ReadWritePaths={data}
+ReadWritePaths={data}{files}
 PrivateTmp={private_tmp}
 PrivateDevices=yes
 ProtectClock=yes
@@ -74,6 +74,7 @@ class HubService:
     gateway_ports: tuple[int, int] | None = None
     gateway_url: str | None = None
     gateway_domain: str | None = None
+    files: Path | None = None
     database: str | None = None  # the folder remembers it, so its password is not in the unit, which anyone can read
 
     def install(self, unit: Unit) -> str:
@@ -82,6 +83,7 @@ class HubService:
         base = ["hub", "--data", str(self.data), "--host", self.host, "--port", str(self.port)]
         base += [*(["--url", self.url] if self.url else []), *["--plain-http"] * self.plain_http]
         base += [f"--trusted-proxy={address}" for address in self.trusted_proxy]
+        base += ["--files", str(self.files)] * bool(self.files)
         ports = self.gateway_ports and "{}-{}".format(*self.gateway_ports)
         gateway = {"ports": ports, "url": self.gateway_url, "domain": self.gateway_domain}
         base += [f"--gateway-{name}={value}" for name, value in gateway.items() if value]
@@ -92,6 +94,9 @@ class HubService:
             credentials="".join(f"LoadCredential={name}:{literal(path)}\n" for name, path in lent.items()),
             capabilities="CAP_NET_BIND_SERVICE" if self.port < 1024 else "",
             data=word(self.data),
+            # It starts without them too, and says so.
+            files=f" {word(f'-{self.files}')}" if self.files else "",
+            files_mount="After=remote-fs.target\n" * bool(self.files),
             private_tmp="no" if any(map(self.data.is_relative_to, ["/tmp", "/var/tmp"])) else "yes",
             user=literal(self.user),
         )

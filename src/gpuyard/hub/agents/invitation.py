@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.agents.rules import add_join_token
 from gpuyard.hub.agents.schemas import JoinTokenRequest, NewJoinToken
 from gpuyard.hub.hubs.duties import role_of
-from gpuyard.hub.store.roll import known_hubs
-from gpuyard.shared.ports import MAX_HUB_ADDRESSES
 from gpuyard.hub.installer import install_command
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.state import Hub
+from gpuyard.hub.store.roll import known_hubs
 from gpuyard.protocol.join import JoinToken
 from gpuyard.shared.loopback import is_loopback
+from gpuyard.shared.ports import MAX_HUB_ADDRESSES
 
 
 def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_url: str | None) -> NewJoinToken:

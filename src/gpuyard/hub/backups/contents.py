@@ -6,20 +6,20 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from gpuyard.errors import GpuyardError
-from gpuyard.hub.store import remembered
+from gpuyard.hub.store import places, remembered
 from gpuyard.hub.store.copying import SIDE_FILES
 
 DATABASE = "gpuyard.db"
 SIDE_DATABASES = ("history.db", "usage.db")
 VERSION = "version"  # of the last gpuyard that opened the folder
 SMALL = (VERSION, "secret.key", "tls", "gateway")
-USERS_FILES = ("results", "code", "classes")
+USERS_FILES = places.USERS_FILES
 
 BACKUPS = "backups"
 REPLACED = "replaced"  # by restores
 NOTE = "restored.json"  # from a restore, for the hub's next start
 UNFINISHED = "restore-unfinished"
-REMADE = ("log-index.db", "hub.lock", f"{DATABASE}.lock", remembered.FILE_NAME)
+REMADE = ("log-index.db", "hub.lock", f"{DATABASE}.lock", remembered.FILE_NAME, places.ID_FILE, places.POINTER)
 # `gpuyard up` keeps its agent's data here, with people's homes, and a demo's. Neither is the hub's.
 OTHERS = ("agent", "sim", "demo", "lost+found")
 DRAFTS = (".*", "*.draft")
@@ -35,6 +35,14 @@ def is_accounted_for(name: str) -> bool:
         name = name.removesuffix(end)
     known = (DATABASE, *SIDE_DATABASES, *SMALL, *USERS_FILES, BACKUPS, REPLACED, NOTE, UNFINISHED, *REMADE, *OTHERS)
     return name in known or _is_draft(name)
+
+
+def require_users_files(data: Path) -> None:
+    if (place := places.pointer_in(data)) and not places.is_there(place):
+        raise BackupError(
+            f"The users' files are not in {place.path}; mount that folder, or delete {data / places.POINTER} to do "
+            "without it."
+        )
 
 
 def version_of(data: Path) -> str | None:

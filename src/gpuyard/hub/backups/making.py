@@ -14,7 +14,7 @@ from sqlalchemy import URL
 from gpuyard import __version__
 from gpuyard.hub.backups import archive, contents
 from gpuyard.hub.backups.contents import BackupError
-from gpuyard.hub.store import copying
+from gpuyard.hub.store import copying, places
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.migrate import known_revisions, revision_in
 from gpuyard.shared.files import sync
@@ -31,6 +31,8 @@ def make_backup(
     try:
         version = _require_hub(data, url)
         _require_place(data, file, overwrite)
+        if with_users_files:
+            contents.require_users_files(data)
         databases = _InPostgres(url) if is_postgres(url) else _InFiles(data, url)
         names = (*contents.SMALL, *(contents.USERS_FILES if with_users_files else ()))
         # Each database is there twice for a moment: copied, and packed.
@@ -48,9 +50,10 @@ def make_backup(
             with archive.writing(draft, label) as writer:
                 for copy in copies:
                     _add(writer, copy.name, copy)
-                for path in _files(data, names):
-                    with suppress(FileNotFoundError):  # its time was up just now
-                        _add(writer, path.relative_to(data).as_posix(), path)
+                for top in (places.path_of(data, name) for name in names):
+                    for path in contents.files_under(top):
+                        with suppress(FileNotFoundError):  # its time was up just now
+                            _add(writer, path.relative_to(top.parent).as_posix(), path)
             sync(draft)
             draft.replace(file)
         sync(file.parent)
@@ -123,7 +126,8 @@ def _require_place(data: Path, file: Path, overwrite: bool) -> None:
         raise BackupError(f"{file} is a folder; name a file, such as {file / 'gpuyard.zip'}.")
     if file.exists() and not (file.is_file() and (_size(file) == 0 or archive.begins_as_backup(file))):
         raise BackupError(f"{file} exists and is not a backup, so it is left alone; name another file.")
-    if any(file.resolve().is_relative_to((data / name).resolve()) for name in contents.SMALL + contents.USERS_FILES):
+    tops = (places.path_of(data, name) for name in contents.SMALL + contents.USERS_FILES)
+    if any(file.resolve().is_relative_to(top.resolve()) for top in tops):
         raise BackupError(f"{file} lies among what is backed up; choose another folder.")
     if _size(file) and not overwrite:
         raise BackupError(f"{file} holds a backup already, so it is left alone; name another file, or add --overwrite.")
@@ -139,7 +143,7 @@ def _copy(url: URL, copy: Path) -> Path:
 
 
 def _files(data: Path, names: tuple[str, ...]) -> Iterator[Path]:
-    return (path for name in names for path in contents.files_under(data / name))
+    return (path for name in names for path in contents.files_under(places.path_of(data, name)))
 
 
 def _size(path: Path) -> int:

@@ -1,7 +1,6 @@
 """Moves a hub from SQLite to PostgreSQL, in one transaction. The SQLite files are only read."""
 
 import sqlite3
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.backups.upgrading import require_openable
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.engines import is_postgres, shown
-from gpuyard.hub.store.folder import HubRunning, database_url, held_database
+from gpuyard.hub.store.folder import HubRunning, database_url, held_database, held_postgres
 from gpuyard.hub.store.suitable import data_tables
 
 
@@ -41,8 +40,7 @@ def move_to_postgres(data: Path, source: str | None, target: str) -> Moved:
             note = (data / contents.NOTE).read_bytes() if (data / contents.NOTE).exists() else None
             with transfer.transaction(new, "Nothing was moved"):
                 pass  # an unsuitable one is refused before even a lock is written
-            # The folder's own lock is taken already.
-            stack.enter_context(held_database(Path(stack.enter_context(tempfile.TemporaryDirectory())), target))
+            stack.enter_context(held_postgres(data, new))
             with transfer.transaction(new, "Nothing was moved", writes=True) as connection:
                 if not data_tables(connection):
                     tallies = transfer.copy_in(connection, files, note)

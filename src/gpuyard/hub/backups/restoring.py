@@ -21,6 +21,7 @@ from gpuyard.hub.backups.making import require_room
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
+from gpuyard.hub.store.places import path_of
 from gpuyard.shared.files import sync, write_whole
 
 _STAGE = ".restoring"
@@ -47,12 +48,16 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
             reader = stack.enter_context(archive.checked(file))
             if not is_hubs:
                 _require_no_strangers(data, file)
-            mounts = [name for name in reader.label.covers if _is_mounted(data / name)]
+            if apart := [name for name in reader.label.covers if path_of(data, name) != data / name]:
+                contents.require_users_files(data)
+            for name in apart:
+                path_of(data, name).mkdir(0o700, exist_ok=True)
+            mounts = [name for name in reader.label.covers if name in apart or _is_mounted(data / name)]
             _require_room(reader, data, mounts)
             if not is_hubs:
                 stack.enter_context(held_database(data, database))
             stack.callback(_hand_over, data, url)
-            for folder in (data, *(data / name for name in mounts)):
+            for folder in (data, *(path_of(data, name) for name in mounts)):
                 stack.callback(shutil.rmtree, folder / _STAGE, ignore_errors=True)
             return _put_back(reader, data, url, mounts, revoke_tokens)
     except HubRunning as error:
@@ -92,7 +97,7 @@ def _entries(mount: Path) -> list[Path]:
 def _require_room(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
     sizes = {name: reader.size_under(name) for name in mounts}
     for name, size_bytes in sizes.items():
-        require_room(data / name, size_bytes)
+        require_room(path_of(data, name), size_bytes)
     nearest = next(folder for folder in (data, *data.parents) if folder.exists())
     require_room(nearest, reader.size_bytes - sum(sizes.values()))
 
@@ -110,10 +115,10 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
     names = [name for name in (*label.covers, contents.NOTE) if name not in (*database.takes, *mounts)]
     old = [data / f"{name}{end}" for name in names for end in ("", *copying.SIDE_FILES)]
     old = [*database.to_set_aside, *filter(os.path.lexists, old)]
-    aside = _folder_aside(data, at) if old or any(_entries(data / name) for name in mounts) else None
+    aside = _folder_aside(data, at) if old or any(_entries(path_of(data, name)) for name in mounts) else None
     moves = [(path, aside / path.name) for path in old if aside]
     moves += [(stage / name, data / name) for name in names if (stage / name).exists()]
-    moves += [move for name in mounts for move in _moves_within(data / name, aside)]
+    moves += [move for name in mounts for move in _moves_within(path_of(data, name), aside)]
     was_unfinished = (data / contents.UNFINISHED).exists()
     write_whole(data / contents.UNFINISHED, b"")  # no hub starts on half of each
     with ExitStack() as undo:
@@ -125,10 +130,10 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
         database.put_in()
         undo.pop_all()
     database.settle()
-    for path in filter(None, (aside, data, *(data / name for name in mounts))):
+    for path in filter(None, (aside, data, *(path_of(data, name) for name in mounts))):
         sync(path)
     _finish(data, unless=False)
-    apart = [data / name / _ASIDE / aside.name for name in mounts if aside and (aside / name).is_symlink()]
+    apart = [path_of(data, name) / _ASIDE / aside.name for name in mounts if aside and (aside / name).is_symlink()]
     return Restored(label, aside, hindsight is not None, apart, losses)
 
 
@@ -150,13 +155,13 @@ def _finish(data: Path, *, unless: bool) -> None:
 
 
 def _unpack(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
-    folders, files = {data / name / _STAGE for name in ("", *mounts)}, []
+    folders, files = {path_of(data, name) / _STAGE for name in ("", *mounts)}, []
     for stage in folders:
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir(0o700)
     for name in reader.names:
         top, _, rest = name.partition("/")
-        stage, inner = (data / top / _STAGE, Path(rest)) if top in mounts else (data / _STAGE, Path(name))
+        stage, inner = (path_of(data, top) / _STAGE, Path(rest)) if top in mounts else (data / _STAGE, Path(name))
         for folder in (stage / each for each in reversed(inner.parents)):
             if folder not in folders:
                 folder.mkdir(0o700)
@@ -179,7 +184,7 @@ def _hand_over(data: Path, url: URL) -> None:
     if os.geteuid() != 0 or owner.st_uid == 0:
         return
     tops = (*contents.SIDE_DATABASES, *contents.SMALL, *contents.USERS_FILES, *contents.REMADE)
-    paths = [data / name for name in (*tops, contents.NOTE, contents.REPLACED)]
+    paths = [path_of(data, name) for name in (*tops, contents.NOTE, contents.REPLACED)]
     for top in (*paths, *copying.files_of(url), *[Path(f"{url.database}.lock")] * (not is_postgres(url))):
         with suppress(FileNotFoundError):
             os.lchown(top, owner.st_uid, owner.st_gid)

@@ -12,6 +12,7 @@ from gpuyard.hub.classes import schemas, seats
 from gpuyard.hub.classes.tables import Class, Collection, Handout, Submission
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.log.act import Act, record_event
+from gpuyard.hub.results.storage import missing
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id
 
@@ -128,6 +129,8 @@ def download_of(db: Session, act: Act, hub: Hub, class_id: str, collection_id: s
         why = "Its deadline has not come" if state == "scheduled" else "The folders are being collected"
         raise Conflict("not-collected", f"{why}, so {collection.name} cannot be downloaded yet.")
     parts, folder = sorted(collection.submissions, key=lambda part: part.user.username), store_of(hub) / collection.id
+    if any(part.taken_at and not (folder / part.user_id).exists() for part in parts):
+        raise missing(hub, f"The folders of {collection.name}")
     return CollectionDownload(
         name=f"{class_.project.name} - {collection.name}",
         parts=tuple(Part(part.user.username, str(folder / part.user_id)) for part in parts if part.taken_at),

@@ -89,9 +89,7 @@ class Candidate:
                 if self.has_keys and (self._free is None or self._too_old()):
                     return False
                 if time.monotonic() > deadline_s:
-                    raise CannotStart(
-                        f"The active hub on {shown(self.lock.url)} sends no keys; see its output."
-                    )
+                    raise CannotStart(f"The active hub on {shown(self.lock.url)} sends no keys; see its output.")
                 time.sleep(lock.BEAT_S)
         return True
 

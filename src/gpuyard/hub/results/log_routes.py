@@ -19,7 +19,7 @@ from gpuyard.hub.errors import Invalid
 from gpuyard.hub.results import finding, reading
 from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
-from gpuyard.hub.results.storage import run_folder
+from gpuyard.hub.results.storage import missing, run_folder
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.tasks import rules as tasks
@@ -163,4 +163,7 @@ async def _once_fetched(call: Call, task_id: str, attempt: int | None, rank: int
                 while is_coming(found):
                     await changed.wait()
                     task, found = await call.read(look)
+    log = _log_of(call.hub, found)
+    if log and found and found.result and found.result.log_bytes and not await asyncio.to_thread(log.segments):
+        raise missing(call.hub, f"The lines that {task.name} printed")
     return task, found

@@ -19,7 +19,7 @@ from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
 from gpuyard.hub.results.log_routes import Attempt, Viewing
 from gpuyard.hub.results.settings import TaskFileSettings
-from gpuyard.hub.results.storage import read_index, run_folder
+from gpuyard.hub.results.storage import lacks_outputs, missing, read_index, run_folder
 from gpuyard.hub.results.tables import Result
 from gpuyard.hub.state import Hub
 from gpuyard.hub.sweeps import rules as sweeps
@@ -80,6 +80,8 @@ async def download_task_outputs(id: Id, call: Viewing, body: OutputsWanted | Non
         why = {"pending": "come when it ends", "fetching": "are still on their way", "deleted": "have been deleted"}
         problem = next(filter(None, (_problem(call.hub, found) for found in members)), "")
         raise Conflict(f"outputs-{state}", f"The outputs of {task.name} {why[state]}. {problem}".strip())
+    if any(lacks_outputs(call.hub, found.result) for found in members):
+        raise missing(call.hub, f"The outputs of {task.name}")
     if wanted.path and wanted.path not in {file.path for file in await asyncio.to_thread(_files, call.hub, members)}:
         raise NotFound("no-such-output", f"{task.name} has no output with that path.")
     folders = tuple((str(run_folder(call.hub, found.run.id)), found.prefix) for found in members)
@@ -97,6 +99,8 @@ async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
                 server = call.hub.fleet.find(found.run.assigned_server_id)
                 if found.has_ended and found.outputs == "fetching" and server and server.link:
                     raise Conflict("outputs-fetching", f"The outputs of {task.name} are still on their way.")
+                if lacks_outputs(call.hub, found.result):
+                    raise missing(call.hub, f"The outputs of {task.name}")
                 if found.result and found.outputs == "kept":
                     folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))
         return OutputsDownload(name=_plain(sweep.name), folders=tuple(folders))
@@ -163,6 +167,8 @@ def _files(hub: Hub, members: list[Found]) -> list[Output]:
 def _problem(hub: Hub, found: Found) -> str | None:
     if found.outputs == "fetching":
         return hub.service(Collecting).holdup(found.run)
+    if lacks_outputs(hub, found.result):
+        return str(missing(hub, "Its outputs"))
     if found.result and (until := found.result.on_server_until):
         return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M} UTC, make room and fetch them again."
     return found.result.problem if found.result else None

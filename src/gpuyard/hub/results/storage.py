@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.results.messages import INDEX, Index
+from gpuyard.hub.errors import Unavailable
 from gpuyard.hub.results.settings import GB, TaskFileSettings
 from gpuyard.hub.results.tables import Code, Result
 from gpuyard.hub.state import Hub
@@ -25,6 +26,15 @@ def read_index(hub: Hub, run_id: str) -> Index:
     with suppress(FileNotFoundError):
         return msgspec.json.decode((run_folder(hub, run_id) / INDEX).read_bytes(), type=Index)
     return []
+
+
+def lacks_outputs(hub: Hub, result: Result | None) -> bool:
+    return bool(result and result.output_bytes and not (run_folder(hub, result.run_id) / INDEX).exists())
+
+
+def missing(hub: Hub, what: str) -> Unavailable:
+    why = "cannot see the users' files" if hub.about.problem else "does not have them in its folder"
+    return Unavailable("files-missing", f"{what} were stored, but this hub {why}; ask an admin.")
 
 
 def room_bytes(db: Session, owner_id: str) -> int:

@@ -7,13 +7,14 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
+from gpuyard.hub.errors import DatabaseAway
 from gpuyard.hub.store.engines import cause_of, is_postgres
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # whole numbers; its parameter is made by `listed`
@@ -66,9 +67,11 @@ def in_postgres(
 ) -> Iterator[Transaction]:
     """`engine` is the store's, whose writes fail once this hub has lost the lock."""
     try:
-        with engine.execution_options(writes=writes).begin() as connection:
+        with engine.execution_options(writes=writes).connect() as connection:
             yield _PostgresTransaction(connection, prefix)
-    except DBAPIError as error:
+            with suppress(DatabaseAway):  # it may be committed, and to try again would then count a minute twice
+                connection.commit()
+    except (DBAPIError, DatabaseAway) as error:
         raise unavailable(cause_of(error)) from error
 
 

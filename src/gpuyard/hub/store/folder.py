@@ -17,7 +17,7 @@ from gpuyard.hub.store.engines import cause_of, is_postgres, shown
 from gpuyard.hub.store.keys import SECRET_KEY
 from gpuyard.hub.store.legacy import legacy_of
 from gpuyard.hub.store.lock import Lock
-from gpuyard.hub.store.places import settle
+from gpuyard.hub.store.places import pointer_in, settle
 from gpuyard.hub.store.roll import leave_legacy
 
 _EXAMPLES = "sqlite:////var/lib/gpuyard.db or postgresql://gpuyard@db.example.org/gpuyard"
@@ -36,7 +36,7 @@ def database_url(folder: Path, given_url: str | None) -> URL:
 def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
     """Both are locked, since --database can name one file from two folders."""
     url = database_url(folder, given_url)
-    with held_folder(folder), _held_postgres(folder, url) if is_postgres(url) else _held_file(url):
+    with held_folder(folder), held_postgres(folder, url) if is_postgres(url) else _held_file(url):
         yield url
 
 
@@ -69,7 +69,7 @@ def _held_file(url: URL) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def _held_postgres(folder: Path, url: URL) -> Iterator[None]:
+def held_postgres(folder: Path, url: URL) -> Iterator[None]:
     """For a restore or a move. Once that has succeeded, the keys in `folder` are the right ones."""
     with closing(Lock(url, new_id())) as lock:
         with opening(url):
@@ -78,7 +78,7 @@ def _held_postgres(folder: Path, url: URL) -> Iterator[None]:
                 raise HubRunning(f"Another hub is running on {shown(url)}; stop it, and its standby.")
         yield
         if (folder / SECRET_KEY).exists():
-            legacy = legacy_of(folder, settle(folder, None, None)[1], None)
+            legacy = legacy_of(folder, settle(folder, None, pointer_in(folder))[1], None)
             with opening(url):
                 leave_legacy(connection := lock.connection(), legacy)
                 lock.commit(connection)

@@ -19,6 +19,7 @@ from gpuyard.hub.errors import CannotStart, DatabaseAway, OutcomeUnknown
 from gpuyard.hub.store import roll
 from gpuyard.hub.store.engines import open_engine, shown
 from gpuyard.hub.store.sockets import Sockets
+from gpuyard.hub.store.suitable import require_suitable
 
 BEAT_S = 0.5
 LOCK_TIMEOUT_S = 7  # after this much silence, the database frees the lock
@@ -27,7 +28,6 @@ LOCK_TIMEOUT_S = 7  # after this much silence, the database frees the lock
 PROOF_S = 3
 GIVE_WAY_S = 10  # with no database for this long, a hub that has a standby lets its agents go
 PATIENCE_S = 20
-OLDEST_SERVER = 14  # it brought idle_session_timeout
 
 # A database's schemas can each hold an installation.
 _SCHEMA = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
@@ -94,8 +94,7 @@ class Lock:
             info = connection.connection.driver_connection.info  # type: ignore[union-attr]
             facts = "SELECT pg_backend_pid(), pg_is_in_recovery(), to_regclass('hubs_legacy')"
             pid, is_replica, has_tables = connection.exec_driver_sql(facts).one()
-            if info.server_version < OLDEST_SERVER * 10_000:
-                raise CannotStart(f"{shown(self.url)} is older than PostgreSQL {OLDEST_SERVER}; upgrade it.")
+            require_suitable(connection)
             if pid != info.backend_pid:  # a pooler makes one up
                 raise CannotStart(
                     f"{shown(self.url)} is a connection pooler, such as PgBouncer, which cannot keep the hub's lock; "

@@ -27,6 +27,11 @@ def users_files(data: Path) -> Path:
     return Path(place.path) if (place := pointer_in(data)) else data
 
 
+def path_of(data: Path, name: str) -> Path:
+    """Of an entry of the data folder, which may be one of the users' files."""
+    return (users_files(data) if name in USERS_FILES else data) / name
+
+
 def pointer_in(data: Path) -> Place | None:
     try:
         return msgspec.json.decode((data / POINTER).read_bytes(), type=Place)
@@ -34,6 +39,10 @@ def pointer_in(data: Path) -> Place | None:
         return None
     except msgspec.DecodeError as error:
         raise CannotStart(f"{data / POINTER} is damaged; delete it, and start the hub with --files.") from error
+
+
+def is_there(place: Place) -> bool:
+    return _id_in(Path(place.path)) == place.id
 
 
 def find(data: Path, given: Path | None, recorded: Place | None) -> Found:
@@ -54,20 +63,20 @@ def require_moved(data: Path, given: Path | None, recorded: Place | None) -> Non
     old = Path(recorded.path) if recorded else users_files(data)
     if given is None or given.resolve() == old.resolve() or (recorded and recorded.id == _id_in(given)):
         return
-    if (recorded is None or _id_in(old) == recorded.id) and (left := _contents(old)):
+    if (recorded is None or is_there(recorded)) and (left := _contents(old)):
         names = ", ".join(left + [ID_FILE] * (old / ID_FILE).exists())
         raise CannotStart(f"The users' files are in {old}; move {names} from there to {given}, or leave --files out.")
 
 
 def settle(data: Path, given: Path | None, recorded: Place | None) -> tuple[Found, Place]:
     """For the hub that is about to serve. Answers also what to record."""
-    if recorded and given and _id_in(old := Path(recorded.path)) == recorded.id and not _contents(old):
+    if recorded and given and is_there(recorded) and not _contents(Path(recorded.path)):
         recorded = None  # nothing is there yet to be missed
     found = find(data, given, recorded)
     try:
         found.folder.mkdir(0o700, parents=True, exist_ok=True)
         if not (found.problem or _id_in(found.folder)):
-            write_whole(found.folder / ID_FILE, f"{new_id()}\n".encode())
+            write_whole(found.folder / ID_FILE, f"{new_id()}\n".encode(), 0o644)  # root may be restoring
         place = recorded if recorded and found.problem else Place(_id_in(found.folder), str(found.folder))
         _point(data, place, found)
     except OSError as error:
@@ -88,7 +97,7 @@ def _point(data: Path, place: Place, found: Found) -> None:
     if found.folder == data:
         (data / POINTER).unlink(missing_ok=True)
     elif pointer_in(data) != place:
-        write_whole(data / POINTER, msgspec.json.encode(place))
+        write_whole(data / POINTER, msgspec.json.encode(place), 0o644)
 
 
 def _id_in(folder: Path) -> str:

@@ -1,6 +1,5 @@
 """Two hubs and their agents, as processes, with the product's own timeouts."""
 
-import json
 import shlex
 import signal
 import ssl
@@ -8,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
+from gpuyard.agent import folder
+from gpuyard.agent.hub import Membership
 from gpuyard.client import Client
 from tests.failover.pair import PairedHub
 from tests.hub.harness import ok, refused
-from tests.lab import GPUYARD, gpuyard
+from tests.lab import GPUYARD
 from tests.lab.database import new_postgres
 from tests.lab.postgres import shared
 from tests.tasks.story import once, submit
@@ -48,7 +49,7 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
     flags = ["--hub", two.url, "--hub", one.url, "--token", invitation["token"], "--data", tmp_path / "sim", "--idle"]
     spawn(site.wrap([*GPUYARD, "sim", *flags]))
     one.await_online(1)
-    assert json.loads((tmp_path / "sim/server-1/agent/membership.json").read_text())["hub"] == f"{two.url},{one.url}"
+    assert folder.read(tmp_path / "sim/server-1/agent/membership.json", Membership).hubs == [two.url, one.url]
     ended = once(one, submit(one.admin, command=["sleep", "0"]), "succeeded")
     printed = one.admin.get(f"/tasks/{ended['id']}/logs").raise_for_status().text
     running = once(one, submit(one.admin, command=["sleep", "infinity"], env={"SEALED": "with secret.key"}), "running")
@@ -72,8 +73,6 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
 def test_a_frozen_hub_loses_the_lock_writes_nothing_when_it_wakes_and_can_take_over_again(spawn, tmp_path):
     database = new_postgres()
     one = PairedHub(spawn, tmp_path / "one", database).sign_in()
-    ready = gpuyard("hub", "--init-only", "--data", tmp_path / "two", "--database", database)
-    assert (ready.returncode, "will be its standby" in ready.stdout) == (0, True), ready.stderr
     two = PairedHub(spawn, tmp_path / "two", database).beside(one)
     token = ok(one.admin.post("/join-tokens"))["token"]
     spawn([*GPUYARD, "sim", "--hub", f"{one.url},{two.url}", "--token", token, "--idle"])

@@ -22,7 +22,7 @@ class Wire:
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
 
     def cut_at(self, word, after, *, delivers, stays_cut=False):
-        """Once: at `word`, on the connection that has carried `after`. The database `delivers`, and its answer is lost."""
+        """Once, at `word` on the connection that has carried `after`. If it `delivers`, only the answer is lost."""
         self._plan = word, after, delivers, stays_cut
 
     def cut(self):

@@ -238,4 +238,4 @@ def _tls_error(error: BaseException | None) -> ssl.SSLError | None:
         return None
     while error is not None and not isinstance(error, ssl.SSLError):
         error = error.__cause__ or error.__context__
-    return None if isinstance(error, ssl.SSLEOFError) else error
+    return None if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError) else error

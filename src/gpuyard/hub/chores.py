@@ -17,7 +17,7 @@ from gpuyard.hub.builds.copies import keep_copies
 from gpuyard.hub.builds.following import follow_builds
 from gpuyard.hub.classes.clock import keep_timetables
 from gpuyard.hub.classes.courier import carry_class_files
-from gpuyard.hub.errors import StoreTrouble
+from gpuyard.hub.errors import DatabaseAway, StoreTrouble
 from gpuyard.hub.gangs.leading import lead_gangs
 from gpuyard.hub.gateway.questions import keep_gateway
 from gpuyard.hub.health.maintenance import advance_drains, has_drains
@@ -58,9 +58,11 @@ async def _persist(chore: Callable[[Hub], Awaitable[None]], hub: Hub) -> None:
     while True:
         try:
             await chore(hub)
-        except (StoreTrouble, IndexUnavailable) as error:
-            logger.warning("%s waits. %s", chore.__name__, error)
-        except Exception:
+        except* DatabaseAway:
+            pass  # the lock says so, once for all
+        except* (StoreTrouble, IndexUnavailable) as errors:
+            logger.warning("%s waits. %s", chore.__name__, errors.exceptions[0])
+        except* Exception:
             logger.exception("%s failed, and is tried again in %d s", chore.__name__, RETRY_S)
         await asyncio.sleep(RETRY_S)
 

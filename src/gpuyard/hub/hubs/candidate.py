@@ -35,7 +35,8 @@ def about(address: Address) -> About:
 
 def hub_id(address: Address) -> str:
     """From where it runs, since a file would be copied with its folder."""
-    where = f"{socket.gethostname()} {address.options.data.absolute()} {address.port} {address.for_others()}"
+    reached_at = address.for_others().partition("//")[2]
+    where = f"{socket.gethostname()} {address.options.data.absolute()} {address.port} {reached_at}"
     return hashlib.sha256(where.encode()).hexdigest()[:16]
 
 

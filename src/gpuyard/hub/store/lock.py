@@ -83,7 +83,7 @@ class Lock:
         self._last_pid = 0
         self._commits = self._commits_sent = 0
         self._proved_at_s = self._cut_at_s = 0.0
-        self._is_patient = True
+        self._is_patient = self._was_proven = True
         self._nudging = threading.Lock()
         self._changed = threading.Condition()
         self._over = threading.Event()
@@ -279,7 +279,7 @@ class Lock:
                 with self.aside.connect() as connection:
                     connection.exec_driver_sql(_END_SESSIONS.format(self._last_pid))
             if self._grab(self._go_on):
-                logger.warning("The hub had lost its connection to the database, and has it back.")
+                logger.warning("The hub has a new connection to its database, and goes on.")
                 self.on_return()
 
     def _go_on(self, connection: Connection) -> bool:
@@ -304,7 +304,10 @@ class Lock:
                     grip.driver.lock.release()
 
     def _watch(self) -> None:
-        now_s = time.monotonic()
+        now_s, was_proven = time.monotonic(), self._was_proven
+        self._was_proven = self.is_proven
+        if was_proven and not self._was_proven:
+            logger.warning("The hub has lost its database, and does nothing until that is back.")
         if now_s - max(self._proved_at_s, self._cut_at_s) > LOCK_TIMEOUT_S:
             self._cut_at_s = now_s
             self.sockets.cut()

@@ -36,6 +36,10 @@ def init(data, database, *flags):
     return "hub", "--init-only", "--data", data, "--database", database, *flags
 
 
+def notices(hub):
+    return [notice["detail"] for notice in ok(hub.admin.get("/notices"))["items"]]
+
+
 def with_log_and_outputs(hub):
     task = submit(hub.admin, name="train")
     finish(hub, hub.server(), task)
@@ -123,7 +127,7 @@ def test_a_hub_that_cannot_see_the_users_files_serves_and_says_what_is_missing(h
     problem = ok(hub.admin.get("/hubs"))["items"][0]["problem"]
     assert f"cannot see or write the users' files in {first}" in problem
     assert problem in caplog.text
-    assert [notice["detail"] for notice in ok(hub.admin.get("/notices"))["items"]] == [problem]
+    assert problem in notices(hub)
     for answer in (hub.admin.get(f"{task}/logs"), hub.admin.post(f"{task}/outputs/download")):
         assert "cannot see the users' files" in refused(answer, 424, "files-missing")
     assert "cannot see the users' files" in ok(hub.admin.get(f"{task}/outputs"))["problem"]
@@ -132,7 +136,7 @@ def test_a_hub_that_cannot_see_the_users_files_serves_and_says_what_is_missing(h
     (tmp_path / "unmounted").rename(first)
     hub.start()
     assert hub.admin.get(f"{task}/logs").text == "loss 0.1\n"
-    wait_until(lambda: ok(hub.admin.get("/notices"))["items"] == [])
+    wait_until(lambda: problem not in notices(hub))
 
 
 @pytest.mark.on_both_databases

@@ -17,6 +17,8 @@ from tests.lab.database import new_postgres
 from tests.lab.postgres import shared
 from tests.tasks.story import once, submit
 
+BRIEF = ["train", "--minutes", "0"]
+
 
 def dump(database):
     name = database.rpartition("/")[2]
@@ -50,8 +52,8 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
     spawn(site.wrap([*GPUYARD, "sim", *flags]))
     one.await_online(1)
     assert folder.read(tmp_path / "sim/server-1/agent/membership.json", Membership).hubs == [two.url, one.url]
-    ended = once(one, submit(one.admin, command=["echo", "before"]), "succeeded")
-    assert one.admin.get(f"/tasks/{ended['id']}/logs").text == "before\n"
+    ended = once(one, submit(one.admin, command=BRIEF), "succeeded")
+    assert one.admin.get(f"/tasks/{ended['id']}/logs").text.startswith("[simulated]")
     running = once(one, submit(one.admin, command=["sleep", "infinity"], env={"SEALED": "with secret.key"}), "running")
 
     one.process.kill()
@@ -60,12 +62,12 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
         assert client.me().user.username == "admin"  # it sits out the takeover
     two.await_online(1)
     assert ok(two.admin.get("/ssh"))["host_key"] == host_key
-    assert two.admin.get(f"/tasks/{ended['id']}/logs").text == "before\n"
+    assert two.admin.get(f"/tasks/{ended['id']}/logs").text.startswith("[simulated]")
     assert once(two, running, "running")["runs"] == running["runs"]
     ok(two.admin.post(f"/tasks/{running['id']}/cancel"))
     once(two, running, "cancelled")
-    later = once(two, submit(two.admin, command=["echo", "after"]), "succeeded")
-    assert two.admin.get(f"/tasks/{later['id']}/logs").text == "after\n"  # through its own gateway
+    later = once(two, submit(two.admin, command=BRIEF), "succeeded")
+    assert two.admin.get(f"/tasks/{later['id']}/logs").text.startswith("[simulated]")  # through its own gateway
     assert {path.name for path in (tmp_path / "files/results").iterdir()} >= {later["runs"][0]["id"]}
     assert [entry["detail"] for entry in two.log("hub.took-over")] == [f"From {one.url}, in term 2."]
 

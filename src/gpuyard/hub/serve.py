@@ -89,8 +89,12 @@ async def serve(
 
 
 def _on_stop_signal(*events: asyncio.Event) -> None:
+    def stop() -> None:
+        for event in events:
+            event.set()
+
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop_signal, lambda: [event.set() for event in events])
+        asyncio.get_running_loop().add_signal_handler(stop_signal, stop)
 
 
 @asynccontextmanager

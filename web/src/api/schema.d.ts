@@ -3607,6 +3607,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/hubs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Hubs */
+        get: operations["list_hubs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -5339,6 +5356,29 @@ export interface components {
             /** Booted At */
             booted_at: string | null;
         };
+        /** Hubs */
+        Hubs: {
+            /**
+             * Items
+             * @description The active one first. One that is gone is listed for a day.
+             */
+            items: components["schemas"]["KnownHub"][];
+            /**
+             * Database
+             * @enum {string}
+             */
+            database: "sqlite" | "postgresql";
+            /**
+             * Database Address
+             * @description With no password.
+             */
+            database_address: string;
+            /**
+             * Term
+             * @description It rises whenever a hub becomes the active one. 0 on SQLite.
+             */
+            term: number;
+        };
         /** Idle */
         Idle: {
             /**
@@ -5698,6 +5738,42 @@ export interface components {
             server_id: string;
             /** Name */
             name: string;
+        };
+        /** KnownHub */
+        KnownHub: {
+            /** Id */
+            id: string;
+            /**
+             * Name
+             * @description Its machine's.
+             */
+            name: string;
+            /** Url */
+            url: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "active" | "standby" | "gone";
+            /** Version */
+            version: string;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /**
+             * Last Seen At
+             * Format: date-time
+             */
+            last_seen_at: string;
+            /** Active Since */
+            active_since: string | null;
+            /**
+             * Problem
+             * @description Why it cannot take over, or what it lacks.
+             */
+            problem: string | null;
         };
         /** Lack */
         Lack: {
@@ -18644,6 +18720,35 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_LaggingAgent_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_hubs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hubs"];
                 };
             };
             /** @description Refused */

@@ -68,7 +68,7 @@ class Candidate:
             if is_free and (why := self._too_old()):
                 raise CannotStart(f"This hub cannot start. {why}")
             self._check_key()
-            places.require_moved(self._data, self._files, self.legacy and self.legacy.place)
+            places.require_moved(self._data, self._files, self._recorded_place())
             try:
                 yield
             finally:
@@ -96,7 +96,7 @@ class Candidate:
 
     def take_office(self, engine: Engine) -> places.Found:
         """Once its folder has all keys. They are on record before any secret is stored with them."""
-        found, self._place = places.settle(self._data, self._files, self.legacy and self.legacy.place)
+        found, self._place = places.settle(self._data, self._files, self._recorded_place())
         with engine.execution_options(writes=True).begin() as connection:
             self.leave_legacy(connection)
         self.has_keys = True
@@ -138,7 +138,7 @@ class Candidate:
                 self.active if look.holder is None else None,  # it has resigned just now
             )
             files = self._check_key()
-            problem = self._too_old() or places.find(self._data, self._files, legacy and legacy.place).problem
+            problem = self._too_old() or places.find(self._data, self._files, self._recorded_place()).problem
             asks = legacy is not None and files is None
             public_key = self._letterbox.public_key if asks else None
             self.about = replace(self.about, problem=_NO_KEYS if asks else problem, public_key=public_key)
@@ -154,6 +154,9 @@ class Candidate:
         except OSError as error:
             raise CannotStart(f"Cannot write to the data folder {self._data} ({error.strerror}).") from error
         self.has_keys = files is not None
+
+    def _recorded_place(self) -> Place | None:
+        return self.legacy.place if self.legacy else None
 
     def _was_last(self, legacy: Legacy | None) -> bool:
         return legacy is not None and legacy.left_by == self.id

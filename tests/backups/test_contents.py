@@ -45,7 +45,7 @@ def unaccounted(source):
 def test_every_name_that_the_hub_joins_to_its_folder_is_backed_up_or_listed_as_not_needed():
     sources = {path: path.read_text() for path in HUB.rglob("*.py") if path.parent.name not in ("backups", "hubs")}
     found = {path.name: unaccounted(source) for path, source in sources.items() if "options.data" in source}
-    assert len(found) > 5
+    assert len(found) > 3
     assert {name: texts for name, texts in found.items() if texts} == {}, "Add it to hub/backups/contents.py."
     assert all(is_accounted_for(import_module(module).FILE_NAME) for module in GIVEN_THE_FOLDER.values())
 

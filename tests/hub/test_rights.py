@@ -183,6 +183,8 @@ LOWEST_ROLE = {
     "POST /image-pulls": "admin",
     "GET /image-pulls/{id}": "admin",
     "POST /image-pulls/{id}/cancel": "admin",
+    "GET /pool-manifest": "admin",
+    "GET /pools/{id}/watcher-manifest": "admin",
     "POST /pools": "admin",
     "PATCH /pools/{id}": "admin",
     "DELETE /pools/{id}": "admin",
@@ -276,8 +278,8 @@ def streams_to(hub, token):
             return False
 
 
-def links_as_a_server(hub, token):
-    url = hub.url.replace("http", "ws") + ADDRESSES["WS /agents/link"]
+def links_as_a_server(hub, token, route="WS /agents/link"):
+    url = hub.url.replace("http", "ws") + ADDRESSES[route].format(id=0)
     with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
         try:
             return "problem" not in json.loads(socket.recv(5))
@@ -286,7 +288,11 @@ def links_as_a_server(hub, token):
 
 
 # Each WebSocket's way in, and the roles that it admits.
-SOCKETS = {"WS /live": (streams_to, set(ROLES)), "WS /agents/link": (links_as_a_server, set())}
+SOCKETS = {
+    "WS /live": (streams_to, set(ROLES)),
+    "WS /agents/link": (links_as_a_server, set()),
+    "WS /pools/{id}/watchers": (lambda *given: links_as_a_server(*given, "WS /pools/{id}/watchers"), set()),
+}
 
 
 def test_every_route_and_websocket_is_in_one_of_the_tables_here():

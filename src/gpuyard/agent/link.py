@@ -70,7 +70,7 @@ class Link:
 
 
 async def _reach_any(
-    session: aiohttp.ClientSession, membership: Membership
+    session: aiohttp.ClientSession, membership: Membership, path: str
 ) -> tuple[str, aiohttp.ClientWebSocketResponse]:
     """All at once, as a hub that hangs must not keep the agent from its standby. Only the active one lets it in."""
     whys: dict[str, str] = {}
@@ -79,7 +79,7 @@ async def _reach_any(
     async def insist(hub: str) -> None:
         while True:
             try:
-                reached.append((hub, await _connect(session, hub, membership.credential)))
+                reached.append((hub, await _connect(session, hub + path, membership.credential)))
                 return
             except (aiohttp.ClientError, OSError) as error:
                 whys[hub] = why_unreachable(error)
@@ -95,9 +95,9 @@ async def _reach_any(
     return reached[0]
 
 
-async def _connect(session: aiohttp.ClientSession, hub: str, credential: str) -> aiohttp.ClientWebSocketResponse:
+async def _connect(session: aiohttp.ClientSession, url: str, credential: str) -> aiohttp.ClientWebSocketResponse:
     return await session.ws_connect(
-        hub + LINK_PATH,
+        url,
         headers={"Authorization": f"Bearer {credential}"},
         heartbeat=PING_AFTER_S,
         compress=0,
@@ -107,13 +107,13 @@ async def _connect(session: aiohttp.ClientSession, hub: str, credential: str) ->
 
 
 class Dialler:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, path: str = LINK_PATH) -> None:
+        self._host, self._path = host, path
         self._instance_id = secrets.token_hex(16)
 
     @asynccontextmanager
     async def dial(self, session: aiohttp.ClientSession, membership: Membership) -> AsyncIterator[tuple[Link, Welcome]]:
-        hub, socket = await _reach_any(session, membership)
+        hub, socket = await _reach_any(session, membership, self._path)
         try:
             link = Link(socket, hub)
             await link.send(self._hello(link.own_address))

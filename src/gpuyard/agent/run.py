@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 
 import aiohttp
@@ -15,7 +15,7 @@ from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.hub import Membership
 from gpuyard.agent.join import MEMBERSHIP_FILE, ensure_joined
 from gpuyard.agent.journal import Journal
-from gpuyard.agent.link import Dialler, LinkDown, NotYet
+from gpuyard.agent.link import Dialler, Link, LinkDown, NotYet
 from gpuyard.agent.server import Server
 from gpuyard.agent.settings import Settings
 from gpuyard.errors import GpuyardError
@@ -44,36 +44,37 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
         journal = await asyncio.to_thread(Journal, settings.data)
         homes = await asyncio.to_thread(Homes, settings, edges.host.facts().simulated)
         session = await stack.enter_async_context(membership.session(edges.connector))
+
+        async def converse(link: Link, welcome: Welcome) -> None:
+            await _remember_address(settings, membership)
+            if on_online:
+                on_online(welcome)
+            await server.converse(link)
+
         try:
             async with asyncio.TaskGroup() as tasks:
                 server = Server(edges, journal, homes, tasks, settings.data, membership.hubs[0], session)
                 stack.callback(server.gpus.cancel)
-                await _stay_linked(settings, membership, session, edges, server, on_online)
+                await stay_linked(Dialler(edges.host), session, lambda: membership, converse)
         except* GpuyardError as errors:
             failure = errors.exceptions[0]
         raise failure
 
 
-async def _stay_linked(
-    settings: Settings,
-    membership: Membership,
+async def stay_linked(
+    dialler: Dialler,
     session: aiohttp.ClientSession,
-    edges: Edges,
-    server: Server,
-    on_online: Callable[[Welcome], None] | None,
+    identify: Callable[[], Membership],
+    converse: Callable[[Link, Welcome], Awaitable[None]],
 ) -> None:
     delay_s, complaint = FIRST_RETRY_S, None
-    dialler = Dialler(edges.host)
     while True:
-        dialled_at = time.monotonic()
+        dialled_at, membership = time.monotonic(), identify()
         try:
             async with dialler.dial(session, membership) as (link, welcome):
                 complaint = None
                 log.info("Online as %s at %s.", welcome.name, link.hub)
-                await _remember_address(settings, membership)
-                if on_online:
-                    on_online(welcome)
-                await server.converse(link)
+                await converse(link, welcome)
         except LinkDown as error:
             if str(error) != complaint:
                 log.warning("No link to the hub at %s: %s. Trying again.", membership.hub, str(error).rstrip("."))

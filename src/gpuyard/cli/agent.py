@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
@@ -16,13 +17,16 @@ from gpuyard.agent.edges import Edges
 from gpuyard.agent.files.workers import Workers
 from gpuyard.agent.gangs.vxlan import Vxlan
 from gpuyard.agent.host import LocalHost, PowerCommands
+from gpuyard.agent.hub import hub_addresses
 from gpuyard.agent.link import AgentRefused
 from gpuyard.agent.run import join, run_agent
 from gpuyard.agent.settings import Settings
+from gpuyard.agent.watching import watch
 from gpuyard.agent.xids import RememberingSampler
 from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import storage_flags
 from gpuyard.cli.text import printable
+from gpuyard.gpu.sampler import SamplerProcess
 from gpuyard.protocol.link import REFUSED_EXIT_STATUS
 from gpuyard.shared.tuning import allow_many_files, reuse_large_buffers
 
@@ -66,6 +70,8 @@ def _default_data() -> Path:
 @storage_flags
 @click.option("--allow-power", is_flag=True, help="Let the hub shut this server down and reboot it.")
 @click.option("--join-only", is_flag=True, help="Join, then exit.")
+@click.option("--watch-pool", metavar="ID", help="Only report the GPUs, as a node of this Kubernetes pool.")
+@click.option("--token-file", metavar="PATH", type=click.Path(path_type=Path), help="The token of a watcher's pod.")
 def agent(
     hub: str | None,
     token: str | None,
@@ -76,6 +82,8 @@ def agent(
     task_address: IPv4Address | None,
     allow_power: bool,
     join_only: bool,
+    watch_pool: str | None,
+    token_file: Path | None,
     **storage: Any,
 ) -> None:
     """Join this server to a hub, report to it, and run its containers.
@@ -83,6 +91,8 @@ def agent(
     Docker is found through DOCKER_HOST. Stopping the agent disturbs no container.
     """
     os.environ.pop("GPUYARD_JOIN_TOKEN", None)  # no child process needs it
+    if (watch_pool or token_file) and (not (watch_pool and token_file and hub) or token or allow_power or join_only):
+        raise click.UsageError("A watcher takes --watch-pool, --token-file and --hub, and none to join or for power.")
     settings = Settings(data=data, hub=hub, token=token, name=name, plain_http=plain_http, **storage)
     host = LocalHost(allow_network, _SYSTEM_POWER if allow_power else None)
     if join_only:
@@ -94,17 +104,25 @@ def agent(
     allow_many_files()
     reuse_large_buffers()
     try:
-        asyncio.run(_until_signalled(settings, host, Vxlan(host, task_address)))
+        if hub and watch_pool and token_file:
+            hubs, ca_pem = hub_addresses(hub, plain_http=plain_http), os.environ.get("GPUYARD_HUB_CA") or None
+            asyncio.run(_until_signalled(watch(hubs, ca_pem, watch_pool, token_file, SamplerProcess(), host)))
+        else:
+            asyncio.run(_until_signalled(_serve(settings, host, Vxlan(host, task_address))))
     except AgentRefused as error:
         click.echo(printable(str(error)), err=True)
         raise SystemExit(REFUSED_EXIT_STATUS) from error
 
 
-async def _until_signalled(settings: Settings, host: LocalHost, overlay: Vxlan) -> None:
+async def _serve(settings: Settings, host: LocalHost, overlay: Vxlan) -> None:
     gpus = RememberingSampler(settings.data, host.boot_id())
     engine = DockerEngine()
     edges = Edges(gpus=gpus, engine=engine, host=host, files=Workers(engine.pid), overlay=overlay)
-    running = asyncio.create_task(run_agent(settings, edges))
+    await run_agent(settings, edges)
+
+
+async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    running = asyncio.create_task(work)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     with suppress(asyncio.CancelledError):

@@ -46,6 +46,7 @@ class GpuStatistics(Record, frozen=True, kw_only=True):
     power: Power = Power()
     id: int | None = None  # the minor number
     uuid: str | None = None
+    device_uuid: str | None = None  # the driver's, where `uuid` is a Kubernetes node's slot
     name: str | None = None
     driver: str | None = None
     cuda: str | None = None

@@ -35,6 +35,7 @@ from gpuyard.hub.mig import routes as mig
 from gpuyard.hub.notices import routes as notices
 from gpuyard.hub.overview import routes as overview
 from gpuyard.hub.pools import routes as pools
+from gpuyard.hub.pools import setup_routes as pool_setup
 from gpuyard.hub.ports import routes as ports
 from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
@@ -74,6 +75,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     overview,
     servers,
     pools,
+    pool_setup,
     health,
     mig,
     images,

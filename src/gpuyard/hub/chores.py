@@ -35,6 +35,7 @@ from gpuyard.hub.log.upkeep import index_log, trim_log
 from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.pools.driver import drive_pools
+from gpuyard.hub.pools.fence import fence_pools
 from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
@@ -89,6 +90,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     serve_queue,
     follow_up_the_queue,
     drive_pools,
+    fence_pools,
     follow_the_clock,
     lead_gangs,
     keep_timetables,

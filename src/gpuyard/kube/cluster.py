@@ -15,6 +15,7 @@ class Tenant(NamedTuple):
     uid: str
     use: Use | None
     pod: Pod | None  # only of the pool's own
+    containers: tuple[tuple[str, str], ...] = ()  # of someone else's pod with GPUs: each one's id, and namespace/pod
 
 
 class Follower(Protocol):
@@ -65,7 +66,10 @@ class Cluster:
     def _tenant(self, pod: Pod) -> Tenant | None:
         meta, use = pod.metadata, use_of(pod)
         is_own = (meta.labels.pool, meta.namespace) == (self._pool_id, self._namespace) and meta.labels.launch
-        return Tenant(meta.uid, use, pod if is_own else None) if use or is_own else None
+        statuses = pod.status.container_statuses if use and use.gpus and not is_own else ()
+        ids = (each.container_id.rpartition("/")[2] for each in statuses if each.container_id)
+        containers = tuple((id_, f"{meta.namespace}/{meta.name}") for id_ in ids)
+        return Tenant(meta.uid, use, pod if is_own else None, containers) if use or is_own else None
 
     def _follow_node(self, old: Machine | None, new: Machine | None) -> None:
         if old:

@@ -31,6 +31,7 @@ from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 VERSION = 1
 LINK_PATH = "/api/v1/agents/link"
+WATCH_PATH = "/api/v1/pools/{id}/watchers"  # for an agent that only watches: Hello, and then only Reports
 MAX_MESSAGE_BYTES = 8 * 1024 * 1024
 REFUSED_EXIT_STATUS = 3  # of an agent that got a final Refused; whatever supervises it leaves it stopped
 MAX_GPUS = 64

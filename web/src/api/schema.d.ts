@@ -161,7 +161,7 @@ export interface paths {
         put?: never;
         /**
          * Stop Container
-         * @description Gives back its GPUs, and keeps its files.
+         * @description Gives back its GPUs, and keeps its files. In a Kubernetes pool, only the home is kept.
          */
         post: operations["stop_container"];
         delete?: never;
@@ -1255,6 +1255,46 @@ export interface paths {
          * @description Work that runs keeps the settings that it started with.
          */
         patch: operations["change_pool"];
+        trace?: never;
+    };
+    "/api/v1/pool-manifest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Pool Manifest
+         * @description The namespace, and the hub's account with its rights.
+         */
+        get: operations["get_pool_manifest"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pools/{id}/watcher-manifest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Watcher Manifest
+         * @description The DaemonSet that reports live GPU figures and processes.
+         */
+        get: operations["get_watcher_manifest"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/servers/{id}/checkup": {
@@ -5164,6 +5204,11 @@ export interface components {
             index: number;
             /** Uuid */
             uuid: string | null;
+            /**
+             * Device Uuid
+             * @description The driver's, where `uuid` is a Kubernetes node's slot.
+             */
+            device_uuid: string | null;
             /** Name */
             name: string | null;
             /** Driver */
@@ -6266,6 +6311,14 @@ export interface components {
              * @description With `draining`: stop what still runs after this time. Without it, the drain waits.
              */
             grace_s?: number | null;
+        };
+        /** Manifest */
+        Manifest: {
+            /**
+             * Manifest
+             * @description YAML, for `kubectl apply`. It holds no secret.
+             */
+            manifest: string;
         };
         /** MapServer */
         MapServer: {
@@ -13685,6 +13738,70 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Pool"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_pool_manifest: {
+        parameters: {
+            query?: {
+                namespace?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Manifest"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_watcher_manifest: {
+        parameters: {
+            query?: {
+                image?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Manifest"];
                 };
             };
             /** @description Refused */

@@ -55,12 +55,12 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
       title: t("servers.gpu.ordinal"),
       width: "15%",
       card: "bare",
-      cell: ({ name, uuid, listed }) => (
+      cell: ({ name, uuid, device_uuid, listed }) => (
         <div className="gpu-name">
           <strong>{listed.ordinal}</strong>
           <div>
             <div>{name ?? <Unknown />}</div>
-            {uuid && <Clip className="quiet mono" text={uuid} />}
+            {uuid && <Clip className="quiet mono" text={device_uuid ?? uuid} />}
             <GpuHolders gpu={listed} />
           </div>
         </div>

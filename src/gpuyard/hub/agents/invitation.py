@@ -40,6 +40,13 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
     )
 
 
+def hub_flags(db: Session, hub: Hub, seen_at_url: str | None) -> list[str]:
+    """Those by which an agent finds this hub and its standbys."""
+    url = hub.address.for_others(seen_at_url)
+    flags = [word for each in (url, *_standbys(db, hub, url)) for word in ("--hub", each)]
+    return [*flags, "--plain-http"] if urlsplit(url).scheme == "http" else flags
+
+
 def _standbys(db: Session, hub: Hub, url: str) -> list[str]:
     """The addresses of those that whoever reaches `url` can reach in the same way."""
 

@@ -91,7 +91,7 @@ def _while_online(server: LiveServer) -> Iterator[Trouble]:
 
 
 def _fault(server: LiveServer, gpu: GpuReading, ordinal: int) -> Trouble:
-    return _trouble(server, "gpu-fault", gpu.uuid or gpu.index)(
+    return _trouble(server, "gpu-fault", server.device_uuid(gpu.uuid) or gpu.index)(
         gpu_uuid=gpu.uuid,
         gpu_ordinal=ordinal,
         cause=gpu.fault.cause if gpu.fault else f"The GPU is {gpu.health}.",
@@ -102,7 +102,7 @@ def _fault(server: LiveServer, gpu: GpuReading, ordinal: int) -> Trouble:
 
 def _heat(server: LiveServer, gpu: GpuReading, ordinal: int) -> Trouble:
     heat = "too hot" if gpu.temperature_c is None else f"at {gpu.temperature_c} °C"
-    return _trouble(server, "heat", gpu.uuid or gpu.index)(
+    return _trouble(server, "heat", server.device_uuid(gpu.uuid) or gpu.index)(
         gpu_uuid=gpu.uuid,
         gpu_ordinal=ordinal,
         cause=f"The GPU is {heat}{', and has slowed down to cool' if 'thermal' in gpu.throttles else ''}.",

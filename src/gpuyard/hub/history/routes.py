@@ -51,4 +51,4 @@ async def get_gpu_history(id: Id, uuid: Id, asked: Asked) -> History:
     server = asked.call.hub.fleet.get(id)
     if uuid not in server.record.gpus:
         raise NotFound("no-such-gpu", f"{server.name} has no GPU with that UUID.")
-    return await asked.about(server.id, uuid)
+    return await asked.about(server.id, server.device_uuid(uuid))

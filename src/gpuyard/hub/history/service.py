@@ -39,7 +39,7 @@ def _readings(fleet: Fleet) -> dict[str, Sequence[GpuReading]]:
     """A server that has fallen silent counts as online for a while, but its last figures are no news."""
     since = now() - _FRESH
     return {
-        server.id: server.report.gpus
+        server.id: server.readings_by_device()
         for server in fleet.servers()
         if server.online and server.report and server.heard_at and server.heard_at > since
     }

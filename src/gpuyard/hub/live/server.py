@@ -133,6 +133,13 @@ class LiveServer:
             raise NotFound("no-such-gpu", f"{self.name} has no GPU with that UUID.")
         return gpu
 
+    def device_uuid(self, uuid: str | None) -> str | None:
+        """The driver's name for it. It differs on a Kubernetes node."""
+        return uuid
+
+    def readings_by_device(self) -> Sequence[GpuReading]:
+        return self.report.gpus if self.report else ()
+
     def gpu_label(self, uuid: str) -> str:
         """As the Server page counts."""
         return f"GPU {[gpu.uuid for gpu in self.gpus].index(self.gpu(uuid).uuid) + 1} of {self.name}"

@@ -101,7 +101,12 @@ def _of_servers(servers: Sequence[LiveServer]) -> Iterator[bytes]:
 
 def _of_gpus(servers: Sequence[LiveServer]) -> Iterator[bytes]:
     gpus = [
-        (labels(server=server.name, gpu=str(ordinal), uuid=gpu.uuid or ""), server, gpu, availability)
+        (
+            labels(server=server.name, gpu=str(ordinal), uuid=server.device_uuid(gpu.uuid) or ""),
+            server,
+            gpu,
+            availability,
+        )
         for server in servers
         for ordinal, (gpu, availability) in enumerate(server.gpu_states(), 1)
     ]

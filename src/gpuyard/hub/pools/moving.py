@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.ledger.rules import allocate, release
 from gpuyard.hub.ledger.tables import Gpu
-from gpuyard.hub.pools.node import profile_of
+from gpuyard.hub.pools.figures import profile_of
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import announce

@@ -1,6 +1,7 @@
 """A node as a server. Kubernetes counts its GPUs and names none, so the ledger holds slots in their place."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
-from gpuyard.hub.pools.figures import with_figures
+from gpuyard.hub.pools.figures import Devices, profile_of, with_figures
 from gpuyard.hub.store.base import now
 from gpuyard.kube.launch import resource_for
 from gpuyard.kube.nodes import Machine, Offer, Use
@@ -34,10 +35,6 @@ class Census(NamedTuple):
 
 def slot_id(mig_profile: str | None, number: int) -> GpuUuid:
     return GpuUuid(f"slot-{mig_profile}-{number}" if mig_profile else f"slot-{number}")
-
-
-def profile_of(slot: str) -> str | None:
-    return slot.removeprefix("slot-").rpartition("-")[0] or None
 
 
 @lru_cache(256)
@@ -67,10 +64,17 @@ class LiveNode(LiveServer):
         self.census: Census | None = None
         self.absence = "Its pool has yet to answer."  # why it is offline
         self._figures: Report | None = None
+        self._devices: Devices = {}  # they outlast the watcher, so that each row keeps its history
 
     @property
     def watched(self) -> bool:
         return self._figures is not None
+
+    def device_uuid(self, uuid: str | None) -> str | None:
+        return self._devices.get(uuid) or uuid
+
+    def readings_by_device(self) -> Sequence[GpuReading]:
+        return [changed(gpu, uuid=self.device_uuid(gpu.uuid)) for gpu in self.gpus] if self.watched else ()
 
     def take_census(self, census: Census) -> None:
         self.census = census
@@ -87,11 +91,12 @@ class LiveNode(LiveServer):
             slots = slots_of(machine.offers, machine.driver, machine.cuda)
             report = Report(at=now(), load=HostLoad(), gpus=slots)
             if figures:
-                report = changed(figures, gpus=with_figures(slots, figures, self.record.holdings))
+                gpus, self._devices = with_figures(slots, figures, self.record.holdings, self._devices)
+                report = changed(figures, gpus=gpus)
             self.take_report(report, self.room_with(report))
 
     def room_with(self, report: Report | None) -> int:
-        gpus = [(gpu.name, gpu.health, gpu.driver) for gpu in report.gpus] if report else []
+        gpus = [(gpu.uuid, gpu.name, gpu.health, gpu.driver) for gpu in report.gpus] if report else []
         return hash((self.census, *gpus, report and report.gpu_problem))
 
     def require_link(self) -> Link:

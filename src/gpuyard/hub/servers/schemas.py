@@ -107,6 +107,7 @@ class GpuStatistics(Answer):
     id: int | None
     index: int
     uuid: str | None
+    device_uuid: str | None = Field(default=None, description="The driver's, where `uuid` is a Kubernetes node's slot.")
     name: str | None
     driver: str | None
     cuda: str | None

@@ -46,6 +46,8 @@ def gpu_statistics(server: LiveServer, actor: Actor) -> list[GpuStatistics]:
         raise Conflict(problem.code, problem.detail)
     holders = {holding.docker_id: holding for holding in server.record.holdings if holding.docker_id}
     gpus = [GpuStatistics.model_validate(statistics(gpu)) for gpu in server.gpus]
+    for gpu in gpus:
+        gpu.device_uuid = device if (device := server.device_uuid(gpu.uuid)) != gpu.uuid else None
     for process in (process for gpu in gpus for process in gpu.processes or ()):
         holder = holders.get(process.container_id or "")
         process.owner = holder.owner if holder else None

@@ -23,12 +23,13 @@ def audience_of(pool_id: str) -> str:
 
 
 def manifest(
-    pool_id: str, pool_namespace: str, settings: Settings, image: str, hub_flags: list[str]
+    pool_id: str, pool_namespace: str, settings: Settings, image: str, hub_flags: list[str], ca_pem: str | None
 ) -> list[dict[str, Any]]:
     namespace, labels = namespace_of(pool_namespace), {"app.kubernetes.io/name": ACCOUNT}
     own, level = {"name": ACCOUNT, "namespace": namespace}, {"pod-security.kubernetes.io/enforce": "privileged"}
     token = {"path": "token", "audience": audience_of(pool_id), "expirationSeconds": _TOKEN_LIFE_S}
     variables = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "utility"}
+    variables |= {"GPUYARD_HUB_CA": ca_pem} if ca_pem else {}
     container = {
         "name": "agent",
         "image": image,

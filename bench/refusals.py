@@ -11,6 +11,7 @@ from gpuyard.hub.api import allowances, bodies, connections, uploads
 from gpuyard.hub.live.link import MAX_OPEN_LOG_READS
 from gpuyard.hub.rosters.grids import MAX_ROWS
 from gpuyard.protocol.link import LINK_PATH, MAX_MESSAGE_BYTES
+from gpuyard.task_file.nodes import MAX_VALUES
 from tests.limits.wire import MIB, UPGRADE, answer, as_user, ask, dial, frame_head, token_of, upgraded
 
 RUNS = 9
@@ -50,24 +51,25 @@ def frame(open_it, data):
     return send
 
 
-def median_ms(send, status):
+def median_ms(send, status, runs=RUNS):
     """Of those with that status. A rate or a count is used up by the same request."""
     times_s, until_s = [], time.monotonic() + 120
-    while len(times_s) < RUNS:
+    while len(times_s) < runs:
         told, took_s = send()
         assert told == status or (told < 300 and time.monotonic() < until_s), (told, status)
         times_s += [took_s] * (told == status)
     return median(times_s) * 1000
 
 
+def _file(capped, path, content, length=None):
+    form = as_user(capped.admin) | {"Content-Type": "multipart/form-data; boundary=b"}
+    body = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%s\r\n--b--\r\n' % content
+    return request(f"{capped.url}/api/v1{path}", "POST", form, body, length)
+
+
 def _kinds(capped, stack):
     api, member, gateway = f"{capped.url}/api/v1", as_user(capped.member) | JSON, capped.gateway_url
     tasks, live = f"{api}/tasks", lambda: ask(f"{api}/live", headers=UPGRADE)
-
-    def file(path, content, length=None):
-        form = as_user(capped.admin) | {"Content-Type": "multipart/form-data; boundary=b"}
-        body = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%s\r\n--b--\r\n' % content
-        return request(api + path, "POST", form, body, length)
 
     yield "Headers", 431, request(api, headers={"X": "x" * connections.MAX_HEAD_BYTES})
     yield "A body, by its length", 413, request(tasks, "POST", member, length=1024 * MIB)
@@ -75,10 +77,14 @@ def _kinds(capped, stack):
     yield "A MiB of values", 413, request(tasks, "POST", member, b"[" + b"{}," * 340_000 + b"{}]")
     yield "A MiB of nesting", 422, request(tasks, "POST", member, b"[" * MIB)
     yield "A MiB in one field", 422, request(tasks, "POST", member, json.dumps({"image": "x" * (MIB - 20)}).encode())
-    yield "A file, by its length", 413, file("/users/import", b"", 2 * uploads.MAX_FILE_MIB * MIB)
-    yield "A roster's rows", 422, file("/users/import", b"a\n" * (MAX_ROWS + 2))
-    yield "A settings file's aliases", 422, file("/settings/file", ALIASES.encode())
-    yield "A frame to the live stream", 1009, frame(live, frame_head(8 * MIB))
+    yield "A file, by its length", 413, _file(capped, "/users/import", b"", 2 * uploads.MAX_FILE_MIB * MIB)
+    yield "A roster's rows", 422, _file(capped, "/users/import", b"a\n" * (MAX_ROWS + 2))
+    yield "A settings file's aliases", 422, _file(capped, "/settings/file", ALIASES.encode())
+    yield (
+        "A frame to the live stream",
+        1009,
+        frame(live, frame_head(8 * MIB) + bytes(connections.MAX_STRANGE_MESSAGE_BYTES + 1)),
+    )
     agent = UPGRADE | {"Authorization": f"Bearer {capped.puppet('gpu-09').credential}"}
     link = capped.url + LINK_PATH
     yield "An agent's message", 1009, frame(lambda: ask(link, headers=agent), frame_head(MAX_MESSAGE_BYTES + 1))
@@ -119,5 +125,10 @@ def time_refusals(capped):
             refused_ms, accepted_ms = median_ms(send, status), median_ms(accepted, 201)
             ratios.append(refused_ms / accepted_ms)
             print(f"| {name} | {status} | {refused_ms:.1f} | {accepted_ms:.1f} | {ratios[-1]:.2f} |", flush=True)
-    print(f"The slowest takes {max(ratios):.1f} times an accepted submit; the bound is {MOST_TIMES_ACCEPTED}.")
+        # Its fault shows only once that much of it has been read, which an accepted file takes too.
+        send = _file(capped, "/settings/file", b"- a\n" * (MAX_VALUES + 1))
+        print(f"A settings file of {MAX_VALUES + 1:,} values takes {median_ms(send, 422, runs=3):.0f} ms.")
+    print(
+        f"The slowest in the table takes {max(ratios):.1f} times an accepted submit; the bound is {MOST_TIMES_ACCEPTED}."
+    )
     return max(ratios) <= MOST_TIMES_ACCEPTED

@@ -34,7 +34,7 @@ _VIEW = (
     ("hub.live.server:LiveServer.held_thousandths", "return ", "return 0 * "),
     ("hub.ledger.rules:has_room", "return ", "return True or "),
 )
-_CHECK = ("hub.store.store:_prepare_sqlite", '"foreign_keys=ON"', '"foreign_keys=ON", "ignore_check_constraints=ON"')
+_CHECK = ("hub.store.engines:_prepare_sqlite", '"foreign_keys=ON"', '"foreign_keys=ON", "ignore_check_constraints=ON"')
 _WRITE = "await self._journal.write(entry)"
 _REMOVE_THE_UNORDERED = """from msgspec.structs import replace
     for id_, each in self._workloads.items():

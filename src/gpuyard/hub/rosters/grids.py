@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import cast, get_args
@@ -94,8 +95,11 @@ def _of_text(content: bytes, choices: RosterChoices) -> Grid:
 def _rows(text: str, delimiter: str) -> list[list[str]]:
     lines, rows, begun = re.findall(".*\n", text), list[list[str]](), 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):  # which the loop below explains. Counting is far quicker than cleaning
+        if len(lines) > MAX_ROWS and any(True for _ in islice(csv.reader(lines, reader.dialect), MAX_ROWS, None)):
+            raise Invalid("too-large", _TOO_LARGE)
     try:
-        for row in islice(reader, MAX_ROWS + 1):
+        for row in reader:
             # A stray quote within a line is harmless. One that spans lines may have swallowed the rows after it.
             if reader.line_num > begun + 1:
                 next(csv.reader(lines[begun : reader.line_num], reader.dialect, strict=True))

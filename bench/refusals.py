@@ -83,7 +83,7 @@ def _kinds(capped, stack):
     yield (
         "A frame to the live stream",
         1009,
-        frame(live, frame_head(8 * MIB) + bytes(connections.MAX_STRANGE_MESSAGE_BYTES + 1)),
+        frame(live, frame_head(8 * MIB) + bytes(2 * connections.MAX_STRANGE_MESSAGE_BYTES)),
     )
     agent = UPGRADE | {"Authorization": f"Bearer {capped.puppet('gpu-09').credential}"}
     link = capped.url + LINK_PATH
@@ -128,7 +128,5 @@ def time_refusals(capped):
         # Its fault shows only once that much of it has been read, which an accepted file takes too.
         send = _file(capped, "/settings/file", b"- a\n" * (MAX_VALUES + 1))
         print(f"A settings file of {MAX_VALUES + 1:,} values takes {median_ms(send, 422, runs=3):.0f} ms.")
-    print(
-        f"The slowest in the table takes {max(ratios):.1f} times an accepted submit; the bound is {MOST_TIMES_ACCEPTED}."
-    )
+    print(f"The table's slowest takes {max(ratios):.1f} times a submit; the bound is {MOST_TIMES_ACCEPTED}.")
     return max(ratios) <= MOST_TIMES_ACCEPTED

@@ -144,12 +144,17 @@ def real(tmp_path_factory):
         assert "Traceback" not in yard.server.agent.output()
 
 
+PLANES = []
+
+
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
     from tests.lab.control_plane import ControlPlane
 
     with ControlPlane(tmp_path_factory.mktemp("kubernetes")) as plane:
+        PLANES.append(plane)
         yield plane
+        PLANES.clear()
 
 
 @pytest.fixture
@@ -162,18 +167,13 @@ def cluster(control_plane):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item, nextitem):
-    """A worker gets the tests of Kubernetes in a row. After them, an idle control plane would still take CPU."""
-    plane = (item.funcargs or {}).get("control_plane")
+def pytest_runtest_teardown(nextitem):
+    """An idle control plane would take CPU from the tests that follow, so it is frozen until one needs it."""
     try:
         return (yield)
     finally:
-        if (
-            plane
-            and hasattr(item.config, "workerinput")
-            and "control_plane" not in getattr(nextitem, "fixturenames", ())
-        ):
-            plane.rest()
+        for plane in PLANES:
+            (plane.wake if "control_plane" in getattr(nextitem, "fixturenames", ()) else plane.rest)()
 
 
 # Playwright holds the thread's event loop while it is open, so a session-wide browser would break every later async

@@ -66,7 +66,7 @@ class ControlPlane:
         self.admin_kubeconfig.write_text(self.kubeconfig(self.token))
         (folder / "tokens.csv").write_text(f"{self.token},admin,1,system:masters\n")
         (folder / "audit.json").write_text(json.dumps(_AUDIT))
-        self._stack, self._rests = contextlib.ExitStack(), False
+        self._stack = contextlib.ExitStack()
 
     def __enter__(self):
         with self._stack as stack:
@@ -83,9 +83,11 @@ class ControlPlane:
         self._stack.close()
 
     def rest(self):
-        """Freezes all four, until the next call."""
+        """Freezes all four."""
         self._signal(signal.SIGSTOP)
-        self._rests = True
+
+    def wake(self):
+        self._signal(signal.SIGCONT)
 
     def _signal(self, number):
         for process in (self._etcd_process, self._api_server, *self._controllers):
@@ -97,9 +99,6 @@ class ControlPlane:
 
     def call(self, method, path, body=None, **params):
         """As the cluster's admin. A PATCH merges."""
-        if self._rests:
-            self._rests = False
-            self._signal(signal.SIGCONT)
         headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         answer = self.api.request(method, path, json=body, params=params, headers=headers)
         if answer.is_error:

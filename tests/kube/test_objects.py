@@ -72,7 +72,7 @@ def test_a_users_text_stays_text_and_the_rest_is_as_under_docker(cluster):
     assert list(map(str, security["supplementalGroups"])) == docker["HostConfig"]["GroupAdd"]
     volumes = {volume.pop("name"): volume for volume in pod["spec"]["volumes"]}
     assert volumes["shm"] == {"emptyDir": {"medium": "Memory", "sizeLimit": str(docker["HostConfig"]["ShmSize"])}}
-    assert volumes.keys() == {"shm", "account", "claim", "home"}  # the API server added no token
+    assert volumes.keys() == {"shm", "account", "home", "outputs"}  # the API server added no token
     assert pod["spec"]["enableServiceLinks"] is False
 
 

@@ -88,8 +88,8 @@ def test_the_daemonsets_agent_gives_its_node_figures_and_is_replaced_or_lost_wit
         """As its pod says, with no program but nvidia-smi."""
         token_file.write_text(daemons.token(pod := daemons.pod_on("n1")))
         *args, _ = daemons.spec["containers"][0]["args"]
-        env = driver.env | {"PATH": str(driver.folder), "HOME": str(home), "XDG_DATA_HOME": None}
-        env |= {each["name"]: each["value"] for each in daemons.spec["containers"][0]["env"]}
+        env = {each["name"]: each["value"] for each in daemons.spec["containers"][0]["env"]}
+        env |= driver.env | {"PATH": str(driver.folder), "HOME": str(home), "XDG_DATA_HOME": None}
         agent = spawn([*GPUYARD, *args, token_file], env=env, cwd=home)
         agent.wait_until(lambda: site.node("n1")["watched"])
         return pod, agent

@@ -29,6 +29,7 @@ def manifest(
     own, level = {"name": ACCOUNT, "namespace": namespace}, {"pod-security.kubernetes.io/enforce": "privileged"}
     token = {"path": "token", "audience": audience_of(pool_id), "expirationSeconds": _TOKEN_LIFE_S}
     variables = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "utility"}
+    variables |= {"HOME": "/"}  # its UID has no account in the image
     variables |= {"GPUYARD_HUB_CA": ca_pem} if ca_pem else {}
     container = {
         "name": "agent",

@@ -28,8 +28,6 @@ _SETTINGS = """
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
 timezone = 'Pacific/Chatham'
-password_encryption = md5  # SCRAM is slow on purpose, and each hub connects ten times
-autovacuum = off
 fsync = off
 full_page_writes = off
 wal_level = minimal
@@ -37,7 +35,7 @@ max_wal_senders = 0
 shared_buffers = 32MB
 dynamic_shared_memory_type = mmap
 """
-_ACCESS = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n"
+_ACCESS = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
 
 
 def _unpacked():

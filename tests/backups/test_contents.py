@@ -14,7 +14,16 @@ GIVEN_THE_FOLDER = {
     "Book": "gpuyard.hub.reports.book",
     "Index": "gpuyard.hub.log.index",
 }
-OWN_NAMES = {"Vault", "held_database", "database_url", "require_openable", "upgrade", "held_folder", "own_files"}
+OWN_NAMES = {
+    "Vault",
+    "held_database",
+    "database_url",
+    "remember_database",
+    "require_openable",
+    "upgrade",
+    "held_folder",
+    "own_files",
+}
 
 
 def uses_of_the_folder(source):

@@ -1,6 +1,7 @@
 """A database that will not do gets one sentence, with no password in it."""
 
 import sys
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from gpuyard.cli.main import main
 from gpuyard.hub.store import suitable
 from tests.backups.test_files import command, refusal
+from tests.hub.harness import RunningHub
 from tests.lab import free_port
 from tests.lab.database import new_postgres, with_tables
 from tests.lab.postgres import DATABASE_PASSWORD, shared
@@ -39,6 +41,13 @@ def test_the_variable_names_the_database_and_the_folder_remembers_it(tmp_path):
     assert "Sign in as admin" in command("recover-admin", "--data", data).output
     assert ask(url, "SELECT password_hash FROM users") != first_hash
     assert list(data.glob("*.db*")) == []
+
+
+def test_the_folder_of_a_standby_remembers_it_too(tmp_path):
+    with closing(RunningHub(with_tables(tmp_path / "active", "postgresql"))) as hub:
+        url = (hub.data / "database.url").read_text().strip()
+        assert "standby" in command("hub", "--init-only", "--data", tmp_path / "other", "--database", url).output
+    assert (tmp_path / "other/database.url").read_text().strip() == url
 
 
 def test_a_missing_driver_is_named(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from sqlalchemy import URL
 
 from gpuyard.hub.address import Address
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.hub.backups.upgrading import require_openable, upgrade
+from gpuyard.hub.backups.upgrading import remember_database, require_openable, upgrade
 from gpuyard.hub.hubs.candidate import Candidate, about
 from gpuyard.hub.live.bus import Bus
 from gpuyard.hub.live.fleet import Fleet
@@ -77,6 +77,7 @@ def held(address: Address) -> Iterator[tuple[URL, Candidate | None]]:
     require_openable(options.data, url)  # before even a lock is written
     if is_postgres(url):
         with held_folder(options.data), (candidate := Candidate(address, url)).standing():
+            remember_database(options.data, url)  # also a standby's folder, whose service is given no URL
             yield url, candidate
     else:
         with held_database(options.data, options.database):

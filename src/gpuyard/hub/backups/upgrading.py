@@ -59,6 +59,13 @@ def _has_users(file: Path) -> bool:
     return False
 
 
+def remember_database(data: Path, url: URL) -> None:
+    try:
+        remembered.remember(data, url)
+    except OSError as error:
+        raise _unwritable(data, error) from error
+
+
 def upgrade(data: Path, engine: Engine) -> None:
     """Hold the folder's lock."""
     url = engine.url
@@ -70,15 +77,13 @@ def upgrade(data: Path, engine: Engine) -> None:
         if revision and (revision != known_revisions()[-1] or version not in (None, __version__)):
             _back_up(data, url, f"{version or 'unknown'}-{revision}")
         migrate(engine)
-        if is_postgres(url):
-            remembered.remember(data, url)
         if version != __version__:
             write_whole(data / contents.VERSION, f"{__version__}\n".encode())
     except DatabaseError as error:
         cause = "its disk is full; make room" if is_disk_full(error) else cause_of(error)
         raise CannotStart(f"Cannot open the database {shown(url)}: {cause}.") from error
     except OSError as error:
-        raise CannotStart(f"Cannot write to the data folder {data} ({error.strerror}).") from error
+        raise _unwritable(data, error) from error
 
 
 def _back_up(data: Path, url: URL, of: str) -> None:
@@ -96,6 +101,10 @@ def _back_up(data: Path, url: URL, of: str) -> None:
     others = sorted(set(folder.glob(f"{BEFORE_UPGRADE}*.zip")) - {file}, key=lambda each: -each.stat().st_mtime)
     for other in others[KEPT - 1 :]:
         other.unlink()
+
+
+def _unwritable(data: Path, error: OSError) -> CannotStart:
+    return CannotStart(f"Cannot write to the data folder {data} ({error.strerror}).")
 
 
 def _too_new(what: str, writer: str) -> CannotStart:

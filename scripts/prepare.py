@@ -78,7 +78,7 @@ def install_lab_programs():
     missing = [names for program, names in LAB_PROGRAMS.items() if not shutil.which(program, path=ENV["PATH"])]
     if missing:
         apt_install(*" ".join(missing).split())
-    elif not all((ROOT / ".cache/lab" / name).exists() for name in ("docker", "postgresql", "slapd")):
+    elif not all((ROOT / ".cache/lab" / name).exists() for name in ("docker", "nginx", "postgresql", "slapd")):
         run("apt-get", "update", "-qq")  # the tests download their packages
 
 

@@ -12,6 +12,9 @@ DECLARED = {
     "requirements.txt": PROJECT["project"]["dependencies"],
     "requirements-build.txt": PROJECT["dependency-groups"]["build"] + PROJECT["build-system"]["requires"],
     "requirements-dev.txt": PROJECT["dependency-groups"]["dev"],
+    "requirements-extras.txt": [
+        each for extra in PROJECT["project"]["optional-dependencies"].values() for each in extra
+    ],
 }
 
 

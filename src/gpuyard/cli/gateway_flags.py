@@ -1,7 +1,8 @@
-"""The flags for the hub's gateway. `gpuyard service` takes them too, also in a server's copy, which has no hub."""
+"""The flags for the gateway and proxies. `gpuyard service` takes them too, in a server's copy that has no hub."""
 
 import re
 from collections.abc import Callable
+from ipaddress import ip_network
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -20,6 +21,29 @@ def web_address(_context: click.Context, _option: click.Parameter, text: str | N
     except ValueError:
         pass
     raise click.BadParameter("it must look like https://gpu.example.org.")
+
+
+def hub_address(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if urlsplit(web_address(context, option, text) or "").path.strip("/"):
+        raise click.BadParameter("the pages do not work below a path; give the hub a name of its own.")
+    return text
+
+
+def _proxies(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    """uvicorn would take a host name too, and never match it."""
+    for text in texts:
+        try:
+            ip_network(text)
+        except ValueError as error:
+            raise click.BadParameter(
+                f"{text} is no IP address or network; it must look like 10.0.0.2 or 10.0.0.0/24."
+            ) from error
+    return texts
+
+
+trusted_proxy_flag = click.option(
+    "--trusted-proxy", multiple=True, callback=_proxies, metavar="ADDRESS", help="Believe its X-Forwarded-For header."
+)
 
 
 def _port_range(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:

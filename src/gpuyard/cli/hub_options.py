@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 from platformdirs import user_data_path
 
-from gpuyard.cli.gateway_flags import gateway_flags, web_address
+from gpuyard.cli.gateway_flags import gateway_flags, hub_address, trusted_proxy_flag
 from gpuyard.hub.options import Options
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -21,11 +21,11 @@ _FLAGS = [
     ),
     click.option("--host", default=Options.host, show_default=True, help="0.0.0.0 lets other machines in, over TLS."),
     click.option("--port", default=Options.port, type=click.IntRange(0, 65535), metavar="PORT", help="[default: 8470]"),
-    click.option("--url", callback=web_address, metavar="URL", help="The address that others use, if not this one."),
+    click.option("--url", callback=hub_address, metavar="URL", help="The address that others use, if not this one."),
     click.option("--tls-cert", type=_FILE, help="Your own certificate chain, instead of the hub's own CA."),
     click.option("--tls-key", type=_FILE, help="Its key."),
     click.option("--plain-http", is_flag=True, help="No TLS, even off loopback: for use behind a proxy."),
-    click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header."),
+    trusted_proxy_flag,
 ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gpuyard.cli.gateway_flags import gateway_flags
+from gpuyard.cli.gateway_flags import gateway_flags, hub_address, trusted_proxy_flag
 from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
 from gpuyard.cli.text import printable
@@ -58,12 +58,12 @@ def install() -> None:
 @click.option("--user", default="gpuyard", show_default=True, help="The account to run as, created if missing.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on; 0.0.0.0 for all.")
 @click.option("--port", type=click.IntRange(1, 65535), default=8470, show_default=True)
-@click.option("--url", help="The address at which browsers and servers reach the hub.")
+@click.option("--url", callback=hub_address, help="The address at which browsers and servers reach the hub.")
 @click.option("--tls-cert", type=FILE, help="Your own certificate, in place of the hub's own authority.")
 @click.option("--tls-key", type=FILE, help="That certificate's key.")
 @click.option("--plain-http", is_flag=True, help="Serve without TLS, even off loopback.")
-@click.option("--trusted-proxy", multiple=True, metavar="ADDRESS", help="Believe its X-Forwarded-For header.")
 @click.option("--database", metavar="URL", envvar="GPUYARD_DATABASE", show_envvar=True, help="postgresql://…")
+@trusted_proxy_flag
 @gateway_flags
 @unit_dir_option
 @no_start_option

@@ -21,7 +21,9 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
     url = hub.address.for_others(seen_at_url)
     parts = urlsplit(url)
     local = is_loopback(parts.hostname or "")
-    authority = hub.authority
+    options = hub.address.options
+    # A proxy that names its clients has ended TLS, with a certificate that the hub's authority never signed.
+    authority = None if seen_at_url and options.url and options.trusted_proxy else hub.authority
     token = JoinToken.generate(authority.fingerprint if authority else None)
     row = add_join_token(db, act, token, request)
     plain = ["--plain-http"] if parts.scheme == "http" and not local else []
@@ -34,7 +36,7 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
         token=str(token),
         hub_url=url,
         loopback_only=local,
-        url_given=bool(hub.address.options.url),
+        url_given=bool(options.url),
         install_command=install_command(url, str(token), authority.public_key_pin if authority else None, more),
         agent_command=shlex.join(["gpuyard", "agent", "--hub", url, *more, "--token", str(token), *plain]),
     )

@@ -16,7 +16,7 @@ from gpuyard.hub.api.call import Call
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.auth.rules import actor_now
-from gpuyard.hub.errors import Refusal, TooOften, Unauthenticated
+from gpuyard.hub.errors import Conflict, Refusal, TooOften, Unauthenticated
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
@@ -108,6 +108,11 @@ async def gateway_url(call: Call) -> str:
     port = await call.hub.service(GatewayProcess).port()
     if address.options.gateway_url:
         return address.options.gateway_url.rstrip("/")
+    if (address.options.url or "").startswith("https:") and address.local_url.startswith("http:"):
+        raise Conflict(
+            "no-gateway-url",
+            "Behind a proxy that ends TLS, terminals, pages and files need it too; give the hub --gateway-url.",
+        )
     return address.url(urlsplit(str(call.request.base_url)).hostname or address.options.host, port)
 
 

@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
 import { useSession } from "../session/useSession";
@@ -5,12 +6,12 @@ import { Action } from "../ui/Action";
 import { openDialog } from "../ui/Dialogs";
 import { SaveImage } from "./dialogs";
 
-export function SaveButton({ container: { id, name, docker_id, deleting } }: { container: Container }) {
+export function SaveButton({ container: { id, name, docker_id, deleting, assigned_pool_id } }: { container: Container }) {
   const { t } = useTranslation();
   if (!useSession().can("image.save") || deleting) return null;
   return (
     <Action
-      blockedBy={docker_id === null && t("builds.noFiles")}
+      blockedBy={isCluster(assigned_pool_id) ? t("pools.noSaving") : docker_id === null && t("builds.noFiles")}
       onClick={() => openDialog(<SaveImage id={id} name={name} />)}
     >
       {t("builds.save")}

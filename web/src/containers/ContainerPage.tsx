@@ -1,3 +1,5 @@
+import { isCluster } from "../pools/queries";
+import { PoolFact } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { type ComponentType, lazy, Suspense } from "react";
@@ -61,6 +63,7 @@ function ContainerFacts({ container }: { container: Container }) {
       <Fact label={t("containers.field.server")}>
         <ServerLink container={container} />
       </Fact>
+      <PoolFact work={container} />
       <Fact label={t("containers.field.owner")}>{container.owner}</Fact>
       <Fact label={t("containers.field.created")}>
         <Age time={container.created_at} />
@@ -93,7 +96,7 @@ function ContainerFacts({ container }: { container: Container }) {
         {memory_mib ? t("servers.host.gb", { gb: formatMibAsGb(memory_mib) }) : t("containers.fairPart")}
       </Fact>
       <Fact label={t("containers.field.started")}>{started_at ? <Age time={started_at} /> : <None />}</Fact>
-      <Fact label={t("containers.field.dockerId")}>
+      <Fact label={t(isCluster(container.assigned_pool_id) ? "pools.containerId" : "containers.field.dockerId")}>
         {docker_id ? <Clip className="mono" text={docker_id} /> : <None />}
       </Fact>
       <Fact label={t("containers.field.command")} wide>

@@ -1,3 +1,4 @@
+import { isCluster, usePools } from "../pools/queries";
 import { useQuery } from "@tanstack/react-query";
 import { Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
@@ -10,7 +11,7 @@ import type { Asked } from "./asked";
 import { parseMib, parsesWith, typedGb } from "./typed";
 
 /** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
-export type Size = { gpus: number; part: string | number; gpu_memory?: string; model: string; server_id: string };
+export type Size = { gpus: number; part: string | number; gpu_memory?: string; model: string; server_id: string; pool_id: string };
 
 const BY_MEMORY = "memory";
 const SHARES = [1 / 2, 1 / 4, 1 / 8];
@@ -19,7 +20,7 @@ const WIDE = { width: "100%" };
 export function sizeOf(asked: Asked & { gpus?: number; model?: string }): Size {
   const { gpus = 1, gpu_share, gpu_memory_mib, mig_profile, model = "" } = asked;
   const part = gpu_memory_mib ? BY_MEMORY : (gpu_share ?? mig_profile ?? "");
-  return { gpus, part, gpu_memory: typedGb(gpu_memory_mib), model, server_id: "" };
+  return { gpus, part, gpu_memory: typedGb(gpu_memory_mib), model, server_id: "", pool_id: "" };
 }
 
 export function requestOf({ gpus, part, gpu_memory, model }: Size) {
@@ -34,15 +35,21 @@ export function requestOf({ gpus, part, gpu_memory, model }: Size) {
 
 const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 
+/** A container that starts `again` cannot change its pool. */
+type Props = { onlyServerId?: string | null; onlyPoolId?: string | null; again?: boolean };
+
 /** How many GPUs, or what part of one, and where: each choice says what is free now. */
-export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
+export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
   const { t } = useTranslation();
   const form = Form.useFormInstance<Size>();
   const serverId = Form.useWatch("server_id", form) || onlyServerId || undefined;
   const part = Form.useWatch("part", form);
   const model = Form.useWatch("model", form);
   const profiles = useFreeProfiles(serverId);
-  const servers = useQuery(serversQuery).data;
+  const pools = usePools();
+  const poolId = Form.useWatch("pool_id", form) || onlyPoolId;
+  const servers = useQuery(serversQuery).data?.filter(({ pool_id }) => !poolId || pool_id === poolId);
+  const takesShares = !(isCluster(poolId) || (servers?.length && servers.every(({ pool_id }) => isCluster(pool_id))));
   const online = servers?.filter(({ status }) => status === "online") ?? [];
   const candidates = online.filter(({ id }) => !serverId || id === serverId);
   const models = [...new Set(servers?.flatMap(({ gpus }) => gpus.flatMap(({ name }) => name ?? [])))].sort();
@@ -64,21 +71,39 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
   const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
   const shares = [...new Set(typeof part === "number" ? [...SHARES, part] : SHARES)];
   const isMig = typeof part === "string" && part !== "" && part !== BY_MEMORY;
-  const parts = [
-    { value: "", label: t("containers.size.whole") },
+  const shareChoices = [
     ...shares.map((value) => ({
       value,
       label: choice(t("containers.size.share", { share: formatShare(value) }), freeShares(value)),
     })),
     { value: BY_MEMORY, label: t("containers.size.byMemory") },
+  ];
+  const parts = [
+    { value: "", label: t("containers.size.whole") },
+    ...(takesShares ? shareChoices : []),
     ...profiles.map(({ profile, count }) => ({
       value: profile,
       label: choice(t("containers.size.mig", { profile }), count),
     })),
   ];
 
+  function onPoolChange(id: string) {
+    form.setFieldsValue({ server_id: "", model: "", ...(isCluster(id) && !isMig && { part: "" }) });
+  }
+
   return (
     <>
+      {pools.length > 0 && !again && (
+        <Form.Item name="pool_id" label={t("pools.field")} extra={isCluster(poolId) && t("pools.inCluster")}>
+          <Select
+            onChange={onPoolChange}
+            options={[
+              { value: "", label: t("pools.first") },
+              ...pools.map(({ id, name, free_gpu_count }) => ({ value: id, label: choice(name, free_gpu_count) })),
+            ]}
+          />
+        </Form.Item>
+      )}
       <div className="field-pair">
         <Form.Item
           name="part"
@@ -111,7 +136,7 @@ export function SizeFields({ onlyServerId }: { onlyServerId?: string | null }) {
         <Form.Item
           name="server_id"
           label={t("containers.field.server")}
-          hidden={!!onlyServerId || servers?.length === 1}
+          hidden={!!onlyServerId || !!onlyPoolId || servers?.length === 1}
         >
           <Select
             showSearch={{ optionFilterProp: "label" }}

@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { Checkbox, Collapse, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
@@ -26,8 +27,11 @@ export function StartAgain({ container }: { container: Container }) {
     const models = values.model === size.model && { gpu_models };
     return { ...requestOf(values), ...models, cpus, memory_mib, time_limit_s, home: values.home };
   }
-  const server_id = assigned_server_id ?? container.server_id;
-  const draftOf = (values: Values) => ({ ...setupOf(values), image, project_id, server_id });
+  // A pod leaves nothing on its node, so it can start on any of its pool.
+  const inCluster = isCluster(container.assigned_pool_id);
+  const tiedTo = inCluster ? null : assigned_server_id;
+  const [server_id, pool_id] = [tiedTo ?? container.server_id, inCluster ? container.assigned_pool_id : container.pool_id];
+  const draftOf = (values: Values) => ({ ...setupOf(values), image, project_id, server_id, pool_id });
 
   return (
     <FormDialog<Values>
@@ -38,8 +42,9 @@ export function StartAgain({ container }: { container: Container }) {
       remedy={offerMove(container.owner)}
       action={(values) => startContainer(id, { ...setupOf(values), root: values.root, wait: values.wait })}
     >
-      {server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}
-      <SizeFields onlyServerId={assigned_server_id} />
+      {inCluster && <Form.Item>{t("pools.startText", { name: container.pool_name })}</Form.Item>}
+      {!inCluster && server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}
+      <SizeFields onlyServerId={tiedTo} onlyPoolId={pool_id} again />
       <TimeLimitField />
       <HomeFields wasRoot={root} placed={!!assigned_server_id} />
       <Collapse

@@ -29,6 +29,7 @@ export function StartContainer({ template, image = template?.image, wait = false
     template_id: template?.id,
     image: values.image?.trim() || undefined,
     server_id: values.server_id || undefined,
+    pool_id: values.pool_id || undefined,
     project_id: values.project_id || undefined,
     home: values.home,
   });

@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { MinusCircleOutlined } from "@ant-design/icons";
 import { t } from "i18next";
 import { Link } from "react-router";
@@ -89,7 +90,7 @@ export function GpuNotes({ server, gpu }: { server: Server; gpu: Gpu }) {
     <div className="notes gpu-notes">
       {gpuConcerns(server, gpu).map((concern) => (
         <Advice key={concern.key} concern={concern}>
-          {concern.tone === "bad" && <ForgetGpu server={server} gpu={gpu} />}
+          {concern.tone === "bad" && !isCluster(server.pool_id) && <ForgetGpu server={server} gpu={gpu} />}
         </Advice>
       ))}
       <MaintenanceLine server={server} gpu={gpu} />

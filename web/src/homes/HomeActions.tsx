@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
@@ -13,7 +14,7 @@ function MoveHome({ home }: { home: Home }) {
   const { t } = useTranslation();
   const servers = useQuery(fleetQuery).data ?? [];
   const options = servers
-    .filter(({ id, status }) => id !== home.server_id && status === "online")
+    .filter(({ id, status, pool_id }) => id !== home.server_id && status === "online" && !isCluster(pool_id))
     .map(({ id, name, free_gpu_count: count }) => ({ value: id, label: t("homes.target", { name, count }), count }))
     .sort((one, other) => other.count - one.count);
   const names = home.stopped_containers.join(", ");

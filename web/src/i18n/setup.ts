@@ -1,3 +1,5 @@
+import hubs from "../hubs/en.json";
+import pools from "../pools/en.json";
 import i18next from "i18next";
 import { initReactI18next } from "react-i18next";
 import alerts from "../alerts/en.json";
@@ -48,11 +50,13 @@ const en = {
   health,
   history,
   homes,
+  hubs,
   images,
   log,
   mig,
   notices,
   overview,
+  pools,
   ports,
   power,
   projects,

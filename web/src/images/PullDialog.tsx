@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { useQuery } from "@tanstack/react-query";
 import { Form, InputNumber } from "antd";
 import { useTranslation } from "react-i18next";
@@ -13,7 +14,7 @@ type Values = ChosenServers & { image: string; at_once: number };
 export function PullDialog({ image }: { image?: string }) {
   const { t } = useTranslation();
   const navigate = useNavigate();
-  const servers = useQuery(fleetQuery).data ?? [];
+  const servers = useQuery(fleetQuery).data?.filter(({ pool_id }) => !isCluster(pool_id)) ?? [];
 
   async function pull({ everywhere, server_ids, ...rest }: Values) {
     await orderPull({ ...rest, server_ids: everywhere ? undefined : server_ids });

@@ -1,3 +1,4 @@
+import { PoolsCard } from "../pools/PoolsCard";
 import { CloudServerOutlined, ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
@@ -49,6 +50,7 @@ function Glance({ overview }: { overview: Overview }) {
         {personal && <OwnWork overview={overview} />}
         {personal && <OwnTasks />}
         <FreeNow overview={overview} personal={personal} />
+        <PoolsCard />
         {gpuTotal(overview) > 0 && <GpuMap overview={overview} />}
       </div>
       <Troubles overview={overview} />

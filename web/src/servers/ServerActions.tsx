@@ -1,3 +1,4 @@
+import { isCluster } from "../pools/queries";
 import { Form, Input } from "antd";
 import { t } from "i18next";
 import { memo } from "react";
@@ -68,15 +69,16 @@ const differsOnlyInFigures = (before: RowProps, now: RowProps) =>
   );
 
 export const RowActions = memo(function RowActions({ server, withImages }: RowProps) {
+  const hasAgent = !isCluster(server.pool_id);
   return (
     <div className="actions">
-      {withImages && <ClearImagesAction plain server={server} />}
+      {withImages && hasAgent && <ClearImagesAction plain server={server} />}
       <Link className="row-action" to={`/servers/${server.id}`}>
         {t("servers.viewDetails")}
       </Link>
-      <PowerMenu plain servers={[server]} />
+      {hasAgent && <PowerMenu plain servers={[server]} />}
       <EditServer plain server={server} />
-      <DeleteServer plain server={server} />
+      {hasAgent && <DeleteServer plain server={server} />}
     </div>
   );
 }, differsOnlyInFigures);

@@ -1,3 +1,5 @@
+import { isCluster } from "../pools/queries";
+import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
@@ -23,6 +25,8 @@ import { gpusQuery, type Server, serverQuery } from "./queries";
 import { DeleteServer, EditServer } from "./ServerActions";
 import "./servers.css";
 
+const OF_A_NODE = ["gpus", "history"];
+
 function Gpus({ server }: { server: Server }) {
   const query = useQuery(gpusQuery(server.id));
   return <Loaded query={query}>{(gpus) => <GpuTable server={server} gpus={gpus} />}</Loaded>;
@@ -31,6 +35,7 @@ function Gpus({ server }: { server: Server }) {
 function useTabs(server: Server, details: Details) {
   const { t } = useTranslation();
   const maySeePower = useSession().can("power.view");
+  const isNode = isCluster(server.pool_id);
   const count = server.warning_count;
   const warnings = count > 0 && (
     <span
@@ -44,8 +49,14 @@ function useTabs(server: Server, details: Details) {
   );
   const gpus = (
     <>
+      {isUnwatched(server) && (
+        <div className="panel server-notes">
+          <Unwatched server={server} />
+        </div>
+      )}
       {server.gpus.length > 0 ? <Gpus server={server} /> : <p className="quiet">{t("servers.gpu.none")}</p>}
       <HostFacts server={server} details={details} />
+      {isNode && <p className="quiet">{t("pools.notHere")}</p>}
     </>
   );
   return [
@@ -66,14 +77,14 @@ function useTabs(server: Server, details: Details) {
     ...(maySeePower
       ? [{ key: "power", label: t("power.title"), body: <PowerSetup server={server} />, live: false }]
       : []),
-  ].map(({ key, label, body, live }) => ({
+  ].filter(({ key }) => !isNode || OF_A_NODE.includes(key)).map(({ key, label, body, live }) => ({
     key,
     label,
     // The notes are beneath the tabs, so that a trouble that comes or goes does not move them.
     children: (
       <div className="stack">
         {key === "gpus" ? <ServerNotes server={server} /> : <BriefNotes server={server} />}
-        <div className={`stack ${live && server.status === "offline" ? "stale" : ""}`}>{body}</div>
+        <div className={`stack ${live && server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`}>{body}</div>
       </div>
     ),
   }));
@@ -85,6 +96,7 @@ function LiveServer({ details }: { details: Details }) {
   const server = useLiveServer(details);
   const [tabKey, setTabKey] = useUrlState("tab", "gpus");
   const tabs = useTabs(server, details);
+  const hasAgent = !isCluster(server.pool_id);
   const active = tabs.find(({ key }) => key === tabKey)?.key ?? "gpus";
   return (
     <Page
@@ -94,6 +106,7 @@ function LiveServer({ details }: { details: Details }) {
         <>
           <ServerStatus server={server} />
           <PowerMark server={server} />
+          <PoolMark server={server} />
           <SimulatedMark simulated={server.simulated} />
         </>
       }
@@ -101,9 +114,9 @@ function LiveServer({ details }: { details: Details }) {
         <>
           {server.simulated && <InjectFault serverId={server.id} />}
           <MaintenanceAction server={server} />
-          <PowerMenu servers={[server]} />
+          {hasAgent && <PowerMenu servers={[server]} />}
           <EditServer server={server} />
-          <DeleteServer server={server} onDeleted={() => navigate("/servers")} />
+          {hasAgent && <DeleteServer server={server} onDeleted={() => navigate("/servers")} />}
         </>
       }
     >

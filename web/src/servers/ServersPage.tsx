@@ -1,6 +1,7 @@
+import { isCluster, usePools } from "../pools/queries";
 import { CloudServerOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Checkbox, Segmented } from "antd";
+import { Button, Checkbox, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { LaggingAgents } from "../backups/LaggingAgents";
 import { InjectFault } from "../health/InjectFault";
@@ -31,9 +32,14 @@ function Fleet({ servers }: { servers: Brief[] }) {
   const [view, setView] = useUrlState("view", "gpus");
   const [compact, setCompact] = useUrlState("compact");
   const filters = useFilters("status");
+  const pools = usePools();
+  const [askedPoolId, setPoolId] = useUrlState("pool");
+  const poolId = pools.find(({ id }) => id === askedPoolId)?.id ?? "";
   const shown = servers
+    .filter(({ pool_id }) => !poolId || pool_id === poolId)
     .filter(FILTERS[filters.choice] ?? (() => true))
     .filter(({ name, ip_address, gpu_models }) => filters.finds(name, ip_address, ...gpu_models));
+  const switchable = shown.filter(({ pool_id }) => !isCluster(pool_id));
   return (
     <Selection>
       <FleetSummary servers={servers} />
@@ -60,19 +66,28 @@ function Fleet({ servers }: { servers: Brief[] }) {
             { value: "maintenance", label: t("servers.filter.maintenance") },
           ]}
         />
+        {pools.length > 1 && (
+          <Select
+            className="filter"
+            aria-label={t("pools.field")}
+            value={poolId}
+            onChange={setPoolId}
+            options={[{ value: "", label: t("pools.any") }, ...pools.map(({ id, name }) => ({ value: id, label: name }))]}
+          />
+        )}
         <span className="inline push">
-          <SelectAll servers={shown} />
+          <SelectAll servers={switchable} />
           <Checkbox checked={!!compact} onChange={({ target }) => setCompact(target.checked ? "1" : "")}>
             {t("servers.compact")}
           </Checkbox>
         </span>
       </div>
       {shown.length === 0 ? (
-        <NoMatch filters={filters} />
+        <NoMatch filters={filters} onClear={() => setPoolId("")} />
       ) : (
         <ServersTable servers={shown} view={view === "images" ? "images" : "gpus"} compact={!!compact} />
       )}
-      <SelectionBar servers={shown} />
+      <SelectionBar servers={switchable} />
     </Selection>
   );
 }

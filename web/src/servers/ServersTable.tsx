@@ -1,6 +1,8 @@
+import { isCluster } from "../pools/queries";
+import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
 import { IconProvider } from "@ant-design/icons";
 import { type CSSProperties, createContext, memo, type ReactNode, use, useMemo } from "react";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { Link } from "react-router";
 import { hasNotes, RowNotes } from "../health/notes";
 import { PowerMark } from "../power/PowerMark";
@@ -39,16 +41,16 @@ const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Row>) {
   const below = (view || hasNotes(server)) && (
     <div className="server-below">
       <RowNotes server={server} />
+      {view === "gpus" && isUnwatched(server) && <Unwatched server={server} />}
       {view === "gpus" && <GpuRows server={server} />}
-      {view === "images" && <ImageRows server={server} />}
+      {view === "images" && (isCluster(server.pool_id) ? <p className="quiet">{t("pools.noImages")}</p> : <ImageRows server={server} />)}
     </div>
   );
-  const className = `${view ? "heading" : ""} ${server.status === "offline" ? "stale" : ""}`;
+  const className = `${view ? "heading" : ""} ${server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`;
   return <Line row={{ ...row, whole: server }} columns={columns} below={below} className={className} />;
 });
 
 function useColumns(view: View) {
-  const { t } = useTranslation();
   return useMemo<Column<Row>[]>(
     () => [
       {
@@ -58,10 +60,11 @@ function useColumns(view: View) {
         sortBy: (server) => server.name,
         cell: (server) => (
           <span className="server-name">
-            <SelectServer id={server.id} name={server.name} />
+            <SelectServer id={server.id} name={server.name} hidden={isCluster(server.pool_id)} />
             <Link className="row-link" to={`/servers/${server.id}`}>
               <Clip text={(server.whole ?? server).name} />
             </Link>
+            <PoolMark server={server.whole ?? server} />
             <SimulatedMark simulated={server.simulated} />
           </span>
         ),
@@ -123,12 +126,11 @@ function useColumns(view: View) {
         cell: ofWhole((server) => <RowActions server={server} withImages={view === "images"} />),
       },
     ],
-    [t, view],
+    [view],
   );
 }
 
 export function ServersTable({ servers, view, compact }: { servers: Brief[]; view: View; compact: boolean }) {
-  const { t } = useTranslation();
   const { fetchNear, failure } = useWholeRowsNear();
   return (
     <ShownBelow value={compact ? null : view}>

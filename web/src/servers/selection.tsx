@@ -21,7 +21,7 @@ export function Selection({ children }: { children: ReactNode }) {
   return <SelectedIds value={selected}>{children}</SelectedIds>;
 }
 
-export const SelectServer = memo(function SelectServer({ id, name }: { id: string; name: string }) {
+export const SelectServer = memo(function SelectServer({ id, name, hidden }: { id: string; name: string; hidden: boolean }) {
   const selected = use(SelectedIds);
   const checked = selected.use((ids) => ids.has(id));
   function toggle() {
@@ -35,6 +35,7 @@ export const SelectServer = memo(function SelectServer({ id, name }: { id: strin
         type="checkbox"
         className="row-check"
         aria-label={t("servers.select.one", { name })}
+        style={hidden ? { visibility: "hidden" } : undefined}
         checked={checked}
         onChange={toggle}
       />
@@ -54,7 +55,7 @@ export function SelectAll({ servers }: { servers: Brief[] }) {
   const [chosen, choose] = useChosen(servers);
   const all = chosen.length > 0 && chosen.length === servers.length;
   return (
-    useMaySelect() && (
+    useMaySelect() && servers.length > 0 && (
       <Checkbox checked={all} indeterminate={chosen.length > 0 && !all} onChange={() => choose(all ? [] : servers)}>
         {t("servers.select.all")}
       </Checkbox>

@@ -1,3 +1,5 @@
+import { HubsTab } from "../hubs/HubsTab";
+import { PoolsTab } from "../pools/PoolsTab";
 import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { BackupsTab } from "../backups/BackupsTab";
@@ -28,10 +30,12 @@ export default function SettingsPage() {
     { key: "folders", label: t("folders.title"), right: "folder.manage", Body: FoldersTab },
     { key: "disk", label: t("homes.diskUse"), right: "everyone.manage", Body: HomesTab },
     { key: "registries", label: t("images.registries.title"), right: "registry.view", Body: RegistriesTab },
+    { key: "pools", label: t("pools.title"), right: "pool.setup", Body: PoolsTab },
     { key: "alerts", label: t("alerts.title"), right: "alert.view", Body: AlertChannels },
     { key: "sign-in", label: t("session.settings.title"), right: "settings.view", Body: SignInTab },
     { key: "retention", label: t("settings.retention"), right: "settings.view", Body: RetentionTab },
     { key: "backups", label: t("backups.title"), right: "backup.view", Body: BackupsTab },
+    { key: "hubs", label: t("hubs.title"), right: "hub.view", Body: HubsTab },
   ];
   return (
     <Page title={t("settings.title")} actions={can("settings.apply") && <SettingsFileActions />}>

@@ -42,6 +42,7 @@ function draftOf(values: Values) {
     image: values.image?.trim() || undefined,
     servers: values.servers,
     server_id: values.server_id || undefined,
+    pool_id: values.pool_id || undefined,
     project_id: values.project_id || undefined,
     priority: values.priority ?? 0,
     preemptible: values.preemptible,

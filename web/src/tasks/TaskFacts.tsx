@@ -1,3 +1,4 @@
+import { PoolFact } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -37,6 +38,7 @@ export function TaskFacts({ task }: { task: Task }) {
       <Fact label={t("containers.field.server")}>
         <ServerLink container={task} />
       </Fact>
+      <PoolFact work={task} />
       <Fact label={t("containers.field.owner")}>{task.owner}</Fact>
       <Fact label={t("containers.field.command")} wide>
         {command ? <code>{join(command)}</code> : t("containers.imageCommand")}

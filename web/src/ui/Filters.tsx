@@ -54,11 +54,12 @@ export function Filters({ filters, searchLabel, choiceLabel, choices }: Props) {
   );
 }
 
-export function NoMatch({ filters }: { filters: State }) {
+export function NoMatch({ filters, onClear }: { filters: State; onClear?: () => void }) {
   const { t } = useTranslation();
   function clear() {
     filters.setSearch("");
     filters.setChoice("");
+    onClear?.();
   }
   return (
     <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("ui.noMatchText")}>

@@ -1,3 +1,4 @@
+import { isCluster } from "../../pools/queries";
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { liveServers, watch } from "../../live/stream";
@@ -10,6 +11,10 @@ export function CellTip({ server: { id, name, states, gpu_percents }, gpu, troub
   const { t } = useTranslation();
   useEffect(() => watch(id), [id]);
   const model = liveServers.use((servers) => servers.get(id)?.gpus[gpu]?.name);
+  const pool = liveServers.use((servers) => {
+    const server = servers.get(id);
+    return isCluster(server?.pool_id) && server?.pool_name;
+  });
   const [state, percent, ordinal] = [states[gpu] as CellState, gpu_percents[gpu], gpu + 1];
   const own = troubles.filter(({ server_id, gpu_ordinal }) => server_id === id && (gpu_ordinal ?? ordinal) === ordinal);
   return (
@@ -23,6 +28,7 @@ export function CellTip({ server: { id, name, states, gpu_percents }, gpu, troub
         {t(`overview.map.state.${state}`)}
         {typeof percent === "number" && <span className="end quiet push">{t("overview.map.use", { percent })}</span>}
       </span>
+      {pool && <small className="quiet">{t("pools.nodeOf", { name: pool })}</small>}
       <small className="quiet">{own.map(({ cause }) => cause).join(" ") || t(`overview.map.meaning.${state}`)}</small>
     </>
   );

@@ -1,0 +1,138 @@
+import { ClusterOutlined, PlusOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button, Checkbox, Form } from "antd";
+import { useEffect } from "react";
+import { useTranslation } from "react-i18next";
+import { Link } from "react-router";
+import { formatCount } from "../i18n/format";
+import { HistoryAction } from "../log/History";
+import { Action, IN_ROW } from "../ui/Action";
+import { Clip } from "../ui/Clip";
+import { openDialog } from "../ui/Dialogs";
+import { FormDialog } from "../ui/FormDialog";
+import { None } from "../ui/figures";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
+import { useUrlState } from "../ui/useUrlState";
+import { PoolStatus } from "./marks";
+import { AddPool, EditPool } from "./PoolDialog";
+import { isCluster, type Pool, poolsQuery, removePool } from "./queries";
+import { WatcherDialog } from "./WatcherDialog";
+
+function RemovePool({ pool: { id, name, status } }: { pool: Pool }) {
+  const { t } = useTranslation();
+  return (
+    <FormDialog<{ force?: boolean }>
+      title={t("pools.remove.title", { name })}
+      verb={t("pools.remove.verb")}
+      danger
+      action={({ force = false }) => removePool(id, force)}
+    >
+      <Form.Item>{t("pools.remove.cost")}</Form.Item>
+      {status === "offline" && (
+        <Form.Item name="force" valuePropName="checked" extra={t("pools.remove.forceText")}>
+          <Checkbox>{t("pools.remove.force")}</Checkbox>
+        </Form.Item>
+      )}
+    </FormDialog>
+  );
+}
+
+function PoolActions({ pool }: { pool: Pool }) {
+  const { t } = useTranslation();
+  return (
+    <div className="actions">
+      <Action {...IN_ROW} onClick={() => openDialog(<WatcherDialog pool={pool} />)}>
+        {t("pools.watcher.verb")}
+      </Action>
+      <Action {...IN_ROW} onClick={() => openDialog(<EditPool pool={pool} />)}>
+        {t("settings.edit")}
+      </Action>
+      <Action {...IN_ROW} danger onClick={() => openDialog(<RemovePool pool={pool} />)}>
+        {t("pools.remove.verb")}
+      </Action>
+      <HistoryAction title={pool.name} about={pool.id} />
+    </div>
+  );
+}
+
+function PoolLine({ row, columns }: LineProps<Pool>) {
+  const { t } = useTranslation();
+  const isEmpty = isCluster(row.id) && row.status === "online" && row.server_count === 0;
+  const problem = row.problem ?? (isEmpty && t("pools.noNodes"));
+  const below = problem && (
+    <p className="row-problem" data-tone={row.status === "offline" ? "bad" : "warning"}>
+      {problem}
+    </p>
+  );
+  return <Line row={row} columns={columns} below={below} />;
+}
+
+function PoolsTable({ pools }: { pools: Pool[] }) {
+  const { t } = useTranslation();
+  const [askedId, setAskedId] = useUrlState("watcher");
+  const asked = pools.find(({ id }) => id === askedId && isCluster(id));
+  useEffect(() => {
+    if (!asked) return;
+    setAskedId("");
+    openDialog(<WatcherDialog pool={asked} />);
+  }, [asked, setAskedId]);
+  const optional = (text: string | null) => (text ? <Clip text={text} /> : <None />);
+  const columns: Column<Pool>[] = [
+    { key: "name", title: t("pools.name"), card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    { key: "status", title: t("servers.column.status"), width: 124, cell: (pool) => <PoolStatus pool={pool} /> },
+    {
+      key: "servers",
+      title: t("pools.servers"),
+      width: 80,
+      cell: ({ id, server_count }) => <Link to={`/servers?pool=${id}`}>{formatCount(server_count)}</Link>,
+    },
+    {
+      key: "gpus",
+      title: t("servers.column.gpus"),
+      width: 130,
+      cell: (pool) => t("servers.freeOf", { free: pool.free_gpu_count, total: pool.gpu_count }),
+    },
+    { key: "address", title: t("pools.address"), width: "20%", cell: ({ address }) => optional(address) },
+    { key: "namespace", title: t("pools.namespace"), cell: ({ namespace }) => optional(namespace) },
+    { key: "version", title: t("pools.version"), width: 110, cell: ({ version }) => optional(version) },
+    {
+      key: "actions",
+      title: t("ui.actions"),
+      width: 262,
+      end: true,
+      card: "bare",
+      cell: (pool) => isCluster(pool.id) && <PoolActions pool={pool} />,
+    },
+  ];
+  return <Table label={t("pools.title")} rows={pools} rowKey={byId} columns={columns} line={PoolLine} />;
+}
+
+export function PoolsTab() {
+  const { t } = useTranslation();
+  const add = (
+    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddPool />)}>
+      {t("pools.add")}
+    </Button>
+  );
+  return (
+    <Loaded query={useQuery(poolsQuery)}>
+      {(pools) =>
+        pools.some(({ id }) => isCluster(id)) ? (
+          <>
+            <div className="inline">
+              <p className="quiet">{t("pools.order")}</p>
+              <div className="push">{add}</div>
+            </div>
+            <PoolsTable pools={pools} />
+          </>
+        ) : (
+          <Notice icon={ClusterOutlined} title={t("pools.empty")} text={t("pools.intro")}>
+            {add}
+          </Notice>
+        )
+      }
+    </Loaded>
+  );
+}

@@ -75,6 +75,7 @@ def show(name: str, as_json: bool) -> None:
             "Image": container.image,
             "Command": shlex.join(container.command) if container.command else None,
             "Variables": ", ".join(container.env or ()) or None,  # their values can be secrets
+            "Pool": container.pool_name if container.in_cluster else None,
             "Server": container.server_name,
             "GPUs": ", ".join(container.gpu_uuids) or container.gpus,
             "Share": gpus_asked(container) if container.gpu_share or container.gpu_memory_mib else None,
@@ -85,7 +86,7 @@ def show(name: str, as_json: bool) -> None:
             "Time limit": container.time_limit_s and span_text(container.time_limit_s),
             "Mounts": ", ".join(m.path + " (read-only)" * m.read_only for m in container.mounts) or None,
             "Runs as": "root" if container.root else None,
-            "Docker id": container.docker_id,
+            "Container id" if container.in_cluster else "Docker id": container.docker_id,
             "Created": moment(container.created_at),
             "Started": moment(container.started_at),
             "Ended": moment(container.ended_at),
@@ -115,10 +116,14 @@ def logs(name: str, follow: bool, tail: int) -> None:
 
 @containers.command()
 @_names
-def stop(names: tuple[str, ...]) -> None:
-    """Stop containers. Their GPUs are freed and their files stay."""
+@yes_option
+def stop(names: tuple[str, ...], yes: bool) -> None:
+    """Stop containers. Their GPUs are freed and their files stay; in a Kubernetes pool, only the home stays."""
     client = hub()
-    for container in [client.containers.stop(container) for container in _all(client, names)]:
+    found = _all(client, names)
+    if not yes and (losing := [each.name for each in found if each.in_cluster and each.state == "running"]):
+        confirm(f"In a Kubernetes pool, all files outside the home are lost. Stop {', '.join(losing)}?")
+    for container in [client.containers.stop(container) for container in found]:
         settled = next(seen for seen in client.containers.watch(container) if seen.state != "stopping" or seen.reason)
         if settled.state == "unknown":
             say(f"{settled.name} will stop when {settled.server_name} is back online.")

@@ -51,6 +51,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "images": ("images", "List, pull, pin and delete images across the fleet."),
         "registries": ("registries", "Store the passwords of private image registries."),
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
+        "pools": ("pools", "List, add and remove Kubernetes clusters as pools."),
+        "hubs": ("hubs", "List the active hub and its standbys."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),
         "homes": ("homes", "Show where homes are and how large, and move them."),

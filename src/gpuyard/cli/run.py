@@ -44,6 +44,7 @@ class _RunCommand(click.Command):
 @click.option("--name", help="By default the hub makes one up.")
 @click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
 @click.option("--server", metavar="NAME", help="Only this server.")
+@click.option("--pool", metavar="NAME", help="Only this pool; by default the first that has room.")
 @click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=True, help="Without your lasting home, it can run on any server.")
 @click.option("--root", is_flag=True, help="Run as root, as for apt, where an admin allows it.")
@@ -60,6 +61,7 @@ def run(
     name: str | None,
     env: dict[str, str],
     server: str | None,
+    pool: str | None,
     project: str | None,
     home: bool,
     root: bool,
@@ -93,6 +95,7 @@ def run(
         unique_name=True,
         env=env,
         server=server,
+        pool=pool,
         project=project,
         home=home,
         root=root,

@@ -25,11 +25,13 @@ _PERCENT = "{:.2f}%"
 
 
 def print_servers(servers: list[Server]) -> None:
+    has_pools = any(server.in_cluster for server in servers)
     print_table(
-        ["NAME", "STATUS", "ADDRESS", ">CPU", ">MEMORY", ">FREE", "GPUS"],
+        ["NAME", *["POOL"] * has_pools, "STATUS", "ADDRESS", ">CPU", ">MEMORY", ">FREE", "GPUS"],
         [
             [
                 s.name,
+                *[s.pool_name] * has_pools,
                 _status(s),
                 s.ip_address,
                 _live(s, s.cpu_percent),
@@ -44,6 +46,7 @@ def print_servers(servers: list[Server]) -> None:
     for server in servers:
         for line in health_lines(server):
             note(line)
+    _note_unwatched(servers)
     if simulated := sum(server.simulated for server in servers):
         note(f"Simulated: {simulated} of {len(servers)}.")
 
@@ -54,6 +57,7 @@ def print_details(server: ServerDetails) -> None:
         {
             "Name": server.name + " (simulated)" * server.simulated,
             "Id": server.id,
+            "Pool": server.pool_name if server.in_cluster else None,
             "Status": _status(server),
             "Last online": moment(server.last_online_at),
             "Address": server.ip_address,
@@ -80,6 +84,13 @@ def _print_health(server: Server) -> None:
     if lines := list(health_lines(server)):
         for line in ["", *lines]:
             say(line)
+    _note_unwatched([server])
+
+
+def _note_unwatched(servers: list[Server]) -> None:
+    if names := [server.name for server in servers if server.watched is False and server.status == "online"]:
+        where = names[0] if len(names) == 1 else f"{len(names)} nodes"
+        note(f"No watcher reports from {where}, so use is unknown; see `gpuyard manifest watcher --help`.")
 
 
 def print_gpus(server: Server, readings: list[GpuStatistics]) -> None:

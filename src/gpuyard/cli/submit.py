@@ -72,6 +72,7 @@ class _SubmitCommand(click.Command):
 @size_flags
 @click.option("--servers", type=int, metavar="N", help="Run on N servers at once, each with all that is asked for.")
 @click.option("--server", metavar="NAME", help="Only this server.")
+@click.option("--pool", metavar="NAME", help="Only this pool; by default the first that has room.")
 @click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=None, help="With your lasting home.  [default: where homes are shared]")
 @click.option("--root/--no-root", default=None, help="Run as root, where an admin allows it.")

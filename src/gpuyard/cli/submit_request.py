@@ -20,6 +20,7 @@ from gpuyard.task_file.commands import command_of
 _GPU_OPTIONS = {"gpus", "gpu_share", "gpu_memory_mib", "mig_profile"}
 _OPTIONS_BY_CODE = {
     "server-not-found": "server",
+    "pool-not-found": "pool",
     "project-not-found": "project",
     "task-not-found": "after",
     "image-not-allowed": "image",

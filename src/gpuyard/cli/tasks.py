@@ -15,6 +15,7 @@ from gpuyard.cli.sizes import part_asked
 from gpuyard.cli.starting import print_log
 from gpuyard.cli.tasks_follow import announce, exit_status, follow_task, leaving_it_on, transfer_bar
 from gpuyard.client import Client, Task
+from gpuyard.client.pools import AGENTS
 from gpuyard.client.tasks import UNENDED
 from gpuyard.errors import GpuyardError
 from gpuyard.shared.quantities import span_text
@@ -127,6 +128,7 @@ def show(name: str, as_json: bool) -> None:
             "Retries": task.retries or None,
             "After": ", ".join(_name_of(client, each) for each in task.after) or None,
             "No sooner than": moment(task.start_at),
+            "Pool": task.pool_name if task.assigned_pool_id != AGENTS else None,
             "Server": words.servers_of(task),
             "Submitted": moment(task.created_at),
             "Started": moment(task.started_at),

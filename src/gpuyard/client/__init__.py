@@ -40,12 +40,14 @@ from gpuyard.client.gpus import GpuStatistics, Process
 from gpuyard.client.health import Checkup, Disk, DiskUser, Drill, Fault, Finding, Maintenance, Trouble
 from gpuyard.client.history import Chart
 from gpuyard.client.homes import Home, HomeMove
+from gpuyard.client.hubs import Hub, Hubs
 from gpuyard.client.images import CatalogueImage, DeletedCopy, FleetImage, ImageCopy, ImagePull, ServerPull
 from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
 from gpuyard.client.overview import Overview
 from gpuyard.client.policies import FieldChange, Setting, SettingsApplied, SettingsChange
+from gpuyard.client.pools import Pool, PoolSettings
 from gpuyard.client.ports import Port, SharedPort
 from gpuyard.client.power import (
     Bmc,
@@ -143,7 +145,9 @@ __all__ = [
     "Home",
     "HomeMove",
     "Host",
+    "Hub",
     "HubError",
+    "Hubs",
     "Image",
     "ImageCopy",
     "ImagePull",
@@ -174,6 +178,8 @@ __all__ = [
     "Outputs",
     "Overview",
     "OwnImage",
+    "Pool",
+    "PoolSettings",
     "Port",
     "PowerOperation",
     "PowerPreview",

@@ -17,12 +17,14 @@ from gpuyard.client.files import Files
 from gpuyard.client.folders import Folders
 from gpuyard.client.history import History
 from gpuyard.client.homes import Homes
+from gpuyard.client.hubs import Hubs
 from gpuyard.client.images import Images, Pulls
 from gpuyard.client.log import Log
 from gpuyard.client.mig import Mig
 from gpuyard.client.notices import Notices
 from gpuyard.client.overview import Overview
 from gpuyard.client.policies import Policies
+from gpuyard.client.pools import Pools
 from gpuyard.client.ports import Ports
 from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
@@ -75,6 +77,7 @@ class Client:
     def _connect(self, settings: Settings, timeout_s: float) -> None:
         self._connection = connection = Connection(settings, timeout_s)
         self.servers = Servers(connection)
+        self.pools = Pools(connection)
         self.containers = Containers(connection, self.servers)
         self.terminals = Terminals(connection, self.containers)
         self.ssh = Ssh(connection)
@@ -123,6 +126,10 @@ class Client:
     def overview(self) -> Overview:
         """What is free, what is broken, who holds what, what is idle and who waits."""
         return self._connection.get(Overview, "/overview")
+
+    def hubs(self) -> Hubs:
+        """The active hub, its standbys, and the kind of their database."""
+        return self._connection.get(Hubs, "/hubs")
 
     def check(self) -> None:
         """Raises Unreachable unless the hub answers. It needs no token."""

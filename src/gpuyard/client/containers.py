@@ -8,6 +8,7 @@ from datetime import datetime
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
+from gpuyard.client.pools import AGENTS, Pool, Pools
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
 from gpuyard.client.templates import Template, Templates
@@ -64,6 +65,9 @@ class Container(Record, frozen=True, kw_only=True):
     time_limit_s: int | None = None
     priority: int = 0
     preemptible: bool = False
+    pool_id: str | None = None  # the one asked for
+    assigned_pool_id: str | None = None
+    pool_name: str | None = None
     server_id: str | None = None  # the one asked for
     assigned_server_id: str | None = None
     server_name: str | None = None
@@ -83,6 +87,11 @@ class Container(Record, frozen=True, kw_only=True):
     @property
     def ended(self) -> bool:
         return self.state in ("stopped", "failed")
+
+    @property
+    def in_cluster(self) -> bool:
+        """There, a stop keeps only the home."""
+        return self.assigned_pool_id not in (None, AGENTS)
 
 
 def _names(container: Container) -> list[str]:
@@ -117,6 +126,7 @@ class Containers:
         priority: int = 0,
         preemptible: bool = False,
         server: Server | str | None = None,
+        pool: Pool | str | None = None,  # by default the first that has room
         home: bool = True,
         root: bool = False,
         wait: bool = False,
@@ -144,6 +154,7 @@ class Containers:
             "priority": priority,
             "preemptible": preemptible,
             "server_id": None if server is None else self._servers.id_of(server),
+            "pool_id": None if pool is None else Pools(self._connection).get(pool).id,
             "home": home,
             "root": root,
             "wait": wait,

@@ -10,6 +10,7 @@ from gpuyard.client.errors import NotFound
 from gpuyard.client.gpus import GpuStatistics
 from gpuyard.client.health import Fault, Maintenance, Trouble
 from gpuyard.client.lookup import find, may_be_id
+from gpuyard.client.pools import AGENTS
 
 _CLEAR_TIMEOUT_S = 600
 
@@ -69,6 +70,9 @@ class Server(Record, frozen=True, kw_only=True):
     id: str
     name: str
     status: str  # online or offline
+    pool_id: str = AGENTS
+    pool_name: str | None = None
+    watched: bool | None = None  # for a cluster's node: whether a watcher reports its figures
     ip_address: str | None = None
     last_online_at: datetime | None = None
     cpu_percent: float | None = None
@@ -86,6 +90,10 @@ class Server(Record, frozen=True, kw_only=True):
     def asleep(self) -> bool:
         """It is switched off for being idle, and is woken when work needs it."""
         return bool(self.power and self.power.asleep)
+
+    @property
+    def in_cluster(self) -> bool:
+        return self.pool_id != AGENTS
 
     def gpu(self, choice: GpuChoice) -> Gpu:
         text = str((choice.uuid or choice.ordinal) if isinstance(choice, Gpu) else choice).strip().lower()

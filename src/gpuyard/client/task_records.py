@@ -51,6 +51,9 @@ class Task(AskedSize, frozen=True, kw_only=True):
     command: tuple[str, ...] | None = None
     env: dict[str, str] | None = None
     code_id: str | None = None
+    pool_id: str | None = None  # the one asked for
+    assigned_pool_id: str | None = None
+    pool_name: str | None = None
     server_id: str | None = None  # the one asked for
     project_id: str | None = None
     project_name: str | None = None

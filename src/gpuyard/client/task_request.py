@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
+from gpuyard.client.pools import Pool
 from gpuyard.client.projects import Project
 from gpuyard.client.servers import Server
 from gpuyard.client.task_records import Task
@@ -26,6 +27,7 @@ class TaskOptions(TypedDict, total=False):
     memory_mib: int | None
     servers: int | None
     server: Server | str | None
+    pool: Pool | str | None  # by default the first that has room
     project: Project | str | None
     home: bool | None
     root: bool | None
@@ -44,7 +46,7 @@ def body_of(
     options: TaskOptions,
     ids: Mapping[str, Callable[[Any], str]],
 ) -> dict[str, Any]:
-    """`ids` turns a server, a project and a task into their ids. The folder is left to the caller."""
+    """`ids` turns a server, a pool, a project and a task into their ids. The folder is left to the caller."""
     if unknown := sorted(options.keys() - TaskOptions.__optional_keys__):
         raise TypeError(f"{unknown[0]} is not an option of a task")
     body: dict[str, Any] = {"image": image, "command": command or None, **options, "folder": None}
@@ -53,7 +55,7 @@ def body_of(
         if isinstance(body[name], str):
             raise TypeError(f"{name} is a list, such as [{body[name].partition(' ')[0]!r}]")
         body[name] = list(body[name])
-    for name in body.keys() & {"server", "project"}:
+    for name in body.keys() & {"server", "pool", "project"}:
         body[f"{name}_id"] = ids[name](body.pop(name))
     if "after" in body:
         body["after"] = list(map(ids["task"], body["after"]))

@@ -11,6 +11,7 @@ from gpuyard.client.code import CodeFolders
 from gpuyard.client.connection import PAGE_SIZE, Connection
 from gpuyard.client.errors import HubError, NotFound, Unreachable
 from gpuyard.client.lookup import may_be_id
+from gpuyard.client.pools import Pools
 from gpuyard.client.previews import Preview
 from gpuyard.client.projects import Projects
 from gpuyard.client.results import LogMatches, OnProgress, Outputs, Results
@@ -33,6 +34,7 @@ class Tasks:
         self._code = code
         self._ids: dict[str, Callable[[Any], str]] = {
             "server": servers.id_of,
+            "pool": lambda pool: Pools(connection).get(pool).id,
             "project": lambda project: Projects(connection).get(project).id,
             "task": self.id_of,
         }

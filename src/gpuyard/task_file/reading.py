@@ -46,7 +46,7 @@ def _folder(node: Node) -> str | None:
 def _keys(now: datetime) -> dict[str, tuple[str, Callable[[Node], object]]]:
     """Each with its option and its reader."""
     alike: dict[Callable[[Node], object], str] = {
-        text: "image name mig_profile server project cron time_zone",
+        text: "image name mig_profile server pool project cron time_zone",
         whole: "gpus servers retries priority max_running",
         switch: "preemptible urgent home root",
         texts: "gpu_models after",
@@ -91,6 +91,7 @@ def _reading(root: Node, now: datetime) -> Reading:
         "gpu_model": keys["gpu_models"],
         "start_at": keys["at"],
         "server_id": keys["server"],
+        "pool_id": keys["pool"],
         "project_id": keys["project"],
         **{option: (option, whole) for option in ("memory_mib", "gpu_memory_mib", "time_limit_s")},
     }

@@ -4,7 +4,9 @@ import contextlib
 import re
 
 import pytest
+from click.testing import CliRunner
 
+from gpuyard.cli.main import main
 from gpuyard.protocol.join import JoinToken
 from tests.deploy.front import GUIDE, Front
 from tests.hub.harness import RunningHub, ok, refused
@@ -58,6 +60,11 @@ def test_nginx_passes_a_standby_by_and_follows_a_failover(cleanup, tmp_path):
         return sorted((hub["role"], hub["problem"]) for hub in ok(api.get("/hubs"))["items"])
 
     second.wait_until(lambda: roles() == [("active", None), ("standby", None)], "a standby", 90)
+    env = {"GPUYARD_URL": front.url, "GPUYARD_TOKEN": api.headers["Authorization"].split()[1]}
+    listed = CliRunner().invoke(main, ["hubs"], env=env | {"GPUYARD_CA_FILE": str(front.authority.ca_file)})
+    assert [line.split()[1] for line in listed.stdout.splitlines()] == ["ROLE", "active", "standby"]
+    assert re.fullmatch(r"The database is postgresql\S+\.\n", listed.stderr)
+    assert postgres.DATABASE_PASSWORD not in listed.output
     for number in range(4):  # nginx takes the two in turn
         ok(api.post("/projects", json={"name": f"project-{number}"}))
     wait_until(lambda: re.search(r"POST /api/v1/projects 201 .* 503, 201", front.logs()), "one to meet the standby")

@@ -5,8 +5,6 @@ import click
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import age, note, print_json, print_table, state
 
-_DATABASES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
-
 
 @click.command()
 @json_option
@@ -25,4 +23,4 @@ def hubs(as_json: bool) -> None:
         if each.problem:
             note(f"{each.name}: {each.problem}")
     is_alone = not any(each.role == "standby" for each in found.items)
-    note(f"The database is {_DATABASES.get(found.database, found.database)}." + " No standby waits." * is_alone)
+    note(f"The database is {found.database_address}." + " No standby waits." * is_alone)

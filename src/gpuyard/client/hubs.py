@@ -20,3 +20,4 @@ class Hub(Record, frozen=True, kw_only=True):
 class Hubs(Record, frozen=True, kw_only=True):
     items: tuple[Hub, ...]
     database: str  # sqlite or postgresql
+    database_address: str  # with no password

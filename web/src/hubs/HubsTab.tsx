@@ -67,6 +67,9 @@ export function HubsTab() {
         <>
           <Facts>
             <Fact label={t("hubs.database")}>{t(`hubs.databases.${hubs.database}`)}</Fact>
+            <Fact label={t("hubs.databaseAddress")} wide>
+              <code>{hubs.database_address}</code>
+            </Fact>
             <Fact label={t("hubs.failover")} wide>
               <Failover hubs={hubs} />
             </Fact>

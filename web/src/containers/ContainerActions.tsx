@@ -1,5 +1,5 @@
-import { isCluster } from "../pools/queries";
 import { useTranslation } from "react-i18next";
+import { isCluster } from "../pools/queries";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
@@ -22,7 +22,9 @@ export function ContainerActions({ container, onDeleted, ...look }: Props) {
     openDialog(
       <Confirm title={t("containers.stopTitle", { name })} verb={t("containers.stop")} action={() => stopContainer(id)}>
         {whose}
-        {state === "queued" ? t("containers.stopQueuedCost") : t(isCluster(container.assigned_pool_id) ? "pools.stopCost" : "containers.stopCost")}
+        {state === "queued"
+          ? t("containers.stopQueuedCost")
+          : t(isCluster(container.assigned_pool_id) ? "pools.stopCost" : "containers.stopCost")}
       </Confirm>,
     );
   const confirmDelete = () =>

@@ -1,5 +1,3 @@
-import { isCluster } from "../pools/queries";
-import { PoolFact } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { type ComponentType, lazy, Suspense } from "react";
@@ -11,6 +9,8 @@ import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
 import { History } from "../log/History";
+import { PoolFact } from "../pools/marks";
+import { isCluster } from "../pools/queries";
 import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
 import { PortsTab } from "../ports/PortsTab";
 import { ReasonAlert } from "../queue/outlook";

@@ -1,17 +1,24 @@
-import { isCluster, usePools } from "../pools/queries";
 import { useQuery } from "@tanstack/react-query";
 import { Form, Input, InputNumber, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatShare } from "../i18n/format";
 import { useFreeProfiles } from "../mig/useFreeProfiles";
 import { overviewQuery } from "../overview/queries";
+import { isCluster, usePools } from "../pools/queries";
 import { freeGpuCount } from "../servers/fleet";
 import { type Server, serversQuery } from "../servers/queries";
 import type { Asked } from "./asked";
 import { parseMib, parsesWith, typedGb } from "./typed";
 
 /** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
-export type Size = { gpus: number; part: string | number; gpu_memory?: string; model: string; server_id: string; pool_id: string };
+export type Size = {
+  gpus: number;
+  part: string | number;
+  gpu_memory?: string;
+  model: string;
+  server_id: string;
+  pool_id: string;
+};
 
 const BY_MEMORY = "memory";
 const SHARES = [1 / 2, 1 / 4, 1 / 8];

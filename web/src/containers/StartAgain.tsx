@@ -1,8 +1,8 @@
-import { isCluster } from "../pools/queries";
 import { Checkbox, Collapse, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
 import { offerMove } from "../homes/MoveHomeOffer";
+import { isCluster } from "../pools/queries";
 import { StartPreview } from "../queue/StartPreview";
 import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
@@ -30,7 +30,10 @@ export function StartAgain({ container }: { container: Container }) {
   // A pod leaves nothing on its node, so it can start on any of its pool.
   const inCluster = isCluster(container.assigned_pool_id);
   const tiedTo = inCluster ? null : assigned_server_id;
-  const [server_id, pool_id] = [tiedTo ?? container.server_id, inCluster ? container.assigned_pool_id : container.pool_id];
+  const [server_id, pool_id] = [
+    tiedTo ?? container.server_id,
+    inCluster ? container.assigned_pool_id : container.pool_id,
+  ];
   const draftOf = (values: Values) => ({ ...setupOf(values), image, project_id, server_id, pool_id });
 
   return (

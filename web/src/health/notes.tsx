@@ -1,7 +1,7 @@
-import { isCluster } from "../pools/queries";
 import { MinusCircleOutlined } from "@ant-design/icons";
 import { t } from "i18next";
 import { Link } from "react-router";
+import { isCluster } from "../pools/queries";
 import type { Gpu, Server } from "../servers/queries";
 import { Status } from "../ui/Status";
 import { Advice, AdviceLine } from "./Advice";

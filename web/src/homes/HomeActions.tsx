@@ -1,7 +1,7 @@
-import { isCluster } from "../pools/queries";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { isCluster } from "../pools/queries";
 import { fleetQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";

@@ -38,7 +38,12 @@ function Failover({ hubs: { database, items } }: { hubs: Hubs }) {
 export function HubsTab() {
   const { t } = useTranslation();
   const columns: Column<Hub>[] = [
-    { key: "name", title: t("hubs.machine"), card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    {
+      key: "name",
+      title: t("hubs.machine"),
+      card: "bare",
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
     {
       key: "role",
       title: t("hubs.role"),

@@ -1,8 +1,8 @@
-import { isCluster } from "../pools/queries";
 import { useQuery } from "@tanstack/react-query";
 import { Form, InputNumber } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { isCluster } from "../pools/queries";
 import { fleetQuery } from "../servers/queries";
 import { FormDialog } from "../ui/FormDialog";
 import { ImageSelect } from "./ImageSelect";

@@ -1,4 +1,3 @@
-import { PoolsCard } from "../pools/PoolsCard";
 import { CloudServerOutlined, ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
@@ -8,6 +7,7 @@ import { Link } from "react-router";
 import { FailedBackup } from "../backups/FailedBackup";
 import { ClassesButton } from "../classes/ClassesButton";
 import { HistoryCharts } from "../history/HistoryCharts";
+import { PoolsCard } from "../pools/PoolsCard";
 import { useSession } from "../session/useSession";
 import { OwnTasks } from "../tasks/OwnTasks";
 import { Loaded } from "../ui/Loaded";

@@ -80,7 +80,12 @@ function PoolsTable({ pools }: { pools: Pool[] }) {
   }, [asked, setAskedId]);
   const optional = (text: string | null) => (text ? <Clip text={text} /> : <None />);
   const columns: Column<Pool>[] = [
-    { key: "name", title: t("pools.name"), card: "bare", cell: ({ name }) => <Clip className="row-name" text={name} /> },
+    {
+      key: "name",
+      title: t("pools.name"),
+      card: "bare",
+      cell: ({ name }) => <Clip className="row-name" text={name} />,
+    },
     { key: "status", title: t("servers.column.status"), width: 124, cell: (pool) => <PoolStatus pool={pool} /> },
     {
       key: "servers",

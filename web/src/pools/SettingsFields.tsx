@@ -11,14 +11,16 @@ export type Typed = Partial<Record<Exclude<keyof PoolSettings, "home_gib" | "hom
   Partial<Pick<PoolSettings, "home_gib" | "home_access">>;
 
 export const typedSettings = (settings: PoolSettings): Typed => ({
-  ...settings,
   ...Object.fromEntries(CLASSES.map((key) => [key, settings[key] ?? ""])),
-  ...Object.fromEntries(LIMITS.map((key) => [key, typedDuration(settings[key] ?? null)])),
-  node_selector: Object.entries(settings.node_selector ?? {})
+  ...Object.fromEntries(LIMITS.map((key) => [key, typedDuration(settings[key])])),
+  home_gib: settings.home_gib,
+  home_access: settings.home_access,
+  helper_image: settings.helper_image,
+  node_selector: Object.entries(settings.node_selector)
     .map((pair) => pair.join("="))
     .join("\n"),
-  tolerations: settings.tolerations?.join("\n"),
-}) as Typed;
+  tolerations: settings.tolerations.join("\n"),
+});
 
 /** An empty field that cannot be unset is left out, so it keeps the hub's default or its present value. */
 export const settingsOf = (typed: Typed) => ({

@@ -1,4 +1,10 @@
-import { CheckCircleFilled, EyeInvisibleOutlined, ExclamationCircleFilled, SyncOutlined, WarningFilled } from "@ant-design/icons";
+import {
+  CheckCircleFilled,
+  ExclamationCircleFilled,
+  EyeInvisibleOutlined,
+  SyncOutlined,
+  WarningFilled,
+} from "@ant-design/icons";
 import { t } from "i18next";
 import { Link } from "react-router";
 import type { Server } from "../servers/queries";
@@ -15,7 +21,8 @@ const LOOKS: Record<Pool["status"], Look> = {
 };
 
 export function PoolStatus({ pool: { status, problem } }: { pool: Pool }) {
-  const look: Look = status === "online" && problem ? { tone: "warning", icon: ExclamationCircleFilled } : LOOKS[status];
+  const look: Look =
+    status === "online" && problem ? { tone: "warning", icon: ExclamationCircleFilled } : LOOKS[status];
   return <Status {...look}>{t(`pools.status.${status}`)}</Status>;
 }
 

@@ -20,7 +20,9 @@ export const poolsQuery = queryOptions({
 /** Those that have servers or are a cluster. Empty without a cluster, as there is then nothing to tell apart. */
 export function usePools() {
   const pools = useQuery(poolsQuery).data ?? [];
-  return pools.some(({ id }) => isCluster(id)) ? pools.filter(({ id, server_count }) => isCluster(id) || server_count) : [];
+  return pools.some(({ id }) => isCluster(id))
+    ? pools.filter(({ id, server_count }) => isCluster(id) || server_count)
+    : [];
 }
 
 export const rightsQuery = (namespace: string) =>

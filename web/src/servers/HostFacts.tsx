@@ -1,7 +1,7 @@
-import { isCluster } from "../pools/queries";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { formatMibAsGb, formatTime } from "../i18n/format";
+import { isCluster } from "../pools/queries";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
 import { Meter } from "../ui/figures";
@@ -34,10 +34,15 @@ export function HostFacts({ server, details }: { server: Server; details: Detail
         {host?.memory_total_mib && t("servers.host.gb", { gb: formatMibAsGb(host.memory_total_mib) })}
       </Fact>
       <Fact label={t("servers.host.architecture")}>{host?.architecture}</Fact>
-      {isCluster(server.pool_id) ? <Fact label={t("pools.field")}>{server.pool_name}</Fact> : <>
-      <Fact label={t("servers.host.docker")}>{docker?.version}</Fact>
-      <Fact label={t("servers.host.agent")}>{details.agent_version}</Fact>
-      <Fact label={t("servers.host.taskNetwork")}>{details.task_address ?? details.task_network_problem}</Fact></>}
+      {isCluster(server.pool_id) ? (
+        <Fact label={t("pools.field")}>{server.pool_name}</Fact>
+      ) : (
+        <>
+          <Fact label={t("servers.host.docker")}>{docker?.version}</Fact>
+          <Fact label={t("servers.host.agent")}>{details.agent_version}</Fact>
+          <Fact label={t("servers.host.taskNetwork")}>{details.task_address ?? details.task_network_problem}</Fact>
+        </>
+      )}
       <Fact label={t("servers.host.booted")}>{host?.booted_at && <Age time={host.booted_at} />}</Fact>
       <Fact label={t("servers.host.joined")}>{formatTime(details.joined_at)}</Fact>
     </Facts>

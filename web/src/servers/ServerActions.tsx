@@ -1,8 +1,8 @@
-import { isCluster } from "../pools/queries";
 import { Form, Input } from "antd";
 import { t } from "i18next";
 import { memo } from "react";
 import { Link } from "react-router";
+import { isCluster } from "../pools/queries";
 import { PowerMenu } from "../power/PowerMenu";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";

@@ -1,5 +1,3 @@
-import { isCluster } from "../pools/queries";
-import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
@@ -10,6 +8,8 @@ import { MaintenanceAction } from "../health/MaintenanceDialog";
 import { BriefNotes, ServerNotes } from "../health/notes";
 import { useLiveServer } from "../live/useLiveServer";
 import { MigTab } from "../mig/MigTab";
+import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
+import { isCluster } from "../pools/queries";
 import { PowerMark } from "../power/PowerMark";
 import { PowerMenu } from "../power/PowerMenu";
 import { PowerSetup } from "../power/PowerSetup";
@@ -77,17 +77,23 @@ function useTabs(server: Server, details: Details) {
     ...(maySeePower
       ? [{ key: "power", label: t("power.title"), body: <PowerSetup server={server} />, live: false }]
       : []),
-  ].filter(({ key }) => !isNode || OF_A_NODE.includes(key)).map(({ key, label, body, live }) => ({
-    key,
-    label,
-    // The notes are beneath the tabs, so that a trouble that comes or goes does not move them.
-    children: (
-      <div className="stack">
-        {key === "gpus" ? <ServerNotes server={server} /> : <BriefNotes server={server} />}
-        <div className={`stack ${live && server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`}>{body}</div>
-      </div>
-    ),
-  }));
+  ]
+    .filter(({ key }) => !isNode || OF_A_NODE.includes(key))
+    .map(({ key, label, body, live }) => ({
+      key,
+      label,
+      // The notes are beneath the tabs, so that a trouble that comes or goes does not move them.
+      children: (
+        <div className="stack">
+          {key === "gpus" ? <ServerNotes server={server} /> : <BriefNotes server={server} />}
+          <div
+            className={`stack ${live && server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`}
+          >
+            {body}
+          </div>
+        </div>
+      ),
+    }));
 }
 
 function LiveServer({ details }: { details: Details }) {

@@ -1,10 +1,10 @@
-import { isCluster, usePools } from "../pools/queries";
 import { CloudServerOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Checkbox, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { LaggingAgents } from "../backups/LaggingAgents";
 import { InjectFault } from "../health/InjectFault";
+import { isCluster, usePools } from "../pools/queries";
 import { useSession } from "../session/useSession";
 import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
@@ -72,7 +72,10 @@ function Fleet({ servers }: { servers: Brief[] }) {
             aria-label={t("pools.field")}
             value={poolId}
             onChange={setPoolId}
-            options={[{ value: "", label: t("pools.any") }, ...pools.map(({ id, name }) => ({ value: id, label: name }))]}
+            options={[
+              { value: "", label: t("pools.any") },
+              ...pools.map(({ id, name }) => ({ value: id, label: name })),
+            ]}
           />
         )}
         <span className="inline push">

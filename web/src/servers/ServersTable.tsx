@@ -1,10 +1,10 @@
-import { isCluster } from "../pools/queries";
-import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
 import { IconProvider } from "@ant-design/icons";
-import { type CSSProperties, createContext, memo, type ReactNode, use, useMemo } from "react";
 import { t } from "i18next";
+import { type CSSProperties, createContext, memo, type ReactNode, use, useMemo } from "react";
 import { Link } from "react-router";
 import { hasNotes, RowNotes } from "../health/notes";
+import { isUnwatched, PoolMark, Unwatched } from "../pools/marks";
+import { isCluster } from "../pools/queries";
 import { PowerMark } from "../power/PowerMark";
 import { Clip } from "../ui/Clip";
 import { Meter, Unknown } from "../ui/figures";
@@ -43,7 +43,8 @@ const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Row>) {
       <RowNotes server={server} />
       {view === "gpus" && isUnwatched(server) && <Unwatched server={server} />}
       {view === "gpus" && <GpuRows server={server} />}
-      {view === "images" && (isCluster(server.pool_id) ? <p className="quiet">{t("pools.noImages")}</p> : <ImageRows server={server} />)}
+      {view === "images" &&
+        (isCluster(server.pool_id) ? <p className="quiet">{t("pools.noImages")}</p> : <ImageRows server={server} />)}
     </div>
   );
   const className = `${view ? "heading" : ""} ${server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`;

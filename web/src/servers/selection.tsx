@@ -21,7 +21,15 @@ export function Selection({ children }: { children: ReactNode }) {
   return <SelectedIds value={selected}>{children}</SelectedIds>;
 }
 
-export const SelectServer = memo(function SelectServer({ id, name, hidden }: { id: string; name: string; hidden: boolean }) {
+export const SelectServer = memo(function SelectServer({
+  id,
+  name,
+  hidden,
+}: {
+  id: string;
+  name: string;
+  hidden: boolean;
+}) {
   const selected = use(SelectedIds);
   const checked = selected.use((ids) => ids.has(id));
   function toggle() {
@@ -55,7 +63,8 @@ export function SelectAll({ servers }: { servers: Brief[] }) {
   const [chosen, choose] = useChosen(servers);
   const all = chosen.length > 0 && chosen.length === servers.length;
   return (
-    useMaySelect() && servers.length > 0 && (
+    useMaySelect() &&
+    servers.length > 0 && (
       <Checkbox checked={all} indeterminate={chosen.length > 0 && !all} onChange={() => choose(all ? [] : servers)}>
         {t("servers.select.all")}
       </Checkbox>

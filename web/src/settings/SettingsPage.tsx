@@ -1,11 +1,11 @@
-import { HubsTab } from "../hubs/HubsTab";
-import { PoolsTab } from "../pools/PoolsTab";
 import { useTranslation } from "react-i18next";
 import { AlertChannels } from "../alerts/AlertChannels";
 import { BackupsTab } from "../backups/BackupsTab";
 import { FoldersTab } from "../folders/FoldersTab";
 import { HomesTab } from "../homes/HomesTab";
+import { HubsTab } from "../hubs/HubsTab";
 import { RegistriesTab } from "../images/RegistriesTab";
+import { PoolsTab } from "../pools/PoolsTab";
 import { ProjectsTab } from "../projects/ProjectsTab";
 import { SignInTab } from "../session/SignInTab";
 import { useSession } from "../session/useSession";

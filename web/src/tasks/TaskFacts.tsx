@@ -1,4 +1,3 @@
-import { PoolFact } from "../pools/marks";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -6,6 +5,7 @@ import { join } from "shlex";
 import { ServerLink } from "../containers/marks";
 import { MountsFact } from "../homes/MountsFact";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { PoolFact } from "../pools/marks";
 import { formatDuration, formatMoment } from "../queue/times";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";

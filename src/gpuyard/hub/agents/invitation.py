@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.agents.rules import add_join_token
 from gpuyard.hub.agents.schemas import JoinTokenRequest, NewJoinToken
+from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.hub.hubs.duties import role_of
 from gpuyard.hub.installer import install_command
 from gpuyard.hub.log.act import Act
@@ -21,9 +22,7 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
     url = hub.address.for_others(seen_at_url)
     parts = urlsplit(url)
     local = is_loopback(parts.hostname or "")
-    options = hub.address.options
-    # A proxy that names its clients has ended TLS, with a certificate that the hub's authority never signed.
-    authority = None if seen_at_url and options.url and options.trusted_proxy else hub.authority
+    authority = authority_for_others(hub) if seen_at_url else hub.authority  # its own children pass no proxy
     token = JoinToken.generate(authority.fingerprint if authority else None)
     row = add_join_token(db, act, token, request)
     plain = ["--plain-http"] if parts.scheme == "http" and not local else []
@@ -36,10 +35,16 @@ def invite(db: Session, act: Act, hub: Hub, request: JoinTokenRequest, seen_at_u
         token=str(token),
         hub_url=url,
         loopback_only=local,
-        url_given=bool(options.url),
+        url_given=bool(hub.address.options.url),
         install_command=install_command(url, str(token), authority.public_key_pin if authority else None, more),
         agent_command=shlex.join(["gpuyard", "agent", "--hub", url, *more, "--token", str(token), *plain]),
     )
+
+
+def authority_for_others(hub: Hub) -> OwnAuthority | None:
+    """A proxy that names its clients has ended TLS, with a certificate that the hub's authority never signed."""
+    options = hub.address.options
+    return None if options.url and options.trusted_proxy else hub.authority
 
 
 def hub_flags(db: Session, hub: Hub, seen_at_url: str | None) -> list[str]:

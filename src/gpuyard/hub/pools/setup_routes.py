@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, WebSocket
 from pydantic import Field
 
-from gpuyard.hub.agents.invitation import hub_flags
+from gpuyard.hub.agents.invitation import authority_for_others, hub_flags
 from gpuyard.hub.api.call import Call, hub_of, taking
 from gpuyard.hub.api.fields import Answer, Id
 from gpuyard.hub.api.routers import api_router
@@ -42,7 +42,7 @@ async def get_watcher_manifest(
     if not is_image_name(image):
         raise Invalid("invalid", "The image is no name of an image, such as registry.example.org/gpuyard:1.")
     flags = await call.read(lambda db: hub_flags(db, hub, str(call.request.base_url)))
-    ca_pem = hub.authority.pem.decode() if hub.authority else None
+    ca_pem = authority.pem.decode() if (authority := authority_for_others(hub)) else None
     return Manifest(manifest=as_yaml(watcher.manifest(pool.id, pool.namespace, pool.settings, image, flags, ca_pem)))
 
 

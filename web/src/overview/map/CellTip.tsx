@@ -1,7 +1,7 @@
-import { isCluster } from "../../pools/queries";
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { liveServers, watch } from "../../live/stream";
+import { isCluster } from "../../pools/queries";
 import { type CellState, type MapServer, shortModel, type Trouble } from "../queries";
 import { Swatch } from "./Legend";
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from gpuyard.hub.pools.acting import Performer
+from gpuyard.kube.api import ApiError
 from tests.backups.story import back_up, go_back, held, released
 from tests.hub.harness import ok
 from tests.lab import wait_until
@@ -68,6 +69,19 @@ def test_work_that_the_cluster_cannot_place_says_why_and_is_given_up_in_time(sit
     assert "missing" in site.until(podless, "failed")["reason"]
     site.await_nothing_left()
     assert site.kubelet.started == []
+
+
+def test_a_release_that_keeps_failing_is_given_up(site, monkeypatch):
+    async def deny(*_):
+        raise ApiError(403, "the webhook says no")
+
+    monkeypatch.setattr(Performer, "_release", deny)
+    site.add("n1", schedule_limit_s=3600)
+    both = [site.until(work, reason="the webhook says no.") for work in (site.submit(), site.hub.run())]
+    ok(site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"schedule_limit_s": 1}}))
+    for work in both:
+        site.until(work, "failed")
+    site.await_nothing_left()
 
 
 def test_a_task_whose_room_another_pod_took_goes_back_to_the_queue(site, monkeypatch):

@@ -184,6 +184,9 @@ def test_a_home_ties_work_to_its_pool_and_to_the_node_that_has_it_mounted(site):
     site.add("n1", "n2")
     first = site.until(site.hub.run(), "running")
     site.hub.server()
+    full = {"persistentvolumeclaims": "1"}
+    site.cluster.create({"kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": {"hard": full}})
+    site.cluster.patch("resourcequotas", "full/status", {"status": {"hard": full, "used": full}})
     assert site.until(site.hub.run(), "running")["server_name"] == first["server_name"]
     assert first["server_name"] in refused(site.hub.ask_for_one(), 409, "no-free-gpus")
     assert site.hub.run(home=False)["assigned_pool_id"] == "agents"

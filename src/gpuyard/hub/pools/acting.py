@@ -40,6 +40,7 @@ class Performer:
 
     async def carry_out(self, act: judging.Act) -> None:
         """Raises ApiError."""
+        await self._hub.store.leading()
         match act:
             case judging.Make():
                 await self._make()
@@ -86,7 +87,11 @@ class Performer:
         launch, api = await launch_of(self._hub, self._pool, self._runs), self._api
         resource, shape = ("jobs", Job) if self._is_job else ("pods", Pod)
         for body in objects.lasting(launch):
-            await api.call_unless(409, "POST", self._path(resource_of(body["kind"])), body)
+            path = self._path(resource_of(body["kind"]))
+            # A full quota of storage refuses a claim before the cluster sees that it exists.
+            is_claim = body["kind"] == "PersistentVolumeClaim"
+            if not (is_claim and await api.call_unless(404, "GET", f"{path}/{body['metadata']['name']}", None, dict)):
+                await api.call_unless(409, "POST", path, body)
         made: Job | Pod | None = await api.call_unless(409, "POST", self._path(resource), objects.main(launch), shape)
         made = made or await api.call("GET", self._path(resource, launch.name), None, shape)
         if made.metadata.labels.pool == launch.pool_id and not (self._unit.is_own(made) or made.is_released):

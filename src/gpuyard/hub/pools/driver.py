@@ -14,7 +14,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.errors import Conflict, DiskFull
+from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.pools import moving, reach
 from gpuyard.hub.pools.acting import Performer
@@ -109,7 +109,7 @@ class Driver:
                 else:
                     await self._round(cluster)
                     wake_at = min([wake_at, *self._due.values()])
-            except (ApiError, DiskFull) as error:
+            except (ApiError, StoreTrouble) as error:
                 logger.warning("The pool %r waits. %s", self._pool.name, error)
                 self._book.outdate(self._book.runs)
                 self._nodes.update(cluster.machines, self._pool.server_ids)
@@ -150,7 +150,7 @@ class Driver:
         if ids := self._book.take_outdated():
             try:
                 self._take_runs(ids, await self._hub.store.read(partial(self._book.read, ids=ids)))
-            except DiskFull:
+            except StoreTrouble:
                 self._book.outdate(ids)
                 raise
 
@@ -202,7 +202,7 @@ class Driver:
                 for act in acts:
                     await performer.carry_out(act)
             unit.complaint = None
-        except (ApiError, DiskFull) as error:
+        except (ApiError, StoreTrouble) as error:
             unit.complaint, unit.rests_until = Problem(code="cluster-refused", detail=str(error)), now() + RETRY
         self._acted.append(unit)
         self._book.changed.set()

@@ -96,7 +96,9 @@ class Judge:
             status = self._after_its_end(run) if run.ended_at else self._status(run)
             if status:
                 self.result.statuses[run.id] = status
-        if unit.rests_until and self.result.acts and not self._has_come(unit.rests_until):
+        if verdicts := [act for act in self.result.acts if isinstance(act, Condemn)]:
+            self.result.acts = [*verdicts]  # alone, or the act that keeps failing would keep them from being stored
+        elif unit.rests_until and self.result.acts and not self._has_come(unit.rests_until):
             self.result.acts = []
         return self.result
 
@@ -178,7 +180,7 @@ class Judge:
             self._stop(run, pod)
         if run.must_stop or pod.is_deleted:
             why = run.verdict if run.must_stop else self._blaming(run, fate.disruption(pod))
-            return _status(run, "stopping", pod, problem=why)
+            return _status(run, "stopping", pod, problem=self.unit.complaint or why)
         if fate.started_at(pod):
             limit_s = run.spec.time_limit_s
             if limit_s and run.started_at and self._has_come(run.started_at + timedelta(seconds=limit_s)):

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from gpuyard.hub.errors import Conflict
+from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.pools import rules
 from gpuyard.hub.pools.book import Book
 from gpuyard.hub.pools.node import LiveNode
@@ -142,7 +142,7 @@ class Pools:
         while True:
             try:
                 await drive(self._hub, pool)
-            except Conflict as error:
+            except (Conflict, StoreTrouble) as error:
                 logger.warning("The pool %r waits. %s", pool.name, error)
             except Exception:
                 logger.exception("The pool %r failed, and is tried again in %d s", pool.name, RETRY_S)

@@ -1,15 +1,18 @@
 """What a hub needs from the one before it: keys, users' files, and a version that can read the data."""
 
 import json
+import os
 import shutil
 import zipfile
+from unittest import mock
 
 import pytest
 from cryptography.fernet import Fernet, InvalidToken
 
 from gpuyard.hub.results.tables import Result
-from gpuyard.hub.store import lock
+from gpuyard.hub.store import lock, places
 from gpuyard.hub.store.keys import Letterbox
+from gpuyard.hub.store.roll import Place
 from gpuyard.shared.capped_log import CappedLog
 from tests.backups.test_files import command, refusal
 from tests.hub.harness import RunningHub, ok, refused
@@ -158,6 +161,18 @@ def test_files_elsewhere_are_not_left_behind_and_are_remembered_backed_up_and_re
     hub.start()
     assert (hub.inside.files, hub.admin.get(f"{task}/logs").text) == (files, "loss 0.1\n")
     assert ok(hub.admin.get("/hubs"))["items"][0]["problem"] is None
+
+
+def test_a_folder_that_hangs_counts_as_unseen_until_it_answers(tmp_path, monkeypatch):
+    os.mkfifo(marker := tmp_path / places.ID_FILE)
+    recorded, data = Place("its-id", str(tmp_path)), tmp_path / "data"
+    with monkeypatch.context() as patch:
+        patch.setattr(places, "LOOK_S", 0.05)
+        assert places.settle(data, tmp_path, recorded) == (places.Found(data, mock.ANY), recorded)
+    with marker.open("w"):
+        marker.unlink()
+        marker.write_text("its-id")
+    wait_until(lambda: places.find(data, None, recorded) == places.Found(tmp_path))
 
 
 def test_a_late_write_of_a_deposed_hub_repeats_no_line(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from gpuyard.agent.hub import Membership
 from gpuyard.client import Client
 from tests.failover.pair import PairedHub
 from tests.hub.harness import ok, refused
-from tests.lab import GPUYARD
+from tests.lab import GPUYARD, wait_until
 from tests.lab.database import new_postgres
 from tests.lab.postgres import shared
 from tests.tasks.story import once, submit
@@ -74,13 +74,17 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
 
 def test_a_frozen_hub_loses_the_lock_writes_nothing_when_it_wakes_and_can_take_over_again(spawn, tmp_path):
     database = new_postgres()
-    one = PairedHub(spawn, tmp_path / "one", database).sign_in()
+    one = PairedHub(spawn, tmp_path / "one", database, "--files", tmp_path / "files").sign_in()
     two = PairedHub(spawn, tmp_path / "two", database).beside(one)
     token = ok(one.admin.post("/join-tokens"))["token"]
     spawn([*GPUYARD, "sim", "--hub", f"{one.url},{two.url}", "--token", token, "--idle"])
     one.await_online(1)
 
+    logs = f"/tasks/{submit(one.admin, command=['train'])['id']}/logs"
+    printed = wait_until(lambda: one.admin.get(logs).raise_for_status().text)
+
     one.process.signal(signal.SIGSTOP)
+    (tmp_path / "files").rename(tmp_path / "went with its machine")
     with ThreadPoolExecutor() as threads:
         late = threads.submit(one.admin.post, "/projects", json={"name": "late"}, timeout=120)
         two.once("active").await_online(1)
@@ -88,6 +92,7 @@ def test_a_frozen_hub_loses_the_lock_writes_nothing_when_it_wakes_and_can_take_o
         assert isinstance(late.exception(), httpx.TransportError) or late.result().status_code == 503
     one.once("standby")
     assert ok(two.admin.get("/projects"))["items"] == []
+    wait_until(lambda: two.admin.get(logs).text.startswith(printed), "the log to be fetched again")
     assert two.log("server.offline") == two.log("hub.stopped") == []
     assert two.roles() == {two.url: "active", one.url: "standby"}
 

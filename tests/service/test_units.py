@@ -28,10 +28,11 @@ def install_agent(machine, hub, *options, env=None):
     return done
 
 
-def test_a_hubs_database_is_named_in_its_folder_and_not_in_the_unit(machine):
+def test_a_hubs_database_is_named_in_its_folder_and_not_in_the_unit_which_may_write_its_files(machine):
     url = new_postgres()
-    done = install_hub(machine, "--database", url)
+    done = install_hub(machine, "--database", url, "--files", files := machine.root / "users files")
     assert done.returncode == 0, done.stderr
+    assert f"ReadWritePaths: {machine.root / 'hub'} -{files}\n" in machine.as_systemd_reads("hub")
     assert "postgres" not in (machine.units / "gpuyard-hub.service").read_text()
     assert (machine.root / "hub/database.url").read_text().strip() == url
 

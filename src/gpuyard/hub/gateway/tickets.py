@@ -16,7 +16,7 @@ from gpuyard.hub.api.call import Call
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.auth.rules import actor_now
-from gpuyard.hub.errors import Conflict, Refusal, TooOften, Unauthenticated
+from gpuyard.hub.errors import Conflict, DatabaseAway, Refusal, TooOften, Unauthenticated
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
@@ -87,6 +87,8 @@ class Tickets:
                     await changed.wait(RECHECK_S)
         except Refusal as refusal:
             why = Problem(code=refusal.code, detail=str(refusal))
+        except DatabaseAway:
+            pass
         finally:
             if ticket in self._issued:
                 self._hub.service(GatewayProcess).tell(Revoke(ticket, why))

@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.backups.seals import Deed, Seals
-from gpuyard.hub.errors import DiskFull, Refusal
+from gpuyard.hub.errors import Refusal, StoreTrouble
 from gpuyard.hub.homes import places
 from gpuyard.hub.homes.tables import MOVES, PLACES, Home
 from gpuyard.hub.live.server import LiveServer
@@ -65,7 +65,7 @@ async def _give(hub: Hub, server: LiveServer, homes: list[Any]) -> None:
     try:
         await server.require_link().call(KeepDeeds(deeds=deeds), type(None), _TIMEOUT_S)
         await hub.store.write(partial(_note_given, homes))
-    except (Refusal, DiskFull):
+    except (Refusal, StoreTrouble):
         if server.online:
             await asyncio.sleep(_RETRY_S)
     hub.bus.publish([PLACES])  # more may have come meanwhile

@@ -18,7 +18,7 @@ from gpuyard.hub.api.call import hub_of
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.api.sockets import next_small_message
 from gpuyard.hub.auth.rules import authenticate
-from gpuyard.hub.errors import TooOften, Unauthenticated
+from gpuyard.hub.errors import DatabaseAway, TooOften, Unauthenticated
 from gpuyard.hub.live.bus import Watch
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.views import server_row
@@ -68,6 +68,7 @@ FRAME_GAP_S = 0.25  # so that a burst of changes makes one frame
 GAP_PER_STREAM_S = 0.1  # each browser answers a frame by fetching lists, so many get fewer frames
 _ROW_S = 2 * FRAME_INTERVAL_S  # a kept row also keeps an old report, or a deleted server
 BAD_TOKEN, BAD_MESSAGE, TOO_MANY = 4401, 4400, 4429
+TRY_LATER = 1013
 
 
 class Greeting(msgspec.Struct):
@@ -154,5 +155,7 @@ async def live(socket: WebSocket) -> None:
             await socket.close(BAD_TOKEN)
         except TooOften as refusal:
             await socket.close(TOO_MANY, str(refusal))
+        except DatabaseAway:
+            await socket.close(TRY_LATER)
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
             await socket.close(BAD_MESSAGE)

@@ -1,6 +1,7 @@
 """Where the users' files are. An id in the folder tells it from another of that name, such as an empty mount point."""
 
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from gpuyard.shared.files import write_whole
 USERS_FILES = ("results", "code", "classes")
 ID_FILE = "files-id"
 POINTER = "files.json"  # in a data folder whose users' files are elsewhere
+LOOK_S = 3
+
+_stuck: dict[Path, threading.Thread] = {}
 
 
 class Found(NamedTuple):
@@ -55,7 +59,7 @@ def find(data: Path, given: Path | None, recorded: Place | None) -> Found:
         f"It cannot see or write the users' files in {recorded.path}, so earlier logs, outputs, code and hand-outs are "
         f"missing while it is active. Give it --files with the folder whose {ID_FILE} holds {recorded.id}."
     )
-    return Found(given or data, problem)
+    return Found(data, problem)
 
 
 def require_moved(data: Path, given: Path | None, recorded: Place | None) -> None:
@@ -70,14 +74,21 @@ def require_moved(data: Path, given: Path | None, recorded: Place | None) -> Non
 
 def settle(data: Path, given: Path | None, recorded: Place | None) -> tuple[Found, Place]:
     """For the hub that is about to serve. Answers also what to record."""
-    if recorded and given and is_there(recorded) and not _contents(Path(recorded.path)):
+    if (
+        recorded
+        and given
+        and given != Path(recorded.path)
+        and is_there(recorded)
+        and not _contents(Path(recorded.path))
+    ):
         recorded = None  # nothing is there yet to be missed
     found = find(data, given, recorded)
     try:
         found.folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not (found.problem or _id_in(found.folder)):
+        if recorded is None and not (found.folder / ID_FILE).exists():
             write_whole(found.folder / ID_FILE, f"{new_id()}\n".encode(), 0o644)  # root may be restoring
-        place = recorded if recorded and found.problem else Place(_id_in(found.folder), str(found.folder))
+        place = Place(recorded.id if recorded else _read_id(found.folder), str(found.folder))
+        place = recorded if recorded and found.problem else place
         _point(data, place, found)
     except OSError as error:
         raise CannotStart(f"Cannot write the users' files to {found.folder} ({error.strerror}).") from error
@@ -101,9 +112,23 @@ def _point(data: Path, place: Place, found: Found) -> None:
 
 
 def _id_in(folder: Path) -> str:
-    with suppress(OSError):
-        return (folder / ID_FILE).read_text("ascii", "replace").strip()
-    return ""
+    """On a thread, and for a while only: the folder may be mounted from the very machine that has died."""
+    if (stuck := _stuck.get(folder)) and stuck.is_alive():
+        return ""
+    found = [""]
+
+    def look() -> None:
+        with suppress(OSError):
+            found.append(_read_id(folder))
+
+    _stuck[folder] = thread = threading.Thread(target=look, daemon=True)
+    thread.start()
+    thread.join(LOOK_S)
+    return found[-1]
+
+
+def _read_id(folder: Path) -> str:
+    return (folder / ID_FILE).read_text("ascii", "replace").strip()
 
 
 def _contents(folder: Path) -> list[str]:

@@ -39,7 +39,7 @@ class NotYet(LinkDown):
 
 
 class Link:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, hub: str) -> None:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, hub: str = "") -> None:
         self._socket = socket
         self.hub = hub
         self.ended = False

@@ -8,7 +8,14 @@ import socket
 import ssl
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -59,7 +66,9 @@ class _Server(uvicorn.Server):
 
 
 async def serve(
-    options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]], say: Callable[[str], None]
+    options: Options,
+    alongside: Callable[[Hub], AbstractAsyncContextManager[object]],
+    say: Callable[[str], None] = print,
 ) -> None:
     """`alongside` is entered whenever this hub becomes the active one, and left after it has stopped serving."""
     _tls(options.tls_cert, options.tls_key)  # a bad one is refused before anything is made
@@ -77,7 +86,7 @@ async def serve(
                 with opened(address, url, candidate) as hub:
                     _on_stop_signal(told, hub.stopping)
                     _prepare_for_a_large_fleet()
-                    async with _leaving_no_task(), alongside(hub):
+                    async with _leaving_no_task() if candidate else nullcontext(), alongside(hub):
                         await run_server(hub, listener)
             except DatabaseAway as error:
                 logger.warning("The hub lost its database as it began: %s.", cause_of(error))

@@ -30,7 +30,7 @@ MADE_WITH = {
     "/bookings": {"start": f"{DAY}T09:00", "end": f"{DAY}T10:00"},
 }
 FOUND_OTHERWISE = {"/classes", "/homes", "/notices", "/tokens"}  # see `yard`
-NOBODY_OWNS = {"/servers", "/images"}
+NOBODY_OWNS = {"/servers", "/images", "/pools"}
 OTHER_PARAMETERS = {"port": 80, "day": DAY}
 PARTS_OF_A_CLASS = {"lesson_id", "handout_id", "collection_id"}
 # A body that passes, so that the answer is about the object. Absent: {}.

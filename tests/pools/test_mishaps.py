@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from gpuyard.hub.gangs.leading import Absences
 from gpuyard.hub.pools.acting import Performer
 from gpuyard.kube.api import ApiError
 from tests.backups.story import back_up, go_back, held, released
@@ -117,6 +118,21 @@ def test_work_on_a_silent_node_is_unknown_until_the_node_is_back_or_deleted(site
     assert site.hub.log("task.requeued")[0]["detail"] == "Its node, n1, was deleted from the cluster."
     wait_until(lambda: [row["name"] for row in site.hub.servers()] == ["n2"])
     wait_until(lambda: len(site.cluster.list("pods")) == len(site.cluster.list("jobs")) == 1)
+
+
+def test_a_task_on_several_servers_goes_on_without_a_node_that_stays_silent(site):
+    site.add("n1", "n2", "n3", gpus=1)
+    task, pod = site.running(servers=2, retries=1)
+    silent, confirm = pod["spec"]["nodeName"], site.kubelet.confirm_deletion
+    site.kubelet.on_deleted = lambda each: each["spec"]["nodeName"] == silent or confirm(each)
+    site.hub.inside.service(Absences).limit_s = 0
+    site.kubelet.set_ready(silent, False)
+    site.until(task, "running", attempt=2)
+    assert f"Its server, {silent}, was offline" in site.hub.log("task.requeued")[0]["detail"]
+    assert site.slots(silent) == ["allocated"]
+    confirm(pod)
+    ok(site.hub.admin.post(f"/tasks/{task['id']}/cancel"))
+    site.await_nothing_left()
 
 
 def test_what_happened_while_the_cluster_was_out_of_reach_is_caught_up_with(site, monkeypatch):

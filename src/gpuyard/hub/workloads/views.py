@@ -61,8 +61,8 @@ def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
         fields |= {"cpus": attempt.spec.cpus, "memory_mib": attempt.spec.memory_mib}
     if server and not server.online and (holding or (workload.deleting and not workload.task_id)):
         waits = "It is deleted once" if workload.deleting else "It keeps its GPUs until"
-        fields |= {"reason_code": "server-offline", "reason": f"{server.name} is offline. {waits} that server is back."}
-        if isinstance(server, LiveNode):
-            fields["reason"] += f" {server.absence}"
+        why = f" {server.absence}" if isinstance(server, LiveNode) else ""
+        reason = f"{server.name} is offline.{why} {waits} that server is back."
+        fields |= {"reason_code": "server-offline", "reason": reason}
         fields |= {"state": "unknown"} if holding else {}
     return fields

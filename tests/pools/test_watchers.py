@@ -73,7 +73,9 @@ def own_ca(monkeypatch):
 @pytest.mark.usefixtures("own_ca")
 def test_the_daemonsets_agent_gives_its_node_figures_and_is_replaced_or_lost_with_no_harm(site, spawn, tmp_path):
     site.add("n1", "n2")
-    manifest = site.get(f"/pools/{site.pool['id']}/watcher-manifest?image=registry.example.org/gpuyard:1")["manifest"]
+    signed_in = {"GPUYARD_URL": site.hub.url, "GPUYARD_TOKEN": site.hub.admin.headers["Authorization"].split()[1]}
+    signed_in["GPUYARD_CA_FILE"] = str(site.hub.inside.authority.ca_file)
+    manifest = gpuyard("manifest", "watcher", "k8s", "--image", "registry.example.org/gpuyard:1", env=signed_in).stdout
     daemons = Daemons(site, manifest)
     said = site.cluster.plane.kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "-", stdin=manifest)
     assert "daemonset.apps/gpuyard-watcher created (server dry run)" in said

@@ -7,6 +7,7 @@ from base64 import b64decode
 import click
 import msgspec
 
+from gpuyard.cli.options import hub
 from gpuyard.errors import GpuyardError
 from gpuyard.kube.objects import rights
 from gpuyard.kube.objects.text import NAMESPACE, as_yaml
@@ -67,3 +68,11 @@ def kubeconfig(server: str) -> None:
     }
     lists = {f"{part}s": [{"name": name, part: value}] for part, value in parts.items()}
     click.echo(as_yaml([{"apiVersion": "v1", "kind": "Config", "current-context": name, **lists}]), nl=False)
+
+
+@manifest.command()
+@click.argument("pool")
+@click.option("--image", required=True, help="gpuyard's own image, where the cluster can pull it.")
+def watcher(pool: str, image: str) -> None:
+    """Print the DaemonSet that reports a pool's live GPU figures and processes."""
+    click.echo(hub().pools.watcher_manifest(pool, image), nl=False)

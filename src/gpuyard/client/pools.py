@@ -39,6 +39,10 @@ class Pool(Record, frozen=True, kw_only=True):
     created_at: datetime | None = None
 
 
+class _Manifest(Record, frozen=True):
+    manifest: str
+
+
 class Pools:
     """Wherever a pool is asked for, its name, its id or a `Pool` will do."""
 
@@ -67,6 +71,11 @@ class Pools:
     def remove(self, pool: Pool | str, *, force: bool = False) -> None:
         """Refused while it has work. `force` gives up the work of a pool that is offline."""
         self._connection.request("DELETE", self._path(pool), query={"force": "true" if force else None})
+
+    def watcher_manifest(self, pool: Pool | str, image: str) -> str:
+        """The DaemonSet that reports its live figures, as YAML. `image` is gpuyard's own."""
+        answer = self._connection.request("GET", f"{self._path(pool)}/watcher-manifest", query={"image": image})
+        return self._connection.parse(_Manifest, answer).manifest
 
     def list(self) -> list[Pool]:
         return list(self._connection.pages(Pool, "/pools"))

@@ -17,6 +17,7 @@ from gpuyard.gateway.classes import feature as classes
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import MainPort, Revoke, Setup
 from gpuyard.gateway.pages import origins
+from gpuyard.gateway.pods import feature as pods
 from gpuyard.gateway.results import feature as results
 from gpuyard.gateway.ssh import feature as ssh
 from gpuyard.gateway.state import Gateway
@@ -25,7 +26,7 @@ from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.race import race
 from gpuyard.shared.tuning import reuse_large_buffers
 
-FEATURES = (tickets, downloads, bridges, origins, ssh, results, classes)
+FEATURES = (tickets, downloads, bridges, origins, ssh, results, classes, pods)
 CERTIFICATE_RELOAD_S = 24 * 3600
 
 

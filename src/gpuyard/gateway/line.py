@@ -6,7 +6,8 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import count
-from typing import Any, Literal, TypeVar
+from types import UnionType
+from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 
@@ -53,7 +54,13 @@ class Line:
     async def over(cls, end: socket.socket) -> "Line":
         return cls(*await asyncio.open_connection(sock=end, limit=MAX_MESSAGE_BYTES))
 
-    async def ask(self, question: msgspec.Struct, shape: type[T]) -> T:
+    @overload
+    async def ask(self, question: msgspec.Struct, shape: type[T]) -> T: ...
+
+    @overload
+    async def ask(self, question: msgspec.Struct, shape: UnionType) -> Any: ...
+
+    async def ask(self, question: msgspec.Struct, shape: Any) -> Any:
         """Raises Declined. Cancelling it cancels the other end's work."""
         if self._writer.is_closing():
             raise Declined(_DOWN)

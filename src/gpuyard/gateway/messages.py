@@ -23,10 +23,11 @@ class Job(Struct, frozen=True):
 
     server_id: str
     errand: Raw
+    workload_id: str | None = None  # for whose sake, where the errand does not say
 
 
-def job(server_id: str, errand: Struct) -> Job:
-    return Job(server_id, raw(errand))
+def job(server_id: str, errand: Struct, workload_id: str | None = None) -> Job:
+    return Job(server_id, raw(errand), workload_id)
 
 
 # The hub asks.
@@ -69,7 +70,7 @@ class Release(Struct, frozen=True):
 
 
 class Dial(Struct, frozen=True):
-    """Have the server's agent dial for this job."""
+    """Have the server's agent dial for this job. The answer is null or, in a pool, the Way to take instead."""
 
     job: Job
     secret: str

@@ -1,14 +1,19 @@
-"""Getting a tunnel to a server: the hub tells its agent to dial, with a secret that only that agent learns."""
+"""Getting a tunnel to a server: the hub tells its agent to dial, with a secret that only that agent learns.
+
+A pool's node has no agent, and the gateway is then the tunnel's other end too.
+"""
 
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
 from gpuyard.gateway.line import Declined, Line
 from gpuyard.gateway.messages import Dial, Job
+from gpuyard.gateway.pods.errands import PodErrands
+from gpuyard.gateway.pods.messages import Way
 from gpuyard.gateway.stalls import USER_ID
 from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import CLOSE_TIMEOUT_S, MAX_FRAME_BYTES, Ready, Tunnel, TunnelError
@@ -25,6 +30,7 @@ async def accept(request: web.Request, max_frame_bytes: int) -> web.WebSocketRes
 class Tunnels:
     def __init__(self, hub: Line) -> None:
         self._hub = hub
+        self.pods = PodErrands(hub)
         self._awaited: dict[str, tuple[asyncio.Future[Tunnel], asyncio.Future[bool], str | None]] = {}
 
     @asynccontextmanager
@@ -35,16 +41,18 @@ class Tunnels:
         arrived: asyncio.Future[Tunnel] = asyncio.get_running_loop().create_future()
         self._awaited[secret] = arrived, finished, USER_ID.get()
         try:
-            try:
-                async with asyncio.timeout(READY_TIMEOUT_S):
-                    await self._hub.ask(Dial(job, secret), type(None))
-                    tunnel = await arrived
-                    await tunnel.expect(Ready)
-            except Declined as error:
-                raise TunnelError(error.code, str(error)) from error
-            except TimeoutError as error:
-                raise TunnelError("server-slow", f"The server did not answer within {READY_TIMEOUT_S} s.") from error
-            yield tunnel
+            async with AsyncExitStack() as held:
+                try:
+                    async with asyncio.timeout(READY_TIMEOUT_S):
+                        way = await self._hub.ask(Dial(job, secret), Way | None)
+                        tunnel = await (held.enter_async_context(self.pods.open(way, job.errand)) if way else arrived)
+                        await tunnel.expect(Ready)
+                except Declined as error:
+                    raise TunnelError(error.code, str(error)) from error
+                except TimeoutError as error:
+                    detail = f"The server did not answer within {READY_TIMEOUT_S} s."
+                    raise TunnelError("server-slow", detail) from error
+                yield tunnel
         except asyncio.CancelledError:
             was_cancelled = True
             raise

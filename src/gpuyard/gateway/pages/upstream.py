@@ -14,7 +14,7 @@ from gpuyard.gateway.messages import job
 from gpuyard.gateway.pages.messages import Locate
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.errands import Connect
-from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
+from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelCut, TunnelError
 from gpuyard.shared.race import race
 
 MAX_REQUESTS_TO_A_PORT = 256  # at once; more wait their turn
@@ -32,6 +32,15 @@ async def tunnel_to(gateway: Gateway, workload_id: str, port: int) -> AsyncItera
         yield tunnel
 
 
+class _Handler(ResponseHandler):
+    """A pod's node says only after Ready that nothing listens. The request then fails with that, not with the close."""
+
+    why: TunnelError | None = None
+
+    def set_exception(self, exc: Any, *cause: Any) -> None:
+        super().set_exception(self.why or exc, *cause)
+
+
 class TunnelConnector(aiohttp.BaseConnector):
     """Takes a URL's host for a workload's id. It looks up no name and dials no address."""
 
@@ -42,30 +51,38 @@ class TunnelConnector(aiohttp.BaseConnector):
 
     async def _create_connection(self, req: aiohttp.ClientRequest, *_: Any, **__: Any) -> ResponseHandler:
         workload_id, port = req.url.raw_host or "", req.url.port or 0
+        loop = asyncio.get_running_loop()
+        handler = _Handler(loop)
         async with AsyncExitStack() as stack:
             tunnel = await stack.enter_async_context(tunnel_to(self._gateway, workload_id, port))
             near, far = socket.socketpair()  # aiohttp wants a transport, and this one slows a fast sender by itself
             reader, writer = await asyncio.open_connection(sock=far, limit=CHUNK_BYTES)
-            task = asyncio.create_task(_carry(stack.pop_all(), tunnel, reader, writer))
+            task = asyncio.create_task(_carry(stack.pop_all(), tunnel, reader, writer, handler))
         self._carrying.add(task)
         task.add_done_callback(self._carrying.discard)
-        loop = asyncio.get_running_loop()
-        return (await loop.create_connection(lambda: ResponseHandler(loop), sock=near))[1]
+        await loop.create_connection(lambda: handler, sock=near)
+        if handler.why:
+            raise handler.why
+        return handler
 
 
 async def _carry(
-    held: AsyncExitStack, tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    held: AsyncExitStack, tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, handler: _Handler
 ) -> None:
     async with held:
-        await carry_both_ways(tunnel, reader, writer)
+        why = await carry_both_ways(tunnel, reader, writer)
+        handler.why = why if why and why.code == "port-closed" else None
 
 
-async def carry_both_ways(tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def carry_both_ways(
+    tunnel: Tunnel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> TunnelError | None:
     """Until either end closes. HTTP has no use for half a connection, and an app could hold that open for ever."""
 
     async def inwards() -> None:
         while data := await reader.read(CHUNK_BYTES):
-            await tunnel.send(data)
+            with suppress(TunnelCut):  # what it said last may still wait to be read
+                await tunnel.send(data)
 
     async def outwards() -> None:
         async for data in tunnel.chunks():
@@ -75,7 +92,10 @@ async def carry_both_ways(tunnel: Tunnel, reader: asyncio.StreamReader, writer: 
             await writer.drain()
 
     try:
-        with suppress(OSError, TunnelError):
+        with suppress(OSError):
             await race(inwards(), outwards())
+    except TunnelError as error:
+        return error
     finally:
         writer.close()
+    return None

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from typing import cast
 
 from aiohttp import web
@@ -12,7 +13,7 @@ from gpuyard.gateway.pages.messages import OpenPage
 from gpuyard.gateway.pages.upstream import carry_both_ways, tunnel_to
 from gpuyard.gateway.state import MAX_HEADER_BYTES, Gateway
 from gpuyard.gateway.strangers import Stranger
-from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelError
+from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelCut, TunnelError
 
 _AGREED = re.compile(rb"sec-websocket-(accept|protocol|extensions):[\x20-\x7e]*", re.IGNORECASE)
 _SWITCHING = (b"HTTP/1.1 101 Switching Protocols", b"Connection: Upgrade", b"Upgrade: websocket")
@@ -44,7 +45,8 @@ async def join(
     lines = [f"GET {target} HTTP/1.1", "Connection: Upgrade", "Upgrade: websocket"]
     lines += [f"{name}: {value}" for name, value in headers.items()]
     async with tunnel_to(gateway, page.workload_id, page.port) as tunnel:
-        await tunnel.send("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
+        with suppress(TunnelCut):  # the reason waits to be read
+            await tunnel.send("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
         (status, *fields), early = await _head(tunnel)
         if not status.startswith(b"HTTP/1.1 101") or (transport := request.transport) is None:
             return notices.refusal(502, f"The program on port {page.port} refused the WebSocket.")

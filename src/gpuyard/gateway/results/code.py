@@ -76,7 +76,8 @@ def _refused(why: str) -> TunnelError:
 
 
 async def give(gateway: Gateway, order: GiveCode) -> None:
-    async with gateway.tunnels.open(job(order.server_id, ReceiveCode(code_id=order.code_id))) as tunnel:
+    errand = ReceiveCode(code_id=order.code_id)
+    async with gateway.tunnels.open(job(order.server_id, errand, order.workload_id)) as tunnel:
         # Of a file that is lost, the server gets nothing, and fails the run with that reason.
         with suppress(OSError), await asyncio.to_thread(open, order.file, "rb") as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):

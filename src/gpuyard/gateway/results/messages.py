@@ -8,6 +8,7 @@ UPLOADS_PATH = "/code"
 OUTPUTS_PATH = "/outputs"
 # In a run's folder. The outputs are stored end to end, so no name that a task chose is ever a path on the hub.
 LOG, CONTENTS, INDEX = "log", "outputs", "outputs.json"
+LOG_PLACE = "log-place"  # how far a pod's log has been read
 Index = list[OutputFile]
 
 
@@ -36,6 +37,7 @@ class TakenOutputs(Struct, frozen=True):
 
 class GiveCode(Struct, frozen=True, kw_only=True):
     server_id: str
+    workload_id: str
     code_id: str
     file: str
 

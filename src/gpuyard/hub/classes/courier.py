@@ -18,10 +18,11 @@ from gpuyard.hub.classes import files, seats
 from gpuyard.hub.classes.tables import CLASSES, Class, Collection, Handout, Seat, Submission
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.process import GatewayProcess
-from gpuyard.hub.homes.places import home_of, way_to
+from gpuyard.hub.homes.places import home_of, way_in_a_pool, way_to
 from gpuyard.hub.homes.tables import PLACES, Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import record_event
+from gpuyard.hub.pools.tables import PoolHome
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
@@ -47,19 +48,22 @@ Errand = tuple[str, str]  # the id of a class or a collection, and of a user
 
 def _way_into(db: Session, fleet: Fleet, class_id: str, user: User) -> Job:
     """It makes no home: that would tie the whole class to one server. Raises Conflict."""
-    home = home_of(db, user)
+    home, folder = home_of(db, user), db.get_one(Class, class_id).folder
+    if way := way_in_a_pool(db, user):
+        return job(way.server_id, HomeFiles(home=way.home, class_folder=folder))
     if home is None or not home.made:
         raise Conflict(NO_HOME, "They have never started a notebook, so they have no home.")
     way = way_to(db, fleet, user.id)
     if (host := fleet.get(way.server_id).record.host) and host.simulated:
         raise Conflict(SIMULATED, "A simulated server has no disk.")
-    return job(way.server_id, HomeFiles(home=way.home, class_folder=db.get_one(Class, class_id).folder))
+    return job(way.server_id, HomeFiles(home=way.home, class_folder=folder))
 
 
 def _owed_handouts(db: Session) -> list[Errand]:
     latest = select(func.max(Handout.number)).where(Handout.class_id == Seat.class_id).scalar_subquery()
     with_home = or_(
         Seat.user_id.in_(select(Home.user_id).where(Home.made)),
+        Seat.user_id.in_(select(PoolHome.user_id)),
         Seat.user_id.in_(select(User.id).where(User.home_path.is_not(None))),
     )
     owed = seats.TAKEN.where(with_home, or_(Seat.handed_out.is_(None), Seat.handed_out < latest))

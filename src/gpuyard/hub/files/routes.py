@@ -11,9 +11,12 @@ from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.tickets import Check, Ticket, give_ticket
-from gpuyard.hub.homes.places import reach_home, way_to
+from gpuyard.hub.homes.places import Way, home_of, reach_home, way_in_a_pool, way_to
+from gpuyard.hub.pools.pools import Pools
+from gpuyard.hub.pools.tables import PRESENT
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.terminals.rules import require_still_in
+from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.rules import find
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 
@@ -54,21 +57,31 @@ async def open_home_files(body: FilesWanted, call: Annotated[Call, taking(Action
     """A ticket to the files in your home. It needs no container and no GPU."""
     user_id = call.actor.user_id
     assert user_id is not None
+
+    def check(_: Session, actor: Actor) -> None:
+        actor.require(Action.OPEN_HOME)
+
+    def in_a_pool(db: Session) -> Way | None:
+        user = db.get_one(User, user_id)
+        way = way_in_a_pool(db, user)
+        if not (way or home_of(db, user) or call.hub.fleet.with_agents()) and db.scalar(PRESENT):
+            raise Conflict("no-home-yet", "Your home is empty; in a pool it is made with your first container or task.")
+        return way
+
+    if way := await call.read(in_a_pool):
+        return await _ticket(call, body, job(way.server_id, HomeFiles(home=way.home)), check)
     await require_home_awake(call.hub, user_id)
     way = await call.read(lambda db: way_to(db, call.hub.fleet, user_id))
     if way.home.place.is_new:
         if not body.writing:  # a mere look would tie its owner's work to some server
             raise Conflict("no-home-yet", "Your home is empty; it is made with your first container or upload.")
         way = await reach_home(call.hub, user_id)
-
-    def check(_: Session, actor: Actor) -> None:
-        actor.require(Action.OPEN_HOME)
-
     return await _ticket(call, body, job(way.server_id, HomeFiles(home=way.home)), check)
 
 
 async def _ticket(call: Call, wanted: FilesWanted, work: Job, check: Check) -> Ticket:
-    call.hub.fleet.get(work.server_id).require_link()
+    if not call.hub.service(Pools).find(work.server_id):
+        call.hub.fleet.get(work.server_id).require_link()
     if wanted.download is None:
         return await give_ticket(call, work, check)
     return await give_ticket(call, Download(work, wanted.download), check, path=DOWNLOADS_PATH)

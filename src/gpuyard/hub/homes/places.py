@@ -12,7 +12,7 @@ from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Target, record_event
-from gpuyard.hub.pools.tables import PoolHome
+from gpuyard.hub.pools.tables import PRESENT, Pool, PoolHome
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING
@@ -139,6 +139,13 @@ def way_to(db: Session, fleet: Fleet, user_id: str) -> Way:
         holder = f"{servers[0].name}, which is {away}" if servers else "a shared disk that no server has now"
         raise Conflict("home-unreachable", f"The home is on {holder}.")
     return Way(server.id, HomeOf(owner=owner_of(user), place=place_of(user, home)))
+
+
+def way_in_a_pool(db: Session, user: User) -> Way | None:
+    """Where the home that their work gets by default is a volume claim. The pool stands for the server."""
+    own = PRESENT.where(Pool.id.in_(select(PoolHome.pool_id).where(PoolHome.user_id == user.id)))
+    pool = None if home_of(db, user) else db.scalar(own)
+    return Way(pool.id, HomeOf(owner=owner_of(user), place=HomePlace())) if pool else None
 
 
 async def reach_home(hub: Hub, user_id: str) -> Way:

@@ -40,7 +40,7 @@ class PoolHome(Table):
     pool_id: Mapped[str] = mapped_column(ForeignKey("pools.id"), primary_key=True)
 
     def topics(self) -> Iterable[Topic]:
-        return [Topic("homes"), ROOM]
+        return [Topic("homes"), Topic("home-places"), ROOM]
 
 
 PRESENT = select(Pool).where(Pool.deleted_at.is_(None)).order_by(Pool.number)

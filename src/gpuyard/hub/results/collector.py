@@ -14,9 +14,11 @@ from itertools import count
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.gateway.pods.messages import OUTPUTS_LOST, TakePodLog
 from gpuyard.gateway.results.messages import GiveCode, TakeLog, TakenOutputs, TakeOutputs
 from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.gateway.process import GatewayProcess
+from gpuyard.hub.pools import reach
 from gpuyard.hub.results import rules
 from gpuyard.hub.results.settings import GB, TaskFileSettings
 from gpuyard.hub.results.storage import code_file, room_bytes, run_folder
@@ -65,10 +67,12 @@ class Collector:
         if self._is_closed:  # after a restore, work can be adopted when its link has ended
             return
         wanted: dict[tuple[str, str], tuple[str, Callable[[Workload], Awaitable[None]]]] = {}
+        server = self._hub.fleet.find(self._server_id)
+        has_cache = server and not server.record.pool_id  # an agent takes code once for all its runs
         for status in statuses:
             run_id = status.workload_id
             if status.awaits_code:
-                wanted["code", status.awaits_code] = run_id, self._give_code
+                wanted["code", status.awaits_code if has_cache else run_id] = run_id, self._give_code
             if status.has_log:
                 wanted["log", run_id] = run_id, self._take_log
             if status.left and status.left.output_files:
@@ -108,20 +112,20 @@ class Collector:
         """For as long as a run waits for it."""
         while code_id := run.wish.code_id:
             file = str(code_file(self._hub, run.owner_id, code_id))
-            await self._gateway.ask(GiveCode(server_id=self._server_id, code_id=code_id, file=file), type(None))
+            order = GiveCode(server_id=self._server_id, workload_id=run.id, code_id=code_id, file=file)
+            await self._gateway.ask(order, type(None))
             await asyncio.sleep(2)
 
     async def _take_log(self, run: Workload) -> None:
         result = await self._hub.store.read(lambda db: db.get(Result, run.id))
         if (result and result.log != "fetching") or not (run.attempt and run.attempt.spec.task):
             return
-        order = TakeLog(
-            server_id=self._server_id,
-            link_id=self._link_id,
-            workload_id=run.id,
-            folder=str(run_folder(self._hub, run.id)),
-            cap_bytes=run.attempt.spec.task.log_cap_bytes,
-        )
+        folder, cap_bytes = str(run_folder(self._hub, run.id)), run.attempt.spec.task.log_cap_bytes
+        order: TakeLog | TakePodLog = TakePodLog(workload_id=run.id, folder=folder, cap_bytes=cap_bytes)
+        if not run.pool_id:
+            order = TakeLog(
+                server_id=self._server_id, link_id=self._link_id, workload_id=run.id, folder=folder, cap_bytes=cap_bytes
+            )
         size_bytes = await self._gateway.ask(order, int)
         await self._until(run, lambda _: True)  # the end of a log can overtake the end of its run
         await self._hub.store.write_shared(lambda db: rules.took_log(db, run.id, size_bytes))
@@ -135,6 +139,9 @@ class Collector:
         promised = self._shared.promised_bytes
         while True:
             await self._until(run, lambda result: result.outputs == "fetching")
+            if why := reach.why_no_outputs(self._hub, run):
+                await self._hub.store.write_shared(partial(rules.lost_outputs, run_id=run.id, why=why))
+                continue
             async with self._slots:
                 settings, room = await self._hub.store.read(limits)
                 limit_bytes, limit = round(settings.outputs_gb * GB), f"the limit is {settings.outputs_gb:g} GB"
@@ -151,6 +158,10 @@ class Collector:
                 try:
                     taken = await self._gateway.ask(order, TakenOutputs)
                     await self._hub.store.write(partial(rules.took_outputs, run_id=run.id, taken=taken, limit=limit))
+                except Conflict as error:
+                    if error.code != OUTPUTS_LOST or not run.pool_id:
+                        raise
+                    await self._hub.store.write(partial(rules.lost_outputs, run_id=run.id, why=str(error)))
                 finally:
                     promised[run.owner_id] -= order.expected_bytes
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.results.messages import CONTENTS, INDEX, LOG
+from gpuyard.gateway.results.messages import CONTENTS, INDEX, LOG, LOG_PLACE
 from gpuyard.hub.results import rules
 from gpuyard.hub.results.forgetting import forget_tasks, old_task_ids
 from gpuyard.hub.results.settings import TaskFileSettings
@@ -56,6 +56,7 @@ def delete_files(hub: Hub, results: list[Result]) -> None:
         folder = run_folder(hub, result.run_id)
         if result.log == "deleted":
             shutil.rmtree(folder / LOG, ignore_errors=True)
+            (folder / LOG_PLACE).unlink(missing_ok=True)
         for name in (INDEX, CONTENTS) if result.outputs == "deleted" else ():
             (folder / name).unlink(missing_ok=True)
         with suppress(OSError):

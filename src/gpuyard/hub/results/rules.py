@@ -66,6 +66,16 @@ def took_outputs(db: Session, run_id: str, taken: TakenOutputs, limit: str) -> N
     discard_if_fetched(db, result)
 
 
+def lost_outputs(db: Session, run_id: str, why: str) -> None:
+    result = db.get_one(Result, run_id)
+    result.outputs, result.problem, result.on_server_until = "kept", not_kept(why), None
+    discard_if_fetched(db, result)
+
+
+def not_kept(why: str) -> str:
+    return f"Its outputs are not kept, as {why}."
+
+
 def discard_if_fetched(db: Session, result: Result) -> None:
     run = db.scalars(select(Workload).where(Workload.id == result.run_id)).one()
     if "fetching" not in (result.log, result.outputs) and result.on_server_until is None and not run.deleting:

@@ -13,6 +13,7 @@ from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.pools import reach
 from gpuyard.hub.queue.admission import admitting
 from gpuyard.hub.store.base import Topic, new_id
 from gpuyard.hub.workloads import rules
@@ -63,11 +64,13 @@ async def read_container_log(
 ) -> PlainTextResponse:
     """The newest lines, at most 1 MiB of them. To follow the log, ask again with `after`."""
     workload = await call.read(lambda db: rules.find(db, call.act, id))
-    server = call.hub.fleet.find(workload.assigned_server_id)
-    if server is None:
-        return PlainTextResponse("")
     request = ReadLog(workload_id=workload.id, tail=tail, after=after)
-    log = await server.require_link().call(request, LogText, LOG_TIMEOUT_S)
+    if workload.pool_id:
+        log = await reach.read_log(call.hub, workload, request)
+    elif server := call.hub.fleet.find(workload.assigned_server_id):
+        log = await server.require_link().call(request, LogText, LOG_TIMEOUT_S)
+    else:
+        return PlainTextResponse("")
     cursor = quote(log.cursor or "", safe=string.punctuation)  # a faulty agent's may be no header
     return PlainTextResponse(log.text, headers={"X-Log-Cursor": cursor} if cursor else None)
 

@@ -5,9 +5,10 @@ import re
 from typing import Any
 
 from gpuyard.kube.launch import Launch, Settings
-from gpuyard.protocol.workloads import Owner
+from gpuyard.protocol.workloads import ContainerSpec, Owner
 
-HOME_PATH = "home"
+HOME_PATH, OUTPUTS_PATH = "home", "outputs"
+CLAIM_LABEL = "gpuyard.io/claim"  # of the pods that mount it
 
 
 def owner_name(owner: Owner) -> str:
@@ -22,13 +23,17 @@ def claim_name(owner: Owner) -> str:
 
 def outputs_path(workload_id: str, rank: int | str | None = None) -> str:
     """The members of a task share one template, so theirs go by the first member's id and their rank."""
-    return f"outputs/{workload_id}" + ("" if rank is None else f"-{rank}")
+    return f"{OUTPUTS_PATH}/{workload_id}" + ("" if rank is None else f"-{rank}")
 
 
 def keeps_outputs(launch: Launch) -> bool:
+    return keeps_outputs_of(launch.spec, launch.servers, launch.settings)
+
+
+def keeps_outputs_of(spec: ContainerSpec, servers: int, settings: Settings) -> bool:
     """A claim that only one node can mount would hold a whole sweep to that node, so it takes asking for the home."""
-    has_home = launch.spec.home is not None and launch.servers == 1
-    return launch.spec.task is not None and (has_home or launch.settings.home_access == "ReadWriteMany")
+    has_home = spec.home is not None and servers == 1
+    return spec.task is not None and (has_home or settings.home_access == "ReadWriteMany")
 
 
 def uses_claim(launch: Launch) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpuyard.kube.launch import LAUNCH_LABEL, MAIN, Launch
-from gpuyard.kube.objects import homes, secrets
+from gpuyard.kube.objects import helpers, homes, secrets
 from gpuyard.kube.objects.confinement import CONTAINER_SECURITY, confined_to, placement, runtime_variables
 from gpuyard.kube.objects.network import CIRCLE_LABEL
 from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE
@@ -42,12 +42,14 @@ def template(launch: Launch) -> dict[str, Any]:
         "activeDeadlineSeconds": launch.deadline_s,
         "affinity": _affinity(launch),
         "imagePullSecrets": launch.login and [{"name": secrets.login_name(launch)}],
+        "initContainers": _has_code(spec) and [helpers.code_receiver(settings, {"name": "code"})],
         "priorityClassName": settings.priority_class,
         "subdomain": launch.servers > 1 and launch.name,
     }
     annotations = _account_files(spec) | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    labels = launch.labels | ({homes.CLAIM_LABEL: homes.claim_name(spec.owner)} if homes.uses_claim(launch) else {})
     return {
-        "metadata": {"labels": launch.labels | {CIRCLE_LABEL: circle_of(launch)}, "annotations": annotations},
+        "metadata": {"labels": labels | {CIRCLE_LABEL: circle_of(launch)}, "annotations": annotations},
         "spec": {
             **confined_to(spec.owner),
             **placement(settings),
@@ -141,7 +143,7 @@ def _storage(launch: Launch) -> tuple[list[dict[str, Any]], list[dict[str, Any]]
         place = {"subPathExpr": member} if launch.servers > 1 else {"subPath": alone}
         mounts[OUTPUTS_INSIDE] = {"name": "claim", **place}
     elif spec.task:
-        mounts[OUTPUTS_INSIDE] = scratch("outputs")
+        mounts[OUTPUTS_INSIDE] = scratch("outputs") | {"readOnly": True}  # or it would succeed, and lose them
     if _has_code(spec):
         mounts[CODE_INSIDE] = scratch("code")
     return (

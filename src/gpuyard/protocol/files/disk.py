@@ -18,7 +18,7 @@ from typing import Any
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.frames import Entry, Facts, Reply
 
-_ENTRIES_A_REPLY = 500  # of the longest names and links, they still fit a frame
+ENTRIES_A_REPLY = 500  # of the longest names and links, they still fit a frame
 _PIECE_BYTES = 2**20
 _KEPT_NAME_BYTES = 200
 _OK = Reply()
@@ -212,8 +212,8 @@ class Disk:
     def _read_folder(self, request: frames.ReadFolder) -> Reply:
         if request.handle not in self._folders:
             raise _error(errno.EBADF)
-        found = list(islice(self._folders[request.handle], _ENTRIES_A_REPLY))
-        return Reply(entries=tuple(_entries(found)), more=len(found) == _ENTRIES_A_REPLY)
+        found = list(islice(self._folders[request.handle], ENTRIES_A_REPLY))
+        return Reply(entries=tuple(_entries(found)), more=len(found) == ENTRIES_A_REPLY)
 
 
 def _entries(found: list[os.DirEntry[bytes]]) -> Iterator[Entry]:

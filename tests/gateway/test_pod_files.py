@@ -7,14 +7,17 @@ import stat
 
 import pytest
 
-from gpuyard.gateway.pods import shell
+from gpuyard.gateway.line import raw
+from gpuyard.gateway.pods import disk, errands
 from gpuyard.gateway.pods.files import serve_files
 from gpuyard.gateway.pods.loopback import tunnel_pair
 from gpuyard.gateway.pods.programs import Stream
+from gpuyard.gateway.stalls import USER_ID
 from gpuyard.protocol.files import frames as f
 from gpuyard.protocol.files.disk import Disk
+from gpuyard.protocol.files.errands import ContainerFiles
 from gpuyard.protocol.files.session import TunnelSession
-from gpuyard.protocol.tunnel import Ready
+from gpuyard.protocol.tunnel import Ready, TunnelCut, TunnelError
 from tests.lab.packages import unpacked_docker
 
 ODD = b'-it\'s "$(odd)" \\n\n*\xff\x01'
@@ -162,9 +165,9 @@ async def test_each_request_has_the_outcome_that_it_has_under_an_agent(programs,
         os.mkfifo(tmp_path / name / "pipe")
     monkeypatch.chdir(tmp_path / "agent")
     umask = os.umask(0o022)
-    with contextlib.closing(Disk()) as disk:
+    with contextlib.closing(Disk()) as worker:
         steps = [step if isinstance(step, tuple) else (step, b"") for step in STORY]
-        wanted = [disk.carry_out(*step) for step in steps]
+        wanted = [worker.carry_out(*step) for step in steps]
     os.umask(umask)
     async with files_of(tmp_path / "pod", programs) as session:
         answers = [await session.send(*step) for step in steps]  # none waits for the one before
@@ -193,7 +196,7 @@ async def test_a_file_that_is_replaced_while_it_is_open_is_not_mixed_with_its_su
 
 
 async def test_a_folder_that_is_too_large_to_list_says_so_and_the_session_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(shell, "MAX_ANSWER_BYTES", 1000)
+    monkeypatch.setattr(disk, "MAX_LIST_BYTES", 1000)
     for number in range(600):
         (tmp_path / f"{number:0200}").touch()
     async with files_of(tmp_path) as session:
@@ -201,3 +204,31 @@ async def test_a_folder_that_is_too_large_to_list_says_so_and_the_session_goes_o
             await session.ask(f.OpenFolder(1, b"."))
         monkeypatch.undo()
         assert len([entry async for entry in session.entries(b".")]) == 600
+
+
+async def test_a_sender_waits_for_its_reader_and_what_it_sent_outlives_its_close():
+    near, far = tunnel_pair()
+    async with far:
+        sends = [asyncio.create_task(far.send(bytes([number]))) for number in range(3)]
+        await asyncio.sleep(0)
+        assert [each.done() for each in sends] == [True, True, False]
+        assert await near.receive() == b"\0"
+        await sends[2]
+    assert [await near.receive(), await near.receive()] == [b"\1", b"\2"]
+    with pytest.raises(TunnelCut):
+        await near.receive()
+
+
+async def test_no_user_takes_all_of_the_connections_into_pods(monkeypatch):
+    monkeypatch.setattr(errands, "MAX_STREAMS", errands.MAX_COPIES_OF_A_USER + 1)
+    pods, copy = errands.PodErrands(None), raw(ContainerFiles(workload_id="a"))
+    async with contextlib.AsyncExitStack() as held:  # it never yields, so none of them begins
+        USER_ID.set("one")
+        for _ in range(errands.MAX_COPIES_OF_A_USER):
+            await held.enter_async_context(pods.open(None, copy))
+        with pytest.raises(TunnelError, match="One user can have 16 copies"):
+            await held.enter_async_context(pods.open(None, copy))
+        USER_ID.set("another")
+        await held.enter_async_context(pods.open(None, copy))
+        with pytest.raises(TunnelError, match="The hub has 17 connections"):
+            await held.enter_async_context(pods.open(None, copy))

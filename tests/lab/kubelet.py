@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import re
+import socket
 import threading
 from datetime import UTC, datetime
 
@@ -38,6 +39,8 @@ class Kubelet:
         self._greeted, self._lock, self._over, self._errors = set(), threading.RLock(), threading.Event(), []
 
     def __enter__(self):
+        self._closed = socket.socket()  # the API server dials a node for logs, and must reach nobody else's port
+        self._closed.bind(("127.0.0.1", 0))
         watches = {"pods": self._see_pod, "secrets": self._see_secret, "persistentvolumeclaims": self._provide}
         for watch in watches.items():
             threading.Thread(target=self._watch, args=watch, daemon=True).start()
@@ -46,10 +49,11 @@ class Kubelet:
     def __exit__(self, *_):
         with self._lock:
             self._over.set()
+        self._closed.close()
         if self._errors:
             raise self._errors[0]
 
-    def add_node(self, name, gpus=4, model="NVIDIA-A100-SXM4-80GB", *, labels=None, taints=(), port=10250, **amounts):
+    def add_node(self, name, gpus=4, model="NVIDIA-A100-SXM4-80GB", *, labels=None, taints=(), port=None, **amounts):
         """With the labels of NVIDIA's feature discovery, unless `model` is None. `amounts` adds to its capacity."""
         capacity = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110"}
         capacity |= ({"nvidia.com/gpu": str(gpus)} if gpus else {}) | amounts
@@ -61,7 +65,7 @@ class Kubelet:
             "allocatable": capacity,
             "conditions": [_node_condition(ready=True)],
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],  # the API server dials it
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port or self._closed.getsockname()[1]}},
             "nodeInfo": {"kubeletVersion": "v1.34.3", "osImage": "Ubuntu 24.04.3 LTS", "architecture": "amd64"},
         }
         metadata = {"name": name, "labels": known | (labels or {})}

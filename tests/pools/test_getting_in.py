@@ -1,5 +1,6 @@
 """Terminals, SSH, files, logs and pages of pods, through a real hub, gateway and API server."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -15,6 +16,9 @@ import pytest
 from websockets.sync.client import connect
 
 from gpuyard.errors import GpuyardError
+from gpuyard.hub.pools import leftovers
+from gpuyard.hub.pools.pools import Pools
+from gpuyard.kube.objects.helpers import HELPER_LABEL
 from tests.access.people import TIMEOUT_S, Person, succeeded
 from tests.classes.school import Room, lesson
 from tests.hub.harness import ok, refused
@@ -122,6 +126,26 @@ def test_a_containers_log_is_followed_until_its_pod_goes_and_a_missing_program_i
     site.until(talker, "stopped")
     gone = wait_until(lambda: "goes with its pod" in (got := log(after=cursor)).text and got, "the pod to go")
     assert log(after=gone.headers["X-Log-Cursor"]).text == ""
+
+
+def test_a_home_whose_pod_cannot_start_says_why_and_that_pod_is_cleared_once_it_has_ended(site):
+    site.add("n1")
+    running(site, site.hub.admin, "first")
+    site.kubelet.on_bound = site.kubelet.fail_pull
+    with client_of(site.hub) as client, pytest.raises(GpuyardError, match=r"could not be pulled.*busybox:1\.37"):
+        client.files.list()
+
+    async def clear():
+        await leftovers.clear(site.hub.inside.service(Pools).get(site.pool["id"]))
+
+    def after_clearing():
+        asyncio.run_coroutine_threadsafe(clear(), site.hub._loop).result()
+        return site.cluster.list("pods", labelSelector=HELPER_LABEL)
+
+    (helper,) = after_clearing()
+    site.kubelet.end(helper)
+    wait_until(lambda: not after_clearing(), "it to go")
+    assert len(site.cluster.list("pods")) == 1
 
 
 def test_a_students_jupyterlab_gets_a_hand_out_runs_a_cell_and_is_collected(live_site, tmp_path):

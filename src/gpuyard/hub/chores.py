@@ -36,6 +36,7 @@ from gpuyard.hub.network.rules import keep_network_rules
 from gpuyard.hub.notices.mail import mail_notices
 from gpuyard.hub.pools.driver import drive_pools
 from gpuyard.hub.pools.fence import fence_pools
+from gpuyard.hub.pools.leftovers import clear_helper_pods
 from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
@@ -91,6 +92,7 @@ CHORES: tuple[Callable[[Hub], Awaitable[None]], ...] = (
     follow_up_the_queue,
     drive_pools,
     fence_pools,
+    clear_helper_pods,
     follow_the_clock,
     lead_gangs,
     keep_timetables,

@@ -14,13 +14,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from gpuyard.gateway.pods.shell import Answer, Shell, error_of, failing, quoted
+from gpuyard.gateway.pods.shell import MAX_LIST_BYTES, Answer, Shell, error_of, failing, quoted
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.disk import ENTRIES_A_REPLY, draft_of
 from gpuyard.protocol.files.frames import Entry, Facts, Reply
 
 MAX_HANDLES = 512
-MAX_OPEN_FOLDER_BYTES = 64 * 2**20
+MAX_OPEN_FOLDER_BYTES = 16 * 2**20
 _SILENT_DRAFT_S = 30  # a copy whose network vanished must not bar its own successor
 _NS = 10**9
 _FORMAT = "%f %s %X %Y %u %g %h %i %y"
@@ -92,7 +92,7 @@ class PodDisk:
 
         async def outcome() -> tuple[Reply, bytes]:
             try:
-                return _OK, (await answer.output())[: frames.MAX_DATA_BYTES]
+                return _OK, await answer.output()
             except OSError as error:
                 if isinstance(request, frames.Write):
                     file.failure = file.failure or OSError(*error.args)
@@ -137,7 +137,7 @@ class PodDisk:
 
     async def _read(self, file: File, offset: int, size_bytes: int) -> Answer:
         reading = f"dd if={_at(file.path)} bs={size_bytes} count=1 iflag=fullblock,skip_bytes skip={offset}"
-        return await self._shell.send(f"{reading} && {file.checked}" if size_bytes else ":")
+        return await self._shell.send(f"{reading} && {file.checked}" if size_bytes else ":", b"", size_bytes)
 
     async def _stat(self, request: frames.Stat) -> Reply:
         facts, _ = await self._look(f"stat {'-L' * request.follow} -c '{_FORMAT}' {self._target(request.target)}")
@@ -149,7 +149,7 @@ class PodDisk:
         if request.size_bytes is not None:
             steps += [_plain(path), f"dd if=/dev/null of={path} bs=1 seek={request.size_bytes}"]
         if request.owner is not None:
-            steps += ["chown {} {:d}:{:d} {}".format(itself, *request.owner, path)]
+            steps += [f"chown {itself} {request.owner[0]}:{request.owner[1]} {path}"]
         if request.mode is not None:
             changing = f"chmod {stat.S_IMODE(request.mode):o} {path}"
             steps += [changing if request.follow else f"{{ [ -L {path} ] || {changing}; }}"]
@@ -240,11 +240,13 @@ class PodDisk:
         inside = f"stat -c '' {_at(request.path)}/. >/dev/null && cd -P {_at(request.path)}"
         inside += f" && {{ [ -r . ] || {failing(errno.EACCES)}; }}"
         each = "find . -mindepth 1 -maxdepth 1"
-        listed = await self._shell.run(f"{inside} && {{ {each} -exec stat -c '{_FORMAT} %n/' {{}} +; :; }}")
+        listed = await self._shell.run(
+            f"{inside} && {{ {each} -exec stat -c '{_FORMAT} %n/' {{}} +; :; }}", MAX_LIST_BYTES
+        )
         fields = []
         if re.search(rb"(?m)^a[0-9a-f]{3} ", listed):
             asking = f"{inside} && {{ {each} -type l -exec /bin/sh -c {_LINKS} sh {{}} +; :; }}"
-            fields = (await self._shell.run(asking)).split(b"\0")
+            fields = (await self._shell.run(asking, MAX_LIST_BYTES)).split(b"\0")
         size_bytes = len(listed) + sum(map(len, fields))
         if size_bytes + sum(size for _, size in self._folders.values()) > MAX_OPEN_FOLDER_BYTES:
             raise error_of(errno.EMFILE)
@@ -268,7 +270,7 @@ class PodDisk:
         if facts.is_folder and not request.recursive:
             raise error_of(errno.EISDIR)
         if facts.is_folder:
-            home, folder = (await self._shell.run(f"pwd -P; printf '\\0'; cd -P {path} && pwd -P")).split(b"\0")[:2]
+            home, _, folder = (await self._shell.run(f"pwd -P; printf '\\0'; cd -P {path} && pwd -P")).partition(b"\0")
             if (home[:-1] + b"/").startswith(folder[:-1].rstrip(b"/") + b"/"):
                 raise OSError(errno.EPERM, "That is the whole home; name what is in it")
         await self._do(f"rm -f{'r' * facts.is_folder} {path}")

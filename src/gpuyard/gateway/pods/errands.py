@@ -33,6 +33,7 @@ from gpuyard.protocol.tunnel import Tunnel, TunnelError
 
 MAX_STREAMS = 8192
 MAX_STREAMS_OF_A_USER = 512
+MAX_COPIES_OF_A_USER = 16  # each can keep lists of folders in the gateway's memory
 
 # Each tells Ready once it has begun. A TunnelError reaches the other end as Failed.
 RUNNERS: dict[type, Callable[[Any, Tunnel, Container], Awaitable[None]]] = {
@@ -53,22 +54,24 @@ class PodErrands:
         self.clusters = Clusters()
         self._helpers = Helpers(self.clusters, hub)
         self._running: set[asyncio.Task[None]] = set()
-        self._counts: Counter[str | None] = Counter()
+        self._counts: Counter[tuple[str | None, str]] = Counter()
 
     @asynccontextmanager
     async def open(self, way: Way, errand: msgspec.Raw) -> AsyncIterator[Tunnel]:
         """Raises TunnelError."""
-        if (user_id := USER_ID.get()) and self._counts[user_id] >= MAX_STREAMS_OF_A_USER:
-            detail = f"One user can have {MAX_STREAMS_OF_A_USER} connections open to pods; close some first."
-            raise TunnelError("too-many-open", detail)
+        asked, user_id = _ERRAND.decode(errand), USER_ID.get()
+        is_copy = isinstance(asked, ContainerFiles | HomeFiles)
+        what, most = ("copies", MAX_COPIES_OF_A_USER) if is_copy else ("connections", MAX_STREAMS_OF_A_USER)
+        if user_id and self._counts[user_id, what] >= most:
+            raise TunnelError("too-many-open", f"One user can have {most} {what} open in pods; close some first.")
         if len(self._running) >= MAX_STREAMS:
             raise TunnelError("server-busy", f"The hub has {MAX_STREAMS:,} connections open to pods; try again later.")
         near, far = tunnel_pair()
-        task = asyncio.create_task(self._carry_out(way, _ERRAND.decode(errand), far))
+        task = asyncio.create_task(self._carry_out(way, asked, far))
         self._running.add(task)
-        self._counts[user_id] += 1
+        self._counts[user_id, what] += 1
         task.add_done_callback(self._running.discard)
-        task.add_done_callback(lambda _: self._counts.subtract([user_id]))
+        task.add_done_callback(lambda _: self._counts.subtract([(user_id, what)]))
         try:
             yield near
         finally:

@@ -10,7 +10,7 @@ from typing import Any
 from gpuyard.errors import GpuyardError
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.pods.clusters import Clusters, Pods, explained
-from gpuyard.gateway.pods.messages import InClaim, Namespace, Spent
+from gpuyard.gateway.pods.messages import InClaim, Spent
 from gpuyard.gateway.pods.programs import Container
 from gpuyard.kube import fate
 from gpuyard.kube.api import ApiError
@@ -69,16 +69,17 @@ class _Helper:
 class Helpers:
     def __init__(self, clusters: Clusters, hub: Line, idle_s: float = IDLE_S) -> None:
         self._clusters, self._hub, self._idle_s = clusters, hub, idle_s
-        self._kept: dict[tuple[Namespace, str], _Helper] = {}
+        self._kept: dict[tuple[str, ...], _Helper] = {}
 
     @asynccontextmanager
     async def using(self, claim: InClaim) -> AsyncIterator[Container]:
         """Raises TunnelError."""
-        key = claim.namespace, claim.helper["metadata"]["name"]
+        pods = self._clusters.pods_in(claim.namespace)
+        key = claim.namespace.credentials.server, claim.namespace.name, claim.helper["metadata"]["name"]
         if (helper := self._kept.get(key)) is None:
-            helper = self._kept[key] = _Helper(self._clusters.pods_in(claim.namespace), claim.helper)
+            helper = self._kept[key] = _Helper(pods, claim.helper)
             helper.keeping = asyncio.create_task(self._keep(key, helper))
-        helper.body = claim.helper
+        helper.container = helper.container._replace(pods=pods)  # the credentials may be new
         helper.users += 1
         try:
             with explained():
@@ -88,7 +89,7 @@ class Helpers:
             helper.users -= 1
             helper.changed.set()
 
-    async def _keep(self, key: tuple[Namespace, str], helper: _Helper) -> None:
+    async def _keep(self, key: tuple[str, ...], helper: _Helper) -> None:
         """It ends by itself unless it is told that it is wanted, so a gateway that is killed leaves nothing running."""
         loop, tended_at_s = asyncio.get_running_loop(), -float("inf")
         while True:
@@ -115,7 +116,7 @@ class Helpers:
             async with asyncio.timeout(_CHORE_TIMEOUT_S):
                 listed = await helper.run(f"touch {WANTED_FILE}; ls {OUTPUTS_INSIDE}")
                 names = tuple(filter(_FOLDER.fullmatch, listed.decode(errors="replace").split()))
-                if spent := names and await self._hub.ask(Spent(names), list[str]):
+                if names and (spent := await self._hub.ask(Spent(names), list[str])):
                     await helper.run(f'cd {OUTPUTS_INSIDE} && {{ chmod -R u+rwX "$@"; rm -rf "$@"; }}', *spent[:5000])
         except (GpuyardError, TimeoutError) as error:
             log.info("The pod %s could not be tended: %s", helper.pod_name, error)

@@ -11,7 +11,8 @@ from contextlib import asynccontextmanager
 from gpuyard.gateway.pods.programs import Container, Program, Stream
 from gpuyard.protocol.tunnel import TunnelCut, TunnelError
 
-MAX_ANSWER_BYTES = 32 * 2**20
+MAX_LIST_BYTES = 8 * 2**20
+_SHORT_BYTES = 64 * 1024
 PROGRAMS = ("chmod", "dd", "find", "ln", "mkdir", "mv", "readlink", "rm", "rmdir", "stat", "touch")
 # $1 marks each command, so that a file's data which a command has failed to take is never run, and ends each answer.
 _LOOP = """
@@ -57,7 +58,8 @@ def failing(number: int) -> str:
 class Answer:
     """Nobody need wait for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self.most_bytes = most_bytes
         self._came = asyncio.Event()
         self._outcome: bytes | Exception = b""
 
@@ -74,7 +76,7 @@ class Answer:
 
 
 class Shell:
-    """Its user bounds how many answers are on their way."""
+    """Its programs are the owner's, so each answer has a limit. Its user bounds how many are on their way."""
 
     def __init__(self, program: Program, mark: bytes) -> None:
         self._program, self._mark = program, mark
@@ -84,9 +86,9 @@ class Shell:
         self._sending = asyncio.Lock()
         self.listening = asyncio.create_task(self._listen())
 
-    async def send(self, command: str, data: bytes = b"") -> Answer:
+    async def send(self, command: str, data: bytes = b"", most_bytes: int = _SHORT_BYTES) -> Answer:
         """A command that is given `data` must read exactly that."""
-        answer, line = Answer(), command.strip().replace("\n", "; ").encode(errors="surrogateescape")
+        answer, line = Answer(most_bytes), command.strip().replace("\n", "; ").encode(errors="surrogateescape")
         async with self._sending:
             if self._why:
                 raise self._why
@@ -94,8 +96,8 @@ class Shell:
             await self._program.write(b"".join((self._mark, line, b"\n", data)))
         return answer
 
-    async def run(self, command: str) -> bytes:
-        return await (await self.send(command)).output()
+    async def run(self, command: str, most_bytes: int = _SHORT_BYTES) -> bytes:
+        return await (await self.send(command, b"", most_bytes)).output()
 
     async def until_gone(self) -> None:
         await asyncio.wait([self.listening])
@@ -105,7 +107,7 @@ class Shell:
         why: TunnelError = TunnelCut()
         try:
             while True:
-                output, outcome = await self._field(), await self._field()
+                output, outcome = await self._field(is_output=True), await self._field(is_output=False)
                 if not self._awaited:
                     raise TunnelError("bad-frame", "The container's shell gave an answer that makes no sense.")
                 self._awaited.popleft().settle(_judged(output, outcome))
@@ -116,11 +118,15 @@ class Shell:
             while self._awaited:
                 self._awaited.popleft().settle(why)
 
-    async def _field(self) -> bytes | None:
+    async def _field(self, *, is_output: bool) -> bytes | None:
         """Up to the next mark. None where that is too long."""
+
+        def most_bytes() -> int:
+            return self._awaited[0].most_bytes if is_output and self._awaited else _SHORT_BYTES
+
         searched, is_whole = 0, True
         while (end := self._unread.find(self._mark, searched)) < 0:
-            if len(self._unread) > MAX_ANSWER_BYTES + len(self._mark):
+            if len(self._unread) > most_bytes() + len(self._mark):
                 del self._unread[: -len(self._mark)]
                 is_whole = False
             searched = max(0, len(self._unread) - len(self._mark))
@@ -131,7 +137,7 @@ class Shell:
                     raise TunnelError("not-running", "The container has stopped, or its shell was killed.")
         field = bytes(self._unread[:end])
         del self._unread[: end + len(self._mark)]
-        return field if is_whole else None
+        return field if is_whole and end <= most_bytes() else None
 
 
 def _judged(output: bytes | None, outcome: bytes | None) -> bytes | OSError:

@@ -32,7 +32,8 @@ async def run_exec(errand: Exec, tunnel: Tunnel, container: Container) -> None:
 
 async def _pid_of(program: Program) -> tuple[int, list[tuple[int, bytes]]]:
     """With the output that came beside it. It is also the first sign that the program has begun."""
-    line, early = b"", []
+    line = b""
+    early: list[tuple[int, bytes]] = []
     while b"\n" not in line and len(line) < _LONGEST_PID and (piece := await program.next_output()):
         if piece[0] == Stream.OUT:
             line += piece[1]

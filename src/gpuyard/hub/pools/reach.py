@@ -95,7 +95,7 @@ def runs_by_folder(db: Session, folders: tuple[str, ...]) -> dict[str, str]:
     members = select(firsts.c.id, Workload.rank, Workload.id).join(
         firsts, (Workload.task_id == firsts.c.task_id) & (Workload.task_attempt == firsts.c.task_attempt)
     )
-    known = {}
+    known: dict[str, str] = {}
     for first_id, rank, run_id in db.execute(members):
         known |= {_folder(first_id, rank or 0): run_id, first_id: first_id}
     return {folder: known[folder] for folder in folders if folder in known}

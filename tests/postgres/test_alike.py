@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import func, select
 
 from gpuyard.hub.alerts.tables import Alert
+from gpuyard.hub.builds.tables import OwnImage
 from gpuyard.hub.images.tables import Need
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.results.tables import Code
@@ -65,7 +66,7 @@ def test_a_nul_or_the_longest_text_fails_neither_a_query_nor_an_index(hub, quick
     wait_until(lambda: [key for key in hub.write(lambda db: db.scalars(keys).all()) if uuid[:50] in key])
 
 
-def test_a_search_for_tasks_takes_no_wildcard_and_no_notice_of_case(hub, monkeypatch):
+def test_a_search_for_tasks_or_an_own_image_takes_no_wildcard_and_no_notice_of_case(hub, monkeypatch):
     monkeypatch.setattr(finding, "MOST_NAMED", 1)  # so that the database finds the rest
     hub.server()
     for name in ("Run_1", "runx2", "RUN_3"):
@@ -73,3 +74,8 @@ def test_a_search_for_tasks_takes_no_wildcard_and_no_notice_of_case(hub, monkeyp
     assert names_found(hub.admin, search="ruN_") == ["RUN_3", "Run_1"]
     assert len(names_found(hub.admin, search="ADM")) == 3
     assert names_found(hub.admin, search="%") == []
+
+    own = {"id": "1", "latest_id": "1", "owner_id": ok(hub.admin.get("/me"))["user"]["id"]}
+    hub.write(lambda db: db.add(OwnImage(name="gpuyard.local/admin/my-app:V1", **own)))
+    assert "my-app:V1" in refused(hub.ask_for_one(image="my-app"), 422, "image-ambiguous")
+    ok(hub.ask_for_one(image="my_app"))

@@ -15,6 +15,7 @@ from gpuyard.task_file.nodes import MAX_VALUES
 from tests.limits.wire import MIB, UPGRADE, answer, as_user, ask, dial, frame_head, token_of, upgraded
 
 RUNS = 9
+AHEAD = 8
 MOST_TIMES_ACCEPTED = 5
 JSON = {"Content-Type": "application/json"}
 TASK = json.dumps({"image": "busybox", "home": False, "start_at": "2999-01-01T00:00:00Z"}).encode()
@@ -108,8 +109,16 @@ def _kinds(capped, stack):
     yield "Open terminals", 429, request(f"{api}/containers/{capped.own}/exec", "POST", member, b"{}")
 
     def hurried():
-        while capped.member.get("/me").is_success:
-            pass
+        """Requests are sent ahead, as one at a time may not reach the rate."""
+        head = f"GET /api/v1/me HTTP/1.1\r\nHost: hub\r\nAuthorization: {member['Authorization']}\r\n\r\n"
+        with dial(api, narrow=False) as sock:
+            for _ in range(allowances.MAX_REQUESTS // AHEAD):
+                sock.sendall(head.encode() * AHEAD)
+                said = b""
+                while said.count(b"HTTP/1.1 ") < AHEAD:
+                    said += sock.recv(MIB)
+                if b"HTTP/1.1 429" in said:
+                    break
         return request(f"{api}/me", headers=member)()
 
     yield "A user's rate", 429, hurried

@@ -1,6 +1,7 @@
 """Schemathesis on every route of a hub with simulated servers. It runs only `enclosed`, and prints JSON."""
 
 import argparse
+import gc
 import json
 import random
 import re
@@ -269,6 +270,8 @@ def fuzz(options):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or a tenth of the run would go on searching what was imported for cycles
+    gc.set_threshold(20_000, 20, 100)
     parser = argparse.ArgumentParser()
     for flag in ("seed", "valid", "invalid", "awkward", "files", "boundaries"):
         parser.add_argument(f"--{flag}", type=int, default=0)

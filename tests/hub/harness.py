@@ -22,6 +22,8 @@ from tests.lab.process import GATEWAY_PORTS
 
 # Argon2 is slow on purpose, and the suite signs in thousands of times. A hub in a process of its own pays in full.
 secrets._hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
+# Each new client would otherwise make a TLS context, and search the environment for proxies.
+_CLIENT = {"timeout": 30, "verify": httpx.create_ssl_context(verify=False), "trust_env": False}
 
 
 class RunningHub:
@@ -70,7 +72,7 @@ class RunningHub:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._opened.append(httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=30, verify=False))
+        self._opened.append(httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, **_CLIENT))
         return self._opened[-1]
 
     def sign_in(self, username, password=PASSWORD):

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from gpuyard.hub.auth.certificates import OwnAuthority
-from tests.lab.packages import CACHE
+from tests.lab.packages import CACHE, apt
 from tests.lab.process import Process, free_port, run
 from tests.lab.requirements import need_programs
 from tests.lab.waiting import listening
@@ -46,11 +46,11 @@ def _unpacked():
     with FileLock(CACHE / "slapd.lock"):
         if not root.exists():
             need_programs("apt-get", "apt-cache", "dpkg")
-            libraries = re.findall(r"Depends: (lib(?:ldap|ltdl|sasl|wrap)\S+)", run("apt-cache", "depends", "slapd"))
-            libraries += re.findall(r"Depends: (libnsl\S+)", run("apt-cache", "depends", "libwrap0"))
-            libraries += re.findall(r"Depends: (libtirpc\d\S*)", run("apt-cache", "depends", "libnsl2"))
+            libraries = re.findall(r"Depends: (lib(?:ldap|ltdl|sasl|wrap)\S+)", apt("apt-cache", "depends", "slapd"))
+            libraries += re.findall(r"Depends: (libnsl\S+)", apt("apt-cache", "depends", "libwrap0"))
+            libraries += re.findall(r"Depends: (libtirpc\d\S*)", apt("apt-cache", "depends", "libnsl2"))
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                run("apt-get", "download", "slapd", *libraries, cwd=work)
+                apt("apt-get", "download", "slapd", *libraries, cwd=work)
                 for package in Path(work).glob("*.deb"):
                     run("dpkg", "-x", package, f"{work}/root")
                 Path(work, "root").rename(root)

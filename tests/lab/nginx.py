@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.lab.packages import CACHE
+from tests.lab.packages import CACHE, apt
 from tests.lab.process import Process, run
 from tests.lab.requirements import need_programs
 from tests.lab.waiting import listening
@@ -21,7 +21,7 @@ def _unpacked():
         if not root.exists():
             need_programs("apt-get", "dpkg")
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                run("apt-get", "download", "nginx", "libnginx-mod-stream", cwd=work)
+                apt("apt-get", "download", "nginx", "libnginx-mod-stream", cwd=work)
                 for package in Path(work).glob("*.deb"):
                     run("dpkg", "-x", package, f"{work}/root")
                 Path(work, "root").rename(root)

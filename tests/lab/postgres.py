@@ -15,7 +15,7 @@ import psutil
 import psycopg
 from filelock import FileLock
 
-from tests.lab.packages import CACHE
+from tests.lab.packages import CACHE, apt
 from tests.lab.process import Process, free_port, run
 from tests.lab.requirements import need_programs
 
@@ -44,12 +44,12 @@ def _unpacked():
     with FileLock(CACHE / "postgresql.lock"):
         if not root.exists():
             need_programs("apt-get", "apt-cache", "dpkg")
-            server = re.search(r"Depends: (postgresql-\d+)", run("apt-cache", "depends", "postgresql"))[1]
+            server = re.search(r"Depends: (postgresql-\d+)", apt("apt-cache", "depends", "postgresql"))[1]
             wanted = r"Depends: (lib(?:icu|ldap|numa|pq|sasl2-2|uring|xml2)\S*)"
-            libraries = re.findall(wanted, run("apt-cache", "depends", server))
-            libraries += re.findall(wanted, run("apt-cache", "depends", *libraries))
+            libraries = re.findall(wanted, apt("apt-cache", "depends", server))
+            libraries += re.findall(wanted, apt("apt-cache", "depends", *libraries))
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                run("apt-get", "download", server, *set(libraries), cwd=work)
+                apt("apt-get", "download", server, *set(libraries), cwd=work)
                 for package in Path(work).glob("*.deb"):
                     run("dpkg", "-x", package, f"{work}/root")
                 (programs,) = Path(work).glob("root/usr/lib/postgresql/*/bin")

@@ -11,7 +11,8 @@ def _load():
     from gpuyard.cli.main import MODULES
     from gpuyard.hub.app import create_app
 
-    for name in ["tests.lab.forks", "alembic.command", *(f"gpuyard.cli.{name}" for name in MODULES.values())]:
+    commands = (f"gpuyard.cli.{name}" for name in MODULES.values())
+    for name in ["tests.lab.forks", "alembic.command", "gpuyard.hub.serve", *commands]:
         import_module(name)
     configure_mappers()
     create_app()

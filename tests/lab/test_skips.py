@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+PLUGINS = ["--disable-plugin-autoload", "-p", "xdist.plugin", "-p", "tests.conftest"]
 TESTS = """
 import pytest
 
@@ -20,11 +21,11 @@ def test_gpu():
 
 @pytest.mark.parametrize(("ci", "summary"), [("true", "1 failed, 1 skipped, 1 error"), ("", "3 skipped")])
 def test_ci_lets_only_gpu_tests_skip(tmp_path, ci, summary):
-    (tmp_path / "pytest.ini").write_text("[pytest]\nmarkers = gpu\nasyncio_default_fixture_loop_scope = function")
+    (tmp_path / "pytest.ini").write_text("[pytest]\nmarkers = gpu")
     (tmp_path / "test_some.py").write_text(TESTS)
     (tmp_path / "test_whole.py").write_text("import pytest\npytest.importorskip('no_such_module')")
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "tests.conftest", "-n", "1", "-W", "ignore"],
+        [sys.executable, "-m", "pytest", "-q", *PLUGINS, "-n", "1", "-W", "ignore"],
         cwd=tmp_path,
         env={**os.environ, "CI": ci, "PYTHONPATH": str(Path(__file__).parents[2])},
         capture_output=True,

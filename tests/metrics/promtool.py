@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.lab.packages import CACHE
+from tests.lab.packages import CACHE, apt
 from tests.lab.process import run
 from tests.lab.requirements import need_programs
 
@@ -17,9 +17,9 @@ def unpacked_promtool():
         if not program.exists():
             need_programs("apt-get", "apt-cache", "dpkg")
             # Later Debians moved it to a package of its own.
-            package = "promtool" if run("apt-cache", "search", "--names-only", "^promtool$") else "prometheus"
+            package = "promtool" if apt("apt-cache", "search", "--names-only", "^promtool$") else "prometheus"
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                run("apt-get", "download", package, cwd=work)
+                apt("apt-get", "download", package, cwd=work)
                 run("dpkg", "-x", next(Path(work).glob("*.deb")), work)
                 Path(work, "usr/bin/promtool").rename(program)
     return program

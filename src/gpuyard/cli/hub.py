@@ -12,9 +12,9 @@ import uvloop
 
 from gpuyard.cli.database_flag import database_flag
 from gpuyard.cli.hub_options import hub_flags, hub_options
+from gpuyard.cli.main import importing
 from gpuyard.hub.address import Address
 from gpuyard.hub.options import Options
-from gpuyard.hub.serve import serve, sweep_memory
 from gpuyard.hub.state import AnotherLeads, Hub, open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
 from gpuyard.shared.race import race
@@ -45,6 +45,9 @@ def hub(init_only: bool, **flags: Any) -> None:
 
 
 def run_hub(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
+    with importing():  # the routes take longer than all the rest, and `--init-only` needs none
+        from gpuyard.hub.serve import serve, sweep_memory
+
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     uvloop.run(race(serve(options, alongside, click.echo), sweep_memory()))
     gc.freeze()  # or the interpreter searches a whole fleet for cycles on its way out

@@ -1,6 +1,8 @@
 """The table of commands. A command's module is imported only when that command runs, which keeps start-up short."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -72,6 +74,17 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
 MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """What is imported stays, so searching it for cycles, now or at the exit, is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
@@ -79,13 +92,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        gc.disable()  # what is imported stays, so searching it for cycles, now or at the exit, is wasted
-        try:
+        with importing():
             module = import_module(f"gpuyard.cli.{MODULES[cmd_name]}")
-            command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        finally:
-            gc.freeze()
-            gc.enable()
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -16,12 +16,16 @@ from gpuyard.hub.store.base import Topic
 from gpuyard.hub.tasks import life
 from gpuyard.hub.workloads.states import HOLDING, MEMBER_LOST, Event
 from gpuyard.hub.workloads.steps import explain, step
-from gpuyard.hub.workloads.tables import Workload
+from gpuyard.hub.workloads.tables import HOLDS, Workload
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.gangs import Gang, Step
 
 OFFLINE_LIMIT_S = 300.0
 _NEXT: dict[Step, Step] = {"prepare": "reach", "reach": "start"}
+_HOLDING_TASKS = select(Workload.task_id).where(HOLDS)
+_SPANNING = select(Workload.task_id).where(Workload.rank == 1, Workload.task_id.in_(_HOLDING_TASKS))
+_ANY = _SPANNING.limit(1)  # it is asked whenever a server comes or goes, and mostly there is none
+_MEMBERS = select(Workload).where(Workload.task_id.in_(_SPANNING)).order_by(Workload.rank)
 
 
 @dataclass
@@ -44,9 +48,7 @@ async def lead_gangs(hub: Hub) -> None:
 def _lead(db: Session, fleet: Fleet, overdue: set[str]) -> list[str]:
     """The runs that are missed now."""
     gangs: defaultdict[tuple[str, int | None], list[Workload]] = defaultdict(list)
-    holding = select(Workload.task_id).where(Workload.state.in_(HOLDING))
-    spanning = select(Workload.task_id).where(Workload.rank == 1, Workload.task_id.in_(holding))
-    for run in db.scalars(select(Workload).where(Workload.task_id.in_(spanning)).order_by(Workload.rank)):
+    for run in db.scalars(_MEMBERS) if db.connection().scalar(_ANY) else ():
         if run.task_id and run.attempt and run.attempt.spec.gang:
             gangs[run.task_id, run.task_attempt].append(run)
     missed = []

@@ -1,6 +1,7 @@
 """From a file's bytes to rows of cells. What it is goes by its content: Blackboard's .xls is text."""
 
 import csv
+import io
 import json
 import re
 import subprocess
@@ -93,7 +94,7 @@ def _of_text(content: bytes, choices: RosterChoices) -> Grid:
 
 
 def _rows(text: str, delimiter: str) -> list[list[str]]:
-    lines, rows, begun = re.findall(".*\n", text), list[list[str]](), 0
+    lines, rows, begun = io.StringIO(text, newline="\n").readlines(), list[list[str]](), 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     with suppress(csv.Error):  # which the loop below explains. Counting is far quicker than cleaning
         if len(lines) > MAX_ROWS and any(True for _ in islice(csv.reader(lines, reader.dialect), MAX_ROWS, None)):
@@ -146,6 +147,8 @@ def _sample(content: bytes) -> bytes:
 
 def _oddness(text: str, encoding: str) -> int:
     """How little its words look like names. The library judges by prose, of which a roster has none."""
+    if text.isascii():
+        return text.count("\0")
     odd, ideographs = text.count("\0"), re.findall("[\u4e00-\u9fff]", text)
     common = [each for each in ideographs if each.encode("gb2312", "ignore")]
     if encoding == "gb18030" and 2 * len(common) < len(ideographs):  # it reads nearly any bytes, as rare characters

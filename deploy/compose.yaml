@@ -5,6 +5,7 @@ services:
   hub:
     build: ..
     image: gpuyard:latest
+    hostname: hub  # or each new container would be listed as another hub
     command:
       - hub
       - --host=0.0.0.0

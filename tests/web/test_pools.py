@@ -37,6 +37,13 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     button(dialog, "Add cluster").click()
     expect(cell(row(page, MARKUP), "GPUs")).to_have_text("3/4 free")
 
+    button(row(page, MARKUP), "Edit").click()
+    dialog.get_by_label("Tolerations").fill("example.org/team\nspot")
+    button(dialog, "Save").click()
+    expect(dialog).to_have_count(0)
+    settings = ok(hub.admin.get("/pools"))["items"][1]["settings"]
+    assert (settings["tolerations"], settings["start_limit_s"]) == (["example.org/team", "spot"], 3600)
+
     link(row(page, MARKUP), "1").click()
     node = row(page, "n1")
     expect(node.get_by_text("Outside work")).to_have_count(1)
@@ -46,7 +53,9 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     expect_no_sideways_scroll(page)
     link(node, "Install the watcher").click()
     dialog.get_by_label("gpuyard's image").fill("registry.example.org/gpuyard:1")
-    expect(dialog.locator("pre")).to_contain_text("image: registry.example.org/gpuyard:1")
+    with page.expect_download() as saved:
+        dialog.locator("a[download][href*=registry]").click()
+    assert "image: registry.example.org/gpuyard:1" in saved.value.path().read_text()
 
     page.set_viewport_size({"width": 1440, "height": 900})
     visit("/")

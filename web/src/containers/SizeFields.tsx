@@ -52,11 +52,16 @@ export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
   const serverId = Form.useWatch("server_id", form) || onlyServerId || undefined;
   const part = Form.useWatch("part", form);
   const model = Form.useWatch("model", form);
-  const profiles = useFreeProfiles(serverId);
   const pools = usePools();
   const poolId = Form.useWatch("pool_id", form) || onlyPoolId;
   const servers = useQuery(serversQuery).data?.filter(({ pool_id }) => !poolId || pool_id === poolId);
-  const takesShares = !(isCluster(poolId) || (servers?.length && servers.every(({ pool_id }) => isCluster(pool_id))));
+  const isNode = isCluster(servers?.find(({ id }) => id === serverId)?.pool_id);
+  const profiles = useFreeProfiles(isNode ? undefined : serverId);
+  const takesShares = !(
+    isNode ||
+    isCluster(poolId) ||
+    (servers?.length && servers.every(({ pool_id }) => isCluster(pool_id)))
+  );
   const online = servers?.filter(({ status }) => status === "online") ?? [];
   const candidates = online.filter(({ id }) => !serverId || id === serverId);
   const models = [...new Set(servers?.flatMap(({ gpus }) => gpus.flatMap(({ name }) => name ?? [])))].sort();

@@ -50,7 +50,7 @@ export function HubsTab() {
       width: 130,
       cell: ({ role, problem }) => <Status {...(problem ? AMISS : LOOKS[role])}>{t(`hubs.roles.${role}`)}</Status>,
     },
-    { key: "url", title: t("hubs.address"), width: "26%", card: "wide", cell: ({ url }) => <Clip text={url} /> },
+    { key: "url", title: t("hubs.address"), width: "26%", cell: ({ url }) => <Clip text={url} /> },
     { key: "version", title: t("hubs.version"), width: 100, cell: ({ version }) => version },
     { key: "started", title: t("hubs.started"), width: 150, cell: ({ started_at }) => <Age time={started_at} /> },
     {

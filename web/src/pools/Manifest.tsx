@@ -8,6 +8,7 @@ type Props = { fileName: string; text: string | undefined };
 /** A file to read, save and apply to a cluster. It keeps its shape while `text` is on its way. */
 export function Manifest({ fileName, text }: Props) {
   const { t } = useTranslation();
+  const applyLine = `kubectl apply -f ${fileName}`;
   return (
     <div className="manifest">
       <div className="inline">
@@ -19,7 +20,7 @@ export function Manifest({ fileName, text }: Props) {
         >
           {t("pools.download")}
         </Button>
-        <CopyLine small text={`kubectl apply -f ${fileName}`} />
+        <CopyLine small text={applyLine} />
       </div>
       <details>
         <summary className="quiet">{t("pools.read")}</summary>

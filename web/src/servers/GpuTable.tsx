@@ -13,7 +13,14 @@ import type { Gpu, GpuStatistics, Server } from "./queries";
 
 function GraphicsMemory({ used, total, reserved }: GpuStatistics["utilization"]["memory"]) {
   const { t } = useTranslation();
-  if (used === null || !total) return <Unknown />;
+  if (!total) return <Unknown />;
+  if (used === null) {
+    return (
+      <span>
+        <Unknown /> {t("servers.details.ofTotal", { total: formatMib(total) })}
+      </span>
+    );
+  }
   const percent = (100 * used) / (total - (reserved ?? 0));
   return (
     <span className="graphics-memory" data-tone={loadTone(percent)}>
@@ -34,6 +41,7 @@ function Temperature({ current }: GpuStatistics["temperature"]) {
 /** A GPU's full reading, with its row on the server, which says who holds it and what ails it. */
 type Row = GpuStatistics & { server: Server; listed: Gpu };
 
+const UNKNOWN_PX = 88;
 const byOrdinal = ({ listed }: Row) => listed.ordinal;
 
 function GpuLine({ row, columns }: LineProps<Row>) {
@@ -49,6 +57,7 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
     const reading = listed.uuid ? gpus.find(({ uuid }) => uuid === listed.uuid) : gpus[listed.ordinal - 1];
     return reading ? [{ ...reading, server, listed }] : [];
   });
+  const widthOf = (key: "id" | "cuda", usual: number) => (rows.some((row) => row[key] === null) ? UNKNOWN_PX : usual);
   const columns: Column<Row>[] = [
     {
       key: "gpu",
@@ -66,7 +75,7 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
         </div>
       ),
     },
-    { key: "id", title: t("servers.details.id"), width: 60, cell: (gpu) => gpu.id ?? <Unknown /> },
+    { key: "id", title: t("servers.details.id"), width: widthOf("id", 60), cell: (gpu) => gpu.id ?? <Unknown /> },
     {
       key: "use",
       title: t("servers.details.use"),
@@ -97,7 +106,12 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
       ),
     },
     { key: "driver", title: t("servers.details.driver"), width: 94, cell: (gpu) => gpu.driver ?? <Unknown /> },
-    { key: "cuda", title: t("servers.details.cuda"), width: 56, cell: (gpu) => gpu.cuda ?? <Unknown /> },
+    {
+      key: "cuda",
+      title: t("servers.details.cuda"),
+      width: widthOf("cuda", 56),
+      cell: (gpu) => gpu.cuda ?? <Unknown />,
+    },
   ];
   if (mayMaintain) {
     columns.push({

@@ -43,7 +43,7 @@ export const SelectServer = memo(function SelectServer({
         type="checkbox"
         className="row-check"
         aria-label={t("servers.select.one", { name })}
-        style={hidden ? { visibility: "hidden" } : undefined}
+        disabled={hidden}
         checked={checked}
         onChange={toggle}
       />

@@ -4,6 +4,7 @@ import random
 from datetime import UTC, datetime
 
 from gpuyard.gateway.pods.lines import GAP, Lines, Place
+from gpuyard.gateway.pods.terminal import Marked
 
 BEGIN_NS = 1_700_000_000 * 10**9
 
@@ -50,3 +51,13 @@ def test_a_nodes_complaint_is_no_line_of_the_log():
     lines = Lines(Place())
     assert lines.take(b"unable to retrieve container logs for containerd://0123") + lines.take(b"") == b""
     assert lines.complaint == "unable to retrieve container logs for containerd://0123"
+
+
+def test_the_mark_of_a_programs_end_is_found_wherever_it_is_split_and_nothing_else_is_lost():
+    stream = b"a\x01\x01ma\x01markb\x01m"
+    for cut in range(len(stream)):
+        errors = Marked(b"\x01mark")
+        assert (errors.without(stream[:cut]) + errors.without(stream[cut:]), errors.has_come) == (
+            b"a\x01\x01mab\x01m",
+            True,
+        )

@@ -62,7 +62,11 @@ def test_the_owner_runs_commands_copies_files_and_forwards_ports_and_nobody_else
     with owner.hub as client:
         done = client.terminals.run("box", ["sh", "-c", 'cat; echo $SEED "$PWD" $(id -un) >&2; exit 7'], input=BYTES)
         assert (done.exit_code, done.stderr, done.stdout == BYTES) == (7, b"7 /home/member1 member1\n", True)
-        assert client.terminals.run("box", ["head", "-c", "5"], input=BYTES).stdout == BYTES[:5]
+        for _ in range(3):  # it ends with input on its way
+            done = client.terminals.run("box", ["head", "-c", "5"], input=BYTES * 3)
+            assert (done.exit_code, done.stdout, done.stderr) == (0, BYTES[:5], b"")
+        with socket_of(owner.api, box, command=["sh", "-c", "kill -9 $$"]) as never_ending_input:
+            assert [never_ending_input.recv(TIMEOUT_S) for _ in range(2)][1] == '{"type":"exited","code":137}'
         assert client.terminals.run("box", ["no-such; echo words"]).exit_code == 127
 
         with socket_of(owner.api, box, terminal={"rows": 30, "columns": 100, "term": "vt100"}) as terminal:

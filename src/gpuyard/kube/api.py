@@ -63,9 +63,17 @@ class Api:
     def __init__(self, credentials: Credentials) -> None:
         import aiohttp
 
+        class Connector(aiohttp.TCPConnector):
+            async def connect(self, *given: Any, **named: Any) -> Any:
+                """At the end of a connection uvloop drops what it has read ahead for a slow reader, so it must not."""
+                connection: Any = await super().connect(*given, **named)
+                if connection.transport:
+                    connection.transport.set_read_buffer_limits(1, 0)
+                return connection
+
         self._credentials = credentials
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=credentials.ssl_context(), limit=0),
+            connector=Connector(ssl=credentials.ssl_context(), limit=0),
             headers=credentials.headers | {"User-Agent": f"gpuyard/{__version__}"},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S),

@@ -64,7 +64,7 @@ class Tunnel:
         self._keep_alive_s = keep_alive_s
 
     async def __aenter__(self) -> Self:
-        self._keeping_alive = asyncio.create_task(self.keep_alive())
+        self._keeping_alive = asyncio.create_task(self._keep_alive())
         return self
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -117,7 +117,7 @@ class Tunnel:
         """For an end that has stopped reading, and so cannot see a close. It takes up to three keep-alives."""
         await asyncio.wait([self._keeping_alive])
 
-    async def keep_alive(self) -> None:
+    async def _keep_alive(self) -> None:
         """For proxies, and so that TCP finds a dead peer. A ping would time out behind data that is not yet read."""
         with suppress(OSError, aiohttp.ClientError):
             while True:

@@ -10,7 +10,7 @@ import aiohttp
 from gpuyard.gateway.pods.messages import Namespace
 from gpuyard.kube.api import Api, ApiError, path_of
 from gpuyard.kube.config import Credentials
-from gpuyard.protocol.tunnel import Tunnel, TunnelCut, TunnelError
+from gpuyard.protocol.tunnel import KEEP_ALIVE_S, Tunnel, TunnelCut, TunnelError
 
 _CLOSE_TIMEOUT_S = 1
 
@@ -45,8 +45,16 @@ class Channels:
     """Kubernetes' streams over one WebSocket: the first byte of each message names its stream."""
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse[Any]) -> None:
-        self._tunnel = Tunnel(socket)
-        self.keep_alive = self._tunnel.keep_alive
+        self._socket, self._tunnel = socket, Tunnel(socket)
+        self._is_waiting = False
+
+    async def keep_alive(self) -> None:
+        """Not while there is more to read: the other end may have closed, and would answer with a reset."""
+        with suppress(OSError, aiohttp.ClientError):
+            while True:
+                await asyncio.sleep(KEEP_ALIVE_S)
+                if self._is_waiting:
+                    await self._socket.pong()
 
     async def send(self, channel: int, data: bytes) -> None:
         """Raises TunnelCut."""
@@ -54,11 +62,15 @@ class Channels:
 
     async def receive(self) -> tuple[int, bytes] | None:
         """None at the close."""
-        with suppress(TunnelCut):
+        self._is_waiting = True
+        try:
             while True:
                 if isinstance(frame := await self._tunnel.next_frame(), bytes) and len(frame) > 1:
                     return frame[0], frame[1:]
-        return None
+        except TunnelCut:
+            return None
+        finally:
+            self._is_waiting = False
 
 
 class Clusters:

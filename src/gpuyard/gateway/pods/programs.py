@@ -39,12 +39,16 @@ class Program:
     def __init__(self, channels: Channels) -> None:
         self._channels = channels
         self.exit_code: int | None = None
+        self._takes_input = True
 
     async def write(self, data: bytes) -> None:
-        await self._send(Stream.IN, data)
+        if self._takes_input:
+            await self._send(Stream.IN, data)
 
     async def end_input(self) -> None:
-        await self._send(Stream.CLOSE, bytes([Stream.IN]))
+        if self._takes_input:
+            self._takes_input = False
+            await self._send(Stream.CLOSE, bytes([Stream.IN]))
 
     async def resize(self, size: Size) -> None:
         await self._send(Stream.SIZE, msgspec.json.encode({"Width": size.columns, "Height": size.rows}))

@@ -1,6 +1,7 @@
 """Joins a tunnel to a program in a pod."""
 
 import asyncio
+import secrets
 from contextlib import suppress
 
 from gpuyard.gateway.pods.programs import Container, Program, Stream
@@ -11,11 +12,36 @@ from gpuyard.shared.race import race
 
 _HANG_UP_TIMEOUT_S = 10
 _LONGEST_PID = 20
+# The API server closes as soon as the program has ended. With input on its way that is a reset, which loses the last
+# output and the exit code. So a shell stays behind, says with a mark that the program is over, and takes the rest.
+_OUTLIVING = """exec 3>&2 2>/dev/null; (exec 2>&3 3>&-; {script}); code=$?
+printf '\\001{mark}' >&3; cat >/dev/null; exit $code"""
+
+
+class Marked:
+    """A stream that holds the mark once."""
+
+    def __init__(self, mark: bytes) -> None:
+        self._mark, self._held = mark, b""
+        self.has_come = False
+
+    def without(self, data: bytes) -> bytes:
+        """What may be the beginning of the mark is held back."""
+        before, mark, after = (self._held + data).partition(self._mark)
+        self.has_come |= bool(mark)
+        start = before.rfind(self._mark[:1])
+        self._held = (
+            before[start:] if not self.has_come and start >= 0 and self._mark.startswith(before[start:]) else b""
+        )
+        return before[: len(before) - len(self._held)] + after
 
 
 async def run_exec(errand: Exec, tunnel: Tunnel, container: Container) -> None:
     shell, option, script, *words = command_line(errand)
-    if errand.terminal:  # an exec cannot be given variables
+    mark = secrets.token_hex(16)
+    if not errand.terminal:
+        script = _OUTLIVING.format(script=script, mark=mark)
+    else:  # an exec cannot be given variables
         script, words = f"export TERM=$1; shift; {script}", [words[0], errand.term, *words[1:]]
     pid = program = None
     try:
@@ -24,7 +50,7 @@ async def run_exec(errand: Exec, tunnel: Tunnel, container: Container) -> None:
                 await program.resize(errand.terminal)
             pid, early = await _pid_of(program)
             await tunnel.tell(Ready())
-            await _join(errand, tunnel, program, early)
+            await _join(errand, tunnel, program, early, Marked(b"\x01" + mark.encode()))
     finally:
         if pid and program and program.exit_code is None:
             await _hang_up(container, pid)
@@ -46,14 +72,18 @@ async def _pid_of(program: Program) -> tuple[int, list[tuple[int, bytes]]]:
     return int(pid), [*early, (Stream.OUT, rest)]
 
 
-async def _join(errand: Exec, tunnel: Tunnel, program: Program, early: list[tuple[int, bytes]]) -> None:
-    flowing = asyncio.Event()
+async def _join(errand: Exec, tunnel: Tunnel, program: Program, early: list[tuple[int, bytes]], errors: Marked) -> None:
+    flowing, is_over = asyncio.Event(), asyncio.Event()
     flowing.set()
 
     async def outwards() -> None:
         while piece := early.pop(0) if early else await program.next_output():
-            if piece[1]:
-                await (tunnel.send(piece[1]) if piece[0] == Stream.OUT else tunnel.tell(Stderr(piece[1])))
+            if piece[0] == Stream.OUT and piece[1]:
+                await tunnel.send(piece[1])
+            elif piece[0] == Stream.ERROR and (data := errors.without(piece[1])):
+                await tunnel.tell(Stderr(data))
+            if errors.has_come:
+                is_over.set()
             await flowing.wait()
         await tunnel.tell(Exited(program.exit_code or 0))
         await asyncio.Future()  # closing with input unread would reset the connection, and lose the last output
@@ -72,7 +102,12 @@ async def _join(errand: Exec, tunnel: Tunnel, program: Program, early: list[tupl
                 case Flow():
                     flowing.set()
 
-    await race(outwards(), inwards())
+    async def release() -> None:
+        await is_over.wait()
+        await program.end_input()
+        await asyncio.Future()
+
+    await race(outwards(), inwards(), release())
 
 
 async def _hang_up(container: Container, pid: int) -> None:

@@ -1,7 +1,6 @@
 """Terminals, SSH, files, logs and pages of pods, through a real hub, gateway and API server."""
 
 import asyncio
-import contextlib
 import json
 import os
 import socket
@@ -47,10 +46,8 @@ def shown(terminal, text):
 
 
 def sleeps(seconds):
-    own = psutil.Process().children(recursive=True)
-    with contextlib.suppress(psutil.Error):
-        return [each for each in own if each.cmdline()[-2:] == ["sleep", str(seconds)]]
-    return sleeps(seconds)
+    lines = (each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"]))
+    return any(line[-2:] == ["sleep", str(seconds)] for line in lines)
 
 
 def test_the_owner_runs_commands_copies_files_and_forwards_ports_and_nobody_else_does(live_site, tmp_path):

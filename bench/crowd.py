@@ -69,7 +69,7 @@ class Crowd(ExitStack):
         self._tls = ssl.create_default_context(cafile=self.authority.ca_file)
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
         try:
-            self._open_session()
+            self._open_sessions()
             self.callback(self._disperse)
             self.start_hub()
             self.callback(lambda: self.hub.stop())
@@ -175,12 +175,15 @@ class Crowd(ExitStack):
         await browser.close()
 
     @on_its_loop
-    async def _open_session(self):
-        self._session = aiohttp.ClientSession(self.url, connector=aiohttp.TCPConnector(ssl=self._tls, limit=0))
+    async def _open_sessions(self):
+        """Apart, or a server would dial on a connection that a browser left, whose buffers a long list has widened."""
+        self._of_servers, self._of_browsers = (
+            aiohttp.ClientSession(self.url, connector=aiohttp.TCPConnector(ssl=self._tls, limit=0)) for _ in range(2)
+        )
 
     @on_its_loop
     async def _join(self, token, count):
-        new = [CrowdServer(self._session, next(self._numbers)) for _ in range(count)]
+        new = [CrowdServer(self._of_servers, next(self._numbers)) for _ in range(count)]
         slots = asyncio.Semaphore(JOINING_AT_ONCE)
 
         async def join(server):
@@ -195,9 +198,10 @@ class Crowd(ExitStack):
     @on_its_loop
     async def _open_browsers(self, tokens):
         ids = [server.id for server in self.servers]
-        self.browsers += [CrowdBrowser(self._session, token, next(self._pages), ids) for token in tokens]
+        self.browsers += [CrowdBrowser(self._of_browsers, token, next(self._pages), ids) for token in tokens]
 
     @on_its_loop
     async def _disperse(self):
         await asyncio.gather(*(each.close() for each in self.browsers), *(each.go() for each in self.servers))
-        await self._session.close()
+        await self._of_servers.close()
+        await self._of_browsers.close()

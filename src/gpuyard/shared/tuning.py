@@ -1,5 +1,8 @@
 """Settings for a process that carries many connections, and much data."""
 
+from collections.abc import Callable
+from functools import cache
+
 _MOST_OPEN_FILES = 2**20
 _KEPT_BLOCK_BYTES = 2 * 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -33,8 +36,24 @@ def give_memory_back() -> None:
     _of_glibc("malloc_trim", 0)
 
 
-def _of_glibc(name: str, *arguments: int) -> None:
+def give_pages_back(unused: memoryview) -> None:
+    """A new block keeps whatever pages its place in the heap had, though it may never use them. It loses its bytes."""
+    import ctypes
+    import mmap
+
+    start = ctypes.addressof(ctypes.c_char.from_buffer(unused))
+    skipped = -start % mmap.PAGESIZE
+    if (size := (len(unused) - skipped) // mmap.PAGESIZE * mmap.PAGESIZE) > 0:
+        _of_glibc("madvise", ctypes.c_void_p(start + skipped), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
+
+
+def _of_glibc(name: str, *arguments: object) -> None:
+    if function := _function(name):
+        function(*arguments)
+
+
+@cache
+def _function(name: str) -> Callable[..., object] | None:
     import ctypes
 
-    if function := getattr(ctypes.CDLL(None), name, None):
-        function(*arguments)
+    return getattr(ctypes.CDLL(None), name, None)

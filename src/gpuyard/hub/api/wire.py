@@ -8,6 +8,7 @@ from typing import Any, cast
 import uvloop
 
 from gpuyard.shared.guests import InFront
+from gpuyard.shared.tuning import give_pages_back
 
 GATHER_S_PER_INLET = 40e-6
 GATHER_AT_MOST_S = 0.04
@@ -26,6 +27,7 @@ class Porch(asyncio.Protocol):
         if self._context:
             loop = asyncio.get_running_loop()
             protocol = cast(Any, uvloop.loop).SSLProtocol(loop, protocol, self._context, None, server_side=True)
+            give_pages_back(cast(Any, protocol).get_buffer(0))  # 256 KiB, of which an agent uses a page or two
         wire.set_protocol(protocol)
         protocol.connection_made(wire)
 

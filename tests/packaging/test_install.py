@@ -14,6 +14,7 @@ import pytest
 
 from tests.lab import free_port, listening, need_programs, run
 from tests.lab.hub import PASSWORD, signed_in
+from tests.packaging.bytecode import lent_bytecode
 
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet", "--system-certs"]
@@ -52,27 +53,30 @@ def without_node(tmp_path):
     return {**os.environ, "PATH": str(programs)}
 
 
-@pytest.fixture
-def repository(tmp_path):
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
     """The working tree as a commit, so that changes not yet committed are tested too."""
     need_programs("git")
-    copy = tmp_path / "repository"
+    copy = tmp_path_factory.mktemp("repository")
     run("git", "init", "--quiet", copy)
+    run("git", "-C", copy, "config", "core.compression", "0")
     run("git", "-C", copy, f"--work-tree={ROOT}", "add", "--all")
     commit(copy)
     run("git", "-C", copy, "checkout", "--", ".")
     return copy
 
 
-@pytest.fixture
-def repository_with_small_ui(repository):
-    shutil.rmtree(repository / "web")
+@pytest.fixture(scope="module")
+def repository_with_small_ui(repository, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("small-ui")
+    run("git", "clone", "--quiet", "--config=core.compression=0", repository, copy)
+    shutil.rmtree(copy / "web")
     for name, text in SMALL_UI.items():
-        (repository / "web" / name).parent.mkdir(parents=True, exist_ok=True)
-        (repository / "web" / name).write_text(text)
-    run("git", "-C", repository, "add", "--all")
-    commit(repository)
-    return repository
+        (copy / "web" / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / "web" / name).write_text(text)
+    run("git", "-C", copy, "add", "--all")
+    commit(copy)
+    return copy
 
 
 def commit(folder):
@@ -107,7 +111,8 @@ def test_a_wheel_built_from_the_source_archive_runs_the_demo(repository_with_sma
     run(*UV, "venv", "--python", sys.executable, venv)
     pins = f"--constraint={ROOT}/requirements.txt"
     run(*UV, "pip", "install", "--python", venv, pins, *(tmp_path / "dist").glob("*.whl"))
-    assert_the_demo_runs([venv / "bin/gpuyard", "up"], without_node, spawn, tmp_path)
+    env = without_node | lent_bytecode(tmp_path / "bytecode", venv)
+    assert_the_demo_runs([venv / "bin/gpuyard", "up"], env, spawn, tmp_path)
 
 
 def test_pip_installs_the_whole_package_and_its_ui_from_a_git_address(repository_with_small_ui, without_node, tmp_path):
@@ -128,7 +133,8 @@ def test_a_fresh_clone_runs_the_demo_and_later_redoes_only_what_changed(
 ):
     clone = tmp_path / "a clone"
     run("git", "clone", "--quiet", repository_with_small_ui, clone)
-    assert_the_demo_runs([clone / "scripts/run"], without_node, spawn, tmp_path)
+    env = without_node | lent_bytecode(tmp_path / "bytecode", clone / ".venv", clone / "src")
+    assert_the_demo_runs([clone / "scripts/run"], env, spawn, tmp_path)
     assert not (clone / ".venv/bin/pytest").exists()
 
     def steps():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sqlalchemy import CursorResult, bindparam, insert, update
 from sqlalchemy.orm import Session
@@ -44,7 +44,7 @@ class Act:
         """Check the right, apply the rule and log it, all in the caller's transaction."""
         self.actor.require(self.action)
         # First, so that it stands before the events that the rule sets off.
-        (entry_id,) = _add(db, self._entry("ok", self.detail)).inserted_primary_key_rows[0]
+        (entry_id,) = cast(tuple[int], _add(db, self._entry("ok", self.detail)).inserted_primary_key)
         result = rule(db)
         db.connection().execute(_COMPLETE, self._entry("ok", self.detail) | {"entry_id": entry_id})
         return result

@@ -68,11 +68,14 @@ def test_the_hub_logs_a_clients_own_address_and_not_one_that_it_claims(site):
     assert addresses & {"127.0.0.77", "127.0.0.99"} == {"127.0.0.77"}
 
 
-def test_a_terminal_echoes_and_ssh_greets(site):
+def test_a_terminal_answers_and_ssh_greets(site):
     url = ok(site.api.post(f"/containers/{site.lab.id}/exec", json={"terminal": {}}))["url"]
     assert url.startswith(f"https://pages.example.org:{site.front.port}/")
-    done = site.client.terminals.run(site.lab, ["cat"], input=b"there and back")
-    assert (done.exit_code, done.stdout) == (0, b"there and back")
+    with site.front.socket(url) as terminal:
+        terminal.send(b"tty -s && echo =$((6 * 7))\n")
+        shown = bytearray()
+        while b"=42" not in shown:
+            shown += piece if isinstance(piece := terminal.recv(60), bytes) else b""
     address = site.client.ssh.address()
     with socket.create_connection((address.host, address.port), 30) as ssh:
         assert (ssh.getpeername()[0], ssh.recv(8)) == ("127.0.0.1", b"SSH-2.0-")

@@ -72,7 +72,7 @@ def test_another_users_folder_is_never_handed_to_the_hub(machine, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--url", "https://hub\nExecStartPre=/bin/true"], "control character"),
+        (["--url", "https://hub\nExecStartPre=true"], "control character"),
         (["--tls-cert", __file__], "go together"),
         (["--tls-cert", __file__, "--tls-key", __file__], "not a PEM certificate"),
         (["--data", f"{__file__}/data"], "Not a directory"),

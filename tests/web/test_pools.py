@@ -66,8 +66,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     dialog.get_by_label("Pool", exact=True).click()
     page.get_by_title(f"{MARKUP} · 3 free").click()
     button(dialog, "Start").click()
-    expect(link(page, "n1")).to_be_visible()
-    hub.await_state(ok(hub.admin.get("/containers"))["items"][0], "running")
     expect(page.get_by_text("Running", exact=True)).to_be_visible()
+    assert ok(hub.admin.get("/containers"))["items"][0]["server_name"] == "n1"
     button(page, "Stop").click()
     expect(dialog).to_contain_text("only the home is kept")

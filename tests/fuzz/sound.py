@@ -74,8 +74,8 @@ def _particular(route, stock):
             return Request(body={"user_ids": [stock.once("users")], "reset": True})
         case "POST /pools":
             return Request(body={"name": "k8s", "kind": "kubernetes", "kubeconfig": KUBECONFIG, "namespace": "gpuyard"})
-        case "GET /pools/{id}" | "PATCH /pools/{id}" | "DELETE /pools/{id}":
-            return Request({"id": "agents"}, body={"name": "k8s"} if "PATCH" in route else None)
+        case "PATCH /pools/{id}":
+            return Request({"id": stock["pools"]}, body={"settings": {"home_gib": 10}})
         case "POST /agents":
             token = stock.once("invitation", stock.hub.invite)["token"]
             return Request(body={"token": token, "credential": stock.name() * 8, "name": "joiner"})

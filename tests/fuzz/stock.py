@@ -5,9 +5,15 @@ import itertools
 import secrets
 from datetime import UTC, date, datetime, timedelta
 
+from gpuyard.hub.auth.rights import ANONYMOUS, Action
 from gpuyard.hub.classes.tables import Handout
+from gpuyard.hub.log.act import Act
 from gpuyard.hub.notices.tables import Notice
+from gpuyard.hub.pools import rules as pools
+from gpuyard.hub.pools.schemas import NewPool
+from gpuyard.hub.pools.vetting import Vetted
 from gpuyard.hub.store.base import new_id
+from gpuyard.kube.config import Credentials
 from tests.hub.harness import PASSWORD, ok
 from tests.lab import wait_until
 
@@ -125,6 +131,11 @@ class Stock:
                 notice = Notice(user_id=self.call("GET", "/me")["user"]["id"], code=self.name(), detail="Hello.")
                 self.hub.write(lambda db: db.add(notice))
                 return notice.id
+            case "pools":  # its cluster never answers, so the route would not take it
+                new = NewPool(name=self.name(), kind="kubernetes", kubeconfig="none", namespace=self.name())
+                vetted = Vetted(Credentials(server=f"https://{CLOSED_PORT}", token="t"), "v1.33.0")
+                act = Act(Action.SET_UP_POOLS, ANONYMOUS, None)
+                return self.hub.write(lambda db: pools.create(db, act, self.hub.inside.vault, new, vetted).id)
             case "classes":
                 return self._post(kind, lessons=[self._free_lesson()])
             case "lesson_id":

@@ -10,6 +10,7 @@ from gpuyard.errors import GpuyardError
 from gpuyard.gpu.report import MAX_REPORT_MIB, read_report
 from gpuyard.hub.rosters.reading import read_roster
 from gpuyard.hub.settings.document import read_document
+from gpuyard.kube.config import MAX_KUBECONFIG_LENGTH, credentials_of
 from gpuyard.protocol import bounds
 from gpuyard.protocol.link import FromAgent
 from gpuyard.task_file.reading import read
@@ -34,6 +35,26 @@ grid:
   lr: [1e-3, 0.10]
 runs:
   - {<<: *env, seed: 1}
+"""
+KUBECONFIG = """\
+apiVersion: v1
+kind: Config
+current-context: lab
+clusters:
+- name: lab
+  cluster:
+    server: https://k8s.invalid:6443
+    tls-server-name: k8s.invalid
+    insecure-skip-tls-verify: true
+    extensions: [{name: a, extension: {since: 2031-01-05, weight: 1:30.5}}]
+users:
+- name: hub
+  user:
+    token: a.b.c
+    client-key-data: ""
+contexts:
+- name: lab
+  context: {cluster: lab, user: hub, namespace: gpuyard}
 """
 PIECES = [
     *"\0\r\n\t\"'\\,;:#&*!|<>{}[]%@-=?\x1a\x85\u2028\ufeff\u0301\u201c\U0001f600",
@@ -61,6 +82,7 @@ KINDS = {
     ),
     "roster as a workbook": (read_roster, [xlsx(Class=ROWS), ods(ROWS)]),
     "task file": (lambda content: read(content, "task.yaml", datetime(2027, 1, 1, tzinfo=UTC)), [TASK.encode()]),
+    "kubeconfig": (lambda content: credentials_of(content.decode(errors="replace")), [KUBECONFIG.encode()]),
 }
 
 
@@ -189,6 +211,8 @@ COSTLY = {
     "settings: values": (_settings, lambda: b"- a\n" * (_FULL_UPLOAD // 4)),
     "settings: indents": (_settings, lambda: b" \n" * (_FULL_UPLOAD // 2)),
     "settings: returns": (_settings, lambda: b"a\r" * (_FULL_UPLOAD // 2)),
+    "kubeconfig: brackets": (KINDS["kubeconfig"][0], lambda: b"[" * MAX_KUBECONFIG_LENGTH),
+    "kubeconfig: values": (KINDS["kubeconfig"][0], lambda: b"[" + b"a," * (MAX_KUBECONFIG_LENGTH // 2 - 1) + b"]"),
     "message: empty objects": (
         _message,
         lambda: b'{"type":"report","gpus":[{"mig_instances":[' + b"{}," * (8 * MIB // 3 - 99) + b"{}]}]}",

@@ -67,7 +67,8 @@ def test_the_hubs_environment_has_no_say(monkeypatch, tmp_path):
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("a: !!timestamp x", "not valid YAML"),
         ("a: &a [1]\nb: *a", "alias"),
-        ("[" * 1000, "not valid YAML"),
+        ("[" * 99, "nested more than 20 deep"),
+        ("a: " + "1:" * 500 + "1.5", "not valid YAML"),
     ],
     ids=lambda value: value if len(value) < 45 else "",
 )

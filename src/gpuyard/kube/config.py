@@ -15,6 +15,7 @@ from msgspec import Struct
 from gpuyard.errors import GpuyardError
 
 MAX_KUBECONFIG_LENGTH = 100_000
+MAX_DEPTH = 20
 
 _FIELDS = {
     "cluster": {"server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"},
@@ -114,13 +115,17 @@ def credentials_of(kubeconfig: str) -> Credentials:
 
 def _parse(kubeconfig: str) -> _File:
     try:
-        # An alias can stand for a tree of any size, and a merge copies it.
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(kubeconfig, yaml.SafeLoader)):
-            raise KubeconfigRefused("The kubeconfig has a YAML alias; write the value out.")
-        return msgspec.convert(yaml.safe_load(kubeconfig), _File)
+        depth = 0
+        for event in yaml.parse(kubeconfig, yaml.CSafeLoader):
+            if isinstance(event, yaml.AliasEvent):  # it can stand for a tree of any size, and a merge copies it
+                raise KubeconfigRefused("The kubeconfig has a YAML alias; write the value out.")
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise KubeconfigRefused(f"The kubeconfig is nested more than {MAX_DEPTH} deep.")
+        return msgspec.convert(yaml.load(kubeconfig, yaml.CSafeLoader), _File)
     except msgspec.ValidationError as error:
         raise KubeconfigRefused(f"That is no kubeconfig; give the file's text, not its path. {error}.") from error
-    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
+    except (yaml.YAMLError, OverflowError, ValueError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         raise KubeconfigRefused(
             f"The kubeconfig is not valid YAML{f' in line {mark.line + 1}' if mark else ''}."

@@ -4,7 +4,6 @@ Kubernetes does not tell which GPU a pod got, so a slot goes to the GPU on which
 driver's order, and it is the slots that change places.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -102,17 +101,16 @@ def _laid_over(slot: GpuReading, device: GpuReading) -> GpuReading:
 
 def _each_process_once(rows: list[GpuReading], holders: Mapping[str | None, str | None]) -> list[GpuReading]:
     """A board's instances all came with its index and its processes. Each stays with its holder, or else the first."""
-    boards: defaultdict[int, list[GpuReading]] = defaultdict(list)
-    for row in rows:
+    places: dict[tuple[int, str | None], GpuReading] = {}  # by board and container
+    for row in reversed(rows):
         if row.processes:
-            boards[row.index].append(row)
+            places[row.index, None] = places[row.index, holders.get(row.uuid)] = row
 
-    def place_of(process: GpuProcess, board: list[GpuReading]) -> GpuReading:
-        held = (row for row in board if process.container_id and holders.get(row.uuid) == process.container_id)
-        return next(held, board[0])
+    def place_of(process: GpuProcess, board: int) -> GpuReading:
+        return places.get((board, process.container_id)) or places[board, None]
 
     return [
-        replace(row, processes=tuple(each for each in row.processes if place_of(each, boards[row.index]) is row))
+        replace(row, processes=tuple(each for each in row.processes if place_of(each, row.index) is row))
         if row.processes
         else row
         for row in rows

@@ -131,6 +131,8 @@ class Watchers:
             if self._hub.fleet.find(node.id) is not node:
                 raise _not_in(pool, node.name)
             if isinstance(report, Report):  # it has nothing else to tell
+                devices = (each.uuid for gpu in report.gpus for each in (gpu, *gpu.mig_instances))
+                allowance_of(self._hub, node).require_each("GPUs", devices)  # each gets a history
                 self._show(node, replace(report, gpus=_with_pods(report.gpus, pool, node)))
                 await self._tell_xids(node)
 
@@ -139,6 +141,8 @@ class Watchers:
             data = await next_message(socket)
         await allowance_of(self._hub, node).pace(len(data))
         message: FromAgent = bounds.decode(data, FromAgent)
+        if isinstance(message, Report):
+            bounds.check(message)  # a small one too, since each GPU's processes are gone through for each of its slots
         return message
 
     def _show(self, node: LiveNode, report: Report | None) -> None:
@@ -151,8 +155,7 @@ class Watchers:
 
     async def _tell_xids(self, node: LiveNode) -> None:
         xids = untold_xids(node, report) if (report := node.report) else []
-        if report and xids and allowance_of(self._hub, node).admits("notices", len(xids)):
-            bounds.check(report)
+        if xids and allowance_of(self._hub, node).admits("notices", len(xids)):
             with suppress(StoreTrouble):  # the next report has them too
                 await self._hub.store.write(lambda db: tell_xids(db, node, xids))
 

@@ -189,6 +189,20 @@ def test_a_home_goes_to_the_server_with_the_newest_deed_and_never_to_one_with_no
     assert homes == {"admin": None, "moved": "sound", "newer": "sound", "claimed": None, "given-up": None}
 
 
+def test_a_home_that_went_away_and_came_back_does_not_go_to_a_late_server_that_had_it_between(hub):
+    liar, sound = servers = witness(hub, "liar"), witness(hub, "sound")
+    put_home(hub, "admin", sound)
+    file = back_up(hub)
+    for server in servers:
+        put_home(hub, "admin", server)
+
+    go_back(hub, file, *servers)
+    come_back(hub, sound)
+    ok(hub.admin.post("/restore/release"))
+    come_back(hub, liar)
+    assert ok(hub.admin.get("/homes/admin"))["server_name"] == "sound"
+
+
 def test_an_answer_has_limits_that_a_new_link_does_not_renew_and_a_long_wait_raises_an_alert(hub, monkeypatch):
     monkeypatch.setattr(asking, "MAX_PAGES", 3)
     monkeypatch.setattr(adopting, "MAX_LEFT_ALONE", 2)

@@ -184,6 +184,27 @@ def test_a_server_and_a_user_that_came_after_the_backup_are_taken_in_and_the_uid
     assert hub.client().post("/tokens", json={"username": "member1", "password": PASSWORD}).status_code == 401
 
 
+def test_a_server_that_is_deleted_in_the_backup_and_joined_again_is_waited_for_and_believed(hub, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.backups.hold.CALLING_IN_S", 3600)
+    (server := witness(hub)).close()
+    hub.await_status(server, "offline")
+    ok(hub.admin.delete(f"/servers/{server.id}"))
+    file = back_up(hub)
+    ok(server.join(hub.invite()["token"]))
+    come_back(hub, server)
+    hub.await_status(server, "online")
+    container = hub.running(server)
+
+    go_back(hub, file, server, afresh=True)
+    server.connect()
+    assert wait_until(lambda: server.refusal).code == "server-deleted"
+    assert held(hub)["unknown_agents"] == ["127.0.0.1"]
+    ok(server.join(hub.invite()["token"]))
+    come_back(hub, server)
+    assert hub.await_state(container, "running")["server_id"] == server.id
+    assert held(hub)["unknown_agents"] == held(hub)["awaited_servers"] == []
+
+
 def test_neither_a_container_nor_a_home_is_given_to_someone_else_who_has_taken_its_owners_name(hub):
     server = witness(hub, gpus=1)
     file = back_up(hub)

@@ -132,3 +132,6 @@ def test_the_agents_on_a_shared_disk_agree_on_a_key_that_no_other_disk_has(tmp_p
         keys = list(pool.map(shared_root_key, sorted(disks * 8)))
     assert len(set(keys)) == len({*keys[:8], "other"}) == 2
     assert [path.name for path in disks[0].iterdir()] == [SHARED_KEY]
+    (disks[0] / SHARED_KEY).write_text("\n")
+    with pytest.raises(EdgeError, match="too short for a secret"):
+        shared_root_key(disks[0])

@@ -1,6 +1,7 @@
 import pytest
 
 from gpuyard.hub.homes.tables import Home, Move
+from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.mounts import Storage
 from tests.hub.harness import RunningHub, ok, refused
 from tests.lab import gpuyard, wait_until
@@ -98,11 +99,18 @@ def test_a_home_that_the_hub_has_no_record_of_counts_only_once_an_admin_accepts_
     assert (ok(accept(claimant))["server_name"], hub.run(member)["server_name"]) == ("gpu-01", "gpu-01")
     assert asked[0]["is_new"]  # so its agent checks that it is no namesake's
 
+    def make_home(request):
+        is_anothers = request["home"]["owner"]["username"] == "admin"
+        return Problem(code="home-not-owned", detail="It is a namesake's.") if is_anothers else None
+
     hub.user("member2")
-    claimant.set_inventory(storage=Storage(local_homes=("member1", "member2")))
+    claimant.answers["make-home"] = make_home
+    claimant.set_inventory(storage=Storage(local_homes=("admin", "member1", "member2")))
     wait_until(lambda: ok(hub.admin.get("/homes/member2"))["unrecorded_on"])
     env = {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": hub.admin.headers["Authorization"].removeprefix("Bearer ")}
-    assert gpuyard("homes", "accept", "gpu-01", "--yes", env=env).stdout == "The home of member2 is now on gpu-01.\n"
+    done = gpuyard("homes", "accept", "gpu-01", "--yes", env=env)
+    assert (done.returncode, done.stdout) == (1, "The home of member2 is now on gpu-01.\n")
+    assert "admin: It is a namesake's." in done.stderr
 
 
 def test_a_server_that_knows_a_shared_disks_name_and_id_does_not_pass_for_having_it(hub):

@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol import link
-from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad
+from gpuyard.protocol.facts import DockerFacts, HostFacts, HostLoad, Problem
 from gpuyard.protocol.gangs import GangSupport, Uplink
 from gpuyard.protocol.join import JOIN_PATH
 from gpuyard.protocol.mounts import Storage
@@ -147,5 +147,7 @@ class Puppet:
                 self.refusal, self.refused_for_good = message.problem, message.final
             case link.Call() if not self.silent:
                 request = msgspec.json.decode(message.request)
-                result = msgspec.json.encode(self.answers[request["type"]](request))
-                self.send(link.Reply(call_id=message.call_id, result=msgspec.Raw(result)))
+                if isinstance(result := self.answers[request["type"]](request), Problem):
+                    self.send(link.Reply(call_id=message.call_id, problem=result))
+                else:
+                    self.send(link.Reply(call_id=message.call_id, result=msgspec.Raw(msgspec.json.encode(result))))

@@ -5,7 +5,8 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, console, note, print_json, print_table, say, size, styled
-from gpuyard.client import Home
+from gpuyard.client import Home, HubError
+from gpuyard.errors import GpuyardError
 from gpuyard.shared.listing import first_names
 
 _user_option = click.option("--user", metavar="USERNAME", help="Another user's home; for admins.")
@@ -89,8 +90,17 @@ def accept(server: str, user: str | None, yes: bool) -> None:
         say(f"{found.name} reports no home of a user who has none.")
     elif not yes:
         confirm(f"Have the work of {first_names(owners, 10)} use the files on {found.name}?")
+    left = []
     for owner in owners:
-        say(f"The home of {api.homes.accept(found, owner).owner} is now on {found.name}.")
+        try:
+            say(f"The home of {api.homes.accept(found, owner).owner} is now on {found.name}.")
+        except HubError as error:  # or one namesake's folder would keep out all that come after it
+            if user or error.status != 409:
+                raise
+            note(f"{owner}: {error.detail}")
+            left.append(owner)
+    if left:
+        raise GpuyardError(f"The homes of {first_names(left, 10)} were not accepted.")
 
 
 @homes.command("give-up")

@@ -17,6 +17,7 @@ from gpuyard.shared.files import sync
 LOCAL_MARKER = ".gpuyard-local"
 SHARED_MARKER = ".gpuyard-shared"
 SHARED_KEY = ".gpuyard-key"
+SHORTEST_KEY = 32
 KEEP_MOVED_S = 24 * 3600
 
 
@@ -124,10 +125,13 @@ def shared_root_key(root: Path) -> str:
             finally:
                 draft.unlink(missing_ok=True)
         with file.open(errors="replace") as kept:
-            return kept.read(200).strip()
+            key = kept.read(200).strip()
     except OSError as error:
-        detail = f"{file} cannot be made or read ({error.strerror}); {root} needs mode 1777."
+        detail = f"{file} cannot be made or read ({error.strerror}); {root} needs mode 1777, and hard links."
         raise EdgeError("home-unusable", detail) from error
+    if len(key) < SHORTEST_KEY:
+        raise EdgeError("home-unusable", f"{file} is too short for a secret; put it back, or delete it for a new one.")
+    return key
 
 
 def allowed_folder(path: str, settings: Settings) -> Path:

@@ -52,8 +52,8 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
             await _serve(hub, socket, hub.fleet.get(row.id), hello)
         except Refusal as refusal:
             await hub.refusals.record(act, str(refusal))
-            if refusal.code == "unknown-agent":
-                await hub.service(Hold).notice_stranger(credential, act.address)
+            if refusal.code in ("unknown-agent", "server-deleted"):
+                await hub.service(Hold).notice_stranger(credential, act.address, refusal.code == "server-deleted")
             if isinstance(refusal, rules.Cloned):
                 with suppress(StoreTrouble):
                     await hub.store.write_shared(lambda db: clones.tell_admins(db, act))

@@ -60,8 +60,10 @@ class Hold:
         if self._asking:
             await self._asking.ask(server, link, on_adopted, self._holds)
 
-    async def notice_stranger(self, credential: str, address: str | None) -> None:
-        """It may have joined after the backup, and run some of what waits."""
+    async def notice_stranger(self, credential: str, address: str | None, is_deleted: bool) -> None:
+        """It may have joined after the backup, or joined again, and run some of what waits."""
+        if is_deleted and self._restore and self._restore.knows_every_server:
+            return
         key = digest(credential)
 
         def note(db: Session) -> None:
@@ -90,7 +92,8 @@ class Hold:
 def awaited(db: Session, restore: Restore) -> tuple[list[str], list[str]]:
     """The names of the servers that have yet to tell, and the addresses of the agents that have yet to join again."""
     untold = select(Server.name).where(Server.deleted_at.is_(None), Server.id.not_in(select(ToldServer.server_id)))
-    joined = set(db.scalars(select(Server.credential_digest).where(Server.credential_digest.in_(restore.strangers))))
+    known = select(Server.credential_digest).where(Server.credential_digest.in_(restore.strangers))
+    joined = set(db.scalars(known.where(Server.deleted_at.is_(None) | (Server.deleted_at > restore.restored_at))))
     strangers = [address for key, address in restore.strangers.items() if key not in joined]
     pools = [f"the pool {pool.name}" for pool in db.scalars(PRESENT) if pool.told_restore_id != restore.id]
     return sorted(db.scalars(untold.where(Server.pool_id.is_(None)))) + pools, sorted(strangers)

@@ -37,6 +37,7 @@ def adopt_homes(db: Session, fleet: Fleet, told: Iterable[ToldServer] | None = N
     for user_id, (since, server_id) in {user_id: (since, id_) for since, user_id, id_ in newest_last}.items():
         user, home = db.get_one(User, user_id), db.get(Home, user_id)
         if home and home.made and home.server_id == server_id:
+            home.since = max(since, home.since or since)  # it may have been elsewhere meanwhile, and that deed is void
             continue
         is_news = since >= (home.since or user.created_at) if home else since > known_until  # else it was given up
         if is_news and not user.home_path and not places.move_of(db, user_id):

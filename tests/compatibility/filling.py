@@ -11,6 +11,9 @@ from gpuyard.hub.power.switchboard import Switchboard
 from tests.bookings.story import notices
 from tests.hub.harness import ok
 from tests.lab import wait_until
+from tests.lab.control_plane import ControlPlane
+from tests.lab.kubernetes import Cluster
+from tests.pools.site import Site
 from tests.tasks.story import once
 
 IMAGE = "ubuntu:24.04"
@@ -115,6 +118,18 @@ def add_work_that_must_leave(hub, teacher, project, first):
     times = hours(datetime.now(UTC) + timedelta(days=4), 2)
     ok(hub.admin.post("/bookings", json={"project_id": project["id"], "gpus": 3, "server_ids": [first], **times}))
     wait_until(lambda: "booking-warning" in notices(teacher), "the warning")
+
+
+def add_pool(hub, member, folder):
+    """Its cluster is gone afterwards, so it keeps no node and no work."""
+    folder.mkdir()
+    with ControlPlane(folder) as plane, Cluster(plane) as cluster:
+        site = Site(hub, cluster).add("node-01")
+        container = site.until(hub.run(member, image=IMAGE, pool_id=site.pool["id"]), "running")
+        ok(member.delete(f"/containers/{container['id']}"))
+        wait_until(lambda: member.get(f"/containers/{container['id']}").status_code == 404)
+        cluster.delete("nodes", "node-01")
+        wait_until(lambda: site.node("node-01") is None)
 
 
 def add_upkeep(hub, second):

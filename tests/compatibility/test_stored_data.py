@@ -9,10 +9,13 @@ from sqlalchemy import select
 from gpuyard import __version__
 from gpuyard.hub.backups.contents import is_accounted_for
 from gpuyard.hub.backups.restoring import restore
+from gpuyard.hub.pools.rules import unseal
+from gpuyard.hub.pools.tables import Pool
 from gpuyard.hub.settings.routes import SECTIONS
 from gpuyard.hub.store.base import Table
 from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.store import Store
+from gpuyard.hub.store.vault import Vault
 from tests.backups.test_files import open_and_close
 from tests.compatibility import breaks, surfaces
 from tests.compatibility.stored import BLUEPRINTS, RELEASES, read, simulated, unpack
@@ -53,6 +56,7 @@ def started(data, cleanup):
     """It dials none of the addresses that it has stored: their ports are someone else's by now."""
     with closing(sqlite3.connect(data / "gpuyard.db")) as db:
         db.executescript("DELETE FROM bmcs; DELETE FROM wake_on_lan; DELETE FROM alert_channels;")
+        db.executescript("UPDATE pools SET deleted_at = created_at;")
     return cleanup.enter_context(closing(RunningHub(data)))
 
 
@@ -70,6 +74,7 @@ def test_a_hub_and_an_agent_go_on_from_their_stored_folders(release, tmp_path, c
 
     with closing(Store(database_url(data, None))) as store:
         store.read_here(read_everything)
+        assert unseal(Vault(data), store.read_here(lambda db: db.scalar(select(Pool.sealed_credentials)))).token
 
     hub = started(data, cleanup)
     assert lacking(hub, facts["names"]) == []

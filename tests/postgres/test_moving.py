@@ -29,6 +29,7 @@ def data(tmp_path):
     with closing(sqlite3.connect(data / "gpuyard.db")) as db:
         db.executescript("""
             DELETE FROM bmcs; DELETE FROM wake_on_lan; DELETE FROM alert_deliveries; DELETE FROM alert_channels;
+            UPDATE pools SET deleted_at = created_at;
             UPDATE log SET detail = 'zanzibar' || char(0, 9, 10, 92) || 'N' WHERE id = 1;
             UPDATE sqlite_sequence SET seq = 5000000000 WHERE name = 'notices';
         """)

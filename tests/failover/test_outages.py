@@ -9,8 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gpuyard.hub.store import lock
+from gpuyard.protocol.builds import BuildNews, Outcome, Tail
+from gpuyard.protocol.calls import MigModeSet
+from gpuyard.protocol.facts import Problem
 from tests.failover.wire import Wire
 from tests.hub.harness import RunningHub, ok, refused
+from tests.hub.test_mig import mig_server, set_mode
 from tests.lab import wait_until
 from tests.lab.database import new_postgres
 from tests.lab.postgres import Postgres
@@ -52,7 +56,10 @@ def is_back(hub):
     return hub.admin.get(f"{hub.url}/healthz").is_success
 
 
-def test_a_restart_and_a_crash_under_a_stream_of_submissions_lose_none_and_repeat_none(cleanup, tmp_path, caplog):
+def test_a_restart_and_a_crash_under_a_stream_of_submissions_lose_none_and_repeat_none(
+    cleanup, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(lock, "PATIENCE_S", 600)  # however long a busy machine takes to start PostgreSQL
     postgres = Postgres(cleanup)
     hub = hub_on(cleanup, tmp_path / "hub", postgres.database())
     server, accepted, numbers, enough = hub.server(gpus=1), [], itertools.count(), threading.Event()
@@ -106,6 +113,20 @@ def test_a_request_is_carried_out_once_though_the_wire_loses(hub, wire, word, af
     assert names(hub) == waiting(hub) == ["once"]
 
 
+def test_a_rule_that_is_run_again_neither_orders_twice_nor_stands_in_its_own_way(hub, wire):
+    server, ordered = mig_server(hub, enabled=False), []
+    failed = BuildNews(log=Tail(), outcome=Outcome(problem=Problem(code="failed", detail="It failed.")))
+    server.answers |= {"begin-build": ordered.append, "follow-build": lambda _: failed}
+    server.answers["set-mig-mode"] = lambda _: MigModeSet(outcome="done")
+    wire.cut_at(b"COMMIT", b"INSERT INTO builds", delivers=False)
+    ok(hub.admin.post("/own-images", json={"name": "mine", "dockerfile": "FROM busybox"}))
+    assert (wire.has_cut.is_set(), len(ordered)) == (True, 1)
+    wire.has_cut.clear()
+    wire.cut_at(b"COMMIT", b"MIG on for", delivers=False)
+    ok(set_mode(hub, server, True))
+    assert wire.has_cut.is_set()
+
+
 def test_a_long_outage_gets_clear_answers_and_a_commit_in_doubt_is_caught_up_with(hub, wire, monkeypatch):
     server = hub.server(gpus=1)
     held = submit(hub.admin, name="holds the GPU")
@@ -131,11 +152,12 @@ def test_a_long_outage_gets_clear_answers_and_a_commit_in_doubt_is_caught_up_wit
     assert hub.log("server.offline") == []
 
 
-def test_a_hub_that_cannot_prove_its_lock_gives_no_order(hub, wire):
+def test_a_hub_that_cannot_prove_its_lock_gives_no_order(hub, wire, monkeypatch):
     server = hub.server()
     link = hub.inside.fleet.get(server.id).link
     wire.is_open = False
     wire.cut()
+    monkeypatch.setattr(lock, "PROOF_S", 0.2)
     wait_until(lambda: not hub.inside.store.leads)
     hub.inside.candidate.lock.stop_waiting()
     with pytest.raises(lock.DatabaseAway):

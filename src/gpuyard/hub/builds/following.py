@@ -26,6 +26,10 @@ class Following:
         """Call it before the row is committed, or its server would be asked about a build that it has yet to get."""
         self._unbegun.add(build_id)
 
+    def expect_no_more(self, build_ids: set[str]) -> None:
+        self._unbegun -= build_ids
+        self._hub.bus.publish([OWN_IMAGES])
+
     async def begin(self, server_id: str, order: BeginBuild) -> None:
         hub = self._hub
         try:
@@ -34,9 +38,6 @@ class Following:
             failed = Outcome(problem=Problem(code=refusal.code, detail=str(refusal)))
             await hub.store.write(lambda db: rules.finish(db, order.build_id, failed, Tail()))
             raise
-        finally:
-            self._unbegun.discard(order.build_id)
-            hub.bus.publish([OWN_IMAGES])
 
     async def run(self) -> None:
         self.logs.clear()

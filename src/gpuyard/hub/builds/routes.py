@@ -30,16 +30,19 @@ Making = Annotated[Call, taking(Action.BUILD_IMAGE)]
 
 async def _begin(call: Call, rule: Callable[[Session], rules.Begun]) -> OwnImageView:
     following = call.hub.service(Following)
-    begun: list[rules.Begun] = []  # stays empty for a request that is repeated
+    begun: list[rules.Begun] = []  # none for a request that is repeated, and more where the database lost a transaction
 
     def create(db: Session) -> OwnImageView:
         begun.append(new := rule(db))
         following.expect(new.order.build_id)
         return own_image_view(new.image, call.hub.fleet)
 
-    view = await call.create(OwnImageView, create)
-    for new in begun:
-        await following.begin(new.server_id, new.order)
+    try:
+        view = await call.create(OwnImageView, create)
+        if begun:
+            await following.begin(begun[-1].server_id, begun[-1].order)
+    finally:
+        following.expect_no_more({new.order.build_id for new in begun})
     return view
 
 

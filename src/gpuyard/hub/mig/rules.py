@@ -40,7 +40,7 @@ async def set_mode(hub: Hub, act: Act, server: LiveServer, uuid: str, *, enabled
         """On the writer's thread, so that no placement comes between the look and the claim."""
         if gpu.mig_enabled is None:
             raise Conflict("no-mig", f"{label} cannot do MIG.")
-        if busy := why_busy(server, gpu):
+        if not claimed and (busy := why_busy(server, gpu)):  # it runs again where the database lost its transaction
             raise Conflict("gpu-in-use", f"{label} is not idle. {busy}")
         act.announce(db)
         db.flush()

@@ -54,6 +54,7 @@ class Store:
         return await asyncio.wrap_future(self._readers.submit(self.read_here, query))
 
     async def write(self, rule: Callable[[Session], T]) -> T:
+        """`rule` runs again if PostgreSQL loses its transaction, so what else it does must bear that."""
         return await asyncio.wrap_future(self._writer.submit(self._write, rule))
 
     async def write_shared(self, rule: Callable[[Session], T]) -> T:

@@ -15,7 +15,8 @@ class Server(Table):
 
     __tablename__ = "servers"
     __table_args__ = (
-        Index(None, "name", unique=True, sqlite_where=_PRESENT, postgresql_where=_PRESENT),
+        # Its migration has `postgresql_where` too, which here would load that whole dialect into every hub.
+        Index(None, "name", unique=True, sqlite_where=_PRESENT),
         Index(None, "pool_id", "node_name", unique=True),
     )
 

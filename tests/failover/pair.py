@@ -51,7 +51,7 @@ class PairedHub:
 
     def await_online(self, count):
         def online():
-            return [row["status"] for row in ok(self.admin.get("/servers"))["items"]] == ["online"] * count
+            return [row["status"] for row in ok(self.admin.get("/servers?limit=1000"))["items"]] == ["online"] * count
 
         self.process.wait_until(online, f"{count} servers to be online", timeout_s=60)
 

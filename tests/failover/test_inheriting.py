@@ -9,6 +9,8 @@ from unittest import mock
 import pytest
 from cryptography.fernet import Fernet, InvalidToken
 
+from gpuyard import __version__
+from gpuyard.hub.backups import archive
 from gpuyard.hub.results.tables import Result
 from gpuyard.hub.store import lock, places
 from gpuyard.hub.store.keys import Letterbox
@@ -18,7 +20,8 @@ from tests.backups.test_files import command, refusal
 from tests.hub.harness import RunningHub, ok, refused
 from tests.lab import wait_until
 from tests.lab.database import new_postgres, with_tables
-from tests.lab.postgres import DATABASE_PASSWORD, shared
+from tests.lab.postgres import DATABASE_PASSWORD
+from tests.postgres.test_opening import ask
 from tests.tasks.story import finish, once, submit
 
 
@@ -37,6 +40,11 @@ def hub(cleanup, tmp_path):
 
 def init(data, database, *flags):
     return "hub", "--init-only", "--data", data, "--database", database, *flags
+
+
+def written_by(hub, version):
+    facts = json.loads(ask(hub.database, "SELECT facts FROM hubs_legacy")[0][0]) | {"version": version}
+    ask(hub.database, f"UPDATE hubs_legacy SET facts = '{json.dumps(facts)}'")
 
 
 def notices(hub):
@@ -101,22 +109,36 @@ def test_a_restore_and_a_move_put_their_key_on_record(hub, tmp_path):
     hub.start()
 
 
-def test_an_older_hub_says_so_and_never_takes_the_lock(hub, tmp_path):
-    def ask(statement):
-        return shared().ask(statement, hub.database.rpartition("/")[2])
+def test_a_pair_s_upgrade_is_backed_up_once_and_holds_up_no_later_takeover(hub, tmp_path):
+    two = tmp_path / "two"
+    assert "will be its standby" in command(*init(two, hub.database)).output
+    hub.stop()
+    written_by(hub, "0.0.1")
+    (hub.data / "version").write_text("0.0.1\n")
+    assert command(*init(two, hub.database)).exit_code == 0
+    (backup,) = two.glob("backups/before-upgrade-from-0.0.1-*")
+    with archive.checked(backup) as reader:
+        assert reader.label.version == "0.0.1"  # or that version would refuse it as the way back
+    hub.start()
+    assert ((hub.data / "version").read_text().strip(), list(hub.data.glob("backups/*"))) == (__version__, [])
 
-    def written_by(version):
-        facts = json.loads(ask("SELECT facts FROM hubs_legacy")[0][0]) | {"version": version}
-        ask(f"UPDATE hubs_legacy SET facts = '{json.dumps(facts)}'")
 
+def test_a_backup_from_the_standby_s_folder_has_the_users_files(hub, tmp_path):
+    with_log_and_outputs(hub)
     assert "will be its standby" in command(*init(tmp_path / "two", hub.database)).output
-    written_by("999.0.0")
+    assert command("backup", "--data", tmp_path / "two", backup := tmp_path / "backup.zip").exit_code == 0
+    assert any(name.startswith("results/") for name in zipfile.ZipFile(backup).namelist())
+
+
+def test_an_older_hub_says_so_and_never_takes_the_lock(hub, tmp_path):
+    assert "will be its standby" in command(*init(tmp_path / "two", hub.database)).output
+    written_by(hub, "999.0.0")
     command(*init(tmp_path / "two", hub.database))
     assert "older than gpuyard 999.0.0" in ok(hub.admin.get("/hubs"))["items"][1]["problem"]
     hub.stop()
     assert "older than gpuyard 999.0.0" in refusal(*init(tmp_path / "two", hub.database))
-    assert ask("SELECT term FROM hubs_term") == [(1,)]
-    written_by(None)
+    assert ask(hub.database, "SELECT term FROM hubs_term") == [(1,)]
+    written_by(hub, None)
     hub.start()
 
 

@@ -9,9 +9,11 @@ from sqlalchemy import text
 
 from gpuyard.hub.errors import CannotStart, DatabaseAway
 from gpuyard.hub.store import lock as locks
+from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.leading import LeadingStore
 from gpuyard.hub.store.lock import Lock
+from gpuyard.hub.store.statements import announce
 from tests.failover.wire import Wire
 from tests.lab import wait_until
 from tests.lab.database import new_postgres
@@ -102,6 +104,24 @@ def test_only_one_holds_it_and_a_look_from_before_another_s_turn_does_not_count(
     assert (one.term, two.term) == (1, 2)
 
 
+def test_the_lock_goes_with_the_tables_whichever_schema_comes_first_in_a_hub_s_path(url, ask, lock_on):
+    ask("CREATE SCHEMA apart AUTHORIZATION gpuyard; CREATE SCHEMA unused AUTHORIZATION gpuyard")
+    one = lock_on(url, "one")
+    assert one.take(one.look())
+    same_tables = lock_on(f"{url}?options=-csearch_path%3Dunused,public", "two")
+    assert not same_tables.take(same_tables.look())
+    own_tables = lock_on(f"{url}?options=-csearch_path%3Dapart", "three")
+    assert own_tables.take(own_tables.look())
+
+
+def test_memory_hears_of_a_commit_though_the_database_cancels_its_first_reload(url, store_on):
+    store, heard = store_on(url), []
+    statements = iter(["SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(30)", "TABLE hubs_notes"])
+    store.observe(lambda _: heard.extend(store.just_written().execute(text(next(statements)))))
+    asyncio.run(store.write(lambda db: (db.execute(text(NOTE)), announce(db, Topic("notes")))))
+    assert heard == [(1,)]
+
+
 def test_a_hub_that_is_busy_for_longer_than_the_timeout_keeps_the_lock(url, ask, store_on, monkeypatch):
     monkeypatch.setattr(locks, "LOCK_TIMEOUT_S", 2)
     store = store_on(url)
@@ -129,7 +149,6 @@ def test_a_hub_that_is_cut_off_gives_way_only_if_it_has_a_standby(url, cleanup, 
     monkeypatch.setattr(locks, "GIVE_WAY_S", 0)
     wire.is_open = False
     wire.cut()
-    wait_until(lambda: not lock.is_proven)
     lock._watch()
     assert lock.why_over is None
     lock.has_standby = True

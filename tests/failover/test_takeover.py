@@ -99,5 +99,5 @@ def test_a_frozen_hub_loses_the_lock_writes_nothing_when_it_wakes_and_can_take_o
     assert two.process.stop() == 0
     one.once("active").await_online(1)
     ok(one.admin.post("/projects", json={"name": "late"}))
-    assert one.roles() == {one.url: "active", two.url: "gone"}
+    wait_until(lambda: one.roles() == {one.url: "active", two.url: "gone"})
     assert "Traceback" not in one.process.output() + two.process.output()

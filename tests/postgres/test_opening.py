@@ -5,9 +5,12 @@ from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
+from sqlalchemy import NullPool, text
 
 from gpuyard.cli.main import main
-from gpuyard.hub.store import suitable
+from gpuyard.hub.store import migrate, suitable
+from gpuyard.hub.store.engines import open_engine
+from gpuyard.hub.store.folder import database_url
 from tests.backups.test_files import command, refusal
 from tests.hub.harness import RunningHub
 from tests.lab import free_port
@@ -43,6 +46,24 @@ def test_the_variable_names_the_database_and_the_folder_remembers_it(tmp_path):
     assert list(data.glob("*.db*")) == []
 
 
+def test_a_site_s_limit_on_statements_does_not_end_a_migration(tmp_path, monkeypatch):
+    url, limits = database_url(tmp_path, f"{new_postgres(empty=True)}?options=-cstatement_timeout%3D60s"), []
+    monkeypatch.setattr(migrate, "make_tables", lambda db, _: limits.append(db.scalar(text("SHOW statement_timeout"))))
+    migrate.migrate(open_engine(url, poolclass=NullPool))
+    assert limits == ["0"]
+
+
+def test_a_hub_can_live_in_a_schema_beside_another_program(tmp_path):
+    url = new_postgres(empty=True)
+    ask(url, "CREATE TABLE users (theirs text); CREATE SCHEMA yard AUTHORIZATION gpuyard")
+    own = f"{url}?options=-csearch_path%3Dyard&sslmode=prefer"
+    assert "with the password" in command("hub", "--init-only", "--data", tmp_path / "hub", "--database", own).output
+    assert command("backup", "--data", tmp_path / "hub", tmp_path / "backup.zip").exit_code == 0
+    assert command("restore", "--data", tmp_path / "hub", tmp_path / "backup.zip").exit_code == 0
+    assert (tables_of(url), ask(url, "SELECT username FROM yard.users")) == ({"users"}, [("admin",)])
+    assert "SSL" in complaint(tmp_path / "other", own.replace("prefer", "require"))  # the lab's server has none
+
+
 def test_the_folder_of_a_standby_remembers_it_too(tmp_path):
     with closing(RunningHub(with_tables(tmp_path / "active", "postgresql"))) as hub:
         url = (hub.data / "database.url").read_text().strip()
@@ -60,6 +81,12 @@ def test_a_server_that_is_not_there_a_wrong_password_and_a_wrong_name_are_named(
     assert "refused" in complaint(tmp_path, url.replace(str(shared().port), str(free_port())))
     assert "password authentication failed" in complaint(tmp_path, url.replace("@", "-mistyped@"))
     assert "does not exist" in complaint(tmp_path, f"{url}_mistyped?password={DATABASE_PASSWORD}")
+
+
+@pytest.mark.parametrize("password", ["first@second", "first@second/third"])
+def test_no_part_of_a_password_with_an_at_sign_is_taken_for_the_host(tmp_path, password):
+    said = complaint(tmp_path, f"postgresql://gpuyard:{password}@127.0.0.1:{free_port()}/gpuyard?hostaddr=127.0.0.1")
+    assert ("%40" in said, "second" in said) == (True, False)
 
 
 def test_another_encoding_and_an_old_server_are_refused(tmp_path, monkeypatch, cleanup):

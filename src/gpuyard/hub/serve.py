@@ -76,6 +76,14 @@ async def serve(
     # The port comes first, so that a taken one leaves no data folder behind.
     with listen(options) as listener, held(address := Address(options, listener.getsockname()[1])) as (url, candidate):
         told = asyncio.Event()
+
+        async def serve_a_term() -> None:
+            with opened(address, url, candidate) as hub:
+                _on_stop_signal(told, hub.stopping)
+                _prepare_for_a_large_fleet()
+                async with _leaving_no_task() if candidate else nullcontext(), alongside(hub):
+                    await run_server(hub, listener)
+
         while True:
             if candidate:
                 _on_stop_signal(told)
@@ -83,11 +91,7 @@ async def serve(
                 if told.is_set():
                     return
             try:
-                with opened(address, url, candidate) as hub:
-                    _on_stop_signal(told, hub.stopping)
-                    _prepare_for_a_large_fleet()
-                    async with _leaving_no_task() if candidate else nullcontext(), alongside(hub):
-                        await run_server(hub, listener)
+                await serve_a_term()
             except DatabaseAway as error:
                 logger.warning("The hub lost its database as it began: %s.", cause_of(error))
             if told.is_set() or not candidate:
@@ -95,6 +99,7 @@ async def serve(
             logger.warning("This hub is no longer the active one. %s", candidate.lock.why_over or "")
             await asyncio.to_thread(candidate.stand_again)
             gc.unfreeze()  # or each term would leave a fleet behind
+            gc.collect()
 
 
 def _on_stop_signal(*events: asyncio.Event) -> None:

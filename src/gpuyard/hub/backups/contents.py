@@ -29,6 +29,10 @@ class BackupError(GpuyardError):
     pass
 
 
+class CommitInDoubt(BackupError):
+    pass
+
+
 def is_accounted_for(name: str) -> bool:
     """Of an entry in the data folder: a backup holds it, or needs it not."""
     for end in SIDE_FILES:

@@ -40,8 +40,8 @@ def move_to_postgres(data: Path, source: str | None, target: str) -> Moved:
             note = (data / contents.NOTE).read_bytes() if (data / contents.NOTE).exists() else None
             with transfer.transaction(new, "Nothing was moved"):
                 pass  # an unsuitable one is refused before even a lock is written
-            stack.enter_context(held_postgres(data, new))
-            with transfer.transaction(new, "Nothing was moved", writes=True) as connection:
+            lock = stack.enter_context(held_postgres(data, new))
+            with transfer.transaction(new, "Nothing was moved", writes_under=lock) as connection:
                 if not data_tables(connection):
                     tallies = transfer.copy_in(connection, files, note)
                 # The same rows are there where a move was cut short just after its commit.

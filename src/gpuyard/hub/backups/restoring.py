@@ -21,6 +21,7 @@ from gpuyard.hub.backups.making import require_room
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
+from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.places import path_of
 from gpuyard.shared.files import sync, write_whole
 
@@ -44,7 +45,7 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
             if is_postgres(url):
                 targets.require_reachable(url)
             if is_hubs := (data / "hub.lock").exists():  # now, or a running hub is noticed only after a long read
-                stack.enter_context(held_database(data, database))
+                lock = stack.enter_context(held_database(data, database))
             reader = stack.enter_context(archive.checked(file))
             if not is_hubs:
                 _require_no_strangers(data, file)
@@ -55,11 +56,11 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
             mounts = [name for name in reader.label.covers if name in apart or _is_mounted(data / name)]
             _require_room(reader, data, mounts)
             if not is_hubs:
-                stack.enter_context(held_database(data, database))
+                lock = stack.enter_context(held_database(data, database))
             stack.callback(_hand_over, data, url)
             for folder in (data, *(path_of(data, name) for name in mounts)):
                 stack.callback(shutil.rmtree, folder / _STAGE, ignore_errors=True)
-            return _put_back(reader, data, url, mounts, revoke_tokens)
+            return _put_back(reader, data, url, lock, mounts, revoke_tokens)
     except HubRunning as error:
         where, which = (shown(url), "it and its standby") if is_postgres(url) else (data, "it")
         raise BackupError(f"A hub is running on {where}; stop {which}, and then restore.") from error
@@ -102,10 +103,12 @@ def _require_room(reader: archive.Reader, data: Path, mounts: list[str]) -> None
     require_room(nearest, reader.size_bytes - sum(sizes.values()))
 
 
-def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], revoke_tokens: bool) -> Restored:
+def _put_back(
+    reader: archive.Reader, data: Path, url: URL, lock: Lock | None, mounts: list[str], revoke_tokens: bool
+) -> Restored:
     label, stage, at = reader.label, data / _STAGE, datetime.now(UTC)
     _unpack(reader, data, mounts)
-    database = (targets.Tables if is_postgres(url) else targets.Files)(data, url, stage)
+    database = targets.Tables(data, lock, stage) if lock else targets.Files(data, url, stage)
     hindsight = look_back(database.present, stage / contents.DATABASE, label.made_at, database.last_note)
     losses = losses_between(database.present, stage / contents.DATABASE)
     note = Note(
@@ -127,7 +130,11 @@ def _put_back(reader: archive.Reader, data: Path, url: URL, mounts: list[str], r
             # Between disks shutil copies and deletes, which must not happen to a folder that is mounted here.
             (os.rename if source.is_dir() else shutil.move)(source, target)
             undo.callback(shutil.move, target, source)
-        database.put_in()
+        try:
+            database.put_in()
+        except contents.CommitInDoubt:
+            undo.pop_all()  # what was set aside may now be the only copy
+            raise
         undo.pop_all()
     database.settle()
     for path in filter(None, (aside, data, *(path_of(data, name) for name in mounts))):

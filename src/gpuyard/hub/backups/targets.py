@@ -9,6 +9,7 @@ from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.hindsight import Note, read_note
 from gpuyard.hub.backups.making import require_room
 from gpuyard.hub.store import copying, remembered
+from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.suitable import data_tables
 from gpuyard.shared.files import sync
 
@@ -45,13 +46,13 @@ class Tables:
 
     takes = (contents.DATABASE, *contents.SIDE_DATABASES, contents.NOTE)
 
-    def __init__(self, data: Path, url: URL, stage: Path) -> None:
+    def __init__(self, data: Path, lock: Lock, stage: Path) -> None:
         from gpuyard.hub.backups import transfer
 
-        self._data, self._url, self._stage = data, url, stage
+        self._data, self._lock, self._stage = data, lock, stage
         self.to_set_aside: list[Path] = []
         self.last_note: Note | None = None
-        with transfer.transaction(url, _FAILED) as connection:
+        with transfer.transaction(lock.url, _FAILED) as connection:
             if tables := data_tables(connection):
                 require_room(stage, transfer.size_bytes(connection))
                 (stage / ".present").mkdir(0o700)
@@ -67,9 +68,9 @@ class Tables:
 
         files = {name: self._stage / name for name in self.takes if (self._stage / name).exists()}
         note = files.pop(contents.NOTE).read_bytes()
-        with transfer.transaction(self._url, _FAILED, writes=True) as connection:
+        with transfer.transaction(self._lock.url, _FAILED, writes_under=self._lock) as connection:
             transfer.drop_tables(connection, self._copied)
             transfer.copy_in(connection, files, note)
 
     def settle(self) -> None:
-        remembered.remember(self._data, self._url)
+        remembered.remember(self._data, self._lock.url)

@@ -16,12 +16,14 @@ from sqlalchemy import URL, Connection, NullPool
 from sqlalchemy.exc import DBAPIError
 
 from gpuyard.hub.backups import contents
-from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.backups.contents import BackupError, CommitInDoubt
+from gpuyard.hub.errors import DatabaseAway
 from gpuyard.hub.history.archive import Archive
 from gpuyard.hub.reports.book import Book
 from gpuyard.hub.store import copying
 from gpuyard.hub.store.beside import prefix_for
 from gpuyard.hub.store.engines import cause_of, open_engine, shown
+from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.migrate import known_revisions, make_tables, migrate, revision_in
 from gpuyard.hub.store.postgres import storable
 from gpuyard.hub.store.suitable import data_tables, require_suitable
@@ -46,17 +48,25 @@ class Tally(NamedTuple):
 
 
 @contextmanager
-def transaction(url: URL, outcome: str, *, writes: bool = False) -> Iterator[Connection]:
+def transaction(url: URL, outcome: str, *, writes_under: Lock | None = None) -> Iterator[Connection]:
     """`outcome` begins the sentence of a failure."""
+    is_sent = False
     try:
-        with open_engine(url, poolclass=NullPool).execution_options(writes=writes).begin() as connection:
+        with open_engine(url, poolclass=NullPool).execution_options(writes=bool(writes_under)).begin() as connection:
+            if writes_under:
+                writes_under.fence(connection)
             require_suitable(connection)
             # A site's limits are for a hub's short statements, and would end the copy of a large table.
             connection.exec_driver_sql("SET LOCAL statement_timeout = 0; SET LOCAL extra_float_digits = 3")
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield connection
+            is_sent = bool(writes_under)
+    except DatabaseAway as error:
+        raise BackupError(f"{outcome}, as the lock on {shown(url)} was lost; stop every hub on it.") from error
     except (DBAPIError, psycopg.Error) as error:
         cause = cause_of(error if isinstance(error, DBAPIError) else DBAPIError(None, None, error))
+        if is_sent:
+            raise CommitInDoubt(f"{shown(url)} did not confirm the change ({cause}); run the command again.") from error
         raise BackupError(f"{outcome}, as {shown(url)} cannot be used ({cause}).") from error
     except sqlite3.Error as error:
         raise BackupError(f"{outcome}, as an SQLite file cannot be used ({error}).") from error

@@ -16,6 +16,7 @@ from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.store import remembered
 from gpuyard.hub.store.copying import peek, revision_of
 from gpuyard.hub.store.engines import cause_of, is_postgres, open_engine, shown
+from gpuyard.hub.store.folder import writing_to
 from gpuyard.hub.store.migrate import known_revisions, migrate, revision_in
 from gpuyard.hub.store.store import is_disk_full
 from gpuyard.hub.store.suitable import require_suitable
@@ -60,30 +61,27 @@ def _has_users(file: Path) -> bool:
 
 
 def remember_database(data: Path, url: URL) -> None:
-    try:
+    with writing_to(data):
         remembered.remember(data, url)
-    except OSError as error:
-        raise _unwritable(data, error) from error
 
 
 def upgrade(data: Path, engine: Engine) -> None:
     """Hold the folder's lock."""
     url = engine.url
     try:
-        with engine.connect() as connection:
-            if is_postgres(url):  # it may not have answered before
-                _require_fit(data, connection)
-            version, revision = contents.version_of(data), revision_in(connection)
-        if revision and (revision != known_revisions()[-1] or version not in (None, __version__)):
-            _back_up(data, url, f"{version or 'unknown'}-{revision}")
-        migrate(engine)
-        if version != __version__:
-            write_whole(data / contents.VERSION, f"{__version__}\n".encode())
+        with writing_to(data):
+            with engine.connect() as connection:
+                if is_postgres(url):  # it may not have answered before
+                    _require_fit(data, connection)
+                version, revision = contents.version_of(data), revision_in(connection)
+            if revision and (revision != known_revisions()[-1] or version not in (None, __version__)):
+                _back_up(data, url, f"{version or 'unknown'}-{revision}")
+            migrate(engine)
+            if version != __version__:
+                write_whole(data / contents.VERSION, f"{__version__}\n".encode())
     except DatabaseError as error:
         cause = "its disk is full; make room" if is_disk_full(error) else cause_of(error)
         raise CannotStart(f"Cannot open the database {shown(url)}: {cause}.") from error
-    except OSError as error:
-        raise _unwritable(data, error) from error
 
 
 def _back_up(data: Path, url: URL, of: str) -> None:
@@ -101,10 +99,6 @@ def _back_up(data: Path, url: URL, of: str) -> None:
     others = sorted(set(folder.glob(f"{BEFORE_UPGRADE}*.zip")) - {file}, key=lambda each: -each.stat().st_mtime)
     for other in others[KEPT - 1 :]:
         other.unlink()
-
-
-def _unwritable(data: Path, error: OSError) -> CannotStart:
-    return CannotStart(f"Cannot write to the data folder {data} ({error.strerror}).")
 
 
 def _too_new(what: str, writer: str) -> CannotStart:

@@ -12,12 +12,12 @@ from sqlalchemy.exc import DBAPIError
 
 from gpuyard import __version__
 from gpuyard.hub.address import Address
-from gpuyard.hub.backups.contents import version_of
+from gpuyard.hub.backups.contents import VERSION, version_of
 from gpuyard.hub.errors import CannotStart, Conflict, DatabaseAway
 from gpuyard.hub.store import keys, lock, places, roll
 from gpuyard.hub.store.base import now
 from gpuyard.hub.store.engines import shown
-from gpuyard.hub.store.folder import opening
+from gpuyard.hub.store.folder import opening, writing_to
 from gpuyard.hub.store.legacy import legacy_of
 from gpuyard.hub.store.lock import Lock, Look
 from gpuyard.hub.store.roll import About, Known, Legacy, Place
@@ -131,35 +131,37 @@ class Candidate:
         return True
 
     def _learn(self, look: Look) -> None:
-        with self.lock.aside.connect() as connection:
+        with writing_to(self._data), self.lock.aside.connect() as connection:
             self.legacy = legacy = roll.read_legacy(connection)
             self.active = next(
                 (each for each in roll.known_hubs(connection) if each.id == look.holder),
                 self.active if look.holder is None else None,  # it has resigned just now
             )
             files = self._check_key()
-            problem = self._too_old() or places.find(self._data, self._files, self._recorded_place()).problem
+            problem = self._too_old() or places.follow(self._data, self._files, self._recorded_place()).problem
             asks = legacy is not None and files is None
             public_key = self._letterbox.public_key if asks else None
             self.about = replace(self.about, problem=_NO_KEYS if asks else problem, public_key=public_key)
             letter = roll.check_in(connection, self.id, self.about)
-        try:
             if asks and letter:
                 write_whole(self._data / keys.SECRET_KEY, self._letterbox.open(letter))
-                self._learn(look)
-                return
-            # The folder of the last active hub is ahead of the database, as where an admin has replaced a key in it.
-            if files is not None and not (self._was_last(legacy) and version_of(self._data)):
-                keys.take_files(self._data, files)
-        except OSError as error:
-            raise CannotStart(f"Cannot write to the data folder {self._data} ({error.strerror}).") from error
+            elif legacy and files is not None:
+                self._inherit(legacy, files)
         self.has_keys = files is not None
+        if asks and letter:
+            self._learn(look)
+
+    def _inherit(self, legacy: Legacy, files: dict[str, str]) -> None:
+        version = version_of(self._data)
+        # The folder of the last active hub is ahead of the database, as where an admin has replaced a key in it.
+        if not (legacy.left_by == self.id and version):
+            keys.take_files(self._data, files)
+        # An upgrade goes by it. With that of its own last term, a takeover would wait for a backup.
+        if legacy.version not in (None, version) and not self._too_old():
+            write_whole(self._data / VERSION, f"{legacy.version}\n".encode())
 
     def _recorded_place(self) -> Place | None:
         return self.legacy.place if self.legacy else None
-
-    def _was_last(self, legacy: Legacy | None) -> bool:
-        return legacy is not None and legacy.left_by == self.id
 
     def _check_key(self) -> dict[str, str] | None:
         """Answers the files that it opens."""

@@ -1,5 +1,6 @@
 """The data folder and the database, which one hub holds at a time."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -33,11 +34,11 @@ def database_url(folder: Path, given_url: str | None) -> URL:
 
 
 @contextmanager
-def held_database(folder: Path, given_url: str | None) -> Iterator[URL]:
-    """Both are locked, since --database can name one file from two folders."""
+def held_database(folder: Path, given_url: str | None) -> Iterator[Lock | None]:
+    """Both are locked, since --database can name one file from two folders. Gives PostgreSQL's lock."""
     url = database_url(folder, given_url)
-    with held_folder(folder), held_postgres(folder, url) if is_postgres(url) else _held_file(url):
-        yield url
+    with held_folder(folder), held_postgres(folder, url) if is_postgres(url) else _held_file(url) as held:
+        yield held if isinstance(held, Lock) else None
 
 
 def held_folder(folder: Path) -> AbstractContextManager[object]:
@@ -58,6 +59,14 @@ def opening(url: URL) -> Iterator[None]:
         raise CannotStart(f"Cannot open the database {shown(url)}: {cause_of(error)}.") from error
 
 
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotStart(f"Cannot write to the data folder {folder} ({error.strerror}).") from error
+
+
 def _held_file(url: URL) -> AbstractContextManager[object]:
     file = Path(url.database or "").resolve()
     try:
@@ -69,14 +78,14 @@ def _held_file(url: URL) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def held_postgres(folder: Path, url: URL) -> Iterator[None]:
+def held_postgres(folder: Path, url: URL) -> Iterator[Lock]:
     """For a restore or a move. Once that has succeeded, the keys in `folder` are the right ones."""
     with closing(Lock(url, new_id())) as lock:
         with opening(url):
             lock.prepare()
             if not lock.take(lock.look()):
                 raise HubRunning(f"Another hub is running on {shown(url)}; stop it, and its standby.")
-        yield
+        yield lock
         if (folder / SECRET_KEY).exists():
             legacy = legacy_of(folder, settle(folder, None, pointer_in(folder))[1], None)
             with opening(url):
@@ -92,6 +101,8 @@ def _locked(lock_file: Path, what: Path) -> AbstractContextManager[object]:
 
 
 def _parsed(given: str) -> URL:
+    if re.match(r"postgres[^:]*://[^:/]*:[^@]*@.*@", given):  # its rest would be taken for the host, and shown
+        raise CannotStart("--database has more than one @; in a password, write it as %40.")
     try:
         url = make_url(given)
     except (ArgumentError, ValueError) as error:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from sqlalchemy import Connection, event
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import DatabaseAway, DiskFull, OutcomeUnknown
@@ -81,9 +82,9 @@ class LeadingStore(Store):
         try:
             self._tell(topics)
             told = True
-        except DatabaseAway:
+        except (DatabaseAway, OperationalError) as error:  # the second: a site's timeout, or an admin, cancelled it
             self._untold = set(topics)
-            raise
+            raise DatabaseAway from error
         finally:
             self._connection = None
             with suppress(DatabaseAway):

@@ -29,12 +29,12 @@ PROOF_S = 3
 GIVE_WAY_S = 10  # with no database for this long, a hub that has a standby lets its agents go
 PATIENCE_S = 20
 
-# A database's schemas can each hold an installation.
-_SCHEMA = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
+# A database's schemas can each hold an installation. The first in a hub's search path need not be the one it uses.
+_KEY = "coalesce(to_regclass('hubs_term')::oid, 0)"
 _LEAD, _FENCE, _WRITE = 1735423353, 1735423354, 1735423355
-ONE_WRITER = f"SELECT pg_advisory_xact_lock({_WRITE}, {_SCHEMA}::int)"
+ONE_WRITER = f"SELECT pg_advisory_xact_lock({_WRITE}, {_KEY}::int)"
 _HOLDERS = f"""
-    SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = {{}} AND objid = {_SCHEMA}
+    SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = {{}} AND objid = {_KEY}
     AND objsubid = 2 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
 _LOOK = f"SELECT term, holder, since, grips, ({_HOLDERS.format(_LEAD)}) FROM hubs_term"
@@ -119,7 +119,7 @@ class Lock:
         def begin_term(connection: Connection) -> bool:
             # The last hub's other transactions must not commit in this term.
             connection.exec_driver_sql(_END_SESSIONS.format(_HOLDERS.format(_FENCE)))
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_FENCE}, {_SCHEMA}::int)")
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_FENCE}, {_KEY}::int)")
             if row := connection.execute(text(begin), {"holder": self.holder, "grips": seen.grips}).first():
                 self.term, self.since, self._commits = row
             return row is not None
@@ -184,7 +184,7 @@ class Lock:
     def fence(self, connection: Connection) -> None:
         """For a transaction that writes through another session. No term begins until it has ended."""
         self.await_proof()
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({_FENCE}, {_SCHEMA}::int)")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({_FENCE}, {_KEY}::int)")
         if not self._is_own(Look(*connection.exec_driver_sql(_LOOK).one())):
             raise DatabaseAway
 
@@ -197,6 +197,7 @@ class Lock:
                 grip.connection.commit()
                 grip.connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")  # a close is not waited for
         self._end("It has stopped.")
+        self.on_return = lambda: None  # which holds the store, and so the whole fleet
         self._close_spent()
         self.aside.dispose()
         self.sockets.cut()
@@ -210,7 +211,7 @@ class Lock:
         driver: Any = connection.connection.driver_connection
         try:
             connection.exec_driver_sql(_SETTINGS.format(ms=round(LOCK_TIMEOUT_S * 1000)))
-            if connection.scalar(text(f"SELECT pg_try_advisory_lock({_LEAD}, {_SCHEMA}::int)")) and claim(connection):
+            if connection.scalar(text(f"SELECT pg_try_advisory_lock({_LEAD}, {_KEY}::int)")) and claim(connection):
                 connection.commit()
                 with self._changed:
                     if not self._over.is_set():

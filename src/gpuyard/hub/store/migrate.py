@@ -32,6 +32,7 @@ def _remaking_tables(engine: Engine) -> Iterator[Connection]:
     with engine.execution_options(writes=True).connect() as connection:
         if engine.name != "sqlite":
             with connection.begin():
+                connection.exec_driver_sql("SET LOCAL statement_timeout = 0")  # a site's is for short statements
                 yield connection
             return
         driver = connection.connection.cursor()  # the pragma does nothing inside a transaction

@@ -62,6 +62,14 @@ def find(data: Path, given: Path | None, recorded: Place | None) -> Found:
     return Found(data, problem)
 
 
+def follow(data: Path, given: Path | None, recorded: Place | None) -> Found:
+    """For a standby, whose data folder a backup or a restore can be given too."""
+    found = find(data, given, recorded)
+    if recorded:
+        _point(data, Place(recorded.id, str(found.folder)), found)
+    return found
+
+
 def require_moved(data: Path, given: Path | None, recorded: Place | None) -> None:
     """--files must not leave behind the files that are in plain sight."""
     old = Path(recorded.path) if recorded else users_files(data)

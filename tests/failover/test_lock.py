@@ -1,7 +1,9 @@
 """The lock and the store, with no hub around them."""
 
 import asyncio
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -102,6 +104,37 @@ def test_only_one_holds_it_and_a_look_from_before_another_s_turn_does_not_count(
     assert not two.take(early)
     wait_until(lambda: two.take(two.look()))
     assert (one.term, two.term) == (1, 2)
+
+
+def test_of_hubs_that_start_at_once_on_an_empty_database_one_gets_it(url, lock_on):
+    together = threading.Barrier(3, timeout=30)
+
+    def start(holder):
+        together.wait()
+        lock = lock_on(url, holder)
+        seen = lock.look()
+        together.wait()
+        return lock.take(seen)
+
+    with ThreadPoolExecutor() as threads:
+        assert sorted(threads.map(start, "abc")) == [False, False, True]
+
+
+@pytest.mark.parametrize("delivers", [True, False], ids=["the answer", "the commit"])
+def test_rules_that_share_a_transaction_are_carried_out_once_though_it_loses(url, ask, cleanup, store_on, delivers):
+    store, gate = store_on((wire := Wire(cleanup, url)).url), threading.Event()
+    wire.cut_at(b"COMMIT", NOTE.encode(), delivers=delivers)
+
+    async def three():
+        held = store.write(lambda _: gate.wait(30))
+        shared = [store.write_shared(lambda db: db.execute(text(NOTE))) for _ in range(3)]
+        await asyncio.gather(held, *shared, asyncio.to_thread(gate.set))
+
+    asyncio.run(three())
+    assert (wire.has_cut.is_set(), ask("SELECT count(*), count(DISTINCT xmin::text) FROM hubs_notes")) == (
+        True,
+        [(3, 1)],
+    )
 
 
 def test_the_lock_goes_with_the_tables_whichever_schema_comes_first_in_a_hub_s_path(url, ask, lock_on):

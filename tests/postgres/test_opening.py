@@ -1,5 +1,6 @@
 """A database that will not do gets one sentence, with no password in it."""
 
+import shlex
 import sys
 from contextlib import closing
 
@@ -73,7 +74,8 @@ def test_the_folder_of_a_standby_remembers_it_too(tmp_path):
 
 def test_a_missing_driver_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "gpuyard[postgres]" in complaint(tmp_path, "postgresql://gpuyard@127.0.0.1/gpuyard")
+    line = complaint(tmp_path, "postgresql://gpuyard@127.0.0.1/gpuyard").split("`")[-2]
+    assert shlex.split(line) == [sys.executable, "-m", "pip", "install", "psycopg[binary]"]
 
 
 def test_a_server_that_is_not_there_a_wrong_password_and_a_wrong_name_are_named(tmp_path):

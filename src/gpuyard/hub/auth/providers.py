@@ -14,6 +14,7 @@ from gpuyard.hub.api.fields import Body, Line, Name, satisfying
 from gpuyard.hub.auth.rights import Role
 from gpuyard.hub.auth.tables import ProviderSecret
 from gpuyard.hub.errors import Invalid
+from gpuyard.hub.extras import install_line
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.tables import Project
 from gpuyard.hub.settings.section import Section
@@ -154,7 +155,7 @@ class LdapSettings(Provider):
 
     def check(self) -> None:
         if find_spec("ldap3") is None:
-            raise Invalid("ldap-missing", "LDAP needs a package that the hub lacks; run `pip install 'gpuyard[ldap]'`.")
+            raise Invalid("ldap-missing", f"LDAP needs the extra `ldap`; on the hub, run `{install_line('ldap3')}`.")
         super().check()
         if self.group_filter and not self.group_base:
             raise Invalid("invalid", "The group_filter needs a group_base to search below.")

@@ -12,6 +12,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from gpuyard.hub.errors import CannotStart, DatabaseAway
+from gpuyard.hub.extras import install_line
 from gpuyard.hub.store import remembered
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.store.engines import cause_of, is_postgres, shown
@@ -109,7 +110,7 @@ def _parsed(given: str) -> URL:
         raise CannotStart(f"--database is not a URL; it looks like {_EXAMPLES}.") from error
     if url.drivername in ("postgresql", "postgres", "postgresql+psycopg"):
         if not find_spec("psycopg"):
-            raise CannotStart("PostgreSQL needs a driver; install it with `pip install 'gpuyard[postgres]'`.")
+            raise CannotStart(f"PostgreSQL needs the extra `postgres`; run `{install_line('psycopg[binary]')}`.")
         return url.set(drivername="postgresql+psycopg")
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise CannotStart(f"--database must name an SQLite file or a PostgreSQL database, as in {_EXAMPLES}.")

@@ -17,13 +17,18 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
         return site.ask_to_add(kubeconfig=cluster.plane.kubeconfig(token, url), **fields)
 
     assert "expired" in refused(asking("wrong"), 422, "kubeconfig-refused")
-    assert "cannot be reached" in refused(asking(url=f"https://127.0.0.1:{free_port()}"), 424, "cluster-unreachable")
-    lacks = refused(asking(namespace=cluster.others), 422, "rights-missing")
-    assert f"create secrets in {cluster.others}" in lacks
-    assert "nodes" not in lacks
-    assert "get, list, watch nodes in the whole cluster" in refused(
-        asking(cluster.token_of("default")), 422, "rights-missing"
+    assert "Connection refused" in refused(asking(url=f"https://127.0.0.1:{free_port()}"), 424, "cluster-unreachable")
+    mistyped = refused(asking(namespace=cluster.others), 422, "rights-missing")
+    assert f"no rights in the namespace {cluster.others}; check that name" in mistyped
+    few, account = {"name": "few"}, {"kind": "ServiceAccount", "name": "default"}
+    cluster.create(
+        {"kind": "Role", "metadata": few, "rules": [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]}
     )
+    cluster.create({"kind": "RoleBinding", "metadata": few, "roleRef": {"kind": "Role", **few}, "subjects": [account]})
+    token = cluster.token_of("default")
+    lacks = wait_until(lambda: "may not" in (said := refused(asking(token), 422, "rights-missing")) and said)
+    assert "get, list, watch nodes in the whole cluster" in lacks
+    assert f"create, patch networkpolicies in {cluster.namespace}" in lacks
     refused(asking(cluster.plane.token, namespace="nonesuch"), 422, "no-such-namespace")
     untrusting = re.sub(r"certificate-authority-data", "extensions", cluster.kubeconfig)
     assert "certificate" in refused(site.ask_to_add(kubeconfig=untrusting), 424, "cluster-unreachable")

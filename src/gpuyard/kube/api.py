@@ -3,6 +3,7 @@
 aiohttp is imported late, as it would cost every hub memory that only one with a pool needs.
 """
 
+import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -139,8 +140,11 @@ class Api:
             raise ApiError(error.status, f"The API server answered {error.status}") from error
         except aiohttp.ClientConnectorCertificateError as error:
             raise ApiError(0, "The API server's certificate is not one that the kubeconfig trusts") from error
+        except aiohttp.ClientSSLError as error:
+            raise ApiError(0, "No TLS connection can be made there, so it may not be the API server's port") from error
         except aiohttp.ClientConnectorError as error:
-            raise ApiError(0, f"The API server cannot be reached ({error.os_error.strerror or 'no route'})") from error
+            cause = os.strerror(number) if (number := error.errno or 0) > 0 else error.strerror  # DNS's are below 0
+            raise ApiError(0, f"The API server cannot be reached ({cause or 'no route'})") from error
         except TimeoutError as error:
             raise ApiError(0, "The API server does not answer in time") from error
         except (aiohttp.ClientError, UnicodeError) as error:

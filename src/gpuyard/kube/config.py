@@ -22,7 +22,9 @@ _FIELDS = {
     "user": {"token", "client-certificate-data", "client-key-data"},
 }
 _IGNORED = {"extensions", "disable-compression"}
-_RUNS = "would run a program on the hub; use a service account's token instead"
+_HIDDEN = ("DATA+OMITTED", "REDACTED")  # as `kubectl config view` prints secrets
+_MAKE_ONE = "`gpuyard manifest kubeconfig` makes one"
+_RUNS = f"would run a program on the hub; a pool takes one with its account's token, and {_MAKE_ONE}"
 _READS = "would read a file on the hub; `kubectl config view --minify --flatten` puts certificates inline"
 _WHY_NOT = {
     "exec": _RUNS,
@@ -91,10 +93,15 @@ def credentials_of(kubeconfig: str) -> Credentials:
             if field not in _FIELDS[kind] | _IGNORED:
                 why = _WHY_NOT.get(field) or f"is not accepted; a {kind} can have {', '.join(sorted(_FIELDS[kind]))}"
                 raise KubeconfigRefused(f"The kubeconfig's `{field[:40]}` {why}.")
-    only = file.contexts[0].name if file.contexts and len(file.contexts) == 1 else None
-    context = _named("context", file.contexts, file.current_context or only)
+    if not file.contexts:
+        raise KubeconfigRefused(f"That is no whole kubeconfig, as it has no `contexts`; {_MAKE_ONE}.")
+    if not file.current_context and len(file.contexts) > 1:
+        raise KubeconfigRefused("The kubeconfig has several contexts; name one as its `current-context`.")
+    context = _named("context", file.contexts, file.current_context or file.contexts[0].name)
     cluster = _named("cluster", file.clusters, context.get("cluster"))
     user = _named("user", file.users, context.get("user"))
+    if any(value in _HIDDEN for value in (*cluster.values(), *user.values())):
+        raise KubeconfigRefused("The kubeconfig has its secrets left out; add --raw to `kubectl config view`.")
     credentials = Credentials(
         server=_address(_text(cluster, "server") or ""),
         ca_pem=_pem(cluster, "certificate-authority-data"),
@@ -115,10 +122,12 @@ def credentials_of(kubeconfig: str) -> Credentials:
 
 def _parse(kubeconfig: str) -> _File:
     try:
-        depth = 0
+        depth = documents = 0
         for event in yaml.parse(kubeconfig, yaml.CSafeLoader):
             if isinstance(event, yaml.AliasEvent):  # it can stand for a tree of any size, and a merge copies it
                 raise KubeconfigRefused("The kubeconfig has a YAML alias; write the value out.")
+            if (documents := documents + isinstance(event, yaml.DocumentStartEvent)) > 1:
+                raise KubeconfigRefused(f"That has several YAML documents, so it is no kubeconfig; {_MAKE_ONE}.")
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise KubeconfigRefused(f"The kubeconfig is nested more than {MAX_DEPTH} deep.")
@@ -127,9 +136,9 @@ def _parse(kubeconfig: str) -> _File:
         raise KubeconfigRefused(f"That is no kubeconfig; give the file's text, not its path. {error}.") from error
     except (yaml.YAMLError, OverflowError, ValueError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise KubeconfigRefused(
-            f"The kubeconfig is not valid YAML{f' in line {mark.line + 1}' if mark else ''}."
-        ) from None
+        where = f" in line {mark.line + 1}" if mark else ""
+        advice = "give the file as it was written, with no tab, broken line or other text"
+        raise KubeconfigRefused(f"The kubeconfig is not valid YAML{where}; {advice}.") from None
 
 
 def _named(kind: str, entries: list[_Entry] | None, name: object) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DEFAULT = Settings()
 
 Namespace = Annotated[
-    str, StringConstraints(max_length=63), satisfying(_PART, "must be a namespace: lower-case letters, digits and -")
+    str, StringConstraints(max_length=63), satisfying(_PART, "may have only lower-case letters, digits and inner -")
 ]
 ClassName = Annotated[
     str,

@@ -65,12 +65,18 @@ async def _version(api: Api) -> str:
 
 async def _require_rights(api: Api, namespace: str) -> None:
     missing: defaultdict[str, list[str]] = defaultdict(list)
+    has_one_here = False
     for group, name, verb, is_cluster_wide in RIGHTS:
         resource, _, part = name.partition("/")
         asked = {"group": group, "resource": resource, "subresource": part, "verb": verb}
         body = {"spec": {"resourceAttributes": asked | ({} if is_cluster_wide else {"namespace": namespace})}}
         if not (await api.call("POST", path_of("selfsubjectaccessreviews"), body, _Review)).status.allowed:
             missing[f"{name} in {'the whole cluster' if is_cluster_wide else namespace}"].append(verb)
+        elif not is_cluster_wide:
+            has_one_here = True
+    if not has_one_here:
+        cure = f"check that name, or apply `gpuyard manifest pool --namespace {namespace}` and use its account"
+        raise Invalid("rights-missing", f"The kubeconfig's user has no rights in the namespace {namespace}; {cure}.")
     if missing:
         lacks = "; ".join(f"{', '.join(verbs)} {what}" for what, verbs in missing.items())
         raise Invalid("rights-missing", f"The kubeconfig's user may not: {lacks}. Apply the pool's manifest.")

@@ -63,7 +63,7 @@ def test_work_that_the_cluster_cannot_place_says_why_and_is_given_up_in_time(sit
     site.cluster.plane.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", runtime | elsewhere)
     ok(admin.patch(path, json={"settings": {"runtime_class": site.cluster.namespace}}))
     unplaced = site.until(site.submit(), "starting", reason_code="unschedulable")
-    assert "didn't match Pod's node affinity/selector" in unplaced["reason"]
+    assert unplaced["reason"].endswith("didn't match Pod's node affinity/selector.")
 
     ok(admin.patch(path, json={"settings": {"schedule_limit_s": 1}}))
     assert "within 1 s. Kubernetes finds no node" in site.until(unplaced, "failed")["reason"]

@@ -188,7 +188,9 @@ def test_a_home_ties_work_to_its_pool_and_to_the_node_that_has_it_mounted(site):
     site.cluster.create({"kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": {"hard": full}})
     site.cluster.patch("resourcequotas", "full/status", {"status": {"hard": full, "used": full}})
     assert site.until(site.hub.run(), "running")["server_name"] == first["server_name"]
-    assert first["server_name"] in refused(site.hub.ask_for_one(), 409, "no-free-gpus")
+    why = refused(site.hub.ask_for_one(), 409, "no-free-gpus")
+    assert why.startswith(first["server_name"])
+    assert "has your home there" in why
     assert site.hub.run(home=False)["assigned_pool_id"] == "agents"
     gang = {"image": "busybox", "servers": 2, "home": True}
     refused(site.hub.admin.post("/tasks", json=gang), 422, "gang-tied")

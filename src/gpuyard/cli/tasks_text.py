@@ -106,5 +106,7 @@ def remark(task: Task) -> str | None:
         start = task.estimated_start or (task.start_at if task.reason_code == "start-time" else None)
         return f"starts at about {clock(start)}" if start else task.reason
     if task.state == "failed":
-        return f"exit code {task.exit_code}" if task.exit_code and task.reason_code != "time-limit" else task.reason
+        return f"exit code {task.exit_code}" if task.reason_code == "exit-code" else task.reason
+    if task.state in ("starting", "unknown") and task.reason:
+        return task.reason
     return f"attempt {task.attempt}" if task.attempt > 1 else None

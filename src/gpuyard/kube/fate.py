@@ -1,5 +1,6 @@
 """What a pod's status means for the work in it."""
 
+import re
 from datetime import datetime
 
 from gpuyard.kube.api import sentence
@@ -49,7 +50,8 @@ def holdup(pod: Pod, warning: str | None) -> Problem | None:
         if refusal is None or refusal.reason == "SchedulingGated":
             return None
         code = ROOM_TAKEN if "Insufficient" in refusal.message else UNSCHEDULABLE
-        return _problem(code, "Kubernetes finds no node for it", refusal.message.partition(" preemption:")[0])
+        said = re.split(" (?:preemption:|no new claims to deallocate)", refusal.message)[0]  # of cures that it tried
+        return _problem(code, "Kubernetes finds no node for it", said)
     words = next((each.message for each in _waiting(pod) if each.message), warning)
     return _problem("start-failed", "Its node cannot start it", words) if words else None
 

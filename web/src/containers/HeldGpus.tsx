@@ -3,6 +3,7 @@ import { useTranslation } from "react-i18next";
 import { AdviceLine } from "../health/Advice";
 import { gpuConcerns } from "../health/concerns";
 import { useLiveServer } from "../live/useLiveServer";
+import { isUnwatched } from "../pools/marks";
 import { type Gpu, type Server, serverQuery } from "../servers/queries";
 import { Clip } from "../ui/Clip";
 import { Meter, Unknown } from "../ui/figures";
@@ -31,7 +32,7 @@ function Rows({ container, fetched }: { container: Container; fetched: Server })
   // The neighbours of a slice or a share count in their GPU's figures, and an offline server's are old.
   const ownFigures = !container.mig_profile && !container.share && server.status === "online";
   return (
-    <ul className="panel held-gpus" aria-label={t("containers.field.gpus")}>
+    <ul className={`panel held-gpus ${isUnwatched(server) ? "unwatched" : ""}`} aria-label={t("containers.field.gpus")}>
       {container.gpu_uuids.map((uuid) => {
         const gpu = server.gpus.find((each) => each.uuid === uuid);
         return (

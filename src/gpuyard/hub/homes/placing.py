@@ -17,7 +17,7 @@ from gpuyard.hub.homes import moves, places
 from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.waiting import Profile, Waiter
-from gpuyard.hub.pools.ties import PoolTies, explain_tie, is_in_a_cluster
+from gpuyard.hub.pools.ties import PoolTies, explain_node, explain_tie, is_in_a_cluster
 from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
@@ -135,6 +135,8 @@ class Placing:
             if (key := (waiter.profile, request.server_id, wait)) not in self._lacks:
                 self._lacks[key] = self._lacking(servers, waiter.profile, request, wait)
             return self._lacks[key]
+        if request.server_id and request.server_id == self._pools.node_of(waiter.profile, request.pool_id):
+            return explain_node(wait)
         if request.pool_id and not (waiter.profile.pool_id or request.home_server_id):
             return explain_tie(waiter.profile, request.pool_id, self._home(waiter.profile) is not None, wait)
         if request.home_server_id is None or wait.code == "over-quota":

@@ -76,6 +76,13 @@ def explain_tie(profile: Profile, pool_id: str, has_agents_home: bool, wait: Wai
     return replace(wait, reason=f"{wait.reason} It keeps to the pool that has {what}, unless it names another.")
 
 
+def explain_node(wait: Wait) -> Wait:
+    """For work that is held to the node that has its home."""
+    if not wait.code.startswith(("no-free", "never-fits", "no-such-gpu")):
+        return wait
+    return replace(wait, reason=f"{wait.reason} Your other work has your home there, and only one node can at a time.")
+
+
 def _needs_an_agent(profile: Profile) -> str | None:
     if profile.shares:
         return "Kubernetes gives out no shares of a GPU; ask for a whole one, or for a MIG profile."

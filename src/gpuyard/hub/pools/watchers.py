@@ -131,7 +131,7 @@ class Watchers:
             if self._hub.fleet.find(node.id) is not node:
                 raise _not_in(pool, node.name)
             if isinstance(report, Report):  # it has nothing else to tell
-                devices = (each.uuid for gpu in report.gpus for each in (gpu, *gpu.mig_instances))
+                devices = [gpu.uuid for gpu in report.gpus] + [m.uuid for gpu in report.gpus for m in gpu.mig_instances]
                 allowance_of(self._hub, node).require_each("GPUs", devices)  # each gets a history
                 self._show(node, replace(report, gpus=_with_pods(report.gpus, pool, node)))
                 await self._tell_xids(node)

@@ -1,12 +1,17 @@
 """The entry point. Scripts poll `smi --json`, and loading Click would cost more than reading the GPUs does."""
 
 import gc
+import os
 import sys
 
 
 def main() -> None:
     if sys.argv[1:] == ["smi", "--json"]:
         _print_statistics()
+    elif instruction := os.environ.get("_GPUYARD_COMPLETE"):
+        from gpuyard.cli.completion import answer_tab
+
+        sys.exit(answer_tab(instruction))
     else:
         from gpuyard.cli.main import main as command_line
 

@@ -16,7 +16,7 @@ from gpuyard.agent.record import Record, first_status
 from gpuyard.client import BuildFailed, Client, HubError, Settings
 from gpuyard.protocol.workloads import ContainerSpec, Order, Owner
 from tests.hub.harness import ok, refused
-from tests.lab import BUSYBOX, GPUYARD, wait_until
+from tests.lab import BUSYBOX, GPUYARD, gpuyard, wait_until
 from tests.lab.process import run as run_program
 from tests.lab.registry import Registry
 from tests.lab.yard import UNTIL_STOPPED
@@ -207,6 +207,7 @@ def test_the_command_builds_a_folder_as_windows_saves_it(real, owner, tmp_path):
 
     assert done.stdout == "gpuyard.local/student-01/app:v2\n", done.stderr
     assert "\nGPUs: void\n" in done.stderr
+    assert "COPY . /app/" in gpuyard("images", "source", "app:v2", env=real.env(owner.http)).stdout
     log = "".join(owner.images.log("app:v2"))
     assert ("\nGPUs: void\n" in log, "\nLine 10: COPY . /app/\n" in log, "gpuyard." in log) == (True, True, False)
     assert done.stdout.strip() in refused(owner.http.post("/containers", json={"image": "app"}), 422, "image-ambiguous")

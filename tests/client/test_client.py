@@ -137,7 +137,7 @@ def test_the_log_comes_newest_first(hub):
 
 
 def test_a_command_given_as_one_string_is_refused_rather_than_spelt_out(hub):
-    with pytest.raises(TypeError, match="lists"):
+    with pytest.raises(TypeError, match="is a list"):
         hub.containers.run(PYTORCH, "python train.py")
 
 

@@ -49,7 +49,7 @@ def test_a_private_registry_serves_pulls_and_containers_and_its_password_is_writ
     registry = cleanup.enter_context(Registry(real.server.engine, private=True))
     first, second = registry.publish("team/first:1"), registry.publish("team/second:1")
     assert pulled(admin, first).reason_code == "registry-denied"
-    admin.registries.add(registry.address, USERNAME, "a wrong one")
+    admin.registries.create(registry.address, USERNAME, "a wrong one")
     assert pulled(admin, first).reason_code == "registry-login-refused"
     with pytest.raises(HubError, match="refuses the stored password of puller"):
         admin.registries.test(registry.address)
@@ -63,7 +63,7 @@ def test_a_private_registry_serves_pulls_and_containers_and_its_password_is_writ
     assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
     assert PASSWORD not in real.server.agent.output() + real.hub.admin.get("/registries").text
 
-    nobody = admin.registries.add(f"127.0.0.1:{free_port()}", USERNAME, PASSWORD)
+    nobody = admin.registries.create(f"127.0.0.1:{free_port()}", USERNAME, PASSWORD)
     assert pulled(admin, f"{nobody.address}/app").reason_code == "registry-unreachable"
     with pytest.raises(HubError, match="cannot reach"):
         admin.registries.test(nobody)

@@ -15,7 +15,7 @@ def test_a_cluster_is_added_changed_used_by_name_and_removed(site, tmp_path):
     file.write_text(site.cluster.kubeconfig)
     assert "no-such" in gpuyard(hub, f"{add} -n no-such", status=1).stderr
     gpuyard(hub, f"{add} --priority-class low --toleration example.org/team --schedule-limit 2m")
-    gpuyard(hub, "pools update Campus --name k8s --priority-class '' --home-gib 5")
+    gpuyard(hub, "pools change Campus --name k8s --priority-class '' --home-gib 5")
     site.pool = json.loads(gpuyard(hub, "pools show k8s --json").stdout)
     wanted = {"priority_class": None, "tolerations": ["example.org/team"], "schedule_limit_s": 120, "home_gib": 5}
     assert wanted.items() <= site.pool["settings"].items()
@@ -38,9 +38,9 @@ def test_a_cluster_is_added_changed_used_by_name_and_removed(site, tmp_path):
     assert "box is running on n1" in gpuyard(hub, "run busybox --name box --pool k8s").stdout
     assert "--yes" in gpuyard(hub, "containers stop box", status=1).stderr  # it would lose its files
 
-    assert "k8s" in gpuyard(hub, "pools remove k8s --yes", status=1).stderr
+    assert "k8s" in gpuyard(hub, "pools delete k8s --yes", status=1).stderr
     gpuyard(hub, "containers delete box --yes")
     gpuyard(hub, "tasks cancel job")
     site.await_nothing_left()
-    gpuyard(hub, "pools remove k8s --yes")
+    gpuyard(hub, "pools delete k8s --yes")
     assert "POOL" not in gpuyard(hub, "servers").stdout

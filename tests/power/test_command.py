@@ -19,6 +19,8 @@ def test_a_bmc_is_set_up_and_tested_and_a_failure_is_one_sentence(yard, make_red
     bmc = make_redfish()
     command = ["power", "bmc", "set", "sim-001", "--protocol", "redfish", "--host", f"https://127.0.0.1:{bmc.port}/"]
     command += ["--username", USERNAME, "--password-stdin"]
+    assert "The BMC answers" in yard.cli(*command, "--dry-run", stdin=f"{PASSWORD}\n").stdout
+    assert yard.admin.power.setup("sim-001").bmc is None
     assert "check the username and password" in failure(yard.cli(*command, stdin="wrong\n"))
     assert yard.cli(*command, stdin=f"{PASSWORD}\r\n").stdout.endswith("The BMC answers, and the server is on.\n")
     (operation,) = json.loads(yard.cli("power", "off", "sim-001", "--force", "--yes", "--json").stdout)
@@ -35,7 +37,7 @@ def test_the_question_names_the_work_and_the_danger_and_no_changes_nothing(yard)
     assert "Work runs on sim-002: train of admin" in failure(yard.cli("power", "off", "sim-002", "--yes"))
     assert yard.admin.power.operations("sim-002") == []
 
-    assert "Waiting for train" in yard.cli("power", "off", "sim-002", "--when-drained", "--yes", "--no-wait").stdout
+    assert "Waiting for train" in yard.cli("power", "off", "sim-002", "--when-drained", "--yes", "--detach").stdout
     assert yard.cli("power", "cancel", "sim-002").stdout == "sim-002: admin cancelled it. Nothing was sent.\n"
 
 

@@ -115,6 +115,8 @@ def test_the_test_button_names_each_fault(hub, directory, settings):
     found = ok(trial(username="probe", url=directory.tls_url, group_filter="(member={dn})"))["person"]
     assert (found["role"], found["projects"]) == ("manager", ["vision-lab"])
     assert "manager" in cli(hub, "sign-in test ldap probe", hub.admin).stdout
+    unsaved = f"sign-in test ldap --set user_base=ou=typo,{SUFFIX} --password-stdin"
+    assert "noSuchObject" in cli(hub, unsaved, hub.admin, ROOT_PASSWORD).stderr
     assert ok(trial(bind_dn="", start_tls=False, ca="")) == {"person": None}
     faults = {
         "not trusted": [trial(ca=""), trial(ca="", url=directory.tls_url)],

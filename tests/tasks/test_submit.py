@@ -73,7 +73,7 @@ def test_a_refusal_points_at_its_line_or_option_and_nothing_is_sent_or_queued(hu
         ("retries: 500", "", "task.yaml, line 3: The retries must be less than or equal to 100."),
         ("retries: 1", "--retries 500", "--retries: The retries must"),
         ("env:\n  A: 1\n  2B: 1", "", "task.yaml, line 5: The env.2B is no variable name"),
-        ("server: gpu-09", "", 'task.yaml, line 3: No server has the name or id "gpu-09".'),
+        ("server: gpu-09", "", 'task.yaml, line 3: No server has the name or id "gpu-09"; '),
         ("cron: '@daily'", "--at 23:59", "task.yaml, line 3: a schedule submits one task"),
         ("grid:\n  learning-rate: [1]", "--no-folder", "task.yaml, line 4: The grid.learning-rate must have"),
         ("gpus: 3", "", "The nearest that could: 2 GPUs now (--gpus 2)."),
@@ -132,7 +132,8 @@ def test_a_sweep_is_followed_to_its_end_and_fails_if_a_run_does(hub):
     assert "tune is cancelled" in gpuyard(hub, "sweeps cancel tune").stdout
 
 
-def test_a_schedule_takes_this_machines_time_zone_and_can_be_paused_and_deleted(hub):
+def test_a_schedule_takes_this_machines_time_zone_and_can_be_paused_and_deleted(hub, monkeypatch):
+    monkeypatch.setattr("tzlocal.unix._cache_tz_name", None)  # an earlier test may have asked
     hub.server()
     done = gpuyard(hub, "submit --image busybox --name nightly --cron '30 2 * * *' -- date -u", TZ="Asia/Tokyo")
     assert "nightly is scheduled: At 02:30 every day, Asia/Tokyo time." in done.stdout

@@ -1,11 +1,11 @@
 """The flags that map a user to a site's own UIDs, groups and homes."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from gpuyard.cli.flags import together
+
 _DEFAULT = "default"
 
 
@@ -17,7 +17,7 @@ def _quota(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
     return text if text in (None, _DEFAULT) else click.FLOAT(text, param, ctx)
 
 
-_OPTIONS = (
+account_flags = together(
     click.option("--uid", type=int, metavar="N", help="The user's existing UID."),
     click.option("--gid", type=int, metavar="N", help="Their group.  [default: the UID]"),
     click.option("--groups", callback=_gids, metavar="N,N", help="Their further groups; empty for none."),
@@ -26,12 +26,6 @@ _OPTIONS = (
     click.option("--quota-gib", callback=_quota, metavar="N", help=f"Their soft quota: 0 for none, or `{_DEFAULT}`."),
     click.option("--quota-gpus", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_DEFAULT}`."),
 )
-
-
-def account_flags(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from gpuyard.agent.run import join, run_agent
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.watching import watch
 from gpuyard.agent.xids import RememberingSampler
+from gpuyard.cli.flags import examples
 from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import storage_flags
 from gpuyard.cli.text import printable
@@ -44,6 +45,10 @@ def _default_data() -> Path:
     return user_data_path("gpuyard") / "agent"
 
 
+@examples(
+    "gpuyard agent --hub https://hub.example:8470 --token JOIN",
+    "gpuyard agent --data /var/lib/gpuyard-agent --allow-power",
+)
 @click.command()
 @hub_flag("Needed to join, or when they have changed.")
 @click.option("--token", metavar="JOIN", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, help="Needed only to join.")

@@ -4,8 +4,10 @@ import sys
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, plain_http_option, read_password, yes_option
 from gpuyard.cli.output import Cell, age, moment, print_json, print_table, say, styled
+from gpuyard.cli.terminal import waiting
 from gpuyard.client import Alert, AlertChannel
 from gpuyard.client.alerts import KINDS
 
@@ -14,19 +16,18 @@ _kinds_option = click.option(
 )
 
 
+@examples(
+    "gpuyard alerts",
+    "gpuyard alerts --all",
+    "gpuyard alerts channels add ops-mail",
+    "gpuyard alerts channels test ops-mail",
+)
 @click.group(cls=ListingGroup)
 def alerts() -> None:
-    """List alerts, and choose where they are sent.
-
-    \b
-    Examples:
-      gpuyard alerts
-      gpuyard alerts --all
-      gpuyard alerts channels add ops-mail
-      gpuyard alerts channels test ops-mail
-    """
+    """List alerts, and choose where they are sent."""
 
 
+@examples("gpuyard alerts list --all -n 200")
 @alerts.command("list")
 @click.option("--all", "-a", "with_ended", is_flag=True, help="Also those that have ended.")
 @click.option("--limit", "-n", type=click.IntRange(1, 1_000_000), default=50, metavar="N", help="With --all; 50.")
@@ -55,6 +56,7 @@ def list_alerts(with_ended: bool, limit: int, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard alerts channels", "gpuyard alerts channels add ops-mail")
 @alerts.group(cls=ListingGroup)
 def channels() -> None:
     """Send alerts by mail, chat or webhook.
@@ -62,13 +64,14 @@ def channels() -> None:
     A channel's Apprise URL is asked for, or read from a pipe, since others could read it in a command line.
 
     \b
-    Examples of URLs:
+    Such URLs are:
       mailtos://user:password@example.org?to=ops@example.org
       https://hooks.slack.com/services/T000/B000/XXXX
       jsons://example.org/alerts
     """
 
 
+@examples("gpuyard alerts channels list --json")
 @channels.command("list")
 @json_option
 def list_channels(as_json: bool) -> None:
@@ -84,6 +87,10 @@ def list_channels(as_json: bool) -> None:
     )
 
 
+@examples(
+    "gpuyard alerts channels add ops-mail",
+    "gpuyard alerts channels add pager --kind offline --kind gpu-fault < url.txt",
+)
 @channels.command()
 @click.argument("name")
 @_kinds_option
@@ -91,13 +98,14 @@ def list_channels(as_json: bool) -> None:
 @json_option
 def add(name: str, kinds: tuple[str, ...], plain_http: bool, as_json: bool) -> None:
     """Add a channel. Its Apprise URL is asked for, or read from a pipe."""
-    channel = hub(plain_http).alert_channels.add(name, _read_url(), kinds=kinds or None)
+    channel = hub(plain_http).alert_channels.create(name, _read_url(), kinds=kinds or None)
     if as_json:
         print_json(channel)
     else:
         say(f"Added {channel.name} ({channel.service}). Try it with `gpuyard alerts channels test`.")
 
 
+@examples("gpuyard alerts channels change ops-mail --url")
 @channels.command()
 @click.argument("channel")
 @click.option("--name", metavar="NAME")
@@ -113,14 +121,17 @@ def change(channel: str, name: str | None, new_url: bool, kinds: tuple[str, ...]
     say(f"Changed {changed.name}.")
 
 
+@examples("gpuyard alerts channels test ops-mail")
 @channels.command()
 @click.argument("channel")
 def test(channel: str) -> None:
     """Send a message now."""
-    hub().alert_channels.test(channel)
+    with waiting("Sending"):
+        hub().alert_channels.test(channel)
     say(f"{channel} took the test message.")
 
 
+@examples("gpuyard alerts channels delete ops-mail")
 @channels.command()
 @click.argument("channel")
 @yes_option

@@ -7,8 +7,11 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
+from gpuyard.cli import dashes
 from gpuyard.cli.database_flag import database_flag
-from gpuyard.cli.output import counted, image_size
+from gpuyard.cli.flags import examples
+from gpuyard.cli.output import counted, image_size, note
+from gpuyard.cli.terminal import waiting
 from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
@@ -27,24 +30,30 @@ _data = click.option(
 )
 
 
+@examples(
+    "sudo gpuyard backup --data /var/lib/gpuyard /mnt/safe/gpuyard-$(date +%F).zip",
+    "sudo gpuyard backup --data /var/lib/gpuyard - | ssh vault 'cat > gpuyard.zip'",
+)
 @click.command()
 @_file
 @_data
 @database_flag
 @click.option("--overwrite", is_flag=True, help="Replace the backup that FILE holds.")
 def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> None:
-    """On the hub's machine: back the hub up to FILE. It may be running.
+    """On the hub's machine: back the hub up to FILE; - is standard output. It may be running.
 
     The file holds the hub's keys, so keep it as private as the hub. Homes and containers are not in it.
-
-    \b
-    Examples:
-      sudo gpuyard backup --data /var/lib/gpuyard /mnt/safe/gpuyard-$(date +%F).zip
     """
-    make_backup(data, database_url(data, database), file, overwrite=overwrite)
-    click.echo(printable(f"Backed up to {file} ({image_size(file.stat().st_size)})."))
+    with dashes.to_write(file) as target, waiting("Backing up"):
+        make_backup(data, database_url(data, database), target, overwrite=overwrite)
+        size = image_size(target.stat().st_size)
+    if file == dashes.DASH:
+        note(f"Backed up ({size}).")
+    else:
+        click.echo(printable(f"Backed up to {file} ({size})."))
 
 
+@examples("sudo gpuyard restore --data /var/lib/gpuyard /mnt/safe/gpuyard-2026-01-05.zip")
 @click.command()
 @_file
 @_data
@@ -53,17 +62,16 @@ def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> Non
 def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -> None:
     """On the hub's machine: put the backup FILE into a stopped hub's folder, or an empty one.
 
-    What it replaces is kept. The hub then learns from its servers what they did after the backup.
-
-    \b
-    Examples:
-      sudo gpuyard restore --data /var/lib/gpuyard /mnt/safe/gpuyard-2026-01-05.zip
+    FILE can be -, for standard input. What it replaces is kept. The hub then learns from its servers what they
+    did after the backup.
     """
-    done = restoring.restore(data, database, file, revoke_tokens=revoke_tokens)
+    with waiting("Restoring"), dashes.to_read(file) as source:
+        done = restoring.restore(data, database, source, revoke_tokens=revoke_tokens)
     for line in _account_of(done, data, revoke_tokens):
         click.echo(printable(line))
 
 
+@examples("sudo gpuyard move-database --data /var/lib/gpuyard --database postgresql://gpuyard@db.example.org/gpuyard")
 @click.command("move-database")
 @_data
 @click.option(
@@ -74,12 +82,9 @@ def move_database(data: Path, database: str, source: str | None) -> None:
     """On the hub's machine: move a stopped hub from SQLite to PostgreSQL, and verify every table.
 
     The SQLite files stay as they are. A move that is cut short changes nothing, and can be run again.
-
-    \b
-    Examples:
-      sudo gpuyard move-database --data /var/lib/gpuyard --database postgresql://gpuyard@db.example.org/gpuyard
     """
-    done = move_to_postgres(data, source, database)
+    with waiting("Moving the database"):
+        done = move_to_postgres(data, source, database)
     lines = (
         f"Moved {done.rows:,} rows in {done.tables} tables to {done.to}. Each table's count and checksum match.",
         f"Now start the hub: its folder names the new database{', so drop its --database' * bool(source)}.",

@@ -2,23 +2,24 @@
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import image_size, moment, print_fields, print_json, print_table, say
+from gpuyard.cli.terminal import waiting
 
 
+@examples(
+    "gpuyard settings set backups.every_hours 24",
+    "gpuyard backups now",
+    "gpuyard backups status",
+    "gpuyard settings set backups.every_hours null",
+)
 @click.group(cls=ListingGroup)
 def backups() -> None:
-    """List and make the hub's own backups, and go on after a restore.
-
-    \b
-    Examples:
-      gpuyard settings set backups.every_hours 24
-      gpuyard backups now
-      gpuyard backups status
-      gpuyard settings set backups.every_hours null
-    """
+    """List and make the hub's own backups, and go on after a restore."""
 
 
+@examples("gpuyard backups list --json")
 @backups.command("list")
 @json_option
 def list_backups(as_json: bool) -> None:
@@ -31,6 +32,7 @@ def list_backups(as_json: bool) -> None:
     print_table(["FILE", "MADE", ">SIZE"], rows, empty="The hub has no backups of its own.")
 
 
+@examples("gpuyard backups status")
 @backups.command()
 @json_option
 def status(as_json: bool) -> None:
@@ -44,13 +46,16 @@ def status(as_json: bool) -> None:
     print_fields({"Folder": found.folder, "Last": last or "none yet", "Next": coming})
 
 
+@examples("gpuyard backups now")
 @backups.command()
 def now() -> None:
     """Have the hub back itself up, and wait for that. One that is under way ends first."""
-    made = hub().backups.make()
+    with waiting("Backing up"):
+        made = hub().backups.make()
     say(f"Backed up to {made.folder}/{made.last_file or ''}, on the hub's machine.")
 
 
+@examples("gpuyard backups held")
 @backups.command()
 @json_option
 def held(as_json: bool) -> None:
@@ -71,6 +76,7 @@ def held(as_json: bool) -> None:
         say("No work is held back after a restore.")
 
 
+@examples("gpuyard backups release")
 @backups.command()
 @yes_option
 def release(yes: bool) -> None:

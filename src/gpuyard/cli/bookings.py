@@ -7,35 +7,37 @@ from zoneinfo import ZoneInfo
 
 import click
 
+from gpuyard.cli.durations import duration_min
+from gpuyard.cli.flags import DAY, examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
-from gpuyard.client import Booking, Occurrence
+from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_table, say
+from gpuyard.client import Booking, BookingPreview, Occurrence
 from gpuyard.client.bookings import BookedServer
+from gpuyard.errors import GpuyardError
 
 _name = click.argument("name", metavar="BOOKING")
-_DAY = click.DateTime(["%Y-%m-%d"])
 _TIME = click.DateTime([f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", "%z", ":%S", ":%S%z")])
 
 
 def _when(*, required: bool) -> Callable[[Any], Any]:
-    options = [
+    return together(
         click.option("--start", type=_TIME, required=required, metavar="TIME", help="Such as '2030-03-04 09:00'."),
         click.option("--end", required=required, metavar="TIME", help="The same, or 11:00 for the next such time."),
         click.option("--gpus", type=int, help="How many whole GPUs; 1 at first."),
-        click.option("--weekly-until", type=_DAY, metavar="DAY", help="Repeat it each week, up to this day."),
+        click.option("--weekly-until", type=DAY, metavar="DAY", help="Repeat it each week, up to this day."),
         click.option("--time-zone", metavar="ZONE", help="Whose clocks it follows; at first this machine's."),
         click.option("--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Only this model. Repeatable."),
         click.option("--server", "servers", multiple=True, metavar="SERVER", help="Only this server. Repeatable."),
         click.option("--mig/--no-mig", default=None, help="GPUs in MIG mode, instead of the others."),
+        click.option(
+            "--lead",
+            "lead_minutes",
+            callback=duration_min,
+            metavar="TIME",
+            help="Hold the GPUs so long before, as in 10m.",
+        ),
         json_option,
-    ]
-
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    )
 
 
 def _end(text: str, start: datetime) -> datetime:
@@ -80,20 +82,20 @@ def _report(booking: Booking, as_json: bool) -> None:
         note(each)
 
 
+@examples(
+    "gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2",
+    "gpuyard bookings add lab --project vision --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25",
+    "gpuyard bookings skip lab 2030-04-16",
+)
 @click.group(cls=ListingGroup)
 def bookings() -> None:
     """Book GPUs, once or weekly, and see the calendar.
 
     BOOKING is a name, HOLDER/NAME or an id.
-
-    \b
-    Examples:
-      gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2
-      gpuyard bookings add lab --project vision --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25
-      gpuyard bookings skip lab 2030-04-16
     """
 
 
+@examples("gpuyard bookings list --json")
 @bookings.command("list")
 @json_option
 def list_bookings(as_json: bool) -> None:
@@ -112,8 +114,23 @@ def list_bookings(as_json: bool) -> None:
     print_table(headers, rows, empty="There are no bookings; make one with `gpuyard bookings add`.")
 
 
+@examples("gpuyard bookings show lab")
 @bookings.command()
-@click.option("--from", "since", type=_DAY, metavar="DAY", help="By default, now.")
+@_name
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show each time of a booking, with its state and its servers."""
+    client = hub()
+    booking = client.bookings.get(client.bookings.get(name))
+    if as_json:
+        print_json(booking)
+    else:
+        _print_times(booking.occurrences, empty="It has no times.")
+
+
+@examples("gpuyard bookings calendar", "gpuyard bookings calendar --since 2030-03-01 --days 31")
+@bookings.command()
+@click.option("--since", type=DAY, metavar="DAY", help="By default, now.")
 @click.option("--days", type=click.IntRange(1, 366), default=7, show_default=True)
 @json_option
 def calendar(since: datetime | None, days: int, as_json: bool) -> None:
@@ -123,26 +140,51 @@ def calendar(since: datetime | None, days: int, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
+    _print_times(found, empty="Nothing is booked in those days.")
+
+
+def _print_times(found: Sequence[Occurrence], empty: str) -> None:
     print_table(
         ["WHEN", "NAME", "FOR", ">GPUS", "SERVERS", "STATE"],
         [[_span(o.starts_at, o.ends_at), o.name, o.holder, o.gpus, _where(o.servers), o.state] for o in found],
-        empty="Nothing is booked in those days.",
+        empty=empty,
     )
     for each in found:
         if each.problem:
             note(f"{each.name}, {each.day}: {each.problem}")
 
 
+@examples(
+    "gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2",
+    "gpuyard bookings add lab --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25",
+)
 @bookings.command()
 @click.argument("name")
 @_when(required=True)
-@click.option("--project", help="For this project's work, instead of your own.")
-@click.option("--user", help="For another person. It takes an admin.")
-def add(start: datetime, end: str, as_json: bool, **given: Any) -> None:
+@click.option("--project", metavar="PROJECT", help="For this project's work, instead of your own.")
+@click.option("--user", metavar="USER", help="For another person. It takes an admin.")
+@click.option("--dry-run", is_flag=True, help="Only say whether it would be accepted.")
+def add(start: datetime, end: str, dry_run: bool, as_json: bool, **given: Any) -> None:
     """Book GPUs. A clash is refused with the nearest free slot."""
-    _report(hub().bookings.create(start, _end(end, start), **_options(**given)), as_json)
+    api = hub().bookings
+    if dry_run:
+        _foretell(api.preview(start, _end(end, start), **_options(**given)), as_json)
+    else:
+        _report(api.create(start, _end(end, start), **_options(**given)), as_json)
 
 
+def _foretell(preview: BookingPreview, as_json: bool) -> None:
+    if as_json:
+        print_json(preview)
+    if preview.refusal:
+        raise GpuyardError(preview.refusal)
+    if not as_json:
+        say(f"It would be booked {counted(preview.occurrences, 'time')}, at first on {_where(preview.servers)}.")
+    for each in preview.notes:
+        note(each)
+
+
+@examples("gpuyard bookings change demo-day --gpus 4", "gpuyard bookings change demo-day --start '2030-03-04 10:00'")
 @bookings.command()
 @click.argument("booking")
 @_when(required=False)
@@ -158,9 +200,10 @@ def change(booking: str, start: datetime | None, end: str | None, once: bool, as
     _report(client.bookings.change(found, start, new_end, once=once, **_options(**given)), as_json)
 
 
+@examples("gpuyard bookings skip lab 2030-04-16", "gpuyard bookings skip lab 2030-04-16 --undo")
 @bookings.command()
 @_name
-@click.argument("day", type=_DAY)
+@click.argument("day", type=DAY)
 @click.option("--undo", is_flag=True, help="Book that day again.")
 def skip(name: str, day: datetime, undo: bool) -> None:
     """Give up one week, or the rest of it. DAY is that of its start, such as 2030-04-16."""
@@ -168,6 +211,7 @@ def skip(name: str, day: datetime, undo: bool) -> None:
     say(f"{booking.name} {'is booked again for' if undo else 'skips'} {day.date()}.")
 
 
+@examples("gpuyard bookings cancel demo-day")
 @bookings.command()
 @_name
 @yes_option
@@ -181,11 +225,16 @@ def cancel(name: str, yes: bool) -> None:
     say(f"{booking.name} is cancelled.")
 
 
+@examples("gpuyard bookings feed", "gpuyard bookings feed --end")
 @bookings.command()
 @click.option("--end", is_flag=True, help="End the feed, and make no new one.")
-def feed(end: bool) -> None:
+@click.option("--status", is_flag=True, help="Only say whether you have one.")
+def feed(end: bool, status: bool) -> None:
     """Print a new address for your iCalendar feed. The old one stops working."""
-    if end:
+    if status:
+        made = moment(hub().bookings.feed_status().created_at)
+        say(f"Your feed was made at {made}." if made else "You have no feed.")
+    elif end:
         hub().bookings.end_feed()
         say("Your feed has ended.")
     else:

@@ -5,17 +5,22 @@ from pathlib import Path
 
 import click
 
+from gpuyard.cli import dashes
+from gpuyard.cli.flags import examples
 from gpuyard.cli.image_use import use_cells
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, note, print_json, print_table, say, styled
+from gpuyard.cli.starting import print_log
+from gpuyard.cli.terminal import transfer_bar, waiting
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, HubError, OwnImage
 
-_image = click.argument("image")
+_image = click.argument("image", metavar="OWN_IMAGE")
 _detach = click.option("--detach", "-d", is_flag=True, help="Return once it has begun.")
 _STYLES = {"ready": "green", "working": "yellow", "failed": "red"}
 
 
+@examples("gpuyard images save train thesis:v2")
 @click.command()
 @click.argument("container")
 @click.argument("name")
@@ -29,13 +34,19 @@ def save(container: str, name: str, detach: bool) -> None:
     _see_through(client, client.own_images.save(container, name), detach)
 
 
+@examples("gpuyard images build . -t thesis", "gpuyard images build . -t thesis:v2 --build-arg CUDA=12.8")
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--name", "-t", required=True, help="Such as thesis or thesis:v2.")
-@click.option("--file", "-f", type=click.Path(dir_okay=False, path_type=Path), help="In place of FOLDER/Dockerfile.")
+@click.option(
+    "--file",
+    "-f",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="In place of FOLDER/Dockerfile; - is standard input.",
+)
 @click.option("--build-arg", "args", multiple=True, metavar="NAME=VALUE", help="A value for ARG; never a secret.")
 @click.option("--no-cache", is_flag=True, help="Run every step again.")
-@click.option("--server", help="Build on this server.")
+@click.option("--server", metavar="SERVER", help="Build on this server.")
 @_detach
 def build(
     folder: Path, name: str, file: Path | None, args: tuple[str, ...], no_cache: bool, server: str | None, detach: bool
@@ -47,21 +58,15 @@ def build(
     if bare := next((arg for arg in args if "=" not in arg), None):
         raise click.UsageError(f"Write --build-arg {bare}=VALUE.")
     client = hub()
-    shown_tenths = 0
-
-    def progress(done_bytes: int, total_bytes: int) -> None:
-        nonlocal shown_tenths
-        if total_bytes > 50e6 and (tenths := 10 * done_bytes // total_bytes) > shown_tenths:
-            shown_tenths = tenths
-            note(f"Sent {image_size(done_bytes)} of {image_size(total_bytes)}.")
-
     values = dict(arg.split("=", 1) for arg in args)
-    image = client.own_images.build(
-        folder, name, dockerfile=file, args=values, use_cache=not no_cache, server=server, progress=progress
-    )
+    with dashes.to_read(file or folder / "Dockerfile") as recipe, transfer_bar(f"Sending {folder}") as draw:
+        image = client.own_images.build(
+            folder, name, dockerfile=recipe, args=values, use_cache=not no_cache, server=server, on_progress=draw
+        )
     _see_through(client, image, detach)
 
 
+@examples("gpuyard images own")
 @click.command()
 @json_option
 def own(as_json: bool) -> None:
@@ -88,6 +93,7 @@ def own(as_json: bool) -> None:
     )
 
 
+@examples("gpuyard images log thesis --follow")
 @click.command()
 @_image
 @click.option("--follow", "-f", is_flag=True, help="Go on until it ends.")
@@ -96,6 +102,19 @@ def log(image: str, follow: bool) -> None:
     _print_log(hub(), image, follow, to_stderr=False)
 
 
+@examples("gpuyard images source thesis > Dockerfile")
+@click.command()
+@_image
+def source(image: str) -> None:
+    """Print the Dockerfile that an own image was built from, or name the container that it was saved from."""
+    found = hub().own_images.source(image)
+    if found.dockerfile is None:
+        note(f"It has no Dockerfile: it was saved from {found.container_name or 'a container'}.")
+    else:
+        print_log([found.dockerfile])
+
+
+@examples("gpuyard images cancel thesis")
 @click.command()
 @_image
 def cancel(image: str) -> None:
@@ -103,9 +122,10 @@ def cancel(image: str) -> None:
     say(f"Cancelled the making of {hub().own_images.cancel(image).name}.")
 
 
+@examples("gpuyard images share thesis --project vision", "gpuyard images share thesis --everyone")
 @click.command()
 @_image
-@click.option("--project", help="Share it with this project's members.")
+@click.option("--project", metavar="PROJECT", help="Share it with this project's members.")
 @click.option("--everyone", is_flag=True, help="Share it with every user.")
 def share(image: str, project: str | None, everyone: bool) -> None:
     """Let others see and run an own image."""
@@ -115,6 +135,7 @@ def share(image: str, project: str | None, everyone: bool) -> None:
     say(f"{shared.name} is shared with {shared.project_name or 'everyone'}.")
 
 
+@examples("gpuyard images unshare thesis")
 @click.command()
 @_image
 def unshare(image: str) -> None:
@@ -122,6 +143,7 @@ def unshare(image: str) -> None:
     say(f"{hub().own_images.unshare(image).name} is private. Containers that already use it keep it.")
 
 
+@examples("gpuyard images delete-own thesis:v2")
 @click.command("delete-own")
 @_image
 @yes_option
@@ -135,13 +157,14 @@ def delete(image: str, yes: bool) -> None:
     say(f"Deleted {found.name}.")
 
 
-COMMANDS = (save, build, own, log, cancel, share, unshare, delete)
+COMMANDS = (save, build, own, log, source, cancel, share, unshare, delete)
 
 
 def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
     if not detach:
         try:
-            _print_log(client, image, follow=True, to_stderr=True)
+            with waiting(f"Making {image.name}"):
+                _print_log(client, image, follow=True, to_stderr=True)
         except KeyboardInterrupt:
             with suppress(HubError):
                 client.own_images.cancel(image)

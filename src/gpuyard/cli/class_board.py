@@ -1,11 +1,11 @@
 """`gpuyard classes`: the notebooks."""
 
-import math
 import webbrowser
 
 import click
 
-from gpuyard.cli.durations import duration_s
+from gpuyard.cli.durations import duration_min
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, age, note, print_json, print_table, say, state
 from gpuyard.client import NotFound, Student
@@ -15,6 +15,7 @@ _class_argument = click.argument("class_", metavar="CLASS")
 _students_argument = click.argument("students", nargs=-1)
 
 
+@examples('gpuyard classes board "Deep learning"')
 @click.command()
 @_class_argument
 @json_option
@@ -43,6 +44,7 @@ def _row(student: Student) -> list[Cell]:
     ]
 
 
+@examples('gpuyard classes start "Deep learning"')
 @click.command()
 @_class_argument
 def start(class_: str) -> None:
@@ -51,6 +53,7 @@ def start(class_: str) -> None:
     say(f"Your notebook in {found.name} is {found.notebook.state if found.notebook else 'starting'}.")
 
 
+@examples('gpuyard classes open "Deep learning"', 'gpuyard classes open "Deep learning" student-01')
 @click.command("open")
 @_class_argument
 @click.argument("student", required=False)
@@ -68,6 +71,7 @@ def open_notebook(class_: str, student: str | None) -> None:
         say(link)
 
 
+@examples('gpuyard classes restart "Deep learning" student-01 --fresh')
 @click.command()
 @_class_argument
 @_students_argument
@@ -81,16 +85,18 @@ def restart(class_: str, students: tuple[str, ...], fresh: bool, yes: bool) -> N
     say("Done; `gpuyard classes board` shows how it goes.")
 
 
+@examples('gpuyard classes extend "Deep learning" --by 45m', 'gpuyard classes extend "Deep learning" student-01')
 @click.command()
 @_class_argument
 @_students_argument
-@click.option("--by", "by_s", default="30m", show_default=True, callback=duration_s, metavar="TIME")
-def extend(class_: str, students: tuple[str, ...], by_s: int) -> None:
+@click.option("--by", "minutes", default="30m", show_default=True, callback=duration_min, metavar="TIME")
+def extend(class_: str, students: tuple[str, ...], minutes: int) -> None:
     """Keep these students' notebooks running longer, or everyone's. Outside a lesson, it starts them."""
-    hub().classes.extend(class_, minutes := math.ceil(by_s / 60), students or None)
+    hub().classes.extend(class_, minutes, students or None)
     say(f"Extended by {minutes} min.")
 
 
+@examples('gpuyard classes stop "Deep learning"')
 @click.command()
 @_class_argument
 @_students_argument

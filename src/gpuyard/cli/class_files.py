@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 from rich.filesize import decimal
 
+from gpuyard.cli import dashes
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_table, say
-from gpuyard.cli.tasks_follow import transfer_bar
+from gpuyard.cli.terminal import transfer_bar
 from gpuyard.client import Client, Collection
 from gpuyard.shared.quantities import start_time
 
@@ -23,6 +25,7 @@ def _deadline(ctx: click.Context, param: click.Parameter, text: str | None) -> d
         raise click.BadParameter(str(error)) from error
 
 
+@examples('gpuyard classes hand-out "Deep learning" lab1/ notes.pdf')
 @click.command("hand-out")
 @_class_argument
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True))
@@ -35,6 +38,7 @@ def hand_out(class_: str, paths: tuple[str, ...], name: str | None) -> None:
     say(f"{sent.name} ({what}) is on its way to {counted(sent.student_count, 'student')}.")
 
 
+@examples('gpuyard classes handouts "Deep learning"')
 @click.command()
 @_class_argument
 @json_option
@@ -51,6 +55,7 @@ def handouts(class_: str, as_json: bool) -> None:
     print_table(["NAME", "ID", "SENT", ">FILES", ">SIZE", "YET TO REACH"], rows, empty="Nothing was handed out.")
 
 
+@examples('gpuyard classes withdraw "Deep learning" lab1')
 @click.command()
 @_class_argument
 @click.argument("handout")
@@ -60,6 +65,10 @@ def withdraw(class_: str, handout: str) -> None:
     say(f"{handout} is withdrawn.")
 
 
+@examples(
+    'gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip',
+    'gpuyard classes collect "Deep learning" "Lab 2" --due 23:59',
+)
 @click.command()
 @_class_argument
 @click.argument("name")
@@ -77,6 +86,7 @@ def collect(class_: str, name: str, due: datetime | None, output: Path | None) -
         say(f"{name} is collected {f'at {moment(due)}' if due else 'now'}; get it with `gpuyard classes download`.")
 
 
+@examples('gpuyard classes collections "Deep learning"')
 @click.command()
 @_class_argument
 @json_option
@@ -92,15 +102,17 @@ def collections(class_: str, as_json: bool) -> None:
     print_table(["NAME", "ID", "DUE", "STATE", ">FOLDERS", ">SIZE"], rows, empty="Nothing was collected.")
 
 
+@examples('gpuyard classes download "Deep learning" "Lab 2" lab2.zip')
 @click.command()
 @_class_argument
 @click.argument("collection")
 @click.argument("output", type=_ZIP)
 def download(class_: str, collection: str, output: Path) -> None:
-    """Save a collection as a zip."""
+    """Save a collection as a zip; - is standard output."""
     _download(hub(), class_, collection, output)
 
 
+@examples('gpuyard classes delete-collection "Deep learning" "Lab 1"')
 @click.command("delete-collection")
 @_class_argument
 @click.argument("collection")
@@ -116,14 +128,16 @@ def delete_collection(class_: str, collection: str, yes: bool) -> None:
 
 
 def _download(api: Client, class_: str, collection: Collection | str, output: Path) -> None:
-    with transfer_bar("Collecting") as draw:
-        got = api.classes.download(class_, collection, output, on_progress=draw)
+    collection = api.classes.collection(class_, collection)
+    with dashes.to_write(output) as target, transfer_bar(collection.name, collection.size_bytes) as draw:
+        got = api.classes.download(class_, collection, target, on_progress=draw)
     for part in got.submissions:
         if part.outcome != "collected":
             note(f"{part.username} is missing. {part.problem}")
         elif part.left_out_count:
             note(f"Of {part.username}, the zip lacks {counted(part.left_out_count, 'file')}; left-out.csv says why.")
-    say(f"Saved {_count(got)} folders in {output}.")
+    if output != dashes.DASH:
+        say(f"Saved {_count(got)} folders in {output}.")
 
 
 def _count(collection: Collection) -> str:

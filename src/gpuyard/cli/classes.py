@@ -3,11 +3,13 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from gpuyard.cli import class_board, class_files
+from gpuyard.cli.durations import duration_min
+from gpuyard.cli.flags import DAY, examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
 from gpuyard.cli.rosters import print_import
@@ -17,10 +19,13 @@ from gpuyard.client.uploads import read_to_send
 
 _TIMES = re.compile(r"(\d{4}-\d\d-\d\d)[ T]+(\d{1,2})[:.](\d\d)\s*(?:[-\u2013]|to)\s*(\d{1,2})[:.](\d\d)")
 _EXAMPLE = '"2027-01-11 09:00-11:00"'
-_DAY = click.DateTime(["%Y-%m-%d"])
-_weekly_option = click.option("--weekly-until", type=_DAY, metavar="DAY", help="Repeat each week, up to this day.")
-_zone_option = click.option("--time-zone", metavar="ZONE", help="By default this machine's.")
-_server_option = click.option("--server", "servers", multiple=True, metavar="NAME", help="Book only on these.")
+_lesson_flags = together(
+    click.option("--weekly-until", type=DAY, metavar="DAY", help="Repeat each week, up to this day."),
+    click.option("--time-zone", metavar="ZONE", help="By default this machine's."),
+    click.option("--gpus", type=int, metavar="N", help="Book so many; by default as many as the class needs."),
+    click.option("--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Book only this model."),
+    click.option("--server", "servers", multiple=True, metavar="SERVER", help="Book only on these."),
+)
 _PER_GPU = "How many students share one GPU."
 
 
@@ -33,18 +38,15 @@ def _times(text: str) -> tuple[datetime, datetime]:
     raise click.BadParameter(f"give a day and two times, such as {_EXAMPLE}.")
 
 
+@examples(
+    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson "2030-01-14 09:00-11:00"',
+    'gpuyard classes board "Deep learning"',
+    'gpuyard classes hand-out "Deep learning" lab1/',
+    'gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip',
+)
 @click.group(cls=ListingGroup)
 def classes() -> None:
-    """Set up classes, watch their notebooks, hand files out and collect them.
-
-    \b
-    Examples:
-      gpuyard classes add "Deep learning" --roster canvas.csv --per-gpu 5 \\
-          --lesson "2027-01-11 09:00-11:00" --weekly-until 2027-03-29
-      gpuyard classes board "Deep learning"
-      gpuyard classes hand-out "Deep learning" lab1/
-      gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip
-    """
+    """Set up classes, watch their notebooks, hand files out and collect them."""
 
 
 for _command in (*class_board.COMMANDS, *class_files.COMMANDS):
@@ -55,6 +57,7 @@ def _when(lesson: Lesson) -> str:
     return f"{lesson.starts_at.astimezone():%a %Y-%m-%d %H:%M}-{lesson.ends_at.astimezone():%H:%M}"
 
 
+@examples("gpuyard classes list --json")
 @classes.command("list")
 @json_option
 def list_classes(as_json: bool) -> None:
@@ -74,54 +77,61 @@ def _next(class_: Class) -> str | None:
     return f"{_when(class_.lesson)}, {counted(class_.lesson.gpus, 'GPU')}" if class_.lesson else None
 
 
+@examples(
+    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson "2030-01-14 09:00-11:00"',
+    "gpuyard classes add Seminar --student student-01 --student student-02 --per-gpu 2",
+)
 @classes.command()
 @click.argument("name")
-@click.option("--roster", type=click.File("rb"), required=True, help="A CSV, TSV, .xlsx or .ods file, as exported.")
-@click.option("--template", default="JupyterLab", show_default=True)
+@click.option("--roster", type=click.File("rb"), help="A CSV, TSV, .xlsx or .ods file; - is standard input.")
+@click.option("--student", "students", multiple=True, metavar="USER", help="One who is a user; can be repeated.")
+@click.option("--template", metavar="TEMPLATE", default="JupyterLab", show_default=True)
 @click.option("--per-gpu", type=int, default=4, show_default=True, help=_PER_GPU)
 @click.option(
     "--lesson", "lessons", type=_times, metavar="TIMES", multiple=True, help=f"Such as {_EXAMPLE}; can be repeated."
 )
-@_weekly_option
-@_zone_option
-@_server_option
-@click.option("--lead", type=int, metavar="MINUTES", help="Start the notebooks so long before; by default 10.")
-@click.option("--teacher", "teachers", multiple=True, metavar="USERNAME", help="Another; can be repeated.")
+@_lesson_flags
+@click.option(
+    "--lead", callback=duration_min, metavar="TIME", help="Start the notebooks so long before; by default 10m."
+)
+@click.option("--teacher", "teachers", multiple=True, metavar="USER", help="Another; can be repeated.")
 def add(
     name: str,
-    roster: BinaryIO,
+    roster: BinaryIO | None,
+    students: tuple[str, ...],
     template: str,
     per_gpu: int,
     lessons: tuple[tuple[datetime, datetime], ...],
-    weekly_until: datetime | None,
-    time_zone: str | None,
-    servers: tuple[str, ...],
     lead: int | None,
     teachers: tuple[str, ...],
+    weekly_until: datetime | None,
+    **options: Any,
 ) -> None:
     """Import the roster, book the GPUs that it needs, and print the students' sign-in codes."""
-    api, content = hub(), read_to_send(roster)
-    preview = api.users.import_roster(content, dry_run=True)
-    if not preview.people or preview.encoding_guessed:
+    api, content = hub(), read_to_send(roster) if roster else None
+    preview = None if content is None else api.users.import_roster(content, dry_run=True)
+    if preview and (not preview.people or preview.encoding_guessed):
         print_import(preview, dry_run=True)
         raise click.UsageError("That roster is not clear, so no class was added; save it as UTF-8, or use the page.")
     class_ = api.classes.create(
         name,
         template,
         per_gpu,
-        expected_students=len(preview.people),
+        students=students,
+        expected_students=len({*students, *(each.username for each in preview.people)}) if preview else 0,
         teachers=teachers,
         lessons=lessons,
-        weekly_until=weekly_until.date() if weekly_until else None,
-        time_zone=time_zone,
-        server_ids=[api.servers.get(server).id for server in servers],
         lead_minutes=lead,
+        weekly_until=weekly_until.date() if weekly_until else None,
+        **options,
     )
-    print_import(api.users.import_roster(content, project_id=class_.project_id), dry_run=False)
-    click.get_current_context().invoke(codes, project=class_.project_id)
+    if content is not None:
+        print_import(api.users.import_roster(content, project=class_.project_id), dry_run=False)
+        click.get_current_context().invoke(codes, project=class_.project_id)
     _print_readiness(api.classes.check(class_), leaving_out="never-signed-in")
 
 
+@examples('gpuyard classes check "Deep learning"')
 @classes.command()
 @click.argument("class_", metavar="CLASS")
 @json_option
@@ -143,10 +153,11 @@ def _print_readiness(result: Readiness, leaving_out: str = "") -> None:
             say(f"- {finding.detail}")
 
 
+@examples('gpuyard classes change "Deep learning" --per-gpu 6')
 @classes.command()
 @click.argument("class_", metavar="CLASS")
 @click.option("--name")
-@click.option("--template", help="Each container is replaced at its next start; homes are kept.")
+@click.option("--template", metavar="TEMPLATE", help="Each container is replaced at its next start; homes are kept.")
 @click.option("--per-gpu", type=int, help=_PER_GPU)
 @click.option("--gpus", type=int, help="Book so many for the lessons that have not begun.")
 def change(class_: str, name: str | None, template: str | None, per_gpu: int | None, gpus: int | None) -> None:
@@ -156,6 +167,7 @@ def change(class_: str, name: str | None, template: str | None, per_gpu: int | N
     _print_readiness(api.check(changed))
 
 
+@examples('gpuyard classes delete "Deep learning"')
 @classes.command()
 @click.argument("class_", metavar="CLASS")
 @yes_option
@@ -169,6 +181,7 @@ def delete(class_: str, yes: bool) -> None:
     say(f"{found.name} is deleted.")
 
 
+@examples('gpuyard classes lessons "Deep learning"')
 @classes.command()
 @click.argument("class_", metavar="CLASS")
 @json_option
@@ -182,30 +195,22 @@ def lessons(class_: str, as_json: bool) -> None:
     print_table(["WHEN", "STATE", ">GPUS", "SERVERS"], rows, empty="It has no lessons.")
 
 
+@examples('gpuyard classes add-lesson "Deep learning" "2030-01-16 14:00-16:00" --weekly-until 2030-03-27')
 @classes.command("add-lesson")
 @click.argument("class_", metavar="CLASS")
 @click.argument("times", type=_times)
-@_weekly_option
-@_zone_option
-@_server_option
-def add_lesson(
-    class_: str,
-    times: tuple[datetime, datetime],
-    weekly_until: datetime | None,
-    time_zone: str | None,
-    servers: tuple[str, ...],
-) -> None:
+@_lesson_flags
+def add_lesson(class_: str, times: tuple[datetime, datetime], weekly_until: datetime | None, **options: Any) -> None:
     """Book a lesson. TIMES is such as "2027-01-11 09:00-11:00"."""
     until = weekly_until.date() if weekly_until else None
-    api = hub()
-    server_ids = [api.servers.get(server).id for server in servers]
-    found = api.classes.add_lesson(class_, times, weekly_until=until, time_zone=time_zone, server_ids=server_ids)
+    found = hub().classes.add_lesson(class_, times, weekly_until=until, **options)
     say(f"Booked. The next lesson is {_next(found)}.")
 
 
+@examples('gpuyard classes skip-lesson "Deep learning" 2030-02-11')
 @classes.command("skip-lesson")
 @click.argument("class_", metavar="CLASS")
-@click.argument("day", type=_DAY, metavar="DAY")
+@click.argument("day", type=DAY, metavar="DAY")
 @click.option("--undo", is_flag=True, help="Book it again.")
 @click.option("--every-week", is_flag=True, help="Remove it from the timetable.")
 def skip_lesson(class_: str, day: datetime, undo: bool, every_week: bool) -> None:

@@ -5,10 +5,13 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, moment, note, print_fields, print_json, print_table, say, size, state
 from gpuyard.cli.sizes import given, gpus_asked, part_asked, size_flags
 from gpuyard.cli.starting import await_start, outcome, print_log
+from gpuyard.cli.terminal import waiting
+from gpuyard.cli.work_usage import print_usage
 from gpuyard.client import Client, Container, ContainerFailed
 from gpuyard.client.containers import MAX_LOG_LINES
 from gpuyard.shared.quantities import span_text
@@ -17,20 +20,16 @@ _names = click.argument("names", nargs=-1, required=True, metavar="CONTAINER..."
 _name = click.argument("name", metavar="CONTAINER")
 
 
+@examples("gpuyard containers", "gpuyard containers logs -f train", "gpuyard containers stop train student-01/thesis")
 @click.group(cls=ListingGroup)
 def containers() -> None:
     """List, stop, start and delete containers, and read their logs.
 
     CONTAINER is a name, OWNER/NAME or an id.
-
-    \b
-    Examples:
-      gpuyard containers
-      gpuyard containers logs -f train
-      gpuyard containers stop train student-01/thesis
     """
 
 
+@examples("gpuyard containers list --json")
 @containers.command("list")
 @json_option
 def list_containers(as_json: bool) -> None:
@@ -51,6 +50,7 @@ def list_containers(as_json: bool) -> None:
         note(f"Simulated: {simulated} of {len(found)}.")
 
 
+@examples("gpuyard containers show train")
 @containers.command()
 @_name
 @json_option
@@ -94,6 +94,7 @@ def show(name: str, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard containers logs train -n 100", "gpuyard containers logs train --follow")
 @containers.command()
 @_name
 @click.option("--follow", "-f", is_flag=True, help="Go on until the container ends.")
@@ -114,6 +115,7 @@ def logs(name: str, follow: bool, tail: int) -> None:
         raise click.exceptions.Exit(130) from None
 
 
+@examples("gpuyard containers stop train student-01/thesis")
 @containers.command()
 @_names
 @yes_option
@@ -124,7 +126,9 @@ def stop(names: tuple[str, ...], yes: bool) -> None:
     if not yes and (losing := [each.name for each in found if each.in_cluster and each.state == "running"]):
         confirm(f"In a Kubernetes pool, all files outside the home are lost. Stop {', '.join(losing)}?")
     for container in [client.containers.stop(container) for container in found]:
-        settled = next(seen for seen in client.containers.watch(container) if seen.state != "stopping" or seen.reason)
+        with waiting(f"Stopping {container.name}"):
+            states = client.containers.watch(container)
+            settled = next(seen for seen in states if seen.state != "stopping" or seen.reason)
         if settled.state == "unknown":
             say(f"{settled.name} will stop when {settled.server_name} is back online.")
         elif settled.state == "stopping":
@@ -133,6 +137,7 @@ def stop(names: tuple[str, ...], yes: bool) -> None:
             say(f"{settled.name} is {settled.state}.")
 
 
+@examples("gpuyard containers start train", "gpuyard containers start train --gpus 2 --wait")
 @containers.command()
 @_names
 @size_flags
@@ -151,6 +156,7 @@ def start(names: tuple[str, ...], wait: bool, home: bool | None, root: bool | No
         say(outcome(started))
 
 
+@examples("gpuyard containers keep train")
 @containers.command()
 @_name
 def keep(name: str) -> None:
@@ -159,6 +165,7 @@ def keep(name: str) -> None:
     say(f"{container.name} will not be stopped as idle before {moment(container.kept_until)}.")
 
 
+@examples("gpuyard containers usage train")
 @containers.command()
 @_name
 @json_option
@@ -167,16 +174,11 @@ def usage(name: str, as_json: bool) -> None:
     found = hub().containers.usage(name)
     if as_json:
         print_json(found)
-        return
-    titles = {"gpu_percent": "GPU %", "gpu_memory_mib": "GPU memory, MiB", "cpus": "CPUs", "memory_mib": "Memory, MiB"}
-    rows = []
-    for field, title in titles.items():
-        if known := [figure for sample in found.samples if (figure := getattr(sample.load, field)) is not None]:
-            figures = known[-1], max(known), getattr(found.limits, field)
-            rows.append([title, *(None if figure is None else f"{round(figure, 1):,g}" for figure in figures)])
-    print_table(["FIGURE", ">LATEST", ">PEAK", ">LIMIT"], rows, empty="There are no figures yet.")
+    else:
+        print_usage(found, empty="There are no figures yet.")
 
 
+@examples("gpuyard containers delete train", "gpuyard containers delete train student-01/thesis --yes")
 @containers.command()
 @_names
 @yes_option

@@ -5,10 +5,12 @@ import json
 import click
 from msgspec import to_builtins
 
+from gpuyard.cli.flags import examples
 from gpuyard.gpu.device import Device
 from gpuyard.gpu.once import read_devices
 
 
+@examples("gpuyard devices", "gpuyard devices --json 0 1")
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON. With --watch, one line a second.")
 @click.option("--watch", "-w", is_flag=True, help="Refresh each second, until Ctrl+C.")

@@ -15,6 +15,8 @@ from gpuyard.agent.doctor.once import examine
 from gpuyard.agent.edges import Edges
 from gpuyard.agent.host import LocalHost
 from gpuyard.agent.xids import RememberingSampler
+from gpuyard.cli.flags import examples
+from gpuyard.cli.terminal import waiting
 from gpuyard.cli.text import printable
 from gpuyard.protocol.link import Checkup
 
@@ -28,6 +30,7 @@ def _default_data() -> Path:
     return _SERVICE_DATA if _SERVICE_DATA.exists() else user_data_path("gpuyard") / "agent"
 
 
+@examples("sudo gpuyard doctor")
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print the findings and the disks as JSON.")
 @click.option(
@@ -44,7 +47,8 @@ def doctor(as_json: bool, data: Path) -> None:
     """
     host = LocalHost(in_shell=True)
     gpus = RememberingSampler(data, host.boot_id(), read_only=True)
-    checkup = asyncio.run(examine(Edges(gpus=gpus, engine=DockerEngine(), host=host), data))
+    with waiting("Checking"):
+        checkup = asyncio.run(examine(Edges(gpus=gpus, engine=DockerEngine(), host=host), data))
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins({"findings": checkup.findings, "disks": checkup.disks}), indent=2))
     else:

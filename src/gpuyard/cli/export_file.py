@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from gpuyard.cli.terminal import waiting
 from gpuyard.errors import GpuyardError
 
 
@@ -18,10 +19,11 @@ def export_file(name: str) -> Iterator[BinaryIO]:
     """`-` is standard output. A file of that name is replaced only by a whole export."""
     if name == "-":
         yield sys.stdout.buffer
+        sys.stdout.buffer.flush()  # at the exit, a closed pipe would get a complaint
         return
     draft = Path(f"{name}.part")
     try:
-        with draft.open("wb") as file:
+        with draft.open("wb") as file, waiting(f"Writing {name}"):
             try:
                 yield file
                 file.flush()

@@ -3,7 +3,6 @@
 import json
 import os
 import stat
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,10 +12,11 @@ from typing import NamedTuple
 import click
 import msgspec
 from rich.filesize import decimal
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
-from gpuyard.cli.output import console, counted, moment, note, print_table, say
+from gpuyard.cli.output import counted, moment, note, print_table, say
+from gpuyard.cli.terminal import bars, transfer_columns, waiting
 from gpuyard.client import CopyProgress, File
 from gpuyard.client.files.records import shown
 
@@ -45,6 +45,7 @@ def _far(text: str) -> Place:
     return place
 
 
+@examples("gpuyard cp data.tar home:", "gpuyard cp src train:project", "gpuyard cp train:runs/best.ckpt .")
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.argument("target")
@@ -54,12 +55,6 @@ def cp(sources: tuple[str, ...], target: str, _recursive: bool) -> None:
 
     The far side is CONTAINER:PATH, or home:PATH or :PATH for your home, which needs no container and no GPU. A
     relative PATH starts at the home. A copy that was cut goes on where it stopped.
-
-    \b
-    Examples:
-      gpuyard cp data.tar home:
-      gpuyard cp src train:project
-      gpuyard cp train:runs/best.ckpt .
     """
     froms, to = [place_of(source) for source in sources], place_of(target)
     fars = [place for place in froms if place]
@@ -81,11 +76,7 @@ def cp(sources: tuple[str, ...], target: str, _recursive: bool) -> None:
 
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[CopyProgress], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn(compact=True)
-    with Progress(TextColumn("{task.description}"), *columns, console=console(stderr=True), transient=True) as bar:
+    with bars(*transfer_columns()) as bar:
         task, drawn_s = bar.add_task("Listing", total=None), 0.0
 
         def draw(now: CopyProgress) -> None:
@@ -95,23 +86,19 @@ def _progress_bar() -> Iterator[Callable[[CopyProgress], None] | None]:
                 text = "Cut off; trying again" if now.interruption else f"{now.done_files:,}/{now.total_files:,} files"
                 bar.update(task, description=text, completed=now.done_bytes, total=now.total_bytes)
 
-        yield draw
+        yield None if bar.disable else draw
 
 
+@examples("gpuyard files ls", "gpuyard files ls train:/tmp", "gpuyard files mv home:run-7 home:best")
 @click.group()
 def files() -> None:
     """List, make, rename and delete files in a running container, or in your home.
 
     A place is CONTAINER:PATH, or home:PATH or :PATH. To copy, use `gpuyard cp`.
-
-    \b
-    Examples:
-      gpuyard files ls
-      gpuyard files ls train:/tmp
-      gpuyard files mv home:run-7 home:best
     """
 
 
+@examples("gpuyard files ls", "gpuyard files ls train:/tmp")
 @files.command()
 @click.argument("place", default="home:")
 @json_option
@@ -134,6 +121,7 @@ def _row(file: File) -> list[str | None]:
     return [mode, decimal(file.size_bytes) if file.kind == "file" else None, modified, shown(os.fsencode(name))]
 
 
+@examples("gpuyard files mkdir home:data/raw")
 @files.command()
 @click.argument("place")
 def mkdir(place: str) -> None:
@@ -142,6 +130,7 @@ def mkdir(place: str) -> None:
     hub().files.make_folder(path, container=container)
 
 
+@examples("gpuyard files mv home:run-7 home:best")
 @files.command()
 @click.argument("place")
 @click.argument("target")
@@ -153,6 +142,7 @@ def mv(place: str, target: str) -> None:
     hub().files.move(old.path, new.path, container=old.container)
 
 
+@examples("gpuyard files rm train:core", "gpuyard files rm -r home:run-7")
 @files.command()
 @click.argument("places", nargs=-1, required=True, metavar="PLACE...")
 @click.option("--recursive", "-r", is_flag=True, help="Delete folders too, with all that is in them.")
@@ -163,4 +153,5 @@ def rm(places: tuple[str, ...], recursive: bool, yes: bool) -> None:
     if recursive and not yes:
         confirm(f"Delete {', '.join(places)} for good, with all that is inside?")
     for container, path in doomed:
-        client.files.delete(path, container=container, recursive=recursive)
+        with waiting(f"Deleting {path}"):
+            client.files.delete(path, container=container, recursive=recursive)

@@ -1,23 +1,25 @@
 """`gpuyard folders`."""
 
+from typing import Any
+
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, hub, json_option
 from gpuyard.cli.output import note, print_json, print_table, say
 from gpuyard.client import Folder
 
 
+@examples(
+    "gpuyard folders add imagenet /data/imagenet",
+    "gpuyard folders add results /data/vision --project vision --writable",
+)
 @click.group(cls=ListingGroup)
 def folders() -> None:
-    """List, add and remove shared folders and data sets. Work gets a change at its next start.
-
-    \b
-    Examples:
-      gpuyard folders add imagenet /data/imagenet
-      gpuyard folders add results /data/vision --project vision --writable
-    """
+    """List, add and delete shared folders and data sets. Work gets a change at its next start."""
 
 
+@examples("gpuyard folders list --json")
 @folders.command("list")
 @json_option
 def list_folders(as_json: bool) -> None:
@@ -32,29 +34,36 @@ def list_folders(as_json: bool) -> None:
         _note_lacks(folder)
 
 
+@examples(
+    "gpuyard folders add imagenet /data/imagenet",
+    "gpuyard folders add results /data/vision --project vision --writable",
+)
 @folders.command()
 @click.argument("name")
 @click.argument("path")
-@click.option("--project", metavar="NAME", help="Only for this project's work.  [default: everyone's]")
+@click.option("--project", metavar="PROJECT", help="Only for this project's work.  [default: everyone's]")
 @click.option("--writable", is_flag=True, help="By default it is read-only.")
 def add(name: str, path: str, project: str | None, writable: bool) -> None:
     """Share the servers' folder PATH. Work that gets it runs only on servers that have it."""
     _say_saved(hub().folders.create(name, path, read_only=not writable, project=project))
 
 
+@examples("gpuyard folders change vision/results --read-only")
 @folders.command()
 @click.argument("folder")
 @click.option("--name")
 @click.option("--path")
 @click.option("--read-only/--writable", default=None)
-def change(folder: str, name: str | None, path: str | None, read_only: bool | None) -> None:
+@click.option("--project", metavar="PROJECT", help='With "", it is for everyone.')
+def change(folder: str, **changes: Any) -> None:
     """Change a shared folder. FOLDER is a name, PROJECT/NAME or an id."""
-    _say_saved(hub().folders.change(folder, name=name, path=path, read_only=read_only))
+    _say_saved(hub().folders.change(folder, **changes))
 
 
+@examples("gpuyard folders delete imagenet")
 @folders.command()
 @click.argument("folder")
-def remove(folder: str) -> None:
+def delete(folder: str) -> None:
     """Stop sharing a folder. No file is deleted."""
     api = hub().folders
     api.delete(found := api.get(folder))

@@ -1,16 +1,13 @@
 """The flags for the gateway and proxies. `gpuyard service` takes them too, in a server's copy that has no hub."""
 
 import re
-from collections.abc import Callable
 from ipaddress import ip_network
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 import click
 
+from gpuyard.cli.flags import together
 from gpuyard.shared.ports import GATEWAY_PORTS
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def web_address(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
@@ -62,7 +59,7 @@ def _domain(_context: click.Context, _option: click.Parameter, text: str | None)
     return domain
 
 
-_GATEWAY_FLAGS = [
+gateway_flags = together(
     click.option(
         "--gateway-ports",
         default="{}-{}".format(*GATEWAY_PORTS),
@@ -75,10 +72,4 @@ _GATEWAY_FLAGS = [
     click.option(
         "--gateway-domain", callback=_domain, metavar="NAME", help="Give each owner's pages a subdomain of it."
     ),
-]
-
-
-def gateway_flags(command: Command) -> Command:
-    for flag in reversed(_GATEWAY_FLAGS):
-        command = flag(command)
-    return command
+)

@@ -1,25 +1,25 @@
 """The tables of `gpuyard smi` and `gpuyard devices`. Every cell is a `Text`, so no name is read as markup."""
 
+import sys
 from collections.abc import Iterator
 from itertools import groupby
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from gpuyard.cli.terminal import console
 from gpuyard.cli.text import printable
 from gpuyard.gpu.device import Device, WholeGpu
 from gpuyard.gpu.reading import GpuReading
 
 ORANGE_FROM, RED_FROM = 70, 80
-PIPE_WIDTH = 200
 MAX_PROGRAM_CHARS = 100
 
 
 def show(view: RenderableType) -> None:
-    console = Console()
-    console.print(view) if console.is_terminal else Console(width=PIPE_WIDTH).print(view)
+    console().print(view)
 
 
 def plain(value: object, style: str = "") -> Text:
@@ -103,7 +103,8 @@ def _process_table(gpus: list[GpuReading]) -> Table | None:
     for gpu in gpus:
         for process in gpu.processes or ():
             program = plain(process.name)
-            program.truncate(MAX_PROGRAM_CHARS, overflow="ellipsis")
+            if sys.stdout.isatty():
+                program.truncate(MAX_PROGRAM_CHARS, overflow="ellipsis")
             container = (process.container_id or "-")[:12]
             cells = (gpu.index, process.pid, process.type, process.user, container, process.used_memory_mib)
             table.add_row(*map(plain, cells), program)

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import Cell, moment, note, print_json, print_table
 from gpuyard.client.history import RANGES
@@ -14,6 +15,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 36
 
 
+@examples("gpuyard history --range 7d", 'gpuyard history gpu-01 3 --until "2026-01-05 09:00"')
 @click.command()
 @click.argument("server", required=False)
 @click.argument("gpu", required=False)
@@ -26,13 +28,7 @@ _WIDTH = 36
 )
 @json_option
 def history(server: str | None, gpu: str | None, span: str, until: datetime | None, as_json: bool) -> None:
-    """Show use, memory, temperature and power over time: of the fleet, a SERVER, or its GPU by number or UUID.
-
-    \b
-    Examples:
-      gpuyard history --range 7d
-      gpuyard history gpu-01 3 --until "2026-01-05 09:00"
-    """
+    """Show use, memory, temperature and power over time: of the fleet, a SERVER, or its GPU by number or UUID."""
     api = hub().history
     if server is None:
         chart = api.of_fleet(span, until=until)

@@ -1,28 +1,25 @@
 """`gpuyard homes`."""
 
 import click
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
-from gpuyard.cli.output import age, console, note, print_json, print_table, say, size, styled
+from gpuyard.cli.output import age, note, print_json, print_table, say, size, styled
+from gpuyard.cli.terminal import transfer_bar, waiting
 from gpuyard.client import Home, HubError
 from gpuyard.errors import GpuyardError
 from gpuyard.shared.listing import first_names
 
-_user_option = click.option("--user", metavar="USERNAME", help="Another user's home; for admins.")
+_user_option = click.option("--user", metavar="USER", help="Another user's home; for admins.")
 
 
+@examples("gpuyard homes", "gpuyard homes move gpu-02")
 @click.group(cls=ListingGroup)
 def homes() -> None:
-    """Show where homes are and how large, and move them.
-
-    \b
-    Examples:
-      gpuyard homes
-      gpuyard homes move gpu-02
-    """
+    """Show where homes are and how large, and move them."""
 
 
+@examples("gpuyard homes list --json")
 @homes.command("list")
 @json_option
 def list_homes(as_json: bool) -> None:
@@ -31,44 +28,44 @@ def list_homes(as_json: bool) -> None:
     (print_json if as_json else _print)(found)
 
 
+@examples("gpuyard homes measure", "gpuyard homes measure --user student-01")
 @homes.command()
 @_user_option
 @json_option
 def measure(user: str | None, as_json: bool) -> None:
     """Measure your home and containers now."""
-    home = hub().homes.measure(user)
+    with waiting("Measuring"):
+        home = hub().homes.measure(user)
     if as_json:
         print_json(home)
     else:
         _print([home])
 
 
+@examples("gpuyard homes move gpu-02")
 @homes.command()
 @click.argument("server")
 @_user_option
 @click.option("--detach", "-d", is_flag=True, help="Return once the move has begun.")
 def move(server: str, user: str | None, detach: bool) -> None:
     """Move your home to another server, by a verified copy. Nothing can use it meanwhile."""
-    api, terminal = hub().homes, console(stderr=True)
+    api = hub().homes
     home = api.move(server, user)
     if names := ", ".join(home.stopped_containers):
         note(f"These stay on {home.server_name}, and start there without the home or once it is back: {names}.")
     if detach:
         say("The move has begun; `gpuyard homes` shows how it goes.")
         return
-    columns = TextColumn("Copying"), BarColumn(20), DownloadColumn(binary_units=True)
-    with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_interactive) as progress:
-        line = progress.add_task("", total=None)
-        try:
-            home = api.wait_until_moved(
-                home, lambda m: progress.update(line, completed=m.done_bytes, total=m.total_bytes)
-            )
-        except KeyboardInterrupt:
-            note("The move goes on; `gpuyard homes cancel` ends it.")
-            raise click.exceptions.Exit(130) from None
+    try:
+        with transfer_bar("Copying") as draw:
+            home = api.wait_until_moved(home, lambda move: draw(move.done_bytes, move.total_bytes))
+    except KeyboardInterrupt:
+        note("The move goes on; `gpuyard homes cancel` ends it.")
+        raise click.exceptions.Exit(130) from None
     say(f"The home is now on {_place(home)}.")
 
 
+@examples("gpuyard homes cancel")
 @homes.command()
 @_user_option
 def cancel(user: str | None) -> None:
@@ -76,9 +73,10 @@ def cancel(user: str | None) -> None:
     say(f"The home stays on {hub().homes.cancel_move(user).server_name}.")
 
 
+@examples("gpuyard homes accept gpu-02")
 @homes.command()
 @click.argument("server")
-@click.option("--user", metavar="USERNAME", help="Only this one, also in place of a home that they have.")
+@click.option("--user", metavar="USER", help="Only this one, also in place of a home that they have.")
 @yes_option
 def accept(server: str, user: str | None, yes: bool) -> None:
     """Take the homes that a server reports, for the users who have none. No file is deleted."""
@@ -103,8 +101,9 @@ def accept(server: str, user: str | None, yes: bool) -> None:
         raise GpuyardError(f"The homes of {first_names(left, 10)} were not accepted.")
 
 
+@examples("gpuyard homes give-up student-01")
 @homes.command("give-up")
-@click.argument("username")
+@click.argument("username", metavar="USER")
 @yes_option
 def give_up(username: str, yes: bool) -> None:
     """Forget a home that cannot be reached, so that its owner gets a new one. No file is deleted."""

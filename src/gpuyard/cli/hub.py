@@ -11,6 +11,7 @@ import click
 import uvloop
 
 from gpuyard.cli.database_flag import database_flag
+from gpuyard.cli.flags import examples
 from gpuyard.cli.hub_options import hub_flags, hub_options
 from gpuyard.cli.main import importing
 from gpuyard.hub.address import Address
@@ -22,6 +23,7 @@ from gpuyard.shared.race import race
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
+@examples("gpuyard hub", "gpuyard hub --host 0.0.0.0 --data /var/lib/gpuyard")
 @click.command()
 @hub_flags
 @database_flag
@@ -31,11 +33,6 @@ def hub(init_only: bool, **flags: Any) -> None:
     """Start the hub alone.
 
     The first user is `admin`. GPUYARD_ADMIN_PASSWORD sets the password; without it, one is made and shown once.
-
-    \b
-    Examples:
-      gpuyard hub
-      gpuyard hub --host 0.0.0.0 --data /var/lib/gpuyard
     """
     options = hub_options(**flags)
     if init_only:

@@ -1,14 +1,14 @@
 """`--hub`, for the commands that run agents."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., None])
+from gpuyard.cli.flags import Function
 
 
-def hub_flag(remark: str = "", **options: Any) -> Callable[[Command], Command]:
+def hub_flag(remark: str = "", **options: Any) -> Callable[[Function], Function]:
     return click.option(
         "--hub",
         metavar="URL",

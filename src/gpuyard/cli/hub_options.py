@@ -1,21 +1,20 @@
 """The flags that `gpuyard hub` and `gpuyard up` share."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from platformdirs import user_data_path
 
+from gpuyard.cli.flags import together
 from gpuyard.cli.gateway_flags import gateway_flags, hub_address, trusted_proxy_flag
 from gpuyard.hub.options import Options
 
-Command = TypeVar("Command", bound=Callable[..., None])
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-_FLAGS = [
+hub_flags = together(
     click.option(
         "--data", type=click.Path(path_type=Path), metavar="DIR", help="[default: ~/.local/share/gpuyard/hub]"
     ),
@@ -26,14 +25,8 @@ _FLAGS = [
     click.option("--tls-key", type=_FILE, help="Its key."),
     click.option("--plain-http", is_flag=True, help="No TLS, even off loopback: for use behind a proxy."),
     trusted_proxy_flag,
-]
-
-
-def hub_flags(command: Command) -> Command:
-    command = gateway_flags(command)
-    for flag in reversed(_FLAGS):
-        command = flag(command)
-    return command
+    gateway_flags,
+)
 
 
 def hub_options(data: Path | None, **flags: Any) -> Options:

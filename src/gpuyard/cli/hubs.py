@@ -2,10 +2,12 @@
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import age, note, print_json, print_table, state
 
 
+@examples("gpuyard hubs")
 @click.command()
 @json_option
 def hubs(as_json: bool) -> None:

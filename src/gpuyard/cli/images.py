@@ -3,15 +3,17 @@
 import click
 
 from gpuyard.cli import builds
+from gpuyard.cli.flags import examples
 from gpuyard.cli.image_use import use_cells
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, age, counted, image_size, print_json, print_table, say
 from gpuyard.cli.pulls import amount, follow
+from gpuyard.cli.terminal import waiting
 from gpuyard.client import FleetImage, ImageCopy
 from gpuyard.errors import GpuyardError
 
 _servers_option = click.option(
-    "--server", "-s", "servers", multiple=True, metavar="NAME", help="Only this server; repeat it. All by default."
+    "--server", "-s", "servers", multiple=True, metavar="SERVER", help="Only this server; repeat it. All by default."
 )
 
 
@@ -19,19 +21,18 @@ class ImageKept(GpuyardError):
     pass
 
 
+@examples(
+    "gpuyard images",
+    "gpuyard images catalogue",
+    "gpuyard images pull pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime",
+    "gpuyard images delete ubuntu:22.04 --server gpu-01",
+)
 @click.group(cls=ListingGroup)
 def images() -> None:
-    """List, pull, pin and delete images across the fleet.
-
-    \b
-    Examples:
-      gpuyard images
-      gpuyard images catalogue
-      gpuyard images pull pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
-      gpuyard images delete ubuntu:22.04 --server gpu-01
-    """
+    """List, pull, pin and delete images across the fleet."""
 
 
+@examples("gpuyard images list --all")
 @images.command("list")
 @click.option("--all", "-a", "untagged", is_flag=True, help="Also those with no tag.")
 @json_option
@@ -48,6 +49,7 @@ def list_images(untagged: bool, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard images show pytorch/pytorch:latest")
 @images.command()
 @click.argument("image")
 @json_option
@@ -64,6 +66,7 @@ def show(image: str, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard images catalogue")
 @images.command()
 @json_option
 def catalogue(as_json: bool) -> None:
@@ -79,6 +82,7 @@ def catalogue(as_json: bool) -> None:
     )
 
 
+@examples("gpuyard images pull pytorch/pytorch", "gpuyard images pull pytorch/pytorch --server gpu-01 --server gpu-02")
 @images.command()
 @click.argument("image")
 @_servers_option
@@ -94,11 +98,13 @@ def pull(image: str, servers: tuple[str, ...], at_once: int | None, detach: bool
         follow(client, started)
 
 
+@examples("gpuyard images pulls", "gpuyard images pulls cancel pytorch/pytorch")
 @images.group(cls=ListingGroup)
 def pulls() -> None:
     """List and cancel pulls. PULL is an id, or an image's name for its latest pull."""
 
 
+@examples("gpuyard images pulls list --json")
 @pulls.command("list")
 @json_option
 def list_pulls(as_json: bool) -> None:
@@ -114,6 +120,7 @@ def list_pulls(as_json: bool) -> None:
     )
 
 
+@examples("gpuyard images pulls show pytorch/pytorch")
 @pulls.command("show")
 @click.argument("pull")
 @json_option
@@ -127,6 +134,7 @@ def show_pull(pull: str, as_json: bool) -> None:
     print_table(["SERVER", "STATE", "DETAIL"], rows, empty="It has no servers.")
 
 
+@examples("gpuyard images pulls cancel pytorch/pytorch")
 @pulls.command("cancel")
 @click.argument("pull")
 def cancel_pull(pull: str) -> None:
@@ -134,6 +142,7 @@ def cancel_pull(pull: str) -> None:
     say(f"Cancelled the pull of {hub().pulls.cancel(pull).image}.")
 
 
+@examples("gpuyard images pin pytorch/pytorch:latest")
 @images.command()
 @click.argument("image")
 def pin(image: str) -> None:
@@ -142,6 +151,7 @@ def pin(image: str) -> None:
     say(f"Pinned {image}.")
 
 
+@examples("gpuyard images unpin pytorch/pytorch:latest")
 @images.command()
 @click.argument("image")
 def unpin(image: str) -> None:
@@ -150,6 +160,7 @@ def unpin(image: str) -> None:
     say(f"Unpinned {image}.")
 
 
+@examples("gpuyard images delete ubuntu:22.04", "gpuyard images delete ubuntu:22.04 --server gpu-01")
 @images.command()
 @click.argument("image")
 @_servers_option
@@ -159,7 +170,8 @@ def delete(image: str, servers: tuple[str, ...], yes: bool) -> None:
     client = hub()
     if not yes:
         confirm(f"Delete {image} from {', '.join(servers) or 'every server'}?")
-    results = client.images.delete(image, servers or None)
+    with waiting(f"Deleting {image}"):
+        results = client.images.delete(image, servers or None)
     for each in results:
         freed = f"Deleted, which freed about {image_size(each.reclaimed_bytes)}."
         say(f"{each.server_name}: {freed if each.deleted else each.reason}")

@@ -8,6 +8,7 @@ from typing import Unpack
 import click
 
 from gpuyard.cli.export_file import export_file
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import moment, print_json, print_table, say, state
 from gpuyard.client.log import LogEntry, LogFilters
@@ -25,35 +26,43 @@ def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datet
     raise click.BadParameter('give a day or a time, such as 2027-01-05 or "2027-01-05 09:00", or an age, such as 2h.')
 
 
+@examples(
+    "gpuyard log --server gpu-01 --since 2h",
+    "gpuyard log --outcome refused --follow",
+    "gpuyard log out of memory --export oom.csv",
+)
 @click.command()
 @click.argument("words", nargs=-1)
 @click.option("--since", callback=_time, metavar="TIME", help='Such as "2027-01-05 09:00", or 2h for so long ago.')
 @click.option("--until", callback=_time, metavar="TIME", help="Entries before this time.")
 @click.option("--person", metavar="USER", help="What they did, and what befell their work.")
 @click.option("--server", metavar="SERVER", help="About it, and about the work on it.")
-@click.option("--kind", metavar="KIND", help="An action, such as task.failed, or all of task.")
+@click.option("--kind", metavar="ACTION", help="Such as task.failed, or all of task.")
+@click.option("--kinds", is_flag=True, help="Instead, list the actions that have been logged.")
 @click.option("--source", type=click.Choice(["people", "system"]), help="Actions, or what happened by itself.")
 @click.option("--outcome", type=click.Choice(["ok", "refused", "failed"], case_sensitive=False))
-@click.option("--about", metavar="ID", help="The history of anything with an id, or of an image.")
+@click.option("--about", metavar="NAME", help="The history of a container, a task, an image or the like.")
 @click.option("--limit", "-n", type=click.IntRange(1, 1_000_000), default=50, show_default=True, metavar="N")
 @click.option("--follow", "-f", is_flag=True, help="Oldest first, and go on with each new entry.")
 @click.option("--export", metavar="FILE", help="Write all that match as CSV, or with --json as JSON lines.")
 @json_option
 def log(
-    words: tuple[str, ...], limit: int, follow: bool, export: str | None, as_json: bool, **filters: Unpack[LogFilters]
+    words: tuple[str, ...],
+    kinds: bool,
+    limit: int,
+    follow: bool,
+    export: str | None,
+    as_json: bool,
+    **filters: Unpack[LogFilters],
 ) -> None:
-    """Show who did what, newest first, or search for WORDS. Admins see everyone's entries, and others their own.
-
-    \b
-    Examples:
-      gpuyard log --server gpu-01 --since 2h
-      gpuyard log --outcome refused --follow
-      gpuyard log out of memory --export oom.csv
-    """
+    """Show who did what, newest first, or search for WORDS. Admins see everyone's, and others their own."""
     api, filters["search"] = hub().log, " ".join(words) or None
     if export and follow:
         raise click.UsageError("--export ends and --follow does not; give one of them.")
-    if export:
+    if kinds:
+        for line in [json.dumps(api.kinds())] if as_json else api.kinds():
+            say(line)
+    elif export:
         with export_file(export) as file:
             api.export(file, "jsonl" if as_json or export.endswith(".jsonl") else "csv", **filters)
     elif follow:

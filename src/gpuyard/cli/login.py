@@ -1,4 +1,4 @@
-"""`gpuyard login` and `gpuyard logout`."""
+"""`gpuyard login`, `logout` and `whoami`."""
 
 import os
 import re
@@ -9,8 +9,17 @@ import click
 from msgspec.structs import replace
 
 from gpuyard.cli.credentials import otp_option, token_for
-from gpuyard.cli.options import NeedsAnswer, confirm, password_stdin_option, plain_http_option, read_password
-from gpuyard.cli.output import note, say
+from gpuyard.cli.flags import examples
+from gpuyard.cli.options import (
+    NeedsAnswer,
+    confirm,
+    hub,
+    json_option,
+    password_stdin_option,
+    plain_http_option,
+    read_password,
+)
+from gpuyard.cli.output import note, print_json, say
 from gpuyard.client import Client, HubError, Settings, Unreachable, UntrustedCertificate
 from gpuyard.client.settings import load_saved, resolve, save
 from gpuyard.client.trust import offered_ca
@@ -25,6 +34,11 @@ def _fingerprint(ctx: click.Context, param: click.Parameter, text: str | None) -
     return digits
 
 
+@examples(
+    "gpuyard login https://hub.example:8470",
+    "gpuyard login -u admin --password-stdin < password.txt",
+    "gpuyard login https://hub.example:8470 --token",
+)
 @click.command()
 @click.argument("url", required=False)
 @click.option("--username", "-u", help="Asked for where it is not given.")
@@ -47,12 +61,6 @@ def login(
     """Sign in to the hub at URL, and save a token for the other commands.
 
     With no URL it is GPUYARD_URL, the last hub, or the hub on this machine.
-
-    \b
-    Examples:
-      gpuyard login https://hub.example:8470
-      gpuyard login -u admin --password-stdin < password.txt
-      gpuyard login https://hub.example:8470 --token
     """
     settings = resolve(url, None, ca_file, plain_http)
     settings.check_safe_for_passwords()
@@ -109,6 +117,7 @@ def _checked(settings: Settings) -> Settings:
     return settings
 
 
+@examples("gpuyard logout")
 @click.command()
 def logout() -> None:
     """Revoke the saved token and forget it. The hub's address and pinned CA are kept."""
@@ -126,3 +135,16 @@ def logout() -> None:
         note("The hub cannot be reached, so the token stays good there until it expires.")
     save(replace(saved, token=None))
     say(f"Signed out of {saved.url}.")
+
+
+@examples("gpuyard whoami", "gpuyard whoami --json")
+@click.command()
+@json_option
+def whoami(as_json: bool) -> None:
+    """Show who you are signed in as, and where. With --json, also your rights."""
+    client = hub()
+    me = client.me()
+    if as_json:
+        print_json(me)
+    else:
+        say(f"You are {me.user.username} ({me.user.role}) at {client.url}, which runs gpuyard {me.version}.")

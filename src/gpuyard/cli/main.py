@@ -1,14 +1,20 @@
 """The table of commands. A command's module is imported only when that command runs, which keeps start-up short."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from gpuyard import __version__
+from gpuyard.cli.flags import examples
 from gpuyard.errors import GpuyardError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Section of the help -> command -> (its module in gpuyard.cli, its summary).
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -28,10 +34,12 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "smi": ("smi", "Show the GPUs, or a saved nvidia-smi report."),
         "doctor": ("doctor", "Check the driver, Docker, the toolkit and the disks."),
         "devices": ("devices", "List the allocatable devices: whole GPUs and MIG placements."),
+        "completion": ("completion", "Print the script that makes Tab work in bash, zsh or fish."),
     },
     "Use a hub": {
         "login": ("login", "Sign in to a hub."),
         "logout": ("login", "Sign out, and revoke the saved token."),
+        "whoami": ("login", "Show who you are signed in as, and where."),
         "top": ("top", "Show what is free, broken, held, idle and waiting, live."),
         "run": ("run", "Start a container on GPUs that gpuyard chooses."),
         "containers": ("containers", "List, stop, start and delete containers, and read their logs."),
@@ -41,6 +49,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "sweeps": ("sweeps", "List, cancel and retry sweeps, and get their outputs."),
         "schedules": ("schedules", "List, pause, resume and delete schedules."),
         "bookings": ("bookings", "Book GPUs, once or weekly, and see the calendar."),
+        "notices": ("notices", "List and dismiss what the hub has told you about your work."),
         "shell": ("shell", "Open a shell in a container."),
         "exec": ("shell", "Run a command in a container."),
         "ssh-config": ("ssh", "Let ssh, scp, rsync and VS Code reach your containers."),
@@ -53,17 +62,17 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "images": ("images", "List, pull, pin and delete images across the fleet."),
         "registries": ("registries", "Store the passwords of private image registries."),
         "servers": ("servers", "List, add and look after servers: health, maintenance, MIG and images."),
-        "pools": ("pools", "List, add and remove Kubernetes clusters as pools."),
+        "pools": ("pools", "List, add and delete Kubernetes clusters as pools."),
         "hubs": ("hubs", "List the active hub and its standbys."),
         "power": ("power", "Power servers on and off, reboot them, and set up BMCs and Wake-on-LAN."),
         "users": ("users", "List, add and change users."),
         "homes": ("homes", "Show where homes are and how large, and move them."),
-        "folders": ("folders", "List, add and remove shared folders and data sets."),
+        "folders": ("folders", "List, add and delete shared folders and data sets."),
         "classes": ("classes", "Set up classes, watch their notebooks, hand files out and collect them."),
         "projects": ("projects", "List, add and change projects."),
         "settings": ("settings", "List and change the hub's settings."),
         "backups": ("backups", "List and make the hub's own backups, and go on after a restore."),
-        "sign-in": ("sign_in", "Print one-time codes, and set up two-step sign-in, LDAP and OIDC."),
+        "sign-in": ("sign_in", "Set up passwords, one-time codes, two-step sign-in, LDAP and OIDC."),
         "tokens": ("tokens", "List, make and revoke tokens, for scripts and scrapers."),
         "history": ("history", "Show use, memory, temperature and power over time."),
         "alerts": ("alerts", "List alerts, and choose where they are sent."),
@@ -95,7 +104,19 @@ class LazyGroup(click.Group):
         with importing():
             module = import_module(f"gpuyard.cli.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        if ctx.resilient_parsing:
+            from gpuyard.cli.completion_names import offer_names
+
+            offer_names(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """From the table, since Click's own way would import every command."""
+        from click.shell_completion import CompletionItem
+
+        summaries = {name: summary for section in COMMANDS.values() for name, (_, summary) in section.items()}
+        names = [CompletionItem(name, help=text) for name, text in summaries.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():
@@ -103,6 +124,8 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
 
     def invoke(self, ctx: click.Context) -> object:
+        if os.environ.get("NO_COLOR"):  # Rich heeds it by itself, and Click does not
+            ctx.color = False
         try:
             return super().invoke(ctx)
         except (GpuyardError, click.UsageError) as error:
@@ -117,6 +140,12 @@ class LazyGroup(click.Group):
             ctx.exit(2 if misused else 1)
 
 
+@examples(
+    "gpuyard up --demo",
+    "gpuyard login https://hub.example:8470",
+    "gpuyard run --template jupyterlab",
+    "gpuyard submit --gpus 2 -- python train.py",
+)
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="gpuyard %(version)s")
 def main() -> None:

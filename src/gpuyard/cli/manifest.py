@@ -7,6 +7,7 @@ from base64 import b64decode
 import click
 import msgspec
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub
 from gpuyard.errors import GpuyardError
 from gpuyard.kube.objects import rights
@@ -24,18 +25,17 @@ class _Secret(msgspec.Struct):
     data: _Data
 
 
+@examples(
+    "gpuyard manifest pool | kubectl apply -f -",
+    "kubectl get secret gpuyard -n gpuyard -o json | gpuyard manifest kubeconfig https://k8s.example.org:6443",
+    "gpuyard manifest watcher cluster --image registry.example.org/gpuyard | kubectl apply -f -",
+)
 @click.group()
 def manifest() -> None:
-    """Print what a Kubernetes pool needs in its cluster.
-
-    \b
-    Examples:
-      gpuyard manifest pool | kubectl apply -f -
-      kubectl get secret gpuyard -n gpuyard -o json | gpuyard manifest kubeconfig https://k8s.example.org:6443
-      gpuyard manifest watcher cluster --image registry.example.org/gpuyard | kubectl apply -f -
-    """
+    """Print what a Kubernetes pool needs in its cluster."""
 
 
+@examples("gpuyard manifest pool --namespace gpuyard | kubectl apply -f -")
 @manifest.command()
 @click.option("--namespace", default=rights.DEFAULT_NAMESPACE, show_default=True, help="One for gpuyard's work alone.")
 def pool(namespace: str) -> None:
@@ -45,12 +45,13 @@ def pool(namespace: str) -> None:
     click.echo(as_yaml(rights.manifest(namespace)), nl=False)
 
 
+@examples("gpuyard manifest kubeconfig https://k8s.example.org:6443 < secret.json > gpuyard.kubeconfig")
 @manifest.command()
-@click.argument("server")
+@click.argument("server", metavar="URL")
 def kubeconfig(server: str) -> None:
     """Make the hub's kubeconfig from its account's Secret, as JSON on standard input.
 
-    SERVER is the API server's address, as the hub reaches it.
+    URL is the API server's address, as the hub reaches it.
     """
     try:
         data = msgspec.json.decode(sys.stdin.buffer.read(_MAX_SECRET_BYTES), type=_Secret).data
@@ -70,6 +71,7 @@ def kubeconfig(server: str) -> None:
     click.echo(as_yaml([{"apiVersion": "v1", "kind": "Config", "current-context": name, **lists}]), nl=False)
 
 
+@examples("gpuyard manifest watcher campus --image registry.example.org/gpuyard | kubectl apply -f -")
 @manifest.command()
 @click.argument("pool")
 @click.option("--image", required=True, help="gpuyard's own image, where the cluster can pull it.")

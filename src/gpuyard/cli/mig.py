@@ -2,13 +2,16 @@
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import Cell, note, print_json, print_table, say
+from gpuyard.cli.terminal import waiting
 from gpuyard.client import GpuMig
 
 _MODES = {True: "on", False: "off"}
 
 
+@examples("gpuyard servers mig gpu-01", "gpuyard servers mig gpu-01 on --gpu 2")
 @click.command()
 @click.argument("server")
 @click.argument("mode", required=False, type=click.Choice(["on", "off"]))
@@ -21,7 +24,8 @@ def mig(server: str, mode: str | None, gpu: str | None, as_json: bool) -> None:
     client = hub()
     details = client.servers.get(server)
     if mode and gpu is not None:
-        outcome = client.mig.set_mode(details, gpu, enabled=mode == "on")
+        with waiting(f"Turning MIG {mode}"):
+            outcome = client.mig.set_mode(details, gpu, enabled=mode == "on")
         if as_json:
             print_json(outcome)
         else:

@@ -3,6 +3,7 @@
 import sys
 
 import click
+from click.shell_completion import CompletionItem
 
 from gpuyard.cli.text import printable
 from gpuyard.client import Client
@@ -24,9 +25,15 @@ class ListingGroup(click.Group):
     """A group that runs `list` where no command is named, so `gpuyard servers --json` works."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+        is_bare = not (args or ctx.resilient_parsing)  # Tab, there, asks for the commands
+        if is_bare or (args and args[0].startswith("-") and args[0] not in ctx.help_option_names):
             args = ["list", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if incomplete.startswith("-"):
+            return self.commands["list"].shell_complete(ctx, incomplete)
+        return super().shell_complete(ctx, incomplete)
 
 
 def hub(plain_http: bool = False) -> Client:
@@ -41,10 +48,10 @@ def confirm(question: str, instead: str = "--yes") -> None:
         raise NeedsAnswer("Nothing was changed.")
 
 
-def read_password(from_stdin: bool, twice: bool = False) -> str:
+def read_password(from_stdin: bool, twice: bool = False, prompt: str = "Password") -> str:
     if from_stdin:
         return sys.stdin.readline(_LONGEST_LINE).removeprefix("\ufeff").rstrip("\r\n")
     if not sys.stdin.isatty():
         raise NeedsAnswer("There is no terminal to ask for the password on; pipe it in with --password-stdin.")
-    password: str = click.prompt("Password", hide_input=True, confirmation_prompt=twice, err=True)
+    password: str = click.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True)
     return password

@@ -1,32 +1,24 @@
 """What the hub's commands print. Every cell passes through `printable`, and none is ever read as markup."""
 
 import json
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import click
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from gpuyard.cli.terminal import console
 from gpuyard.cli.text import printable
 from gpuyard.client.connection import Record
 
 Cell = str | int | Text | None
 
-_PIPE_WIDTH = 100_000  # so that a row stays on one line for grep
 _STATE_STYLES = {
     "green": ("online", "running", "ok", "free", "active", "succeeded"),
     "yellow": ("queued", "starting", "stopping", "cancelling", "deleting", "refused", "outside", "cordoned", "warning"),
     "red": ("offline", "failed", "unknown", "lost", "unresponsive", "faulty", "fault", "unavailable", "disabled"),
 }
-
-
-def console(stderr: bool = False) -> Console:
-    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    width = None if on_terminal else _PIPE_WIDTH
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
 def say(sentence: str) -> None:

@@ -6,16 +6,18 @@ from typing import Any, BinaryIO
 import click
 
 from gpuyard.cli.durations import duration_s
+from gpuyard.cli.flags import examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, plain_http_option, yes_option
 from gpuyard.cli.output import counted, moment, note, print_fields, print_json, print_table, say, state
+from gpuyard.cli.terminal import waiting
 from gpuyard.shared.quantities import span_text
 
 _LONGEST_FILE_BYTES = 512 * 1024  # more than the hub takes, so it refuses one that was cut
 
 
-def _text_of(_context: click.Context, _option: click.Parameter, file: BinaryIO | None) -> str | None:
+def _text_of(context: click.Context, _option: click.Parameter, file: BinaryIO | None) -> str | None:
     try:
-        return file.read(_LONGEST_FILE_BYTES).decode("utf-8-sig") if file else None
+        return file.read(_LONGEST_FILE_BYTES).decode("utf-8-sig") if file and not context.resilient_parsing else None
     except UnicodeDecodeError as error:
         raise click.BadParameter("it is not a text file; save it as UTF-8.") from error
 
@@ -35,44 +37,39 @@ def _kubeconfig_option(required: bool) -> Callable[[Any], Any]:
     return click.option("--kubeconfig", type=click.File("rb"), required=required, callback=_text_of, help=words)
 
 
-_SETTINGS = [
+_settings_flags = together(
     click.option("--runtime-class", metavar="NAME", help="Where pods need one to see GPUs, often nvidia."),
     click.option("--priority-class", metavar="NAME"),
     click.option("--storage-class", metavar="NAME", help="For homes; by default the cluster's."),
     click.option("--home-gib", type=int, metavar="N", help="The size of each new home."),
     click.option("--home-access", type=click.Choice(["ReadWriteOnce", "ReadWriteMany"])),
     click.option("--node-selector", multiple=True, callback=_labels, metavar="K=V", help="Only nodes with this label."),
-    click.option("--toleration", "tolerations", multiple=True, callback=_keys, metavar="KEY", help="A taint to bear."),
+    click.option(
+        "--toleration", "tolerations", multiple=True, callback=_keys, metavar="TAINT", help="A taint to bear."
+    ),
     click.option("--helper-image", metavar="IMAGE", help="A busybox, for files and code."),
     click.option(
         "--schedule-limit", "schedule_limit_s", callback=duration_s, metavar="TIME", help="For a pod to get a node."
     ),
     click.option("--start-limit", "start_limit_s", callback=duration_s, metavar="TIME", help="For it to start there."),
-]
-
-
-def _settings_flags(command: Any) -> Any:
-    for flag in reversed(_SETTINGS):
-        command = flag(command)
-    return command
+)
 
 
 def _given(flags: dict[str, object]) -> dict[str, object]:
     return {name: None if value == "" else value for name, value in flags.items() if value is not None}
 
 
+@examples(
+    "gpuyard pools add campus --kubeconfig gpuyard.kubeconfig --namespace gpuyard",
+    "gpuyard pools change campus --runtime-class nvidia",
+    "gpuyard submit --pool campus -- python train.py",
+)
 @click.group(cls=ListingGroup)
 def pools() -> None:
-    """Add Kubernetes clusters as pools, beside that of the agents' servers.
-
-    \b
-    Examples:
-      gpuyard pools add campus --kubeconfig gpuyard.kubeconfig --namespace gpuyard
-      gpuyard pools update campus --runtime-class nvidia
-      gpuyard submit --pool campus -- python train.py
-    """
+    """Add Kubernetes clusters as pools, beside that of the agents' servers."""
 
 
+@examples("gpuyard pools list --json")
 @pools.command("list")
 @json_option
 def list_pools(as_json: bool) -> None:
@@ -94,6 +91,7 @@ def list_pools(as_json: bool) -> None:
             note(f"{pool.name}: {pool.problem}")
 
 
+@examples("gpuyard pools show campus")
 @pools.command()
 @click.argument("pool")
 @json_option
@@ -132,6 +130,7 @@ def show(pool: str, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard pools add campus --kubeconfig gpuyard.kubeconfig --runtime-class nvidia")
 @pools.command()
 @click.argument("name")
 @_kubeconfig_option(required=True)
@@ -140,34 +139,39 @@ def show(pool: str, as_json: bool) -> None:
 @plain_http_option
 def add(name: str, kubeconfig: str, namespace: str, plain_http: bool, **flags: object) -> None:
     """Add a cluster. `gpuyard manifest pool` makes its namespace and its rights first."""
-    added = hub(plain_http).pools.add(name, kubeconfig, namespace, settings=_given(flags))
+    with waiting("Checking the cluster"):
+        added = hub(plain_http).pools.create(name, kubeconfig, namespace, settings=_given(flags))
     say(f"Added {added.name}. Its GPU nodes appear in `gpuyard servers`.")
     note("For their live figures, install the watcher; see `gpuyard manifest watcher --help`.")
 
 
+@examples("gpuyard pools change campus --home-gib 50", 'gpuyard pools change campus --runtime-class ""')
 @pools.command()
 @click.argument("pool")
 @click.option("--name")
 @_kubeconfig_option(required=False)
 @_settings_flags
 @plain_http_option
-def update(pool: str, name: str | None, kubeconfig: str | None, plain_http: bool, **flags: object) -> None:
+def change(pool: str, name: str | None, kubeconfig: str | None, plain_http: bool, **flags: object) -> None:
     """Change a pool's name, kubeconfig or settings. "" unsets a class, the selector or the tolerations."""
     if not (settings := _given(flags)) and name is None and kubeconfig is None:
         raise click.UsageError("Say what to change, such as --name or --kubeconfig; --help lists all.")
-    say(f"Changed {hub(plain_http).pools.update(pool, name=name, kubeconfig=kubeconfig, settings=settings).name}.")
+    with waiting("Checking the cluster"):
+        changed = hub(plain_http).pools.change(pool, name=name, kubeconfig=kubeconfig, settings=settings)
+    say(f"Changed {changed.name}.")
 
 
+@examples("gpuyard pools delete campus")
 @pools.command()
 @click.argument("pool")
 @click.option("--force", is_flag=True, help="Give up its work, where the cluster is gone for good.")
 @yes_option
-def remove(pool: str, force: bool, yes: bool) -> None:
-    """Remove a pool, and forget its kubeconfig. The homes stay in the cluster."""
+def delete(pool: str, force: bool, yes: bool) -> None:
+    """Delete a pool, and forget its kubeconfig. The homes stay in the cluster."""
     api = hub().pools
     found = api.get(pool)
     if not yes:
         cost = " Its work is given up, and whatever still runs there is not stopped." * force
-        confirm(f"Remove {found.name} and its {counted(found.server_count, 'server')}?{cost}")
-    api.remove(found, force=force)
-    say(f"Removed {found.name}.")
+        confirm(f"Delete {found.name} and its {counted(found.server_count, 'server')}?{cost}")
+    api.delete(found, force=force)
+    say(f"Deleted {found.name}.")

@@ -4,36 +4,41 @@ import webbrowser
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, note, print_json, print_table, say, state
 from gpuyard.client import Port
 
 _PORT = click.IntRange(1, 65535)
 _port_argument = click.argument("port", type=_PORT, required=False)
-_user_option = click.option("--user", "-u", "users", multiple=True, metavar="NAME", help="Repeat it for several.")
-_project_option = click.option("--project", "projects", multiple=True, metavar="NAME", help="All of its members.")
+_user_option = click.option("--user", "-u", "users", multiple=True, metavar="USER", help="Repeat it for several.")
+_project_option = click.option("--project", "projects", multiple=True, metavar="PROJECT", help="All of its members.")
 
 
+@examples("gpuyard open notebook", "gpuyard open train 6006")
 @click.command("open")
 @click.argument("container")
 @_port_argument
 @click.option("--ticket", is_flag=True, help="Print an address that needs no sign-in, and works once within a minute.")
-def open(container: str, port: int | None, ticket: bool) -> None:
+@click.option("--path", default="", metavar="PATH", help="A page of the app, such as lab/tree/train.ipynb.")
+def open(container: str, port: int | None, ticket: bool, path: str) -> None:
     """Open a container's app, or another of its ports, in your browser. With no browser here, print its link."""
     api = hub().ports
-    url = api.ticket(container, port)
+    url = api.ticket(container, port, path=path)
     if ticket:
         say(url)
     elif not webbrowser.open(url):
         note("There is no browser here; follow this link in yours.")
-        say(api.link(container, port))
+        say(api.link(container, port) + path)
 
 
+@examples("gpuyard ports list train", "gpuyard ports share train 6006 --user student-02")
 @click.group()
 def ports() -> None:
     """List, set up and share the ports of containers. With no PORT, it is that of the template's app."""
 
 
+@examples("gpuyard ports list train")
 @ports.command("list")
 @click.argument("container")
 @json_option
@@ -49,6 +54,7 @@ def list_ports(container: str, as_json: bool) -> None:
     return print_table([">PORT", "APP", "PREFIX", "SHARED WITH", "LINK"], rows, empty=empty)
 
 
+@examples("gpuyard ports shared")
 @ports.command()
 @json_option
 def shared(as_json: bool) -> None:
@@ -63,6 +69,7 @@ def shared(as_json: bool) -> None:
     return print_table(["CONTAINER", ">PORT", "APP", "STATE", "LINK"], rows, empty="Nothing is shared with you.")
 
 
+@examples("gpuyard ports share notebook --user student-02", "gpuyard ports share train 6006 --project vision")
 @ports.command()
 @click.argument("container")
 @_port_argument
@@ -79,6 +86,7 @@ def share(container: str, port: int | None, users: tuple[str, ...], projects: tu
     say(f"Port {done.port} is shared with {_whom(done)}, at {done.link}")
 
 
+@examples("gpuyard ports unshare notebook", "gpuyard ports unshare train 6006 --project vision")
 @ports.command()
 @click.argument("container")
 @_port_argument
@@ -90,16 +98,18 @@ def unshare(container: str, port: int | None, users: tuple[str, ...], projects: 
     say(f"Port {done.port} is shared with {_whom(done) or 'nobody'}.")
 
 
+@examples("gpuyard ports set train 8888 --keep-prefix")
 @ports.command("set")
 @click.argument("container")
 @click.argument("port", type=_PORT)
 @click.option("--keep-prefix", is_flag=True, help="The app answers under its base path, as Jupyter does.")
 def set_up(container: str, port: int, keep_prefix: bool) -> None:
-    """List a port, and choose whether its app sees the base path."""
+    """Add a port to the container's list, and choose whether its app sees the base path."""
     done = hub().ports.set_up(container, port, keep_prefix=keep_prefix)
     say(f"The app on port {port} must answer under {done.base_path if keep_prefix else '/'}")
 
 
+@examples("gpuyard ports remove train 6006")
 @ports.command()
 @click.argument("container")
 @click.argument("port", type=_PORT)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, note, print_json, print_table, say, state
 from gpuyard.cli.power_setup import bmc, wake_on_lan
+from gpuyard.cli.terminal import waiting
 from gpuyard.client import PowerOperation, PowerPreview, ServerPower
 from gpuyard.client.power import Action
 from gpuyard.errors import GpuyardError
@@ -22,7 +24,7 @@ RECENT_OPERATIONS = 50
 UNSUCCESSFUL = ("failed", "cancelled")
 
 _servers = click.argument("servers", nargs=-1, required=True, metavar="SERVER...")
-_no_wait = click.option("--no-wait", is_flag=True, help="Return once it has begun, not once the state has settled.")
+_detach = click.option("--detach", "-d", is_flag=True, help="Return once it has begun, not once the state has settled.")
 _force = click.option("--force", is_flag=True, help="Give the operating system no warning. This takes a BMC.")
 _when_drained = click.option("--when-drained", is_flag=True, help="Take no new work, and let the running work end.")
 _stop_work = click.option("--stop-work", is_flag=True, help="With --yes: go ahead, gracefully, even while work runs.")
@@ -32,21 +34,21 @@ class NotSwitched(GpuyardError):
     """An operation was refused, failed or was cancelled."""
 
 
+@examples(
+    "gpuyard power",
+    "gpuyard power bmc set gpu-01 --protocol redfish --host 192.0.2.21 --username operator",
+    "gpuyard power off gpu-01 gpu-02 --when-drained",
+    "gpuyard power on gpu-01 gpu-02",
+)
 @click.group(cls=ListingGroup, commands=[bmc, wake_on_lan])
 def power() -> None:
     """Power servers on and off, and reboot them.
 
     SERVER is a name or an id.
-
-    \b
-    Examples:
-      gpuyard power
-      gpuyard power bmc set gpu-01 --protocol redfish --host 192.0.2.21 --username operator
-      gpuyard power off gpu-01 gpu-02 --when-drained
-      gpuyard power on gpu-01 gpu-02
     """
 
 
+@examples("gpuyard power list --json")
 @power.command("list")
 @json_option
 def list_states(as_json: bool) -> None:
@@ -65,9 +67,10 @@ def list_states(as_json: bool) -> None:
         ]
         for each in servers
     ]
-    print_table(["Server", "Power", "Agent", "Can", "Note"], rows, "There are no servers yet.")
+    print_table(["SERVER", "POWER", "AGENT", "CAN", "NOTE"], rows, "There are no servers yet.")
 
 
+@examples("gpuyard power savings --days 7")
 @power.command()
 @click.option("--days", type=click.IntRange(1, 3660), default=30, show_default=True)
 @json_option
@@ -88,46 +91,50 @@ def savings(days: int, as_json: bool) -> None:
         ]
         for each in found
     ]
-    print_table(["Server", "State", ">Hours asleep", ">kWh saved", "Note"], rows, "There are no servers yet.")
+    print_table(["SERVER", "STATE", ">HOURS ASLEEP", ">kWh SAVED", "NOTE"], rows, "There are no servers yet.")
     if found:
         note(f"{sum(each.saved_kwh or 0 for each in found):.2f} kWh saved in {counted(days, 'day')}, by GPUs alone.")
 
 
+@examples("gpuyard power on gpu-01 gpu-02")
 @power.command()
 @_servers
-@_no_wait
+@_detach
 @json_option
-def on(servers: Sequence[str], no_wait: bool, as_json: bool) -> None:
+def on(servers: Sequence[str], detach: bool, as_json: bool) -> None:
     """Power servers on, through their BMC or by Wake-on-LAN."""
-    _switch("on", servers, yes=True, no_wait=no_wait, as_json=as_json)
+    _switch("on", servers, yes=True, detach=detach, as_json=as_json)
 
 
+@examples("gpuyard power off gpu-01", "gpuyard power off gpu-01 gpu-02 --when-drained --detach")
 @power.command()
 @_servers
 @_when_drained
 @_stop_work
 @_force
 @yes_option
-@_no_wait
+@_detach
 @json_option
 def off(servers: Sequence[str], **options: bool) -> None:
     """Shut servers down gracefully, after showing what would stop."""
     _switch("off", servers, **options)
 
 
+@examples("gpuyard power reboot gpu-01", "gpuyard power reboot gpu-01 --force")
 @power.command()
 @_servers
 @_when_drained
 @_stop_work
 @_force
 @yes_option
-@_no_wait
+@_detach
 @json_option
 def reboot(servers: Sequence[str], **options: bool) -> None:
     """Reboot servers gracefully, after showing what would stop."""
     _switch("reboot", servers, **options)
 
 
+@examples("gpuyard power operations", "gpuyard power operations gpu-01")
 @power.command()
 @click.argument("server", required=False)
 @json_option
@@ -148,9 +155,10 @@ def operations(server: str | None, as_json: bool) -> None:
         ]
         for each in recent
     ]
-    print_table(["When", "Server", "Action", "By", "State", "Detail"], rows, "There are no power operations yet.")
+    print_table(["WHEN", "SERVER", "ACTION", "BY", "STATE", "DETAIL"], rows, "There are no power operations yet.")
 
 
+@examples("gpuyard power cancel gpu-01")
 @power.command()
 @click.argument("server")
 def cancel(server: str) -> None:
@@ -167,7 +175,7 @@ def _switch(
     servers: Sequence[str],
     *,
     yes: bool,
-    no_wait: bool,
+    detach: bool,
     as_json: bool,
     force: bool = False,
     when_drained: bool = False,
@@ -198,7 +206,10 @@ def _switch(
 
     for operation in started.operations:
         show(operation)
-    latest = list(started.operations) if no_wait else client.power.wait(started.operations, on_change=show)
+    latest = list(started.operations)
+    if not detach:
+        with waiting(VERBS[action]):
+            latest = client.power.wait(latest, on_change=show)
     failures += [_line(each) for each in latest if each.state in UNSUCCESSFUL]
     if as_json:
         print_json(latest)

@@ -1,10 +1,14 @@
 """`gpuyard power bmc` and `gpuyard power wake-on-lan`."""
 
+from typing import Any
+
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option, password_stdin_option, plain_http_option, read_password
 from gpuyard.cli.output import note, print_fields, print_json, print_table, say
-from gpuyard.client import BmcTest
+from gpuyard.cli.terminal import waiting
+from gpuyard.client import Client, Server
 from gpuyard.errors import GpuyardError
 
 _server = click.argument("server")
@@ -15,11 +19,13 @@ class NotWorking(GpuyardError):
     """A BMC is not set up, or failed its test."""
 
 
+@examples("gpuyard power bmc show gpu-01", "gpuyard power bmc test gpu-01")
 @click.group()
 def bmc() -> None:
     """Set up, show, test and remove a server's BMC."""
 
 
+@examples("gpuyard power bmc set gpu-01 --protocol redfish --host 192.0.2.21 --username operator")
 @bmc.command("set")
 @_server
 @click.option("--protocol", type=click.Choice(["redfish", "ipmi"], case_sensitive=False), required=True)
@@ -27,39 +33,32 @@ def bmc() -> None:
 @click.option("--port", type=_PORT, metavar="PORT", help="By default 443 for Redfish and 623 for IPMI.")
 @click.option("--username", required=True)
 @click.option("--system", help="Which of a Redfish BMC's Systems is this server, where it has several.")
-@click.option("--certificate", metavar="SHA256", help="Trust this certificate. By default, the first that it shows.")
+@click.option(
+    "--certificate",
+    "certificate_sha256",
+    metavar="SHA256",
+    help="Trust this certificate. By default, the first that it shows.",
+)
 @password_stdin_option
 @click.option("--keep-password", is_flag=True, help="Keep the stored password. The address must stay the same.")
+@click.option("--dry-run", is_flag=True, help="Only test them.")
 @plain_http_option
 def set_bmc(
-    server: str,
-    protocol: str,
-    host: str,
-    port: int | None,
-    username: str,
-    system: str | None,
-    certificate: str | None,
-    password_stdin: bool,
-    keep_password: bool,
-    plain_http: bool,
+    server: str, password_stdin: bool, keep_password: bool, dry_run: bool, plain_http: bool, **login: Any
 ) -> None:
     """Save a BMC's address and login, and test them. It asks for the password."""
     client = hub(plain_http)
     details = client.servers.get(server)
-    client.power.set_bmc(
-        details,
-        protocol=protocol,
-        host=host,
-        port=port,
-        username=username,
-        password=None if keep_password else read_password(password_stdin),
-        system=system,
-        certificate_sha256=certificate,
-    )
+    login["password"] = None if keep_password else read_password(password_stdin)
+    if dry_run:
+        _test(client, details, **login)
+        return
+    client.power.set_bmc(details, **login)
     say(f"The BMC of {details.name} is saved.")
-    _report(client.power.test_bmc(details))
+    _test(client, details)
 
 
+@examples("gpuyard power bmc show gpu-01")
 @bmc.command("show")
 @_server
 @json_option
@@ -75,13 +74,15 @@ def show_bmc(server: str, as_json: bool) -> None:
     print_fields({**address, "System": stored.system, "Certificate SHA-256": stored.certificate_sha256})
 
 
+@examples("gpuyard power bmc test gpu-01")
 @bmc.command("test")
 @_server
 def test_bmc(server: str) -> None:
     """Log in to a BMC and read the power state."""
-    _report(hub().power.test_bmc(server))
+    _test(hub(), server)
 
 
+@examples("gpuyard power bmc remove gpu-01")
 @bmc.command("remove")
 @_server
 def remove_bmc(server: str) -> None:
@@ -90,17 +91,21 @@ def remove_bmc(server: str) -> None:
     say(f"{server} has no BMC set up now.")
 
 
-def _report(result: BmcTest) -> None:
+def _test(client: Client, server: Server | str, **login: Any) -> None:
+    with waiting("Asking the BMC"):
+        result = client.power.test_bmc(server, **login)
     if not result.ok:
         raise NotWorking(result.detail)
     say(result.detail)
 
 
+@examples("gpuyard power wake-on-lan show gpu-01")
 @click.group("wake-on-lan")
 def wake_on_lan() -> None:
     """Set up, show and remove a server's Wake-on-LAN."""
 
 
+@examples("gpuyard power wake-on-lan set gpu-01 --mac 02:00:5e:00:53:01 --address 192.0.2.255")
 @wake_on_lan.command("set")
 @_server
 @click.option("--mac", required=True, help="The MAC address of the server's network card.")
@@ -112,6 +117,7 @@ def set_wake(server: str, mac: str, address: str, port: int) -> None:
     say(f"To wake {server}, a packet for {stored.mac_address} goes to {stored.address}, port {stored.port}.")
 
 
+@examples("gpuyard power wake-on-lan show gpu-01")
 @wake_on_lan.command("show")
 @_server
 @json_option
@@ -126,9 +132,10 @@ def show_wake(server: str, as_json: bool) -> None:
     else:
         note(f"{server} has no Wake-on-LAN set up.")
     rows = [[each.interface, each.mac_address, each.address] for each in setup.wake_suggestions]
-    print_table(["Network card", "MAC address", "Broadcast address"], rows, "Its agent has reported no network card.")
+    print_table(["NETWORK CARD", "MAC ADDRESS", "BROADCAST ADDRESS"], rows, "Its agent has reported no network card.")
 
 
+@examples("gpuyard power wake-on-lan remove gpu-01")
 @wake_on_lan.command("remove")
 @_server
 def remove_wake(server: str) -> None:

@@ -2,6 +2,7 @@
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, print_json, print_table, say
 from gpuyard.client import NotFound
@@ -13,19 +14,18 @@ def _quota(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
     return text if text in (None, _NONE) else click.FloatRange(min=0)(text, param, ctx)
 
 
+@examples(
+    "gpuyard projects add vision student-01 student-02",
+    "gpuyard projects change vision --add student-03 --remove student-01",
+    "gpuyard projects change vision --quota-gpus 8",
+    "gpuyard projects change vision --add-manager teacher1",
+)
 @click.group(cls=ListingGroup)
 def projects() -> None:
-    """List, add and change projects.
-
-    \b
-    Examples:
-      gpuyard projects add vision student-01 student-02
-      gpuyard projects change vision --add student-03 --remove student-01
-      gpuyard projects change vision --quota-gpus 8
-      gpuyard projects change vision --add-manager teacher1
-    """
+    """List, add and change projects."""
 
 
+@examples("gpuyard projects list --json")
 @projects.command("list")
 @json_option
 def list_projects(as_json: bool) -> None:
@@ -46,24 +46,29 @@ def list_projects(as_json: bool) -> None:
     print_table(["NAME", ">GPU QUOTA", "MANAGERS", "MEMBERS"], rows, empty="You are in no project.")
 
 
+@examples("gpuyard projects add vision student-01 student-02 --quota-gpus 8")
 @projects.command()
 @click.argument("name")
-@click.argument("members", nargs=-1, metavar="[USERNAME...]")
+@click.argument("members", nargs=-1, metavar="[USER]...")
 @click.option("--quota-gpus", type=float, metavar="N", help="The most GPUs that its work holds at once.")
-@click.option("--manager", "managers", multiple=True, metavar="USERNAME", help="Repeat it for more.")
+@click.option("--manager", "managers", multiple=True, metavar="USER", help="Repeat it for more.")
 def add(name: str, members: tuple[str, ...], quota_gpus: float | None, managers: tuple[str, ...]) -> None:
     """Add a project, with its members. A manager who adds one manages it."""
     project = hub().projects.create(name, members, managers=managers, quota_gpus=quota_gpus)
     say(f"Added {project.name}, with {counted(len(project.members), 'member')}.")
 
 
+@examples(
+    "gpuyard projects change vision --add student-03 --remove student-01",
+    "gpuyard projects change vision --quota-gpus none",
+)
 @projects.command()
 @click.argument("project")
 @click.option("--name", help="A new name.")
-@click.option("--add", "added", multiple=True, metavar="USERNAME", help="Repeat it for more.")
-@click.option("--remove", "removed", multiple=True, metavar="USERNAME", help="Repeat it for more.")
-@click.option("--add-manager", "promoted", multiple=True, metavar="USERNAME", help="Repeat it for more.")
-@click.option("--remove-manager", "demoted", multiple=True, metavar="USERNAME", help="They stay a member.")
+@click.option("--add", "added", multiple=True, metavar="USER", help="Repeat it for more.")
+@click.option("--remove", "removed", multiple=True, metavar="USER", help="Repeat it for more.")
+@click.option("--add-manager", "promoted", multiple=True, metavar="USER", help="Repeat it for more.")
+@click.option("--remove-manager", "demoted", multiple=True, metavar="USER", help="They stay a member.")
 @click.option("--quota-gpus", "quota", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_NONE}`.")
 def change(
     project: str,
@@ -89,6 +94,7 @@ def change(
     say(f"Changed {found.name}, which has {counted(len(found.members), 'member')}.")
 
 
+@examples("gpuyard projects delete vision")
 @projects.command()
 @click.argument("project")
 @yes_option

@@ -1,9 +1,10 @@
 """Showing a pull to several servers."""
 
 import click
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import TaskID, TextColumn
 
-from gpuyard.cli.output import console, counted, image_size, note, say
+from gpuyard.cli import terminal
+from gpuyard.cli.output import counted, image_size, note, say
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, ImagePull, ServerPull
 from gpuyard.errors import GpuyardError
@@ -19,9 +20,6 @@ def amount(part: ServerPull) -> str | None:
 
 def follow(client: Client, pull: ImagePull) -> None:
     """A line for each server that ends, and on a terminal a bar for each that is at work."""
-    terminal = console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[amount]}")
-    progress = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_interactive)
     bars: dict[str, TaskID] = {}
     told: set[str] = set()
 
@@ -34,13 +32,13 @@ def follow(client: Client, pull: ImagePull) -> None:
             return
         if part.server_id in bars:
             progress.remove_task(bars.pop(part.server_id))
-        line = printable(f"{part.server_name}: {part.reason or part.state}")
+        line = f"{part.server_name}: {part.reason or part.state}"
         if line not in told and (part.reason or part.state != "waiting"):
             told.add(line)
-            terminal.print(line)
+            note(line)
 
     try:
-        with progress:
+        with terminal.bars(TextColumn("{task.fields[amount]}")) as progress:
             for pull in client.pulls.watch(pull):  # noqa: B020
                 for part in pull.servers:
                     show(part)

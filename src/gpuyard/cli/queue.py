@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import age, note, print_json, print_table
 from gpuyard.cli.tasks_text import clock
@@ -12,9 +13,10 @@ from gpuyard.client import QueueState, Standing
 _MOST = 1000
 
 
+@examples("gpuyard queue", "gpuyard queue --quotas", "gpuyard queue --timeline --server H100")
 @click.command()
-@click.option("--owner", metavar="USERNAME", help="Only this user's waiting work.")
-@click.option("-n", "limit", type=click.IntRange(1, _MOST), default=30, show_default=True, help="How many to list.")
+@click.option("--owner", metavar="USER", help="Only this user's waiting work.")
+@click.option("--limit", "-n", type=click.IntRange(1, _MOST), default=30, show_default=True, help="How many to list.")
 @click.option("--quotas", is_flag=True, help="Instead, what each user and project holds, and may hold.")
 @click.option("--timeline", is_flag=True, help="Instead, what holds each GPU until when, and what is likely to follow.")
 @click.option("--server", metavar="TEXT", help="The timeline of servers with this in their name or GPU model.")

@@ -2,6 +2,7 @@
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import (
     ListingGroup,
     confirm,
@@ -13,20 +14,20 @@ from gpuyard.cli.options import (
     yes_option,
 )
 from gpuyard.cli.output import print_json, print_table, say, styled
+from gpuyard.cli.terminal import waiting
 
 
+@examples(
+    "gpuyard registries add registry.example.org:5000 --username puller",
+    "gpuyard registries add ghcr.io/vision-lab --username bot --project vision",
+    "gpuyard registries test ghcr.io/vision-lab",
+)
 @click.group(cls=ListingGroup)
 def registries() -> None:
-    """Store the passwords of private image registries.
-
-    \b
-    Examples:
-      gpuyard registries add registry.example.org:5000 --username puller
-      gpuyard registries add ghcr.io/vision-lab --username bot --project vision
-      gpuyard registries test ghcr.io/vision-lab
-    """
+    """Store the passwords of private image registries."""
 
 
+@examples("gpuyard registries list --json")
 @registries.command("list")
 @json_option
 def list_registries(as_json: bool) -> None:
@@ -45,23 +46,28 @@ def list_registries(as_json: bool) -> None:
     )
 
 
+@examples(
+    "gpuyard registries add registry.example.org:5000 -u puller",
+    "gpuyard registries add ghcr.io/vision-lab -u bot --project vision --password-stdin < token.txt",
+)
 @registries.command()
 @click.argument("address")
 @click.option("--username", "-u", required=True, metavar="NAME")
-@click.option("--project", metavar="NAME", help="Only its members may use images from this address.")
+@click.option("--project", metavar="PROJECT", help="Only its members may use images from this address.")
 @password_stdin_option
 @plain_http_option
 def add(address: str, username: str, project: str | None, password_stdin: bool, plain_http: bool) -> None:
     """Add a registry. Its password or token is asked for."""
-    added = hub(plain_http).registries.add(address, username, read_password(password_stdin), project=project)
+    added = hub(plain_http).registries.create(address, username, read_password(password_stdin), project=project)
     say(f"Added {added.address}. Try it with `gpuyard registries test {added.address}`.")
 
 
+@examples("gpuyard registries change ghcr.io/vision-lab --password")
 @registries.command()
 @click.argument("registry")
 @click.option("--address", metavar="ADDRESS", help="This forgets the password.")
 @click.option("--username", "-u", metavar="NAME")
-@click.option("--project", metavar="NAME", help='With "", it is open to everyone.')
+@click.option("--project", metavar="PROJECT", help='With "", it is open to everyone.')
 @click.option("--password", "asks", is_flag=True, help="Ask for a new password.")
 @password_stdin_option
 @plain_http_option
@@ -75,14 +81,18 @@ def change(registry: str, asks: bool, password_stdin: bool, plain_http: bool, **
     say(f"Changed {changed.address}." + ("" if changed.has_password else " It has no password; add --password."))
 
 
+@examples("gpuyard registries test ghcr.io/vision-lab --server gpu-01")
 @registries.command()
 @click.argument("registry")
-@click.option("--server", "-s", metavar="NAME", help="Any that is online, by default.")
+@click.option("--server", "-s", metavar="SERVER", help="Any that is online, by default.")
 def test(registry: str, server: str | None) -> None:
     """Sign in through a server, as a pull does."""
-    say(f"{hub().registries.test(registry, server)} signed in to {registry}.")
+    with waiting("Signing in"):
+        server = hub().registries.test(registry, server)
+    say(f"{server} signed in to {registry}.")
 
 
+@examples("gpuyard registries delete ghcr.io/vision-lab")
 @registries.command()
 @click.argument("registry")
 @yes_option

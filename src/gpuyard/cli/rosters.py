@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
 from gpuyard.client import RosterImported
@@ -15,9 +16,10 @@ class RowsLeftOut(GpuyardError):
     """The others were imported."""
 
 
+@examples("gpuyard users import roster.csv --dry-run", "gpuyard users import roster.xlsx --project vision")
 @click.command("import")
 @click.argument("file", type=click.File("rb"))
-@click.option("--project", metavar="NAME", help="They all join it.")
+@click.option("--project", metavar="PROJECT", help="They all join it.")
 @click.option("--dry-run", is_flag=True, help="Show how the file is understood, and change nothing.")
 @click.option("--columns", metavar="A,B,...", help="What each holds, from the left, such as full_name,ignore,username.")
 @click.option("--header-row", type=click.IntRange(min=0), metavar="N", help="0: there is no header.")
@@ -35,10 +37,10 @@ def import_roster(
     as_json: bool,
 ) -> None:
     """Add and update people from a CSV, TSV, .xlsx or .ods file; - is standard input."""
-    api = hub()
-    result = api.users.import_roster(
-        read_to_send(file),
-        project_id=api.projects.get(project).id if project else None,
+    content = read_to_send(file)
+    result = hub().users.import_roster(
+        content,
+        project=project or None,
         dry_run=dry_run,
         columns=[word.strip() or "ignore" for word in columns.split(",")] if columns else (),
         header_row=header_row,

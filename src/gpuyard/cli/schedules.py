@@ -4,6 +4,7 @@ import shlex
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import moment, note, print_json, print_table, say
 from gpuyard.client import Schedule
@@ -20,6 +21,7 @@ def _runs(schedule: Schedule) -> str | None:
     return shlex.join(schedule.command) if schedule.command else schedule.image
 
 
+@examples("gpuyard schedules", "gpuyard schedules pause nightly")
 @click.group(cls=ListingGroup)
 def schedules() -> None:
     """List, pause, resume and delete schedules. `gpuyard submit --cron` makes one.
@@ -28,6 +30,7 @@ def schedules() -> None:
     """
 
 
+@examples("gpuyard schedules list --json")
 @schedules.command("list")
 @json_option
 def list_schedules(as_json: bool) -> None:
@@ -46,6 +49,7 @@ def list_schedules(as_json: bool) -> None:
             note(f"{schedule.name}: {schedule.problem}")
 
 
+@examples("gpuyard schedules pause nightly")
 @schedules.command()
 @_name
 def pause(name: str) -> None:
@@ -53,6 +57,7 @@ def pause(name: str) -> None:
     say(f"{hub().schedules.pause(name).name} is paused.")
 
 
+@examples("gpuyard schedules resume nightly")
 @schedules.command()
 @_name
 def resume(name: str) -> None:
@@ -60,6 +65,7 @@ def resume(name: str) -> None:
     say(describe(hub().schedules.resume(name)))
 
 
+@examples("gpuyard schedules delete nightly")
 @schedules.command()
 @_name
 @yes_option

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.gateway_flags import gateway_flags, hub_address, trusted_proxy_flag
 from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
@@ -42,16 +43,21 @@ def unit_of(program: str, folder: Path, use_systemctl: bool) -> Iterator[Unit]:
         raise ServiceError(f"Cannot change {error.filename}: {error.strerror}.") from error
 
 
+@examples("sudo gpuyard service install hub --host 0.0.0.0", "sudo gpuyard service uninstall agent")
 @click.group()
 def service() -> None:
     """Run the hub or the agent under systemd."""
 
 
+@examples(
+    "sudo gpuyard service install hub", "sudo gpuyard service install agent --hub https://hub.example:8470 --token JOIN"
+)
 @service.group()
 def install() -> None:
     """Write a unit, start it, and have it start at boot. Run it again after an upgrade."""
 
 
+@examples("sudo gpuyard service install hub --host 0.0.0.0 --url https://hub.example:8470")
 @install.command()
 @click.option("--data", type=FOLDER, default="/var/lib/gpuyard", show_default=True, help="The hub's data folder.")
 @click.option("--files", type=FOLDER, help="For users' files, where a standby must see them too.")
@@ -75,6 +81,10 @@ def hub(unit_dir: Path, no_start: bool, **options: Any) -> None:
         click.echo(printable(HubService(**options).install(unit)))
 
 
+@examples(
+    "sudo gpuyard service install agent --hub https://hub.example:8470 --token JOIN",
+    "sudo gpuyard service install agent --allow-power",
+)
 @install.command()
 @hub_flag("Not needed once joined.")
 @click.option("--token", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, help="A join token. Not needed once joined.")
@@ -112,6 +122,7 @@ def agent(unit_dir: Path, no_start: bool, **options: Any) -> None:
         click.echo(printable(AgentService(storage=storage, **options).install(unit)))
 
 
+@examples("sudo gpuyard service uninstall agent")
 @service.command()
 @click.argument("program", type=click.Choice(["hub", "agent"]))
 @unit_dir_option

@@ -6,26 +6,26 @@ from typing import BinaryIO
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
 from gpuyard.client import HubError, SettingsApplied
 from gpuyard.client.uploads import read_to_send
 
 
+@examples(
+    "gpuyard settings",
+    "gpuyard settings set network.reachable 10.20.0.0/16 192.168.5.9",
+    "gpuyard settings set backups.every_hours null",
+    "gpuyard settings export > gpuyard.yaml",
+    "gpuyard settings apply gpuyard.yaml --dry-run",
+)
 @click.group(cls=ListingGroup)
 def settings() -> None:
-    """List and change the hub's settings. A change needs no restart.
-
-    \b
-    Examples:
-      gpuyard settings
-      gpuyard settings set network.reachable 10.20.0.0/16 192.168.5.9
-      gpuyard settings set backups.every_hours null
-      gpuyard settings export > gpuyard.yaml
-      gpuyard settings apply gpuyard.yaml --dry-run
-    """
+    """List and change the hub's settings. A change needs no restart."""
 
 
+@examples("gpuyard settings list --json")
 @settings.command("list")
 @json_option
 def list_settings(as_json: bool) -> None:
@@ -38,6 +38,11 @@ def list_settings(as_json: bool) -> None:
     print_table(["SETTING", "VALUE", "MEANING"], rows, empty="There are no settings.")
 
 
+@examples(
+    "gpuyard settings set backups.every_hours 24",
+    "gpuyard settings set network.reachable 10.20.0.0/16 192.168.5.9",
+    """gpuyard settings set ldap.groups '{"group": "gpu-admins", "role": "admin"}'""",
+)
 @settings.command("set")
 @click.argument("key", metavar="SETTING")
 @click.argument("words", nargs=-1, metavar="VALUE...")
@@ -45,13 +50,10 @@ def set_setting(key: str, words: tuple[str, ...]) -> None:
     """Change one. A list takes any number of values, and `null` unsets what can be unset."""
     api = hub().settings
     setting = api.get(key)
-    value: object = list(words)
-    if not isinstance(setting.value, list):
-        if len(words) != 1:
-            raise click.UsageError(f"{key} takes one value.")
-        value = words[0]
-        with suppress(ValueError):
-            value = json.loads(words[0])
+    is_list = isinstance(setting.value, list)
+    if not is_list and len(words) != 1:
+        raise click.UsageError(f"{key} takes one value.")
+    value = [value_of(word) if word.startswith("{") else word for word in words] if is_list else value_of(words[0])
     try:
         say(f"{key} is now {json.dumps(api.set(key, value).value)}.")
     except HubError as error:
@@ -61,12 +63,21 @@ def set_setting(key: str, words: tuple[str, ...]) -> None:
         raise HubError(error.status, error.code, detail) from error
 
 
+def value_of(word: str) -> object:
+    """As JSON, or else as text."""
+    with suppress(ValueError):
+        return json.loads(word)
+    return word
+
+
+@examples("gpuyard settings export > gpuyard.yaml")
 @settings.command()
 def export() -> None:
     """Print the settings, users, projects and the other lists as YAML, without secrets."""
     click.echo(hub().settings.export().encode(), nl=False)
 
 
+@examples("gpuyard settings apply gpuyard.yaml --dry-run")
 @settings.command()
 @click.argument("file", type=click.File("rb"))
 @click.option("--dry-run", is_flag=True, help="Show what would change.")

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub
 from gpuyard.client.attachment import Attachment
 from gpuyard.client.tunnels import run_to_end
@@ -23,6 +24,7 @@ _KILLED = 128  # plus the signal, as shells have it
 _SIGPIPE = 13
 
 
+@examples("gpuyard shell train")
 @click.command()
 @click.argument("name", metavar="CONTAINER")
 def shell(name: str) -> None:
@@ -33,19 +35,15 @@ def shell(name: str) -> None:
     _attach(name, (), with_terminal=os.isatty(0))
 
 
+@examples(
+    "gpuyard exec train -- nvidia-smi", "tar c data | gpuyard exec train -- tar x", "gpuyard exec -t train -- top"
+)
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--tty", "-t", is_flag=True, help="Give it a terminal, for a program such as top.")
 @click.argument("name", metavar="CONTAINER")
 @click.argument("command", nargs=-1, metavar="-- COMMAND...")
 def exec(tty: bool, name: str, command: tuple[str, ...]) -> None:
-    """Run a command in a running container, and exit with its code.
-
-    \b
-    Examples:
-      gpuyard exec train -- nvidia-smi
-      tar c data | gpuyard exec train -- tar x
-      gpuyard exec -t train -- top
-    """
+    """Run a command in a running container, and exit with its code."""
     command = command[1:] if command[:1] == ("--",) else command
     if not command:
         raise click.UsageError("Give a command after --, or use `gpuyard shell`.")

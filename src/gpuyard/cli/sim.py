@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from gpuyard.agent.settings import Settings
+from gpuyard.cli.flags import examples
 from gpuyard.cli.hub_flag import hub_flag
 from gpuyard.protocol.link import MAX_GPUS
 from gpuyard.sim.blueprint import idle_fleet, lively_fleet
@@ -18,6 +19,7 @@ from gpuyard.sim.process import SayOnce, allow_open_files, run_until_signalled
 MAX_SERVERS = 10_000
 
 
+@examples("gpuyard servers add --uses 20", "gpuyard sim --hub http://127.0.0.1:8470 --token JOIN --servers 20")
 @click.command()
 @hub_flag(required=True)
 @click.option("--token", envvar="GPUYARD_JOIN_TOKEN", show_envvar=True, metavar="JOIN", help="A join token for N uses.")
@@ -43,13 +45,7 @@ def sim(
     shared_homes: bool,
     demo: bool,
 ) -> None:
-    """Join simulated servers to a hub, until Ctrl+C. They need no GPU, Docker or root.
-
-    \b
-    Examples:
-      gpuyard servers add --uses 20
-      gpuyard sim --hub http://127.0.0.1:8470 --token JOIN --servers 20
-    """
+    """Join simulated servers to a hub, until Ctrl+C. They need no GPU, Docker or root."""
     # The demo shares its terminal with its hub, whose end is no news there.
     logging.basicConfig(level=logging.ERROR if demo else logging.WARNING, format="%(message)s")
     logging.getLogger("gpuyard.agent").addFilter(SayOnce())

@@ -1,27 +1,26 @@
 """The flags that say how much a workload asks for, and the words for it."""
 
 import shlex
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import click
 
+from gpuyard.cli.flags import together
 from gpuyard.cli.options import hub
 from gpuyard.cli.output import Cell, counted, print_table, size
 from gpuyard.shared.quantities import memory_mib, memory_text, share, span_text, time_limit_s
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
 
 def _mig_profile(ctx: click.Context, param: click.Parameter, profile: str | None) -> str | None:
-    if profile != "list":
+    if profile != "list" or ctx.resilient_parsing:
         return profile
     rows: list[list[Cell]] = [[free.profile, free.count] for free in hub().overview().free_mig if free.count]
     print_table(["PROFILE", ">FREE"], rows, empty="No MIG profile is free now.")
     raise click.exceptions.Exit(0)
 
 
-_FLAGS = [
+size_flags = together(
     click.option("--gpus", type=click.IntRange(0), metavar="N", help="How many GPUs; 0 for none."),
     click.option("--gpu-share", type=share, metavar="PART", help="A part of one GPU, such as 1/4."),
     click.option(
@@ -44,18 +43,13 @@ _FLAGS = [
     click.option(
         "--time-limit", "time_limit_s", type=time_limit_s, metavar="TIME", help="Stop it after 90m, 1:30:00 or 2d."
     ),
-]
+)
 _NAMES = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile", "gpu_models", "cpus", "memory_mib", "time_limit_s")
 priority_option = click.option("--priority", type=int, metavar="N", help="Higher goes first among your own work.")
+urgent_option = click.option("--urgent/--no-urgent", default=None, help="For admins: it goes before everyone's work.")
 preemptible_option = click.option(
     "--preemptible/--no-preemptible", default=None, help="It may borrow idle quota, and be stopped to give it back."
 )
-
-
-def size_flags(command: Command) -> Command:
-    for flag in reversed(_FLAGS):
-        command = flag(command)
-    return command
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

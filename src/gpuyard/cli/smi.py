@@ -4,11 +4,13 @@ import sys
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.smi_json import statistics_json
 from gpuyard.gpu.errors import BadReport
 from gpuyard.gpu.reading import GpuReading
 
 
+@examples("gpuyard smi --watch", "gpuyard smi --json", "nvidia-smi -q -x | gpuyard smi --xml -")
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON. With --watch, one line a second.")
 @click.option("--watch", "-w", is_flag=True, help="Refresh each second, until Ctrl+C.")

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import charset_normalizer
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, hub, json_option
 from gpuyard.cli.output import age, print_json, print_table, say
 from gpuyard.cli.ssh_files import write_entries
@@ -18,6 +19,7 @@ _DEFAULT_KEYS = ("id_ed25519.pub", "id_ecdsa.pub", "id_rsa.pub", "id_ed25519_sk.
 _everyone = click.option("--everyone", is_flag=True, help="Among everyone's keys; for admins.")
 
 
+@examples("gpuyard ssh-config", "gpuyard ssh-config --suffix campus")
 @click.command("ssh-config")
 @click.option("--suffix", default="yard", show_default=True, help="The aliases' ending. Give each hub its own.")
 @click.option("--ssh-dir", type=click.Path(file_okay=False, path_type=Path), default="~/.ssh", show_default=True)
@@ -41,17 +43,13 @@ def ssh_config(suffix: str, ssh_dir: Path) -> None:
     say(f"Connect with: ssh {next(iter(address.logins.values()), 'NAME')}.{suffix}")
 
 
+@examples("gpuyard ssh-keys add ~/.ssh/id_ed25519.pub --name laptop", "gpuyard ssh-keys delete laptop")
 @click.group("ssh-keys", cls=ListingGroup)
 def ssh_keys() -> None:
-    """List, add and delete your public keys for SSH.
-
-    \b
-    Examples:
-      gpuyard ssh-keys add ~/.ssh/id_ed25519.pub --name laptop
-      gpuyard ssh-keys delete laptop
-    """
+    """List, add and delete your public keys for SSH."""
 
 
+@examples("gpuyard ssh-keys list --everyone")
 @ssh_keys.command("list")
 @_everyone
 @json_option
@@ -66,6 +64,7 @@ def list_keys(everyone: bool, as_json: bool) -> None:
         print_table(["NAME", "OWNER", "FINGERPRINT", "ADDED", "LAST USED"], rows, empty=empty)
 
 
+@examples("gpuyard ssh-keys add ~/.ssh/id_ed25519.pub --name laptop")
 @ssh_keys.command()
 @click.argument("file", type=click.File("rb"))
 @click.option("--name", help="By default the key's comment.")
@@ -79,6 +78,7 @@ def add(file: BinaryIO, name: str | None, as_json: bool) -> None:
         say(f"Added the key {key.name}, {key.fingerprint}.")
 
 
+@examples("gpuyard ssh-keys delete laptop")
 @ssh_keys.command()
 @click.argument("key")
 @_everyone

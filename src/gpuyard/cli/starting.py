@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterable
 
 import click
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import TextColumn
 
-from gpuyard.cli.output import console, image_size, note
+from gpuyard.cli.output import image_size, note
 from gpuyard.cli.sizes import gpus_asked
+from gpuyard.cli.terminal import bars
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, Container
 
@@ -18,16 +19,12 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 def await_start(client: Client, container: Container) -> Container:
     """On a terminal, one line that changes. Elsewhere, a line for each step."""
-    terminal = console(stderr=True)
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(20)
-    progress = Progress(*columns, TextColumn("{task.fields[amount]}"), console=terminal, transient=True)
-    line = progress.add_task("", total=None, amount="")
     told: set[str] = set()
 
     def show(seen: Container) -> None:
         if (step := _step(seen)) is None:
             return
-        if not terminal.is_interactive and step not in told:
+        if progress.disable and step not in told:
             told.add(step)
             note(step)
         progress.update(line, description=printable(step), amount="")
@@ -35,16 +32,13 @@ def await_start(client: Client, container: Container) -> Container:
             amount = f"{image_size(pull.done_bytes)} of {image_size(pull.total_bytes)}"
             progress.update(line, completed=pull.done_bytes, total=pull.total_bytes, amount=amount)
 
-    if terminal.is_interactive:
-        progress.start()
     try:
-        return client.containers.wait_until_started(container, on_change=show)
+        with bars(TextColumn("{task.fields[amount]}")) as progress:
+            line = progress.add_task("", total=None, amount="")
+            return client.containers.wait_until_started(container, on_change=show)
     except KeyboardInterrupt:
         note(f"{container.name} goes on starting; `gpuyard containers delete {container.id}` ends that.")
         raise click.exceptions.Exit(130) from None
-    finally:
-        if terminal.is_interactive:
-            progress.stop()
 
 
 def _step(container: Container) -> str | None:

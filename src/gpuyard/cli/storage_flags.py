@@ -1,13 +1,13 @@
 """The agent's flags for homes and shared folders. The commands that start an agent pass them on as variables."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from gpuyard.cli.flags import together
+
 _FLAGS = {
     "homes": ("--homes", "An empty folder for homes on this server's own disk.  [default: in the data folder]"),
     "shared_homes": ("--shared-homes", "A folder for homes that several servers mount, such as from NFS."),
@@ -27,14 +27,20 @@ def _variable(flag: str) -> str:
     return f"GPUYARD{flag[1:].replace('-', '_').upper()}"
 
 
-def storage_flags(command: Command) -> Command:
-    for name, (flag, words) in reversed(_FLAGS.items()):
-        multiple = name == "allowed_paths"
-        option = click.option(
-            flag, name, metavar="DIR", type=_Folder(), multiple=multiple, envvar=_variable(flag), help=words
+storage_flags = together(
+    *(
+        click.option(
+            flag,
+            name,
+            metavar="DIR",
+            type=_Folder(),
+            multiple=name == "allowed_paths",
+            envvar=_variable(flag),
+            help=words,
         )
-        command = option(command)
-    return command
+        for name, (flag, words) in _FLAGS.items()
+    )
+)
 
 
 def pop_as_variables(options: dict[str, Any]) -> dict[str, str]:

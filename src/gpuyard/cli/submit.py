@@ -7,24 +7,20 @@ from typing import Any
 import click
 
 from gpuyard.cli import submit_folder, submit_request
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import counted, note, print_json, say
+from gpuyard.cli.previews import prospects, require_possible
 from gpuyard.cli.run import variables
 from gpuyard.cli.schedules import describe
-from gpuyard.cli.sizes import preemptible_option, priority_option, size_flags
+from gpuyard.cli.sizes import preemptible_option, priority_option, size_flags, urgent_option
 from gpuyard.cli.submit_request import Request
 from gpuyard.cli.tasks_follow import announce, follow_sweep, follow_task
-from gpuyard.cli.tasks_text import clock, offer_text, outlook
 from gpuyard.client import Client, HubError, Preview
 from gpuyard.client.sweeps import size_of
-from gpuyard.errors import GpuyardError
 from gpuyard.shared.quantities import start_time
 
 _NOT_OF_A_TASK = ("grid", "runs", "max_running", "cron", "time_zone")
-
-
-class NeverFits(GpuyardError):
-    """No server, or no quota, could ever take the request."""
 
 
 def _grid(ctx: click.Context, param: click.Parameter, axes: tuple[str, ...]) -> dict[str, list[str]]:
@@ -56,6 +52,12 @@ class _SubmitCommand(click.Command):
             ) from error
 
 
+@examples(
+    "gpuyard submit --image pytorch/pytorch -- python train.py",
+    "gpuyard submit --gpus 4 --time-limit 6h --follow -- torchrun --nproc-per-node 4 train.py",
+    "gpuyard submit --grid lr=0.1,0.01 --grid seed=1,2,3 -- python train.py --lr {lr} --seed {seed}",
+    "gpuyard submit -f task.yaml --at 22:00",
+)
 @click.command(cls=_SubmitCommand)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--file", "-f", metavar="FILE", help="A task in YAML; - is standard input. Options override it.")
@@ -71,13 +73,13 @@ class _SubmitCommand(click.Command):
 @click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
 @size_flags
 @click.option("--servers", type=int, metavar="N", help="Run on N servers at once, each with all that is asked for.")
-@click.option("--server", metavar="NAME", help="Only this server.")
-@click.option("--pool", metavar="NAME", help="Only this pool; by default the first that has room.")
-@click.option("--project", metavar="NAME", help="For its shared folders, images and quota.")
+@click.option("--server", metavar="SERVER", help="Only this server.")
+@click.option("--pool", metavar="POOL", help="Only this pool; by default the first that has room.")
+@click.option("--project", metavar="PROJECT", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=None, help="With your lasting home.  [default: where homes are shared]")
 @click.option("--root/--no-root", default=None, help="Run as root, where an admin allows it.")
 @priority_option
-@click.option("--urgent/--no-urgent", default=None, help="For admins: it goes before everyone's work.")
+@urgent_option
 @preemptible_option
 @click.option("--retries", type=int, metavar="N", help="Further attempts after a failure; none by default.")
 @click.option("--after", multiple=True, metavar="TASK", help="Start once that task has succeeded; repeat for several.")
@@ -90,15 +92,7 @@ class _SubmitCommand(click.Command):
 @click.option("--follow", is_flag=True, help="Print its log until it ends, and exit with its code.")
 @json_option
 def submit(file: str | None, dry_run: bool, follow: bool, as_json: bool, **flags: Any) -> None:
-    """Queue a task, a sweep or a schedule. By default a task gets one GPU.
-
-    \b
-    Examples:
-      gpuyard submit --image pytorch/pytorch -- python train.py
-      gpuyard submit --gpus 4 --time-limit 6h --follow -- torchrun --nproc-per-node 4 train.py
-      gpuyard submit --grid lr=0.1,0.01 --grid seed=1,2,3 -- python train.py --lr {lr} --seed {seed}
-      gpuyard submit -f task.yaml --at 22:00
-    """
+    """Queue a task, a sweep or a schedule. By default a task gets one GPU."""
     request = submit_request.gather(file, flags)
     options = request.options
     if follow and (as_json or dry_run or request.kind == "schedule"):
@@ -129,10 +123,7 @@ def _preview(client: Client, options: dict[str, Any], needed: bool) -> Preview |
         if needed or error.code != "too-many-previews":
             raise
         return None
-    if not preview.possible:
-        nearest = f" The nearest that could: {offer_text(preview.nearest, preview)}." if preview.nearest else ""
-        raise NeverFits(f"{preview.reason}{nearest}")
-    return preview
+    return require_possible(preview)
 
 
 def _queue(client: Client, request: Request, preview: Preview | None, follow: bool, as_json: bool) -> None:
@@ -172,14 +163,9 @@ def _tell_outlook(request: Request, preview: Preview | None, subject: str, will:
     tell = note if will else say
     if request.options.keys() & {"after", "start_at", "cron"}:
         tell(f"{subject} {'asks' if will else 'would ask'} for {preview.label} when its time comes.")
-    elif preview.starts_now:
-        tell(f"{subject} {'starts' if will else 'would start'} now, with {preview.label}.")
-        if preview.must_leave_at:
-            tell(f"A booking takes its GPUs at {clock(preview.must_leave_at)}; it is then preempted.")
     else:
-        tell(f"{subject} {'waits' if will else 'would wait'} for {preview.label}. {outlook(preview)}")
-        for offer in preview.sooner:
-            tell(f"Sooner: {offer_text(offer, preview)}.")
+        for line in prospects(preview, subject, will):
+            tell(line)
 
 
 def _tell_only(request: Request, preview: Preview, count: int, folder: Path | None, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from gpuyard.cli.output import counted, note
 from gpuyard.cli.submit_request import Request
-from gpuyard.cli.tasks_follow import transfer_bar
+from gpuyard.cli.terminal import transfer_bar
 from gpuyard.client import Client, TaskFileError
 
 # Programs that read a file of the folder without being told its name.

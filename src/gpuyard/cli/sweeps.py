@@ -5,15 +5,18 @@ from pathlib import Path
 import click
 
 from gpuyard.cli import tasks_text as words
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, print_fields, print_json, print_table, say, state
 from gpuyard.cli.tasks import confirm_others, target_type
-from gpuyard.cli.tasks_follow import follow_sweep, transfer_bar
+from gpuyard.cli.tasks_follow import follow_sweep
+from gpuyard.cli.terminal import transfer_bar
 
 _name = click.argument("name", metavar="SWEEP")
 _follow = click.option("--follow", "-f", is_flag=True, help="Show its progress until it ends; fail if a run does.")
 
 
+@examples("gpuyard sweeps", "gpuyard sweeps show lr-search --follow", "gpuyard sweeps outputs lr-search results/")
 @click.group(cls=ListingGroup)
 def sweeps() -> None:
     """List, cancel and retry sweeps, and get their outputs. `gpuyard submit --grid` makes one.
@@ -22,6 +25,7 @@ def sweeps() -> None:
     """
 
 
+@examples("gpuyard sweeps list --json")
 @sweeps.command("list")
 @json_option
 def list_sweeps(as_json: bool) -> None:
@@ -37,6 +41,7 @@ def list_sweeps(as_json: bool) -> None:
     )
 
 
+@examples("gpuyard sweeps show lr-search", "gpuyard sweeps show lr-search --follow")
 @sweeps.command()
 @_name
 @_follow
@@ -74,6 +79,7 @@ def show(name: str, follow: bool, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard sweeps cancel lr-search")
 @sweeps.command()
 @_name
 @yes_option
@@ -87,6 +93,7 @@ def cancel(name: str, yes: bool) -> None:
     say(f"{sweep.name} is cancelled{stopping}.")
 
 
+@examples("gpuyard sweeps retry lr-search --follow")
 @sweeps.command()
 @_name
 @_follow
@@ -100,6 +107,7 @@ def retry(name: str, follow: bool) -> None:
         follow_sweep(client, sweep)
 
 
+@examples("gpuyard sweeps outputs lr-search results/")
 @sweeps.command()
 @_name
 @click.argument("target", type=target_type, metavar="FOLDER")

@@ -9,11 +9,14 @@ from rich.filesize import decimal
 
 from gpuyard.cli import tasks_text as words
 from gpuyard.cli.durations import duration_s
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, note, print_fields, print_json, print_table, say, size, state
 from gpuyard.cli.sizes import part_asked
 from gpuyard.cli.starting import print_log
-from gpuyard.cli.tasks_follow import announce, exit_status, follow_task, leaving_it_on, transfer_bar
+from gpuyard.cli.tasks_follow import announce, exit_status, follow_task, leaving_it_on
+from gpuyard.cli.terminal import transfer_bar, waiting
+from gpuyard.cli.work_usage import print_usage
 from gpuyard.client import Client, Task
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.tasks import UNENDED
@@ -25,31 +28,30 @@ _STATES = (*UNENDED, "succeeded", "failed", "cancelled")
 _name = click.argument("name", metavar="TASK")
 _names = click.argument("names", nargs=-1, required=True, metavar="TASK...")
 _attempt = click.option("--attempt", type=click.IntRange(1), metavar="N", help="By default the latest.")
+_rank = click.option(
+    "--rank", type=click.IntRange(0), default=0, metavar="N", help="Of a task on several servers, from 0."
+)
 target_type = click.Path(file_okay=False, path_type=Path)
 
 
+@examples("gpuyard tasks", "gpuyard tasks logs -f train", "gpuyard tasks outputs train results/")
 @click.group(cls=ListingGroup)
 def tasks() -> None:
     """List, cancel and repeat tasks, and get their logs and outputs.
 
     TASK is a name, OWNER/NAME or an id. A name means the newest task that has it.
-
-    \b
-    Examples:
-      gpuyard tasks
-      gpuyard tasks logs -f train
-      gpuyard tasks outputs train results/
     """
 
 
+@examples("gpuyard tasks list --state queued --state running", "gpuyard tasks list --sweep lr-search --json")
 @tasks.command("list")
 @click.option("--state", "states", multiple=True, type=click.Choice(_STATES), help="Repeat for several.")
 @click.option("--owner", metavar="USER", help="Only this user's.")
 @click.option("--search", metavar="TEXT", help="Part of a name.")
-@click.option("--sweep", metavar="NAME", help="Only the runs of this sweep.")
-@click.option("--schedule", metavar="NAME", help="Only those that this schedule submitted.")
+@click.option("--sweep", metavar="SWEEP", help="Only the runs of this sweep.")
+@click.option("--schedule", metavar="SCHEDULE", help="Only those that this schedule submitted.")
 @click.option("--no-sweeps", is_flag=True, help="Leave out the runs of sweeps.")
-@click.option("-n", "limit", type=click.IntRange(1), metavar="N", help=f"The newest N; {_ROWS}, or all with --json.")
+@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help=f"The newest N; {_ROWS}, or all with --json.")
 @json_option
 def list_tasks(
     states: tuple[str, ...],
@@ -67,8 +69,8 @@ def list_tasks(
         states=sorted(set(states)),
         owner=owner,
         search=search,
-        sweep_id=sweep and client.sweeps.get(sweep).id,
-        schedule_id=schedule and client.schedules.get(schedule).id,
+        sweep=sweep or None,
+        schedule=schedule or None,
         in_sweep=False if no_sweeps else None,
         limit=limit if as_json else shown + 1,
     )
@@ -94,6 +96,7 @@ def list_tasks(
         note(f"Simulated: {simulated} of {len(found[:shown])}.")
 
 
+@examples("gpuyard tasks show train")
 @tasks.command()
 @_name
 @json_option
@@ -170,13 +173,14 @@ def _print_runs(task: Task) -> None:
             print_table([f"RANK {run.rank}" if task.servers > 1 else "USE", ">GIVEN", ">MEAN", ">PEAK"], rows, empty="")
 
 
+@examples("gpuyard tasks logs train --follow", "gpuyard tasks logs train --grep loss")
 @tasks.command()
 @_name
 @click.option("--follow", "-f", is_flag=True, help="Go on until the task ends, and exit with its code.")
 @click.option("--tail", "-n", type=click.IntRange(1, 100_000), metavar="N", help="Only the last N lines.")
 @click.option("--grep", metavar="TEXT", help="Only the lines that hold this text, in any case, with their numbers.")
 @_attempt
-@click.option("--rank", type=click.IntRange(0), default=0, metavar="N", help="Of a task on several servers, from 0.")
+@_rank
 def logs(name: str, follow: bool, tail: int | None, grep: str | None, attempt: int | None, rank: int) -> None:
     """Print a task's log."""
     if grep is not None and (follow or tail):
@@ -208,6 +212,21 @@ def logs(name: str, follow: bool, tail: int | None, grep: str | None, attempt: i
             note(f"This is attempt {log.attempt}; --attempt gives an earlier one.")
 
 
+@examples("gpuyard tasks usage train")
+@tasks.command()
+@_name
+@_rank
+@json_option
+def usage(name: str, rank: int, as_json: bool) -> None:
+    """Show what a running task uses, against what it was given."""
+    found = hub().tasks.usage(name, rank=rank)
+    if as_json:
+        print_json(found)
+    else:
+        print_usage(found, empty="It has figures only while it runs; afterwards, see `gpuyard tasks show`.")
+
+
+@examples("gpuyard tasks cancel train eval")
 @tasks.command()
 @_names
 @yes_option
@@ -230,6 +249,7 @@ def confirm_others(client: Client, verb: str, owned: list[tuple[str, str]], yes:
         confirm(f"{verb} other people's work: {', '.join(others)}?")
 
 
+@examples("gpuyard tasks again train --follow")
 @tasks.command()
 @_name
 @click.option("--follow", "-f", is_flag=True, help="Print its log until it ends, and exit with its code.")
@@ -242,6 +262,7 @@ def again(name: str, follow: bool) -> None:
         follow_task(client, task, from_start=True)
 
 
+@examples("gpuyard tasks wait train eval --timeout 2h")
 @tasks.command()
 @_names
 @click.option("--timeout", "timeout_s", callback=duration_s, metavar="TIME", help="Fail after this long, such as 2h.")
@@ -250,13 +271,18 @@ def wait(names: tuple[str, ...], timeout_s: int | None) -> None:
     client, began_s, status = hub(), time.monotonic(), 0
     for task in [client.tasks.get(name) for name in names]:
         left_s = None if timeout_s is None else max(0, round(began_s + timeout_s - time.monotonic()))
-        with leaving_it_on(task):
+        with leaving_it_on(task), waiting(f"Waiting for {task.name}"):
             task = client.tasks.wait(task, timeout_s=left_s)
         say(words.ending(task))
         status = status or exit_status(task)
     raise click.exceptions.Exit(status)
 
 
+@examples(
+    "gpuyard tasks outputs train",
+    "gpuyard tasks outputs train results/",
+    "gpuyard tasks outputs train --path best.ckpt",
+)
 @tasks.command()
 @_name
 @click.argument("target", required=False, type=target_type, metavar="[FOLDER]")
@@ -290,7 +316,8 @@ def outputs(
         client.results.fetch_again(task.id)
         say(f"The hub is fetching the outputs of {task.name}.")
     elif target or path:
-        with transfer_bar(task.name) as draw:
+        files = client.tasks.outputs(task, attempt=attempt).files
+        with transfer_bar(task.name, sum(file.size_bytes for file in files if path in (None, file.path))) as draw:
             saved = client.tasks.download(task, target or Path(), path=path, attempt=attempt, on_progress=draw)
         say(f"Saved {counted(len(saved), 'file')} in {target or '.'}.")
     else:

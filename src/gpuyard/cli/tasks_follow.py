@@ -1,14 +1,15 @@
 """Staying with a task or a sweep until it ends."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
-from rich.progress import BarColumn, DownloadColumn, MofNCompleteColumn, Progress, ProgressColumn, TextColumn
+from rich.progress import MofNCompleteColumn, TextColumn
 
-from gpuyard.cli.output import console, moment, note, say
+from gpuyard.cli.output import moment, note, say
 from gpuyard.cli.starting import print_log
 from gpuyard.cli.tasks_text import asked_for, ending, next_time, outlook, servers_of, tally
+from gpuyard.cli.terminal import bars
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, Sweep, Task
 
@@ -89,7 +90,7 @@ def _step(task: Task) -> tuple[tuple[int, str], str | None]:
 
 def follow_sweep(client: Client, sweep: Sweep) -> None:
     """On a terminal, one bar. Elsewhere, a line whenever a run ends."""
-    with leaving_it_on(sweep), _bar(MofNCompleteColumn(), TextColumn("{task.fields[tally]}")) as bar:
+    with leaving_it_on(sweep), bars(MofNCompleteColumn(), TextColumn("{task.fields[tally]}")) as bar:
         line, done = bar.add_task(printable(sweep.name), total=sweep.total, tally=""), sweep.done
         for seen in client.sweeps.watch(sweep):
             if seen.ended:
@@ -102,21 +103,3 @@ def follow_sweep(client: Client, sweep: Sweep) -> None:
     if seen.counts.failed:
         note(f"`gpuyard sweeps show {seen.id}` lists the runs, and `gpuyard sweeps retry {seen.id}` queues the failed.")
     raise click.exceptions.Exit(int(seen.counts.succeeded < seen.total))
-
-
-@contextmanager
-def transfer_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
-    with _bar(DownloadColumn()) as bar:
-        line = bar.add_task(printable(title), total=None)
-        yield lambda done_bytes, total_bytes: bar.update(line, completed=done_bytes, total=total_bytes)
-
-
-@contextmanager
-def _bar(*columns: ProgressColumn) -> Iterator[Progress]:
-    terminal, title = console(stderr=True), TextColumn("{task.description}", markup=False)
-    bar = Progress(title, BarColumn(), *columns, console=terminal, transient=True, disable=not terminal.is_interactive)
-    if bar.disable:  # stopping it would print an empty line
-        yield bar
-    else:
-        with bar:
-            yield bar

@@ -1,16 +1,16 @@
 """`gpuyard templates`."""
 
 import shlex
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from gpuyard.cli.flags import examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, print_fields, print_json, print_table, say
 from gpuyard.cli.run import variables
 
-_FIELDS = [
+_with_fields = together(
     click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
     click.option("--description", metavar="TEXT"),
     click.option(
@@ -22,13 +22,7 @@ _FIELDS = [
     click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Of its web app; 0 for none."),
     click.option("--keep-prefix/--strip-prefix", default=None, help="Whether the app answers under {base_path}."),
     click.option("--kind", type=click.Choice(["jupyter", "none"]), help="How to tell that the app is busy."),
-]
-
-
-def _with_fields(command: Callable[..., None]) -> Callable[..., None]:
-    for field in reversed(_FIELDS):
-        command = field(command)
-    return command
+)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -38,15 +32,17 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return fields | {name: None for name, none in (("port", 0), ("kind", "none")) if fields.get(name) == none}
 
 
+@examples("gpuyard templates", "gpuyard templates show jupyterlab")
 @click.group(cls=ListingGroup)
 def templates() -> None:
     """List, add and change templates. `gpuyard run --template NAME` starts one."""
 
 
+@examples("gpuyard templates list --json")
 @templates.command("list")
 @json_option
 def list_templates(as_json: bool) -> None:
-    """List the templates."""
+    """List the templates. This is the default."""
     found = hub().templates.list()
     if as_json:
         return print_json(found)
@@ -54,6 +50,7 @@ def list_templates(as_json: bool) -> None:
     return print_table(["NAME", "IMAGE", ">GPUS", ">PORT", "DESCRIPTION"], rows, empty="There are no templates.")
 
 
+@examples("gpuyard templates show jupyterlab")
 @templates.command()
 @click.argument("template")
 @json_option
@@ -78,15 +75,17 @@ def show(template: str, as_json: bool) -> None:
     )
 
 
+@examples("gpuyard templates add docs python:3.12 --gpus 0 --port 8000 -- python -m http.server 8000")
 @templates.command()
 @click.argument("name")
 @click.argument("image")
 @_with_fields
 def add(name: str, image: str, **options: Any) -> None:
     """Add a template. In the command and the variables, {base_path} and {port} stand for the app's."""
-    say(f"Added {hub().templates.add(name, image, **_given(options)).name}.")
+    say(f"Added {hub().templates.create(name, image, **_given(options)).name}.")
 
 
+@examples("gpuyard templates change jupyterlab --gpu-share 0.25")
 @templates.command()
 @click.argument("template")
 @click.option("--name", metavar="NAME")
@@ -99,6 +98,7 @@ def change(template: str, **options: Any) -> None:
     say(f"Changed {hub().templates.change(template, **fields).name}.")
 
 
+@examples("gpuyard templates delete docs")
 @templates.command()
 @click.argument("template")
 @yes_option

@@ -4,24 +4,24 @@ import click
 
 from gpuyard.cli.credentials import otp_option, token_for
 from gpuyard.cli.durations import duration_s
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, hub, json_option, password_stdin_option, plain_http_option
 from gpuyard.cli.output import moment, note, print_json, print_table, say
-from gpuyard.client.lookup import find
 
 
+@examples(
+    "gpuyard tokens create nightly-script --expires-in 90d",
+    "gpuyard tokens create -u prometheus --expires-in 1y > token.txt",
+)
 @click.group(cls=ListingGroup)
 def tokens() -> None:
     """List, make and revoke tokens, for scripts and scrapers.
 
     A token has its user's rights, so give a scraper a user with the role viewer.
-
-    \b
-    Examples:
-      gpuyard tokens create nightly-script --expires-in 90d
-      gpuyard tokens create -u prometheus --expires-in 1y > token.txt
     """
 
 
+@examples("gpuyard tokens list --json")
 @tokens.command("list")
 @json_option
 def list_tokens(as_json: bool) -> None:
@@ -37,6 +37,10 @@ def list_tokens(as_json: bool) -> None:
         print_table(["ID", "NAME", "CREATED", "EXPIRES"], rows, empty="You have no tokens.")
 
 
+@examples(
+    "gpuyard tokens create nightly-script --expires-in 90d",
+    "gpuyard tokens create -u prometheus --expires-in 1y > token.txt",
+)
 @tokens.command()
 @click.argument("name", default="script")
 @click.option("--username", "-u", help="For another user, given their password.")
@@ -64,12 +68,10 @@ def create(
         say(token.token)
 
 
+@examples("gpuyard tokens revoke nightly-script")
 @tokens.command()
 @click.argument("token")
 def revoke(token: str) -> None:
     """Revoke a token, by its name or its id."""
-    api = hub().tokens
-    own = api.list()
-    # An admin can revoke anyone's by its id, and those are not listed.
-    api.revoke(find("token", token, own, lambda each: [each.name or ""]) if token in [t.name for t in own] else token)
+    hub().tokens.revoke(token)
     say("The token is revoked.")

@@ -17,8 +17,10 @@ import click
 from rich.live import Live
 from rich.text import Text
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
-from gpuyard.cli.output import console, print_json
+from gpuyard.cli.output import print_json
+from gpuyard.cli.terminal import console
 from gpuyard.cli.top_frame import frame
 from gpuyard.cli.top_sections import Glance
 from gpuyard.client import Client, GpuyardError, HubError, Unreachable
@@ -29,17 +31,12 @@ _TICK_S = 0.1
 _PIPED_MAP_WIDTH = 100
 
 
+@examples("gpuyard top", "gpuyard top --json | jq .gpu_counts.free")
 @click.command()
 @click.option("--once", is_flag=True, help="Print everything once, as in a pipe.")
 @json_option
 def top(once: bool, as_json: bool) -> None:
-    """Show what is free, what is broken, who holds what, what is idle and who waits. Press q to quit.
-
-    \b
-    Examples:
-      gpuyard top
-      gpuyard top --json | jq .gpu_counts.free
-    """
+    """Show what is free, what is broken, who holds what, what is idle and who waits. Press q to quit."""
     client = hub()
     if as_json:
         print_json(client.overview())

@@ -33,10 +33,10 @@ def frame(glance: Glance, width: int, height: int | None) -> list[Text]:
     wrap_at = inner if live else None
     blocks = [_listed(sections.notices(glance.notices), wrap_at)] if glance.notices else []
     if glance.own is not None:
-        blocks.append(_listed(sections.own_work(glance.own)))
+        blocks.append(_listed(sections.own_work(glance.own, live)))
     blocks += [_listed(sections.free(overview, inner), weight=2), _listed(sections.broken(overview), wrap_at, weight=2)]
     blocks.append(_map(overview, inner, live))
-    holders, idle, waiting = (_listed(of(overview)) for of in (sections.holders, sections.idle, sections.waiting))
+    holders, idle, waiting = (_listed(of(overview, live)) for of in (sections.holders, sections.idle, sections.waiting))
     blocks += [_beside(holders, idle, width)] if live and width >= _SIDE_BY_SIDE_FROM else [holders, idle]
     blocks.append(waiting)
 
@@ -96,11 +96,11 @@ def _listed(section: Section, wrap_at: int | None = None, weight: int = 1) -> Bl
 
 def _map(overview: Overview, width: int, live: bool) -> Block:
     key = legend(overview.gpu_counts, width)
-    whole, _ = gpu_map(overview.map, width, None)
+    whole, _ = gpu_map(overview.map, width, None, cut=live)
 
     def draw(share: int) -> list[Text]:
         room = share - 1 - len(key)
-        lines, each = gpu_map(overview.map, width, room if live else None) if room > 0 else ([], 1)
+        lines, each = gpu_map(overview.map, width, room if live else None, cut=live) if room > 0 else ([], 1)
         heading = Text.assemble(("GPU MAP", "bold"), (f"  one mark for {each} GPUs" * (each > 1), "dim"))
         return [heading, *(Text(_INDENT) + line for line in [*lines, *key][: share - 1])]
 

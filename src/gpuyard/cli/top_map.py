@@ -47,9 +47,10 @@ def legend(counts: Mapping[str, int], width: int) -> list[Text]:
     return _flow((Text.assemble(_marks([s]), f" {s} {n:,}") for s, n in counts.items() if n), "  ", width)
 
 
-def _named(servers: Sequence[MapServer], width: int) -> list[Text]:
+def _named(servers: Sequence[MapServer], width: int, cut: bool) -> list[Text]:
     names = [styled(server.name, "dim") for server in servers]
-    name_width = min(_LONGEST_NAME, max(name.cell_len for name in names))
+    longest = max(name.cell_len for name in names)
+    name_width = min(longest, _LONGEST_NAME) if cut else longest
     most_gpus = max(len(server.states) for server in servers)
     for name, server in zip(names, servers, strict=True):
         name.truncate(name_width, overflow="ellipsis", pad=True)
@@ -57,16 +58,16 @@ def _named(servers: Sequence[MapServer], width: int) -> list[Text]:
     return _flow(names, "  ", width)
 
 
-def gpu_map(servers: Sequence[MapServer], width: int, height: int | None) -> tuple[list[Text], int]:
+def gpu_map(servers: Sequence[MapServer], width: int, height: int | None, cut: bool) -> tuple[list[Text], int]:
     """The most telling picture that fits, and how many GPUs one of its characters stands for."""
     servers = [server for server in servers if server.states]
     if not servers:
         return [], 1
     if height is None:
-        return _named(servers, width), 1
+        return _named(servers, width, cut), 1
     states = [state for server in servers for state in server.states]
     if len(states) <= width * height:
-        for lines in (_named(servers, width), _flow((_marks(server.states) for server in servers), " ", width)):
+        for lines in (_named(servers, width, cut), _flow((_marks(server.states) for server in servers), " ", width)):
             if len(lines) <= height and all(line.cell_len <= width for line in lines):
                 return lines, 1
     each = ceil(len(states) / (width * height))

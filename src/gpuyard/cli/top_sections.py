@@ -11,6 +11,7 @@ from gpuyard.cli.sizes import part_asked
 from gpuyard.cli.text import printable
 from gpuyard.client import Container, Notice, Overview, Trouble
 from gpuyard.client.overview import Idle, Waiting
+from gpuyard.shared.listing import first_names
 
 _WIDEST_COLUMN = 28
 _PLACES_NAMED = 3
@@ -35,18 +36,13 @@ def _heading(title: str, remark: str = "", style: str = "") -> Text:
     return Text.assemble((title, "bold"), styled(remark and f"  {remark}", style))
 
 
-def _columns(rows: Sequence[Sequence[str | Text]]) -> list[list[Text]]:
+def _columns(rows: Sequence[Sequence[str | Text]], cut: bool) -> list[list[Text]]:
     cells = [[cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row] for row in rows]
     for column in list(zip(*cells, strict=True))[:-1]:
-        width = min(_WIDEST_COLUMN, max(cell.cell_len for cell in column))
+        width = max(cell.cell_len for cell in column)
         for cell in column:
-            cell.truncate(width, overflow="ellipsis", pad=True)
+            cell.truncate(min(width, _WIDEST_COLUMN) if cut else width, overflow="ellipsis", pad=True)
     return [[Text("  ").join(row)] for row in cells]
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - _PLACES_NAMED
-    return ", ".join(names[:_PLACES_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _gpus(count: float) -> str:
@@ -60,11 +56,11 @@ def notices(told: Sequence[Notice]) -> Section:
     return Section(_heading("NOTICES", str(len(told)), "yellow"), lines)
 
 
-def own_work(own: Sequence[Container]) -> Section:
+def own_work(own: Sequence[Container], cut: bool) -> Section:
     rows: list[list[str | Text]] = [
         [c.name, state(c.state), part_asked(c) or _gpus(c.gpus), c.reason or c.server_name or ""] for c in own
     ]
-    return Section(_heading("YOUR WORK", str(len(own) or "nothing runs or waits")), _columns(rows))
+    return Section(_heading("YOUR WORK", str(len(own) or "nothing runs or waits")), _columns(rows, cut))
 
 
 def free(overview: Overview, width: int) -> Section:
@@ -99,26 +95,32 @@ def broken(overview: Overview) -> Section:
         places = [t.server_name + (f" GPU {t.gpu_ordinal}" if t.gpu_ordinal else "") for t in troubles]
         style = "yellow" if troubles[0].kind == "heat" else "red"
         advice = [styled(f"  {line}", "") for line in (cure, command and f"$ {command}") if line]
-        entries.append([Text.assemble(styled(_some(places), style), ": ", printable(cause)), *advice])
+        entries.append(
+            [Text.assemble(styled(first_names(places, _PLACES_NAMED), style), ": ", printable(cause)), *advice]
+        )
     count = overview.trouble_count
     heading = _heading("BROKEN", str(count or "nothing"), "bold red" if count else "green")
     return Section(heading, entries, count - len(overview.troubles))
 
 
-def holders(overview: Overview) -> Section:
+def holders(overview: Overview, cut: bool) -> Section:
     rows = [
-        [h.name or "unknown user", _gpus(h.gpus), ("outside, on " if h.outside else "") + _some(h.servers)]
+        [
+            h.name or "unknown user",
+            _gpus(h.gpus),
+            ("outside, on " if h.outside else "") + first_names(h.servers, _PLACES_NAMED),
+        ]
         for h in overview.holders
     ]
     heading = _heading("WHO HOLDS WHAT", "" if rows else "nobody holds a GPU")
-    return Section(heading, _columns(rows), overview.holder_count - len(rows))
+    return Section(heading, _columns(rows, cut), overview.holder_count - len(rows))
 
 
 def _named(work: Idle | Waiting) -> str:
     return f"{work.owner}/{work.container_name}{' (task)' if work.task_id else ''}"
 
 
-def idle(overview: Overview) -> Section:
+def idle(overview: Overview, cut: bool) -> Section:
     def spell(minutes: int) -> Text:
         return styled(f"{minutes} min" if minutes < 120 else f"{minutes // 60} h", "yellow")
 
@@ -126,10 +128,10 @@ def idle(overview: Overview) -> Section:
         [_named(w), _gpus(w.gpus), spell(w.idle_s // 60), w.server_name] for w in overview.idle
     ]
     heading = _heading("ALLOCATED BUT IDLE", str(overview.idle_count or "nothing"))
-    return Section(heading, _columns(rows), overview.idle_count - len(rows))
+    return Section(heading, _columns(rows, cut), overview.idle_count - len(rows))
 
 
-def waiting(overview: Overview) -> Section:
+def waiting(overview: Overview, cut: bool) -> Section:
     rows = [[_named(w), part_asked(w) or _gpus(w.gpus), age(w.since) or "", w.reason or ""] for w in overview.waiting]
     heading = _heading("WAITING", str(overview.waiting_count or "nobody"))
-    return Section(heading, _columns(rows), overview.waiting_count - len(rows))
+    return Section(heading, _columns(rows, cut), overview.waiting_count - len(rows))

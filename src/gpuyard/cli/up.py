@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.flags import examples
 from gpuyard.cli.hub import announced, run_hub
 from gpuyard.cli.hub_options import hub_flags, hub_options
 from gpuyard.cli.storage_flags import pop_as_variables, storage_flags
@@ -28,18 +29,13 @@ CHILD_RESTART_S = 5
 _PR_SET_PDEATHSIG = 1
 
 
+@examples("gpuyard up --demo", "gpuyard up --host 0.0.0.0")
 @click.command()
 @click.option("--demo", is_flag=True, help="A simulated fleet, in a data folder of its own. Needs no GPU or Docker.")
 @hub_flags
 @storage_flags
 def up(demo: bool, data: Path | None, **flags: Any) -> None:
-    """Start a hub and this machine's agent, or a demo.
-
-    \b
-    Examples:
-      gpuyard up --demo
-      gpuyard up --host 0.0.0.0
-    """
+    """Start a hub and this machine's agent, or a demo."""
     with_agent = partial(_with_agent, pop_as_variables(flags))
     with ExitStack() as stack:
         if demo:

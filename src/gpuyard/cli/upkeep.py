@@ -5,9 +5,11 @@ from typing import get_args
 import click
 
 from gpuyard.cli.durations import duration_s
+from gpuyard.cli.flags import examples
 from gpuyard.cli.health_text import maintenance_line, part_label, print_checkup
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
+from gpuyard.cli.terminal import waiting
 from gpuyard.client import Client, Server
 from gpuyard.protocol.drills import CUT_NETWORK_S, GpuDrill, ServerDrill
 
@@ -17,6 +19,7 @@ _note = click.option("--note", "text", metavar="TEXT", help="Why, for everyone t
 _HOLDING = ("starting", "running", "stopping", "unknown")
 
 
+@examples("gpuyard servers checks gpu-01 --again")
 @click.command()
 @_server
 @click.option("--again", is_flag=True, help="Run the checks now, in place of showing the last findings.")
@@ -25,7 +28,8 @@ def checks(server: str, again: bool, as_json: bool) -> None:
     """Show the doctor's findings and the disks. Exits with 1 at a fault."""
     client = hub()
     details = client.servers.get(server)
-    checkup = client.upkeep.checkup(details, again=again)
+    with waiting(f"Checking {details.name}"):
+        checkup = client.upkeep.checkup(details, again=again)
     (print_json if as_json else print_checkup)(checkup)
     if details.status != "online":
         note(f"{details.name} is offline; these are its last findings.")
@@ -34,6 +38,7 @@ def checks(server: str, again: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
+@examples("gpuyard servers cordon gpu-01", 'gpuyard servers cordon gpu-01 --gpu 3 --note "Its fan rattles"')
 @click.command()
 @_server
 @_gpu
@@ -43,6 +48,7 @@ def cordon(server: str, gpu: str | None, text: str | None) -> None:
     _tell(hub().upkeep.cordon(server, gpu=gpu, note=text), gpu)
 
 
+@examples('gpuyard servers drain gpu-01 --stop-after 4h --note "New fans on Friday"')
 @click.command()
 @_server
 @_gpu
@@ -64,6 +70,7 @@ def drain(server: str, gpu: str | None, text: str | None, grace_s: int | None, y
         note(f"The drain waits for {', '.join(names)}.")
 
 
+@examples("gpuyard servers open gpu-01", "gpuyard servers open gpu-01 --gpu 3")
 @click.command("open")
 @_server
 @_gpu
@@ -75,6 +82,7 @@ def reopen(server: str, gpu: str | None) -> None:
         note(f"{details.closed} It still takes no new work.")
 
 
+@examples('gpuyard servers note gpu-01 "In rack 4"')
 @click.command("note")
 @_server
 @click.argument("text")
@@ -84,6 +92,7 @@ def set_note(server: str, text: str, gpu: str | None) -> None:
     _tell(hub().upkeep.set_note(server, text, gpu=gpu), gpu)
 
 
+@examples("gpuyard servers forget-gpu gpu-01 8")
 @click.command("forget-gpu")
 @_server
 @click.argument("gpu")
@@ -99,6 +108,7 @@ def forget_gpu(server: str, gpu: str, yes: bool) -> None:
     say(f"{label} is forgotten.")
 
 
+@examples("gpuyard servers inject sim-001 lost-gpu --gpu 2", "gpuyard servers inject sim-001 --end")
 @click.command()
 @_server
 @click.argument(
@@ -106,7 +116,8 @@ def forget_gpu(server: str, gpu: str, yes: bool) -> None:
 )
 @click.option("--gpu", metavar="GPU", help="The GPU to strike: its number, from 1, or its UUID.  [default: 1]")
 @click.option("--end", is_flag=True, help="End the fault or, with no FAULT, all of them.")
-def inject(server: str, fault: str | None, gpu: str | None, end: bool) -> None:
+@json_option
+def inject(server: str, fault: str | None, gpu: str | None, end: bool, as_json: bool) -> None:
     """Inject a fault into a simulated server, or list those under way.
 
     \b
@@ -115,6 +126,8 @@ def inject(server: str, fault: str | None, gpu: str | None, end: bool) -> None:
     """
     if gpu is not None and fault in get_args(ServerDrill):
         raise click.UsageError(f"{fault} strikes the whole server, so it takes no --gpu.")
+    if as_json and (fault or end):
+        raise click.UsageError("--json is for the list of faults, so it goes with no FAULT and no --end.")
     client = hub()
     details = client.servers.get(server)
     if fault and not end:
@@ -129,6 +142,9 @@ def inject(server: str, fault: str | None, gpu: str | None, end: bool) -> None:
         for drill in client.upkeep.checkup(details).drills or ()
         if fault in (None, drill.fault) and uuid in (None, drill.gpu_uuid)
     ]
+    if as_json:
+        print_json(drills)
+        return
     if not (end and drills):
         rows = [[drill.fault, _label(details, drill.gpu_uuid)] for drill in drills]
         print_table(

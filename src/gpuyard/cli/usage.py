@@ -5,18 +5,19 @@ from typing import Unpack
 import click
 
 from gpuyard.cli.export_file import export_file
+from gpuyard.cli.flags import DAY, examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import Cell, note, print_json, print_table
 from gpuyard.client.reports import By, UsageFigures, UsageFilters, UsageReport, UsageRow
 
-_DAY = click.DateTime(["%Y-%m-%d"])
 _NAMELESS = {"idle": "(idle GPUs)", "no-project": "(no project)", "outside": "(outside work, user unknown)"}
 
 
+@examples("gpuyard usage --by project", "gpuyard usage --since 2027-01-01 --until 2027-03-31 --export q1.csv")
 @click.command()
 @click.option("--by", type=click.Choice(["person", "project", "class", "server"]), default="person", show_default=True)
-@click.option("--since", type=_DAY, metavar="DAY", help="The first day; by default, the first of the month.")
-@click.option("--until", type=_DAY, metavar="DAY", help="The last day; by default, today.")
+@click.option("--since", type=DAY, metavar="DAY", help="The first day; by default, the first of the month.")
+@click.option("--until", type=DAY, metavar="DAY", help="The last day; by default, today.")
 @click.option("--time-zone", metavar="ZONE", help="Where the days begin; by default this machine's.")
 @click.option("--person", metavar="USER", help="Only their use.")
 @click.option("--project", metavar="PROJECT", help="Only this project's or class's.")
@@ -25,13 +26,7 @@ _NAMELESS = {"idle": "(idle GPUs)", "no-project": "(no project)", "outside": "(o
 @click.option("--export", metavar="FILE", help="Write it as CSV; - is standard output.")
 @json_option
 def usage(by: By, daily: bool, export: str | None, as_json: bool, **filters: Unpack[UsageFilters]) -> None:
-    """Show GPU-hours, kWh and cost: your own, your projects', or for an admin everyone's.
-
-    \b
-    Examples:
-      gpuyard usage --by project
-      gpuyard usage --since 2027-01-01 --until 2027-03-31 --export q1.csv
-    """
+    """Show GPU-hours, kWh and cost: your own, your projects', or for an admin everyone's."""
     api = hub().reports
     if export:
         with export_file(export) as file:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gpuyard.cli.account_flags import account_flags, given
+from gpuyard.cli.flags import examples, together
 from gpuyard.cli.options import (
     ListingGroup,
     hub,
@@ -19,27 +20,29 @@ from gpuyard.cli.rosters import import_roster
 from gpuyard.client import User
 
 _ROLE = click.Choice(["admin", "manager", "member", "viewer"], case_sensitive=False)
-_full_name_option = click.option("--full-name", metavar="NAME")
-_email_option = click.option("--email", metavar="ADDRESS")
+_details = together(
+    click.option("--full-name", metavar="NAME"),
+    click.option("--email", metavar="ADDRESS"),
+    click.option("--student-id", metavar="ID"),
+)
 
 
+@examples(
+    "gpuyard users",
+    "gpuyard users add student-01",
+    "gpuyard users import roster.csv --dry-run",
+    "gpuyard users change student-01 --role manager",
+    "gpuyard users change student-01 --disable",
+)
 @click.group(cls=ListingGroup)
 def users() -> None:
-    """List, add and change users.
-
-    \b
-    Examples:
-      gpuyard users
-      gpuyard users add student-01
-      gpuyard users import roster.csv --dry-run
-      gpuyard users change student-01 --role manager
-      gpuyard users change student-01 --disable
-    """
+    """List, add and change users."""
 
 
 users.add_command(import_roster)
 
 
+@examples("gpuyard users list --json")
 @users.command("list")
 @json_option
 def list_users(as_json: bool) -> None:
@@ -55,11 +58,11 @@ def list_users(as_json: bool) -> None:
     )
 
 
+@examples("gpuyard users add student-01", "gpuyard users add teacher-01 --role manager --email teacher@example.org")
 @users.command()
 @click.argument("username")
 @click.option("--role", type=_ROLE, default="member", show_default=True)
-@_full_name_option
-@_email_option
+@_details
 @account_flags
 @password_stdin_option
 @plain_http_option
@@ -69,6 +72,7 @@ def add(
     role: str,
     full_name: str | None,
     email: str | None,
+    student_id: str | None,
     password_stdin: bool,
     plain_http: bool,
     as_json: bool,
@@ -77,7 +81,7 @@ def add(
     """Add a user. Unless a password is piped in, one is generated and shown once."""
     password = read_password(from_stdin=True) if password_stdin else secrets.token_urlsafe(12)
     user = hub(plain_http).users.create(
-        username, password, role=role, full_name=full_name, email=email, **given(account)
+        username, password, role=role, full_name=full_name, email=email, student_id=student_id, **given(account)
     )
     if as_json:
         print_json(user)
@@ -87,11 +91,11 @@ def add(
         (note if as_json else say)(f"Password: {password}")
 
 
+@examples("gpuyard users change student-01 --quota-gpus 2", "gpuyard users change student-01 --disable")
 @users.command()
-@click.argument("username")
+@click.argument("username", metavar="USER")
 @click.option("--role", type=_ROLE)
-@_full_name_option
-@_email_option
+@_details
 @account_flags
 @click.option("--disable/--enable", "disabled", default=None, help="Disabling stops their work and keeps their files.")
 @click.option("--password", "ask_password", is_flag=True, help="Ask for a new password.")
@@ -103,6 +107,7 @@ def change(
     role: str | None,
     full_name: str | None,
     email: str | None,
+    student_id: str | None,
     disabled: bool | None,
     ask_password: bool,
     password_stdin: bool,
@@ -111,13 +116,22 @@ def change(
     **account: Any,
 ) -> None:
     """Change a user's role, details, UID, quota or password, or disable them."""
-    if not (ask_password or password_stdin or given(account)) and {role, full_name, email, disabled} == {None}:
+    if not (ask_password or password_stdin or given(account)) and {role, full_name, email, student_id, disabled} == {
+        None
+    }:
         raise click.UsageError("Say what to change: --role, --full-name, --email, --password, --disable or --enable.")
     api = hub(plain_http).users
     user = api.get(username)
     password = read_password(password_stdin, twice=True) if ask_password or password_stdin else None
     user = api.change(
-        user, role=role, disabled=disabled, password=password, full_name=full_name, email=email, **given(account)
+        user,
+        role=role,
+        disabled=disabled,
+        password=password,
+        full_name=full_name,
+        email=email,
+        student_id=student_id,
+        **given(account),
     )
     if as_json:
         print_json(user)

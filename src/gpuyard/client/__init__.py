@@ -7,8 +7,8 @@
 
 from gpuyard.client.alerts import Alert, AlertChannel
 from gpuyard.client.backups import Backup, BackupStatus, RestoreStatus
-from gpuyard.client.bookings import Booking, BookingPreview, Occurrence
-from gpuyard.client.builds import ListedOwnImage, OwnImage
+from gpuyard.client.bookings import Booking, BookingPreview, FeedStatus, Occurrence
+from gpuyard.client.builds import ImageSource, ListedOwnImage, OwnImage
 from gpuyard.client.class_records import (
     Class,
     ClassFinding,
@@ -20,9 +20,10 @@ from gpuyard.client.class_records import (
     Student,
     Submission,
 )
+from gpuyard.client.classes import LessonOptions
 from gpuyard.client.client import Client
 from gpuyard.client.code import Code
-from gpuyard.client.containers import App, Container, Mount, Pull
+from gpuyard.client.containers import App, Container, ContainerOptions, Mount, Pull
 from gpuyard.client.errors import (
     AmbiguousName,
     BadSettings,
@@ -51,6 +52,7 @@ from gpuyard.client.pools import Pool, PoolSettings
 from gpuyard.client.ports import Port, SharedPort
 from gpuyard.client.power import (
     Bmc,
+    BmcLogin,
     BmcTest,
     PowerOperation,
     PowerPreview,
@@ -77,11 +79,12 @@ from gpuyard.client.servers import (
     LaggingAgent,
     Problem,
     Server,
+    ServerBrief,
     ServerDetails,
     SparedImage,
 )
 from gpuyard.client.settings import Settings
-from gpuyard.client.sign_in import CodeSheet, LdapPerson, NoCode, SignInCode, TotpSecret
+from gpuyard.client.sign_in import CodeSheet, LdapPerson, NoCode, SignInCode, SignInMethods, SignInSetup, TotpSecret
 from gpuyard.client.ssh import SshAddress, SshKey
 from gpuyard.client.sweeps import Sweep, SweepCounts
 from gpuyard.client.task_file import TaskFile, read_task_file
@@ -105,6 +108,7 @@ __all__ = [
     "BackupStatus",
     "BadSettings",
     "Bmc",
+    "BmcLogin",
     "BmcTest",
     "Booking",
     "BookingPreview",
@@ -121,6 +125,7 @@ __all__ = [
     "Collection",
     "Container",
     "ContainerFailed",
+    "ContainerOptions",
     "CopyProgress",
     "DeletedCopy",
     "Disk",
@@ -128,6 +133,7 @@ __all__ = [
     "Docker",
     "Drill",
     "Fault",
+    "FeedStatus",
     "FieldChange",
     "File",
     "FileError",
@@ -151,10 +157,12 @@ __all__ = [
     "Image",
     "ImageCopy",
     "ImagePull",
+    "ImageSource",
     "JoinToken",
     "LaggingAgent",
     "LdapPerson",
     "Lesson",
+    "LessonOptions",
     "ListedOwnImage",
     "Load",
     "LogEntry",
@@ -201,6 +209,7 @@ __all__ = [
     "Run",
     "Schedule",
     "Server",
+    "ServerBrief",
     "ServerDetails",
     "ServerLines",
     "ServerPower",
@@ -212,6 +221,8 @@ __all__ = [
     "SettingsChange",
     "SharedPort",
     "SignInCode",
+    "SignInMethods",
+    "SignInSetup",
     "Span",
     "SparedImage",
     "SshAddress",

@@ -59,7 +59,7 @@ class AlertChannels:
         text = channel if isinstance(channel, str) else channel.id
         return find("channel", text, self.list(), lambda candidate: [candidate.name])
 
-    def add(self, name: str, url: str, *, kinds: Sequence[str] | None = None) -> AlertChannel:
+    def create(self, name: str, url: str, *, kinds: Sequence[str] | None = None) -> AlertChannel:
         """`url` is an Apprise URL. With no `kinds`, it gets every alert."""
         self._connection.settings.check_safe_for_passwords()
         return self._connection.create(AlertChannel, "/alert-channels", {"name": name, "url": url, "kinds": kinds})

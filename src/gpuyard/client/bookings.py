@@ -64,6 +64,10 @@ class _Feed(Record, frozen=True):
     url: str
 
 
+class FeedStatus(Record, frozen=True):
+    created_at: datetime | None  # None: you have no feed
+
+
 class BookingOptions(TypedDict, total=False):
     name: str | None
     gpus: int | None
@@ -72,6 +76,7 @@ class BookingOptions(TypedDict, total=False):
     gpu_models: Sequence[str] | None
     servers: Sequence[Server | str] | None
     mig: bool | None
+    lead_minutes: int | None  # the GPUs are held so long before the start
     user: str | None  # these two cannot be changed later
     project: Project | str | None
 
@@ -128,6 +133,9 @@ class Bookings:
         first, last = (at.astimezone().isoformat() if at else None for at in (since, until))
         return list(self._connection.pages(Occurrence, "/calendar", since=first, until=last))
 
+    def feed_status(self) -> FeedStatus:
+        return self._connection.get(FeedStatus, "/me/calendar-feed")
+
     def renew_feed(self) -> str:
         """The new address of your iCalendar feed. The old one ends."""
         return self._connection.parse(_Feed, self._connection.request("PUT", "/me/calendar-feed")).url
@@ -143,7 +151,7 @@ class Bookings:
         servers, project = options.get("servers"), options.get("project")
         return {name: value for name, value in options.items() if name not in ("servers", "project")} | {
             **{name: value.isoformat() if value else None for name, value in times.items()},
-            "server_ids": None if servers is None else [self._servers.id_of(each) for each in servers],
+            "server_ids": None if servers is None else self._servers.ids_of(servers),
             "project_id": self._projects.get(project).id if project else None,
         }
 

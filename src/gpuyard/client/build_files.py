@@ -3,13 +3,14 @@
 import os
 import sys
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 from e2b_dockerfile_utils import PatternMatcher
 
+from gpuyard.client.connection import OnProgress
 from gpuyard.client.errors import BadSettings
 from gpuyard.client.settings import Settings
 from gpuyard.client.tunnels import open_tunnel, run_to_end
@@ -58,14 +59,17 @@ def archive_bytes(members: list[Member]) -> int:
     return sum(len(info.tobuf()) + info.size + -info.size % tarfile.BLOCKSIZE for _, info in members)
 
 
-def send(settings: Settings, ticket_url: str, members: list[Member], progress: Callable[[int], None]) -> None:
+def send(settings: Settings, ticket_url: str, members: list[Member], on_progress: OnProgress | None) -> None:
+    total_bytes = archive_bytes(members)
+
     async def run() -> None:
         async with open_tunnel(settings, ticket_url) as tunnel:
             with suppress(TunnelCut):  # the server's reason may wait to be read
                 done_bytes = 0
                 for part in _archive(members):
                     await tunnel.send(part)
-                    progress(done_bytes := done_bytes + len(part))
+                    if on_progress:
+                        on_progress(done_bytes := done_bytes + len(part), total_bytes)
                 await tunnel.tell(EndOfData())
             await tunnel.expect(Done)
 

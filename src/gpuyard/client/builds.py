@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.containers import Container, Containers
 from gpuyard.client.errors import BuildFailed, HubError, Unreachable
 from gpuyard.client.lookup import find
+from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
 
 _POLL_S = 0.3
@@ -56,13 +57,9 @@ class _Log(Record, frozen=True, kw_only=True):
     state: str
 
 
-class _Ticket(Record, frozen=True, kw_only=True):
-    url: str
-
-
-class _Project(Record, frozen=True, kw_only=True):
-    id: str
-    name: str
+class ImageSource(Record, frozen=True, kw_only=True):
+    dockerfile: str | None = None  # of one that was built
+    container_name: str | None = None  # of one that was saved
 
 
 class OwnImages:
@@ -87,7 +84,7 @@ class OwnImages:
         args: Mapping[str, str] | None = None,
         use_cache: bool = True,
         server: Server | str | None = None,
-        progress: Callable[[int, int], None] = lambda done_bytes, total_bytes: None,
+        on_progress: OnProgress | None = None,
     ) -> OwnImage:
         """Returns once the folder has been sent, without what its .dockerignore names."""
         from gpuyard.client import build_files  # it loads aiohttp
@@ -106,8 +103,8 @@ class OwnImages:
         connection = self._connection
         image = connection.create(OwnImage, "/own-images", body)
         try:
-            ticket = connection.parse(_Ticket, connection.request("POST", f"{self._path(image)}/context"))
-            build_files.send(connection.settings, ticket.url, members, lambda done: progress(done, total_bytes))
+            url = connection.ticket(f"{self._path(image)}/context")
+            build_files.send(connection.settings, url, members, on_progress)
         except BaseException:
             with suppress(HubError, Unreachable):
                 self.cancel(image)
@@ -118,6 +115,9 @@ class OwnImages:
         if isinstance(image, OwnImage):
             return self._connection.get(OwnImage, self._path(image))
         return find("image", image, self.list(), _names)
+
+    def source(self, image: OwnImage | str) -> ImageSource:
+        return self._connection.get(ImageSource, f"{self._path(image)}/source")
 
     def log(self, image: OwnImage | str, follow: bool = False) -> Iterator[str]:
         """The log of its latest save or build, in pieces. With `follow`, up to the end."""
@@ -144,12 +144,11 @@ class OwnImages:
     def cancel(self, image: OwnImage | str) -> OwnImage:
         return self._connection.parse(OwnImage, self._connection.request("POST", f"{self._path(image)}/cancel"))
 
-    def share(self, image: OwnImage | str, project: str | None = None) -> OwnImage:
-        """With a project, by its name or id, or else with everyone."""
+    def share(self, image: OwnImage | str, project: Project | str | None = None) -> OwnImage:
+        """With a project, or else with everyone."""
         if project is None:
             return self._change(image, {"visibility": "everyone"})
-        found = find("project", project, self._connection.pages(_Project, "/projects"), lambda each: [each.name])
-        return self._change(image, {"visibility": "project", "project_id": found.id})
+        return self._change(image, {"visibility": "project", "project_id": Projects(self._connection).get(project).id})
 
     def unshare(self, image: OwnImage | str) -> OwnImage:
         return self._change(image, {"visibility": "private"})

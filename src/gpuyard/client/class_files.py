@@ -1,10 +1,8 @@
 """Sends a hand-out, and saves a collection's zip."""
 
-import asyncio
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,11 +10,12 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from gpuyard.client.connection import OnProgress
 from gpuyard.client.errors import Unreachable
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
-from gpuyard.client.tunnels import open_tunnel
+from gpuyard.client.tunnels import open_tunnel, run_to_end
 from gpuyard.protocol.handouts import (
     LITTER,
     MAX_HANDOUT_BYTES,
@@ -28,7 +27,6 @@ from gpuyard.protocol.handouts import (
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Tunnel, TunnelCut
 
 Files = list[tuple[Path, HandoutFile]]
-OnProgress = Callable[[int, int | None], None] | None
 
 
 def files_in(paths: Sequence[str | os.PathLike[str]]) -> Files:
@@ -63,7 +61,7 @@ def _walk(path: Path, name: str) -> Iterator[tuple[Path, HandoutFile]]:
         yield from _walk(inner, posixpath.join(name, inner.name))
 
 
-def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress) -> None:
+def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress | None) -> None:
     total_bytes = sum(note.size_bytes for _, note in files)
 
     async def send(tunnel: Tunnel) -> None:
@@ -86,11 +84,10 @@ def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress) 
                 raise FileError(f"{error.filename} cannot be read: {cause_of(error)}.") from error
             await tunnel.expect(Done)
 
-    with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread runs a loop already
-        thread.submit(asyncio.run, run()).result()
+    run_to_end(run())
 
 
-def save(settings: Settings, url: str, target: Path, on_progress: OnProgress) -> None:
+def save(settings: Settings, url: str, target: Path, on_progress: OnProgress | None) -> None:
     draft = target.parent / f".{os.urandom(8).hex()}.part"
     try:
         with (

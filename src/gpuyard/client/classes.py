@@ -2,31 +2,36 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Readiness, Student
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection, OnProgress
 from gpuyard.client.errors import WaitTimedOut
 from gpuyard.client.lookup import find
 from gpuyard.client.schedules import own_time_zone
+from gpuyard.client.servers import Server, Servers
 from gpuyard.client.templates import Template, Templates
 
-OnProgress = Callable[[int, int | None], None]
 Times = tuple[datetime, datetime]  # a start and an end; with no offset, on the clocks of the time zone
 _LOOK_S = 0.3
 
 
-class _Ticket(Record, frozen=True):
-    url: str
+class LessonOptions(TypedDict, total=False):
+    weekly_until: date | None
+    time_zone: str | None  # by default this machine's
+    gpus: int | None  # by default as many as the class needs
+    gpu_models: Sequence[str]
+    servers: Sequence[Server | str]
 
 
 class Classes:
     """Wherever a class is asked for, its name, its id or a `Class` will do. `students` are usernames; None is all."""
 
-    def __init__(self, connection: Connection, templates: Templates) -> None:
-        self._connection, self._templates = connection, templates
+    def __init__(self, connection: Connection, templates: Templates, servers: Servers) -> None:
+        self._connection, self._templates, self._servers = connection, templates, servers
 
     def create(
         self,
@@ -38,12 +43,10 @@ class Classes:
         expected_students: int = 0,
         teachers: Sequence[str] = (),
         lessons: Sequence[Times] = (),
-        weekly_until: date | None = None,
-        time_zone: str | None = None,
-        server_ids: Sequence[str] = (),
         lead_minutes: int | None = None,
+        **options: Unpack[LessonOptions],
     ) -> Class:
-        """To add a roster, give `expected_students`, and then import it with the class's `project_id`."""
+        """To add a roster, give `expected_students`, and then import it into the class's `project_id`."""
         body = {
             "name": name,
             "template_id": self._templates.get(template).id,
@@ -51,13 +54,15 @@ class Classes:
             "students": students,
             "expected_students": expected_students,
             "teachers": teachers,
-            "lessons": [_lesson(times, weekly_until, time_zone, server_ids) for times in lessons],
+            "lessons": [self._lesson(times, options) for times in lessons],
             "lead_minutes": lead_minutes,
         }
         return self._connection.create(Class, "/classes", body)
 
     def get(self, class_: Class | str) -> Class:
-        return find("class", class_.id if isinstance(class_, Class) else class_, self.list(), lambda each: [each.name])
+        if isinstance(class_, Class):
+            return self._connection.get(Class, self._path(class_))
+        return find("class", class_, self.list(), lambda each: [each.name])
 
     def change(
         self,
@@ -78,18 +83,8 @@ class Classes:
     def lessons(self, class_: Class | str) -> Sequence[Lesson]:
         return tuple(self._connection.pages(Lesson, f"{self._path(class_)}/lessons"))
 
-    def add_lesson(
-        self,
-        class_: Class | str,
-        times: Times,
-        *,
-        weekly_until: date | None = None,
-        time_zone: str | None = None,
-        server_ids: Sequence[str] = (),
-    ) -> Class:
-        return self._connection.create(
-            Class, f"{self._path(class_)}/lessons", _lesson(times, weekly_until, time_zone, server_ids)
-        )
+    def add_lesson(self, class_: Class | str, times: Times, **options: Unpack[LessonOptions]) -> Class:
+        return self._connection.create(Class, f"{self._path(class_)}/lessons", self._lesson(times, options))
 
     def skip_lesson(self, class_: Class | str, lesson: Lesson, skipped: bool = True) -> None:
         self._connection.request("PATCH", f"{self._path(class_)}/lessons/{lesson.id}", {"skipped": skipped})
@@ -130,8 +125,8 @@ class Classes:
 
         files, path = class_files.files_in(paths), self._path(class_)
         name = name or ", ".join(Path(each).resolve().name for each in paths)[:100]
-        ticket = self._connection.parse(_Ticket, self._connection.request("POST", f"{path}/handouts", {"name": name}))
-        class_files.upload(self._connection.settings, ticket.url, files, on_progress)
+        url = self._connection.ticket(f"{path}/handouts", {"name": name})
+        class_files.upload(self._connection.settings, url, files, on_progress)
         return next(self._connection.pages(Handout, f"{path}/handouts", page_size=1))
 
     def handouts(self, class_: Class | str) -> Sequence[Handout]:
@@ -171,10 +166,8 @@ class Classes:
             if time.monotonic() > until_s:
                 raise WaitTimedOut(f"{found.name} is still being collected; download it later.")
             time.sleep(_LOOK_S)
-        answer = self._connection.request("POST", f"{self._path(class_)}/collections/{found.id}/download")
-        class_files.save(
-            self._connection.settings, self._connection.parse(_Ticket, answer).url, Path(target), on_progress
-        )
+        url = self._connection.ticket(f"{self._path(class_)}/collections/{found.id}/download")
+        class_files.save(self._connection.settings, url, Path(target), on_progress)
         return found
 
     def delete_collection(self, class_: Class | str, collection: Collection | str) -> None:
@@ -187,14 +180,16 @@ class Classes:
     def _path(self, class_: Class | str) -> str:
         return f"/classes/{(class_ if isinstance(class_, Class) else self.get(class_)).id}"
 
-
-def _lesson(
-    times: Times, weekly_until: date | None, time_zone: str | None, server_ids: Sequence[str]
-) -> Mapping[str, object]:
-    return {
-        "start": times[0].isoformat(),
-        "end": times[1].isoformat(),
-        "weekly_until": weekly_until.isoformat() if weekly_until else None,
-        "time_zone": time_zone or own_time_zone(),
-        "server_ids": server_ids,
-    }
+    def _lesson(self, times: Times, options: LessonOptions) -> Mapping[str, object]:
+        if unknown := options.keys() - LessonOptions.__optional_keys__:
+            raise TypeError(f"{min(unknown)} is not an option of a lesson")
+        weekly_until = options.get("weekly_until")
+        return {
+            "start": times[0].isoformat(),
+            "end": times[1].isoformat(),
+            "weekly_until": weekly_until.isoformat() if weekly_until else None,
+            "time_zone": options.get("time_zone") or own_time_zone(),
+            "gpus": options.get("gpus"),
+            "gpu_models": options.get("gpu_models", ()),
+            "server_ids": self._servers.ids_of(options.get("servers", ())),
+        }

@@ -78,15 +78,15 @@ class Client:
         self._connection = connection = Connection(settings, timeout_s)
         self.servers = Servers(connection)
         self.pools = Pools(connection)
-        self.containers = Containers(connection, self.servers)
+        self.containers = Containers(connection)
         self.terminals = Terminals(connection, self.containers)
         self.ssh = Ssh(connection)
         self.templates = Templates(connection)
-        self.classes = Classes(connection, self.templates)
+        self.classes = Classes(connection, self.templates, self.servers)
         self.ports = Ports(connection, self.containers)
         self.own_images = OwnImages(connection, self.servers, self.containers)
         self.files = Files(connection, self.containers)
-        self.results = Results(connection)
+        self.results = Results(connection, lambda task: self.tasks.id_of(task))
         self.code = CodeFolders(connection)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
@@ -104,16 +104,31 @@ class Client:
         self.sign_in = SignIn(connection, self.users)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)
-        self.log = Log(connection, self.servers)
         self.reports = Reports(connection, self.servers, self.projects)
         self.history = History(connection, self.servers)
         self.alerts = Alerts(connection)
         self.alert_channels = AlertChannels(connection)
         self.backups = Backups(connection)
         self.notices = Notices(connection)
-        self.tasks = Tasks(connection, self.servers, self.results, self.code)
+        self.tasks: Tasks = Tasks(connection, self.results, self.code)
         self.sweeps = Sweeps(connection, self.tasks, self.results)
         self.schedules = Schedules(connection, self.tasks)
+        self.log = Log(
+            connection,
+            self.servers,
+            {
+                "container": self.containers.get,
+                "task": self.tasks.get,
+                "sweep": self.sweeps.get,
+                "schedule": self.schedules.get,
+                "booking": self.bookings.get,
+                "server": self.servers.get,
+                "pool": self.pools.get,
+                "template": self.templates.get,
+                "project": self.projects.get,
+                "user": self.users.get,
+            },
+        )
 
     @property
     def url(self) -> str:

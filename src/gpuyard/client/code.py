@@ -1,12 +1,11 @@
 """Sending a folder along with tasks."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection, OnProgress, Record
 
 
 class Code(Struct, frozen=True, kw_only=True):
@@ -23,9 +22,7 @@ class CodeFolders:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def send(
-        self, folder: str | os.PathLike[str] = ".", *, on_progress: Callable[[int, int | None], None] | None = None
-    ) -> Code:
+    def send(self, folder: str | os.PathLike[str] = ".", *, on_progress: OnProgress | None = None) -> Code:
         """As it is now, without .git and what .gitignore names. What the hub has already is not sent again.
 
         `on_progress` gets the bytes that are sent, and their total.

@@ -1,6 +1,5 @@
 """A folder as git sees it, packed so that the same files always give the same tar."""
 
-import asyncio
 import hashlib
 import os
 import re
@@ -8,8 +7,7 @@ import sys
 import tarfile
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -17,6 +15,7 @@ from typing import IO
 
 from pathspec import GitIgnoreSpec
 
+from gpuyard.client.connection import OnProgress
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
 from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES
@@ -62,10 +61,8 @@ def packed(members: list[Member]) -> Iterator[tuple[IO[bytes], str, int]]:
         yield file, hashlib.file_digest(file, "sha256").hexdigest(), size_bytes
 
 
-def upload(
-    settings: Settings, url: str, file: IO[bytes], size_bytes: int, on_progress: Callable[[int, int], None] | None
-) -> None:
-    from gpuyard.client.tunnels import open_tunnel
+def upload(settings: Settings, url: str, file: IO[bytes], size_bytes: int, on_progress: OnProgress | None) -> None:
+    from gpuyard.client.tunnels import open_tunnel, run_to_end
     from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, TunnelCut
 
     async def run() -> None:
@@ -79,8 +76,7 @@ def upload(
                 await tunnel.tell(EndOfData())
             await tunnel.expect(Done)
 
-    with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread runs a loop already
-        thread.submit(asyncio.run, run()).result()
+    run_to_end(run())
 
 
 def _rules_above(folder: Path) -> _Rules:

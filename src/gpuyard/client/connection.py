@@ -3,7 +3,7 @@
 import ssl
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any, BinaryIO, TypeVar
 
@@ -30,7 +30,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     @property
     def raw(self) -> dict[str, Any]:
         """The JSON as the hub sent it, with any fields that this version does not know."""
-        raw: dict[str, Any] = self.__dict__["raw"]
+        raw: dict[str, Any] = self.__dict__.get("raw") or msgspec.to_builtins(self)  # one inside another has none
         return raw
 
 
@@ -40,12 +40,17 @@ class _Problem(msgspec.Struct):
 
 
 class _Page(Record, frozen=True):
-    items: list[dict[str, Any]]
+    items: list[Any]
     next: str | None
+
+
+class _Ticket(Record, frozen=True):
+    url: str
 
 
 NULL = object()  # in a body, for a field whose null means something
 Filter = str | int | list[str] | None
+OnProgress = Callable[[int, int | None], None]  # the bytes that are done, and their total where it is known
 R = TypeVar("R", bound=Record)
 _Outcome = httpx.Response | httpx.TransportError
 
@@ -64,18 +69,25 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, kind: type[R], path: str) -> R:
-        return self.parse(kind, self.request("GET", path))
+    def get(self, kind: type[R], /, path: str, **query: Filter) -> R:
+        return self.parse(kind, self.request("GET", path, query=query))
 
     def create(self, kind: type[R], path: str, body: Mapping[str, object], idempotency_key: str | None = None) -> R:
         return self.parse(kind, self.request("POST", path, body, idempotency_key=idempotency_key or uuid.uuid4().hex))
 
+    def ticket(self, path: str, body: Mapping[str, object] | None = None) -> str:
+        """An address at the gateway, which works once."""
+        return self.parse(_Ticket, self.request("POST", path, body)).url
+
     def pages(self, kind: type[R], /, path: str, page_size: int = PAGE_SIZE, **filters: Filter) -> Iterator[R]:
+        return (self.convert(kind, item) for item in self.items(path, page_size, **filters))
+
+    def items(self, path: str, page_size: int = PAGE_SIZE, /, **filters: Filter) -> Iterator[Any]:
         cursor = None
         while True:
             query = {"limit": min(page_size, PAGE_SIZE), "cursor": cursor, **filters}
             page = self.parse(_Page, self.request("GET", path, query=query))
-            yield from (self.convert(kind, item) for item in page.items)
+            yield from page.items
             if (cursor := page.next) is None:
                 return
 

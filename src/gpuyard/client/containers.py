@@ -4,15 +4,18 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any, TypedDict, Unpack
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
-from gpuyard.client.pools import AGENTS, Pool, Pools
-from gpuyard.client.projects import Project, Projects
-from gpuyard.client.servers import Server, Servers
+from gpuyard.client.pools import AGENTS, Pool
+from gpuyard.client.previews import Preview
+from gpuyard.client.projects import Project
+from gpuyard.client.servers import Server
 from gpuyard.client.templates import Template, Templates
 from gpuyard.client.usage import Usage
+from gpuyard.client.work_request import body_of, places
 
 _FIRST_POLL_S = 0.05
 _LONGEST_POLL_S = 0.5
@@ -94,6 +97,31 @@ class Container(Record, frozen=True, kw_only=True):
         return self.assigned_pool_id not in (None, AGENTS)
 
 
+class ContainerOptions(TypedDict, total=False):
+    """What is left out, or None, is the hub's default."""
+
+    template: Template | str | None
+    name: str | None
+    env: Mapping[str, str] | None
+    gpus: int | None  # one, or what the template has
+    gpu_models: Sequence[str] | None
+    gpu_share: float | None
+    gpu_memory_mib: int | None
+    mig_profile: str | None
+    cpus: float | None
+    memory_mib: int | None
+    server: Server | str | None
+    pool: Pool | str | None  # by default the first that has room
+    project: Project | str | None
+    home: bool | None
+    root: bool | None
+    time_limit_s: int | None
+    priority: int | None
+    urgent: bool | None
+    preemptible: bool | None
+    wait: bool | None
+
+
 def _names(container: Container) -> list[str]:
     return [container.name, f"{container.owner}/{container.name}"]
 
@@ -101,65 +129,29 @@ def _names(container: Container) -> list[str]:
 class Containers:
     """Wherever a container is asked for, its name, `owner/name`, its id or a `Container` will do."""
 
-    def __init__(self, connection: Connection, servers: Servers) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._servers = servers
 
     def run(
         self,
         image: str | None = None,
         command: Sequence[str] | None = None,
         *,
-        template: Template | str | None = None,
-        name: str | None = None,
         unique_name: bool = False,  # refuse a name that another of your containers has
-        env: Mapping[str, str] | None = None,
-        gpus: int | None = None,  # one, or what the template has
-        gpu_models: Sequence[str] = (),
-        gpu_share: float | None = None,
-        gpu_memory_mib: int | None = None,
-        mig_profile: str | None = None,
-        project: Project | str | None = None,
-        cpus: float | None = None,
-        memory_mib: int | None = None,
-        time_limit_s: int | None = None,
-        priority: int = 0,
-        preemptible: bool = False,
-        server: Server | str | None = None,
-        pool: Pool | str | None = None,  # by default the first that has room
-        home: bool = True,
-        root: bool = False,
-        wait: bool = False,
         idempotency_key: str | None = None,
+        **options: Unpack[ContainerOptions],
     ) -> Container:
         """Returns once the hub has accepted it. Where nothing fits now it is refused, or with `wait` it queues."""
-        if isinstance(command, str) or isinstance(gpu_models, str):
-            raise TypeError('command and gpu_models are lists, such as ["python", "train.py"] and ["H100"]')
-        body = {
-            "image": image,
-            "template_id": None if template is None else Templates(self._connection).get(template).id,
-            "command": list(command) if command else None,
-            "name": name,
-            "unique_name": unique_name,
-            "env": dict(env or {}),
-            "gpus": gpus,
-            "gpu_models": list(gpu_models),
-            "gpu_share": gpu_share,
-            "gpu_memory_mib": gpu_memory_mib,
-            "mig_profile": mig_profile,
-            "project_id": None if project is None else Projects(self._connection).get(project).id,
-            "cpus": cpus,
-            "memory_mib": memory_mib,
-            "time_limit_s": time_limit_s,
-            "priority": priority,
-            "preemptible": preemptible,
-            "server_id": None if server is None else self._servers.id_of(server),
-            "pool_id": None if pool is None else Pools(self._connection).get(pool).id,
-            "home": home,
-            "root": root,
-            "wait": wait,
-        }
+        body = self._body(image, command, options) | {"unique_name": unique_name}
         return self._connection.create(Container, "/containers", body, idempotency_key)
+
+    def preview(
+        self, image: str | None = None, command: Sequence[str] | None = None, **options: Unpack[ContainerOptions]
+    ) -> Preview:
+        """When it would start, and what would start sooner. Nothing is started."""
+        body = self._body(image, command, options)
+        answer = self._connection.request("POST", "/queue/preview", body, query={"kind": "container"})
+        return self._connection.parse(Preview, answer)
 
     def get(self, container: Container | str) -> Container:
         if isinstance(container, Container):
@@ -282,6 +274,12 @@ class Containers:
     def list(self) -> list[Container]:
         """An admin's list holds everyone's."""
         return list(self._connection.pages(Container, "/containers"))
+
+    def _body(self, image: str | None, command: Sequence[str] | None, options: ContainerOptions) -> dict[str, Any]:
+        if unknown := options.keys() - ContainerOptions.__optional_keys__:
+            raise TypeError(f"{min(unknown)} is not an option of a container")
+        ids = places(self._connection) | {"template": lambda template: Templates(self._connection).get(template).id}
+        return body_of(image, command, options, ids)
 
     def _path(self, container: Container | str) -> str:
         return f"/containers/{(container if isinstance(container, Container) else self.get(container)).id}"

@@ -22,6 +22,10 @@ class Folder(Record, frozen=True, kw_only=True):
     lacking: tuple[FolderLack, ...] = ()
 
 
+def _names(folder: Folder) -> list[str]:
+    return [folder.name, *([f"{folder.project_name}/{folder.name}"] if folder.project_name else [])]
+
+
 class Folders:
     """Wherever a folder is asked for, its name, `project/name`, its id or a `Folder` will do."""
 
@@ -36,14 +40,23 @@ class Folders:
 
     def get(self, folder: Folder | str) -> Folder:
         text = folder.id if isinstance(folder, Folder) else folder
-        return find("folder", text, self.list(), lambda found: [found.name, f"{found.project_name}/{found.name}"])
+        return find("folder", text, self.list(), _names)
 
     def change(
-        self, folder: Folder | str, *, name: str | None = None, path: str | None = None, read_only: bool | None = None
+        self,
+        folder: Folder | str,
+        *,
+        name: str | None = None,
+        path: str | None = None,
+        read_only: bool | None = None,
+        project: Project | str | None = None,
     ) -> Folder:
-        """What is left as None stays as it is."""
+        """What is left as None stays as it is. A `project` of "" opens it to everyone."""
         old = self.get(folder)
-        body = {"name": name or old.name, "path": path or old.path, "project_id": old.project_id}
+        project_id = (
+            old.project_id if project is None else Projects(self._connection).get(project).id if project else None
+        )
+        body = {"name": name or old.name, "path": path or old.path, "project_id": project_id}
         read_only = old.read_only if read_only is None else read_only
         answer = self._connection.request("PUT", f"/folders/{old.id}", {**body, "read_only": read_only})
         return self._connection.parse(Folder, answer)

@@ -1,11 +1,9 @@
 """Use, memory, temperature and power over time."""
 
 from datetime import datetime, timedelta
-from urllib.parse import quote
 
 from gpuyard.client.connection import Connection, Record
-from gpuyard.client.errors import NotFound
-from gpuyard.client.servers import Server, Servers
+from gpuyard.client.servers import GpuChoice, Server, Servers, gpu_path
 
 RANGES = ("5m", "1h", "6h", "1d", "7d", "30d", "1y")
 
@@ -40,13 +38,9 @@ class History:
     def of_server(self, server: Server | str, span: str = "1h", *, until: datetime | None = None) -> Chart:
         return self._chart(f"/servers/{self._servers.id_of(server)}", span, until)
 
-    def of_gpu(self, server: Server | str, gpu: int | str, span: str = "1h", *, until: datetime | None = None) -> Chart:
+    def of_gpu(self, server: Server | str, gpu: GpuChoice, span: str = "1h", *, until: datetime | None = None) -> Chart:
         """`gpu` is its ordinal, from 1, or its UUID."""
-        found = self._servers.get(server)
-        uuid = next((row.uuid for row in found.gpus if str(gpu) in (str(row.ordinal), row.uuid)), None)
-        if uuid is None:
-            raise NotFound(404, "no-such-gpu", f"{found.name} has no such GPU; give its number, from 1, or its UUID.")
-        return self._chart(f"/servers/{found.id}/gpus/{quote(uuid, safe='')}", span, until)
+        return self._chart(gpu_path(self._servers.get(server), gpu), span, until)
 
     def _chart(self, path: str, span: str, until: datetime | None) -> Chart:
         query = {"range": span, "until": (until if until.tzinfo else until.astimezone()).isoformat() if until else None}

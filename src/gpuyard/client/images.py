@@ -143,10 +143,12 @@ class Pulls:
         if isinstance(pull, str) and not may_be_id(pull):
             latest = next((each for each in self.list() if each.image in (pull, f"{pull}:latest")), None)
             if latest is None:
-                raise NotFound(404, "no-such-pull", f"There is no recent pull of {pull}.")
+                raise NotFound(
+                    404, "no-such-pull", f"There is no recent pull of {pull}; `gpuyard images pulls` lists them."
+                )
             pull = latest
         return f"/image-pulls/{pull if isinstance(pull, str) else pull.id}"
 
 
 def _ids(api: Servers, servers: Sequence[Server | str] | None) -> list[str] | None:
-    return None if servers is None else [api.id_of(server) for server in servers]
+    return None if servers is None else api.ids_of(servers)

@@ -1,12 +1,14 @@
 """The hub's log of who did what."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from typing import BinaryIO, Literal, TypedDict, Unpack
+from typing import Any, BinaryIO, Literal, TypedDict, Unpack
 
 from gpuyard.client.connection import PAGE_SIZE, Connection, Filter, Record
+from gpuyard.client.errors import AmbiguousName, HubError
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.servers import Server, Servers
 
@@ -39,16 +41,17 @@ class LogFilters(TypedDict, total=False):
     kind: str | None  # an action, such as task.failed, or all of task
     source: str | None  # people or system
     outcome: str | None
-    about: str | None  # the id of anything, or the name of an image
+    about: str | None  # the id of anything, or the name of an image, a container, a task, a user and the like
     search: str | None
 
 
 class Log:
     """Admins see everyone's entries, and others their own."""
 
-    def __init__(self, connection: Connection, servers: Servers) -> None:
+    def __init__(self, connection: Connection, servers: Servers, finders: Mapping[str, Callable[[str], Any]]) -> None:
         self._connection = connection
         self._servers = servers
+        self._finders = finders
 
     def entries(self, limit: int | None = None, **filters: Unpack[LogFilters]) -> Iterator[LogEntry]:
         """Newest first, fetched as they are read."""
@@ -63,6 +66,21 @@ class Log:
     def export(self, file: BinaryIO, format: Literal["csv", "jsonl"] = "csv", **filters: Unpack[LogFilters]) -> None:
         """Every entry that meets the filters, written as it arrives."""
         self._connection.download("/log/export", {"format": format, **self._query(filters)}, file)
+
+    def kinds(self) -> list[str]:
+        """The actions that have been logged, for the filter `kind`."""
+        return list(self._connection.items("/log/actions"))
+
+    def _about(self, text: str | None) -> str | None:
+        """A name that nothing has now is left for the hub, which knows images by theirs."""
+        ids = {}
+        for noun, get in self._finders.items() if text and not may_be_id(text) else ():
+            with suppress(HubError):
+                ids[noun] = get(str(text)).id
+        if len(ids) > 1:
+            choices = ", ".join(f"the {noun} ({id})" for noun, id in ids.items())
+            raise AmbiguousName(f'{len(ids)} things are named "{text}"; give the id of one: {choices}.')
+        return next(iter(ids.values()), text)
 
     def _entries(self, limit: int | None, query: dict[str, Filter]) -> Iterator[LogEntry]:
         return islice(self._connection.pages(LogEntry, "/log", limit or PAGE_SIZE, **query), limit)
@@ -82,6 +100,7 @@ class Log:
             **{name: value for name, value in filters.items() if isinstance(value, str) and name != "server"},
             "since": since.astimezone().isoformat() if since else None,
             "until": until.astimezone().isoformat() if until else None,
+            "about": self._about(filters.get("about")),
             "server_id": past_or_present_id(self._servers, filters.get("server")),
         }
 

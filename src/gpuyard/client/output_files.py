@@ -4,13 +4,14 @@ import io
 import os
 import shutil
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import IO, Any
 from urllib.parse import urlsplit
 
 import httpx
 
+from gpuyard.client.connection import OnProgress
 from gpuyard.client.errors import Unreachable
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
@@ -20,7 +21,7 @@ _BUFFER_BYTES = 1024 * 1024
 
 
 class _Body(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes], on_progress: Callable[[int, int | None], None] | None) -> None:
+    def __init__(self, chunks: Iterator[bytes], on_progress: OnProgress | None) -> None:
         self._chunks, self._on_progress = chunks, on_progress
         self._rest, self._done_bytes = memoryview(b""), 0
 
@@ -37,9 +38,7 @@ class _Body(io.RawIOBase):
         return count
 
 
-def fetch(
-    settings: Settings, url: str, target: Path, path: str | None, on_progress: Callable[[int, int | None], None] | None
-) -> list[Path]:
+def fetch(settings: Settings, url: str, target: Path, path: str | None, on_progress: OnProgress | None) -> list[Path]:
     try:
         target.mkdir(parents=True, exist_ok=True)
         with httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got:

@@ -1,5 +1,6 @@
 """The hub's own settings."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,12 @@ class Policies:
         self._connection = connection
 
     def get(self, key: str) -> Setting:
-        found = next((setting for setting in self.list() if setting.key == key), None)
-        if found is None:
-            raise NotFound(
-                404, "setting-not-found", f'There is no setting "{key[:80]}"; `gpuyard settings` lists them.'
-            )
-        return found
+        settings = {setting.key: setting for setting in self.list()}
+        if key not in settings:
+            near = get_close_matches(key[:80], settings, 1, cutoff=0.8)
+            hint = f"did you mean {near[0]}?" if near else "`gpuyard settings` lists them."
+            raise NotFound(404, "setting-not-found", f'There is no setting "{key[:80]}"; {hint}')
+        return settings[key]
 
     def set(self, key: str, value: object) -> Setting:
         setting = self.get(key)

@@ -50,14 +50,18 @@ class Pools:
         self._connection = connection
 
     def get(self, pool: Pool | str) -> Pool:
-        return find("pool", pool if isinstance(pool, str) else pool.id, self.list(), lambda each: [each.name])
+        if isinstance(pool, Pool):
+            return self._connection.get(Pool, self._path(pool))
+        return find("pool", pool, self.list(), lambda each: [each.name])
 
-    def add(self, name: str, kubeconfig: str, namespace: str, *, settings: Mapping[str, object] | None = None) -> Pool:
+    def create(
+        self, name: str, kubeconfig: str, namespace: str, *, settings: Mapping[str, object] | None = None
+    ) -> Pool:
         """`kubeconfig` is the file's text. The hub first checks that it reaches the cluster, and has the rights."""
         body = {"name": name, "kind": "kubernetes", "kubeconfig": kubeconfig, "namespace": namespace}
         return self._send("POST", "/pools", body, settings)
 
-    def update(
+    def change(
         self,
         pool: Pool | str,
         *,
@@ -68,14 +72,17 @@ class Pools:
         """Only the named settings change, and None unsets one."""
         return self._send("PATCH", self._path(pool), {"name": name, "kubeconfig": kubeconfig}, settings)
 
-    def remove(self, pool: Pool | str, *, force: bool = False) -> None:
+    def delete(self, pool: Pool | str, *, force: bool = False) -> None:
         """Refused while it has work. `force` gives up the work of a pool that is offline."""
         self._connection.request("DELETE", self._path(pool), query={"force": "true" if force else None})
 
+    def manifest(self, namespace: str = "gpuyard") -> str:
+        """The namespace, and the hub's account with its rights, as YAML."""
+        return self._connection.get(_Manifest, "/pool-manifest", namespace=namespace).manifest
+
     def watcher_manifest(self, pool: Pool | str, image: str) -> str:
         """The DaemonSet that reports its live figures, as YAML. `image` is gpuyard's own."""
-        answer = self._connection.request("GET", f"{self._path(pool)}/watcher-manifest", query={"image": image})
-        return self._connection.parse(_Manifest, answer).manifest
+        return self._connection.get(_Manifest, f"{self._path(pool)}/watcher-manifest", image=image).manifest
 
     def list(self) -> list[Pool]:
         return list(self._connection.pages(Pool, "/pools"))

@@ -34,10 +34,6 @@ class SharedPort(Record, frozen=True, kw_only=True):
     link: str
 
 
-class _Ticket(Record, frozen=True):
-    url: str
-
-
 class Ports:
     """Where `port` is None, it is that of the container's app."""
 
@@ -47,8 +43,7 @@ class Ports:
 
     def ticket(self, container: Container | str, port: int | None = None, *, path: str = "") -> str:
         """An address that works once, within a minute, for a browser or anything else that keeps cookies."""
-        route = f"{self._route(*self._openable(container, port))}/tickets"
-        return self._connection.parse(_Ticket, self._connection.request("POST", route, {"path": path})).url
+        return self._connection.ticket(f"{self._route(*self._openable(container, port))}/tickets", {"path": path})
 
     def link(self, container: Container | str, port: int | None = None) -> str:
         """An address that lasts. It asks whoever follows it to sign in."""
@@ -85,7 +80,7 @@ class Ports:
         if unknown := _names(users) - set(usernames):
             raise NotFound(404, "not-shared", f"Port {target[1]} is not shared with {min(unknown)}.")
         texts = [each if isinstance(each, str) else each.id for each in projects]
-        gone = [find("project that shares it", text, named, lambda project: [project.name]) for text in texts]
+        gone = [find("share", text, named, lambda project: [project.name]) for text in texts]
         ids = [project.id for project in named if project not in gone]
         return self._change(target, users=sorted(set(usernames) - _names(users)), project_ids=ids)
 

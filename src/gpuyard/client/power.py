@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Literal
+from itertools import islice
+from typing import Literal, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx
 
 from gpuyard.client.connection import Connection, R, Record
 from gpuyard.client.errors import WaitTimedOut
-from gpuyard.client.lookup import find
 from gpuyard.client.servers import Server, Servers
 
 Action = Literal["on", "off", "reboot"]
@@ -103,6 +103,16 @@ class Bmc(Record, frozen=True, kw_only=True):
     certificate_sha256: str | None = None
 
 
+class BmcLogin(TypedDict, total=False):
+    protocol: str  # ipmi or redfish
+    host: str
+    username: str
+    password: str | None
+    port: int | None
+    system: str | None
+    certificate_sha256: str | None
+
+
 class BmcTest(Record, frozen=True, kw_only=True):
     ok: bool
     detail: str
@@ -173,13 +183,15 @@ class Power:
     ) -> PowerStarted:
         """A server that is refused does not hold up the others."""
         body = {"action": action, "force": force, "when_drained": when_drained, "stop_work": stop_work}
-        started = self._connection.create(PowerStarted, "/power-operations", {**body, "server_ids": self._ids(servers)})
+        started = self._connection.create(
+            PowerStarted, "/power-operations", {**body, "server_ids": self._servers.ids_of(servers)}
+        )
         for operation, raw in zip(started.operations, started.raw["operations"], strict=True):
             operation.__dict__["raw"] = raw
         return started
 
     def preview(self, servers: Sequence[Server | str], action: Action, *, force: bool = False) -> list[PowerPreview]:
-        body = {"action": action, "force": force, "server_ids": self._ids(servers)}
+        body = {"action": action, "force": force, "server_ids": self._servers.ids_of(servers)}
         return self._items(PowerPreview, self._connection.request("POST", "/power-operations/preview", body))
 
     def operation(self, operation: PowerOperation | str) -> PowerOperation:
@@ -188,10 +200,12 @@ class Power:
     def operations(
         self, server: Server | str | None = None, *, under_way: bool = False, limit: int = 1000
     ) -> list[PowerOperation]:
-        """Newest first, and at most 1,000."""
+        """Newest first."""
         server_id = self._servers.id_of(server) if server else None
-        query = {"server_id": server_id, "under_way": int(under_way), "limit": limit}
-        return self._items(PowerOperation, self._connection.request("GET", "/power-operations", query=query))
+        found = self._connection.pages(
+            PowerOperation, "/power-operations", limit, server_id=server_id, under_way=int(under_way)
+        )
+        return list(islice(found, limit))
 
     def wait(
         self,
@@ -221,25 +235,14 @@ class Power:
     def setup(self, server: Server | str) -> PowerSetup:
         return self._connection.get(PowerSetup, self._path(server, "power"))
 
-    def set_bmc(
-        self,
-        server: Server | str,
-        *,
-        protocol: str,
-        host: str,
-        username: str,
-        password: str | None = None,
-        port: int | None = None,
-        system: str | None = None,
-        certificate_sha256: str | None = None,
-    ) -> Bmc:
+    def set_bmc(self, server: Server | str, **login: Unpack[BmcLogin]) -> Bmc:
         """The stored password and certificate are kept where none is given, as long as the address is the same."""
-        body = {"protocol": protocol, "host": host, "port": port, "username": username, "password": password}
-        body |= {"system": system, "certificate_sha256": certificate_sha256}
-        return self._connection.parse(Bmc, self._connection.request("PUT", self._path(server, "bmc"), body))
+        return self._connection.parse(Bmc, self._connection.request("PUT", self._path(server, "bmc"), login))
 
-    def test_bmc(self, server: Server | str) -> BmcTest:
-        answer = self._connection.request("POST", self._path(server, "bmc/test"), timeout_s=_TEST_TIMEOUT_S)
+    def test_bmc(self, server: Server | str, **login: Unpack[BmcLogin]) -> BmcTest:
+        """What is stored, or else a login that is not saved."""
+        path = self._path(server, "bmc/test")
+        answer = self._connection.request("POST", path, login or None, timeout_s=_TEST_TIMEOUT_S)
         return self._connection.parse(BmcTest, answer)
 
     def remove_bmc(self, server: Server | str) -> None:
@@ -258,13 +261,6 @@ class Power:
 
     def _path(self, server: Server | str, part: str) -> str:
         return f"/servers/{self._servers.id_of(server)}/{part}"
-
-    def _ids(self, servers: Sequence[Server | str]) -> list[str]:
-        fleet = self._servers.list() if any(isinstance(server, str) for server in servers) else []
-        named = (
-            find("server", each, fleet, lambda one: [one.name]) if isinstance(each, str) else each for each in servers
-        )
-        return [server.id for server in named]
 
 
 def _operation_path(operation: PowerOperation | str) -> str:

@@ -29,7 +29,7 @@ class Registries:
         text = registry if isinstance(registry, str) else registry.id
         return find("registry", text, self.list(), lambda candidate: [candidate.address])
 
-    def add(self, address: str, username: str, password: str, *, project: Project | str | None = None) -> Registry:
+    def create(self, address: str, username: str, password: str, *, project: Project | str | None = None) -> Registry:
         """With a `project`, only its members may use images from this address."""
         body = {"address": address, "username": username, "password": password, "project_id": self._id_of(project)}
         return self._connection.create(Registry, "/registries", body)

@@ -1,22 +1,23 @@
-"""The logs and outputs of tasks. Each method takes an id."""
+"""The logs and outputs of tasks."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from msgspec import Struct
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import HubError, Unreachable
+from gpuyard.client.lookup import may_be_id
+from gpuyard.client.task_lookup import group_id
+from gpuyard.client.task_records import Task
 
 _POLL_S = 0.5
 _PATIENCE_S = 600  # with a hub that is away, and with outputs that are on their way to it
 _ANSWER_TIMEOUT_S = 60
-
-OnProgress = Callable[[int, int | None], None]  # the bytes that are done, and their total where it is known
 
 
 class TaskLog(Struct, frozen=True, kw_only=True):
@@ -56,19 +57,16 @@ class Outputs(Record, frozen=True):
     kept_until: datetime | None
 
 
-class _Ticket(Record, frozen=True):
-    url: str
-
-
 class Results:
     """`attempt` is by default the latest that reached a server, and `rank` says which of a task's servers."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, task_id: Callable[[Task | str], str]) -> None:
         self._connection = connection
+        self._task_id = task_id
 
     def log(
         self,
-        task_id: str,
+        task: Task | str,
         *,
         attempt: int | None = None,
         rank: int = 0,
@@ -77,7 +75,7 @@ class Results:
     ) -> TaskLog:
         """All that is kept; with `tail` or `after`, at most 1 MiB."""
         query = {"attempt": attempt, "rank": rank, "tail": tail, "after": after}
-        answer = self._connection.request("GET", _path(task_id, "logs"), query=query, timeout_s=_ANSWER_TIMEOUT_S)
+        answer = self._connection.request("GET", self._path(task, "logs"), query=query, timeout_s=_ANSWER_TIMEOUT_S)
         headers = answer.headers
         return TaskLog(
             text=answer.text,
@@ -92,7 +90,7 @@ class Results:
 
     def follow(
         self,
-        task_id: str,
+        task: Task | str,
         *,
         attempt: int | None = None,
         rank: int = 0,
@@ -100,7 +98,7 @@ class Results:
         from_start: bool = False,
     ) -> Iterator[TaskLog]:
         """A piece at each look, perhaps empty, until the task has ended. It outlasts a restart of the hub."""
-        start = f"{attempt or 1}.0" if from_start else None
+        task_id, start = self._id_of(task), f"{attempt or 1}.0" if from_start else None
         yield (log := self.log(task_id, attempt=attempt, rank=rank, tail=tail, after=start))
         heard_at = time.monotonic()
         while not log.complete:
@@ -115,20 +113,20 @@ class Results:
                 heard_at = time.monotonic()
 
     def search(
-        self, task_id: str, text: str, *, attempt: int | None = None, rank: int = 0, limit: int = 200
+        self, task: Task | str, text: str, *, attempt: int | None = None, rank: int = 0, limit: int = 200
     ) -> LogMatches:
         """The lines that hold this plain text, in any case."""
         query = {"text": text, "attempt": attempt, "rank": rank, "limit": limit}
-        answer = self._connection.request("GET", _path(task_id, "logs/search"), query=query)
+        answer = self._connection.request("GET", self._path(task, "logs/search"), query=query)
         return self._connection.parse(LogMatches, answer)
 
-    def outputs(self, task_id: str, *, attempt: int | None = None) -> Outputs:
-        answer = self._connection.request("GET", _path(task_id, "outputs"), query={"attempt": attempt})
+    def outputs(self, task: Task | str, *, attempt: int | None = None) -> Outputs:
+        answer = self._connection.request("GET", self._path(task, "outputs"), query={"attempt": attempt})
         return self._connection.parse(Outputs, answer)
 
     def download(
         self,
-        task_id: str,
+        task: Task | str,
         target: str | os.PathLike[str],
         *,
         path: str | None = None,
@@ -138,35 +136,37 @@ class Results:
         """All, or the one file, into the folder `target`. It waits for those that are on their way to the hub."""
         from gpuyard.client.output_files import fetch
 
-        url = self._ticket(_path(task_id, "outputs/download"), {"path": path, "attempt": attempt})
+        url = self._ticket(self._path(task, "outputs/download"), {"path": path, "attempt": attempt})
         return fetch(self._connection.settings, url, Path(target), path, on_progress)
 
     def download_sweep(
-        self, sweep_id: str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
+        self, sweep: str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> list[Path]:
         """Into a folder for each task that has ended, in `target`."""
         from gpuyard.client.output_files import fetch
 
-        url = self._ticket(f"/sweeps/{quote(sweep_id, safe='')}/outputs/download", {})
+        url = self._ticket(f"/sweeps/{group_id(self._connection, 'sweep', sweep)}/outputs/download", {})
         return fetch(self._connection.settings, url, Path(target), None, on_progress)
 
-    def fetch_again(self, task_id: str) -> None:
+    def fetch_again(self, task: Task | str) -> None:
         """Have the hub fetch what was over a limit, while `Outputs.can_fetch_again`."""
-        self._connection.request("POST", _path(task_id, "outputs/fetch"))
+        self._connection.request("POST", self._path(task, "outputs/fetch"))
 
-    def delete_outputs(self, task_id: str) -> None:
-        self._connection.request("DELETE", _path(task_id, "outputs"))
+    def delete_outputs(self, task: Task | str) -> None:
+        self._connection.request("DELETE", self._path(task, "outputs"))
 
     def _ticket(self, path: str, body: dict[str, object]) -> str:
         until = time.monotonic() + _PATIENCE_S
         while True:
             try:
-                return self._connection.parse(_Ticket, self._connection.request("POST", path, body)).url
+                return self._connection.ticket(path, body)
             except HubError as error:
                 if error.code != "outputs-fetching" or time.monotonic() > until:
                     raise
             time.sleep(_POLL_S)
 
+    def _id_of(self, task: Task | str) -> str:
+        return task if isinstance(task, str) and may_be_id(task) else self._task_id(task)
 
-def _path(task_id: str, rest: str) -> str:
-    return f"/tasks/{quote(task_id, safe='')}/{rest}"
+    def _path(self, task: Task | str, rest: str) -> str:
+        return f"/tasks/{self._id_of(task)}/{rest}"

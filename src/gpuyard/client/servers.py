@@ -113,6 +113,16 @@ class ServerDetails(Server, frozen=True, kw_only=True):
     joined_at: datetime | None = None
 
 
+class ServerBrief(Record, frozen=True, kw_only=True):
+    id: str
+    name: str
+    status: str
+    pool_name: str | None = None
+    gpu_models: tuple[str, ...] = ()
+    gpu_count: int = 0
+    free_gpu_count: int = 0
+
+
 class LaggingAgent(Record, frozen=True, kw_only=True):
     server_id: str
     server_name: str
@@ -166,7 +176,20 @@ class Servers:
         if may_be_id(server):
             with contextlib.suppress(NotFound):
                 return self._connection.get(Server, f"/servers/{server}").id
-        return find("server", server, self.list(), lambda candidate: [candidate.name]).id
+        return self.ids_of([server])[0]
+
+    def ids_of(self, servers: Sequence[Server | str]) -> list[str]:
+        if isinstance(servers, str):
+            raise TypeError(f"servers is a list, such as [{servers!r}]")
+        fleet = self.briefs() if any(isinstance(server, str) for server in servers) else []
+        return [
+            (find("server", each, fleet, lambda one: [one.name]) if isinstance(each, str) else each).id
+            for each in servers
+        ]
+
+    def briefs(self) -> list[ServerBrief]:
+        """Without their GPUs' figures, so it is quick in a large fleet."""
+        return list(self._connection.pages(ServerBrief, "/fleet"))
 
     def lagging(self) -> list[LaggingAgent]:
         """The agents that are older than the hub. They go on working."""

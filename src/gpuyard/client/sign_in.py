@@ -1,6 +1,6 @@
 """One-time codes, two-step sign-in, and LDAP and OIDC. Their other settings are in `hub.settings`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from gpuyard.client.connection import Connection, Record
@@ -39,6 +39,16 @@ class LdapPerson(Record, frozen=True, kw_only=True):
     projects: tuple[str, ...] = ()
 
 
+class SignInMethods(Record, frozen=True, kw_only=True):
+    ldap: bool
+    oidc: str | None = None  # its label, where it is on
+
+
+class SignInSetup(Record, frozen=True, kw_only=True):
+    secrets: tuple[str, ...]  # the sections that have one
+    redirect_uri: str  # to register with the OIDC provider
+
+
 class SignIn:
     """Wherever a user is asked for, their username, their id or a `User` will do."""
 
@@ -71,15 +81,33 @@ class SignIn:
         """An admin's, for someone else's lost phone."""
         self._connection.request("DELETE", f"/users/{self._users.get(user).id}/totp")
 
+    def methods(self) -> SignInMethods:
+        """What the hub takes besides passwords. It needs no token."""
+        return self._connection.parse(SignInMethods, self._connection.request("GET", "/sign-in", anonymous=True))
+
+    def setup(self) -> SignInSetup:
+        return self._connection.get(SignInSetup, "/sign-in/setup")
+
     def set_secret(self, section: str, secret: str) -> None:
         """The bind password of `ldap`, or the client secret of `oidc`. Set the address first."""
         self._connection.request("PUT", "/sign-in/secret", {"section": section, "password": secret})
 
-    def test_ldap(self, username: str | None = None) -> LdapPerson | None:
-        """Raises HubError unless the saved settings work."""
-        answer = self._connection.request("POST", "/sign-in/ldap/test", {"username": username or ""})
+    def test_ldap(
+        self, username: str | None = None, *, changes: Mapping[str, object] | None = None, secret: str | None = None
+    ) -> LdapPerson | None:
+        """Raises HubError unless the saved settings work, with `changes` and `secret` laid over them unsaved."""
+        body = self._trial("ldap", changes, secret) | {"username": username or ""}
+        answer = self._connection.request("POST", "/sign-in/ldap/test", body)
         person = self._connection.json(answer)["person"]
         return self._connection.convert(LdapPerson, person) if person else None
 
-    def test_oidc(self) -> None:
-        self._connection.request("POST", "/sign-in/oidc/test", {})
+    def test_oidc(self, *, changes: Mapping[str, object] | None = None, secret: str | None = None) -> None:
+        self._connection.request("POST", "/sign-in/oidc/test", self._trial("oidc", changes, secret))
+
+    def _trial(self, section: str, changes: Mapping[str, object] | None, secret: str | None) -> dict[str, object]:
+        if not changes:
+            return {"password": secret}
+        return {
+            "settings": self._connection.get(Record, f"/settings/{section}").raw | dict(changes),
+            "password": secret,
+        }

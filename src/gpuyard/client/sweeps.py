@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Unpack
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import BadSettings, NotFound
 from gpuyard.client.lookup import may_be_id
-from gpuyard.client.results import OnProgress, Results
+from gpuyard.client.results import Results
 from gpuyard.client.task_lookup import find_owned, newest_named
 from gpuyard.client.task_records import Task
 from gpuyard.client.task_request import TaskOptions
@@ -96,7 +96,7 @@ class Sweeps:
 
     def tasks(self, sweep: Sweep | str, *, states: Sequence[str] = ()) -> Sequence[Task]:
         """Its runs, in order."""
-        return self._tasks.list(sweep_id=self._id_of(sweep), states=states)[::-1]
+        return self._tasks.list(sweep=self._id_of(sweep), states=states)[::-1]
 
     def get_unended(self, sweep: Sweep | str) -> Sweep:
         """Where several have the name: the one that has not ended, if there is one. Two such are ambiguous."""

@@ -5,39 +5,37 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from gpuyard.client.code import CodeFolders
-from gpuyard.client.connection import PAGE_SIZE, Connection
+from gpuyard.client.connection import PAGE_SIZE, Connection, OnProgress
 from gpuyard.client.errors import HubError, NotFound, Unreachable
 from gpuyard.client.lookup import may_be_id
-from gpuyard.client.pools import Pools
 from gpuyard.client.previews import Preview
-from gpuyard.client.projects import Projects
-from gpuyard.client.results import LogMatches, OnProgress, Outputs, Results
-from gpuyard.client.servers import Servers
-from gpuyard.client.task_lookup import find_owned, newest_named
+from gpuyard.client.results import LogMatches, Outputs, Results
+from gpuyard.client.task_lookup import find_owned, group_id, newest_named
 from gpuyard.client.task_records import Task
-from gpuyard.client.task_request import TaskOptions, body_of
+from gpuyard.client.task_request import TaskOptions
 from gpuyard.client.task_waiting import changes, may_pass
+from gpuyard.client.usage import Usage
+from gpuyard.client.work_request import body_of, places
+
+if TYPE_CHECKING:
+    from gpuyard.client.schedules import Schedule
+    from gpuyard.client.sweeps import Sweep
 
 UNENDED = ("queued", "starting", "running", "cancelling")
 _MAX_NAME_LENGTH = 100
+_SEARCHED_FOR_A_HINT = 100
 
 
 class Tasks:
     """Wherever a task is asked for, its name, `owner/name`, its id or a `Task` will do. A name means the newest."""
 
-    def __init__(self, connection: Connection, servers: Servers, results: Results, code: CodeFolders) -> None:
+    def __init__(self, connection: Connection, results: Results, code: CodeFolders) -> None:
         self._connection = connection
         self._results = results
         self._code = code
-        self._ids: dict[str, Callable[[Any], str]] = {
-            "server": servers.id_of,
-            "pool": lambda pool: Pools(connection).get(pool).id,
-            "project": lambda project: Projects(connection).get(project).id,
-            "task": self.id_of,
-        }
 
     def submit(
         self,
@@ -52,7 +50,7 @@ class Tasks:
 
     def preview(self, image: str, command: Sequence[str] | None = None, **options: Unpack[TaskOptions]) -> Preview:
         """When it would start, and what would start sooner. Nothing is sent or queued."""
-        body = body_of(image, command, options, self._ids)
+        body = self._body(image, command, options)
         return self._connection.parse(Preview, self._connection.request("POST", "/queue/preview", body))
 
     def get(self, task: Task | str) -> Task:
@@ -61,7 +59,7 @@ class Tasks:
         if may_be_id(task):
             with contextlib.suppress(NotFound):
                 return self._connection.get(Task, f"/tasks/{task}")
-        return newest_named(self._connection, "task", task, self._named(task))
+        return newest_named(self._connection, "task", task, self._named(task) or self.list(limit=_SEARCHED_FOR_A_HINT))
 
     def id_of(self, task: Task | str) -> str:
         return (task if isinstance(task, Task) else self.get(task)).id
@@ -89,6 +87,10 @@ class Tasks:
     def wait(self, task: Task | str, *, timeout_s: float | None = None) -> Task:
         """Until it has ended, well or not."""
         return next(seen for seen in self.watch(task, timeout_s=timeout_s) if seen.ended)
+
+    def usage(self, task: Task | str, *, rank: int = 0) -> Usage:
+        """There are samples only while it runs. Afterwards, its `runs` say what it used."""
+        return self._connection.get(Usage, f"/tasks/{self.id_of(task)}/usage", rank=rank)
 
     def logs(self, task: Task | str, *, attempt: int | None = None, rank: int = 0, tail: int | None = None) -> str:
         """Of the latest attempt, by default."""
@@ -141,9 +143,19 @@ class Tasks:
         """Its outputs, or the one at `path`, into the folder `target`."""
         return self._results.download(self.id_of(task), target, path=path, attempt=attempt, on_progress=on_progress)
 
+    def _body(self, image: str, command: Sequence[str] | None, options: TaskOptions) -> dict[str, Any]:
+        if unknown := options.keys() - TaskOptions.__optional_keys__:
+            raise TypeError(f"{min(unknown)} is not an option of a task")
+        body = body_of(image, command, {**options, "folder": None}, places(self._connection))
+        if "after" in body:
+            body["after"] = [self.id_of(task) for task in body["after"]]
+        if "start_at" in body:
+            body["start_at"] = body["start_at"].astimezone().isoformat()
+        return body
+
     def _prepare(self, image: str, command: Sequence[str] | None, options: TaskOptions) -> dict[str, Any]:
         """The body of a request, with its folder sent. Sweeps and schedules use it too."""
-        body = body_of(image, command, options, self._ids)
+        body = self._body(image, command, options)
         if (folder := options.get("folder")) is not None:
             body["code_id"] = self._code.send(folder).id
         return body
@@ -172,8 +184,8 @@ class Tasks:
         name: str | None = None,
         search: str | None = None,
         owner: str | None = None,
-        sweep_id: str | None = None,
-        schedule_id: str | None = None,
+        sweep: "Sweep | str | None" = None,
+        schedule: "Schedule | str | None" = None,
         in_sweep: bool | None = None,
         limit: int | None = None,
     ) -> list[Task]:
@@ -186,8 +198,8 @@ class Tasks:
             name=name,
             search=search,
             owner=owner,
-            sweep_id=sweep_id,
-            schedule_id=schedule_id,
+            sweep_id=group_id(self._connection, "sweep", sweep),
+            schedule_id=group_id(self._connection, "schedule", schedule),
             in_sweep=in_sweep,
         )
         return [*itertools.islice(found, limit)]

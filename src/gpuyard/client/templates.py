@@ -31,7 +31,7 @@ class Templates:
             "template", text, self.list(), lambda each: [each.name, *(each.name.replace(" ", c) for c in ("", "-"))]
         )
 
-    def add(self, name: str, image: str, **fields: object) -> Template:
+    def create(self, name: str, image: str, **fields: object) -> Template:
         return self._connection.create(Template, "/templates", {"name": name, "image": image, **fields})
 
     def change(self, template: Template | str, **fields: object) -> Template:

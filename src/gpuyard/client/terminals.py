@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gpuyard.client.connection import Connection, Record
+from gpuyard.client.connection import Connection
 from gpuyard.client.containers import Container, Containers
 from gpuyard.client.errors import WaitTimedOut
 
 if TYPE_CHECKING:
     from gpuyard.client.attachment import Attachment
-
-
-class _Ticket(Record, frozen=True, kw_only=True):
-    url: str
 
 
 @dataclass(frozen=True)
@@ -57,5 +53,4 @@ class Terminals:
         terminal = size and {"rows": size[0], "columns": size[1], **({"term": term} if term else {})}
         found = self._containers.to_enter(container)
         body = {"command": list(command or ()), "terminal": terminal}
-        answer = self._connection.request("POST", f"/containers/{found.id}/exec", body)
-        return Attachment(self._connection.settings, self._connection.parse(_Ticket, answer).url)
+        return Attachment(self._connection.settings, self._connection.ticket(f"/containers/{found.id}/exec", body))

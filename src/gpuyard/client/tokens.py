@@ -4,6 +4,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from gpuyard.client.connection import Connection, Record
+from gpuyard.client.lookup import find, may_be_id
 
 
 class Token(Record, frozen=True, kw_only=True):
@@ -20,6 +21,7 @@ class NewToken(Token, frozen=True, kw_only=True):
 class JoinToken(Record, frozen=True, kw_only=True):
     id: str
     uses_left: int
+    created_at: datetime | None = None
     expires_at: datetime | None = None
 
 
@@ -55,9 +57,12 @@ class Tokens:
         """For this client's own user. A personal token cannot make another."""
         return self._connection.create(NewToken, "/me/tokens", {"name": name, "expires_in_s": expires_in_s})
 
-    def revoke(self, token: Token | str = "current") -> None:
-        """By its id. With none, this client's own token: it signs out."""
-        self._connection.request("DELETE", f"/tokens/{_segment(token)}")
+    def revoke(self, token: Token | str | None = None) -> None:
+        """By its name or id. With none, this client's own token: it signs out."""
+        # An admin can revoke anyone's by its id, and those are not listed.
+        if isinstance(token, str) and not may_be_id(token):
+            token = find("token", token, self.list(), lambda each: [each.name] if each.name else [])
+        self._connection.request("DELETE", f"/tokens/{'current' if token is None else _segment(token)}")
 
     def list(self) -> list[Token]:
         """The user's own."""

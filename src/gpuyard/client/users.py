@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 
 from gpuyard.client.connection import NULL, Connection, Filter, Record
 from gpuyard.client.lookup import find
+from gpuyard.client.projects import Project, Projects
 from gpuyard.client.rosters import RosterImported
 from gpuyard.client.uploads import send_file
 
@@ -67,10 +68,11 @@ class Users:
         role: str = "member",
         full_name: str | None = None,
         email: str | None = None,
+        student_id: str | None = None,
         **account: Unpack[Account],
     ) -> User:
         body = {"username": username, "password": password, "role": role, "full_name": full_name, "email": email}
-        return self._connection.create(User, "/users", {**body, **_body(account)})
+        return self._connection.create(User, "/users", {**body, "student_id": student_id, **_body(account)})
 
     def get(self, user: User | str) -> User:
         return find("user", user.id if isinstance(user, User) else user, self.list(), lambda found: [found.username])
@@ -84,18 +86,21 @@ class Users:
         password: str | None = None,
         full_name: str | None = None,
         email: str | None = None,
+        student_id: str | None = None,
         **account: Unpack[Account],
     ) -> User:
         """What is left as None stays as it is."""
         body = {"role": role, "disabled": disabled, "password": password, "full_name": full_name, "email": email}
         path = f"/users/{(user if isinstance(user, User) else self.get(user)).id}"
-        return self._connection.parse(User, self._connection.request("PATCH", path, {**body, **_body(account)}))
+        return self._connection.parse(
+            User, self._connection.request("PATCH", path, {**body, "student_id": student_id, **_body(account)})
+        )
 
     def import_roster(
         self,
         file: Path | str | bytes,
         *,
-        project_id: str | None = None,
+        project: Project | str | None = None,
         dry_run: bool = False,
         columns: Sequence[str] = (),
         header_row: int | None = None,
@@ -109,6 +114,7 @@ class Users:
             "encoding": encoding,
             "sheet": sheet,
         }
+        project_id = None if project is None else Projects(self._connection).get(project).id
         query = {"project_id": project_id, "dry_run": dry_run, **choices}
         return send_file(self._connection, RosterImported, "/users/import", file, query)
 

@@ -205,10 +205,10 @@ def _add_class(admin: Client, server_id: str | None) -> None:
             lessons=[(tomorrow, tomorrow + timedelta(hours=2))],
             weekly_until=tomorrow.date() + timedelta(weeks=11),
             time_zone="UTC",
-            server_ids=[server_id] if server_id else [],
+            servers=[server_id] if server_id else [],
         )
         roster = "\n".join(["Username", *(f"student-{31 + number}" for number in range(_CLASS_SIZE))])
-        teacher.users.import_roster(roster.encode(), project_id=made.project_id)
+        teacher.users.import_roster(roster.encode(), project=made.project_id)
 
 
 def _run(user: Client, works: list[_Work], server_ids: dict[str, str]) -> list[Container]:

@@ -112,9 +112,9 @@ class Remote:
 
     @asynccontextmanager
     async def _session(self, writing: bool, patience_s: float | None = None) -> AsyncIterator[Session]:
-        ticket = self._connection.json(self._connection.request("POST", self._ticket_path, {"writing": writing}))
+        url = self._connection.ticket(self._ticket_path, {"writing": writing})
         async with (
-            open_tunnel(self._connection.settings, ticket["url"]) as tunnel,
+            open_tunnel(self._connection.settings, url) as tunnel,
             TunnelSession(tunnel, patience_s) as session,
         ):
             yield session

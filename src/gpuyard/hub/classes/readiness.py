@@ -19,6 +19,7 @@ from gpuyard.hub.images.tables import Pull, PullPart
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.protocol.images import canonical
+from gpuyard.shared.listing import first_names
 
 _MOST_NAMED = 5
 _FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "priority-class", "held-for-another")
@@ -133,8 +134,7 @@ def _without_sign_in(students: Sequence[Seat]) -> Iterator[ClassFinding]:
 
 
 def _named(some: Sequence[Seat]) -> str:
-    more = f" and {len(some) - _MOST_NAMED} more" * (len(some) > _MOST_NAMED)
-    return ", ".join(seat.user.username for seat in some[:_MOST_NAMED]) + more
+    return first_names([seat.user.username for seat in some], _MOST_NAMED)
 
 
 def _finding(code: str, level: Literal["fault", "warning"], detail: str, some: Iterable[Seat] = ()) -> ClassFinding:

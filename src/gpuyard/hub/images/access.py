@@ -11,6 +11,7 @@ from gpuyard.hub.registries.rules import is_open_to, registry_of
 from gpuyard.hub.registries.tables import Registry
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.images import may_be_id
+from gpuyard.shared.listing import first_names
 
 _NAMED_AT_MOST = 20
 _REGISTRIES = select(Registry)
@@ -30,8 +31,7 @@ def require_usable(db: Session, user: User, image: str) -> None:
         detail = f"{image} could be the id of any image, and not all are allowed here; give its name with its tag."
         raise Forbidden("image-not-allowed", detail)
     if not is_allowed(allowed, image):
-        more = f" and {len(allowed) - _NAMED_AT_MOST} more" if len(allowed) > _NAMED_AT_MOST else ""
-        detail = f"The image {image} is not allowed here; these are: {', '.join(allowed[:_NAMED_AT_MOST])}{more}."
+        detail = f"The image {image} is not allowed here; these are: {first_names(allowed, _NAMED_AT_MOST)}."
         raise Forbidden("image-not-allowed", detail)
     if (registry := registry_of(registries, image)) and not is_open_to(db, registry, user):
         detail = f"Images from {registry.address} are for one project's members, and {user.username} is not one."

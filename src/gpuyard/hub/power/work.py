@@ -10,6 +10,7 @@ from gpuyard.hub.live.outside import has_outside_work
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power.schemas import Work
 from gpuyard.protocol.workloads import ENDED
+from gpuyard.shared.listing import first_names
 
 MOST_NAMED = 3
 
@@ -58,8 +59,7 @@ def other_containers(server: LiveServer, work: list[Work]) -> list[str]:
 
 
 def in_words(work: list[Work]) -> str:
-    named = ", ".join(f"{each.name} of {each.owner}" if each.owner else each.name for each in work[:MOST_NAMED])
-    return f"{named} and {len(work) - MOST_NAMED} more" if len(work) > MOST_NAMED else named
+    return first_names([f"{each.name} of {each.owner}" if each.owner else each.name for each in work], MOST_NAMED)
 
 
 def runs_the_hub(server: LiveServer) -> bool:

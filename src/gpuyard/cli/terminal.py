@@ -1,0 +1,72 @@
+"""What is drawn on a terminal, and left out of a pipe."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+    TransferSpeedColumn,
+)
+
+from gpuyard.cli.text import printable
+
+_PIPE_WIDTH = 100_000  # so that a row stays on one line for grep
+
+
+def console(stderr: bool = False) -> Console:
+    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if on_terminal else _PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def bars(*columns: ProgressColumn) -> Iterator[Progress]:
+    """On standard error, and gone at the end. Where that is no terminal, `disable` is set and nothing is drawn."""
+    terminal = console(stderr=True)
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(20),
+        *columns,
+        console=terminal,
+        transient=True,
+        disable=not (sys.stderr.isatty() and terminal.is_interactive),  # FORCE_COLOR makes even a pipe interactive
+        redirect_stdout=sys.stdout.isatty(),  # or Rich would divert a pipe's results to the terminal
+    )
+    if progress.disable:  # stopping it would print an empty line
+        yield progress
+    else:
+        with progress:
+            yield progress
+
+
+@contextmanager
+def waiting(title: str) -> Iterator[None]:
+    """For work whose size is not known."""
+    with bars(TimeElapsedColumn()) as progress:
+        progress.add_task(printable(title), total=None)
+        yield
+
+
+def transfer_columns() -> tuple[ProgressColumn, ...]:
+    return DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn(compact=True)
+
+
+@contextmanager
+def transfer_bar(title: str, about_bytes: int = 0) -> Iterator[Callable[[int, int | None], None]]:
+    """`about_bytes` stands in for the total of an archive, which is made as it is sent."""
+    with bars(*transfer_columns()) as progress:
+        line = progress.add_task(printable(title), total=None)
+
+        def draw(done_bytes: int, total_bytes: int | None) -> None:
+            guess = max(about_bytes, done_bytes) if about_bytes else None
+            progress.update(line, completed=done_bytes, total=total_bytes or guess)
+
+        yield draw

@@ -1,0 +1,76 @@
+"""Terminals, pipes and `-`."""
+
+import io
+import os
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from gpuyard.cli import terminal
+from gpuyard.cli.main import LazyGroup, main
+from gpuyard.cli.output import say
+from tests.hub.harness import RunningHub, ok
+from tests.lab import GPUYARD
+from tests.lab.database import with_tables
+from tests.tasks.command import gpuyard, token_of
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("stream", [Terminal, io.StringIO])
+def test_a_bar_is_drawn_only_on_a_terminal_and_leaves_the_results_to_their_pipe(monkeypatch, stream):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setattr(sys, "stdout", out := io.StringIO())
+    monkeypatch.setattr(sys, "stderr", err := stream())
+    with terminal.transfer_bar("Sending [b]", about_bytes=4000) as draw:
+        draw(1000, None)
+        say("a result")
+    with terminal.waiting("Restoring"):
+        pass
+    assert out.getvalue() == "a result\n"
+    drawn = re.search(r"(?s)Sending \[b\] .*1\.0/4\.0 kB.*Restoring .*\d:\d\d:\d\d", err.getvalue())
+    assert drawn if stream is Terminal else err.getvalue() == ""
+
+
+def test_no_color_also_holds_for_what_click_colours(monkeypatch):
+    red = click.Command("red", callback=lambda: click.secho("fault", fg="red"))
+    monkeypatch.setattr(LazyGroup, "get_command", lambda *_: red)
+    shown = [CliRunner().invoke(main, ["red"], color=True, env={"NO_COLOR": value}).stdout for value in (None, "1")]
+    assert shown == ["\x1b[31mfault\x1b[0m\n", "fault\n"]
+
+
+def test_a_pipe_gets_each_cell_whole_however_narrow_the_terminal(hub):
+    name = "a-server-with-a-name-that-is-longer-than-any-column-of-top"
+    ok(hub.admin.patch(f"/servers/{hub.servers()[0]['id']}", json={"name": name}))
+    for line in ("servers", "power", "top", "log"):
+        printed = gpuyard(hub, line, COLUMNS="30").stdout
+        assert name in printed, line
+        assert "\x1b" not in printed
+
+
+def test_a_reader_that_has_left_gets_no_complaint(hub):
+    reading, writing = os.pipe()
+    os.close(reading)
+    env = os.environ | {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": token_of(hub.admin)}
+    done = subprocess.run([*GPUYARD, "log", "--export", "-"], stdout=writing, stderr=subprocess.PIPE, env=env)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+@pytest.mark.on_sqlite
+def test_a_backup_goes_through_a_pipe_into_a_restore(tmp_path):
+    with closing(RunningHub(with_tables(tmp_path / "old"))) as old:
+        made = CliRunner().invoke(main, ["backup", "--data", str(old.data), "-"])
+    assert made.stderr.startswith("Backed up")
+    done = CliRunner().invoke(main, ["restore", "--data", str(tmp_path / "new"), "-"], input=made.stdout_bytes)
+    assert done.exit_code == 0, done.output
+    assert (tmp_path / "new/secret.key").read_bytes() == (old.data / "secret.key").read_bytes()

@@ -96,6 +96,11 @@ def page():
 
 
 @pytest.fixture
+def browser():
+    return _tab()[0].context.browser
+
+
+@pytest.fixture
 def visit(page, hub):
     """visit(path) opens a page as the admin, or with another's `token`. It loads the UI only where it must."""
 

@@ -5,6 +5,7 @@ import { t } from "i18next";
 import { useEffect, useRef, useState } from "react";
 import { Link } from "react-router";
 import { formatCount } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Loaded } from "../ui/Loaded";
 import { type Alert, type Summary, summaryQuery } from "./queries";
@@ -34,7 +35,7 @@ function useToasts(summary: Summary | undefined) {
       placement: "bottomRight",
       duration: 8,
       title: count > 1 ? t("alerts.several", { count }) : headline(first),
-      description: count > 1 ? t("alerts.severalText") : first.cause,
+      description: count > 1 ? t("alerts.severalText") : translated(first.cause),
     });
   }, [summary, notification]);
   useEffect(() => () => notification.destroy("alert"), [notification]); // or it would outstay a sign-out
@@ -54,11 +55,11 @@ function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {
           {headline(alert)}
         </Link>
         {ended_at ? (
-          ending && <p className="quiet">{ending}</p>
+          ending && <p className="quiet">{translated(ending)}</p>
         ) : (
           <>
-            <p>{cause}</p>
-            {cure && <p className="quiet">{cure}</p>}
+            <p>{translated(cause)}</p>
+            {cure && <p className="quiet">{translated(cure)}</p>}
             {command && <code>{command}</code>}
           </>
         )}

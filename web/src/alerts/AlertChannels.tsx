@@ -2,6 +2,7 @@ import { BellOutlined, CheckCircleFilled, PlusOutlined, WarningFilled } from "@a
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -59,7 +60,7 @@ function Row({ channel }: { channel: Channel }) {
         </Action>
         <HistoryAction title={channel.name} about={channel.id} />
       </div>
-      {last_error && <p data-tone="bad">{last_error}</p>}
+      {last_error && <p data-tone="bad">{translated(last_error)}</p>}
     </li>
   );
 }

@@ -1,18 +1,19 @@
 import { t } from "i18next";
 import createClient from "openapi-fetch";
+import { translated } from "../i18n/sentences";
 import type { components, paths } from "./schema";
 import { token } from "./token";
 
 export type Schemas = components["schemas"];
 
-/** The hub's refusal. Its message is the problem document's `detail`. */
+/** The hub's refusal. Its message is the problem document's `detail`, in the reader's language. */
 export class ApiError extends Error {
   constructor(
-    detail: string,
+    readonly detail: string,
     readonly status: number,
     readonly code?: string,
   ) {
-    super(detail);
+    super(translated(detail));
   }
 }
 

@@ -1,4 +1,5 @@
 import { t } from "i18next";
+import { translated } from "../i18n/sentences";
 
 export type Note = { type: string; problem?: { code: string; detail: string } };
 
@@ -18,7 +19,7 @@ export function openTunnel(ticketUrl: string): Promise<WebSocket> {
     socket.onmessage = ({ data }) => {
       const { problem }: Note = JSON.parse(data);
       socket.onmessage = socket.onclose = null;
-      if (problem) reject(new Error(problem.detail));
+      if (problem) reject(new Error(translated(problem.detail)));
       else resolve(socket);
     };
   });

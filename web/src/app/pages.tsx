@@ -12,14 +12,13 @@ import { lazy } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, Route, Routes } from "react-router";
 import { FirstPage } from "../classes/FirstPage";
-// Not lazy: it would come in thirty small files, and most pages need the larger of them.
-import ServersPage from "../servers/ServersPage";
 import { useSession } from "../session/useSession";
 import { Notice } from "../ui/Notice";
 import type { Icon } from "../ui/Status";
 import { earlyPage } from "./early";
 
 const OverviewPage = earlyPage("/", () => import("../overview/OverviewPage"));
+const ServersPage = earlyPage("/servers", () => import("../servers/ServersPage"));
 const ServerPage = lazy(() => import("../servers/ServerPage"));
 const ContainersPage = earlyPage("/containers", () => import("../containers/ContainersPage"));
 const ContainerPage = lazy(() => import("../containers/ContainerPage"));

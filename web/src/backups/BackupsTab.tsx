@@ -1,6 +1,6 @@
 import { CheckCircleOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Form, InputNumber } from "antd";
+import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import { api, body } from "../api/client";
@@ -10,6 +10,7 @@ import { Action } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { CopyLine } from "../ui/CopyLine";
 import { Loaded } from "../ui/Loaded";
+import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
 import { Status } from "../ui/Status";
@@ -127,10 +128,10 @@ export function BackupsTab() {
         save={(values) => api.PATCH("/api/v1/settings/backups", { body: values }).then(() => refresh("backups"))}
       >
         <Form.Item name="every_hours" label={t("backups.every")} extra={t("backups.everyText")}>
-          <InputNumber min={1} max={8760} precision={0} placeholder={t("backups.never")} />
+          <NumberInput min={1} max={8760} precision={0} placeholder={t("backups.never")} />
         </Form.Item>
         <Form.Item name="keep" label={t("backups.keep")} extra={t("backups.keepText")}>
-          <InputNumber min={1} max={1000} precision={0} />
+          <NumberInput min={1} max={1000} precision={0} />
         </Form.Item>
       </SettingsForm>
       {query.data && <Restoring status={query.data} />}

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { statusQuery } from "./queries";
 import "./backups.css";
@@ -16,7 +17,7 @@ export function FailedBackup() {
       type="error"
       showIcon
       className="backups-banner backups-folder"
-      title={t("backups.failedBecause", { problem: data.last_problem })}
+      title={t("backups.failedBecause", { problem: translated(data.last_problem) })}
       action={
         <Button size="small" onClick={() => navigate("/settings?tab=backups")}>
           {t("backups.title")}

@@ -3,7 +3,7 @@ import { Alert, Button } from "antd";
 import { t } from "i18next";
 import { Fragment } from "react";
 import { Link } from "react-router";
-import { formatMinute } from "../i18n/format";
+import { formatList, formatMinute } from "../i18n/format";
 import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
@@ -13,7 +13,7 @@ import "./backups.css";
 const NAMED = 8;
 
 function named(all: string[]) {
-  const names = all.slice(0, NAMED).join(", ");
+  const names = formatList(all.slice(0, NAMED));
   return all.length > NAMED ? t("backups.restore.andMore", { names, count: all.length - NAMED }) : names;
 }
 
@@ -23,7 +23,7 @@ function Awaited({ names }: { names: string[] }) {
       {t("backups.restore.awaited")}{" "}
       {names.slice(0, NAMED).map((name, place) => (
         <Fragment key={name}>
-          {place > 0 && ", "}
+          {place > 0 && t("ui.comma")}
           <Link to={`/servers?${new URLSearchParams({ q: name })}`}>{name}</Link>
         </Fragment>
       ))}

@@ -1,12 +1,15 @@
 import { useQuery } from "@tanstack/react-query";
-import { Alert, App, Button, Checkbox, Form, Input, InputNumber, Select } from "antd";
+import { Alert, App, Button, Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { projectsQuery } from "../projects/queries";
 import { serversQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
 import { TIME_ZONE } from "../tasks/WhenFields";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { useDebounced } from "../ui/useDebounced";
 import { daysAfter, dayText, formatSpan, onTheClock } from "./days";
 import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
@@ -44,7 +47,7 @@ function Notes({ notes }: { notes: string[] }) {
   return (
     <ul className="booking-notes">
       {notes.map((note) => (
-        <li key={note}>{note}</li>
+        <li key={note}>{translated(note)}</li>
       ))}
     </ul>
   );
@@ -56,7 +59,7 @@ function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }:
   if (!refusal) {
     const title = t("bookings.form.free", {
       count: occurrences,
-      servers: servers.map(({ server_name }) => server_name).join(", "),
+      servers: formatList(servers.map(({ server_name }) => server_name)),
     });
     return <Alert type="success" showIcon title={title} description={<Notes notes={notes} />} />;
   }
@@ -74,7 +77,7 @@ function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }:
       {t("bookings.form.take", { slot: formatSpan(nearest.start, nearest.end) })}
     </Button>
   );
-  return <Alert type="warning" showIcon title={refusal} description={remedy} />;
+  return <Alert type="warning" showIcon title={translated(refusal)} description={remedy} />;
 }
 
 function LiveOutlook() {
@@ -174,7 +177,7 @@ export function BookingForm(props: Props) {
           <Input type="date" min={start?.slice(0, 10) || dayText(new Date())} />
         </Form.Item>
         <Form.Item name="gpus" label={t("containers.field.gpus")} rules={REQUIRED}>
-          <InputNumber min={1} precision={0} />
+          <NumberInput min={1} precision={0} />
         </Form.Item>
         <Form.Item name="gpu_models" label={t("bookings.field.models")}>
           <Select mode="multiple" placeholder={t("bookings.form.any")} options={models.map((value) => ({ value }))} />

@@ -8,7 +8,7 @@ import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
 import { BookingForm } from "./BookingForm";
-import { daysAfter, dayText, formatWeek, mondayOf } from "./days";
+import { daysAfter, dayText, formatWeek, weekStartOf } from "./days";
 import { FeedDialog } from "./FeedDialog";
 import { OccurrenceDialog } from "./OccurrenceDialog";
 import { calendarQuery } from "./queries";
@@ -32,15 +32,15 @@ export function CalendarTab() {
   const [week, setWeek] = useUrlState("week");
   const [whose, setWhose] = useUrlState("whose");
   const asked = new Date(`${week}T00:00`);
-  const monday = mondayOf(Number.isNaN(asked.getTime()) ? new Date() : asked);
-  const step = (days: number) => () => setWeek(dayText(daysAfter(monday, days)));
+  const weekStart = weekStartOf(Number.isNaN(asked.getTime()) ? new Date() : asked);
+  const step = (days: number) => () => setWeek(dayText(daysAfter(weekStart, days)));
   return (
     <>
       <div className="inline">
         <Button aria-label={t("bookings.earlier")} icon={<LeftOutlined aria-hidden />} onClick={step(-7)} />
         <Button onClick={() => setWeek("")}>{t("bookings.thisWeek")}</Button>
         <Button aria-label={t("bookings.later")} icon={<RightOutlined aria-hidden />} onClick={step(7)} />
-        <h2>{formatWeek(monday)}</h2>
+        <h2>{formatWeek(weekStart)}</h2>
         <span className="quiet">{TIME_ZONE}</span>
         <div className="inline push">
           <Checkbox checked={whose === "mine"} onChange={({ target }) => setWhose(target.checked ? "mine" : "")}>
@@ -49,10 +49,10 @@ export function CalendarTab() {
           {can("feed.change") && <Button onClick={() => openDialog(<FeedDialog />)}>{t("bookings.feed.open")}</Button>}
         </div>
       </div>
-      <Loaded query={useQuery(calendarQuery(monday, daysAfter(monday, 7)))}>
+      <Loaded query={useQuery(calendarQuery(weekStart, daysAfter(weekStart, 7)))}>
         {(occurrences) => (
           <Week
-            monday={monday}
+            weekStart={weekStart}
             occurrences={occurrences.filter(({ yours }) => yours || whose !== "mine")}
             onOpen={(occurrence) => openDialog(<OccurrenceDialog occurrence={occurrence} />)}
             onPick={can("booking.create") ? book : undefined}

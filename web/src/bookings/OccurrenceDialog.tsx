@@ -1,5 +1,6 @@
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { AtOnce } from "../tasks/actions";
 import { Action } from "../ui/Action";
@@ -54,7 +55,7 @@ export function OccurrenceDialog({ occurrence }: { occurrence: Occurrence }) {
   const { name, holder, starts_at, ends_at, weekly, state, servers, problem, may_change } = occurrence;
   return (
     <Dialog title={name} width={560}>
-      {problem && <Alert type="warning" showIcon title={problem} />}
+      {problem && <Alert type="warning" showIcon title={translated(problem)} />}
       <Facts>
         <Fact label={t("bookings.field.when")} wide>
           {formatSpan(starts_at, ends_at)} {weekly && <span className="badge">{t("bookings.weekly")}</span>}

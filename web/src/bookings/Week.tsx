@@ -1,6 +1,7 @@
 import { WarningFilled } from "@ant-design/icons";
 import { type CSSProperties, type MouseEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import {
   type Block,
   blocksOf,
@@ -37,7 +38,7 @@ function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurren
       onClick={() => onOpen(occurrence)}
     >
       <b>
-        {problem && <WarningFilled aria-label={problem} data-tone="warning" />} {name}
+        {problem && <WarningFilled aria-label={translated(problem)} data-tone="warning" />} {name}
       </b>
       <span>{given ? t(`bookings.state.${state}`) : whose}</span>
       <span>{formatClocks(occurrence)}</span>
@@ -46,7 +47,7 @@ function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurren
 }
 
 type Props = {
-  monday: Date;
+  weekStart: Date;
   occurrences: Occurrence[];
   onOpen: (occurrence: Occurrence) => void;
   /** A shortcut for the pointer. The keyboard has the Book button. */
@@ -54,7 +55,7 @@ type Props = {
 };
 
 /** Seven columns of hours, which become a list of days on a narrow screen. */
-export function Week({ monday, occurrences, onOpen, onPick }: Props) {
+export function Week({ weekStart, occurrences, onOpen, onPick }: Props) {
   const now = new Date();
   // Once, since a booking that someone else makes must not move the page.
   const [showFirst] = useState(() => (grid: HTMLElement | null) => {
@@ -74,7 +75,7 @@ export function Week({ monday, occurrences, onOpen, onPick }: Props) {
         ))}
       </div>
       {[...Array(7).keys()].map((index) => {
-        const day = daysAfter(monday, index);
+        const day = daysAfter(weekStart, index);
         const today = dayText(day) === dayText(now);
         return (
           <section key={index} aria-label={formatDay(day)} aria-current={today ? "date" : undefined}>

@@ -1,3 +1,4 @@
+import { locale } from "../i18n/language";
 import type { Occurrence } from "./queries";
 
 export const DAY_MINUTES = 24 * 60;
@@ -7,7 +8,10 @@ const LEAST_MINUTES = 30; // so that a block has room for a line of text
 export const daysAfter = (day: Date, days: number, hour = 0) =>
   new Date(day.getFullYear(), day.getMonth(), day.getDate() + days, hour);
 
-export const mondayOf = (day: Date) => daysAfter(day, -((day.getDay() + 6) % 7));
+// Monday is 1 and Sunday 7. Firefox does not tell.
+const FIRST_DAY = (new Intl.Locale(locale) as { getWeekInfo?(): { firstDay: number } }).getWeekInfo?.().firstDay ?? 1;
+
+export const weekStartOf = (day: Date) => daysAfter(day, -((day.getDay() + 7 - FIRST_DAY) % 7));
 
 export const minutesOf = (moment: Date) => moment.getHours() * 60 + moment.getMinutes();
 
@@ -42,14 +46,14 @@ export function blocksOf(day: Date, occurrences: Occurrence[]): Block[] {
   return blocks;
 }
 
-const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options);
+const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(locale, options);
 const clock = format({ hour: "numeric", minute: "2-digit" });
 const dayAndClock = format({ weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const longDay = format({ year: "numeric", month: "short", day: "numeric" });
 
 export const formatHour = format({ hour: "numeric" }).format;
 export const formatDay = format({ weekday: "short", day: "numeric" }).format;
-export const formatWeek = (monday: Date) => longDay.formatRange(monday, daysAfter(monday, 6));
+export const formatWeek = (weekStart: Date) => longDay.formatRange(weekStart, daysAfter(weekStart, 6));
 export const formatSpan = (start: string, end: string) => dayAndClock.formatRange(new Date(start), new Date(end));
 
 export function formatClocks({ starts_at, ends_at }: Occurrence) {

@@ -2,6 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Output } from "../containers/ContainerLog";
+import { translated } from "../i18n/sentences";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
@@ -26,7 +27,7 @@ export function BuildLog({ image }: { image: OwnImage }) {
               {state === "ready" && <span className="quiet">{t("builds.useName")}</span>}
             </div>
             {state === "ready" && <CopyLine small text={image.name} />}
-            {reason && <Alert type="error" showIcon title={reason} />}
+            {reason && <Alert type="error" showIcon title={translated(reason)} />}
             <Output text={text} />
           </>
         )}

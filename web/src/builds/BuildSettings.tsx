@@ -1,7 +1,8 @@
-import { Form, Input, InputNumber } from "antd";
+import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 const LIMITS = ["images_per_user", "gb_per_user", "cpus", "memory_mib", "time_limit_min"] as const;
 
@@ -18,7 +19,7 @@ export function BuildSettings() {
       <div className="field-pair">
         {LIMITS.map((name) => (
           <Form.Item key={name} name={name} label={t(`builds.settings.${name}`)} rules={[{ required: true }]}>
-            <InputNumber min={0} />
+            <NumberInput min={0} />
           </Form.Item>
         ))}
       </div>

@@ -3,7 +3,8 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
-import { formatBytes } from "../i18n/format";
+import { formatBytes, formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { byLastUse, LastUse, Users } from "../images/marks";
 import { HistoryAction } from "../log/History";
 import { useSession } from "../session/useSession";
@@ -89,7 +90,7 @@ function Holders({ image: { servers, in_registry, usable } }: { image: OwnImage 
   const { t } = useTranslation();
   const names = servers.map(({ name, online }) => (online ? name : t("builds.offline", { name })));
   if (in_registry) names.unshift(t("builds.registry"));
-  if (names.length > 0) return <Clip text={names.join(", ")} />;
+  if (names.length > 0) return <Clip text={formatList(names)} />;
   return usable ? <span data-tone="bad">{t("builds.lost")}</span> : <None />;
 }
 
@@ -164,7 +165,11 @@ function useColumns(): Column<ListedOwnImage>[] {
 function Row(props: LineProps<ListedOwnImage>) {
   const { t } = useTranslation();
   const { reason, registry_problem, usable, state } = props.row;
-  const said = [reason, usable && state !== "ready" && t("builds.earlierWorks"), registry_problem].filter(Boolean);
+  const said = [
+    translated(reason),
+    usable && state !== "ready" && t("builds.earlierWorks"),
+    translated(registry_problem),
+  ].filter(Boolean);
   return <Line {...props} below={said.length > 0 && <p className="own-reason quiet">{said.join(" ")}</p>} />;
 }
 

@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { ContainerState, STATES } from "../containers/marks";
+import { locale } from "../i18n/language";
 import { CodeSheet } from "../session/CodeSheet";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
@@ -22,7 +23,7 @@ import {
 import { Tile } from "./Tile";
 import { useUnderWay } from "./times";
 
-const collator = new Intl.Collator(undefined, { numeric: true });
+const collator = new Intl.Collator(locale, { numeric: true });
 const nameOf = ({ full_name, username }: Student) => full_name ?? username;
 
 function Students({ own, students }: { own: Class; students: Student[] }) {

@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link, useNavigate } from "react-router";
+import { formatList } from "../i18n/format";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
@@ -41,7 +42,7 @@ export default function ClassesPage() {
     {
       key: "teachers",
       title: t("classes.field.teachers"),
-      cell: ({ teachers }) => (teachers.length > 0 ? <Clip text={teachers.join(", ")} /> : <None />),
+      cell: ({ teachers }) => (teachers.length > 0 ? <Clip text={formatList(teachers)} /> : <None />),
     },
   ];
   const add = (

@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatFileBytes } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
@@ -32,7 +33,7 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
   const { t } = useTranslation();
   const remark = ({ problem, late_count, left_out_count }: Part) =>
     [
-      problem,
+      translated(problem),
       late_count && t("classes.collections.late", { count: late_count }),
       left_out_count && t("classes.collections.leftOut", { count: left_out_count }),
     ]

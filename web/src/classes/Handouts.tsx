@@ -6,7 +6,8 @@ import { useTranslation } from "react-i18next";
 import { PickButton } from "../files/PickButton";
 import { textOf } from "../files/paths";
 import { fromDrop, type Picked, topNames } from "../files/picking";
-import { formatFileBytes } from "../i18n/format";
+import { formatCount, formatFileBytes, formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -45,7 +46,10 @@ function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
   const why = new Set(
     students
       .filter(({ username }) => waiting.includes(username))
-      .map((each) => each.handout_problem ?? (each.notebook.container_id ? "" : t("classes.handouts.atFirstStart"))),
+      .map(
+        (each) =>
+          translated(each.handout_problem) ?? (each.notebook.container_id ? "" : t("classes.handouts.atFirstStart")),
+      ),
   );
   const look =
     waiting.length > 0
@@ -57,7 +61,7 @@ function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
       {waiting.length > 0 && (
         <Clip
           className="quiet"
-          text={t("classes.handouts.waiting", { why: [...why].join(" "), names: waiting.join(", ") })}
+          text={t("classes.handouts.waiting", { why: [...why].join(" "), names: formatList(waiting) })}
         />
       )}
     </div>
@@ -91,7 +95,7 @@ export function Handouts() {
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
     { key: "sent", title: t("classes.handouts.sent"), width: 140, cell: ({ created_at }) => <Age time={created_at} /> },
-    { key: "files", title: t("classes.field.files"), width: 80, cell: (row) => row.file_count },
+    { key: "files", title: t("classes.field.files"), width: 80, cell: (row) => formatCount(row.file_count) },
     { key: "size", title: t("classes.field.size"), width: 100, cell: (row) => formatFileBytes(row.size_bytes) },
     { key: "reach", title: t("classes.handouts.reach"), card: "wide", cell: (row) => <Reach handout={row} /> },
     {

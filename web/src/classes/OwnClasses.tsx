@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { translated } from "../i18n/sentences";
 import { Action } from "../ui/Action";
 import { Refusal } from "../ui/Refusal";
 import { type Class, classesQuery, isComing, type Notebook, startOwn } from "./queries";
@@ -18,7 +19,7 @@ function OwnButton({ id, notebook }: { id: string; notebook: Notebook }) {
   useEffect(() => void (start.isSuccess && path && navigate(path)), [start.isSuccess, path, navigate]);
   const look = { type: "primary", size: "large" } as const;
   if (notebook.state === "running" || notebook.state === "unknown") {
-    const blockedBy = !path && (notebook.reason ?? t("ports.simulated"));
+    const blockedBy = !path && (translated(notebook.reason) ?? t("ports.simulated"));
     return (
       <Action
         {...look}
@@ -52,7 +53,7 @@ function Card({ own, notebook }: { own: Class; notebook: Notebook }) {
       <p className="quiet" aria-live="polite">
         {notebook.state === "running" && notebook.runs_until
           ? t("classes.own.until", { time: formatClock(notebook.runs_until) })
-          : notebook.reason}{" "}
+          : translated(notebook.reason)}{" "}
         {notebook.simulated && t("ports.simulated")}
       </p>
       <small className="quiet">{t("classes.own.folder", { folder: own.folder })}</small>

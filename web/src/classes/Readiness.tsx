@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { Refusal } from "../ui/Refusal";
 import { changeClass, readinessQuery } from "./queries";
 
@@ -18,12 +19,12 @@ export function Readiness({ id, quietIfReady }: { id: string; quietIfReady: bool
         className="readiness"
         showIcon
         type={ready ? "success" : "error"}
-        title={summary}
+        title={translated(summary)}
         description={
           findings.length > 0 && (
             <ul>
               {findings.map(({ detail }) => (
-                <li key={detail}>{detail}</li>
+                <li key={detail}>{translated(detail)}</li>
               ))}
             </ul>
           )

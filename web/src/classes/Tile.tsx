@@ -2,7 +2,8 @@ import { ExportOutlined, MoreOutlined } from "@ant-design/icons";
 import { Button, Dropdown } from "antd";
 import { useTranslation } from "react-i18next";
 import { ContainerState } from "../containers/marks";
-import { formatMibAsGb } from "../i18n/format";
+import { formatDecimal, formatMibAsGb } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { CodeSheet } from "../session/CodeSheet";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -93,7 +94,7 @@ export function Tile(props: Props) {
     : runs_until && runs_until !== lesson?.ends_at
       ? t("classes.board.until", { time: formatClock(runs_until) })
       : running && !isHere && t("classes.board.unopened");
-  const why = notebook.reason ?? handout_problem;
+  const why = translated(notebook.reason ?? handout_problem);
   return (
     <li className="panel" data-state={state} aria-label={username}>
       <Clip className="row-name" text={full_name ?? username} />
@@ -122,7 +123,7 @@ export function Tile(props: Props) {
             limit={limits?.gpu_memory_mib}
             text={(mib) => t("classes.board.gb", { gb: formatMibAsGb(mib) })}
           />
-          <Use label={t("classes.board.cpu")} used={load?.cpus} limit={limits?.cpus} text={(cpus) => cpus.toFixed(2)} />
+          <Use label={t("classes.board.cpu")} used={load?.cpus} limit={limits?.cpus} text={formatDecimal} />
         </div>
       ) : (
         <p className="quiet" title={why ?? undefined}>

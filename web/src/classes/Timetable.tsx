@@ -2,6 +2,7 @@ import { CalendarOutlined, PlusOutlined } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { formatList } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
@@ -62,7 +63,7 @@ export function Timetable() {
       key: "servers",
       title: t("servers.title"),
       card: "wide",
-      cell: ({ servers }) => <Clip text={servers.join(", ")} />,
+      cell: ({ servers }) => <Clip text={formatList(servers)} />,
     },
     {
       key: "actions",

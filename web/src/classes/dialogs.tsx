@@ -1,4 +1,4 @@
-import { Form, Input, InputNumber } from "antd";
+import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import type { Schemas } from "../api/client";
@@ -6,6 +6,7 @@ import { RosterImport } from "../rosters/RosterImport";
 import { CodeSheet } from "../session/CodeSheet";
 import { closeDialog, Dialog, openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { LessonFields, type LessonValues, lessonOf, NotebookFields, TIME_ZONE } from "./fields";
 import { addLesson, type Class, changeClass, collect, extend } from "./queries";
 
@@ -38,7 +39,7 @@ export function ChangeClass({ own }: { own: Class }) {
           label={t("classes.field.gpus")}
           extra={t("classes.form.needs", { students: student_count, count: needed })}
         >
-          <InputNumber min={1} precision={0} />
+          <NumberInput min={1} precision={0} />
         </Form.Item>
       )}
     </FormDialog>
@@ -96,7 +97,7 @@ export function Extend({ id, username, starts }: { id: string; username?: string
         extra={t("classes.extend.hint")}
         rules={[{ required: true }]}
       >
-        <InputNumber data-autofocus min={1} max={1440} precision={0} />
+        <NumberInput data-autofocus min={1} max={1440} precision={0} />
       </Form.Item>
     </FormDialog>
   );

@@ -2,6 +2,7 @@ import { t } from "i18next";
 import { type Note, openTunnel } from "../api/tunnel";
 import { textOf } from "../files/paths";
 import type { Picked } from "../files/picking";
+import { translated } from "../i18n/sentences";
 import { handoutTicket } from "./queries";
 
 const CHUNK_BYTES = 256 * 1024;
@@ -41,7 +42,7 @@ export async function sendHandout(
     }
     if (isOpen()) socket.send(JSON.stringify({ type: "end" }));
     const { problem } = await outcome;
-    if (problem) throw new Error(problem.detail);
+    if (problem) throw new Error(translated(problem.detail));
   } finally {
     socket.close();
   }

@@ -1,10 +1,10 @@
 import { useTranslation } from "react-i18next";
+import { locale } from "../i18n/language";
 import { nowMs } from "../ui/Age";
 import type { Lesson } from "./queries";
 
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
-const day = new Intl.DateTimeFormat(undefined, { weekday: "short", month: "short", day: "numeric" });
-const dayAndClock = new Intl.DateTimeFormat(undefined, {
+const clock = new Intl.DateTimeFormat(locale, { timeStyle: "short" });
+const dayAndClock = new Intl.DateTimeFormat(locale, {
   weekday: "short",
   month: "short",
   day: "numeric",
@@ -13,7 +13,7 @@ const dayAndClock = new Intl.DateTimeFormat(undefined, {
 });
 
 export const formatClock = (time: string) => clock.format(new Date(time));
-export const formatMoment = (time: string) => `${day.format(new Date(time))}, ${formatClock(time)}`;
+export const formatMoment = (time: string) => dayAndClock.format(new Date(time));
 export const formatLesson = ({ starts_at, ends_at }: Lesson) =>
   dayAndClock.formatRange(new Date(starts_at), new Date(ends_at));
 

@@ -6,6 +6,7 @@ import { Link } from "react-router";
 import { ClassesButton } from "../classes/ClassesButton";
 import { OwnClasses } from "../classes/OwnClasses";
 import { MyFilesButton } from "../files/MyFilesButton";
+import { translated } from "../i18n/sentences";
 import { OpenButton } from "../ports/OpenButton";
 import { SharedWithYou } from "../ports/SharedWithYou";
 import { SimulatedMark } from "../servers/marks";
@@ -55,7 +56,11 @@ function useColumns(): Column<Container>[] {
       cell: (container) => (
         <div className="container-state">
           <ContainerState container={container} />
-          {container.pull ? <Pull {...container.pull} /> : <span className="quiet">{container.reason}</span>}
+          {container.pull ? (
+            <Pull {...container.pull} />
+          ) : (
+            <span className="quiet">{translated(container.reason)}</span>
+          )}
         </div>
       ),
     },

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Form, Input, InputNumber, Select } from "antd";
+import { Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatShare } from "../i18n/format";
 import { useFreeProfiles } from "../mig/useFreeProfiles";
@@ -7,6 +7,7 @@ import { overviewQuery } from "../overview/queries";
 import { isCluster, usePools } from "../pools/queries";
 import { freeGpuCount } from "../servers/fleet";
 import { type Server, serversQuery } from "../servers/queries";
+import { NumberInput } from "../ui/NumberInput";
 import type { Asked } from "./asked";
 import { parseMib, parsesWith, typedGb } from "./typed";
 
@@ -140,7 +141,7 @@ export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
             rules={[{ required: true }]}
             extra={servers && !part && (held ? t("containers.form.freeAndHeld", { freeNow, held }) : freeNow)}
           >
-            <InputNumber disabled={!!part} min={0} precision={0} style={WIDE} />
+            <NumberInput disabled={!!part} min={0} precision={0} style={WIDE} />
           </Form.Item>
         )}
       </div>

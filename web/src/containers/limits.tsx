@@ -1,5 +1,6 @@
-import { Form, Input, InputNumber } from "antd";
+import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
+import { NumberInput } from "../ui/NumberInput";
 import { parseDuration, parseMib, parsesWith, typedGb } from "./typed";
 
 export type Limits = { cpus?: number | null; memory?: string; time_limit?: string };
@@ -35,7 +36,7 @@ export function HostFields() {
   return (
     <div className="field-pair">
       <Form.Item name="cpus" label={t("containers.field.cpus")}>
-        <InputNumber min={0.01} placeholder={t("containers.fairPart")} style={{ width: "100%" }} />
+        <NumberInput min={0.01} placeholder={t("containers.fairPart")} style={{ width: "100%" }} />
       </Form.Item>
       <Form.Item name="memory" label={t("containers.form.memoryGb")} rules={[parsesWith(parseMib)]}>
         <Input placeholder={t("containers.fairPart")} autoComplete="off" />

@@ -1,5 +1,6 @@
 import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
+import { formatList } from "../i18n/format";
 import { Confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/FormDialog";
 import { join, type Path, pathOf, textOf } from "./paths";
@@ -65,7 +66,7 @@ export function Delete({ place, row }: { place: Place; row: Row }) {
 
 export function Replace({ names, upload }: { names: Path[]; upload: () => void }) {
   const { t } = useTranslation();
-  const named = [...names.slice(0, MOST_NAMED).map(textOf), ...(names.length > MOST_NAMED ? ["…"] : [])].join(", ");
+  const named = formatList([...names.slice(0, MOST_NAMED).map(textOf), ...(names.length > MOST_NAMED ? ["…"] : [])]);
   return (
     <Confirm
       title={t("files.replaceTitle", { count: names.length, name: named })}

@@ -1,5 +1,6 @@
 import { t } from "i18next";
 import { openTunnel } from "../api/tunnel";
+import { translated } from "../i18n/sentences";
 
 export type Facts = { mode: number; size_bytes: number; modified_ns: number };
 export type Entry = { name: string; facts: Facts; link: string | null; leads_to_folder: boolean };
@@ -55,7 +56,7 @@ export class Session {
   tell = (request: Request) => this.ask(request).catch(() => null);
 
   close(why: string = t("files.cut")) {
-    this.ended ??= new Error(why);
+    this.ended ??= new Error(translated(why));
     for (const { reject } of this.awaited.splice(0)) reject(this.ended);
     this.socket.close();
   }

@@ -2,6 +2,7 @@ import { CheckCircleFilled, ExclamationCircleFilled, FolderOpenOutlined, PlusOut
 import { useQuery } from "@tanstack/react-query";
 import { Button, Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { projectsQuery } from "../projects/queries";
 import { Action, IN_ROW } from "../ui/Action";
@@ -54,7 +55,7 @@ function Servers({ folder: { name, server_count: count, lacking } }: { folder: F
       <Dialog title={t("folders.lackingTitle", { name })}>
         {lacking.map(({ server_name, reason }) => (
           <p key={server_name}>
-            <b>{server_name}</b> {reason}
+            <b>{server_name}</b> {translated(reason)}
           </p>
         ))}
       </Dialog>,

@@ -2,6 +2,7 @@ import { ExclamationCircleOutlined, WarningFilled } from "@ant-design/icons";
 import { Popover } from "antd";
 import { t } from "i18next";
 import type { ReactNode } from "react";
+import { translated } from "../i18n/sentences";
 import { CopyLine } from "../ui/CopyLine";
 import { Status } from "../ui/Status";
 import type { Concern } from "./concerns";
@@ -15,7 +16,7 @@ export const LOOKS = {
 export function Cure({ cure, command, children }: Pick<Concern, "cure" | "command"> & { children?: ReactNode }) {
   return (
     <div className="cure">
-      {cure && <p>{cure}</p>}
+      {cure && <p>{translated(cure)}</p>}
       {command && <CopyLine small text={command} />}
       {children}
     </div>
@@ -32,7 +33,7 @@ export function Advice({
 }) {
   return (
     <div className="advice" data-level={tone}>
-      <Status {...LOOKS[tone]}>{cause}</Status>
+      <Status {...LOOKS[tone]}>{translated(cause)}</Status>
       <Cure cure={cure} command={command}>
         {children}
       </Cure>
@@ -52,7 +53,7 @@ export function AdviceLine({
     <p className="note-line">
       <Status {...LOOKS[tone]}>
         {subject && <b>{subject}</b>}
-        {cause}
+        {translated(cause)}
         {cure && (
           <Popover trigger="click" placement="bottom" content={<Cure cure={cure} command={command} />}>
             <button type="button" className="text-link">

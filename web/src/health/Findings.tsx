@@ -1,5 +1,6 @@
 import { CheckCircleOutlined } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { type Look, Status } from "../ui/Status";
 import { Cure, LOOKS } from "./Advice";
 import type { Checkup } from "./queries";
@@ -25,7 +26,7 @@ export function Findings({ findings }: { findings: Finding[] }) {
             <Status {...VERDICTS[verdict]}>{t(`health.verdict.${verdict}`)}</Status>
             <div>
               <p>
-                {detail} {blocks && <span data-tone="bad">{t(`health.blocks.${blocks}`)}</span>}
+                {translated(detail)} {blocks && <span data-tone="bad">{t(`health.blocks.${blocks}`)}</span>}
               </p>
               {verdict !== "ok" && <Cure cure={cure} command={command} />}
             </div>

@@ -1,6 +1,7 @@
 import { MinusCircleOutlined } from "@ant-design/icons";
 import { t } from "i18next";
 import { Link } from "react-router";
+import { translated } from "../i18n/sentences";
 import { isCluster } from "../pools/queries";
 import type { Gpu, Server } from "../servers/queries";
 import { Status } from "../ui/Status";
@@ -17,7 +18,7 @@ function Closed({ server }: { server: Server }) {
   return (
     <p className="note-line">
       <Status tone="warning" icon={MinusCircleOutlined}>
-        {t("health.closed", { reason: server.closed })}
+        {t("health.closed", { reason: translated(server.closed) })}
       </Status>
     </p>
   );

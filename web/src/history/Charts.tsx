@@ -1,12 +1,13 @@
 import { t } from "i18next";
 import { useMemo, useState } from "react";
 import { formatCelsius } from "../i18n/format";
+import { locale } from "../i18n/language";
 import { Plot } from "./Plot";
 import { DAY_S, FIGURES, type FigureName, type History } from "./queries";
 
-const percent = new Intl.NumberFormat(undefined, { style: "percent" });
-const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
-const dates = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options);
+const percent = new Intl.NumberFormat(locale, { style: "percent" });
+const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 2 });
+const dates = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(locale, options);
 const second = dates({ timeStyle: "medium" });
 const minute = dates({ month: "short", day: "numeric", hour: "numeric", minute: "numeric" });
 const day = dates({ dateStyle: "medium", timeZone: "UTC" });

@@ -4,6 +4,7 @@ import { Alert, Button, Segmented } from "antd";
 import { lazy, Suspense, useCallback, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { formatTime } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
 import { FIGURES, historyQuery, LENGTHS_S, RANGES, type Subject } from "./queries";
@@ -80,7 +81,7 @@ export function HistoryCharts({ serverId, gpuUuid }: Subject) {
           />
         </div>
       </div>
-      {query.data?.problem && <Alert type="warning" showIcon title={query.data.problem} />}
+      {query.data?.problem && <Alert type="warning" showIcon title={translated(query.data.problem)} />}
       {query.data || query.errorUpdateCount > 0 ? (
         <Loaded query={query}>
           {(history) => (

@@ -1,6 +1,7 @@
 import { theme } from "antd";
 import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
+import { locale } from "../i18n/language";
 import "uplot/dist/uPlot.min.css";
 import { DAY_S } from "./queries";
 import { topFor } from "./scale";
@@ -16,7 +17,7 @@ type Props = {
   onPoint: (step: number | null) => void;
 };
 
-const dates = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options);
+const dates = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(locale, options);
 const TICKS = [
   [28 * DAY_S, dates({ month: "short" })],
   [DAY_S, dates({ month: "short", day: "numeric" })],

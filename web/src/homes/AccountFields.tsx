@@ -1,7 +1,8 @@
-import { Checkbox, Collapse, Form, Input, InputNumber } from "antd";
+import { Checkbox, Collapse, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
 import type { UserChange } from "../settings/queries";
+import { NumberInput } from "../ui/NumberInput";
 import "../containers/containers.css";
 
 /** A form's values, with the groups as they are typed. */
@@ -21,10 +22,10 @@ function Fields() {
     <>
       <div className="field-pair">
         <Form.Item name="uid" label={t("homes.account.uid")}>
-          <InputNumber {...whole} placeholder={t("homes.account.uidDefault")} />
+          <NumberInput {...whole} placeholder={t("homes.account.uidDefault")} />
         </Form.Item>
         <Form.Item name="gid" label={t("homes.account.gid")}>
-          <InputNumber {...whole} placeholder={t("homes.account.gidDefault")} />
+          <NumberInput {...whole} placeholder={t("homes.account.gidDefault")} />
         </Form.Item>
         <Form.Item
           name="groups"
@@ -34,10 +35,10 @@ function Fields() {
           <Input placeholder={t("ui.optional")} autoComplete="off" />
         </Form.Item>
         <Form.Item name="quota_gib" label={t("homes.quotaGib")}>
-          <InputNumber min={0} style={{ width: "100%" }} placeholder={t("homes.account.quotaDefault")} />
+          <NumberInput min={0} style={{ width: "100%" }} placeholder={t("homes.account.quotaDefault")} />
         </Form.Item>
         <Form.Item name="quota_gpus" label={t("quotas.field")}>
-          <InputNumber min={0} style={{ width: "100%" }} placeholder={t("quotas.userDefault")} />
+          <NumberInput min={0} style={{ width: "100%" }} placeholder={t("quotas.userDefault")} />
         </Form.Item>
       </div>
       <Form.Item name="home_path" label={t("homes.account.path")} extra={t("homes.account.pathText")}>

@@ -1,6 +1,8 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { isCluster } from "../pools/queries";
 import { fleetQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
@@ -17,7 +19,7 @@ function MoveHome({ home }: { home: Home }) {
     .filter(({ id, status, pool_id }) => id !== home.server_id && status === "online" && !isCluster(pool_id))
     .map(({ id, name, free_gpu_count: count }) => ({ value: id, label: t("homes.target", { name, count }), count }))
     .sort((one, other) => other.count - one.count);
-  const names = home.stopped_containers.join(", ");
+  const names = formatList(home.stopped_containers);
   return (
     <FormDialog<{ server_id: string }>
       title={t("homes.moveTitle", { owner: home.owner })}
@@ -45,7 +47,7 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
   const confirmGiveUp = () =>
     openDialog(
       <Confirm title={t("homes.giveUpTitle", { owner })} verb={t("homes.giveUp")} action={() => giveUpHome(user_id)}>
-        {problem} {t("homes.giveUpCost")}
+        {translated(problem)} {t("homes.giveUpCost")}
       </Confirm>,
     );
   if (!can("home.move")) return null;
@@ -66,7 +68,11 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
           {t("homes.giveUp")}
         </Action>
       ) : (
-        <Action {...look} blockedBy={move_refusal ?? false} onClick={() => openDialog(<MoveHome home={home} />)}>
+        <Action
+          {...look}
+          blockedBy={translated(move_refusal) ?? false}
+          onClick={() => openDialog(<MoveHome home={home} />)}
+        >
           {t("homes.move")}
         </Action>
       )}

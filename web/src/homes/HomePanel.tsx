@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
@@ -42,7 +43,7 @@ export function HomePanel() {
             </Fact>
           </Facts>
           {home.move && isMoving(home) && <Alert type="info" showIcon title={<MoveProgress move={home.move} />} />}
-          {home.problem && <Alert type="warning" showIcon title={home.problem} />}
+          {home.problem && <Alert type="warning" showIcon title={translated(home.problem)} />}
         </>
       )}
     </Loaded>

@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -17,7 +18,7 @@ function Where({ home }: { home: Home }) {
   if (!home.problem) return <Place home={home} />;
   return (
     <span data-tone="bad" style={{ minWidth: 0 }}>
-      <Clip text={home.problem} />
+      <Clip text={translated(home.problem)} />
     </span>
   );
 }

@@ -2,6 +2,8 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import { ApiError } from "../api/client";
+import { formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { serversQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action } from "../ui/Action";
@@ -19,18 +21,18 @@ function Offer({ reason, owner, onMoving }: Props) {
     .sort((one, other) => other.name.length - one.name.length)[0];
   const move = useMutation({ mutationFn: (id: string) => moveHome(owner ?? user.id, id), onSuccess: onMoving });
   if (!home || !target) return null;
-  const names = home.stopped_containers.join(", ");
+  const names = formatList(home.stopped_containers);
   return (
     <>
       <Alert
         type="info"
         title={
-          home.move_refusal ??
+          translated(home.move_refusal) ??
           `${t("homes.moveCost")} ${names && t("homes.stayBehind", { names, server: home.server_name })}`
         }
         action={
           <Action
-            blockedBy={home.move_refusal ?? false}
+            blockedBy={translated(home.move_refusal) ?? false}
             loading={move.isPending}
             onClick={() => move.mutate(target.id)}
           >
@@ -51,5 +53,5 @@ export function MoveHomeOffer(props: Props) {
 /** The `remedy` of a form that starts a container. The hub accepts a start that waits for a move. */
 export const offerMove = (owner?: string) => (error: Error, submitAgain: () => void) =>
   error instanceof ApiError && (
-    <MoveHomeOffer code={error.code} reason={error.message} owner={owner} onMoving={submitAgain} />
+    <MoveHomeOffer code={error.code} reason={error.detail} owner={owner} onMoving={submitAgain} />
   );

@@ -1,6 +1,7 @@
 import { CheckCircleFilled, ClockCircleOutlined, ExclamationCircleFilled, StopOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { Fact, Facts } from "../ui/Facts";
@@ -20,7 +21,7 @@ const LOOKS: Record<Hub["role"], Look> = {
 function HubLine({ row, columns }: LineProps<Hub>) {
   const below = row.problem && (
     <p className="row-problem" data-tone="warning">
-      {row.problem}
+      {translated(row.problem)}
     </p>
   );
   return <Line row={row} columns={columns} below={below} />;

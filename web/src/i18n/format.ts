@@ -1,5 +1,8 @@
+import { t } from "i18next";
+import { locale, wordsLocale } from "./language";
+
 const twoDecimals = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-const number = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat(undefined, options);
+const number = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat(locale, options);
 
 const fixed = number(twoDecimals);
 const oneDecimal = number({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
@@ -9,11 +12,13 @@ const celsius = number({ style: "unit", unit: "celsius" });
 const kilobytes = number({ style: "unit", unit: "kilobyte", maximumSignificantDigits: 3 });
 const megabytes = number({ style: "unit", unit: "megabyte", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const gigabytes = number({ style: "unit", unit: "gigabyte", ...twoDecimals });
-const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const dateMinute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-const relative = new Intl.RelativeTimeFormat(undefined, { numeric: "always" });
+const dateTime = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "medium" });
+const dateMinute = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });
+const relative = new Intl.RelativeTimeFormat(wordsLocale, { numeric: "always" });
 
 export const formatCount = number({}).format;
+export const formatDecimal = fixed.format;
+export const formatList = (items: (string | null)[]) => items.join(t("ui.comma"));
 export const formatPercent = (value: number) => percent.format(value / 100);
 export const formatShare = number({ style: "percent", maximumFractionDigits: 1 }).format;
 export const formatMib = (mib: number) => ungrouped.format(mib);

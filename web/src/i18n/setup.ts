@@ -1,90 +1,31 @@
+import type { Locale } from "antd/es/locale";
 import i18next from "i18next";
 import { initReactI18next } from "react-i18next";
-import alerts from "../alerts/en.json";
-import app from "../app/en.json";
-import backups from "../backups/en.json";
-import bookings from "../bookings/en.json";
-import builds from "../builds/en.json";
-import classes from "../classes/en.json";
-import containers from "../containers/en.json";
-import files from "../files/en.json";
-import folders from "../folders/en.json";
-import health from "../health/en.json";
-import history from "../history/en.json";
-import homes from "../homes/en.json";
-import hubs from "../hubs/en.json";
-import images from "../images/en.json";
-import log from "../log/en.json";
-import mig from "../mig/en.json";
-import notices from "../notices/en.json";
-import overview from "../overview/en.json";
-import pools from "../pools/en.json";
-import ports from "../ports/en.json";
-import power from "../power/en.json";
-import projects from "../projects/en.json";
-import queue from "../queue/en.json";
-import quotas from "../quotas/en.json";
-import reports from "../reports/en.json";
-import results from "../results/en.json";
-import rosters from "../rosters/en.json";
-import servers from "../servers/en.json";
-import session from "../session/en.json";
-import settings from "../settings/en.json";
-import ssh from "../ssh/en.json";
-import tasks from "../tasks/en.json";
-import templates from "../templates/en.json";
-import terminal from "../terminal/en.json";
-import ui from "../ui/en.json";
-import usage from "../usage/en.json";
+import { type Language, language, locale } from "./language";
+import { learnSentences } from "./sentences";
 
-const en = {
-  alerts,
-  app,
-  backups,
-  bookings,
-  builds,
-  classes,
-  containers,
-  folders,
-  files,
-  health,
-  history,
-  homes,
-  hubs,
-  images,
-  log,
-  mig,
-  notices,
-  overview,
-  pools,
-  ports,
-  power,
-  projects,
-  reports,
-  results,
-  queue,
-  quotas,
-  rosters,
-  servers,
-  session,
-  settings,
-  tasks,
-  templates,
-  ssh,
-  terminal,
-  ui,
-  usage,
+export type Words = { messages: object; sentences?: Record<string, string>; components?: Locale };
+
+const WORDS: Record<Language, () => Promise<Words>> = {
+  en: () => import("./en"),
+  "zh-Hant": () => import("./zh-Hant"),
+  "zh-Hans": () => import("./zh-Hans"),
 };
 
-declare module "i18next" {
-  interface CustomTypeOptions {
-    resources: { translation: typeof en };
-  }
-}
+/** Ant Design's own words. It has the English ones built in. */
+export let componentWords: Locale | undefined;
 
-i18next.use(initReactI18next).init({
-  lng: "en",
-  resources: { en: { translation: en } },
-  // React escapes text itself; escaping here too would show `&lt;` in a name.
-  interpolation: { escapeValue: false },
-});
+export async function loadLanguage() {
+  document.documentElement.lang = language;
+  const { messages, sentences = {}, components } = await WORDS[language]();
+  componentWords = components;
+  learnSentences(sentences);
+  await i18next.use(initReactI18next).init({
+    // Only the plurals follow it. Chinese has none, but a `_one` message names its server where `_other` counts them.
+    lng: "en",
+    resources: { en: { translation: messages } },
+    // React escapes text itself; escaping here too would show `&lt;` in a name.
+    interpolation: { escapeValue: false },
+  });
+  i18next.services.formatter?.addCached("number", (_, options) => new Intl.NumberFormat(locale, options).format);
+}

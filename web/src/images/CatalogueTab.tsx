@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
@@ -18,7 +19,7 @@ export function CatalogueTab() {
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
     { key: "family", title: t("images.catalogue.family"), width: 90, cell: ({ family }) => family },
-    { key: "purpose", title: t("images.catalogue.purpose"), card: "bare", cell: ({ purpose }) => purpose },
+    { key: "purpose", title: t("images.catalogue.purpose"), card: "bare", cell: ({ purpose }) => translated(purpose) },
     {
       key: "needs",
       title: t("images.cuda"),

@@ -1,7 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { App } from "antd";
 import { useTranslation } from "react-i18next";
-import { formatBytes } from "../i18n/format";
+import { formatBytes, formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { FormDialog } from "../ui/FormDialog";
 import { copiesQuery, deleteImage } from "./queries";
 import { type ChosenServers, ServerChoice } from "./ServerChoice";
@@ -22,7 +23,10 @@ export function DeleteImage({ name, serverCount }: { name: string; serverCount: 
     const reasons = [...new Set(kept.map(({ reason }) => reason))].slice(0, NAMED).map((reason) => {
       const names = kept.filter((each) => each.reason === reason).map(({ server_name }) => server_name);
       const more = names.length > NAMED ? [t("images.delete.more", { count: names.length - NAMED })] : [];
-      return t("images.delete.kept", { servers: [...names.slice(0, NAMED), ...more].join(", "), reason });
+      return t("images.delete.kept", {
+        servers: formatList([...names.slice(0, NAMED), ...more]),
+        reason: translated(reason),
+      });
     });
     if (reasons.length > 0) throw new Error(reasons.join(" "));
   }

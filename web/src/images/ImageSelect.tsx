@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { AutoComplete, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { ownImagesQuery } from "../builds/queries";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { catalogueQuery, fleetImagesQuery } from "./queries";
 import "./images.css";
@@ -29,7 +30,7 @@ export function ImageSelect({ autoFocus, toPull, ...field }: Props) {
     ...held
       .toSorted((a, b) => b.users.length - a.users.length || b.server_count - a.server_count)
       .map((image) => ({ ...image, note: t("images.onServers", { count: image.server_count }) })),
-    ...listed.map((image) => ({ ...image, note: image.purpose })),
+    ...listed.map((image) => ({ ...image, note: translated(image.purpose) })),
   ]
     .filter(({ name, allowed }) => allowed && name !== field.value)
     .filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)))

@@ -1,7 +1,8 @@
-import { Checkbox, Form, InputNumber, Select } from "antd";
+import { Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 export function AllowedImages() {
   const { t } = useTranslation();
@@ -39,7 +40,7 @@ function Rule({ name, numbers }: { name: "by_schedule" | "by_pressure"; numbers:
       <div className="field-pair">
         {numbers.map((each) => (
           <Form.Item key={each} name={each} label={t(`images.cleanup.field.${each}`)} rules={[{ required: true }]}>
-            <InputNumber disabled={!on} min={RANGES[each][0]} max={RANGES[each][1]} precision={0} />
+            <NumberInput disabled={!on} min={RANGES[each][0]} max={RANGES[each][1]} precision={0} />
           </Form.Item>
         ))}
       </div>

@@ -1,10 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
-import { Form, InputNumber } from "antd";
+import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { isCluster } from "../pools/queries";
 import { fleetQuery } from "../servers/queries";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { ImageSelect } from "./ImageSelect";
 import { orderPull } from "./queries";
 import { type ChosenServers, ServerChoice } from "./ServerChoice";
@@ -42,7 +43,7 @@ export function PullDialog({ image }: { image?: string }) {
         extra={t("images.pulls.atOnceText")}
         rules={[{ required: true }]}
       >
-        <InputNumber min={1} max={100} precision={0} />
+        <NumberInput min={1} max={100} precision={0} />
       </Form.Item>
     </FormDialog>
   );

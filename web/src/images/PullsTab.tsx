@@ -11,6 +11,7 @@ import { App } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Pull as Progress } from "../containers/marks";
+import { translated } from "../i18n/sentences";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -46,7 +47,7 @@ function Servers({ id }: { id: string }) {
           <Clip text={server_name} />
           <State state={state} />
           {done_bytes === null ? (
-            <span className="quiet">{reason}</span>
+            <span className="quiet">{translated(reason)}</span>
           ) : (
             <Progress done_bytes={done_bytes} total_bytes={total_bytes} />
           )}
@@ -91,7 +92,8 @@ function Row({ pull, newest }: { pull: Pull; newest: boolean }) {
       {open && <Servers id={pull.id} />}
       {!open && pull.reason && (
         <p className="quiet">
-          <span data-tone="bad">{t("images.pulls.failedOn", { count: pull.failed_count })}</span> {pull.reason}
+          <span data-tone="bad">{t("images.pulls.failedOn", { count: pull.failed_count })}</span>{" "}
+          {translated(pull.reason)}
         </p>
       )}
     </li>

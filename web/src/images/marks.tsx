@@ -1,5 +1,6 @@
 import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
+import { formatList } from "../i18n/format";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -32,7 +33,7 @@ export function DriverNeeded({ cuda }: { cuda: string | null }) {
 export function Users({ users, unnamed_count: count }: Use) {
   const { t } = useTranslation();
   const others = users.length > 0 ? t("images.otherContainers", { count }) : t("images.containers", { count });
-  const text = [...users, ...(count > 0 ? [others] : [])].join(", ");
+  const text = formatList([...users, ...(count > 0 ? [others] : [])]);
   return text ? <Clip text={text} /> : <None />;
 }
 

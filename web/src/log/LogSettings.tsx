@@ -1,7 +1,8 @@
-import { Form, InputNumber } from "antd";
+import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 export function LogSettings() {
   const { t } = useTranslation();
@@ -15,7 +16,7 @@ export function LogSettings() {
     >
       {(["entry_days", "usage_days"] as const).map((name) => (
         <Form.Item key={name} name={name} label={t(`log.settings.${name}`)} extra={t(`log.settings.${name}Text`)}>
-          <InputNumber min={1} precision={0} placeholder={t("log.settings.forEver")} />
+          <NumberInput min={1} precision={0} placeholder={t("log.settings.forEver")} />
         </Form.Item>
       ))}
     </SettingsForm>

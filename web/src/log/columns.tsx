@@ -2,6 +2,7 @@ import { CheckOutlined, StopOutlined, WarningFilled } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatTime } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
@@ -33,7 +34,7 @@ export function useColumns(...leftOut: string[]): Column<Entry>[] {
     {
       key: "at",
       title: t("log.time"),
-      width: 206,
+      width: 222,
       card: "bare",
       cell: ({ at }) => <time dateTime={at}>{formatTime(at)}</time>,
     },
@@ -47,7 +48,7 @@ export function useColumns(...leftOut: string[]): Column<Entry>[] {
       width: 104,
       cell: ({ outcome }) => <Status {...OUTCOMES[outcome]}>{t(`log.outcome.${outcome}`)}</Status>,
     },
-    { key: "detail", title: t("log.detail"), card: "bare", cell: ({ detail }) => detail },
+    { key: "detail", title: t("log.detail"), card: "bare", cell: ({ detail }) => translated(detail) },
     { key: "address", title: t("log.address"), width: 116, cell: ({ address }) => address && <Clip text={address} /> },
   ];
   return columns.filter(({ key }) => !leftOut.includes(key));

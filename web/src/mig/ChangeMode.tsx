@@ -1,6 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import type { Server } from "../servers/queries";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
@@ -15,7 +16,7 @@ export function ChangeMode({ server, gpu, to }: { server: Server; gpu: GpuMig; t
   return (
     <Dialog title={t(`mig.ask.${to}`, { ordinal: gpu.ordinal, name: server.name })} width={520}>
       {data ? (
-        <Alert type={data.outcome === "done" ? "success" : "warning"} showIcon title={data.detail} />
+        <Alert type={data.outcome === "done" ? "success" : "warning"} showIcon title={translated(data.detail)} />
       ) : (
         <p>{t(`mig.cost.${to}`)}</p>
       )}

@@ -4,6 +4,7 @@ import { App, Button } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useMatch } from "react-router";
+import { translated } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { KeepButton } from "../usage/IdleWarning";
@@ -55,7 +56,7 @@ export function Notices() {
             icon={<CloseOutlined aria-hidden />}
             onClick={() => dismiss.mutate([id])}
           />
-          <p>{detail}</p>
+          <p>{translated(detail)}</p>
           {code === "idle-warning" && container_id && (
             <p>
               <KeepButton id={container_id} />

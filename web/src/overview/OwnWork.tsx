@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { partAsked } from "../containers/asked";
 import { ContainerState, ServerLink } from "../containers/marks";
 import { type Container, containersQuery } from "../containers/queries";
+import { translated } from "../i18n/sentences";
 import { Clip } from "../ui/Clip";
 import { Loaded } from "../ui/Loaded";
 import { Card, CardList } from "./Card";
@@ -42,7 +43,7 @@ export function OwnWork({ overview: { idle } }: { overview: Overview }) {
                   {idleIds.has(container.id) ? (
                     <span data-tone="warning">{t("overview.own.idle")}</span>
                   ) : (
-                    <Clip className="quiet" text={container.reason ?? container.image} />
+                    <Clip className="quiet" text={translated(container.reason) ?? container.image} />
                   )}
                 </li>
               ))}

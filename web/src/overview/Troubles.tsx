@@ -3,6 +3,8 @@ import { Button } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { formatCount } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { CopyLine } from "../ui/CopyLine";
 import { type Look, Status } from "../ui/Status";
@@ -53,7 +55,7 @@ function Kinds({ troubles }: { troubles: Trouble[] }) {
         return (
           count > 0 && (
             <span key={kind}>
-              <span className="quiet">{t(`overview.broken.kind.${kind}`)}</span> <strong>{count}</strong>
+              <span className="quiet">{t(`overview.broken.kind.${kind}`)}</span> <strong>{formatCount(count)}</strong>
             </span>
           )
         );
@@ -84,7 +86,7 @@ function Entry({ alike }: { alike: Alike }) {
         )}
       </div>
       <p>
-        {cause} {mayMend && <span className="quiet">{cure}</span>}
+        {translated(cause)} {mayMend && <span className="quiet">{translated(cure)}</span>}
       </p>
       {mayMend && command && <CopyLine small text={command} />}
     </li>

@@ -2,6 +2,8 @@ import { memo } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { partAsked } from "../containers/asked";
+import { formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -54,7 +56,7 @@ export const Holders = memo(({ holders, holder_count }: Pick<Overview, "holders"
               text={
                 servers.length > SERVERS_NAMED
                   ? t("overview.holders.servers", { count: servers.length })
-                  : servers.join(", ")
+                  : formatList(servers)
               }
             />
             <span className="meter" data-tone={outside ? "quiet" : "accent"}>
@@ -118,7 +120,7 @@ export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "wai
               </small>
               <span className="end">{partAsked(work) ?? t("overview.gpus", { count: work.gpus })}</span>
             </span>
-            <small className="reason quiet">{work.reason}</small>
+            <small className="reason quiet">{translated(work.reason)}</small>
           </li>
         ))}
       </CardList>

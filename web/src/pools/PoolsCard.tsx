@@ -1,5 +1,6 @@
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { translated } from "../i18n/sentences";
 import { Card } from "../overview/Card";
 import { Clip } from "../ui/Clip";
 import { PoolStatus } from "./marks";
@@ -21,7 +22,7 @@ export function PoolsCard() {
             <span className="quiet">
               {t("pools.size", { count: pool.server_count, free: pool.free_gpu_count, total: pool.gpu_count })}
             </span>
-            {pool.problem && <small className="quiet">{pool.problem}</small>}
+            {pool.problem && <small className="quiet">{translated(pool.problem)}</small>}
           </li>
         ))}
       </ul>

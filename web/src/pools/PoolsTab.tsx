@@ -5,6 +5,7 @@ import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatCount } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -60,7 +61,7 @@ function PoolActions({ pool }: { pool: Pool }) {
 function PoolLine({ row, columns }: LineProps<Pool>) {
   const { t } = useTranslation();
   const isEmpty = isCluster(row.id) && row.status === "online" && row.server_count === 0;
-  const problem = row.problem ?? (isEmpty && t("pools.noNodes"));
+  const problem = translated(row.problem) ?? (isEmpty && t("pools.noNodes"));
   const below = problem && (
     <p className="row-problem" data-tone={row.status === "offline" ? "bad" : "warning"}>
       {problem}

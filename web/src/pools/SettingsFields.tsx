@@ -1,6 +1,7 @@
-import { Form, Input, InputNumber, Select } from "antd";
+import { Form, Input, Select } from "antd";
 import { t } from "i18next";
 import { parseDuration, parseEnvironment, parsesWith, typedDuration } from "../containers/typed";
+import { NumberInput } from "../ui/NumberInput";
 import type { PoolSettings } from "./queries";
 
 export const PLAIN = { autoComplete: "off", autoCapitalize: "none", spellCheck: false };
@@ -53,7 +54,7 @@ export function SettingsFields() {
         <Select placeholder={t("pools.byDefault")} options={[{ value: "ReadWriteOnce" }, { value: "ReadWriteMany" }]} />
       </Field>
       <Field name="home_gib">
-        <InputNumber min={1} precision={0} placeholder={t("pools.byDefault")} />
+        <NumberInput min={1} precision={0} placeholder={t("pools.byDefault")} />
       </Field>
       <Field name="helper_image">{word}</Field>
       {LIMITS.map((name) => (

@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
+import { formatList } from "../i18n/format";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
@@ -17,7 +18,7 @@ import "./ports.css";
 function Row({ container, port }: { container: Container; port: Port }) {
   const { t } = useTranslation();
   const { can } = useSession();
-  const whom = [...port.users, ...port.projects.map(({ name }) => t("ports.project", { name }))].join(", ");
+  const whom = formatList([...port.users, ...port.projects.map(({ name }) => t("ports.project", { name }))]);
   const confirmRemove = () =>
     openDialog(
       <Confirm

@@ -1,10 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
-import { Alert, Checkbox, Form, InputNumber, Select } from "antd";
+import { Alert, Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
 import { projectsQuery } from "../projects/queries";
 import { CopyLine } from "../ui/CopyLine";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { changePort, type Port } from "./queries";
 
 export function PortDialog({ container: { id }, port }: { container: Container; port?: Port }) {
@@ -20,7 +21,7 @@ export function PortDialog({ container: { id }, port }: { container: Container; 
       action={({ port, keep_prefix }) => changePort(id, port, { keep_prefix })}
     >
       <Form.Item name="port" label={t("ports.port")} extra={t("ports.portHint")} rules={[{ required: true }]}>
-        <InputNumber data-autofocus disabled={!!port} min={1} max={65535} precision={0} controls={false} />
+        <NumberInput data-autofocus disabled={!!port} min={1} max={65535} precision={0} controls={false} />
       </Form.Item>
       <Form.Item name="keep_prefix" valuePropName="checked" extra={t("ports.keepPrefixHint", { path })}>
         <Checkbox>{t("ports.keepPrefix")}</Checkbox>

@@ -1,8 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
-import { Alert, Button, Form, Input, InputNumber, Radio, Select } from "antd";
+import { Alert, Button, Form, Input, Radio, Select } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
 import { type BmcChange, type Server, type Setup, setBmc, testBmc } from "./queries";
 
@@ -61,7 +63,7 @@ export function BmcDialog({ server, stored }: { server: Server; stored: Setup["b
             <Input data-autofocus {...TYPED} />
           </Form.Item>
           <Form.Item name="port" label={t("power.port")}>
-            <InputNumber controls={false} placeholder={DEFAULT_PORTS[typed.protocol ?? "redfish"]} />
+            <NumberInput controls={false} placeholder={DEFAULT_PORTS[typed.protocol ?? "redfish"]} />
           </Form.Item>
         </div>
         <div className="field-pair">
@@ -82,7 +84,7 @@ export function BmcDialog({ server, stored }: { server: Server; stored: Setup["b
             <Alert
               showIcon
               type={result.ok ? "success" : result.systems.length > 0 ? "info" : "error"}
-              title={result.detail}
+              title={translated(result.detail)}
             />
           )}
           {result?.code === "bmc-certificate-changed" && (

@@ -2,6 +2,8 @@ import { useQuery } from "@tanstack/react-query";
 import { Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body, everyItem, type Schemas } from "../api/client";
+import { locale } from "../i18n/language";
+import { translatedPhrase } from "../i18n/sentences";
 import { formatMoment } from "../queue/times";
 import { fleetQuery } from "../servers/queries";
 import { Figures } from "../settings/Figures";
@@ -13,7 +15,7 @@ import "./power.css";
 type Row = Schemas["ServerSleep"];
 
 const FIGURES = ["idle_minutes", "sleeps_a_day", "wake_minutes", "busy_cpu_percent"] as const;
-const oneDecimal = new Intl.NumberFormat(undefined, { minimumFractionDigits: 1, maximumFractionDigits: 1 }).format;
+const oneDecimal = new Intl.NumberFormat(locale, { minimumFractionDigits: 1, maximumFractionDigits: 1 }).format;
 
 function Savings() {
   const { t } = useTranslation();
@@ -26,7 +28,7 @@ function Savings() {
   function nowOf({ state, stays_on, sleeps_at }: Row) {
     if (state !== "awake") return t(`power.demand.state.${state}`);
     if (sleeps_at) return t("power.demand.sleepsAt", { time: formatMoment(sleeps_at) });
-    return stays_on ? t("power.demand.staysOn", { reason: stays_on }) : t("power.demand.state.awake");
+    return stays_on ? t("power.demand.staysOn", { reason: translatedPhrase(stays_on) }) : t("power.demand.state.awake");
   }
   const columns: Column<Row>[] = [
     { key: "name", title: t("power.demand.server"), width: "20%", cell: (row) => row.server_name },

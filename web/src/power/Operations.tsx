@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Refusal } from "../ui/Refusal";
 import { Status } from "../ui/Status";
@@ -22,7 +23,7 @@ function Row({ operation }: { operation: Operation }) {
             {t("power.askedBy", { through: t(`power.through.${method}`), actor })} <Age time={created_at} />
           </span>
         </p>
-        <p>{detail}</p>
+        <p>{translated(detail)}</p>
         <Refusal error={finished_at ? null : cancel.error} />
       </div>
       <div className="inline">

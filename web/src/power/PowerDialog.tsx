@@ -2,13 +2,15 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button, Checkbox, Radio } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
+import { wordsLocale } from "../i18n/language";
+import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { Refusal } from "../ui/Refusal";
 import { type PowerAction, type Preview, previewQuery, type Server, startOperations } from "./queries";
 
 const MOST_NAMED = 5;
-const list = new Intl.ListFormat("en");
+const list = new Intl.ListFormat(wordsLocale);
 
 function Plan({ preview, force }: { preview: Preview; force: boolean }) {
   const { t } = useTranslation();
@@ -19,7 +21,7 @@ function Plan({ preview, force }: { preview: Preview; force: boolean }) {
         <span className="row-name">{server_name}</span>
         <span className="quiet">{method ? t(`power.through.${method}`) : t("power.dialog.leftOut")}</span>
       </div>
-      {refusal && <p className="quiet">{refusal.detail}</p>}
+      {refusal && <p className="quiet">{translated(refusal.detail)}</p>}
       {force && method === "agent" && <p className="quiet">{t("power.dialog.cannotForce")}</p>}
       {method && work.length > 0 && (
         <ul className="power-work">
@@ -85,7 +87,7 @@ export function PowerDialog({ servers, action }: { servers: Server[]; action: Po
             <p>{t("power.dialog.begun", { count: start.data.operations.length })}</p>
           )}
           {start.data.refused.map(({ server_id, detail }) => (
-            <Alert key={server_id} type="error" showIcon title={detail} />
+            <Alert key={server_id} type="error" showIcon title={translated(detail)} />
           ))}
         </>
       ) : (

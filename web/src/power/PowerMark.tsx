@@ -7,6 +7,7 @@ import {
   WarningFilled,
 } from "@ant-design/icons";
 import { t } from "i18next";
+import { translated } from "../i18n/sentences";
 import { Explained } from "../ui/Explained";
 import { type Look, Status } from "../ui/Status";
 import type { Operation, Server } from "./queries";
@@ -38,7 +39,7 @@ export function PowerMark({ server: { power, status } }: { server: Server }) {
   if (operation) {
     const stage = operation.state === "failed" ? "failed" : "working";
     return (
-      <Explained className="power-mark" why={operation.detail}>
+      <Explained className="power-mark" why={translated(operation.detail)}>
         <Status {...OPERATION_LOOK[operation.state]}>
           {operation.state === "draining" ? t("power.mark.draining") : t(`power.mark.${stage}.${operation.action}`)}
         </Status>
@@ -47,7 +48,7 @@ export function PowerMark({ server: { power, status } }: { server: Server }) {
   }
   if (bmc_problem) {
     return (
-      <Explained className="power-mark" why={bmc_problem}>
+      <Explained className="power-mark" why={translated(bmc_problem)}>
         <Status tone="warning" icon={WarningFilled}>
           {t("power.mark.bmcProblem")}
         </Status>

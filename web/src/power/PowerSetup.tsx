@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { useLiveServer } from "../live/useLiveServer";
 import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
@@ -58,9 +59,9 @@ function Bmc({ server, setup: { bmc } }: Props) {
   const { t } = useTranslation();
   const test = useMutation({ mutationFn: () => testBmc(server.id) });
   const { state, bmc_problem } = server.power;
-  const problem = test.error?.message ?? bmc_problem;
+  const problem = test.error?.message ?? translated(bmc_problem);
   // A test's answer names the state, so it is shown only while that still holds.
-  const passed = !problem && test.data?.ok && test.data.state === state && test.data.detail;
+  const passed = !problem && test.data?.ok && test.data.state === state && translated(test.data.detail);
   return (
     <Method
       title={t("power.bmc.name")}

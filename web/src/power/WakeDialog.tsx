@@ -1,6 +1,7 @@
-import { Button, Form, Input, InputNumber } from "antd";
+import { Button, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { type Server, type Setup, setWake, type WakeChange } from "./queries";
 
 const REQUIRED = [{ required: true, whitespace: true }];
@@ -36,7 +37,7 @@ export function WakeDialog({ server, setup }: { server: Server; setup: Setup }) 
           <Input autoComplete="off" inputMode="decimal" />
         </Form.Item>
         <Form.Item name="port" label={t("power.port")} rules={[{ required: true }]}>
-          <InputNumber controls={false} />
+          <NumberInput controls={false} />
         </Form.Item>
       </div>
     </FormDialog>

@@ -1,8 +1,9 @@
 import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, InputNumber, Select } from "antd";
+import { Button, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { classesQuery } from "../classes/queries";
+import { formatCount, formatList } from "../i18n/format";
 import { HistoryAction } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
 import { useSession } from "../session/useSession";
@@ -15,6 +16,7 @@ import { FormDialog } from "../ui/FormDialog";
 import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
+import { NumberInput } from "../ui/NumberInput";
 import { type Column, Table } from "../ui/Table";
 import { addProject, changeProject, deleteProject, type NewProject, type Project, projectsQuery } from "./queries";
 
@@ -44,7 +46,7 @@ function ProjectDialog({ project }: { project?: Project }) {
         label={t("quotas.field")}
         extra={can("project.quota") ? t("quotas.projectText") : t("projects.quotaByAdmin")}
       >
-        <InputNumber disabled={!can("project.quota")} min={0} placeholder={t("quotas.none")} style={{ width: 120 }} />
+        <NumberInput disabled={!can("project.quota")} min={0} placeholder={t("quotas.none")} style={{ width: 120 }} />
       </Form.Item>
     </FormDialog>
   );
@@ -98,7 +100,7 @@ export function ProjectsTab() {
       key: "managers",
       title: t("projects.managers"),
       width: 200,
-      cell: ({ managers }) => (managers.length > 0 ? <Clip text={managers.join(", ")} /> : <None />),
+      cell: ({ managers }) => (managers.length > 0 ? <Clip text={formatList(managers)} /> : <None />),
     },
     {
       key: "members",
@@ -106,7 +108,7 @@ export function ProjectsTab() {
       card: "wide",
       sortBy: ({ members }) => members.length,
       cell: ({ members }) =>
-        members.length > 0 ? <Clip text={[members.length, members.join(", ")].join(" · ")} /> : <None />,
+        members.length > 0 ? <Clip text={[members.length, formatList(members)].join(" · ")} /> : <None />,
     },
     {
       key: "quota",
@@ -114,7 +116,8 @@ export function ProjectsTab() {
       width: 130,
       end: true,
       sortBy: ({ quota_gpus }) => quota_gpus ?? Number.POSITIVE_INFINITY,
-      cell: ({ quota_gpus }) => quota_gpus ?? <span className="quiet">{t("quotas.none")}</span>,
+      cell: ({ quota_gpus }) =>
+        quota_gpus === null ? <span className="quiet">{t("quotas.none")}</span> : formatCount(quota_gpus),
     },
     {
       key: "actions",

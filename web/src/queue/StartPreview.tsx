@@ -6,6 +6,7 @@ import type { Schemas } from "../api/client";
 import { hostOf } from "../containers/limits";
 import { sizeOf } from "../containers/SizeFields";
 import { typedDuration } from "../containers/typed";
+import { translated, translatedPhrase } from "../i18n/sentences";
 import { Status } from "../ui/Status";
 import { useDebounced } from "../ui/useDebounced";
 import { about, likelyStart } from "./outlook";
@@ -46,7 +47,7 @@ function Verdict({ preview, later }: { preview: Schemas["Preview"]; later?: bool
         </Status>
       )}
       <p className="quiet">
-        {preview.reason} {preview.possible && preview.estimate_unknown}
+        {translated(preview.reason)} {preview.possible && translated(preview.estimate_unknown)}
       </p>
     </>
   );
@@ -72,7 +73,7 @@ function Offers({ title, offers }: { title: string; offers: Offer[] }) {
       <span className="quiet">{title}</span>
       {offers.map((offer) => (
         <Button key={JSON.stringify(offer.size)} size="small" onClick={() => take(offer)}>
-          {t("queue.preview.offer", { size: offer.label, when: when(offer) })}
+          {t("queue.preview.offer", { size: translatedPhrase(offer.label), when: when(offer) })}
         </Button>
       ))}
     </div>

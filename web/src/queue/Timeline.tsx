@@ -2,7 +2,9 @@ import { t } from "i18next";
 import { memo, type SyntheticEvent, useEffect } from "react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
-import { formatShare } from "../i18n/format";
+import { formatList, formatShare } from "../i18n/format";
+import { locale } from "../i18n/language";
+import { translatedPhrase } from "../i18n/sentences";
 import { shortModel } from "../overview/queries";
 import { Clip } from "../ui/Clip";
 import { createStore } from "../ui/store";
@@ -18,8 +20,8 @@ const ROW_PX = { whole: 24, shared: 72 };
 const LABEL_PX = 16;
 const ROOM_FOR_A_WORD_PERCENT = 15;
 const TIP_PX = 280;
-const clock = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
-const weekday = new Intl.DateTimeFormat(undefined, { weekday: "short" });
+const clock = new Intl.DateTimeFormat(locale, { hour: "numeric", minute: "2-digit" });
+const weekday = new Intl.DateTimeFormat(locale, { weekday: "short" });
 
 type Stretch = { fromMs: number; toMs: number };
 const percentAt = (ms: number, { fromMs, toMs }: Stretch) => (100 * (ms - fromMs)) / (toMs - fromMs);
@@ -66,7 +68,7 @@ function tipProps(lines: string[]) {
     tip.set({ lines, x: nativeEvent instanceof MouseEvent ? nativeEvent.x : x, y: y + height / 2 });
   }
   const events = { onMouseEnter: showTip, onFocus: showTip, onMouseLeave: hideTip, onBlur: hideTip };
-  return { "aria-label": lines.join(", "), ...events };
+  return { "aria-label": formatList(lines), ...events };
 }
 
 /** Under the work, which hides it only while that runs there. */
@@ -120,9 +122,9 @@ const ServerLines = memo(({ server, ...stretch }: Stretch & { server: Schemas["S
         <Clip text={server.name} />
       </Link>
       <span className="quiet">
-        {[...new Set(server.gpus.flatMap(({ model }) => model ?? []))].map(shortModel).join(", ")}
+        {formatList([...new Set(server.gpus.flatMap(({ model }) => model ?? []))].map(shortModel))}
       </span>
-      {server.closed && <span data-tone="warning">{server.closed}</span>}
+      {server.closed && <span data-tone="warning">{translatedPhrase(server.closed)}</span>}
     </header>
     {server.gpus.map(({ uuid, state, spans, bookings }, index) => {
       const { boxes, depth } = stack(spans, stretch.fromMs, stretch.toMs);

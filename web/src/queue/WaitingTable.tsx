@@ -2,6 +2,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { formatCount } from "../i18n/format";
+import { translated, translatedPhrase } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { byId, type Column, Table } from "../ui/Table";
@@ -40,7 +41,9 @@ export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
       title: t("containers.size.part"),
       width: "15%",
       cell: ({ label, time_limit_s }) =>
-        time_limit_s ? t("queue.sizeFor", { size: label, duration: formatDuration(time_limit_s) }) : label,
+        time_limit_s
+          ? t("queue.sizeFor", { size: translatedPhrase(label), duration: formatDuration(time_limit_s) })
+          : translatedPhrase(label),
     },
     { key: "since", title: t("queue.since"), width: 128, cell: ({ since }) => <Age time={since} /> },
     {
@@ -56,7 +59,7 @@ export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
       card: "bare",
       cell: ({ reason, estimate_unknown }) => (
         <small className="quiet why">
-          {reason} {estimate_unknown}
+          {translated(reason)} {translated(estimate_unknown)}
         </small>
       ),
     },

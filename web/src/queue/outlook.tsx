@@ -1,5 +1,6 @@
 import { Alert } from "antd";
 import { t } from "i18next";
+import { translated } from "../i18n/sentences";
 import { formatMoment } from "./times";
 
 type Outlook = { reason: string | null; estimated_start?: string | null; estimate_unknown?: string | null };
@@ -23,7 +24,7 @@ export function ReasonAlert({ work, failed }: { work: Outlook; failed: boolean }
   if (!work.reason && !start) return null;
   const title = (
     <>
-      {work.reason} {start && <b>{start}</b>} {work.estimate_unknown}
+      {translated(work.reason)} {start && <b>{start}</b>} {translated(work.estimate_unknown)}
     </>
   );
   return <Alert type={failed ? "error" : "info"} showIcon title={title} />;

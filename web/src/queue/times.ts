@@ -1,10 +1,11 @@
 import { t } from "i18next";
+import { locale } from "../i18n/language";
 
 const DAY_MS = 86_400_000;
 const clock = { hour: "numeric", minute: "2-digit" } as const;
-const today = new Intl.DateTimeFormat(undefined, clock);
-const thisWeek = new Intl.DateTimeFormat(undefined, { weekday: "short", ...clock });
-const anyDay = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", ...clock });
+const today = new Intl.DateTimeFormat(locale, clock);
+const thisWeek = new Intl.DateTimeFormat(locale, { weekday: "short", ...clock });
+const anyDay = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric", ...clock });
 
 /** With no more of the date than it takes to tell it from today. */
 export function formatMoment(time: string) {

@@ -1,7 +1,8 @@
-import { Form, InputNumber } from "antd";
+import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 export function QueueSettings() {
   const { t } = useTranslation();
@@ -14,13 +15,13 @@ export function QueueSettings() {
       save={(values) => api.PATCH("/api/v1/settings/queue", { body: values })}
     >
       <Form.Item name="user_quota_gpus" label={t("quotas.default")} extra={t("quotas.defaultText")}>
-        <InputNumber min={0} placeholder={t("quotas.none")} />
+        <NumberInput min={0} placeholder={t("quotas.none")} />
       </Form.Item>
       <Form.Item name="half_life_hours" label={t("quotas.halfLife")} extra={t("quotas.halfLifeText")}>
-        <InputNumber min={0.01} />
+        <NumberInput min={0.01} />
       </Form.Item>
       <Form.Item name="grace_s" label={t("quotas.grace")} extra={t("quotas.graceText")}>
-        <InputNumber min={1} max={3600} precision={0} />
+        <NumberInput min={1} max={3600} precision={0} />
       </Form.Item>
     </SettingsForm>
   );

@@ -1,8 +1,9 @@
 import { PlusOutlined } from "@ant-design/icons";
-import { AutoComplete, Button, Form, Input, InputNumber } from "antd";
+import { AutoComplete, Button, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body, type Schemas } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 import "./reports.css";
 
 type Prices = Schemas["Prices-Output"];
@@ -23,7 +24,7 @@ function save({ models, ...rest }: Values) {
 export function PriceSettings() {
   const { t } = useTranslation();
   const required = [{ required: true, message: t("ui.required") }];
-  const price = <InputNumber min={0} placeholder={t("reports.prices.none")} style={{ width: 120 }} />;
+  const price = <NumberInput min={0} placeholder={t("reports.prices.none")} style={{ width: 120 }} />;
   return (
     <SettingsForm
       name="prices"
@@ -48,7 +49,7 @@ export function PriceSettings() {
                     <Input aria-label={t("reports.prices.model")} placeholder={t("reports.prices.model")} />
                   </Form.Item>
                   <Form.Item name={[name, "price"]} rules={required}>
-                    <InputNumber min={0} aria-label={t("reports.prices.price")} style={{ width: 120 }} />
+                    <NumberInput min={0} aria-label={t("reports.prices.price")} style={{ width: 120 }} />
                   </Form.Item>
                   <Button type="text" onClick={() => remove(name)}>
                     {t("ui.delete")}

@@ -2,6 +2,8 @@ import { BarChartOutlined } from "@ant-design/icons";
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { formatList } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Fact, Facts } from "../ui/Facts";
 import { Figure } from "../ui/figures";
@@ -47,7 +49,7 @@ function Caveats({ total, unpriced_models, time_zone }: Report) {
     const hours = total[`${name}_gpu_hours`];
     return hours >= 0.005 ? [t(`reports.missing.${name}`, { hours: formatAmount(hours) })] : [];
   });
-  const unpriced = unpriced_models.length > 0 ? [t("reports.unpriced", { models: unpriced_models.join(", ") })] : [];
+  const unpriced = unpriced_models.length > 0 ? [t("reports.unpriced", { models: formatList(unpriced_models) })] : [];
   return <p className="quiet">{[t("reports.zone", { zone: time_zone }), ...missing, ...unpriced].join(" ")}</p>;
 }
 
@@ -56,7 +58,7 @@ export function UsageView({ report }: { report: Report }) {
   const { days, currency, problem, rows, by } = report;
   return (
     <>
-      {problem && <Alert type="warning" showIcon title={problem} />}
+      {problem && <Alert type="warning" showIcon title={translated(problem)} />}
       {rows.length === 0 ? (
         <Notice
           icon={BarChartOutlined}

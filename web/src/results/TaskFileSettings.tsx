@@ -1,7 +1,8 @@
-import { Form, InputNumber } from "antd";
+import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 const LIMITS = ["log_mb", "outputs_gb", "gb_per_user", "log_days", "output_days", "code_days"] as const;
 
@@ -23,11 +24,11 @@ export function TaskFileSettings() {
           extra={t(`results.explained.${name}`)}
           rules={[{ required: true }]}
         >
-          <InputNumber min={name.includes("gb") ? 0 : 1} />
+          <NumberInput min={name.includes("gb") ? 0 : 1} />
         </Form.Item>
       ))}
       <Form.Item name="task_days" label={t("results.task_days")} extra={t("results.explained.task_days")}>
-        <InputNumber min={1} placeholder={t("results.forEver")} />
+        <NumberInput min={1} placeholder={t("results.forEver")} />
       </Form.Item>
     </SettingsForm>
   );

@@ -1,7 +1,8 @@
-import { Button, InputNumber, Select } from "antd";
+import { Button, Select } from "antd";
 import { useId, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Clip } from "../ui/Clip";
+import { NumberInput } from "../ui/NumberInput";
 import { SmallTable } from "../ui/SmallTable";
 import words from "./en.json";
 import type { Choices, Imported, Meaning } from "./queries";
@@ -33,7 +34,7 @@ export function Layout({ name, preview, onChoose }: Props) {
         <Clip className="row-name" text={name} />
         <label className="push" htmlFor={`${id}-header`}>
           {t("rosters.headerRow")}
-          <InputNumber
+          <NumberInput
             id={`${id}-header`}
             size="small"
             min={0}

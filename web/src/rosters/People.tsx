@@ -1,5 +1,6 @@
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
+import { translated } from "../i18n/sentences";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { SmallTable } from "../ui/SmallTable";
@@ -17,7 +18,7 @@ export function Problems({ problems }: Pick<Imported, "problems">) {
       <ul className="roster-problems">
         {leftOut && <li className="row-name">{t("rosters.leftOut", { count: some.length })}</li>}
         {some.map(({ detail }) => (
-          <li key={detail}>{detail}</li>
+          <li key={detail}>{translated(detail)}</li>
         ))}
       </ul>
     );

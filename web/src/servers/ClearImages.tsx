@@ -3,6 +3,7 @@ import { Alert, Button } from "antd";
 import { t } from "i18next";
 import { refresh } from "../api/cache";
 import { formatBytes } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
@@ -31,7 +32,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
             {spared.map(({ name, reason }) => (
               <li key={name}>
                 <code>{name}</code>
-                <span className="quiet">{reason}</span>
+                <span className="quiet">{translated(reason)}</span>
               </li>
             ))}
           </ul>

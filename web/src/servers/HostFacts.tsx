@@ -1,6 +1,7 @@
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { formatMibAsGb, formatTime } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { isCluster } from "../pools/queries";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
@@ -40,7 +41,9 @@ export function HostFacts({ server, details }: { server: Server; details: Detail
         <>
           <Fact label={t("servers.host.docker")}>{docker?.version}</Fact>
           <Fact label={t("servers.host.agent")}>{details.agent_version}</Fact>
-          <Fact label={t("servers.host.taskNetwork")}>{details.task_address ?? details.task_network_problem}</Fact>
+          <Fact label={t("servers.host.taskNetwork")}>
+            {details.task_address ?? translated(details.task_network_problem)}
+          </Fact>
         </>
       )}
       <Fact label={t("servers.host.booted")}>{host?.booted_at && <Age time={host.booted_at} />}</Fact>

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { t } from "i18next";
 import { formatBytes } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { Figure, None } from "../ui/figures";
 import { SmallTable } from "../ui/SmallTable";
 import { imagesQuery, type Server } from "./queries";
@@ -8,7 +9,7 @@ import { imagesQuery, type Server } from "./queries";
 export function ImageRows({ server }: { server: Server }) {
   const { data: images, error } = useQuery(imagesQuery(server.id));
   if (!images) {
-    const saidAbove = server.problems.some(({ detail }) => detail === error?.message);
+    const saidAbove = server.problems.some(({ detail }) => translated(detail) === error?.message);
     return !saidAbove && <p className="quiet">{error?.message ?? t("servers.image.loading")}</p>;
   }
   if (images.length === 0) return <p className="quiet">{t("servers.image.none")}</p>;

@@ -16,6 +16,7 @@ import {
 } from "@ant-design/icons";
 import { t } from "i18next";
 import type { ReactNode } from "react";
+import { formatList } from "../i18n/format";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
@@ -129,7 +130,7 @@ export function GpuHolders({ gpu, children }: { gpu: Gpu; children?: ReactNode }
   return (
     <span className="gpu-holders">
       <GpuState gpu={gpu} />
-      {gpu.owners.length > 0 && <Clip className="quiet" text={gpu.owners.join(", ")} />}
+      {gpu.owners.length > 0 && <Clip className="quiet" text={formatList(gpu.owners)} />}
       {children}
     </span>
   );

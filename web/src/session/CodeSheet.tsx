@@ -5,7 +5,8 @@ import { useState } from "react";
 import { createPortal } from "react-dom";
 import { useTranslation } from "react-i18next";
 import { api, body, type Schemas } from "../api/client";
-import { formatMinute } from "../i18n/format";
+import { formatList, formatMinute } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Refusal } from "../ui/Refusal";
 import "./codes.css";
@@ -42,7 +43,13 @@ function Skipped({ sheet }: { sheet: Sheet }) {
   const { t } = useTranslation();
   return [...new Set(sheet.skipped.map(({ reason }) => reason))].map((reason) => {
     const names = sheet.skipped.filter((each) => each.reason === reason).map(({ username }) => username);
-    return <Alert key={reason} showIcon title={t("session.codes.none", { names: names.join(", "), reason })} />;
+    return (
+      <Alert
+        key={reason}
+        showIcon
+        title={t("session.codes.none", { names: formatList(names), reason: translated(reason) })}
+      />
+    );
   });
 }
 

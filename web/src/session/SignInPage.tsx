@@ -7,6 +7,7 @@ import { ApiError, api, body, type Schemas } from "../api/client";
 import { token } from "../api/token";
 import { Brand } from "../ui/Brand";
 import { Refusal } from "../ui/Refusal";
+import { LanguageButton } from "./languages";
 import { finishOidc, isBackFromProvider, startOidc } from "./oidc";
 import { signedOutWhy } from "./signedOutWhy";
 import "./session.css";
@@ -112,6 +113,7 @@ export function SignInPage() {
         <PasswordForm ldap={ways?.ldap} otherError={why} />
       </div>
       <p className="quiet">{t("session.firstTime")}</p>
+      <LanguageButton />
     </main>
   );
 }

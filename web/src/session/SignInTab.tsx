@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
-import { Alert, Button, Checkbox, Form, Input, InputNumber } from "antd";
+import { Alert, Button, Checkbox, Form, Input } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
 import { CopyLine } from "../ui/CopyLine";
+import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
 import { SharedFields, useSecret, useSetup } from "./providerFields";
 
@@ -26,7 +27,7 @@ function Lifetimes() {
           extra={t(`session.settings.${name}Text`)}
           rules={[{ required: true, message: t("ui.required") }]}
         >
-          <InputNumber min={1} precision={0} />
+          <NumberInput min={1} precision={0} />
         </Form.Item>
       ))}
     </SettingsForm>

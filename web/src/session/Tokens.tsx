@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, InputNumber, Popconfirm } from "antd";
+import { Button, Form, Input, Popconfirm } from "antd";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
@@ -10,6 +10,7 @@ import { Clip } from "../ui/Clip";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
+import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
@@ -103,7 +104,7 @@ export default function Tokens() {
             <Input data-autofocus maxLength={100} autoComplete="off" />
           </Form.Item>
           <Form.Item name="days" label={t("session.tokens.days")} rules={rules}>
-            <InputNumber min={1} max={1830} precision={0} />
+            <NumberInput min={1} max={1830} precision={0} />
           </Form.Item>
         </div>
         <div className="stack">

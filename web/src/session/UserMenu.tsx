@@ -18,6 +18,7 @@ import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { themeChoice } from "../ui/Theme";
 import { ChangePassword } from "./ChangePassword";
+import { languageItems } from "./languages";
 import { useSession } from "./useSession";
 
 const Tokens = lazy(() => import("./Tokens"));
@@ -64,6 +65,8 @@ export function UserMenu() {
       label: t(`session.theme.${choice ?? "system"}`),
       onClick: () => themeChoice.set(choice),
     })),
+    { type: "divider" },
+    ...languageItems(),
     { type: "divider" },
     {
       key: "out",

@@ -1,4 +1,5 @@
-import { Form, InputNumber, type InputNumberProps } from "antd";
+import { Form, type InputNumberProps } from "antd";
+import { NumberInput } from "../ui/NumberInput";
 
 type Props<Name extends string> = Pick<InputNumberProps, "min" | "precision"> & {
   names: readonly Name[];
@@ -12,7 +13,7 @@ export function Figures<Name extends string>({ names, label, hint, ...bounds }: 
     <div className="field-pair">
       {names.map((name) => (
         <Form.Item key={name} name={name as string} label={label(name)} extra={hint(name)} rules={[{ required: true }]}>
-          <InputNumber {...bounds} />
+          <NumberInput {...bounds} />
         </Form.Item>
       ))}
     </div>

@@ -7,6 +7,7 @@ import { cache } from "../api/cache";
 import { api, body, type Schemas } from "../api/client";
 import { saveAnswer } from "../api/save";
 import { withFile } from "../api/upload";
+import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { FileDrop } from "../ui/FileDrop";
 import { Refusal } from "../ui/Refusal";
@@ -92,7 +93,7 @@ function ApplyFile() {
           type="warning"
           showIcon
           title={t("settings.file.secrets")}
-          description={data.secrets.map((secret) => <div key={secret}>{secret}</div>)}
+          description={data.secrets.map((secret) => <div key={secret}>{translated(secret)}</div>)}
         />
       )}
       <DialogButtons>

@@ -1,5 +1,6 @@
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { translated } from "../i18n/sentences";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
@@ -19,7 +20,7 @@ export function AttemptsTab({ task }: { task: Task }) {
       cell: (run) => (
         <div className="container-state task-state">
           <RunState run={run} />
-          <span className="quiet">{run.reason}</span>
+          <span className="quiet">{translated(run.reason)}</span>
         </div>
       ),
     },

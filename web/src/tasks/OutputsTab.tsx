@@ -4,6 +4,7 @@ import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { formatFileBytes, formatTime } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { formatMoment } from "../queue/times";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
@@ -110,7 +111,12 @@ export function OutputsTab({ task }: { task: Task }) {
         {(outputs) => (
           <>
             {outputs.problem && (
-              <Alert type="warning" showIcon title={outputs.problem} action={outputs.can_fetch_again && again} />
+              <Alert
+                type="warning"
+                showIcon
+                title={translated(outputs.problem)}
+                action={outputs.can_fetch_again && again}
+              />
             )}
             {outputs.files.length > 0 ? (
               <Files task={task} outputs={outputs} />

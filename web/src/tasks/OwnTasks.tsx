@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { ServerLink } from "../containers/marks";
+import { translated } from "../i18n/sentences";
 import { Card, CardList } from "../overview/Card";
 import { likelyStart } from "../queue/outlook";
 import { Clip } from "../ui/Clip";
@@ -30,7 +31,7 @@ export function OwnTasks() {
               <TaskState state={task.state} />
               <span>{sizeText(task)}</span>
               <ServerLink container={task} />
-              <Clip className="quiet" text={likelyStart(task) ?? task.reason ?? task.image} />
+              <Clip className="quiet" text={likelyStart(task) ?? translated(task.reason) ?? task.image} />
             </li>
           )),
         ]}

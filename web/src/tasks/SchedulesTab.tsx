@@ -4,6 +4,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { join } from "shlex";
 import { formatTime } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { formatMoment } from "../queue/times";
 import { useSession } from "../session/useSession";
@@ -92,7 +93,7 @@ export function SchedulesTab() {
           <Status tone={next_at ? "accent" : "quiet"} icon={next_at ? ClockCircleOutlined : PauseCircleOutlined}>
             {next_at ? <time title={formatTime(next_at)}>{formatMoment(next_at)}</time> : t("tasks.schedule.paused")}
           </Status>
-          {problem && <p data-tone="warning">{problem}</p>}
+          {problem && <p data-tone="warning">{translated(problem)}</p>}
         </>
       ),
     },

@@ -1,4 +1,4 @@
-import { Checkbox, Collapse, Form, InputNumber, Select } from "antd";
+import { Checkbox, Collapse, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { CommandField, EnvironmentField, NameField, ProjectField } from "../containers/fields";
@@ -9,6 +9,7 @@ import { ImageSelect } from "../images/ImageSelect";
 import { StartPreview } from "../queue/StartPreview";
 import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import type { Sort } from "./NoneYet";
 import { parseSweep } from "./parameters";
 import { addSchedule, type New, submitSweep, submitTask } from "./queries";
@@ -70,10 +71,10 @@ function MoreFields() {
     <>
       <div className="field-pair">
         <Form.Item name="priority" label={t("tasks.field.priority")} extra={t("tasks.form.priorityHint")}>
-          <InputNumber min={-100} max={100} precision={0} />
+          <NumberInput min={-100} max={100} precision={0} />
         </Form.Item>
         <Form.Item name="retries" label={t("tasks.field.retries")} extra={t("tasks.form.retriesHint")}>
-          <InputNumber min={0} max={100} precision={0} />
+          <NumberInput min={0} max={100} precision={0} />
         </Form.Item>
       </div>
       <Form.Item name="preemptible" valuePropName="checked" extra={t("tasks.form.preemptibleHint")}>
@@ -164,7 +165,7 @@ export function SubmitTask({ sort }: { sort: Sort }) {
             extra={t("tasks.form.serversHint")}
             rules={[{ required: true }]}
           >
-            <InputNumber min={1} max={256} precision={0} />
+            <NumberInput min={1} max={256} precision={0} />
           </Form.Item>
         </div>
         <div className="field-pair">

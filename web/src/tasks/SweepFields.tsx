@@ -1,6 +1,7 @@
-import { Form, Input, InputNumber, Segmented } from "antd";
+import { Form, Input, Segmented } from "antd";
 import { useTranslation } from "react-i18next";
 import { parsesWith } from "../containers/typed";
+import { NumberInput } from "../ui/NumberInput";
 import { MAX_RUNS, parseSweep, type Shape } from "./parameters";
 
 export type SweepChoice = { shape: Shape; parameters?: string; max_running?: number | null };
@@ -41,7 +42,7 @@ export function SweepFields() {
         </Form.Item>
         {shape && (
           <Form.Item name="max_running" label={t("tasks.sweep.atOnce")}>
-            <InputNumber min={1} max={MAX_RUNS} precision={0} placeholder={t("tasks.sweep.asManyAsFit")} />
+            <NumberInput min={1} max={MAX_RUNS} precision={0} placeholder={t("tasks.sweep.asManyAsFit")} />
           </Form.Item>
         )}
       </div>

@@ -4,7 +4,7 @@ import { Link } from "react-router";
 import { join } from "shlex";
 import { ServerLink } from "../containers/marks";
 import { MountsFact } from "../homes/MountsFact";
-import { formatCount, formatMibAsGb } from "../i18n/format";
+import { formatCount, formatList, formatMibAsGb } from "../i18n/format";
 import { PoolFact } from "../pools/marks";
 import { formatDuration, formatMoment } from "../queue/times";
 import { Age } from "../ui/Age";
@@ -34,7 +34,7 @@ export function TaskFacts({ task }: { task: Task }) {
       <Fact label={t("containers.field.image")} wide>
         {task.image}
       </Fact>
-      <Fact label={t("containers.size.part")}>{[sizeText(task), ...task.gpu_models].join(", ")}</Fact>
+      <Fact label={t("containers.size.part")}>{formatList([sizeText(task), ...task.gpu_models])}</Fact>
       <Fact label={t("containers.field.server")}>
         <ServerLink container={task} />
       </Fact>

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import { Pull, ServerLink } from "../containers/marks";
+import { translated } from "../i18n/sentences";
 import { likelyStart } from "../queue/outlook";
 import { SimulatedMark } from "../servers/marks";
 import { useSession } from "../session/useSession";
@@ -75,7 +76,8 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
             <Pull {...task.pull} />
           ) : (
             <span>
-              <span className="quiet">{task.reason_code !== "cancelled" && task.reason}</span> {likelyStart(task)}
+              <span className="quiet">{task.reason_code !== "cancelled" && translated(task.reason)}</span>{" "}
+              {likelyStart(task)}
             </span>
           )}
         </div>

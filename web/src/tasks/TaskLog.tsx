@@ -6,6 +6,7 @@ import { useTranslation } from "react-i18next";
 import stripAnsi from "strip-ansi";
 import { asDrawn } from "../containers/ContainerLog";
 import { formatFileBytes } from "../i18n/format";
+import { translated } from "../i18n/sentences";
 import { Loaded } from "../ui/Loaded";
 import { useDebounced } from "../ui/useDebounced";
 import { AtOnce } from "./actions";
@@ -28,7 +29,7 @@ function Tail({ log }: { log: Log }) {
   return (
     <div className="task-log">
       <p className="quiet">
-        {log.problem && <span data-tone="warning">{log.problem} </span>}
+        {log.problem && <span data-tone="warning">{translated(log.problem)} </span>}
         {log.leftOutBytes > 0 && (
           <span data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })} </span>
         )}

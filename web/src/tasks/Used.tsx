@@ -1,12 +1,14 @@
 import { BulbOutlined } from "@ant-design/icons";
 import { t } from "i18next";
 import { formatShare } from "../i18n/format";
+import { locale } from "../i18n/language";
+import { translated } from "../i18n/sentences";
 import { formatDuration } from "../queue/times";
 import { Bar } from "../ui/figures";
 import { Status } from "../ui/Status";
 import type { Run, Task } from "./queries";
 
-const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 }).format;
+const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 }).format;
 const gb = (mib: number) => t("containers.size.gb", { gb: Number((mib / 1024).toFixed(mib < 1024 ? 2 : 1)) });
 
 type Figure = { label: string; used: number | null; given: number | null; format: (value: number) => string };
@@ -78,10 +80,10 @@ export function Used({ task }: { task: Task }) {
       </dl>
       {task.advice.map(({ field, text }) => (
         <Status key={field} tone="accent" icon={BulbOutlined}>
-          {text}
+          {translated(text)}
         </Status>
       ))}
-      {task.no_advice && <p className="quiet">{task.no_advice}</p>}
+      {task.no_advice && <p className="quiet">{translated(task.no_advice)}</p>}
     </section>
   );
 }

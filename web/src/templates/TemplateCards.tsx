@@ -2,6 +2,7 @@ import { CodeOutlined, GlobalOutlined, ReadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
+import { translatedIfUnchanged } from "../i18n/sentences";
 import { openDialog } from "../ui/Dialogs";
 import { type Template, templatesQuery } from "./queries";
 import "./templates.css";
@@ -20,8 +21,8 @@ function Card({ template }: { template: Template }) {
       <Icon aria-hidden data-tone="accent" />
       <span className="row-name clip">{name}</span>
       <GpuAsk template={template} />
-      <span className="quiet clip" title={description || image}>
-        {description || image}
+      <span className="quiet clip" title={translatedIfUnchanged(description) || image}>
+        {translatedIfUnchanged(description) || image}
       </span>
     </button>
   );

@@ -1,8 +1,9 @@
-import { Checkbox, Form, Input, InputNumber } from "antd";
+import { Checkbox, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { join } from "shlex";
 import { parseCommand, parseEnvironment, parsesWith } from "../containers/typed";
 import { FormDialog } from "../ui/FormDialog";
+import { NumberInput } from "../ui/NumberInput";
 import { addTemplate, replaceTemplate, type Template } from "./queries";
 
 type Values = Pick<Template, "name" | "description" | "image" | "skip_entrypoint" | "port" | "keep_prefix"> & {
@@ -92,10 +93,10 @@ export function TemplateDialog({ template }: { template?: Template }) {
           extra={t("templates.gpusHint")}
           rules={[{ required: true }]}
         >
-          <InputNumber min={0} style={{ width: "100%" }} />
+          <NumberInput min={0} style={{ width: "100%" }} />
         </Form.Item>
         <Form.Item name="port" label={t("ports.port")} extra={t("templates.portHint")}>
-          <InputNumber min={1} max={65535} precision={0} controls={false} style={{ width: "100%" }} />
+          <NumberInput min={1} max={65535} precision={0} controls={false} style={{ width: "100%" }} />
         </Form.Item>
       </div>
       <div className="template-choices">

@@ -2,6 +2,7 @@ import { AppstoreAddOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
+import { translatedIfUnchanged } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
@@ -30,7 +31,7 @@ function Row({ template }: { template: Template }) {
           <GpuAsk template={template} />
           {port && <span className="badge">{t("ports.numbered", { port })}</span>}
         </div>
-        <p className="quiet">{[image, description].filter(Boolean).join(" · ")}</p>
+        <p className="quiet">{[image, translatedIfUnchanged(description)].filter(Boolean).join(" · ")}</p>
       </div>
       <div className="inline push">
         <Action {...IN_ROW} onClick={() => openDialog(<TemplateDialog template={template} />)}>

@@ -3,6 +3,7 @@ import { t } from "i18next";
 import { api, body } from "../api/client";
 import { token } from "../api/token";
 import { type Note, openTunnel } from "../api/tunnel";
+import { translated } from "../i18n/sentences";
 import { signedOutWhy } from "../session/signedOutWhy";
 
 // A WebSocket reads all that comes, so a flood of output would stand between Ctrl+C and its answer.
@@ -60,8 +61,8 @@ function show(socket: WebSocket, terminal: Terminal, signal: AbortSignal) {
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer | string>) => {
       if (typeof data === "string") {
         const { problem, code = 0 }: Note & { code?: number } = JSON.parse(data);
-        if (problem?.code === "user-disabled") signedOutWhy.set(new Error(problem.detail));
-        if (problem) reject(new Error(problem.detail));
+        if (problem?.code === "user-disabled") signedOutWhy.set(new Error(translated(problem.detail)));
+        if (problem) reject(new Error(translated(problem.detail)));
         else resolve(code);
       } else if (!signal.aborted) {
         count(data.byteLength);

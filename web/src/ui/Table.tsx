@@ -11,6 +11,7 @@ import {
   useRef,
   useState,
 } from "react";
+import { locale } from "../i18n/language";
 import { useUrlState } from "./useUrlState";
 import "./table.css";
 
@@ -53,7 +54,7 @@ export function Line<Row>({ row, columns, below, className = "" }: LineProps<Row
 }
 
 const NEAR_ROWS = 12;
-const collator = new Intl.Collator(undefined, { numeric: true });
+const collator = new Intl.Collator(locale, { numeric: true });
 
 const trackOf = ({ width = "minmax(0, 1fr)" }: { width?: number | string }) =>
   typeof width === "number" ? `${width}px` : width;

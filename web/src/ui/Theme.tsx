@@ -1,6 +1,7 @@
 import { LoadingOutlined } from "@ant-design/icons";
 import { App, ConfigProvider, type ThemeConfig, theme } from "antd";
 import { type ReactNode, useLayoutEffect } from "react";
+import { componentWords } from "../i18n/setup";
 import { createMediaStore, createSavedStore } from "./store";
 
 /** null follows the system. public/theme.js reads the same key. */
@@ -86,7 +87,7 @@ const THEMES = {
 };
 
 // The default spinner can outlive a quick answer, unseen, and leave "loading" in the name of its button.
-const BUTTON = { loadingIcon: <LoadingOutlined aria-hidden /> };
+const BUTTON = { loadingIcon: <LoadingOutlined aria-hidden />, autoInsertSpace: false };
 
 export function Theme({ children }: { children: ReactNode }) {
   const system = systemIsDark.use() ? "dark" : "light";
@@ -95,7 +96,7 @@ export function Theme({ children }: { children: ReactNode }) {
     document.documentElement.dataset.theme = name;
   }, [name]);
   return (
-    <ConfigProvider theme={THEMES[name]} wave={{ disabled: true }} button={BUTTON}>
+    <ConfigProvider locale={componentWords} theme={THEMES[name]} wave={{ disabled: true }} button={BUTTON}>
       <App>{children}</App>
     </ConfigProvider>
   );

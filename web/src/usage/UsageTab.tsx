@@ -5,6 +5,7 @@ import { useMemo, useState } from "react";
 import type { Container } from "../containers/queries";
 import { Plot } from "../history/Plot";
 import { formatShare, formatTime } from "../i18n/format";
+import { locale } from "../i18n/language";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { type Look, Status } from "../ui/Status";
@@ -16,7 +17,7 @@ type Figure = keyof Usage["limits"];
 type Work = Pick<Container, "gpus" | "gpu_share" | "gpu_memory_mib" | "mig_profile">;
 type Holding = "enforced" | "watched" | "none";
 
-const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
+const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 });
 const gb = (gb: number) => t("containers.size.gb", { gb: gb < 1 ? gb : Math.round(gb * 10) / 10 });
 const AXES: Record<Figure, { unit: number; format: (value: number) => string; leastTop: number }> = {
   gpu_percent: { unit: 1, format: (percent) => formatShare(Math.round(percent) / 100), leastTop: 100 },

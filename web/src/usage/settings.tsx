@@ -1,12 +1,13 @@
-import { Checkbox, Form, InputNumber } from "antd";
+import { Checkbox, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
+import { NumberInput } from "../ui/NumberInput";
 
 function Count({ name, label, min = 1 }: { name: string; label: string; min?: number }) {
   return (
     <Form.Item name={name} label={label} rules={[{ required: true }]}>
-      <InputNumber min={min} precision={0} />
+      <NumberInput min={min} precision={0} />
     </Form.Item>
   );
 }

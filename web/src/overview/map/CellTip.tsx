@@ -1,5 +1,6 @@
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
+import { translated } from "../../i18n/sentences";
 import { liveServers, watch } from "../../live/stream";
 import { isCluster } from "../../pools/queries";
 import { type CellState, type MapServer, shortModel, type Trouble } from "../queries";
@@ -29,7 +30,9 @@ export function CellTip({ server: { id, name, states, gpu_percents }, gpu, troub
         {typeof percent === "number" && <span className="end quiet push">{t("overview.map.use", { percent })}</span>}
       </span>
       {pool && <small className="quiet">{t("pools.nodeOf", { name: pool })}</small>}
-      <small className="quiet">{own.map(({ cause }) => cause).join(" ") || t(`overview.map.meaning.${state}`)}</small>
+      <small className="quiet">
+        {own.map(({ cause }) => translated(cause)).join(" ") || t(`overview.map.meaning.${state}`)}
+      </small>
     </>
   );
 }

@@ -1,0 +1,96 @@
+# ruff: noqa: RUF001
+
+import contextlib
+import gzip
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from gpuyard.hub.pages import BUILT_UI
+from tests.lab.hub import PASSWORD
+from tests.web.pages import MARKUP, button, link, simulate, token_of
+
+SCRIPT_LIMIT_BYTES = 450_000
+LOGGED_AT = "2031-03-04T15:06:07Z"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fleet(spawn_for_module, hub):
+    simulate(spawn_for_module, hub, servers=1, gpus=2)
+
+
+@contextlib.contextmanager
+def reader(browser, locale):
+    """A browser of their own, since the shared tab is English and has its scripts already."""
+    with browser.new_context(locale=locale, timezone_id="UTC") as context:
+        context.set_default_timeout(45_000)
+        faults = []
+        context.on("weberror", lambda event: faults.append(event.error))
+        yield context.new_page()
+        assert faults == []
+
+
+def with_entries(page, hub, *details):
+    entry = hub.api.get("/log", params={"limit": 1}).json()["items"][0]
+    items = [{**entry, "id": at, "at": LOGGED_AT, "detail": detail} for at, detail in enumerate(details)]
+    body = json.dumps({"items": items, "next": None})
+    page.route(re.compile(r"/api/v1/log\?"), lambda route: route.fulfill(body=body, content_type="application/json"))
+
+
+def expect_first_page_within_limit(page, hub, title, language):
+    page.goto(f"{hub.url}/#token={token_of(hub)}")
+    expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
+    expect(page.locator(".plot canvas").first).to_be_attached()  # the last of its scripts
+    expect(page.locator("html")).to_have_attribute("lang", language)
+    loaded = page.evaluate("performance.getEntriesByType('resource').map(({name}) => new URL(name).pathname)")
+    scripts = [BUILT_UI / path.lstrip("/") for path in set(loaded) if path.endswith(".js")]
+    assert {found[1] for path in scripts if (found := re.match(r"(en|zh-Han.)-", path.name))} == {language}
+    assert sum(len(gzip.compress(path.read_bytes(), 6)) for path in scripts) <= SCRIPT_LIMIT_BYTES
+
+
+def test_a_german_reader_has_english_with_their_own_formats_until_they_choose_chinese(hub, browser):
+    with reader(browser, "de-DE") as page:
+        with_entries(page, hub, "Its command finished.")
+        expect_first_page_within_limit(page, hub, "Overview", "en")
+        link(page, "Server").click()
+        expect(page.locator(".meter-number").first).to_have_text(re.compile(r"^\d+,\d\d\s%$"))
+        link(page, "Log").click()
+        expect(page.get_by_text("04.03.2031, 15:06:07")).to_be_visible()
+
+        button(page, "admin").click()
+        page.get_by_role("menuitem", name="简体中文").click()
+        expect(page.get_by_text("2031年3月4日 15:06:07")).to_be_visible()
+        expect(page.get_by_text("命令已执行完毕。")).to_be_visible()
+        link(page, "服务器").click()
+        expect(page.locator(".meter-number").first).to_have_text(re.compile(r"^\d+\.\d\d%$"))
+        expect_first_page_within_limit(page, hub, "概览", "zh-Hans")
+
+
+def test_a_reader_in_hong_kong_gets_the_hubs_sentences_in_chinese_and_users_text_as_it_is(hub, browser):
+    said = {
+        "No server has 2 free A100 GPUs now (1 allocated, 3 out of service). Your home is on that server.": (
+            "目前沒有伺服器具備 2 張空閒的 A100 GPU（1 張已分配、3 張停止服務）。您的家目錄在該伺服器上。"
+        ),
+        "Nothing is known of this. It was stopped.": "Nothing is known of this. 已停止。",
+        f"Renamed to {MARKUP} $& {{0}}.": f"已重新命名為 {MARKUP} $& {{0}}。",
+        "Renamed to admin.": "已重新命名為 admin。",
+        "The free GPUs on a are booked for Prof. Chen.": "a 上空閒的 GPU 已預約給 Prof. Chen。",
+        "GPU 2 of a is cordoned. Note: Fans. It was stopped.": "a 的 GPU 2 已封鎖。備註：Fans. It was stopped.",
+        "Who belongs to me belongs to you.": "Who belongs to me belongs to you.",
+    }
+    with reader(browser, "zh-HK") as page:
+        with_entries(page, hub, *said)
+        expect_first_page_within_limit(page, hub, "總覽", "zh-Hant")
+        link(page, "日誌").click()
+        expect(page.locator("tr.line td:nth-last-child(2)")).to_have_text(list(said.values()))
+
+        page.evaluate("localStorage.clear(); dispatchEvent(new StorageEvent('storage'))")
+        page.get_by_label("使用者名稱").fill("admin")
+        page.get_by_label("密碼", exact=True).fill(f"not {PASSWORD}")
+        button(page, "登入").click()
+        expect(page.get_by_text("使用者名稱或密碼錯誤。")).to_be_visible()
+        button(page, "繁體中文").click()
+        page.get_by_role("menuitem", name="English").click()
+        expect(button(page, "Sign in")).to_be_visible()

@@ -1,0 +1,5 @@
+import { byFolder } from "./folders";
+
+export { default as components } from "antd/es/locale/zh_CN";
+export { default as sentences } from "./sentences/zh-Hans.json";
+export const messages = byFolder(import.meta.glob("../*/zh-Hans.json", { eager: true, import: "default" }));

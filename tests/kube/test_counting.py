@@ -78,3 +78,43 @@ def test_a_sidecar_that_the_cluster_put_in_does_not_keep_work_from_ending():
     status = {"phase": "Running", "containerStatuses": [{"name": "main", "state": end}]}
     pod = msgspec.convert({"spec": {"nodeName": "n", "containers": [{}, {}]}, "status": status}, Pod)
     assert (fate.is_over(pod), fate.cause_of_end(pod), fate.exit_of(pod).exit_code) == (True, None, 0)
+
+
+def pod_with(state, **status):
+    status = {"containerStatuses": [{"name": "main", "state": state}], **status}
+    return msgspec.convert({"spec": {"nodeName": "n"}, "status": status}, Pod)
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "has_failed"),
+    [
+        ("ErrImagePull", "x: not found", True),
+        ("ImagePullBackOff", 'Back-off pulling image "x": ErrImagePull: x: not found', True),
+        ("ErrImagePull", "pull QPS exceeded", False),
+        ("ImagePullBackOff", 'Back-off pulling image "x": ErrImagePull: pull QPS exceeded', False),
+        ("ImagePullBackOff", 'Back-off pulling image "x"', False),
+    ],
+)
+def test_a_pull_that_the_node_itself_holds_back_has_not_failed(reason, message, has_failed):
+    assert bool(fate.failed_pull(pod_with({"waiting": {"reason": reason, "message": message}}))) is has_failed
+
+
+@pytest.mark.parametrize(
+    "pod",
+    [
+        pod_with(
+            {"terminated": {"exitCode": 255, "reason": "Unknown", "startedAt": "2026-01-05T09:00:00Z"}}, phase="Failed"
+        ),
+        pod_with(
+            {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown", "startedAt": None}}, phase="Failed"
+        ),
+        pod_with({"waiting": {"reason": "ContainerCreating"}}, phase="Failed"),
+        pod_with({}, phase="Failed", reason="UnexpectedAdmissionError", message="Pod was rejected: no healthy devices"),
+        pod_with({}, phase="Failed", reason="OutOfnvidia.com/gpu"),
+        pod_with(
+            {}, phase="Failed", reason="Terminated", message="Pod was terminated in response to imminent node shutdown."
+        ),
+    ],
+)
+def test_work_that_ran_when_its_node_restarted_is_lost_and_has_not_failed_to_start(pod):
+    assert fate.cause_of_end(pod, has_run=True).code == "node-lost"

@@ -11,6 +11,7 @@ from gpuyard.agent.docker.request import create_request
 from gpuyard.agent.edges import NewContainer
 from gpuyard.kube import objects
 from gpuyard.kube.launch import Settings
+from gpuyard.kube.objects.helpers import files_pod
 from gpuyard.kube.objects.homes import claim_name
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.mounts import USERNAME, HomePlace
@@ -74,6 +75,7 @@ def test_a_users_text_stays_text_and_the_rest_is_as_under_docker(cluster):
     assert volumes["shm"] == {"emptyDir": {"medium": "Memory", "sizeLimit": str(docker["HostConfig"]["ShmSize"])}}
     assert volumes.keys() == {"shm", "account", "home", "outputs"}  # the API server added no token
     assert pod["spec"]["enableServiceLinks"] is False
+    assert not any("tolerationSeconds" in each for each in pod["spec"]["tolerations"])  # it outlasts a silent node
 
 
 def test_the_members_of_a_task_get_a_node_each_and_find_each_other_by_name(cluster):
@@ -106,7 +108,7 @@ def test_no_end_of_a_pod_makes_a_second_one_and_only_the_home_outlasts_the_work(
         "forced": lambda pod: cluster.delete("pods", pod["metadata"]["name"], gracePeriodSeconds=0),
         "member": kubelet.run_out_of_memory,
     }
-    secret = {"env": {"A": "b"}, "with_": {"login": LOGIN}}
+    secret = {"env": {"A": "b"}, "with_": {"login": LOGIN, "settings": Settings(home_access="ReadWriteMany")}}
     start(cluster, launch("notebook", home=HomePlace(), class_folder="class", **secret))
     pods = {name: start(cluster, launch(name, task=TASK, servers=1 + (name == "member"), **secret)) for name in endings}
     wait_until(lambda: len(kubelet.started) == 7)
@@ -147,6 +149,7 @@ def test_a_pod_goes_to_the_model_the_instance_and_the_nodes_that_it_may_have(clu
     assert (whole["spec"]["nodeName"], part["spec"]["nodeName"]) == ("h100", "sliced")
     assert whole["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "1k", "nvidia.com/gpu": "4"}
     assert whole["spec"]["runtimeClassName"] == cluster.namespace
+    assert "runtimeClassName" not in files_pod("p1", settings, OWNER)["spec"]  # it may get a node with no GPU
 
 
 @pytest.mark.parametrize(("gpus", "visible"), [(0, {"NVIDIA_VISIBLE_DEVICES": "void"}), (2, {})])

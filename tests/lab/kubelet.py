@@ -79,10 +79,10 @@ class Kubelet:
         taints += [] if ready else [{"key": key, "effect": effect} for effect in ("NoSchedule", "NoExecute")]
         self.cluster.patch("nodes", name, {"spec": {"taints": taints}})
 
-    def wait(self, pod, reason="ContainerCreating", message=None):
+    def wait(self, pod, reason="ContainerCreating", message=None, container=None):
         """The next container to start waits. While an image is pulled, the reason is still ContainerCreating."""
         with self._changing(pod) as (pod, states):
-            states[_next_to_start(pod, states)] = {"waiting": {"reason": reason, "message": message}}
+            states[container or _next_to_start(pod, states)] = {"waiting": {"reason": reason, "message": message}}
 
     def fail_pull(self, pod, back_off=False, cause="not found"):
         """A kubelet goes back and forth between these two for ever."""

@@ -17,7 +17,7 @@ _GRACE_S = 10
 
 
 class Nodes:
-    """Each pod that is bound runs: its init containers, and then its first. An image has no command of its own."""
+    """Each pod that is bound runs: its init containers, and then the rest. An image has no command of its own."""
 
     def __init__(self, cluster, folder):
         need_root("give pods namespaces of their own")
@@ -73,9 +73,20 @@ class Nodes:
         self._lives[pod["metadata"]["uid"]] = [], self._spawn(self._live(pod))
 
     async def _live(self, pod):
-        name, spec, kubelet = pod["metadata"]["name"], pod["spec"], self._kubelet
-        for container in [*spec.get("initContainers", []), spec["containers"][0]]:
-            own, is_main = container["name"], container is spec["containers"][0]
+        for container in pod["spec"].get("initContainers", []):
+            if await self._run(pod, [container], self._kubelet.initialize) != [0]:
+                return
+        await self._run(pod, pod["spec"]["containers"], self._kubelet.run)
+
+    async def _run(self, pod, containers, tell):
+        async def ending(own, running, last_words):
+            code = await running
+            await asyncio.to_thread(kubelet.end, pod, code, None, last_words.read_text() or None, own)
+            return code
+
+        name, spec, kubelet, begun = pod["metadata"]["name"], pod["spec"], self._kubelet, []
+        for container in containers:
+            own = container["name"]
             env = await asyncio.to_thread(kubelet.environment, pod, own)
             command = await asyncio.to_thread(kubelet.command, pod, own)
             root, who = self._folder / pod["metadata"]["uid"] / own, spec["securityContext"]
@@ -90,11 +101,9 @@ class Nodes:
             self._lives[pod["metadata"]["uid"]][0].append(sandbox)
             idle = ["/.runtime/busybox", "sleep", "1d"]
             running = asyncio.create_task(sandbox.run_main(command or idle, container.get("workingDir", "/"), False))
-            await asyncio.to_thread(kubelet.run if is_main else kubelet.initialize, pod)
-            code = await running
-            await asyncio.to_thread(kubelet.end, pod, code, None, last_words.read_text() or None, own)
-            if code:
-                return
+            begun.append((own, running, last_words))
+        await asyncio.to_thread(tell, pod)
+        return await asyncio.gather(*(ending(*each) for each in begun))
 
     async def _end(self, pod):
         sandboxes, life = self._lives.get(pod["metadata"]["uid"], ([], None))

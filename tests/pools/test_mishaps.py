@@ -2,12 +2,14 @@
 
 import asyncio
 import threading
+from datetime import timedelta
 
 import pytest
 
 from gpuyard.hub.gangs.leading import Absences
 from gpuyard.hub.pools.acting import Performer
 from gpuyard.kube.api import ApiError
+from gpuyard.kube.journal import Journal
 from tests.backups.story import back_up, go_back, held, released
 from tests.hub.harness import ok
 from tests.lab import wait_until
@@ -25,6 +27,9 @@ def test_each_end_of_a_pod_has_its_reason(site):
     def by_hand(pod):
         cluster.delete("pods", name_of(pod))
 
+    def after_a_restart(pod):
+        kubelet.reject(pod)
+
     def job_by_hand(pod):
         cluster.delete("jobs", pod["metadata"]["labels"]["job-name"])
 
@@ -35,6 +40,7 @@ def test_each_end_of_a_pod_has_its_reason(site):
     }
     after = {
         kubelet.run_out_of_memory: ("out-of-memory", "ran out of memory"),
+        after_a_restart: ("node-lost", "as in a restart"),
         kubelet.evict: ("evicted", "low on resource"),
         kubelet.pass_deadline: ("time-limit", "time limit"),
         cluster.drain: ("evicted", "Eviction API"),
@@ -102,6 +108,17 @@ def test_a_task_whose_room_another_pod_took_goes_back_to_the_queue(site, monkeyp
     site.until(task, "running", attempt=2)
 
 
+def test_a_task_that_has_begun_on_one_node_is_not_run_again_for_free_when_another_was_taken(site):
+    site.add("n1", "n2", gpus=1)
+    site.kubelet.on_bound = None
+    task = site.submit(servers=2)
+    begun, turned_away = site.pods(task, 2)
+    site.kubelet.run(begun)
+    wait_until(lambda: site.now(task)["runs"][0]["started_at"])
+    site.kubelet.reject(turned_away, "OutOfnvidia.com/gpu", "Node didn't have enough resource: nvidia.com/gpu")
+    site.until(task, "failed", reason_code="room-taken", attempt=1)
+
+
 def test_work_on_a_silent_node_is_unknown_until_the_node_is_back_or_deleted(site):
     site.add("n1", gpus=1)
     task, _ = site.running(retries=1)
@@ -138,16 +155,18 @@ def test_a_task_on_several_servers_goes_on_without_a_node_that_stays_silent(site
 def test_what_happened_while_the_cluster_was_out_of_reach_is_caught_up_with(site, monkeypatch):
     monkeypatch.setattr("gpuyard.hub.pools.driver.PATIENCE_S", 0)
     monkeypatch.setattr("gpuyard.kube.mirror.LONGEST_PAUSE_S", 0.25)
-    site.add("n1", "n2", gpus=2)
-    (stays, _), (ends, ending), (vanishes, vanishing) = (site.running() for _ in range(3))
+    site.add("n1", "n2", gpus=3)
+    (stays, _), (ends, ending), (vanishes, vanishing), (swept, pod) = (site.running() for _ in range(4))
     with site.cluster.cut_off(expire=True):
         assert "API server" in site.await_pool("offline")["problem"]
         site.until(stays, "unknown")
         waits = site.until(site.submit(), "queued", reason_code="server-unavailable")
         site.kubelet.end(ending, 0)
         site.cluster.delete("pods", name_of(vanishing))
-        wait_until(lambda: site.cluster.get("pods", name_of(vanishing)) is None)
+        succeed_and_go(site, pod)
+        wait_until(lambda: len(site.cluster.list("pods")) == 2)
     site.until(ends, "succeeded")
+    site.until(swept, "succeeded")
     site.until(vanishes, "failed", reason_code="pod-deleted")
     site.until(waits, "running")
 
@@ -157,7 +176,18 @@ def test_what_happened_while_the_cluster_was_out_of_reach_is_caught_up_with(site
     site.until(stays, "running", attempt=1)
     site.kubelet.end(site.pods(stays)[0], 0)
     site.until(stays, "succeeded")
-    assert len(site.kubelet.started) == 4
+    assert len(site.kubelet.started) == 5
+
+
+def succeed_and_go(site, pod):
+    """The cluster's collector takes a pod that has finished."""
+    for container in pod["spec"]["containers"]:
+        site.kubelet.end(pod, 0, container=container["name"])
+    job = pod["metadata"]["labels"]["job-name"]
+    wait_until(
+        lambda: any(each["type"] == "Complete" for each in site.cluster.get("jobs", job)["status"]["conditions"])
+    )
+    site.cluster.delete("pods", name_of(pod))
 
 
 def test_a_restarted_hub_neither_repeats_nor_forgets(site):
@@ -166,9 +196,7 @@ def test_a_restarted_hub_neither_repeats_nor_forgets(site):
     container = site.until(site.hub.run(), "running")
     site.hub.stop()
     site.cluster.delete("jobs", f"gpuyard-{deleted['id']}-1")
-    site.kubelet.end(pod, 0)  # and then the cluster's collector takes the finished pod
-    wait_until(lambda: site.cluster.get("jobs", f"gpuyard-{swept['id']}-1")["status"].get("succeeded"))
-    site.cluster.delete("pods", name_of(pod))
+    succeed_and_go(site, pod)
     own = next(each for each in site.cluster.list("pods") if "job-name" not in each["metadata"]["labels"])
     site.cluster.delete("pods", name_of(own))
     wait_until(lambda: len(site.cluster.list("pods")) == 1)
@@ -244,6 +272,60 @@ def test_a_restored_hub_runs_nothing_again_and_takes_back_what_runs(site, monkey
         ok(admin.post(f"/tasks/{task['id']}/cancel"))
     ok(admin.delete(f"/containers/{container['id']}"))
     site.await_nothing_left()
+
+
+def test_a_restored_hub_takes_back_tasks_on_several_servers_also_where_the_journal_was_refused(site, monkeypatch):
+    async def deny(*_):
+        raise ApiError(403, "exceeded quota: configmaps")
+
+    monkeypatch.setattr("gpuyard.hub.backups.hold.CALLING_IN_S", 0)
+    monkeypatch.setattr("gpuyard.hub.pools.driver.JOURNAL_RETRY", timedelta(seconds=0.2))
+    site.add("n1", "n2", gpus=1)
+    first, _ = site.running(servers=2)
+    noted, unnoted, going = (site.submit(servers=2, priority=-n) for n in range(3))
+    backup, path = back_up(site.hub), f"/pools/{site.pool['id']}"
+
+    def finish(task):
+        site.until(task, "running")
+        for pod in site.pods(task, 2):
+            site.kubelet.end(pod, 0)
+        site.until(task, "succeeded")
+
+    site.kubelet.on_deleted = lambda pod: site.kubelet.confirm_deletion(pod, 0)
+    for task in (first, noted):
+        finish(task)
+        wait_until(lambda task=task: site.cluster.get("jobs", f"gpuyard-{task['id']}-1") is None)
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "add", deny)
+        finish(unnoted)
+        assert "exceeded quota" in wait_until(lambda: site.get(path)["problem"])
+        site.until(going, "running")
+        go_back(site.hub, backup, afresh=True)
+        released(site.hub)
+        for task in (first, noted, unnoted):
+            assert len(site.until(task, "succeeded", attempt=1)["runs"]) == 2
+    assert {run["server_name"] for run in site.until(going, "running", attempt=1)["runs"]} == {"n1", "n2"}
+    finish(going)
+    site.await_nothing_left()
+    wait_until(lambda: site.get(path)["problem"] is None)
+    assert len(site.kubelet.started) == 8
+
+
+def test_a_pod_keeps_its_outputs_and_its_gpus_only_for_a_while_and_needs_the_image_for_that(bare_site, monkeypatch):
+    site = bare_site.add("n1", gpus=1)
+    task, pod = site.running()
+    site.kubelet.end(pod, 0)  # its node gives no files
+    site.until(task, "succeeded")
+    waiting = site.until(site.submit(), "queued", reason_code="room-coming")
+    assert site.slots("n1") == ["allocated"]
+
+    site.kubelet.on_bound = None
+    monkeypatch.setattr("gpuyard.hub.pools.judging.OUTPUTS_PATIENCE_S", 0)
+    site.cluster.patch("pods", name_of(pod), {"metadata": {"annotations": {"gpuyard.io/released": "a nudge"}}})
+    [second] = site.pods(waiting)
+    site.kubelet.run(second)
+    site.kubelet.wait(second, "ErrImagePull", "busybox: not found", container="outputs")
+    site.until(waiting, "failed", reason_code="pull-failed")
 
 
 def test_what_is_not_this_pools_is_counted_and_never_touched(site):

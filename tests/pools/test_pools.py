@@ -98,7 +98,9 @@ def test_nodes_show_their_model_capacity_and_everyones_pods_as_they_change(site)
     site.await_slots("a100", "free", "free")
     assert site.node("a100")["id"] == row["id"]
     lists = [resource for verb, resource, _ in cluster.requests() if verb == "list"]
-    assert sorted(lists) == sorted(["nodes", "pods", "jobs", "events"] * 2)  # once for each of its two settings
+    assert sorted(lists) == sorted(
+        ["nodes", "pods", "jobs", "events", "resourcequotas"] * 2
+    )  # once for each of its two settings
 
 
 def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):
@@ -125,11 +127,7 @@ def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):
                     work.add(f"{verb} {rest}".strip())
                 else:
                     assert refused(answer, 409, "not-in-a-pool").startswith("n1 is a Kubernetes node, so ")
-    gpu = "/gpus/{uuid}"
-    assert work == {
-        *("get", "patch", "get /gpus", "get /history", f"get {gpu}/history"),
-        *("put /maintenance", f"put {gpu}/maintenance"),
-    }
+    assert work == {"get", "patch", "get /gpus", "get /history", "get /gpus/{uuid}/history", "put /maintenance"}
 
     refused(admin.post("/image-pulls", json={"image": "busybox", "server_ids": [node["id"]]}), 409, "not-in-a-pool")
     build = {"name": "mine", "dockerfile": "FROM busybox"}

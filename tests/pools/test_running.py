@@ -9,8 +9,11 @@ from gpuyard.hub.pools.acting import Performer
 from gpuyard.hub.reports.tally import ALLOCATED, USE_UNKNOWN, tally_of
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
+from tests.lab.control_plane import Refused
 from tests.pools.site import name_of
 from tests.queue.story import set_quota
+
+GPUS = "requests.nvidia.com/gpu"
 
 
 def test_tasks_run_as_jobs_in_the_queues_order_and_leave_nothing_behind(site):
@@ -194,3 +197,30 @@ def test_a_home_ties_work_to_its_pool_and_to_the_node_that_has_it_mounted(site):
     assert site.hub.run(home=False)["assigned_pool_id"] == "agents"
     gang = {"image": "busybox", "servers": 2, "home": True}
     refused(site.hub.admin.post("/tasks", json=gang), 422, "gang-tied")
+    shared = site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"home_access": "ReadWriteMany"}})
+    assert "home-admin-" in refused(shared, 409, "homes-exist")
+
+
+def test_the_namespaces_quota_keeps_work_in_gpuyards_queue(site):
+    site.cluster.create({"kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {GPUS: "1"}}})
+    site.add("n1", gpus=4, schedule_limit_s=3600)
+    (_, pod), path = site.running(), f"/pools/{site.pool['id']}"
+    second = site.until(site.submit(), "queued", reason_code="pool-quota")
+    refused(site.hub.admin.patch(path, json={"settings": {"home_access": "ReadWriteMany"}}), 409, "pool-has-work")
+    site.kubelet.end(pod, 0)
+    site.until(second, "running")
+
+    full = {"count/jobs.batch": "0"}
+    site.cluster.patch("resourcequotas", "q", {"spec": {"hard": full | {GPUS: "2"}}})
+    site.cluster.patch("resourcequotas", "q/status", {"status": {"hard": full, "used": full}})
+    job = {"kind": "Job", "metadata": {"name": "probe"}, "spec": site.cluster.list("jobs")[0]["spec"]}
+    job["spec"] |= {"manualSelector": True}
+    wait_until(lambda: "exceeded quota" in str(refusal_of(site.cluster, job)), "the quota to take effect")
+    assert "exceeded quota" in site.until(site.submit(), "starting", reason_code="room-taken")["reason"]
+
+
+def refusal_of(cluster, body):
+    try:
+        cluster.create(body, dryRun="All")
+    except Refused as refusal:
+        return refusal

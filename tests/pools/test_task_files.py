@@ -4,12 +4,17 @@ import asyncio
 import os
 from types import SimpleNamespace
 
+import pytest
+
 from gpuyard.gateway.pods import helpers
 from gpuyard.gateway.pods.clusters import Clusters
 from gpuyard.gateway.pods.messages import InClaim, Namespace
 from gpuyard.hub.pools.pools import Pools
 from gpuyard.hub.results.pods import spent
+from gpuyard.kube.config import credentials_of
+from gpuyard.kube.launch import Settings
 from gpuyard.kube.objects.helpers import HELPER_LABEL, files_pod
+from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.protocol.workloads import Owner
 from tests.hub.harness import ok, refused
 from tests.lab import eventually, wait_until
@@ -104,17 +109,32 @@ def use_the_helper_once(site):
     asyncio.run_coroutine_threadsafe(story(), site.hub._loop).result()
 
 
+async def test_a_helper_that_keeps_waiting_for_its_volume_is_placed_anew(cluster, monkeypatch):
+    cluster.kubelet.add_node("n1")
+    cluster.kubelet.on_bound, owner, clusters = None, Owner(username="ada", uid=50001, gid=50001), Clusters()
+    body = files_pod("p1", Settings(), owner)
+    helper = helpers._Helper(clusters.pods_in(Namespace(credentials_of(cluster.kubeconfig), cluster.namespace)), body)
+    first = cluster.create(body)["metadata"]["uid"]
+    with monkeypatch.context() as patch:
+        patch.setattr(helpers, "START_TIMEOUT_S", 0)
+        for _ in range(helpers.MOST_TIMEOUTS):
+            with pytest.raises(TunnelError, match="has not started"):
+                await helper.start()
+    starting = asyncio.create_task(helper.start())
+    await eventually(lambda: {pod["metadata"]["uid"] for pod in cluster.list("pods")} - {first})
+    starting.cancel()
+    await clusters.close()
+
+
 def test_a_log_that_is_gone_says_so_and_holds_nothing(live_site):
     site = live_site
-    script = "trap 'echo last words; exit' TERM; touch /outputs/lost 2>/dev/null || echo begun; pass end; echo unread"
+    script = "trap 'echo last words; exit' TERM; touch /outputs/lost && echo begun; pass end; echo unread"
     cancelled, evicted, lost = (
         begun(site, script, "begun\n", server_id=site.node(n)["id"]) for n in ("n1", "n1", "n2")
     )
-    assert "read-only in a pool" in site.get(f"/tasks/{cancelled[0]['id']}/outputs")["problem"]
-
     ok(site.hub.admin.post(f"/tasks/{cancelled[0]['id']}/cancel"))
     assert whole_log(site, cancelled[0]) == "begun\nlast words\n"
-    assert "read-only in a pool" in outputs(site, cancelled[0])["problem"]
+    assert "its pod was stopped or lost" in outputs(site, cancelled[0])["problem"]
 
     site.nodes.main_of(evicted[1]).has_lost_log = True
     site.nodes.cut_streams()
@@ -133,9 +153,22 @@ def test_a_log_that_is_gone_says_so_and_holds_nothing(live_site):
     site.await_nothing_left()
 
 
-def test_each_member_of_a_task_gets_the_code_and_lost_code_fails_with_its_reason(live_site, tmp_path):
+def test_a_task_with_no_claim_has_outputs_and_those_over_the_limit_hold_no_gpu(live_site):
     site = live_site
-    ok(site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"home_access": "ReadWriteMany"}}))
+    ok(site.hub.admin.patch("/settings/task-files", json={"outputs_gb": 0.001}))
+    script = "echo 0.9 >/outputs/score; head -c 2000000 /dev/zero >/outputs/weights; exit 3"
+    task = site.until(site.submit(command=["sh", "-c", script]), "failed", exit_code=3)
+    kept = outputs(site, task)
+    assert ([file["path"] for file in kept["files"]], kept["can_fetch_again"]) == (["score"], False)
+    assert "Left out: weights" in kept["problem"]
+    site.await_nothing_left()
+    assert site.cluster.list("persistentvolumeclaims") == []
+
+
+@pytest.mark.parametrize("home_access", ["ReadWriteOnce", "ReadWriteMany"])
+def test_each_member_of_a_task_gets_the_code_and_lost_code_fails_with_its_reason(live_site, tmp_path, home_access):
+    site = live_site
+    ok(site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"home_access": home_access}}))
     (code := tmp_path / "code").mkdir()
     (code / "word").write_text("sent")
     with client_of(site.hub) as client:

@@ -1,5 +1,6 @@
 """One queue over several pools."""
 
+from gpuyard.scheduler.model import Place
 from tests.scheduler.yard import Yard, codes, servers_of
 
 
@@ -37,3 +38,39 @@ def test_a_gang_never_spans_pools():
     result = yard.plan()
     assert {member.server_id for member in result.starts["pair"].members} == {"a-node-1", "a-node-2"}
     assert codes(result) == {"three": "too-few-servers"}
+
+
+def within_a_quota(limit, **policy):
+    yard = Yard({"n1": 4, "n2": 4}, **policy)
+    for name in yard.servers:
+        yard.change(name, pool_id="k8s", pool_rank=1, pool_limit=limit)
+    return yard
+
+
+def test_no_more_starts_in_a_pool_than_its_namespace_may_hold():
+    yard = within_a_quota(4)
+    yard.running("old", on="n1")
+    yard.queued("gang", gpus=2, servers=2)
+    for number in range(4):
+        yard.queued(f"one-{number}")
+    yard.queued("no-gpu", gpus=0)
+    result = yard.plan()
+    assert codes(result) == {"gang": "pool-quota", "one-3": "pool-quota"}
+    assert "0 of its 4 GPUs left" in result.waits["one-3"].reason
+
+
+def test_a_borrower_makes_way_within_a_namespaces_quota():
+    yard = within_a_quota(1, user_quotas={"ada": 0})
+    yard.running("borrowed", owner="ada", preemptible=True)
+    yard.queued("own", owner="bob")
+    assert list(yard.plan().preemptions) == ["borrowed"]
+
+
+def test_nothing_is_preempted_for_room_that_a_pod_is_about_to_leave():
+    yard = Yard({"n1": 2}, user_quotas={"ada": 0})
+    yard.change_gpus("n1", availability=["free", "allocated"])
+    yard.running("borrowed", owner="ada", preemptible=True)
+    yard.change("n1", leaving=Place("n1", ("n1/1",)))
+    yard.queued("own", owner="bob")
+    result = yard.plan()
+    assert (result.preemptions, result.kept) == ({}, {("n1", "n1/1")})

@@ -3,6 +3,7 @@
 aiohttp is imported late, as it would cost every hub memory that only one with a pool needs.
 """
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -15,11 +16,12 @@ from gpuyard.errors import GpuyardError
 from gpuyard.kube.config import Credentials
 
 if TYPE_CHECKING:
-    from aiohttp import ClientResponse, ClientWebSocketResponse
+    from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, ClientWebSocketResponse
 
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 30
 MAX_REASON_LENGTH = 500
+TRIES_WHILE_BUSY, LONGEST_WAIT_S = 6, 5
 MERGE = "application/strategic-merge-patch+json"
 
 _MAX_STATUS_BYTES = 64 * 1024
@@ -34,14 +36,15 @@ _GROUPS = {
 class ApiError(GpuyardError):
     """A status of 0 means that no answer came, so the request may or may not have been carried out."""
 
-    def __init__(self, status: int, reason: str) -> None:
-        self.status, self.reason = status, sentence(reason)
+    def __init__(self, status: int, reason: str, kind: str = "") -> None:
+        self.status, self.reason, self.kind = status, sentence(reason), kind
         super().__init__(self.reason)
 
 
 class Status(msgspec.Struct):
     code: int = 0
     message: str = ""
+    reason: str = ""
 
 
 def sentence(text: str) -> str:
@@ -77,6 +80,7 @@ class Api:
             connector=Connector(ssl=credentials.ssl_context(), limit=0),
             headers=credentials.headers | {"User-Agent": f"gpuyard/{__version__}"},
             cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[_in_its_turn],
             timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S),
         )
 
@@ -95,6 +99,15 @@ class Api:
                 raise
         return None
 
+    async def create(self, path: str, body: object, shape: Any = None) -> Any:
+        """None where it is there already. A quota that two count against at once answers 409 too, and makes nothing."""
+        try:
+            return await self.call("POST", path, body, shape)
+        except ApiError as error:
+            if error.kind != "AlreadyExists":
+                raise
+        return None
+
     @asynccontextmanager
     async def open(
         self, method: str, path: str, body: object = None, silence_s: Any = None, **query: str | int
@@ -108,12 +121,11 @@ class Api:
                 params=query,
                 data=None if body is None else msgspec.json.encode(body),
                 headers={"Content-Type": MERGE if method == "PATCH" else "application/json"},
-                allow_redirects=False,
                 server_hostname=self._credentials.tls_server_name,
                 timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=silence_s),
             ) as response:
-                if response.status >= 300:
-                    raise ApiError(response.status, await _reason(response))
+                if response.status >= 400:
+                    raise await _error_of(response)
                 yield response
 
     async def socket(
@@ -153,11 +165,27 @@ class Api:
             raise ApiError(0, f"The answer is not a Kubernetes API server's: {error}") from error
 
 
-async def _reason(response: "ClientResponse") -> str:
+async def _in_its_turn(request: "ClientRequest", send: "ClientHandlerType") -> "ClientResponse":
+    """A busy server has done nothing, and says when to ask again. Only here can a WebSocket's redirect be refused."""
+    response = await send(request)
+    for _ in range(TRIES_WHILE_BUSY - 1):
+        if response.status != 429:
+            break
+        wait = response.headers.get("Retry-After", "")[:9]
+        response.close()
+        await asyncio.sleep(min(int(wait) if wait.isdecimal() else 1, LONGEST_WAIT_S))
+        response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise ApiError(response.status, f"The API server answered {response.status}")
+    return response
+
+
+async def _error_of(response: "ClientResponse") -> ApiError:
     if response.status == 401:
-        return "The cluster does not accept the kubeconfig's credentials, which may have expired"
+        return ApiError(401, "The cluster does not accept the kubeconfig's credentials, which may have expired")
     try:
-        message = msgspec.json.decode(await response.content.read(_MAX_STATUS_BYTES), type=Status).message
+        told = msgspec.json.decode(await response.content.read(_MAX_STATUS_BYTES), type=Status)
     except msgspec.DecodeError:
-        message = ""
-    return message or f"The API server answered {response.status}"
+        told = Status()
+    return ApiError(response.status, told.message or f"The API server answered {response.status}", told.reason)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 from gpuyard.kube.api import Api, path_of, sentence
 from gpuyard.kube.launch import LAUNCH_LABEL, POOL_LABEL, Settings
 from gpuyard.kube.mirror import Mirror
-from gpuyard.kube.nodes import Machine, Use, machine_of, use_of
-from gpuyard.kube.seen import Event, Job, Node, Pod
+from gpuyard.kube.nodes import Machine, Use, gpu_limit_of, machine_of, use_of
+from gpuyard.kube.seen import Event, Job, Node, Pod, Quota
 from gpuyard.shared.race import race
 
 
@@ -33,6 +33,7 @@ class Cluster:
         self.jobs: dict[str, Job] = {}
         self.pods: dict[str, dict[str, Pod]] = {}  # by launch, then by UID
         self._warnings: dict[str, Event] = {}  # the latest, by the UID that it is about
+        self._gpu_limits: list[int] = []  # of the namespace's quotas
         self._pool_id, self._namespace, self._follower = pool_id, namespace, follower
 
         def machine(node: Node) -> Machine:
@@ -45,6 +46,7 @@ class Cluster:
             Mirror(api, path_of("pods"), Pod, self._tenant, self._follow_pod),
             Mirror(api, jobs, Job, lambda job: job, self._follow_job, labelSelector=own),
             Mirror(api, events, Event, lambda event: event, self._follow_event, fieldSelector="type=Warning"),
+            Mirror(api, path_of("resourcequotas", namespace), Quota, gpu_limit_of, self._follow_quota),
         ]
 
     async def watch(self, on_health: Callable[[], None]) -> None:
@@ -57,6 +59,10 @@ class Cluster:
     @property
     def is_current(self) -> bool:
         return all(mirror.is_listed and not mirror.problem for mirror in self._mirrors)
+
+    @property
+    def gpu_limit(self) -> int | None:
+        return min(self._gpu_limits, default=None)
 
     def warning_about(self, uid: str) -> str | None:
         """Only an event tells why a Job makes no pod, or why a pod's volume does not mount."""
@@ -104,6 +110,14 @@ class Cluster:
             self.jobs[new.metadata.name] = new
         for name in {each.metadata.name for each in (old, new) if each}:
             self._follower.launch_changed(name)
+
+    def _follow_quota(self, old: int | None, new: int | None) -> None:
+        if old is not None:
+            self._gpu_limits.remove(old)
+        if new is not None:
+            self._gpu_limits.append(new)
+        for name in self.machines:
+            self._follower.node_changed(name)
 
     def _follow_event(self, old: Event | None, new: Event | None) -> None:
         if old and self._warnings.get(old.involved_object.uid) == old:

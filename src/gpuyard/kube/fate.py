@@ -12,13 +12,14 @@ UNSCHEDULABLE, ROOM_TAKEN, NODE_LOST = "unschedulable", "room-taken", "node-lost
 DELETED = Problem(code="pod-deleted", detail="Its pod was deleted in the cluster, and not by gpuyard.")
 OUT_OF_TIME = Problem(code=TIME_LIMIT, detail="It reached its time limit.")
 
-_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_NO_IMAGE = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull", "SignatureValidationFailed")
+_THROTTLED = "pull QPS exceeded"  # by the kubelet itself, when many pods start at once
 _NO_NODE = ("DeletionByTaintManager", "DeletionByPodGC", "NodeLost", "NodeShutdown", "Terminated")
 
 
 def is_over(pod: Pod) -> bool:
     """Its command does not run, and never will again."""
-    # A sidecar that the cluster has put in can outlive the command. Without one, the phase comes with the reason.
+    # The keeper of outputs, or a sidecar of the cluster's, outlives the command. Without one, wait for the phase.
     outlived = pod.main.state.terminated is not None and len(pod.spec.containers) > 1
     return pod.is_finished or outlived or (pod.is_deleted and not pod.spec.node_name)
 
@@ -39,8 +40,17 @@ def exit_of(pod: Pod) -> Stage:
 
 
 def failed_pull(pod: Pod) -> Problem | None:
-    stage = next((each for each in _waiting(pod) if each.reason in _NO_IMAGE), None)
-    return _problem("pull-failed", "Its image could not be pulled", stage.message or stage.reason) if stage else None
+    """Before Kubernetes 1.32 a back-off does not name its cause, and then the next try tells."""
+    for stage in _waiting(pod):
+        has_failed = stage.reason in _NO_IMAGE or any(f": {reason}" in stage.message for reason in _NO_IMAGE)
+        if has_failed and _THROTTLED not in stage.message:
+            return _problem("pull-failed", "Its image could not be pulled", stage.message or stage.reason)
+    return None
+
+
+def code_of(refusal: str) -> str:
+    """A quota that is full now has room again when other work ends."""
+    return ROOM_TAKEN if "exceeded quota" in refusal else "cluster-refused"
 
 
 def holdup(pod: Pod, warning: str | None) -> Problem | None:
@@ -74,8 +84,17 @@ def disruption(pod: Pod) -> Problem | None:
     return DELETED if pod.is_deleted else None
 
 
-def cause_of_end(pod: Pod) -> Problem | None:
-    """None where its exit code tells all."""
+def cause_of_end(pod: Pod, *, has_run: bool = False) -> Problem | None:
+    """None where its exit code tells all. A node that restarts forgets that a pod ran, and may turn it away."""
+    cause, end = _cause_of_end(pod), pod.main.state.terminated
+    is_forgotten = has_run and cause and cause.code in ("start-failed", ROOM_TAKEN)
+    if is_forgotten or (not cause and end and end.reason == "Unknown"):
+        words = pod.status.message or (end and end.message) or "its container is gone"
+        return _problem(NODE_LOST, f"Its node, {pod.spec.node_name}, lost it, as in a restart", words)
+    return cause
+
+
+def _cause_of_end(pod: Pod) -> Problem | None:
     end = pod.main.state.terminated
     if struck := disruption(pod):
         return struck

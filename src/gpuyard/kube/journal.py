@@ -3,14 +3,14 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from gpuyard.kube.api import Api, ApiError, path_of
 from gpuyard.kube.launch import POOL_LABEL
-from gpuyard.kube.mirror import Page
+from gpuyard.kube.mirror import pages
 from gpuyard.kube.seen import Identity
 
 KEPT_DAYS = 30
@@ -50,9 +50,9 @@ class Journal:
             if error.status != 404:
                 raise
             metadata = {"name": name, "labels": {POOL_LABEL: self._pool_id, HOUR_LABEL: str(hour)}}
-            await self._api.call_unless(409, "POST", self._path, {"metadata": metadata})
+            await self.clear(f"<{hour - 24 * KEPT_DAYS}")  # first, as a quota may count them
+            await self._api.create(self._path, {"metadata": metadata})
             await self._api.call("PATCH", f"{self._path}/{name}", body)
-            await self.clear(f"<{hour - 24 * KEPT_DAYS}")
 
     async def since(self, moment_s: float) -> dict[str, Entry]:
         entries = {}
@@ -68,11 +68,5 @@ class Journal:
 
     async def _sheets(self, hours: str) -> list[_Sheet]:
         selector = f"{POOL_LABEL}={self._pool_id},{HOUR_LABEL}{hours}"
-        query: dict[str, Any] = {"labelSelector": selector, "limit": _PAGE_LENGTH}
-        sheets: list[_Sheet] = []
-        while True:
-            page = await self._api.call("GET", self._path, None, Page[_Sheet], **query)
-            sheets += page.items or ()
-            if not page.metadata.rest:
-                return sheets
-            query["continue"] = page.metadata.rest
+        listed = pages(self._api, self._path, _Sheet, labelSelector=selector, limit=_PAGE_LENGTH)
+        return [sheet async for page in listed for sheet in page.items or ()]

@@ -15,6 +15,7 @@ RECORD_ANNOTATION = "gpuyard.io/record"  # encrypted, for a hub that is restored
 RELEASED_ANNOTATION = "gpuyard.io/released"
 GATE = "gpuyard.io/recorded"
 MAIN = "main"
+KEEPER = "outputs"  # the container that keeps those of a task with no claim until the hub has them
 WHOLE_GPU = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"
 _LEEWAY_S = 600

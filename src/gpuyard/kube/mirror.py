@@ -1,19 +1,21 @@
 """A copy of one list of a cluster's objects: read once, and then kept up by a watch."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from gpuyard.kube.api import Api, ApiError, Status
+from gpuyard.kube.seen import Identity
 
 Shape = TypeVar("Shape")
 Kept = TypeVar("Kept")
 
 PAGE_LENGTH = 500
-WATCH_S = 60  # then it is renewed, so that a connection that died in silence is noticed
+WATCH_S = 20  # then it is renewed, before a load balancer cuts it for being idle
+SILENCE_S = 30  # a connection can die with no sign
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5
 EXPIRED = 410
 
@@ -31,6 +33,20 @@ class Page(Struct, Generic[Shape]):
 class _News(Struct):
     type: str
     object: Raw
+
+
+class _Bookmark(Struct):
+    """The rest of it is an empty object of the list's kind, with a null even for a pod's containers."""
+
+    metadata: Identity
+
+
+async def pages(api: Api, path: str, shape: Any, **query: str | int) -> AsyncIterator[Page[Any]]:
+    while True:
+        yield (page := await api.call("GET", path, None, Page[shape], **query))
+        if not page.metadata.rest:
+            return
+        query["continue"] = page.metadata.rest
 
 
 class Mirror(Generic[Kept]):
@@ -61,8 +77,9 @@ class Mirror(Generic[Kept]):
                 self.is_listed, self.problem = True, None
                 on_health()
                 while True:
+                    next_s = clock() + FIRST_PAUSE_S
                     version = await self._watch(version)
-                    await asyncio.sleep(FIRST_PAUSE_S)
+                    await asyncio.sleep(next_s - clock())
             except ApiError as error:
                 if error.status != EXPIRED:
                     self.problem = error.reason
@@ -73,22 +90,17 @@ class Mirror(Generic[Kept]):
 
     async def _list(self) -> str:
         listed: dict[str, Kept] = {}
-        query: dict[str, Any] = {**self._query, "limit": PAGE_LENGTH}
-        while True:
-            page = await self._api.call("GET", self._path, None, Page[self._shape], **query)  # type: ignore[name-defined]
+        async for page in pages(self._api, self._path, self._shape, limit=PAGE_LENGTH, **self._query):
             listed |= {each.metadata.uid: kept for each in page.items or () if (kept := self._keep(each)) is not None}
-            if not page.metadata.rest:
-                break
-            query["continue"] = page.metadata.rest
         # What has gone comes first, as another object may have its name by now.
         for uid in [*(self._kept.keys() - listed.keys()), *listed]:
             self._set(uid, listed.get(uid))
-        return str(page.metadata.version)
+        return page.metadata.version
 
     async def _watch(self, version: str) -> str:
         query: dict[str, Any] = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_S}
         query |= {"resourceVersion": version, **self._query}
-        async with self._api.open("GET", self._path, silence_s=WATCH_S + 15, **query) as response:
+        async with self._api.open("GET", self._path, silence_s=SILENCE_S, **query) as response:
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -101,9 +113,10 @@ class Mirror(Generic[Kept]):
         if news.type == "ERROR":  # inside a stream that began with 200
             status = msgspec.json.decode(news.object, type=Status)
             raise ApiError(status.code, status.message)
+        if news.type == "BOOKMARK":
+            return msgspec.json.decode(news.object, type=_Bookmark).metadata.resource_version
         seen = msgspec.json.decode(news.object, type=self._shape)
-        if news.type != "BOOKMARK":
-            self._set(seen.metadata.uid, self._keep(seen))
+        self._set(seen.metadata.uid, self._keep(seen))
         if news.type == "DELETED":  # after its last state
             self._set(seen.metadata.uid, None)
         return str(seen.metadata.resource_version)

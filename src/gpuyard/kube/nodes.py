@@ -9,7 +9,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from gpuyard.kube.launch import MIG_PREFIX, WHOLE_GPU, Settings
-from gpuyard.kube.seen import Amounts, Node, Pod, condition_of
+from gpuyard.kube.seen import Amounts, Node, Pod, Quota, condition_of
 from gpuyard.protocol.facts import HostFacts
 
 MAX_SLOTS = 256  # of one kind on one node
@@ -114,6 +114,12 @@ def _closed(node: Node, settings: Settings, has_gpus: bool, is_selected: bool) -
         if taint.effect in ("NoSchedule", "NoExecute") and taint.key not in (WHOLE_GPU, *settings.tolerations):
             return f"has the taint {taint.key}, which its pool does not tolerate"
     return None
+
+
+def gpu_limit_of(quota: Quota) -> int | None:
+    """One with a scope may not be for the pool's pods."""
+    spec = quota.spec
+    return None if spec.scopes or spec.scope_selector else _whole(spec.hard, f"requests.{WHOLE_GPU}")
 
 
 def _whole(amounts: Amounts, name: str, unit: int = 1) -> int | None:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from gpuyard.kube.launch import ATTEMPT_LABEL, GATE, LAUNCH_LABEL, MAIN, POOL_LABEL, RELEASED_ANNOTATION
+from gpuyard.kube.launch import ATTEMPT_LABEL, GATE, KEEPER, LAUNCH_LABEL, MAIN, POOL_LABEL, RELEASED_ANNOTATION
 
 Amounts = dict[str, str]
 
@@ -122,6 +122,12 @@ class Pod(Seen, frozen=True):
         return next((each for each in self.status.container_statuses if each.name == MAIN), ContainerStatus())
 
     @property
+    def keeper(self) -> ContainerStatus | None:
+        """For as long as it has the outputs."""
+        keeper = next((each for each in self.status.container_statuses if each.name == KEEPER), None)
+        return None if keeper is None or keeper.state.terminated or self.is_finished or self.is_deleted else keeper
+
+    @property
     def is_finished(self) -> bool:
         """Its node then counts it no longer."""
         return self.status.phase in ("Succeeded", "Failed")
@@ -141,7 +147,6 @@ class JobSpec(Seen, frozen=True):
 
 class JobStatus(Seen, frozen=True):
     conditions: tuple[Condition, ...] = ()
-    succeeded: int = 0
     failed: int = 0
     completed_indexes: str = ""  # such as 0,2-4
     completion_time: datetime | None = None
@@ -194,6 +199,17 @@ class Node(Seen, frozen=True):
     metadata: NodeMeta = NodeMeta()
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+
+class QuotaSpec(Seen, frozen=True):
+    hard: Amounts = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: dict[str, object] | None = None
+
+
+class Quota(Seen, frozen=True):
+    metadata: Identity = Identity()
+    spec: QuotaSpec = QuotaSpec()
 
 
 class Event(Seen, frozen=True):

@@ -50,6 +50,8 @@ class Server:
     takes_gangs: bool = True
     pool_id: str = AGENTS
     pool_rank: int = 0  # work that names no pool takes the lowest that has room
+    pool_limit: int | None = None  # how many whole GPUs all of its pool may hold at once
+    leaving: "Place | None" = None  # what work that has ended still holds
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from gpuyard.scheduler.fit import Want, admits, barred_want, want_key, want_of
 from gpuyard.scheduler.limits import start_of
 from gpuyard.scheduler.model import WHOLE, Booking, Context, Estimate, Plan, Preemption, Request, Server, Slot, Wait
 from gpuyard.scheduler.packing import Packer
-from gpuyard.scheduler.pools import with_gangs_in_one_pool
+from gpuyard.scheduler.pools import PoolLimits, with_gangs_in_one_pool
 from gpuyard.scheduler.preemption import clearing
 from gpuyard.scheduler.quotas import Limit, Quotas, limits_in
 from gpuyard.scheduler.rooms import Claim, Room, by_kind, rooms_of
@@ -32,6 +32,7 @@ class _Pass:
         self._context, self._plan = context, Plan()
         self._rooms = rooms_of(fleet, {need.server_id for request in queue for need in request.own_needs})
         self._kinds = list(by_kind(self._rooms))
+        self._pool_limits = PoolLimits(self._rooms)
         self._queue = queue = with_gangs_in_one_pool(queue, self._rooms, self._kinds)
         self._quotas, self._turns = Quotas(context), Turns(context)
         self._bookings = Bookings(self._rooms, context)
@@ -117,6 +118,9 @@ class _Pass:
         return entry.want
 
     def _may_go(self, entry: Entry) -> bool:
+        if entry.request.servers > 1 and (wait := self._pool_limits.refusal(entry.request)):
+            entry.wait, entry.at_limit = wait, True
+            return False
         if entry.limits:
             entry.wait = self._quotas.refusal(entry.limits, entry.size, self._is_overdue(entry.request))
             if entry.wait:
@@ -209,6 +213,9 @@ class _Pass:
             if use.spare:
                 use.spare.take(claim)
         tenant, first = self._admit(request, claims), uses[0].room
+        for use in uses:
+            for room in self._pool_limits.take(use.room, claims[use.room.server.id]):
+                self._packer.changed(room)
         others = tuple([start_of(request, use.room, claims[use.room.server.id], on_loan) for use in uses[1:]])
         leaves_at = tenant.leaves_at if tenant.leaves_at < tenant.ends_by else None
         self._plan.starts[request.id] = start_of(request, first, claims[first.server.id], on_loan, others, leaves_at)
@@ -295,7 +302,7 @@ class _Pass:
                     wait = shortage if wait is None or shortage.never else wait
                 if wait.code in ("booked", "held-for-another") and (own := self._bookings.too_short(entry.stay)):
                     wait = reasons.longer_than(own)
-                self._plan.waits[request_id] = wait
+                self._plan.waits[request_id] = self._pool_limits.reworded(entry.request, wait)
 
     def _note_what_is_kept(self) -> None:
         result, now = self._plan, self._context.now

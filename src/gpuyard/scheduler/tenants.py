@@ -36,7 +36,10 @@ class Tenants:
         self.leaving: dict[str, float] = {}  # by server id, when all that is stopping there will have ended
         self.cleared_for: set[tuple[str, str | None]] = set()  # server id, request id
         self._soon: dict[str, Room] = {}
-        for work in context.running:
+        ended = (
+            Running(id_, (room.server.leaving,), stopping=True) for id_, room in rooms.items() if room.server.leaving
+        )
+        for work in (*context.running, *ended):
             places = (place for place in work.places if place.server_id in rooms)
             claims = {place.server_id: rooms[place.server_id].claim_of(place) for place in places}
             ends_by = UNKNOWN if work.ends_by is None else max(work.ends_by, context.now)

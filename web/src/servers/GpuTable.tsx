@@ -2,6 +2,7 @@ import { useTranslation } from "react-i18next";
 import { MaintenanceAction } from "../health/MaintenanceDialog";
 import { GpuNotes, hasGpuNotes } from "../health/notes";
 import { formatCelsius, formatMib, formatPercent } from "../i18n/format";
+import { isCluster } from "../pools/queries";
 import { useSession } from "../session/useSession";
 import { IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
@@ -113,7 +114,7 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
       cell: (gpu) => gpu.cuda ?? <Unknown />,
     },
   ];
-  if (mayMaintain) {
+  if (mayMaintain && !isCluster(server.pool_id)) {
     columns.push({
       key: "actions",
       title: "",

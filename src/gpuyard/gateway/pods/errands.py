@@ -24,7 +24,6 @@ from gpuyard.gateway.pods.outputs import send_outputs
 from gpuyard.gateway.pods.programs import Container
 from gpuyard.gateway.pods.terminal import run_exec
 from gpuyard.gateway.stalls import USER_ID
-from gpuyard.kube.launch import MAIN
 from gpuyard.protocol.errands import Connect
 from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
@@ -82,11 +81,11 @@ class PodErrands:
             async with tunnel, AsyncExitStack() as held:
                 try:
                     if isinstance(way, InPod):
-                        container = Container(self.clusters.pods_in(way.namespace), way.name, MAIN)
+                        container = Container(self.clusters.pods_in(way.namespace), way.name, way.container)
                     else:
                         container = await held.enter_async_context(self._helpers.using(way))
-                        if isinstance(errand, SendOutputs):
-                            errand = replace(errand, workload_id=way.outputs)
+                    if isinstance(errand, SendOutputs):
+                        errand = replace(errand, workload_id=way.outputs)
                     await RUNNERS[type(errand)](errand, tunnel, container)
                 except TunnelError:
                     raise

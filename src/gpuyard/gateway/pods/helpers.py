@@ -21,6 +21,7 @@ from gpuyard.protocol.results import OUTPUTS_INSIDE
 from gpuyard.protocol.tunnel import TunnelError
 
 START_TIMEOUT_S = 45
+MOST_TIMEOUTS = 3
 IDLE_S = 20
 STARTING_IDLE_S = 120  # so that a slow pull goes on between tries
 _CHORE_TIMEOUT_S = 60
@@ -36,6 +37,7 @@ class _Helper:
         self.body, self._path = body, pods.path(self.container.pod_name)
         self.users = 0
         self.has_run = False
+        self._timeouts = 0  # in a row
         self.changed = asyncio.Event()
         self.turn = asyncio.Lock()  # to make it, or to delete it
         self.keeping: asyncio.Task[None]
@@ -50,8 +52,11 @@ class _Helper:
                         pod = pod or await pods.api.call("POST", pods.path(), self.body, Pod)
                         self.has_run = pod.main.state.running is not None and not pod.is_deleted
                         if self.has_run:
+                            self._timeouts = 0
                             return
-                        if pod.is_finished or pod.is_deleted:
+                        # It may wait for a volume that other work has taken to another node. A new one goes there.
+                        if pod.is_finished or pod.is_deleted or self._timeouts >= MOST_TIMEOUTS:
+                            self._timeouts = 0
                             await self.delete()
                     if problem := fate.failed_pull(pod):
                         raise TunnelError("helper-waits", f"{_WAITS} {problem.detail}")
@@ -59,6 +64,7 @@ class _Helper:
                     why = problem.detail if problem else why
                     await asyncio.sleep(pause_s := min(1.5 * pause_s, 2))
         except TimeoutError as error:
+            self._timeouts += 1
             raise TunnelError("helper-waits", f"{_WAITS} {why}") from error
 
     async def delete(self) -> None:

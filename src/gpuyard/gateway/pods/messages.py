@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from gpuyard.kube.config import Credentials
+from gpuyard.kube.launch import MAIN
 
 OUTPUTS_LOST = "outputs-lost"  # the code of a refusal that is final; its text follows "as"
 
@@ -19,6 +20,8 @@ class InPod(Struct, frozen=True, tag=True):
 
     namespace: Namespace
     name: str
+    container: str = MAIN
+    outputs: str = ""  # as in a claim
 
 
 class InClaim(Struct, frozen=True, tag=True):

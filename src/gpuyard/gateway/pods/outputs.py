@@ -1,4 +1,4 @@
-"""A run's outputs, from the folder that it had in its owner's volume claim."""
+"""A run's outputs, from the folder that it had in its owner's volume claim or in its pod."""
 
 import asyncio
 import re

@@ -20,6 +20,8 @@ from gpuyard.protocol.facts import Problem
 
 def set_maintenance(db: Session, act: Act, server: LiveServer, gpu_uuid: str, change: MaintenanceChange) -> None:
     act.about("server", server.id, server.name)
+    if gpu_uuid != WHOLE_SERVER:
+        server.require_agent("a pod can get any of its GPUs, and only all of it can be closed")
     part = _part(server, gpu_uuid)
     row = db.get(Maintenance, (server.id, gpu_uuid)) or Maintenance(server_id=server.id, gpu_uuid=gpu_uuid)
     before = (row.state, row.stop_at)

@@ -1,6 +1,5 @@
 """Carries out what was judged. Each act can be repeated, and each deletion names its object's UID."""
 
-import logging
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from gpuyard.errors import GpuyardError
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.pools import judging
 from gpuyard.hub.pools.book import Run, Unit
@@ -26,10 +26,12 @@ from gpuyard.kube.mirror import Page
 from gpuyard.kube.seen import Job, Pod
 from gpuyard.protocol.facts import Problem
 
-logger = logging.getLogger("gpuyard.hub")
-
 WATCH_LAG = timedelta(seconds=2)
 _FINAL = (400, 403, 404, 413, 422)  # asking again would get the same answer
+
+
+class JournalRefused(GpuyardError):
+    """The Job stays meanwhile, as the only record of its run."""
 
 
 class Performer:
@@ -39,7 +41,7 @@ class Performer:
         self._is_job = any(run.spec.task for run in self._runs)
 
     async def carry_out(self, act: judging.Act) -> None:
-        """Raises ApiError."""
+        """Raises ApiError and JournalRefused."""
         await self._hub.store.leading()
         match act:
             case judging.Make():
@@ -71,17 +73,19 @@ class Performer:
         """If the hub dies before the UID is stored, nothing has run. If after, an absent object was deleted."""
         try:
             uid = await self._create()
-        except (ApiError, Conflict) as error:
-            if isinstance(error, ApiError) and error.status not in _FINAL:
+        except Conflict as error:
+            why = Problem(code=error.code, detail=str(error))
+        except ApiError as error:
+            why = Problem(code=fate.code_of(error.reason), detail=f"The cluster refused it: {error}")
+            if error.status not in _FINAL or (self._is_job and why.code == fate.ROOM_TAKEN):
                 raise
-            why = Problem(code="cluster-refused", detail=f"The cluster refused it: {error}")
-            why = Problem(code=error.code, detail=str(error)) if isinstance(error, Conflict) else why
-            await self._condemn([run.attempt_id for run in self._runs], why)
+        else:
+            is_wanted = await self._hub.store.write(partial(_note_uid, self._runs, uid))
+            self._unit.trusts_until = now() + WATCH_LAG
+            if is_wanted:
+                await self._release(uid)
             return
-        is_wanted = await self._hub.store.write(partial(_note_uid, self._runs, uid))
-        self._unit.trusts_until = now() + WATCH_LAG
-        if is_wanted:
-            await self._release(uid)
+        await self._condemn([run.attempt_id for run in self._runs], why)
 
     async def _create(self) -> str:
         launch, api = await launch_of(self._hub, self._pool, self._runs), self._api
@@ -91,8 +95,8 @@ class Performer:
             # A full quota of storage refuses a claim before the cluster sees that it exists.
             is_claim = body["kind"] == "PersistentVolumeClaim"
             if not (is_claim and await api.call_unless(404, "GET", f"{path}/{body['metadata']['name']}", None, dict)):
-                await api.call_unless(409, "POST", path, body)
-        made: Job | Pod | None = await api.call_unless(409, "POST", self._path(resource), objects.main(launch), shape)
+                await api.create(path, body)
+        made: Job | Pod | None = await api.create(self._path(resource), objects.main(launch), shape)
         made = made or await api.call("GET", self._path(resource, launch.name), None, shape)
         if made.metadata.labels.pool == launch.pool_id and not (self._unit.is_own(made) or made.is_released):
             await self._delete(resource, launch.name, made.metadata.uid)
@@ -100,7 +104,7 @@ class Performer:
         if made.metadata.labels.pool != launch.pool_id or not self._unit.is_own(made):
             raise Conflict("ran-before", f"The cluster has a {launch.name} already, which this hub did not make.")
         for body in objects.owned(launch, made.metadata.uid):
-            await api.call_unless(409, "POST", self._path(resource_of(body["kind"])), body)
+            await api.create(self._path(resource_of(body["kind"])), body)
         return made.metadata.uid
 
     async def _release(self, uid: str) -> None:
@@ -168,7 +172,8 @@ class Performer:
         except ApiError as error:
             if error.status not in _FINAL:
                 raise
-            logger.warning("The pool %r keeps no record of %s: %s", self._pool.name, self._unit.name, error)
+            if error.status != 404:  # with its namespace, all is gone
+                raise JournalRefused(f"Ended Jobs stay until the cluster takes their record: {error}") from error
 
     async def _sweep(self) -> None:
         """Being unknown to the hub is no reason to remove what may have run: the hub may be from a backup."""

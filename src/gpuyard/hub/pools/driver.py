@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.pools import moving, reach
-from gpuyard.hub.pools.acting import Performer
+from gpuyard.hub.pools.acting import JournalRefused, Performer
 from gpuyard.hub.pools.book import Book, Run, Unit
 from gpuyard.hub.pools.judging import Act, Judge, Judgement, Sweep
 from gpuyard.hub.pools.pools import LivePool, Pools
@@ -43,6 +43,7 @@ PATIENCE_S = 10.0  # with a cluster that does not answer; then its nodes are off
 ACTS_AT_ONCE = 16
 UNITS_AT_ONCE = 100  # in one round, and so in one transaction
 RETRY = timedelta(seconds=2)
+JOURNAL_RETRY = timedelta(minutes=1)  # thousands of Jobs may wait for it
 _HEARD_EVERY = timedelta(seconds=5)  # usage and history take a server that was not heard lately for offline
 
 
@@ -56,6 +57,7 @@ class Driver:
         self._due: dict[str, datetime] = {}  # by launch
         self._acted: list[Unit] = []
         self._acting = 0
+        self._unrecorded: dict[str, str] = {}  # by launch, why the journal lacks it
         self._slots = asyncio.Semaphore(ACTS_AT_ONCE)
         self._in_touch_since: datetime | None = None
         self._away_since = now()
@@ -71,7 +73,8 @@ class Driver:
 
     def pod_changed(self, pod: Pod, is_gone: bool) -> None:
         unit = self._book.unit(pod.metadata.labels.launch or "")
-        if is_gone or fate.is_over(pod):  # the first end counts: to delete a pod that has finished changes nothing
+        # The first end counts: to delete a pod that has finished changes nothing. Of one that went unseen, ask its Job.
+        if (is_gone and pod.is_deleted) or fate.is_over(pod):
             unit.endings.setdefault((pod.metadata.labels.attempt, pod.rank), pod)
         self.launch_changed(unit.name)
 
@@ -168,8 +171,9 @@ class Driver:
             self._nodes.update(cluster.machines, self._pool.server_ids)
         names, self._nodes = self._nodes, set()
         await self._roster.follow(cluster, names)
-        if is_back:
-            await self._announce("online", None)
+        problem = next(iter(self._unrecorded.values()), None)
+        if is_back or problem != self._pool.problem:
+            await self._announce("online", problem)
         if now() - self._heard_at >= _HEARD_EVERY:
             self._heard_at = now()
             self._roster.note_heard()
@@ -202,8 +206,11 @@ class Driver:
                 for act in acts:
                     await performer.carry_out(act)
             unit.complaint = None
+            self._unrecorded.pop(unit.name, None)
+        except JournalRefused as error:
+            self._unrecorded[unit.name], unit.rests_until = str(error), now() + JOURNAL_RETRY
         except (ApiError, StoreTrouble) as error:
-            unit.complaint, unit.rests_until = Problem(code="cluster-refused", detail=str(error)), now() + RETRY
+            unit.complaint, unit.rests_until = Problem(code=fate.code_of(str(error)), detail=str(error)), now() + RETRY
         self._acted.append(unit)
         self._book.changed.set()
 

@@ -35,6 +35,6 @@ async def _fence(pool: LivePool, site: SiteRules) -> None:
         if not await pool.api.call_unless(
             404, "PATCH", path_of("networkpolicies", pool.namespace, COMMON), policy, dict
         ):
-            await pool.api.call_unless(409, "POST", path_of("networkpolicies", pool.namespace), policy)
+            await pool.api.create(path_of("networkpolicies", pool.namespace), policy)
     except (ApiError, Conflict) as error:
         logger.warning("The network policy of the pool %r may be out of date. %s", pool.name, error)

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from gpuyard.hub.pools.book import Run, Unit
+from gpuyard.hub.tasks.life import WITH_THE_OTHERS
 from gpuyard.kube import fate
 from gpuyard.kube.cluster import Cluster
 from gpuyard.kube.launch import Settings
@@ -17,7 +18,7 @@ from gpuyard.kube.seen import Pod
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import STOP_GRACE_S, TIME_LIMIT, Phase, WorkloadStatus
 
-_WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
+OUTPUTS_PATIENCE_S = 1800  # a pod that keeps them holds its GPUs
 
 
 class Make(Struct, frozen=True):
@@ -90,12 +91,12 @@ class Judge:
             job = self.cluster.jobs.get(unit.name)
             if uids := frozenset([*self.cluster.pods.get(unit.name, ()), *([job.metadata.uid] if job else [])]):
                 self._do(Sweep(uids))
-        elif all(run.ended_at and run.deleting for run in unit.runs.values()):
-            self._do(Remove())
         for run in unit.runs.values():
             status = self._after_its_end(run) if run.ended_at else self._status(run)
             if status:
                 self.result.statuses[run.id] = status
+        if unit.runs and all(run.ended_at and run.deleting for run in unit.runs.values()):
+            self._do(Remove())  # last, since it waits for the journal
         if verdicts := [act for act in self.result.acts if isinstance(act, Condemn)]:
             self.result.acts = [*verdicts]  # alone, or the act that keeps failing would keep them from being stored
         elif unit.rests_until and self.result.acts and not self._has_come(unit.rests_until):
@@ -118,11 +119,16 @@ class Judge:
 
     def _after_its_end(self, run: Run) -> WorkloadStatus | None:
         for pod in self.unit.pods_in(self.cluster):
-            if pod.rank == run.rank and not pod.is_finished:
+            if pod.rank == run.rank and not (pod.is_finished or self._keeps_outputs(run, pod)):
                 self._stop(run, pod)
         if Remove() in self.unit.done:
             return _status(run, "removed")
         return _status(run, "exited", exit_code=run.exit_code) if run.spec.task else None
+
+    def _keeps_outputs(self, run: Run, pod: Pod) -> bool:
+        if run.deleting or not (run.ended_at and pod.keeper and fate.is_over(pod)):
+            return False
+        return not self._has_come(max(run.ended_at, self.in_touch_since) + timedelta(seconds=OUTPUTS_PATIENCE_S))
 
     def _stop(self, run: Run, pod: Pod) -> None:
         if run.verdict and run.verdict.code == fate.NODE_LOST:  # no kubelet will ever confirm it
@@ -168,7 +174,7 @@ class Judge:
         if not job.is_released:
             self._do(Release(uid))
         words = self.cluster.warning_about(uid)
-        why = Problem(code="cluster-refused", detail=f"The cluster makes no pod for it: {words}") if words else None
+        why = Problem(code=fate.code_of(words), detail=f"The cluster makes no pod for it: {words}") if words else None
         self._limit(run, self.settings.schedule_limit_s, why or unit.complaint or _silent("made no pod for it"))
         return _status(run, "starting", problem=why or unit.complaint)
 
@@ -181,6 +187,8 @@ class Judge:
         if run.must_stop or pod.is_deleted:
             why = run.verdict if run.must_stop else self._blaming(run, fate.disruption(pod))
             return _status(run, "stopping", pod, problem=self.unit.complaint or why)
+        if no_image := fate.failed_pull(pod):  # also the keeper's, or the outputs would be lost at the end
+            self._do(Condemn(run.attempt_id, no_image))
         if fate.started_at(pod):
             limit_s = run.spec.time_limit_s
             if limit_s and run.started_at and self._has_come(run.started_at + timedelta(seconds=limit_s)):
@@ -188,17 +196,16 @@ class Judge:
             return _status(run, "running", pod)
         if not pod.is_released:
             self._do(Release(pod.uid))
-        why = fate.holdup(pod, self.cluster.warning_about(pod.uid)) or self.unit.complaint
-        if no_image := fate.failed_pull(pod):
-            self._do(Condemn(run.attempt_id, why := no_image))
-        elif node:
+        why = no_image or fate.holdup(pod, self.cluster.warning_about(pod.uid)) or self.unit.complaint
+        if node:
             self._limit(run, self.settings.start_limit_s, why or _silent(f"did not start it on {node}"))
         else:
             self._limit(run, self.settings.schedule_limit_s, why or _silent("gave it no node"))
         return _status(run, "starting", pod, problem=why)
 
     def _ended(self, run: Run, pod: Pod) -> WorkloadStatus:
-        cause, by_itself = fate.cause_of_end(pod), fate.is_over(pod) and not pod.is_deleted
+        cause = fate.cause_of_end(pod, has_run=run.started_at is not None)
+        by_itself = fate.is_over(pod) and not pod.is_deleted
         if run.must_stop and (not by_itself or (run.verdict and cause and cause.code == "start-failed")):
             cause = run.verdict
         end = fate.exit_of(pod)
@@ -213,7 +220,7 @@ class Judge:
                 has_failed = pod and not pod.is_deleted and pod.status.phase == "Failed"
                 was_struck = pod and fate.disruption(pod) not in (None, fate.DELETED)
                 if other is not run and (has_failed or was_struck or other.must_stop):
-                    return _WITH_THE_OTHERS
+                    return WITH_THE_OTHERS
         return cause
 
 

@@ -15,7 +15,7 @@ from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.pools.figures import Devices, profile_of, with_figures
 from gpuyard.hub.store.base import now
-from gpuyard.kube.launch import resource_for
+from gpuyard.kube.launch import WHOLE_GPU, resource_for
 from gpuyard.kube.nodes import Machine, Offer, Use
 from gpuyard.protocol.facts import HostLoad, MigProfile
 from gpuyard.protocol.link import Report
@@ -28,9 +28,16 @@ from gpuyard.scheduler.slices import Slices
 _MEMORY_SLICES = {"1g": 1, "2g": 2, "3g": 4, "4g": 4}  # of eight
 
 
+class Occupant(NamedTuple):
+    use: Use
+    workload_id: str | None
+    is_leaving: bool  # it is the pool's, and only keeps its outputs or is being deleted
+
+
 class Census(NamedTuple):
     machine: Machine
-    uses: tuple[tuple[str | None, Use], ...]  # of each pod, with its workload where it has one
+    occupants: tuple[Occupant, ...]
+    gpu_limit: int | None  # of the whole pool
 
 
 def slot_id(mig_profile: str | None, number: int) -> GpuUuid:
@@ -121,7 +128,7 @@ class LiveNode(LiveServer):
         return self.derived(_marks).get(gpu.uuid) == "outside"
 
     def availability(self, gpu: GpuReading) -> Availability:
-        return "outside" if self.has_outside_work(gpu) else super().availability(gpu)
+        return self.derived(_marks).get(gpu.uuid) or super().availability(gpu)
 
     def _in_service(self, gpu: GpuReading) -> bool:
         record = self.record.gpus.get(gpu.uuid or "")
@@ -148,13 +155,16 @@ class LiveNode(LiveServer):
         running = sum(bool(each.started_at) and gpu.uuid in each.gpu_uuids for each in self.record.holdings)
         return running + self.has_outside_work(gpu) if self.census else None
 
-    def others(self) -> list[Use]:
+    def others(self) -> list[Occupant]:
         """The pods that the ledger does not count here. One of gpuyard's that is slow to end is among them."""
         held = {holding.workload_id for holding in self.record.holdings}
-        return [use for workload_id, use in self.census.uses if workload_id not in held] if self.census else []
+        return [each for each in self.census.occupants if each.workload_id not in held] if self.census else []
 
     def for_scheduler(self) -> model.Server:
-        server, others = super().for_scheduler(), self.others()
+        server, others = super().for_scheduler(), [each.use for each in self.others()]
+        leaving = [each.use for each in self.others() if each.is_leaving]
+        slots = tuple(uuid for uuid, mark in self.derived(_marks).items() if uuid and mark == "allocated")
+        cpus, memory_mib = sum(use.millicpus for use in leaving) / 1000, sum(use.memory_mib for use in leaving)
         most_pods = self.census.machine.most_pods if self.census else None
         lacking = 0 if most_pods is None else max(0, MAX_WORKLOADS_ON_A_SERVER - most_pods + len(others))
         return replace(
@@ -165,15 +175,19 @@ class LiveNode(LiveServer):
             takes_gangs=True,
             pool_id=self.record.pool_id or "",
             pool_rank=self.record.pool_rank,
+            pool_limit=self.census.gpu_limit if self.census else None,
+            leaving=model.Place(self.id, slots, reserved_cpus=cpus, reserved_memory_mib=memory_mib) if slots else None,
         )
 
 
 def _marks(node: LiveServer) -> dict[str | None, Availability]:
-    """Others' pods and unhealthy GPUs take the last of the slots that the ledger leaves."""
+    """Pods that the ledger does not count, and unhealthy GPUs, take the last of the slots that it leaves."""
     assert isinstance(node, LiveNode)
     taken: Counter[str] = Counter()
-    for use in node.others():
-        taken.update(dict(use.gpus))
+    leaving: Counter[str] = Counter()
+    for each in node.others():
+        for resource, count in each.use.gpus:
+            (leaving if each.is_leaving and resource == WHOLE_GPU else taken)[resource] += count
     marks: dict[str | None, Availability] = {}
     for offer in node.census.machine.offers if node.census else ():
         unheld = [
@@ -182,6 +196,7 @@ def _marks(node: LiveServer) -> dict[str | None, Availability]:
             if not slot.allocated and resource_for(profile_of(uuid)) == offer.resource
         ]
         states: list[Availability] = ["outside"] * min(taken[offer.resource], len(unheld))
+        states += ["allocated"] * min(leaving[offer.resource], len(unheld))
         states += ["unavailable"] * (offer.capacity - offer.allocatable)
         marks |= zip(reversed(unheld), states, strict=False)
     return marks

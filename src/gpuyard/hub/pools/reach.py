@@ -15,8 +15,9 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube import fate
 from gpuyard.kube.api import ApiError, path_of
+from gpuyard.kube.launch import KEEPER
 from gpuyard.kube.objects import homes
-from gpuyard.kube.objects.helpers import RECEIVER, files_pod
+from gpuyard.kube.objects.helpers import KEPT_FOLDER, RECEIVER, files_pod
 from gpuyard.kube.seen import Pod
 from gpuyard.protocol.calls import LogText, ReadLog
 from gpuyard.protocol.homes import HomeOf
@@ -24,7 +25,7 @@ from gpuyard.protocol.results import Left
 from gpuyard.protocol.workloads import ENDED, ContainerSpec, Owner, WorkloadStatus
 
 _NO_POD = LogText(text="[In a Kubernetes pool a container's log goes with its pod, which is gone.]\n", cursor="gone")
-_NO_CLAIM = "/outputs is read-only in a pool unless the task has the home, or home_access is ReadWriteMany"
+_NO_KEEPER = "its pod was stopped or lost, which in a pool they outlive only where the task has the home"
 
 
 class _Errand(msgspec.Struct):
@@ -80,12 +81,10 @@ async def read_log(hub: Hub, workload: Workload, asked: ReadLog) -> LogText:
     return _NO_POD if is_gone and asked.after != _NO_POD.cursor else LogText(text="", cursor=asked.after)
 
 
-def why_no_outputs(hub: Hub, run: Workload) -> str | None:
-    """It follows "as"."""
+def can_outputs_wait(hub: Hub, run: Workload) -> bool:
+    """For room on the hub. Not in a pod, which would hold its GPUs meanwhile."""
     pool = hub.service(Pools).find(run.pool_id)
-    if pool and run.attempt and not homes.keeps_outputs_of(run.attempt.spec, run.wish.servers, pool.settings):
-        return _NO_CLAIM
-    return None
+    return not (pool and run.attempt) or homes.takes_outputs(run.attempt.spec, run.wish.servers, pool.settings)
 
 
 def runs_by_folder(db: Session, folders: tuple[str, ...]) -> dict[str, str]:
@@ -101,10 +100,14 @@ def runs_by_folder(db: Session, folders: tuple[str, ...]) -> dict[str, str]:
     return {folder: known[folder] for folder in folders if folder in known}
 
 
-async def _way_to_outputs(hub: Hub, pool: LivePool, run: Run) -> InClaim:
+async def _way_to_outputs(hub: Hub, pool: LivePool, run: Run) -> Way:
+    members = pool.book.units[run.launch]
+    if not homes.takes_outputs(run.spec, len(members.runs), pool.settings):
+        if (pod := _pod(pool, run.id)) is None or pod.keeper is None:
+            raise Conflict(OUTPUTS_LOST, _NO_KEEPER)
+        return InPod(_namespace(pool), pod.name, KEEPER, KEPT_FOLDER)
     if not await _has_claim(pool, run.spec.owner):
         raise Conflict(OUTPUTS_LOST, "the owner's volume claim was deleted")
-    members = pool.book.units[run.launch]
     folder = _folder(members.first.id, run.rank if len(members.runs) > 1 else None)
     return InClaim(_namespace(pool), files_pod(pool.id, pool.settings, run.spec.owner), folder)
 

@@ -89,8 +89,8 @@ class Recall:
             self._has_ends = True
 
     async def take_present(self) -> None:
-        """Once the ends have freed their slots."""
-        found = sorted(await self._unknown(), key=lambda each: each.placed_at)
+        """Once the ends have freed their slots. What is over comes last, or it would take those of what runs."""
+        found = sorted(await self._unknown(), key=lambda each: (each.is_over, each.placed_at))
         await self._in_batches(self._take_found, found)
         await self._hub.store.write(self._note_told)
 

@@ -11,7 +11,7 @@ from gpuyard.hub.ledger.rules import GpuIdentity, identities, match_slots
 from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.log.act import Target, record_event, record_events
 from gpuyard.hub.pools.link import NodeLink
-from gpuyard.hub.pools.node import Census, LiveNode, slots_of
+from gpuyard.hub.pools.node import Census, LiveNode, Occupant, slots_of
 from gpuyard.hub.pools.pools import LivePool
 from gpuyard.hub.pools.tables import PRESENT, Pool
 from gpuyard.hub.servers.rules import add_server
@@ -20,6 +20,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, new_id, now
 from gpuyard.hub.store.statements import among, announce
 from gpuyard.hub.workloads.tables import HOLDS, Workload
+from gpuyard.kube import fate
 from gpuyard.kube.cluster import Cluster
 from gpuyard.kube.nodes import Machine
 
@@ -67,9 +68,12 @@ class Roster:
                 continue
             machine, room, was_in_touch = cluster.machines.get(name), node.room, node.link is not None
             if machine:
-                tenants = cluster.tenants.get(name, {}).values()
-                uses = tuple((self._pool.book.workload_of(each.pod), each.use) for each in tenants if each.use)
-                if (census := Census(machine, uses)) != node.census:
+                occupants = tuple(
+                    Occupant(use, self._pool.book.workload_of(pod), bool(pod and (pod.is_deleted or fate.is_over(pod))))
+                    for _, use, pod, _ in cluster.tenants.get(name, {}).values()
+                    if use
+                )
+                if (census := Census(machine, occupants, cluster.gpu_limit)) != node.census:
                     node.take_census(census)
             node.link = node.link or NodeLink(self._pool, node)
             node.absence = "Kubernetes says that it is not ready." if machine else "It was deleted from its cluster."

@@ -14,7 +14,7 @@ from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.pools import rules, tables
 from gpuyard.hub.pools.pools import Pools
 from gpuyard.hub.pools.schemas import NewPool, Pool, PoolChange
-from gpuyard.hub.pools.vetting import vet
+from gpuyard.hub.pools.vetting import require_shareable, vet
 from gpuyard.kube.api import ApiError
 from gpuyard.kube.journal import Journal
 from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
@@ -53,6 +53,10 @@ async def change_pool(id: Id, body: PoolChange, call: SettingUp) -> Pool:
     """Work that runs keeps the settings that it started with."""
     namespace = await call.read(lambda db: rules.find(db, call.act, id).namespace)
     vetted = await vet(body.kubeconfig, namespace) if body.kubeconfig else None
+    if body.settings and body.settings.home_access == "ReadWriteMany":
+        pool = call.hub.service(Pools).get(id)
+        if pool.settings.home_access != "ReadWriteMany":
+            await require_shareable(pool.api, namespace, await call.read(lambda db: rules.owners_of_homes(db, id)))
     await call.change(lambda db: rules.change(db, call.act, call.hub.vault, id, body, vetted))
     return await _once_loaded(id, call)
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.backups.tables import Restore
 from gpuyard.hub.errors import Conflict, NotFound
+from gpuyard.hub.homes.places import owner_of
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.pools.schemas import NewPool, PoolChange, PoolSettingsChange
 from gpuyard.hub.pools.tables import PRESENT, Pool, PoolHome
@@ -18,9 +19,11 @@ from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.store.statements import announce
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.tasks.tables import Task
+from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import HOLDS, Workload
 from gpuyard.kube.config import Credentials
 from gpuyard.kube.launch import Settings
+from gpuyard.protocol.workloads import Owner
 from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
 from gpuyard.shared.listing import first_names
 
@@ -71,7 +74,10 @@ def change(db: Session, act: Act, vault: Vault, pool_id: str, asked: PoolChange,
         pool.name = asked.name
         announce(db, Topic("servers"), *(Topic("server", node.id) for node in _nodes(db, pool)))
         changes.append(f"name, to {pool.name}")
-    pool.settings = _with(pool.settings, asked.settings)
+    settings = _with(pool.settings, asked.settings)
+    if settings.home_access != pool.settings.home_access:
+        _require_no_runs(db, pool)
+    pool.settings = settings
     changes += sorted(asked.settings.model_fields_set) if asked.settings else []
     act.detail = f"Changed: {', '.join(changes) or 'nothing'}."
 
@@ -103,6 +109,19 @@ def _work_in(db: Session, pool: Pool) -> str | None:
     held = db.execute(select(Task.name, Task.wish).where(Task.state == "held")).all()
     names = {row.name for row in placed} | {row.name for row in (*waiting, *held) if row.wish.pool_id == pool.id}
     return first_names(sorted(names), 3) if names else None
+
+
+def _require_no_runs(db: Session, pool: Pool) -> None:
+    """The setting tells where their outputs are."""
+    runs = select(Workload.name).where(Workload.pool_id == pool.id, Workload.deleted_at.is_(None))
+    if names := sorted(set(db.scalars(runs.where(Workload.task_id.is_not(None))))):
+        detail = f"{pool.name} still has {first_names(names, 3)}; home_access can change only while it has no tasks."
+        raise Conflict("pool-has-work", detail)
+
+
+def owners_of_homes(db: Session, pool_id: str) -> list[Owner]:
+    users = select(User).join(PoolHome, PoolHome.user_id == User.id).where(PoolHome.pool_id == pool_id)
+    return list(map(owner_of, db.scalars(users.order_by(User.username))))
 
 
 def _require_same_cluster(db: Session, vault: Vault, pool: Pool, new: Credentials) -> None:

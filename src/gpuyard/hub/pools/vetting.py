@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gpuyard.hub.errors import Invalid, Unavailable
+from gpuyard.hub.errors import Conflict, Invalid, Unavailable
 from gpuyard.kube.api import Api, ApiError, path_of
 from gpuyard.kube.config import Credentials, KubeconfigRefused, credentials_of
+from gpuyard.kube.objects.homes import claim_name
 from gpuyard.kube.objects.rights import RIGHTS
+from gpuyard.protocol.workloads import Owner
+from gpuyard.shared.listing import first_names
 
 OLDEST_VERSION = (1, 30)
 TIMEOUT_S = 20
@@ -33,6 +36,14 @@ class _Review(Struct):
     status: _Verdict
 
 
+class _Modes(Struct, rename="camel"):
+    access_modes: list[str]
+
+
+class _Claim(Struct):
+    spec: _Modes
+
+
 async def vet(kubeconfig: str, namespace: str) -> Vetted:
     try:
         credentials = await asyncio.to_thread(credentials_of, kubeconfig)
@@ -53,6 +64,20 @@ async def vet(kubeconfig: str, namespace: str) -> Vetted:
     finally:
         await api.close()
     return Vetted(credentials, version)
+
+
+async def require_shareable(api: Api, namespace: str, owners: list[Owner]) -> None:
+    """A claim's mode cannot change, and a pod on a second node would wait for it with no end."""
+    names = []
+    try:
+        for name in map(claim_name, owners):
+            claim = await api.call_unless(404, "GET", path_of("persistentvolumeclaims", namespace, name), None, _Claim)
+            names += [name] if claim and "ReadWriteMany" not in claim.spec.access_modes else []
+    except ApiError as error:
+        raise Unavailable("cluster-unreachable", error.reason) from error
+    if names:
+        detail = f"Only one node at a time can mount {first_names(names, 3)}"
+        raise Conflict("homes-exist", f"{detail}; first replace each with a ReadWriteMany claim of the same name.")
 
 
 async def _version(api: Api) -> str:

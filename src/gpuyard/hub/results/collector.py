@@ -139,9 +139,6 @@ class Collector:
         promised = self._shared.promised_bytes
         while True:
             await self._until(run, lambda result: result.outputs == "fetching")
-            if why := reach.why_no_outputs(self._hub, run):
-                await self._hub.store.write_shared(partial(rules.lost_outputs, run_id=run.id, why=why))
-                continue
             async with self._slots:
                 settings, room = await self._hub.store.read(limits)
                 limit_bytes, limit = round(settings.outputs_gb * GB), f"the limit is {settings.outputs_gb:g} GB"
@@ -157,7 +154,8 @@ class Collector:
                 promised[run.owner_id] += order.expected_bytes
                 try:
                     taken = await self._gateway.ask(order, TakenOutputs)
-                    await self._hub.store.write(partial(rules.took_outputs, run_id=run.id, taken=taken, limit=limit))
+                    took = partial(rules.took_outputs, run_id=run.id, taken=taken, limit=limit)
+                    await self._hub.store.write(partial(took, can_wait=reach.can_outputs_wait(self._hub, run)))
                 except Conflict as error:
                     if error.code != OUTPUTS_LOST or not run.pool_id:
                         raise

@@ -14,8 +14,7 @@ from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.gateway.tickets import Ticket, give_ticket
-from gpuyard.hub.pools import reach
-from gpuyard.hub.results import finding, retention, rules
+from gpuyard.hub.results import finding, retention
 from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
 from gpuyard.hub.results.log_routes import Attempt, Viewing
@@ -167,8 +166,6 @@ def _files(hub: Hub, members: list[Found]) -> list[Output]:
 
 def _problem(hub: Hub, found: Found) -> str | None:
     if found.outputs == "fetching":
-        if why := reach.why_no_outputs(hub, found.run):
-            return rules.not_kept(why)
         return hub.service(Collecting).holdup(found.run)
     if lacks_outputs(hub, found.result):
         return str(missing(hub, "Its outputs"))

@@ -54,7 +54,7 @@ def took_log(db: Session, run_id: str, size_bytes: int) -> None:
     discard_if_fetched(db, result)
 
 
-def took_outputs(db: Session, run_id: str, taken: TakenOutputs, limit: str) -> None:
+def took_outputs(db: Session, run_id: str, taken: TakenOutputs, limit: str, *, can_wait: bool) -> None:
     result, over, unusable = db.get_one(Result, run_id), taken.end.over_limit, taken.end.unusable
     problems = []
     if over:
@@ -62,18 +62,15 @@ def took_outputs(db: Session, run_id: str, taken: TakenOutputs, limit: str) -> N
     if unusable:
         problems.append(f"Left out: {_named(unusable)}, as only plain files with plain names are kept.")
     result.outputs, result.output_bytes, result.problem = "kept", taken.total_bytes, " ".join(problems) or None
-    result.on_server_until = (result.on_server_until or now() + timedelta(days=ON_SERVER_DAYS)) if over else None
+    until = result.on_server_until or now() + timedelta(days=ON_SERVER_DAYS)
+    result.on_server_until = until if over and can_wait else None
     discard_if_fetched(db, result)
 
 
 def lost_outputs(db: Session, run_id: str, why: str) -> None:
     result = db.get_one(Result, run_id)
-    result.outputs, result.problem, result.on_server_until = "kept", not_kept(why), None
+    result.outputs, result.problem, result.on_server_until = "kept", f"Its outputs are not kept, as {why}.", None
     discard_if_fetched(db, result)
-
-
-def not_kept(why: str) -> str:
-    return f"Its outputs are not kept, as {why}."
 
 
 def discard_if_fetched(db: Session, result: Result) -> None:

@@ -23,7 +23,7 @@ from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 
-_WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
+WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
 _WITH_TASKS = (
     select(Workload, Task)
     .outerjoin(Task, (Task.id == Workload.task_id) & Workload.deleting.is_(False))
@@ -181,7 +181,7 @@ def _release(db: Session, task: Task) -> None:
 
 def _follow(db: Session, task: Task) -> None:
     if any(map(_is_spoilt, task.latest_runs)):
-        runs.stop_runs(db, task, _WITH_THE_OTHERS)
+        runs.stop_runs(db, task, WITH_THE_OTHERS)
     states = {run.state for run in task.latest_runs if not is_lost(run)}
     if states <= {"stopped", "failed"}:
         _conclude(db, task)
@@ -219,7 +219,7 @@ def _conclude(db: Session, task: Task) -> None:
 def _blame(run: Workload) -> tuple[bool, bool, datetime]:
     """The cause sorts first. The others often crash without it before their order to stop arrives."""
     ended_at = (run.attempt and run.attempt.ended_at) or now()
-    return run.reason_code == _WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
+    return run.reason_code == WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
 
 
 def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
@@ -230,7 +230,8 @@ def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
         return 0
     if culprit.reason_code == TOO_OLD and task.attempt <= WITNESSES:  # only now is it known what its image needs
         return 0
-    if culprit.reason_code == ROOM_TAKEN and culprit.attempt.started_at is None and task.attempt <= MOST_RACES_LOST:
+    has_run = any(run.attempt and run.attempt.started_at for run in task.latest_runs)
+    if culprit.reason_code == ROOM_TAKEN and not has_run and task.attempt <= MOST_RACES_LOST:
         return 0
     task.failures += 1
     return min(FIRST_PAUSE_S << task.failures - 1, LONGEST_PAUSE_S) if task.failures <= task.retries else None

@@ -4,8 +4,9 @@ import hashlib
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from gpuyard.kube.launch import MAIN, Settings
+from gpuyard.kube.launch import KEEPER, MAIN, Settings
 from gpuyard.kube.objects import homes
 from gpuyard.kube.objects.confinement import CONTAINER_SECURITY, confined_to, placement, runtime_variables
 from gpuyard.kube.objects.network import CIRCLE_LABEL
@@ -19,6 +20,7 @@ VERDICT_FILE = "/tmp/verdict"  # empty once the code is whole, or why it never w
 WANTED_FILE = "/tmp/wanted"
 CODE_PATIENCE_S = 600  # the run holds its GPUs meanwhile
 UNWANTED_AFTER_S = 300
+KEPT_FOLDER = "kept"  # among a keeper's outputs, which are laid out as a claim's
 
 # With no dollar sign, which a kubelet would read.
 _RECEIVE = f"""
@@ -28,11 +30,17 @@ until [ -e {VERDICT_FILE} ]; do sleep 0.1; done
 cat {VERDICT_FILE} >/dev/termination-log; [ ! -s {VERDICT_FILE} ]
 """
 _WAIT = f"while sleep {UNWANTED_AFTER_S} && rm {WANTED_FILE}; do :; done"
+_KEEP = "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done"
 
 
 def code_receiver(settings: Settings, mount: dict[str, Any]) -> dict[str, Any]:
     """An init container. `mount` is the task's own of its code folder."""
     return _container(RECEIVER, settings, _RECEIVE, {CODE_INSIDE: mount})
+
+
+def outputs_keeper(settings: Settings, mount: dict[str, Any]) -> dict[str, Any]:
+    """A node empties a pod's folders when its last container ends, and ends a sidecar with the command."""
+    return _container(KEEPER, settings, _KEEP, {f"{OUTPUTS_INSIDE}/{KEPT_FOLDER}": mount})
 
 
 def files_pod(pool_id: str, settings: Settings, owner: Owner, class_folder: str | None = None) -> dict[str, Any]:
@@ -49,7 +57,7 @@ def files_pod(pool_id: str, settings: Settings, owner: Owner, class_folder: str 
     beside = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {homes.CLAIM_LABEL: claim}}}
     spec = {
         **confined_to(owner),
-        **placement(settings),
+        **placement(replace(settings, runtime_class=None)),  # it may get a node that lacks NVIDIA's
         # Most volumes are mounted on one node at a time.
         "affinity": {
             "podAffinity": {

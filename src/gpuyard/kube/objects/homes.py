@@ -26,18 +26,18 @@ def outputs_path(workload_id: str, rank: int | str | None = None) -> str:
     return f"{OUTPUTS_PATH}/{workload_id}" + ("" if rank is None else f"-{rank}")
 
 
-def keeps_outputs(launch: Launch) -> bool:
-    return keeps_outputs_of(launch.spec, launch.servers, launch.settings)
+def has_keeper(launch: Launch) -> bool:
+    return launch.spec.task is not None and not takes_outputs(launch.spec, launch.servers, launch.settings)
 
 
-def keeps_outputs_of(spec: ContainerSpec, servers: int, settings: Settings) -> bool:
+def takes_outputs(spec: ContainerSpec, servers: int, settings: Settings) -> bool:
     """A claim that only one node can mount would hold a whole sweep to that node, so it takes asking for the home."""
     has_home = spec.home is not None and servers == 1
     return spec.task is not None and (has_home or settings.home_access == "ReadWriteMany")
 
 
 def uses_claim(launch: Launch) -> bool:
-    return launch.spec.home is not None or keeps_outputs(launch)
+    return launch.spec.home is not None or takes_outputs(launch.spec, launch.servers, launch.settings)
 
 
 def claim(owner: Owner, settings: Settings) -> dict[str, Any]:

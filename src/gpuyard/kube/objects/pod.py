@@ -14,6 +14,11 @@ _RANK = "\0"  # stands for what differs between members; no user's text holds it
 _MEMBER = "JOB_COMPLETION_INDEX"
 _RANK_FIELD = {"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}
 _ACCOUNT_FILES = ("passwd", "group")
+# Or Kubernetes would evict it after five minutes of a node's silence, in which it may have run well.
+_PATIENCE = [
+    {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
+    for state in ("not-ready", "unreachable")
+]
 
 
 def has_own_circle(launch: Launch) -> bool:
@@ -48,14 +53,17 @@ def template(launch: Launch) -> dict[str, Any]:
     }
     annotations = _account_files(spec) | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     labels = launch.labels | ({homes.CLAIM_LABEL: homes.claim_name(spec.owner)} if homes.uses_claim(launch) else {})
+    keepers = [helpers.outputs_keeper(settings, {"name": "outputs"})] if homes.has_keeper(launch) else []
+    placed = placement(settings)
     return {
         "metadata": {"labels": labels | {CIRCLE_LABEL: circle_of(launch)}, "annotations": annotations},
         "spec": {
             **confined_to(spec.owner),
-            **placement(settings),
+            **placed,
+            "tolerations": placed["tolerations"] + _PATIENCE,
             **{field: value for field, value in optional.items() if value},
             "terminationGracePeriodSeconds": STOP_GRACE_S,
-            "containers": [container],
+            "containers": [container, *keepers],
             "volumes": volumes,
         },
     }
@@ -137,13 +145,13 @@ def _storage(launch: Launch) -> tuple[list[dict[str, Any]], list[dict[str, Any]]
         volumes["claim"] = {"persistentVolumeClaim": {"claimName": homes.claim_name(spec.owner)}}
     part = "/".join(filter(None, [homes.HOME_PATH, spec.class_folder]))
     mounts[spec.home_inside] = {"name": "claim", "subPath": part} if spec.home else scratch("home")
-    if homes.keeps_outputs(launch):
+    if homes.has_keeper(launch):
+        mounts[OUTPUTS_INSIDE] = scratch("outputs")
+    elif spec.task:
         first = launch.workload_ids[0]
         alone, member = homes.outputs_path(first), homes.outputs_path(first, f"$({_MEMBER})")
         place = {"subPathExpr": member} if launch.servers > 1 else {"subPath": alone}
         mounts[OUTPUTS_INSIDE] = {"name": "claim", **place}
-    elif spec.task:
-        mounts[OUTPUTS_INSIDE] = scratch("outputs") | {"readOnly": True}  # or it would succeed, and lose them
     if _has_code(spec):
         mounts[CODE_INSIDE] = scratch("code")
     return (

@@ -25,6 +25,7 @@ GRANTS = (
     Grant("", "pods/exec", "get create", "Open terminals, and copy files"),
     Grant("", "pods/portforward", "get create", "Reach notebooks"),
     Grant("", "events", "list watch", "Tell why a pod does not start"),
+    Grant("", "resourcequotas", "list watch", "Start no more than the namespace may hold"),
     Grant("", "configmaps", "list create patch delete", "Note how runs ended, for a hub that is restored"),
     Grant("", "secrets", "create", "Hand over variables and registries' passwords"),
     Grant("", "services", "create", "Name the members of a task"),

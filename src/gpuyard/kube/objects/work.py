@@ -31,6 +31,8 @@ def main(launch: Launch) -> dict[str, Any]:
     }
     if launch.servers > 1:
         job |= {"completionMode": "Indexed", "completions": launch.servers, "parallelism": launch.servers}
+        if homes.has_keeper(launch):  # or one member's end would delete the others' pods, with their outputs
+            job["backoffLimitPerIndex"] = job.pop("backoffLimit")
     metadata = {"name": launch.name, "labels": launch.labels, "annotations": launch.annotations}
     return _kind(launch) | {"metadata": metadata, "spec": job}
 

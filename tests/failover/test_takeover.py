@@ -4,6 +4,7 @@ import shlex
 import signal
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from socket import gethostname
 
 import httpx
 
@@ -69,7 +70,7 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
     later = once(two, submit(two.admin, command=BRIEF), "succeeded")
     assert two.admin.get(f"/tasks/{later['id']}/logs").text.startswith("[simulated]")  # through its own gateway
     assert {path.name for path in (tmp_path / "files/results").iterdir()} >= {later["runs"][0]["id"]}
-    assert [entry["detail"] for entry in two.log("hub.took-over")] == [f"From {one.url}, in term 2."]
+    assert [entry["detail"] for entry in two.log("hub.took-over")] == [f"From {one.url} on {gethostname()}, in term 2."]
 
 
 def test_a_frozen_hub_loses_the_lock_writes_nothing_when_it_wakes_and_can_take_over_again(spawn, tmp_path):

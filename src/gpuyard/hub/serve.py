@@ -134,7 +134,7 @@ async def _stand_by(
             try:
                 if await asyncio.to_thread(candidate.try_turn):
                     return
-                of = f" of {candidate.active.about.url}" if candidate.active else ""
+                of = f" of {candidate.active.about.whereabouts}" if candidate.active else ""
                 news = f"gpuyard waits at {address.for_others()} as the standby{of}. {candidate.about.problem or ''}"
             except (DatabaseAway, DBAPIError) as error:
                 news = f"gpuyard waits for its database: {cause_of(error)}."

@@ -36,14 +36,14 @@ def role_of(known: Known, active_id: str) -> Role:
 def note_start(db: Session, hub: Hub) -> None:
     about = hub.about
     if hub.candidate and (last := hub.candidate.predecessor):
-        detail = f"From {last.about.url}, in term {hub.candidate.lock.term}. {about.problem or ''}"
-        record_event(db, "hub.took-over", Target("hub", hub.candidate.id, about.url), detail.strip())
+        detail = f"From {last.about.whereabouts}, in term {hub.candidate.lock.term}. {about.problem or ''}"
+        record_event(db, "hub.took-over", Target("hub", hub.candidate.id, about.whereabouts), detail.strip())
     if db.scalar(select(Notice.id).where(Notice.code == _NO_FILES).limit(1)):
         db.execute(delete(Notice).where(Notice.code == _NO_FILES))
         announce(db, Topic("notices"))
     if about.problem:
         admin_ids = db.scalars(select(User.id).where(User.role == "admin", ~User.disabled))
-        title = f"The hub at {about.url}"
+        title = f"The hub at {about.whereabouts}"
         notices = (Notice(user_id=id_, title=title, code=_NO_FILES, detail=about.problem) for id_ in admin_ids)
         add_among_few(db, *notices)
 

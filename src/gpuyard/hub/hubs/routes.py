@@ -42,6 +42,7 @@ async def list_hubs(call: Annotated[Call, taking(Action.VIEW_HUBS)]) -> Hubs:
     own_id = lock.holder if lock else hub_id(hub.address)
     known = await call.read(lambda db: roll.known_hubs(db.connection())) if lock else []
     others = sorted((each for each in known if each.id != own_id), key=lambda each: (each.about.url, each.id))
+    others.sort(key=lambda each: role_of(each, own_id) == "gone")
     return Hubs(
         items=[
             _view(own_id, hub.about, "active", now(), lock.since if lock else hub.about.started_at),

@@ -45,6 +45,11 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     public_key: str | None = None  # while it asks for secret.key
     has_stopped: bool = False
 
+    @property
+    def whereabouts(self) -> str:
+        """Behind a proxy, all hubs have one address."""
+        return f"{self.url} on {self.name}"
+
 
 class Known(NamedTuple):
     id: str

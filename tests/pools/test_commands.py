@@ -10,9 +10,7 @@ def test_a_cluster_is_added_changed_used_by_name_and_removed(site, tmp_path):
     hub.server("gpu-01")
     site.kubelet.add_node("n1", gpus=4)
     add = f"pools add campus --kubeconfig {file} -n {site.cluster.namespace}"
-    file.write_bytes(b"\xff\xfe")
-    assert "not a text file" in gpuyard(hub, add, status=2).stderr
-    file.write_text(site.cluster.kubeconfig)
+    file.write_text(site.cluster.kubeconfig, encoding="utf-16", newline="\r\n")
     assert "no-such" in gpuyard(hub, f"{add} -n no-such", status=1).stderr
     gpuyard(hub, f"{add} --priority-class low --toleration example.org/team --schedule-limit 2m")
     gpuyard(hub, "pools change Campus --name k8s --priority-class '' --home-gib 5")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+import charset_normalizer
 import click
 
 from gpuyard.cli.durations import duration_s
@@ -16,10 +17,10 @@ _LONGEST_FILE_BYTES = 512 * 1024  # more than the hub takes, so it refuses one t
 
 
 def _text_of(context: click.Context, _option: click.Parameter, file: BinaryIO | None) -> str | None:
-    try:
-        return file.read(_LONGEST_FILE_BYTES).decode("utf-8-sig") if file and not context.resilient_parsing else None
-    except UnicodeDecodeError as error:
-        raise click.BadParameter("it is not a text file; save it as UTF-8.") from error
+    if not file or context.resilient_parsing:
+        return None
+    # PowerShell's > writes UTF-16. Keys look like noise, so no text may be turned down for that.
+    return str(charset_normalizer.from_bytes(file.read(_LONGEST_FILE_BYTES), threshold=10).best() or "")
 
 
 def _labels(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:

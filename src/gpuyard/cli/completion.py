@@ -9,6 +9,7 @@ import click
 from click.shell_completion import (
     BashComplete,
     CompletionItem,
+    FishComplete,
     add_completion_class,
     get_completion_class,
     shell_complete,
@@ -55,6 +56,13 @@ complete -o nosort -F %(complete_func)s %(prog_name)s
             if re.search(r"""["'$`\\!]""", rest):
                 return ""
         return f"{item.type},{os.environ['COMP_WORD']}{rest}"
+
+
+@add_completion_class
+class _Fish(FishComplete):
+    """Click's own ends a name or a summary at its first comma."""
+
+    source_template = FishComplete.source_template.replace('string split ","', 'string split -m1 ","')
 
 
 @examples(

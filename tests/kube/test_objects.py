@@ -131,6 +131,17 @@ def test_no_end_of_a_pod_makes_a_second_one_and_only_the_home_outlasts_the_work(
     assert claim["metadata"].keys().isdisjoint({"ownerReferences", "deletionTimestamp"})
 
 
+def test_a_members_pod_that_fails_takes_no_other_with_its_outputs_and_gets_no_second(cluster):
+    for name in ("gpu-01", "gpu-02"):
+        cluster.kubelet.add_node(name)
+    failed, other = start(cluster, launch("gang", servers=2, task=TASK))
+    wait_until(lambda: len(cluster.kubelet.started) == 2)
+    cluster.kubelet.evict(failed)
+    wait_until(lambda: cluster.get("jobs", "gang")["status"].get("failedIndexes") == "0")
+    [left] = cluster.bound_pods()
+    assert (left["metadata"]["uid"], left["metadata"].get("deletionTimestamp")) == (other["metadata"]["uid"], None)
+
+
 def test_a_pod_goes_to_the_model_the_instance_and_the_nodes_that_it_may_have(cluster):
     kubelet, ours = cluster.kubelet, {"team": "ours"}
     taints = [{"key": key, "effect": "NoSchedule"} for key in ("nvidia.com/gpu", "dedicated")]

@@ -30,6 +30,16 @@ def test_what_its_pool_could_never_hold_is_refused_although_another_could():
     assert [(wait.code, wait.never) for wait in waits.values()] == [("never-fits", True), ("no-servers", False)]
 
 
+def test_what_someone_holds_in_one_pool_costs_them_their_turn_in_another():
+    yard = two_pools()
+    yard.running("held", gpus=2, on="own-1", owner="regular")
+    yard.running("busy", on="a-node-1", owner="third")
+    for owner in ("regular", "newcomer"):
+        yard.queued(owner, owner=owner, pool_id="k8s")
+    result = yard.plan()
+    assert (servers_of(result), codes(result)) == ({"newcomer": "a-node-2"}, {"regular": "fair-share"})
+
+
 def test_a_gang_never_spans_pools():
     yard = two_pools()
     yard.running("busy", gpus=2, on="own-1")

@@ -185,7 +185,9 @@ def succeed_and_go(site, pod):
         site.kubelet.end(pod, 0, container=container["name"])
     job = pod["metadata"]["labels"]["job-name"]
     wait_until(
-        lambda: any(each["type"] == "Complete" for each in site.cluster.get("jobs", job)["status"]["conditions"])
+        lambda: any(
+            each["type"] == "Complete" for each in site.cluster.get("jobs", job)["status"].get("conditions", [])
+        )
     )
     site.cluster.delete("pods", name_of(pod))
 

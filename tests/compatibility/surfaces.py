@@ -5,6 +5,7 @@ import pkgutil
 import re
 from enum import Enum
 from importlib import import_module
+from typing import Unpack, get_args, get_origin
 
 import click
 import msgspec
@@ -110,7 +111,13 @@ def _parameters(function):
             return None
         return repr(parameter.default) if isinstance(parameter.default, (*PLAIN, type(None))) else "..."
 
-    return [[each.name, each.kind.name, default(each)] for each in inspect.signature(function).parameters.values()]
+    found = []
+    for each in inspect.signature(function).parameters.values():
+        if get_origin(each.annotation) is Unpack:
+            found += [[name, "KEYWORD_ONLY", "None"] for name in get_args(each.annotation)[0].__annotations__]
+        else:
+            found.append([each.name, each.kind.name, default(each)])
+    return found
 
 
 def metrics(text):

@@ -302,6 +302,7 @@ def test_a_restored_hub_takes_back_tasks_on_several_servers_also_where_the_journ
         finish(unnoted)
         assert "exceeded quota" in wait_until(lambda: site.get(path)["problem"])
         site.until(going, "running")
+        wait_until(lambda: len(site.cluster.list("pods")) == 2, "the Job to count its pods, and let them go")
         go_back(site.hub, backup, afresh=True)
         released(site.hub)
         for task in (first, noted, unnoted):

@@ -104,12 +104,12 @@ class Room:
     def notebook(self, username):
         return self.board()[username]["notebook"]
 
-    def await_states(self, state, *usernames):
+    def await_states(self, state, *usernames, timeout_s=30):
         def arrived():
             notebooks = {name: each["notebook"] for name, each in self.board().items() if name in (usernames or [name])}
             return {notebook["state"] for notebook in notebooks.values()} == {state} and notebooks
 
-        return wait_until(arrived, f"the notebooks to be {state}")
+        return wait_until(arrived, f"the notebooks to be {state}", timeout_s)
 
     def tell(self, verb, *usernames, **more):
         return self.teacher.post(f"{self.path}/{verb}", json={"usernames": usernames or None, **more})

@@ -93,4 +93,5 @@ def test_no_secret_is_stored_as_it_is(hub):
     stored += repr(hub.write(lambda db: [list(map(tuple, db.execute(rows))) for rows in tables])).encode()
     assert b"gpu-01" in stored
     assert [secret for secret in secrets if secret.encode() in stored] == []
-    assert [file.name for file in hub.data.iterdir() if file.stat().st_mode & 0o077 and file.stat().st_size] == []
+    readable = {file.name for file in hub.data.iterdir() if file.stat().st_mode & 0o077 and file.stat().st_size}
+    assert readable <= {"files-id"}  # which only names the folder

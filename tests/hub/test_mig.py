@@ -104,11 +104,11 @@ def test_a_change_of_mode_that_the_database_fails_leaves_the_gpu_in_use(hub):
     puppet = mig_server(hub, enabled=False)
     server = hub.inside.fleet.get(puppet.id)
 
-    def fill_the_disk(_connection):
+    def fill_the_disk(_db):
         if server.changing_mode:
             raise OSError("disk full")
 
-    event.listen(hub.inside.store.engine, "commit", fill_the_disk)
+    event.listen(hub.inside.store._writing, "before_commit", fill_the_disk)
     path = f"/servers/{puppet.id}/gpus/{puppet.gpus[0].uuid}/mig"
     assert hub.admin.put(path, json={"enabled": True}, headers={"Connection": "close"}).is_server_error
     assert pictures(hub, puppet)[0]["busy"] is None

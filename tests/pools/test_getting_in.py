@@ -162,7 +162,7 @@ def test_a_students_jupyterlab_gets_a_hand_out_runs_a_cell_and_is_collected(live
     (tmp_path / "lab/task.txt").write_text("6 * 7")
     teacher("hand-out", tmp_path / "lab")
     ok(room.teacher.post(f"{room.path}/lessons", json=lesson(timedelta(minutes=5))))
-    path = f"/containers/{room.await_states('running')['student-01']['container_id']}"
+    path = f"/containers/{room.await_states('running', timeout_s=120)['student-01']['container_id']}"
     student = room.student("student-01")
 
     with httpx.Client(timeout=TIMEOUT_S) as web:

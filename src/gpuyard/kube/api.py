@@ -4,6 +4,7 @@ aiohttp is imported late, as it would cost every hub memory that only one with a
 """
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -31,6 +32,16 @@ _GROUPS = {
     "tokenreviews": "apis/authentication.k8s.io/v1",
     "selfsubjectaccessreviews": "apis/authorization.k8s.io/v1",
 }
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """uvloop can resume a paused read after its connection was reset. The reader hears of the reset as usual."""
+    return not (
+        record.exc_info and "SSL protocol" in str(record.msg) and "handler is closed" in str(record.exc_info[1])
+    )
+
+
+logging.getLogger("asyncio").addFilter(_is_news)
 
 
 class ApiError(GpuyardError):

@@ -13,6 +13,7 @@ def test_the_common_policy_follows_the_setting_and_is_restored(site):
     wait_until(policy)
     assert opened() == []
     site.cluster.patch("networkpolicies", "gpuyard", {"spec": {"ingress": [{}]}})
+    ok(site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"home_gib": 5}}))
     for reachable in (["10.20.0.0/16"], []):
         ok(site.hub.admin.patch("/settings/network", json={"reachable": reachable}))
         wait_until(lambda wanted=reachable: opened() == wanted)

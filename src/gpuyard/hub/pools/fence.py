@@ -21,7 +21,8 @@ async def fence_pools(hub: Hub) -> None:
     with hub.bus.watching(RULES, POOLS) as changed:
         await site.known.wait()
         while True:
-            online = [pool for pool in hub.service(Pools).all() if pool.status == "online"]
+            # The connection of a pool that has just been changed is about to be closed.
+            online = [pool for pool in hub.service(Pools).all() if (pool.status, pool.tried) == ("online", pool.setup)]
             if online:
                 await hub.store.leading()
                 await asyncio.gather(*(_fence(pool, site) for pool in online))

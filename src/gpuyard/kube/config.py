@@ -24,7 +24,7 @@ _FIELDS = {
 _IGNORED = {"extensions", "disable-compression"}
 _HIDDEN = ("DATA+OMITTED", "REDACTED")  # as `kubectl config view` prints secrets
 _MAKE_ONE = "`gpuyard manifest kubeconfig` makes one"
-_RUNS = f"would run a program on the hub; a pool takes one with its account's token, and {_MAKE_ONE}"
+_RUNS = "would run a program on the hub; use a service account's token instead. See `gpuyard manifest --help`"
 _READS = "would read a file on the hub; `kubectl config view --minify --flatten` puts certificates inline"
 _WHY_NOT = {
     "exec": _RUNS,

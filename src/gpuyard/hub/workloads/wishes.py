@@ -42,7 +42,7 @@ def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) ->
 def _pool_of(db: Session, fleet: Fleet, new: NewWorkload) -> str | None:
     """To name a node is to name its pool."""
     if new.pool_id not in (None, AGENTS) and db.scalar(PRESENT.where(Pool.id == new.pool_id)) is None:
-        raise Invalid("no-such-pool", "There is no pool with that pool_id.")
+        raise Invalid("no-such-pool", "That pool does not exist, or was removed; choose another.")
     if new.server_id is None:
         return new.pool_id
     if (server := fleet.find(new.server_id)) is None:

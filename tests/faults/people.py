@@ -24,15 +24,23 @@ class Api:
     async def ask(self, method, path, body=None, key=None):
         """The status and the body, and whether an earlier try may have got through."""
         headers, tries = self._headers | ({"Idempotency-Key": key} if key else {}), 0
+        sent = []
+
+        async def count(request, send):
+            """aiohttp repeats a DELETE by itself when its connection is reset."""
+            sent.append(request)
+            return await send(request)
+
+        options = {"json": body, "headers": headers, "middlewares": [count]}
         while tries := tries + 1:
             try:
-                async with self._session.request(method, f"{URL}/api/v1{path}", json=body, headers=headers) as answer:
+                async with self._session.request(method, f"{URL}/api/v1{path}", **options) as answer:
                     text = await answer.text()
                 if answer.status < 500 and answer.status != 429:
                     return (
                         answer.status,
                         json.loads(text) if "json" in answer.content_type and text else text,
-                        tries > 1,
+                        len(sent) > 1,
                     )
             except (aiohttp.ClientError, TimeoutError):
                 pass

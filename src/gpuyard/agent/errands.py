@@ -27,6 +27,7 @@ from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.homes import ReceiveHome, SendHome
 from gpuyard.protocol.results import ReceiveCode, SendLogs, SendOutputs
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel, TunnelError, carry_stream
+from gpuyard.shared.dialling import open_socket
 from gpuyard.shared.race import race
 
 MAX_TUNNELS = 2048
@@ -86,7 +87,8 @@ class Errands:
     async def _dial(self, request: OpenTunnel) -> Tunnel:
         url = self._gateway(request)
         try:
-            socket = await self._session.ws_connect(
+            socket = await open_socket(
+                self._session,
                 url + TUNNEL_PATH,
                 headers={"Authorization": f"Bearer {request.secret}"},
                 compress=0,

@@ -16,6 +16,7 @@ from gpuyard.agent.hub import ANSWER_TIMEOUT_S, Membership, why_unreachable
 from gpuyard.agent.limits import encode
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.link import LINK_PATH, MAX_MESSAGE_BYTES, VERSION, FromAgent, FromHub, Hello, Refused, Welcome
+from gpuyard.shared.dialling import open_socket
 from gpuyard.shared.race import race
 
 PING_AFTER_S = 8.0  # a hub that then stays silent for half as long again is dead
@@ -96,7 +97,8 @@ async def _reach_any(
 
 
 async def _connect(session: aiohttp.ClientSession, url: str, credential: str) -> aiohttp.ClientWebSocketResponse:
-    return await session.ws_connect(
+    return await open_socket(
+        session,
         url,
         headers={"Authorization": f"Bearer {credential}"},
         heartbeat=PING_AFTER_S,

@@ -14,6 +14,7 @@ from gpuyard.client.errors import Unreachable
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
 from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel
+from gpuyard.shared.dialling import open_socket
 from gpuyard.shared.tuning import reuse_large_buffers
 
 if sys.platform == "win32":
@@ -33,7 +34,7 @@ async def open_tunnel(settings: Settings, ticket_url: str) -> AsyncIterator[Tunn
         timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT_S), trust_env=not settings.loopback
     ) as session:
         try:
-            socket = await session.ws_connect(ticket_url, ssl=tls_context(settings), max_msg_size=MAX_FRAME_BYTES)
+            socket = await open_socket(session, ticket_url, ssl=tls_context(settings), max_msg_size=MAX_FRAME_BYTES)
         except (aiohttp.ClientError, OSError) as error:
             gateway = urlsplit(ticket_url).netloc
             raise Unreachable(f"The hub's gateway at {gateway} cannot be reached; is that port open?") from error

@@ -15,6 +15,7 @@ import msgspec
 from gpuyard import __version__
 from gpuyard.errors import GpuyardError
 from gpuyard.kube.config import Credentials
+from gpuyard.shared.dialling import open_socket
 
 if TYPE_CHECKING:
     from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, ClientWebSocketResponse
@@ -143,7 +144,8 @@ class Api:
         self, path: str, protocols: Sequence[str], query: Sequence[tuple[str, str]] = ()
     ) -> "ClientWebSocketResponse[bool]":
         with self._as_api_errors():
-            return await self._session.ws_connect(
+            return await open_socket(
+                self._session,
                 self._credentials.server + path,
                 params=query,
                 protocols=protocols,

@@ -10,13 +10,13 @@ from pathlib import Path
 import httpx
 import pytest
 from aiohttp.resolver import DefaultResolver
-from websockets.sync.client import connect
 
 from gpuyard.hub.auth.certificates import OwnAuthority
 from tests.lab import GPUYARD, Process, free_port
 from tests.lab.hub import PASSWORD, signed_in
 from tests.lab.nginx import start_nginx
 from tests.lab.process import GATEWAY_PORTS
+from tests.lab.sockets import connect
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs/nginx.md").read_text()

@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import msgspec
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.client import connect
 
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol import link
@@ -18,6 +17,7 @@ from gpuyard.protocol.join import JOIN_PATH
 from gpuyard.protocol.mounts import Storage
 from gpuyard.protocol.workloads import WorkloadStatus
 from tests.lab import wait_until
+from tests.lab.sockets import connect
 
 SHARED_STORAGE = Storage(shared_root="lab-nfs")  # so that a home ties no work to one server
 GANGS = GangSupport(uplink=Uplink(address="192.0.2.7", mtu=1500))

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.client import connect
 
 from gpuyard.protocol.calls import MAX_LOG_BYTES, TUNNEL_PATH
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.tunnel import CHUNK_BYTES
 from tests.lab import wait_until
+from tests.lab.sockets import connect
 
 MIB = 2**20
 UPGRADE = {
@@ -38,8 +38,7 @@ def as_user(client):
 
 def open_socket(url, **options):
     if str(url).startswith(("https", "wss")):
-        options["ssl"] = tls = ssl.create_default_context()
-        tls.maximum_version = ssl.TLSVersion.TLSv1_2  # with 1.3, this client's two threads can hang in its handshake
+        options["ssl"] = ssl.create_default_context()
     return connect(str(url).replace("http", "ws", 1), ping_interval=None, close_timeout=0, **options)
 
 

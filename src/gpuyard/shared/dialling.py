@@ -6,12 +6,12 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession, ClientWebSocketResponse
 
 
-async def open_socket(session: "ClientSession", url: str, **options: Any) -> "ClientWebSocketResponse[bool]":
+async def open_socket(session: "ClientSession", url: str, **options: Any) -> "ClientWebSocketResponse[Any]":
     """aiohttp only asserts that the connection has outlived its handshake."""
     from aiohttp import ServerDisconnectedError
 
     try:
-        socket: ClientWebSocketResponse[bool] = await session.ws_connect(url, **options)
+        socket: ClientWebSocketResponse[Any] = await session.ws_connect(url, **options)
     except AssertionError as error:
         raise ServerDisconnectedError from error
     return socket

@@ -28,6 +28,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     dialog.get_by_label("Name", exact=True).fill(MARKUP)
     dialog.get_by_label("Namespace").fill(cluster.namespace)
     expect(dialog.locator("pre")).to_contain_text(f"name: {cluster.namespace}")
+    expect(dialog).to_contain_text("| (umask 077; gpuyard manifest kubeconfig")
     dialog.get_by_label("Kubeconfig").fill(re.sub(r"token: \S+", "tokenFile: token.txt", cluster.kubeconfig))
     button(dialog, "Add cluster").click()
     expect(dialog.get_by_role("alert")).to_contain_text("tokenFile")

@@ -45,7 +45,7 @@ def pool(namespace: str) -> None:
     click.echo(as_yaml(rights.manifest(namespace)), nl=False)
 
 
-@examples("gpuyard manifest kubeconfig https://k8s.example.org:6443 < secret.json > gpuyard.kubeconfig")
+@examples("gpuyard manifest kubeconfig https://k8s.example.org < secret.json | gpuyard pools add lab --kubeconfig -")
 @manifest.command()
 @click.argument("server", metavar="URL")
 def kubeconfig(server: str) -> None:

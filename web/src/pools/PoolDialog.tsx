@@ -21,7 +21,7 @@ const LONGEST_FILE_BYTES = 512 * 1024; // more than the hub takes, so it refuses
 const SERVER = `"$(kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}')"`;
 
 const kubeconfigLine = (namespace: string) =>
-  `kubectl get secret gpuyard -n ${quote(namespace)} -o json | gpuyard manifest kubeconfig ${SERVER} >gpuyard.kubeconfig`;
+  `kubectl get secret gpuyard -n ${quote(namespace)} -o json | (umask 077; gpuyard manifest kubeconfig ${SERVER} >gpuyard.kubeconfig)`;
 
 function KubeconfigField({ stored }: { stored?: boolean }) {
   const { t } = useTranslation();

@@ -1,6 +1,9 @@
 from playwright.sync_api import expect
 
+from gpuyard.protocol.mounts import Storage
+from tests.classes.school import add_server
 from tests.hub.harness import ok
+from tests.lab import wait_until
 from tests.web.pages import button, cell, link, row, simulate, start_container
 
 
@@ -16,6 +19,15 @@ def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_m
     button(dialog, f"Move home to {second['name']}").click()
     expect(page.get_by_role("main").get_by_text("/home/admin")).to_be_visible()
 
+    hub.user("ada")
+    add_server(hub, "reinstalled", 1, Storage(local_homes=("ada",))).answers["make-home"] = lambda _: None
+    wait_until(lambda: ok(hub.admin.get("/homes/ada"))["unrecorded_on"])
     link(page, "Settings").click()
     page.get_by_role("tab", name="Disk use").click()
     expect(cell(row(page, "admin"), "Home is on")).to_have_text(second["name"])
+
+    button(row(page, "ada"), "Accept").click()
+    dialog.get_by_label("Home is on").click()
+    page.get_by_title("reinstalled", exact=True).click()
+    button(dialog, "Accept").click()
+    expect(cell(row(page, "ada"), "Home is on")).to_have_text("reinstalled")

@@ -10,7 +10,7 @@ import { Action, type ActionProps } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
-import { cancelMove, giveUpHome, type Home, isMoving, measureHome, moveHome } from "./queries";
+import { acceptHome, cancelMove, giveUpHome, type Home, isMoving, measureHome, moveHome } from "./queries";
 
 function MoveHome({ home }: { home: Home }) {
   const { t } = useTranslation();
@@ -31,6 +31,25 @@ function MoveHome({ home }: { home: Home }) {
       </Form.Item>
       <Form.Item name="server_id" label={t("homes.moveTo")} rules={[{ required: true }]}>
         <Select showSearch={{ optionFilterProp: "label" }} options={options} notFoundContent={t("homes.noTarget")} />
+      </Form.Item>
+    </FormDialog>
+  );
+}
+
+function AcceptHome({ home: { user_id, owner, unrecorded_on } }: { home: Home }) {
+  const { t } = useTranslation();
+  const options = (useQuery(fleetQuery).data ?? [])
+    .filter(({ name }) => unrecorded_on.includes(name))
+    .map(({ id, name }) => ({ value: id, label: name }));
+  return (
+    <FormDialog<{ server_id: string }>
+      title={t("homes.acceptTitle", { owner })}
+      verb={t("homes.accept")}
+      action={({ server_id }) => acceptHome(user_id, server_id)}
+    >
+      <Form.Item>{t("homes.acceptCost")}</Form.Item>
+      <Form.Item name="server_id" label={t("homes.where")} rules={[{ required: true }]}>
+        <Select options={options} />
       </Form.Item>
     </FormDialog>
   );
@@ -60,9 +79,15 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
   }
   return (
     <>
-      <Action {...look} loading={measure.isPending} onClick={() => measure.mutate(user_id)}>
-        {t("homes.measure")}
-      </Action>
+      {home.unrecorded_on.length > 0 && can("home.accept") ? (
+        <Action {...look} onClick={() => openDialog(<AcceptHome home={home} />)}>
+          {t("homes.accept")}
+        </Action>
+      ) : (
+        <Action {...look} loading={measure.isPending} onClick={() => measure.mutate(user_id)}>
+          {t("homes.measure")}
+        </Action>
+      )}
       {problem && (place === "server" || place === "shared") && can("home.give-up") ? (
         <Action {...look} danger onClick={confirmGiveUp}>
           {t("homes.giveUp")}

@@ -23,6 +23,9 @@ export const moveHome = (owner: string, server_id: string) =>
 
 export const cancelMove = (owner: string) => api.POST("/api/v1/homes/{id}/move/cancel", at(owner)).then(changed);
 
+export const acceptHome = (owner: string, server_id: string) =>
+  api.POST("/api/v1/homes/{id}/accept", { ...at(owner), body: { server_id } }).then(changed);
+
 export const giveUpHome = (owner: string) => api.DELETE("/api/v1/homes/{id}", at(owner)).then(changed);
 
 export const isMoving = ({ move }: Home) => move?.state === "waiting" || move?.state === "copying";

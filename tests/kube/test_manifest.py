@@ -1,10 +1,11 @@
 import json
+import re
 from pathlib import Path
 
 import yaml
 
 from gpuyard.kube.config import credentials_of
-from gpuyard.kube.objects.rights import GRANTS
+from gpuyard.kube.objects.rights import GRANTS, RIGHTS
 from tests.lab import gpuyard, wait_until
 from tests.lab.control_plane import path_of
 
@@ -18,6 +19,15 @@ def test_the_shipped_manifest_and_the_manuals_table_are_those_of_the_code():
         for each in GRANTS
     ]
     assert "".join(rows) in (ROOT / "docs/pods.md").read_text()
+
+
+def test_each_right_has_a_test_that_sees_it_used_in_the_audit_log():
+    tests = "".join(path.read_text() for path in (ROOT / "tests/pools").glob("test_*.py"))
+    calls = re.findall(r'^    [\w.]+\.await_use_of\("(\S+)", "([a-z ]+)"\)$', tests, re.MULTILINE)
+    seen = {(resource, verb) for resource, verbs in calls for verb in verbs.split()}
+    # From Kubernetes 1.35, a WebSocket's GET needs these too. The audit log has only the GET.
+    unseen = {("pods/exec", "create"), ("pods/portforward", "create")}
+    assert {(resource, verb) for _, resource, verb, _ in RIGHTS} - seen == unseen
 
 
 def test_an_admin_applies_the_manifest_and_makes_a_kubeconfig_that_can_do_no_more(cluster):

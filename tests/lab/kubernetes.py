@@ -103,6 +103,20 @@ class Cluster:
 
     def requests(self):
         """(verb, resource, status) of what the pool's account has asked, from the audit log. None: just received."""
+        return [request[:3] for request in self._audited()]
+
+    def await_use_of(self, resource, verbs):
+        """Shows that a shipped right is needed, and as widely as it is granted. Each must have such a call."""
+        granted = {(verb, everywhere) for _, its, verb, everywhere in rights.RIGHTS if its == resource}
+        wanted = {(verb, resource, everywhere) for verb, everywhere in granted if verb in verbs.split()}
+        assert len(wanted) == len(verbs.split())
+
+        def used():
+            return {(verb, its, namespace is None) for verb, its, _, namespace in self._audited()}
+
+        wait_until(lambda: wanted <= used(), f"the pool to {verbs} {resource}")
+
+    def _audited(self):
         with self.plane.audit_log.open("rb") as log:
             log.seek(self._audited_from)
             events = [json.loads(line) for line in log if line.endswith(b"\n")]
@@ -110,7 +124,8 @@ class Cluster:
         for event in events:
             if event["user"]["username"] == account and (target := event.get("objectRef")):
                 resource = "/".join(filter(None, [target.get("resource"), target.get("subresource")]))
-                asked[event["auditID"]] = (event["verb"], resource, event.get("responseStatus", {}).get("code"))
+                status = event.get("responseStatus", {}).get("code")
+                asked[event["auditID"]] = (event["verb"], resource, status, target.get("namespace"))
         return [*asked.values()]
 
     @contextlib.contextmanager

@@ -18,3 +18,4 @@ def test_the_common_policy_follows_the_setting_and_is_restored(site):
         ok(site.hub.admin.patch("/settings/network", json={"reachable": reachable}))
         wait_until(lambda wanted=reachable: opened() == wanted)
     assert "ingress" not in policy()
+    site.cluster.await_use_of("networkpolicies", "create patch")

@@ -100,6 +100,9 @@ def test_the_owner_runs_commands_copies_files_and_forwards_ports_and_nobody_else
     refused(other.post(f"{path}/ports/7000/tickets", json={}), 404, "no-such-container")
     refused(other.post("/me/home/files", json={}), 409, "no-home-yet")
     assert 403 not in {status for _, _, status in site.cluster.requests()}
+    site.cluster.await_use_of("pods", "get")
+    site.cluster.await_use_of("pods/exec", "get")
+    site.cluster.await_use_of("pods/portforward", "get")
 
 
 def test_a_containers_log_is_followed_until_its_pod_goes_and_a_missing_program_is_named(live_site):
@@ -127,6 +130,7 @@ def test_a_containers_log_is_followed_until_its_pod_goes_and_a_missing_program_i
     site.until(talker, "stopped")
     gone = wait_until(lambda: "goes with its pod" in (got := log(after=cursor)).text and got, "the pod to go")
     assert log(after=gone.headers["X-Log-Cursor"]).text == ""
+    site.cluster.await_use_of("pods/log", "get")
 
 
 def test_a_home_whose_pod_cannot_start_says_why_and_that_pod_is_cleared_once_it_has_ended(site):

@@ -135,6 +135,7 @@ def test_work_on_a_silent_node_is_unknown_until_the_node_is_back_or_deleted(site
     assert site.hub.log("task.requeued")[0]["detail"] == "Its node, n1, was deleted from the cluster."
     wait_until(lambda: [row["name"] for row in site.hub.servers()] == ["n2"])
     wait_until(lambda: len(site.cluster.list("pods")) == len(site.cluster.list("jobs")) == 1)
+    site.cluster.await_use_of("nodes", "get")
 
 
 def test_a_task_on_several_servers_goes_on_without_a_node_that_stays_silent(site):
@@ -269,6 +270,7 @@ def test_a_restored_hub_runs_nothing_again_and_takes_back_what_runs(site, monkey
     site.await_slots("n1", *["allocated"] * 3)
     site.until(waiting, "queued", reason_code="no-free-gpus")
     assert len(site.kubelet.started) == 7
+    site.cluster.await_use_of("jobs", "get")
 
     for task in (waiting, going, unknown):
         ok(admin.post(f"/tasks/{task['id']}/cancel"))

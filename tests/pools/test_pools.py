@@ -65,6 +65,25 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
     refused(admin.post("/tasks", json={"image": "busybox", "pool_id": site.pool["id"]}), 422, "no-such-pool")
 
 
+def test_an_offline_pool_is_one_trouble_whether_or_not_it_has_a_node(site, monkeypatch):
+    monkeypatch.setattr("gpuyard.kube.mirror.LONGEST_PAUSE_S", 0.25)
+    monkeypatch.setattr("gpuyard.hub.pools.driver.PATIENCE_S", 0)
+    monkeypatch.setattr("gpuyard.hub.overview.routes.REUSE_FACTOR", 0)
+
+    def broken():
+        return [(each["kind"], each["server_name"]) for each in site.get("/overview")["troubles"]]
+
+    site.add()
+    with site.cluster.cut_off():
+        wait_until(lambda: broken() == [("offline", "k8s")])
+    site.kubelet.add_node("n1", gpus=1)
+    site.await_slots("n1", "free")
+    wait_until(lambda: broken() == [])
+    with site.cluster.cut_off():
+        site.await_pool("offline")
+        assert broken() == [("offline", "n1")]
+
+
 def test_nodes_show_their_model_capacity_and_everyones_pods_as_they_change(site):
     cluster, kubelet = site.cluster, site.kubelet
     kubelet.add_node("a100", gpus=4, cpu="8")
@@ -83,6 +102,8 @@ def test_nodes_show_their_model_capacity_and_everyones_pods_as_they_change(site)
     assert "has the taint team" in site.node("tainted")["closed"]
     counts = site.get("/overview")["gpu_counts"]
     assert (counts["free"], counts["outside"], counts["unavailable"]) == (3, 2, 1)
+    holders = [(each["name"], each["outside"], each["gpus"]) for each in site.get("/overview")["holders"]]
+    assert holders == [(cluster.others, True, 2)]
     refused(site.hub.ask_for_one(gpu_models=["A100"], cpus=2), 409, "no-free-cpu-or-memory")
 
     ok(site.hub.admin.patch(f"/pools/{site.pool['id']}", json={"settings": {"tolerations": ["team"]}}))
@@ -101,6 +122,11 @@ def test_nodes_show_their_model_capacity_and_everyones_pods_as_they_change(site)
     assert sorted(lists) == sorted(
         ["nodes", "pods", "jobs", "events", "resourcequotas"] * 2
     )  # once for each of its two settings
+    cluster.await_use_of("nodes", "list watch")
+    cluster.await_use_of("pods", "list watch")
+    cluster.await_use_of("jobs", "list watch")
+    cluster.await_use_of("events", "list watch")
+    cluster.await_use_of("resourcequotas", "list watch")
 
 
 def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):

@@ -38,6 +38,10 @@ def test_tasks_run_as_jobs_in_the_queues_order_and_leave_nothing_behind(site):
     site.until(low, "cancelled")
     site.await_nothing_left()
     assert len(site.kubelet.started) == 3
+    ok(site.hub.admin.delete(f"/pools/{site.pool['id']}"))
+    site.cluster.await_use_of("jobs", "create patch delete")
+    site.cluster.await_use_of("secrets", "create")
+    site.cluster.await_use_of("configmaps", "list create patch delete")
 
 
 def test_a_container_is_a_pod_that_stops_starts_anywhere_in_its_pool_and_goes(site):
@@ -67,6 +71,8 @@ def test_a_container_is_a_pod_that_stops_starts_anywhere_in_its_pool_and_goes(si
     ok(admin.delete(f"/pools/{site.pool['id']}"))
     assert site.hub.servers() == []
     assert len(site.cluster.list("persistentvolumeclaims")) == 1
+    site.cluster.await_use_of("pods", "create patch delete")
+    site.cluster.await_use_of("persistentvolumeclaims", "get create")
 
 
 def test_a_task_on_several_servers_is_one_indexed_job_whose_members_fail_together(site):
@@ -74,6 +80,7 @@ def test_a_task_on_several_servers_is_one_indexed_job_whose_members_fail_togethe
     task, _ = site.running(servers=3, gpus=2, retries=1)
     [job], pods = site.cluster.list("jobs"), site.pods(task, 3)
     assert job["spec"]["completionMode"] == "Indexed"
+    site.cluster.await_use_of("services", "create")
     assert [run["server_name"] for run in task["runs"]] == [pod["spec"]["nodeName"] for pod in pods]
     site.kubelet.run_out_of_memory(pods[1])
     site.until(task, "running", attempt=2)

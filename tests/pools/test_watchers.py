@@ -153,6 +153,7 @@ def test_a_token_speaks_only_for_its_own_node_of_its_own_pool(site, monkeypatch)
             wait_until(lambda: site.node("n1")["gpus"][0]["gpu_percent"] == 2)
     assert [row["name"] for row in site.hub.servers()] == ["n1", "n2"]
     assert not site.node("n2")["watched"]
+    site.cluster.await_use_of("tokenreviews", "create")
 
 
 def test_wrong_tokens_cannot_flood_the_cluster_through_the_hub(site, monkeypatch):

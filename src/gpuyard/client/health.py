@@ -15,7 +15,7 @@ class Fault(Record, frozen=True, kw_only=True):
 class Trouble(Record, frozen=True, kw_only=True):
     key: str  # the same for as long as the trouble lasts
     kind: str  # offline, gpu-fault, heat, disk, driver-mismatch or check
-    server_id: str
+    server_id: str  # empty for a whole pool, whose name is then `server_name`
     server_name: str
     gpu_uuid: str | None = None
     gpu_ordinal: int | None = None

@@ -20,7 +20,7 @@ class FreeMig(Record, frozen=True, kw_only=True):
 
 
 class Holder(Record, frozen=True, kw_only=True):
-    name: str | None  # a gpuyard user; with `outside`, a Unix user, or None where unknown
+    name: str | None  # a gpuyard user; with `outside`, a Unix user or a namespace; None if unknown
     outside: bool
     gpus: float  # a MIG instance counts as its part of a GPU
     containers: int

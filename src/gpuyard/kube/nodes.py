@@ -56,6 +56,7 @@ class Use(Struct, frozen=True, gc=False):
     millicpus: int
     memory_mib: int
     gpus: tuple[tuple[str, int], ...]  # by resource
+    namespace: str = ""
 
 
 @lru_cache(4096)
@@ -142,7 +143,7 @@ def use_of(pod: Pod) -> Use | None:
     total = sum((_thousandths(each.resources.requests) for each in spec.containers), sidecars) | at_start
     total = Counter({**total, **_thousandths(spec.resources.requests)}) + _thousandths(spec.overhead)
     gpus = tuple((name, amount // 1000) for name, amount in sorted(total.items()) if is_gpu(name))
-    return Use(spec.node_name, total["cpu"], math.ceil(total["memory"] / 1000 / MIB), gpus)
+    return Use(spec.node_name, total["cpu"], math.ceil(total["memory"] / 1000 / MIB), gpus, pod.metadata.namespace)
 
 
 def _thousandths(amounts: Amounts) -> Counter[str]:

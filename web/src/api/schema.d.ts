@@ -10732,7 +10732,7 @@ export interface components {
         gpuyard__hub__overview__schemas__Holder: {
             /**
              * Name
-             * @description A gpuyard user; with `outside`, a Unix user, or null where unknown.
+             * @description A gpuyard user; with `outside`, a Unix user or a namespace; null if unknown.
              */
             name: string | null;
             /** Outside */

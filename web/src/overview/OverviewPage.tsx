@@ -81,6 +81,19 @@ function NoServers() {
   );
 }
 
+/** A pool can be broken before it has shown a node. */
+function NoFleet({ overview }: { overview: Overview }) {
+  if (!overview.trouble_count) return <NoServers />;
+  return (
+    <div className="overview">
+      <div className="overview-main">
+        <NoServers />
+      </div>
+      <Troubles overview={overview} />
+    </div>
+  );
+}
+
 export default function OverviewPage() {
   const { t } = useTranslation();
   const query = useQuery(overviewQuery);
@@ -104,7 +117,7 @@ export default function OverviewPage() {
   return (
     <Page title={t("overview.title")} beside={fleet && <Totals overview={fleet} />} actions={actions}>
       <FailedBackup />
-      <Loaded query={query}>{() => (fleet ? <Glance overview={fleet} /> : <NoServers />)}</Loaded>
+      <Loaded query={query}>{(all) => (fleet ? <Glance overview={fleet} /> : <NoFleet overview={all} />)}</Loaded>
       {fleet && <HistoryCharts />}
     </Page>
   );

@@ -64,6 +64,16 @@ function Kinds({ troubles }: { troubles: Trouble[] }) {
   );
 }
 
+/** A trouble with no server is a whole pool's. */
+function Place({ trouble: { server_id, server_name: server, gpu_ordinal: ordinal } }: { trouble: Trouble }) {
+  const { t } = useTranslation();
+  const { can } = useSession();
+  if (!server_id) return can("pool.setup") ? <Link to="/settings?tab=pools">{server}</Link> : <span>{server}</span>;
+  return (
+    <Link to={`/servers/${server_id}?tab=health`}>{ordinal ? t("overview.place", { server, ordinal }) : server}</Link>
+  );
+}
+
 function Entry({ alike }: { alike: Alike }) {
   const { t } = useTranslation();
   const mayMend = useSession().can("server.maintain");
@@ -74,10 +84,8 @@ function Entry({ alike }: { alike: Alike }) {
     <li className="trouble">
       <div className="trouble-places">
         <Status {...LOOKS[kind]}>{t(`overview.broken.kind.${kind}`)}</Status>
-        {shown.map(({ key, server_id, server_name: server, gpu_ordinal: ordinal }) => (
-          <Link key={key} to={`/servers/${server_id}?tab=health`}>
-            {ordinal ? t("overview.place", { server, ordinal }) : server}
-          </Link>
+        {shown.map((trouble) => (
+          <Place key={trouble.key} trouble={trouble} />
         ))}
         {shown.length < alike.length && (
           <Button type="link" size="small" onClick={() => setWhole(true)}>

@@ -10,6 +10,7 @@ from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.bookings.calendar import Calendar
 from gpuyard.hub.overview.schemas import Overview
 from gpuyard.hub.overview.survey import survey
+from gpuyard.hub.pools.pools import Pools
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.state import Hub
 
@@ -31,8 +32,10 @@ class SharedOverview:
     async def json(self) -> str:
         async with self._lock:
             if (began_s := time.monotonic()) >= self._good_until_s:
-                hub, booked = self._hub, self._hub.service(Calendar).ahead
-                self._json = await hub.store.read(lambda db: survey(db, hub.fleet, hub.queue, booked).model_dump_json())
+                hub, booked, pools = self._hub, self._hub.service(Calendar).ahead, self._hub.service(Pools).all()
+                self._json = await hub.store.read(
+                    lambda db: survey(db, hub.fleet, hub.queue, booked, pools).model_dump_json()
+                )
                 self._good_until_s = began_s + min(REUSE_AT_MOST_S, REUSE_FACTOR * (time.monotonic() - began_s))
             return self._json
 

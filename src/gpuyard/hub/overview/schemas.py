@@ -38,7 +38,7 @@ class FreeMig(Answer):
 
 
 class Holder(Answer):
-    name: str | None = Field(description="A gpuyard user; with `outside`, a Unix user, or null where unknown.")
+    name: str | None = Field(description="A gpuyard user; with `outside`, a Unix user or a namespace; null if unknown.")
     outside: bool
     gpus: float = Field(default=0, description="A share or a MIG instance counts as its part of a GPU.")
     containers: int = 0

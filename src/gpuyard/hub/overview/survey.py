@@ -11,13 +11,15 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.bookings.calendar import Booked
-from gpuyard.hub.health.troubles import troubles_of
+from gpuyard.hub.health.troubles import Trouble, troubles_of
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
+from gpuyard.hub.pools.node import LiveNode
+from gpuyard.hub.pools.pools import LivePool
 from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.turns import in_turns
@@ -40,14 +42,16 @@ class Row(NamedTuple):
         return [gpu for gpu, its_state in zip(self.gpus, self.states, strict=True) if its_state == state]
 
 
-def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booked]) -> Overview:
+def survey(
+    db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booked], pools: Sequence[LivePool]
+) -> Overview:
     held: defaultdict[str, set[str]] = defaultdict(set)
     booked_now = [(gpu.server_id, gpu.uuid) for each in in_sight(booked, time.time(), 0) for gpu in each.gpus]
     for server_id, uuid in (*booked_now, *queue.outlook.kept):
         held[server_id].add(uuid)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
     rows = [_row(server, held.get(server.id, ())) for server in in_turns(servers)]
-    troubles = [trouble for server in servers for trouble in troubles_of(server)]
+    troubles = [*_lost_pools(pools, servers), *(trouble for server in servers for trouble in troubles_of(server))]
     holders = _holders(rows)
     idle = sorted(
         (each for server in servers if server.idle_since_s for each in _idle(server)), key=lambda each: -each.idle_s
@@ -80,6 +84,21 @@ def survey(db: Session, fleet: Fleet, queue: WaitingList, booked: Sequence[Booke
             for server, gpus, states in in_turns(rows)
         ],
     )
+
+
+def _lost_pools(pools: Sequence[LivePool], servers: Sequence[LiveServer]) -> Iterator[Trouble]:
+    """Those that have no node to say so."""
+    for pool in pools:
+        nodes = (server for server in servers if server.record.pool_id == pool.id)
+        if pool.status == "offline" and not any(map(troubles_of, nodes)):
+            yield Trouble(
+                key=f"{pool.id}/offline/",
+                kind="offline",
+                server_id="",
+                server_name=pool.name,
+                cause=f"The pool {pool.name} is offline. {pool.problem}",
+                cure="Check its API server and kubeconfig.",
+            )
 
 
 def _row(server: LiveServer, held: Collection[str]) -> Row:
@@ -158,8 +177,7 @@ def _holders(rows: Sequence[Row]) -> list[Holder]:
         for holding in server.record.holdings:
             parts[holding.owner, False].append((server.name, _share(server, holding), holding))
         for gpu in row.those("outside"):
-            largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
-            parts[largest.user if largest else None, True].append((server.name, 1, None))
+            parts[_outsider(server, gpu), True].append((server.name, 1, None))
     holders = [
         Holder(
             name=name,
@@ -172,6 +190,13 @@ def _holders(rows: Sequence[Row]) -> list[Holder]:
         for (name, outside), own in parts.items()
     ]
     return sorted(holders, key=lambda holder: (-holder.gpus, holder.name or ""))
+
+
+def _outsider(server: LiveServer, gpu: GpuReading) -> str | None:
+    if isinstance(server, LiveNode):
+        return server.outside_namespace(gpu)
+    largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
+    return largest.user if largest else None
 
 
 def _share(server: LiveServer, holding: Holding) -> float:

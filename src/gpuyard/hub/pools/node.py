@@ -1,6 +1,6 @@
 """A node as a server. Kubernetes counts its GPUs and names none, so the ledger holds slots in their place."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -16,7 +16,7 @@ from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.pools.figures import Devices, profile_of, with_figures
 from gpuyard.hub.store.base import now
 from gpuyard.kube.launch import WHOLE_GPU, resource_for
-from gpuyard.kube.nodes import Machine, Offer, Use
+from gpuyard.kube.nodes import MAX_SLOTS, Machine, Offer, Use
 from gpuyard.protocol.facts import HostLoad, MigProfile
 from gpuyard.protocol.link import Report
 from gpuyard.protocol.workloads import MigPlacement
@@ -127,6 +127,9 @@ class LiveNode(LiveServer):
     def has_outside_work(self, gpu: GpuReading) -> bool:
         return self.derived(_marks).get(gpu.uuid) == "outside"
 
+    def outside_namespace(self, gpu: GpuReading) -> str | None:
+        return self.derived(_namespaces).get(gpu.uuid)
+
     def availability(self, gpu: GpuReading) -> Availability:
         return self.derived(_marks).get(gpu.uuid) or super().availability(gpu)
 
@@ -200,3 +203,18 @@ def _marks(node: LiveServer) -> dict[str | None, Availability]:
         states += ["unavailable"] * (offer.capacity - offer.allocatable)
         marks |= zip(reversed(unheld), states, strict=False)
     return marks
+
+
+def _namespaces(node: LiveServer) -> dict[str | None, str]:
+    """Of the slots that are marked as outside. Only the count for each namespace is true, as slots are alike."""
+    assert isinstance(node, LiveNode)
+    askers: defaultdict[str, list[str]] = defaultdict(list)
+    for each in node.others():
+        for resource, count in each.use.gpus:
+            if not (each.is_leaving and resource == WHOLE_GPU):
+                askers[resource] += [each.use.namespace] * min(count, MAX_SLOTS)
+    return {
+        uuid: left.pop()
+        for uuid, mark in node.derived(_marks).items()
+        if mark == "outside" and (left := askers[resource_for(profile_of(uuid or ""))])
+    }

@@ -70,12 +70,14 @@ export function AddLesson({ id }: { id: string }) {
     <FormDialog<LessonValues>
       title={t("classes.lesson.add")}
       verb={t("classes.lesson.book")}
-      width={680}
+      width={760}
       initialValues={{ from: "09:00", until: "11:00" }}
       action={(values) => addLesson(id, lessonOf(values))}
     >
       <LessonFields />
-      <p className="quiet">{t("classes.lesson.zone", { zone: TIME_ZONE })}</p>
+      <Form.Item>
+        <span className="quiet">{t("classes.lesson.zone", { zone: TIME_ZONE })}</span>
+      </Form.Item>
     </FormDialog>
   );
 }

@@ -89,7 +89,7 @@ export function UsageView({ report }: { report: Report }) {
                 title={t("reports.cost")}
                 days={days}
                 format={moneyIn(currency)}
-                series={[{ label: currency, of: ({ cost }) => cost }]}
+                series={[{ label: t("reports.cost"), of: ({ cost }) => cost }]}
               />
             )}
           </div>

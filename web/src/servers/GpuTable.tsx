@@ -106,7 +106,7 @@ export function GpuTable({ server, gpus }: { server: Server; gpus: GpuStatistics
         </div>
       ),
     },
-    { key: "driver", title: t("servers.details.driver"), width: 94, cell: (gpu) => gpu.driver ?? <Unknown /> },
+    { key: "driver", title: t("servers.details.driver"), width: 102, cell: (gpu) => gpu.driver ?? <Unknown /> },
     {
       key: "cuda",
       title: t("servers.details.cuda"),

@@ -2,19 +2,18 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
 from gpuyard.client.lookup import find, may_be_id
-from gpuyard.client.pools import AGENTS, Pool
+from gpuyard.client.pools import AGENTS
 from gpuyard.client.previews import Preview
-from gpuyard.client.projects import Project
-from gpuyard.client.servers import Server
 from gpuyard.client.templates import Template, Templates
 from gpuyard.client.usage import Usage
+from gpuyard.client.work_options import WorkOptions
 from gpuyard.client.work_request import body_of, places
 
 _FIRST_POLL_S = 0.05
@@ -97,28 +96,8 @@ class Container(Record, frozen=True, kw_only=True):
         return self.assigned_pool_id not in (None, AGENTS)
 
 
-class ContainerOptions(TypedDict, total=False):
-    """What is left out, or None, is the hub's default."""
-
+class ContainerOptions(WorkOptions, total=False):
     template: Template | str | None
-    name: str | None
-    env: Mapping[str, str] | None
-    gpus: int | None  # one, or what the template has
-    gpu_models: Sequence[str] | None
-    gpu_share: float | None
-    gpu_memory_mib: int | None
-    mig_profile: str | None
-    cpus: float | None
-    memory_mib: int | None
-    server: Server | str | None
-    pool: Pool | str | None  # by default the first that has room
-    project: Project | str | None
-    home: bool | None
-    root: bool | None
-    time_limit_s: int | None
-    priority: int | None
-    urgent: bool | None
-    preemptible: bool | None
     wait: bool | None
 
 

@@ -85,3 +85,21 @@ async def test_a_watch_goes_on_from_a_bookmark_and_its_silence_is_noticed(script
     finally:
         task.cancel()
     assert (mirror.problem, "resourceVersion=7" in asked[2][0]) == ("The API server does not answer in time.", True)
+
+
+async def test_an_answer_or_an_event_past_its_limit_is_refused(scripted, monkeypatch):
+    api, answers, _ = scripted
+    monkeypatch.setattr("gpuyard.kube.api.MAX_ANSWER_MIB", 1)
+    monkeypatch.setattr("gpuyard.kube.mirror.MAX_EVENT_MIB", 2)
+    answers += [web.Response(body=b"{}".ljust(size)) for size in (2**20, 2**20 + 1)]
+    assert await api.call("GET", "/pods", None, dict) == {}
+    with pytest.raises(ApiError, match="more than 1 MiB"):
+        await api.call("GET", "/pods", None, dict)
+
+    answers += [web.json_response({"metadata": {"resourceVersion": "5"}}), web.Response(body=b" " * (2**21 + 1))]
+    mirror = Mirror(api, "/pods", Pod, lambda pod: pod, lambda *_: None)
+    task = asyncio.create_task(mirror.run(lambda: None))
+    try:
+        assert "more than 2 MiB" in await eventually(lambda: mirror.problem)
+    finally:
+        task.cancel()

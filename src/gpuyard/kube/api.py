@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 30
 MAX_REASON_LENGTH = 500
+MAX_ANSWER_MIB = 128  # lists come in pages
 TRIES_WHILE_BUSY, LONGEST_WAIT_S = 6, 5
 MERGE = "application/strategic-merge-patch+json"
 
@@ -64,6 +65,11 @@ def sentence(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text[:MAX_REASON_LENGTH].split()))).rstrip(".") + "."
 
 
+def require_within(most_mib: int, content: bytes | bytearray) -> None:
+    if len(content) > most_mib * 2**20:
+        raise ApiError(0, f"The API server sent more than {most_mib} MiB at once, which is the limit")
+
+
 def path_of(resource: str, namespace: str | None = None, name: str | None = None) -> str:
     parts = ["", _GROUPS.get(resource, "api/v1"), *(["namespaces", namespace] if namespace else []), resource]
     return "/".join([*parts, name] if name else parts)
@@ -99,7 +105,10 @@ class Api:
     async def call(self, method: str, path: str, body: object = None, shape: Any = None, **query: str | int) -> Any:
         """A PATCH is a strategic merge."""
         async with self.open(method, path, body, silence_s=ANSWER_TIMEOUT_S, **query) as response:
-            content = await response.read()
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                require_within(MAX_ANSWER_MIB, content)
             return None if shape is None else msgspec.json.decode(content, type=shape)
 
     async def call_unless(self, status: int, method: str, path: str, body: object = None, shape: Any = None) -> Any:

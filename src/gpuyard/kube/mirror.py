@@ -7,13 +7,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct, field
 
-from gpuyard.kube.api import Api, ApiError, Status
+from gpuyard.kube.api import Api, ApiError, Status, require_within
 from gpuyard.kube.seen import Identity
 
 Shape = TypeVar("Shape")
 Kept = TypeVar("Kept")
 
 PAGE_LENGTH = 500
+MAX_EVENT_MIB = 16  # etcd takes objects of 1.5 by default
 WATCH_S = 20  # then it is renewed, before a load balancer cuts it for being idle
 SILENCE_S = 30  # a connection can die with no sign
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5
@@ -104,6 +105,7 @@ class Mirror(Generic[Kept]):
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
+                require_within(MAX_EVENT_MIB, rest)
                 for line in lines:
                     version = self._take(msgspec.json.decode(line, type=_News))
                 await asyncio.sleep(0)  # what is buffered is read without waiting

@@ -92,7 +92,7 @@ def main():
         }
         # Installed programs run from compiled bytecode, and compiling would leave its garbage in the figure.
         env = driver.env | {"PYTHONPYCACHEPREFIX": str(ROOT / ".cache/bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
-        warm_up = "import gpuyard.cli.main, gpuyard.cli.agent, gpuyard.gpu.sampler_child, pynvml"
+        warm_up = "import gpuyard.cli.main, gpuyard.cli.programs.agent, gpuyard.gpu.sampler_child, pynvml"
         subprocess.run([sys.executable, "-c", warm_up], env=os.environ | env, check=True)
         agent, peer = processes = [
             stack.enter_context(Process(engine.wrap(argv), folder / f"{name}.log", env=env))

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from gpuyard.agent.docker.engine import DockerEngine
-from gpuyard.cli.ssh_files import write_entries
+from gpuyard.cli.containers.ssh_files import write_entries
 from gpuyard.client import Client
 from gpuyard.client.tunnels import run_to_end
 from gpuyard.errors import GpuyardError

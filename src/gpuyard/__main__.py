@@ -20,7 +20,7 @@ def main() -> None:
 
 def _print_statistics() -> None:
     gc.disable()
-    from gpuyard.cli.smi_json import statistics_json
+    from gpuyard.cli.machine.smi_json import statistics_json
     from gpuyard.errors import GpuyardError
     from gpuyard.gpu.once import read_gpus
 

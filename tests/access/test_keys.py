@@ -3,8 +3,8 @@ import textwrap
 import pytest
 from click.testing import CliRunner
 
+from gpuyard.cli.containers.ssh_files import write_entries
 from gpuyard.cli.main import main
-from gpuyard.cli.ssh_files import write_entries
 from gpuyard.client import SshAddress
 from gpuyard.errors import GpuyardError
 from gpuyard.hub.ssh.keys import read_public_key

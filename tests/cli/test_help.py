@@ -102,7 +102,7 @@ def test_the_help_imports_only_click_and_the_table_of_commands():
         "from gpuyard.__main__ import main; main()"
     )
     done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
-    assert "Use a hub:" in done.stdout
+    assert "Run tasks:" in done.stdout
     loaded = {name for name in done.stderr.split() if name.split(".")[0] not in {*sys.stdlib_module_names, "click"}}
     ours = "__main__", "errors", "cli", "cli.main", "cli.flags"
     assert loaded == {"gpuyard", *(f"gpuyard.{name}" for name in ours)}

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from gpuyard.cli.starting import harmless
+from gpuyard.cli.containers.starting import harmless
 from gpuyard.sim.blueprint import PYTORCH
 from tests.lab import wait_until
 from tests.sim.yard import PASSWORD, Yard, failure

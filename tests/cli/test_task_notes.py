@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuyard.cli.tasks_text import remark
+from gpuyard.cli.tasks.tasks_text import remark
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuyard.cli.top_frame import frame
-from gpuyard.cli.top_map import MARKS
-from gpuyard.cli.top_sections import Glance
+from gpuyard.cli.fleet.top_frame import frame
+from gpuyard.cli.fleet.top_map import MARKS
+from gpuyard.cli.fleet.top_sections import Glance
 from gpuyard.client import Client, Overview, Settings
 from tests.hub.harness import PASSWORD, RunningHub, ok
 from tests.lab import GPUYARD, wait_until

@@ -81,7 +81,7 @@ def test_every_field_of_a_request_can_be_sent(routes, asked):
 
 @functools.cache
 def attributes_by_function():
-    sources = [path for path in Path(gpuyard.cli.__file__).parent.glob("*.py") if path.stem != "completion_names"]
+    sources = [path for path in Path(gpuyard.cli.__file__).parent.rglob("*.py") if path.stem != "completion_names"]
     functions = (node for path in sources for node in ast.parse(path.read_text()).body)
     return [{node.attr for node in ast.walk(each) if isinstance(node, ast.Attribute)} for each in functions]
 

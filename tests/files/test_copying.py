@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gpuyard.cli.files import place_of
+from gpuyard.cli.containers.files import place_of
 from gpuyard.client import FileError
 from gpuyard.client.files.copying import Copy
 from gpuyard.client.files.plan import End

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 # Only what is loaded here is lent.
-import gpuyard.cli.up
+import gpuyard.cli.programs.up
 import gpuyard.hub.serve
 
 _CHECKED_HASH = (0b11).to_bytes(4, "little")  # see PEP 552: Python uses it only for the very same source

@@ -1,0 +1,1 @@
+"""The commands for signing in, and for one's own account."""

@@ -1,0 +1,1 @@
+"""The commands that start containers and get into them."""

@@ -1,0 +1,1 @@
+"""The commands that look at this machine, with no hub."""

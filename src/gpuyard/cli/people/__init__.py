@@ -1,0 +1,1 @@
+"""The commands for users, classes and projects, and for what they keep and use."""

@@ -1,0 +1,1 @@
+"""The commands for tasks, sweeps, schedules and the queue."""

@@ -1,4 +1,4 @@
-# The hub, the command, and the agent that watches a Kubernetes node. See docs/deploying.md.
+# The hub, the command, and the agent that watches a Kubernetes node. See docs/how-to/deploying.md.
 ARG BASE=python:3.11-slim
 
 FROM $BASE AS build

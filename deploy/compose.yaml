@@ -1,4 +1,4 @@
-# A hub on PostgreSQL. See docs/deploying.md.
+# A hub on PostgreSQL. See docs/how-to/deploying.md.
 name: gpuyard
 
 services:

@@ -1,4 +1,4 @@
-# A hub and its standby, on your PostgreSQL. Change the image and the two names. See docs/deploying.md.
+# A hub and its standby, on your PostgreSQL. Change the image and the two names. See docs/how-to/deploying.md.
 apiVersion: v1
 kind: Namespace
 metadata:

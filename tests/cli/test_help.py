@@ -84,7 +84,7 @@ def test_one_word_is_used_for_one_thing(commands):
 
 
 def test_each_command_that_a_message_or_a_page_names_exists(commands):
-    files = [*ROOT.glob("src/gpuyard/**/*.py"), *ROOT.glob("docs/*.md"), *ROOT.glob("web/src/*/en.json")]
+    files = [*ROOT.glob("src/gpuyard/**/*.py"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("web/src/*/en.json")]
     named = {text for file in files for text in re.findall(r"`(gpuyard(?: [a-z][a-z-]*)+)", file.read_text())}
     assert len(named) > 50
 

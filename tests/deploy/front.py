@@ -1,4 +1,4 @@
-"""deploy/nginx.conf before hubs that have the flags of docs/nginx.md. Each 10.0.0.N there is 127.0.0.N here."""
+"""deploy/nginx.conf before hubs that have the flags of docs/how-to/nginx.md. Each 10.0.0.N there is 127.0.0.N here."""
 
 import re
 import shlex
@@ -19,7 +19,7 @@ from tests.lab.process import GATEWAY_PORTS
 from tests.lab.sockets import connect
 
 ROOT = Path(__file__).parents[2]
-GUIDE = (ROOT / "docs/nginx.md").read_text()
+GUIDE = (ROOT / "docs/how-to/nginx.md").read_text()
 NAMES = ["gpu.example.org", "pages.example.org"]
 
 

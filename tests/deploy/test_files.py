@@ -20,7 +20,7 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 MANIFEST = ROOT / "deploy/kubernetes/hub.yaml"
 OBJECTS = {each["kind"]: each for each in yaml.safe_load_all(MANIFEST.read_text())}
 TEMPLATE = OBJECTS["StatefulSet"]["spec"]["template"]
-SECRET = re.search(r"<<'EOF'\n(.*?)EOF", (ROOT / "docs/deploying.md").read_text(), re.S)[1]
+SECRET = re.search(r"<<'EOF'\n(.*?)EOF", (ROOT / "docs/how-to/deploying.md").read_text(), re.S)[1]
 
 
 def instruction(name):

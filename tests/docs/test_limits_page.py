@@ -1,4 +1,4 @@
-"""In the tables of docs/limits.md, a comment after each figure names its constant."""
+"""In the tables of docs/reference/limits.md, a comment after each figure names its constant."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 FIGURE = re.compile(r"(\d[\d,]*)(?: (KiB|MiB|MB|GB))?<!--([\w.]+)-->")
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "MB": 10**6, "GB": 10**9}
 

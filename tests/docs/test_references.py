@@ -27,13 +27,13 @@ def anchors(page):
 
 
 def test_the_cli_page_names_every_command():
-    page, names = (DOCS / "cli.md").read_text(), list(commands(LazyGroup()))
+    page, names = (DOCS / "reference/cli.md").read_text(), list(commands(LazyGroup()))
     assert {name for section in COMMANDS.values() for name in section} < set(names)
     assert [name for name in names if not re.search(rf"`(gpuyard )?{name}[ `]", page)] == []
 
 
 def test_the_client_page_names_every_method():
-    rows = (DOCS / "client.md").read_text().splitlines()
+    rows = (DOCS / "reference/client.md").read_text().splitlines()
     with Client("http://127.0.0.1:8470", "never sent") as hub:
         parts = {name: type(part) for name, part in vars(hub).items() if not name.startswith("_")}
     methods = [
@@ -50,7 +50,7 @@ def test_the_client_page_names_every_method():
 def test_every_link_to_a_section_finds_it():
     links = [
         (page.parent / target if target else page, anchor)
-        for page in DOCS.glob("*.md")
+        for page in DOCS.rglob("*.md")
         for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
     ]
     assert links

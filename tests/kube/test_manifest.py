@@ -18,7 +18,7 @@ def test_the_shipped_manifest_and_the_manuals_table_are_those_of_the_code():
         f"| `{each.resource}` | {'Cluster' if each.everywhere else 'Namespace'} | {each.verbs} | {each.purpose} |\n"
         for each in GRANTS
     ]
-    assert "".join(rows) in (ROOT / "docs/pods.md").read_text()
+    assert "".join(rows) in (ROOT / "docs/reference/pods.md").read_text()
 
 
 def test_each_right_has_a_test_that_sees_it_used_in_the_audit_log():

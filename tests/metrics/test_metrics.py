@@ -84,4 +84,4 @@ def test_the_dashboard_names_only_metrics_that_exist_and_the_manual_names_them_a
     served = {sample.name for family in text_string_to_metric_families(scrape(hub)) for sample in family.samples}
     assert set(re.findall(r"gpuyard_\w+", json.dumps(DASHBOARD))) <= served
     assert all("gpuyard_" in query for query in QUERIES)
-    assert set(re.findall(r"gpuyard_\w+", (ROOT / "docs/metrics.md").read_text())) == served
+    assert set(re.findall(r"gpuyard_\w+", (ROOT / "docs/how-to/history.md").read_text())) == served

@@ -61,6 +61,11 @@ def pytest_make_collect_report():
 
 def pytest_addoption(parser):
     parser.addoption("--database", choices=KINDS, help="Run every test's hub on this kind of database.")
+    parser.addoption("--installed", metavar="GPUYARD", help="The command that tests/walks uses; see scripts/walks.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "walks" and not config.getoption("installed")) or None
 
 
 def pytest_configure(config):

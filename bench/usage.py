@@ -16,14 +16,14 @@ from types import SimpleNamespace
 from gpuyard.gpu.reading import GpuProcess, GpuReading
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.live.work import OwnWork
-from gpuyard.hub.reports.book import Book
-from gpuyard.hub.reports.meter import STEP_S, Meter
-from gpuyard.hub.reports.periods import DAY_S, periods_in
-from gpuyard.hub.reports.question import Question
-from gpuyard.hub.reports.report import Reporter
-from gpuyard.hub.reports.schemas import UsageWanted
-from gpuyard.hub.reports.settings import Prices
-from gpuyard.hub.reports.tally import FIGURES
+from gpuyard.hub.usage.book import Book
+from gpuyard.hub.usage.meter import STEP_S, Meter
+from gpuyard.hub.usage.periods import DAY_S, periods_in
+from gpuyard.hub.usage.question import Question
+from gpuyard.hub.usage.report import Reporter
+from gpuyard.hub.usage.schemas import UsageWanted
+from gpuyard.hub.usage.settings import Prices
+from gpuyard.hub.usage.tally import FIGURES
 
 SERVERS, GPUS, PEOPLE, MINUTES = 3000, 8, 1000, 2
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -32,7 +32,7 @@ class Bare:
             host=Mock(boot_id=lambda: self.boot_id),
             networks=AsyncMock(**{"provide_unfenced.return_value": "none"}),
             runs=AsyncMock(follow=Mock(), **{"provide.return_value": ()}),
-            usage=Mock(**{"run_of.return_value": None}),
+            loads=Mock(**{"run_of.return_value": None}),
             on_gpu_start=Mock(),
         )
         self.reconciler = Reconciler(context, lambda: None)

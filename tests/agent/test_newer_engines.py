@@ -15,7 +15,7 @@ from gpuyard.agent.docker.api import Api
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
 from gpuyard.agent.docker.pull import Puller, explain
-from gpuyard.agent.docker.usage import stored
+from gpuyard.agent.docker.system import stored
 from gpuyard.agent.edges import EngineRefused
 from gpuyard.protocol.builds import tag_of
 

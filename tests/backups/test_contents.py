@@ -11,7 +11,7 @@ HUB = Path(gpuyard.hub.__file__).parent
 # These get the folder itself. The first three put their FILE_NAME there, and test_real_restore.py sees the rest.
 GIVEN_THE_FOLDER = {
     "Archive": "gpuyard.hub.history.archive",
-    "Book": "gpuyard.hub.reports.book",
+    "Book": "gpuyard.hub.usage.book",
     "Index": "gpuyard.hub.log.index",
 }
 OWN_NAMES = {

@@ -25,7 +25,7 @@ class Obedient(Puppet):
         super().__init__(url, name, gpus)
         self.host = msgspec.structs.replace(self.host, simulated=True)
         self.inventory = msgspec.structs.replace(self.inventory, storage=storage)
-        self.answers |= {"read-usage": lambda _: USE, "pull-image": self._pull}
+        self.answers |= {"read-load": lambda _: USE, "pull-image": self._pull}
         self.answers |= {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}
         self.breaks, self.attempts, self.pulled, self.pull_problem = set(), set(), [], None
 

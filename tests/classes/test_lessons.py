@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from gpuyard.hub.usage.idle import take_activities
-from gpuyard.protocol.usage import Activity
+from gpuyard.hub.load.idle import take_activities
+from gpuyard.protocol.load import Activity
 from tests.classes.school import HOUR, Room, add_server, lesson, notices
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until

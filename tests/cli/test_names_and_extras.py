@@ -79,7 +79,7 @@ def test_a_member_sees_who_they_are_reads_and_dismisses_a_notice_and_changes_the
     task = listed(hub, f"submit --name doomed {LATER}", user=member)
     ok(hub.admin.post(f"/tasks/{task['id']}/cancel"))
     assert "doomed" in gpuyard(hub, "notices", user=member).stdout
-    assert "only while it runs" in gpuyard(hub, "tasks usage doomed", user=member).stderr
+    assert "only while it runs" in gpuyard(hub, "tasks load doomed", user=member).stderr
     gpuyard(hub, "notices dismiss --all", user=member)
     assert listed(hub, "notices", user=member) == []
 

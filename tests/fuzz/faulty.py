@@ -15,11 +15,11 @@ from gpuyard.gpu.reading import Figure
 from gpuyard.hub.alerts.watcher import Watcher
 from gpuyard.hub.app import create_app
 from gpuyard.hub.history.service import recorder_of
-from gpuyard.hub.reports.meter import meter_of
 from gpuyard.hub.store.base import now
+from gpuyard.hub.usage.meter import meter_of
 from gpuyard.protocol import calls, link
 from gpuyard.protocol.builds import BuildNews, tag_of
-from gpuyard.protocol.usage import Usage
+from gpuyard.protocol.load import LoadSeries
 from tests.fuzz.absurd import Absurd
 from tests.hub.harness import ok
 from tests.hub.puppet import Puppet
@@ -29,7 +29,7 @@ from tests.tasks.story import begin, submit
 MESSAGES = [link.Report] * 3 + [link.Statuses] * 3 + [link.Inventory] * 2 + [link.Checkup, link.Activities, link.Reply]
 ANSWERS = {
     "read-log": calls.LogText,
-    "read-usage": Usage,
+    "read-load": LoadSeries,
     "clear-images": calls.ClearedImages,
     "tidy-images": calls.ClearedImages,
     "pull-image": calls.PullState,

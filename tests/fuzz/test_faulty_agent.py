@@ -16,14 +16,14 @@ from gpuyard.hub.images import needs
 from gpuyard.hub.images.tables import Need
 from gpuyard.hub.ledger.tables import Gpu
 from gpuyard.hub.log.tables import LogEntry
-from gpuyard.hub.reports.book import Book
-from gpuyard.hub.reports.meter import MAX_OUTSIDE_ACCOUNTS, Meter
+from gpuyard.hub.usage.book import Book
+from gpuyard.hub.usage.meter import MAX_OUTSIDE_ACCOUNTS, Meter
 from gpuyard.protocol import link
 from gpuyard.protocol.cuda import TOO_OLD, CudaNeed
 from gpuyard.protocol.facts import HostLoad, ImageFacts, Problem
 from gpuyard.protocol.health import Finding
+from gpuyard.protocol.load import Activity, News
 from gpuyard.protocol.results import Left
-from gpuyard.protocol.usage import Activity, News
 from tests.fuzz.complaints import Complaints
 from tests.fuzz.faulty import Scene
 from tests.hub.harness import RunningHub, ok, refused

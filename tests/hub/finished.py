@@ -9,7 +9,7 @@ import msgspec
 
 from gpuyard.hub.builds.carrying import builds_in_use
 from gpuyard.hub.health.xids import recent_attempts
-from gpuyard.hub.homes.usage import Meter
+from gpuyard.hub.homes.sizes import Meter
 from gpuyard.hub.metrics import figures
 from gpuyard.hub.results import retention
 from gpuyard.hub.results.storage import room_bytes

@@ -11,12 +11,12 @@ from gpuyard.cli.main import main
 from gpuyard.gpu.reading import GpuProcess
 from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.power.tables import Sleep
-from gpuyard.hub.reports.book import Book, Scope
-from gpuyard.hub.reports.meter import Meter, meter_of
-from gpuyard.hub.reports.periods import period_at
-from gpuyard.hub.reports.settings import Prices
-from gpuyard.hub.reports.tally import FIGURES, Account, new_tally, tally_of
 from gpuyard.hub.store.base import now
+from gpuyard.hub.usage.book import Book, Scope
+from gpuyard.hub.usage.meter import Meter, meter_of
+from gpuyard.hub.usage.periods import period_at
+from gpuyard.hub.usage.settings import Prices
+from gpuyard.hub.usage.tally import FIGURES, Account, new_tally, tally_of
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from gpuyard.agent.usage.run import METER_INTERVAL_S
+from gpuyard.agent.load.run import METER_INTERVAL_S
 from tests.hub.harness import PASSWORD, ok
 from tests.lab import BUSYBOX, wait_until
 from tests.lab.jupyter import make_jupyter_image, wheel_of
@@ -202,7 +202,7 @@ def template_on(real, name, image):
 
 
 def idle_s(api, container):
-    return ok(api.get(f"/containers/{container['id']}/usage"))["idle_s"] or 0
+    return ok(api.get(f"/containers/{container['id']}/load"))["idle_s"] or 0
 
 
 def test_the_shell_template_stays_up_and_typing_in_it_counts_as_use(real):

@@ -11,8 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from gpuyard.hub.agents import allowance
 from gpuyard.hub.alerts.watcher import Watcher
 from gpuyard.hub.history.service import recorder_of
-from gpuyard.hub.reports.meter import meter_of
 from gpuyard.hub.store.base import now
+from gpuyard.hub.usage.meter import meter_of
 from gpuyard.protocol import link
 from tests.fuzz.absurd import Absurd
 from tests.fuzz.faulty import MESSAGES

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from gpuyard.hub.pools.acting import Performer
-from gpuyard.hub.reports.tally import ALLOCATED, USE_UNKNOWN, tally_of
+from gpuyard.hub.usage.tally import ALLOCATED, USE_UNKNOWN, tally_of
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.lab.control_plane import Refused

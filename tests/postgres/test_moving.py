@@ -7,10 +7,10 @@ import pytest
 
 from gpuyard.hub.backups import transfer
 from gpuyard.hub.history.archive import MINUTES, Archive
-from gpuyard.hub.reports.book import Book
-from gpuyard.hub.reports.tally import FIGURES, Account
 from gpuyard.hub.store import remembered
 from gpuyard.hub.store.folder import held_database
+from gpuyard.hub.usage.book import Book
+from gpuyard.hub.usage.tally import FIGURES, Account
 from tests.backups.test_files import command, refusal
 from tests.compatibility.stored import RELEASES, read, unpack
 from tests.compatibility.test_stored_data import PAGES, lacking, read_everything

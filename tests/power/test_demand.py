@@ -131,7 +131,7 @@ def test_a_failed_wake_is_reported_and_another_server_takes_the_work_and_the_boo
 
 def test_a_sleeping_server_is_woken_for_a_lesson_and_its_notebooks_run(hub, wakeable):
     server = wakeable()
-    server.answers["read-usage"] = lambda _: USE
+    server.answers["read-load"] = lambda _: USE
     put_to_sleep(hub, server)
     room = Room.set_up(hub, ["s1", "s2"], 2, lesson(5 * MINUTE))
     assert "cannot-wake" not in room.findings()

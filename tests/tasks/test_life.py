@@ -6,7 +6,7 @@ from sqlalchemy import select
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks.life import RETRY_PAUSE
 from gpuyard.hub.tasks.tables import Schedule, Task
-from gpuyard.protocol.usage import Load, Used
+from gpuyard.protocol.load import Load, Used
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.tasks.story import began_ago, begin, finish, once, submit

@@ -150,7 +150,7 @@ def test_another_member_finds_nothing_of_a_task_a_sweep_or_a_schedule(hub):
     for kind, id_ in ids.items():
         assert ok(other.get(f"/{kind}"))["items"] == []
         for line in {
-            "tasks": "GET ,GET /logs,GET /logs/search,GET /usage,GET /outputs,DELETE /outputs,"
+            "tasks": "GET ,GET /logs,GET /logs/search,GET /load,GET /outputs,DELETE /outputs,"
             "POST /outputs/download,POST /outputs/fetch,POST /again,POST /cancel",
             "sweeps": "GET ,POST /cancel,POST /retry,POST /outputs/download",
             "schedules": "DELETE ",

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from gpuyard.protocol.calls import LogText
 from gpuyard.protocol.link import Activities
-from gpuyard.protocol.usage import Activity, Load, Sample, Usage
+from gpuyard.protocol.load import Activity, Load, LoadSeries, Sample
 from gpuyard.protocol.workloads import PullProgress
 from tests.hub.harness import ok
 from tests.web.pages import button, link, row
@@ -49,13 +49,13 @@ def test_the_page_shows_the_pull_and_then_the_gpus_live_use_and_says_whose_work_
 def test_a_shares_page_charts_its_use_names_what_is_only_watched_and_keeps_it_running(page, hub, visit):
     server = hub.server(gpus=1)
     sample = Sample(at=datetime.now(UTC), load=Load(gpu_memory_mib=2048, cpus=0.5))
-    server.answers["read-usage"] = lambda _: Usage(samples=(sample,), idle_s=7200)
+    server.answers["read-load"] = lambda _: LoadSeries(samples=(sample,), idle_s=7200)
     order = server.order(hub.running(server, gpu_memory_mib=8192))
     ok(hub.admin.patch("/settings/idle", json={"reclaim": True}))
     server.send(
         Activities(workloads=(Activity(workload_id=order.workload_id, attempt_id=order.attempt_id, idle_s=7200),))
     )
-    visit(f"/containers/{order.workload_id}?tab=usage")
+    visit(f"/containers/{order.workload_id}?tab=load")
     expect(page.get_by_role("region", name="GPU memory")).to_contain_text(re.compile(r"2\sGBof 8\sGB.*Only watched"))
     expect(page.get_by_role("region", name="CPUs")).to_contain_text("Enforced")
     expect(page.get_by_text("Idle for 120 min.")).to_be_visible()

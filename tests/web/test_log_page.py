@@ -2,8 +2,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from gpuyard.hub.reports.tally import Account
 from gpuyard.hub.store.base import now
+from gpuyard.hub.usage.tally import Account
 from tests.log.test_usage import A100, count
 from tests.web.pages import button, cell, link, row
 

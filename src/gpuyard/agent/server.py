@@ -23,6 +23,7 @@ from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.image_use import ImageUse
 from gpuyard.agent.journal import Journal
 from gpuyard.agent.link import Link
+from gpuyard.agent.load.watch import LoadWatch
 from gpuyard.agent.logs import read_log
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
@@ -33,7 +34,6 @@ from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.tasks import keep_running, unexpected
 from gpuyard.agent.tidying import tidy_images
 from gpuyard.agent.topology import Topology
-from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.agent.watcher import Watcher
 from gpuyard.agent.workload import Context
 from gpuyard.protocol import bounds
@@ -61,8 +61,8 @@ from gpuyard.protocol.facts import ContainerFacts, Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
 from gpuyard.protocol.link import REPORT_INTERVAL_S, Call, Inventory, NetworkRules, Orders, Reply, Report, Statuses
+from gpuyard.protocol.load import ReadLoad
 from gpuyard.protocol.recall import Recall
-from gpuyard.protocol.usage import ReadUsage
 from gpuyard.shared.race import race
 
 # Each kind waits apart, so that members who read logs hold up no admin.
@@ -109,7 +109,7 @@ class Server:
         self._pulls = Pulls(edges.engine, tasks.create_task)
         self._image_use = ImageUse(data)
         self._logins: dict[str, Login] = {}
-        self._usage = UsageWatch(edges.engine, self.gpus, lambda: self._reconciler.by_container(), changed.set)
+        self._loads = LoadWatch(edges.engine, self.gpus, lambda: self._reconciler.by_container(), changed.set)
         runs = Runs(edges.engine, data, tasks.create_task, changed.set)
         context = Context(
             engine=edges.engine,
@@ -121,7 +121,7 @@ class Server:
             mig=self._mig,
             homes=homes,
             arrivals=self._workshop.arrivals,
-            usage=self._usage,
+            loads=self._loads,
             runs=runs,
             spawn=tasks.create_task,
             login=lambda workload_id: self._logins.get(workload_id),
@@ -130,7 +130,7 @@ class Server:
         self._reconciler: Reconciler = Reconciler(context, changed.set)
         homes.on_change = changed.set
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
-        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, runs, self._usage.note_use)
+        self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, runs, self._loads.note_use)
         self._errands = Errands(self._desk, session, hub, tasks)
         self._watcher = Watcher(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
@@ -145,7 +145,7 @@ class Server:
             specs=lambda: {id_: entry.order.spec for id_, entry in self._reconciler.by_container().items()},
         )
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
-        for part in (self._watcher, self._mig, self._topology, self._usage, self._image_use, self._doctor):
+        for part in (self._watcher, self._mig, self._topology, self._loads, self._image_use, self._doctor):
             tasks.create_task(keep_running(part.run))
         for loop in (homes.run, homes.tidy):
             tasks.create_task(keep_running(loop))
@@ -192,7 +192,7 @@ class Server:
                 case Orders(orders=orders, paths=paths, logins=logins, share_grace_s=share_grace_s):
                     self._logins = logins
                     self._desk.homes.watch(paths)
-                    self._usage.share_grace_s = share_grace_s
+                    self._loads.share_grace_s = share_grace_s
                     self._reconciler.hear(orders)
                 case NetworkRules() as rules if self._networks.follow(rules):
                     self._tasks.create_task(self._networks.remember())
@@ -228,7 +228,7 @@ class Server:
         await self._desk.homes.known.wait()
         if Report in self._told and self._told[Report] != self.gpus.layout:
             await self._report()
-        for make in (self._doctor.checkup, self._statuses, self._inventory, lambda: self._usage.activities):
+        for make in (self._doctor.checkup, self._statuses, self._inventory, lambda: self._loads.activities):
             message = make()
             if message != self._told.get(type(message)):
                 self._told[type(message)] = message
@@ -291,8 +291,8 @@ class Server:
                 return LogText(text="", cursor=request.after)
             case Recall():
                 return await recall(request, self._journal, self._reconciler.entries, self._desk.homes.local)
-            case ReadUsage():
-                return self._usage.usage(request.workload_id, request.only_latest)
+            case ReadLoad():
+                return self._loads.series_of(request.workload_id, request.only_latest)
             case OpenTunnel():
                 await self._errands.begin(request)
             case ClearImages():

@@ -21,13 +21,13 @@ from gpuyard.agent.gpus import Gpus
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.mounts import with_mounts
 from gpuyard.agent.journal import Journal, Launch
+from gpuyard.agent.load.watch import LoadWatch
 from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks, number_of
 from gpuyard.agent.record import Record
 from gpuyard.agent.results.runs import Runs
 from gpuyard.agent.spec import objection
 from gpuyard.agent.tasks import unexpected
-from gpuyard.agent.usage.watch import UsageWatch
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.cuda import TOO_OLD, Driver
 from gpuyard.protocol.facts import Problem
@@ -58,7 +58,7 @@ class Context:
     mig: Mig
     homes: Homes
     arrivals: Arrivals
-    usage: UsageWatch
+    loads: LoadWatch
     runs: Runs
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     login: Callable[[str], Login | None]  # for the pull of a workload, by its id
@@ -181,14 +181,14 @@ class Workload:
             phase = "stopping" if record.entry.status.phase == "stopping" else "running"
             status = replace(record.entry.status, phase=phase, started_at=container.started_at, problem=None)
             await record.save(status=status)
-            self._context.usage.woken.set()
+            self._context.loads.woken.set()
             self._context.runs.follow(record.entry)
         else:
             await self._end_exited(container, launch)
 
     async def _end_exited(self, container: Container, launch: Launch) -> None:
         entry, log = self.record.entry, ""
-        run = self._context.usage.run_of(entry.order.workload_id, entry.status.attempt_id)
+        run = self._context.loads.run_of(entry.order.workload_id, entry.status.attempt_id)
         # A stop ends a program with a code too, and an error in its log may be days old.
         failed = container.exit_code and entry.status.phase != "stopping"
         if failed:

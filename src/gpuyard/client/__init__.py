@@ -43,6 +43,7 @@ from gpuyard.client.history import Chart
 from gpuyard.client.homes import Home, HomeMove
 from gpuyard.client.hubs import Hub, Hubs
 from gpuyard.client.images import CatalogueImage, DeletedCopy, FleetImage, ImageCopy, ImagePull, ServerPull
+from gpuyard.client.load import Load, LoadSeries
 from gpuyard.client.log import LogEntry
 from gpuyard.client.mig import GpuMig, MigInstance, MigModeOutcome, MigOffer
 from gpuyard.client.notices import Notice
@@ -66,7 +67,6 @@ from gpuyard.client.previews import Offer, Preview
 from gpuyard.client.projects import Project
 from gpuyard.client.queue import GpuLine, QueueState, ServerLines, Span, Standing, Waiter
 from gpuyard.client.registries import Registry
-from gpuyard.client.reports import UsageDay, UsageFigures, UsageReport, UsageRow
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
 from gpuyard.client.rosters import RosterColumn, RosterImported, RosterPerson, RosterProblem
 from gpuyard.client.schedules import Schedule
@@ -93,7 +93,7 @@ from gpuyard.client.task_request import TaskOptions
 from gpuyard.client.templates import Template
 from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
-from gpuyard.client.usage import Load, Usage
+from gpuyard.client.usage import UsageDay, UsageFigures, UsageReport, UsageRow
 from gpuyard.client.users import Me, User
 from gpuyard.errors import GpuyardError
 from gpuyard.task_file.errors import TaskFileError
@@ -165,6 +165,7 @@ __all__ = [
     "LessonOptions",
     "ListedOwnImage",
     "Load",
+    "LoadSeries",
     "LogEntry",
     "LogMatch",
     "LogMatches",
@@ -243,7 +244,6 @@ __all__ = [
     "Trouble",
     "Unreachable",
     "UntrustedCertificate",
-    "Usage",
     "UsageDay",
     "UsageFigures",
     "UsageReport",

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from gpuyard.client.connection import Record
-from gpuyard.client.usage import Load
+from gpuyard.client.load import Load
 
 
 class Lesson(Record, frozen=True, kw_only=True):

@@ -30,7 +30,6 @@ from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.queue import Queue
 from gpuyard.client.registries import Registries
-from gpuyard.client.reports import Reports
 from gpuyard.client.results import Results
 from gpuyard.client.schedules import Schedules
 from gpuyard.client.servers import Servers
@@ -43,6 +42,7 @@ from gpuyard.client.templates import Templates
 from gpuyard.client.terminals import Terminals
 from gpuyard.client.tokens import JoinTokens, Tokens
 from gpuyard.client.upkeep import Upkeep
+from gpuyard.client.usage import Usage
 from gpuyard.client.users import Me, Users
 
 _TIMEOUT_S = 30.0
@@ -104,7 +104,7 @@ class Client:
         self.sign_in = SignIn(connection, self.users)
         self.tokens = Tokens(connection)
         self.join_tokens = JoinTokens(connection)
-        self.reports = Reports(connection, self.servers, self.projects)
+        self.usage = Usage(connection, self.servers, self.projects)
         self.history = History(connection, self.servers)
         self.alerts = Alerts(connection)
         self.alert_channels = AlertChannels(connection)

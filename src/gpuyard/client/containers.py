@@ -8,11 +8,11 @@ from typing import Any, Unpack
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
+from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.previews import Preview
 from gpuyard.client.templates import Template, Templates
-from gpuyard.client.usage import Usage
 from gpuyard.client.work_options import WorkOptions
 from gpuyard.client.work_request import body_of, places
 
@@ -192,8 +192,8 @@ class Containers:
         """Spares it from idle reclaim, until its `kept_until`."""
         return self._connection.parse(Container, self._connection.request("POST", f"{self._path(container)}/keep"))
 
-    def usage(self, container: Container | str) -> Usage:
-        return self._connection.get(Usage, f"{self._path(container)}/usage")
+    def load(self, container: Container | str) -> LoadSeries:
+        return self._connection.get(LoadSeries, f"{self._path(container)}/load")
 
     def delete(self, container: Container | str) -> bool:
         """With what it wrote outside its home and shared folders. False while its server has yet to confirm it."""

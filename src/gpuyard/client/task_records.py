@@ -4,8 +4,8 @@ from datetime import datetime
 
 from gpuyard.client.connection import Record
 from gpuyard.client.containers import Mount, Pull
+from gpuyard.client.load import Load
 from gpuyard.client.previews import AskedSize
-from gpuyard.client.usage import Load
 
 
 class Used(Record, frozen=True, kw_only=True):

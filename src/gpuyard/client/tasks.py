@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from gpuyard.client.code import CodeFolders
 from gpuyard.client.connection import PAGE_SIZE, Connection, OnProgress
 from gpuyard.client.errors import HubError, NotFound, Unreachable
+from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.previews import Preview
 from gpuyard.client.results import LogMatches, Outputs, Results
@@ -17,7 +18,6 @@ from gpuyard.client.task_lookup import find_owned, group_id, newest_named
 from gpuyard.client.task_records import Task
 from gpuyard.client.task_request import TaskOptions
 from gpuyard.client.task_waiting import changes, may_pass
-from gpuyard.client.usage import Usage
 from gpuyard.client.work_request import body_of, places
 
 if TYPE_CHECKING:
@@ -88,9 +88,9 @@ class Tasks:
         """Until it has ended, well or not."""
         return next(seen for seen in self.watch(task, timeout_s=timeout_s) if seen.ended)
 
-    def usage(self, task: Task | str, *, rank: int = 0) -> Usage:
+    def load(self, task: Task | str, *, rank: int = 0) -> LoadSeries:
         """There are samples only while it runs. Afterwards, its `runs` say what it used."""
-        return self._connection.get(Usage, f"/tasks/{self.id_of(task)}/usage", rank=rank)
+        return self._connection.get(LoadSeries, f"/tasks/{self.id_of(task)}/load", rank=rank)
 
     def logs(self, task: Task | str, *, attempt: int | None = None, rank: int = 0, tail: int | None = None) -> str:
         """Of the latest attempt, by default."""

@@ -29,6 +29,7 @@ from gpuyard.hub.hubs import routes as hubs
 from gpuyard.hub.images import pull_routes as pulls
 from gpuyard.hub.images import routes as images
 from gpuyard.hub.live import routes as live
+from gpuyard.hub.load import routes as load
 from gpuyard.hub.log import routes as log
 from gpuyard.hub.metrics import routes as metrics
 from gpuyard.hub.mig import routes as mig
@@ -41,7 +42,6 @@ from gpuyard.hub.power import routes as power
 from gpuyard.hub.projects import routes as projects
 from gpuyard.hub.queue import routes as queue
 from gpuyard.hub.registries import routes as registries
-from gpuyard.hub.reports import routes as reports
 from gpuyard.hub.results import log_routes as task_logs
 from gpuyard.hub.results import output_routes as outputs
 from gpuyard.hub.rosters import routes as rosters
@@ -83,7 +83,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     pulls,
     registries,
     power,
-    usage,
+    load,
     task_logs,
     outputs,
     code,
@@ -102,7 +102,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     folders,
     notices,
     log,
-    reports,
+    usage,
     live,
     history,
     alerts,

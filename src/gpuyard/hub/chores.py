@@ -24,8 +24,8 @@ from gpuyard.hub.health.maintenance import advance_drains, has_drains
 from gpuyard.hub.history.service import record_history
 from gpuyard.hub.homes.deeds import give_deeds
 from gpuyard.hub.homes.mover import move_homes
+from gpuyard.hub.homes.sizes import measure_disk_use, watch_quotas
 from gpuyard.hub.homes.strays import watch_for_strays
-from gpuyard.hub.homes.usage import measure_disk_use, watch_quotas
 from gpuyard.hub.hubs.duties import tend_standbys
 from gpuyard.hub.images.cleanup import clean_images
 from gpuyard.hub.images.holdings import remember_needs
@@ -41,11 +41,11 @@ from gpuyard.hub.power.demand import follow_demand
 from gpuyard.hub.power.switchboard import switch_servers
 from gpuyard.hub.queue.dispatcher import serve_queue
 from gpuyard.hub.queue.follow_up import follow_up_the_queue
-from gpuyard.hub.reports.meter import meter_usage, trim_usage
 from gpuyard.hub.results.retention import expire_task_files
 from gpuyard.hub.schedules.clock import follow_the_clock
 from gpuyard.hub.servers.rules import remember_last_heard
 from gpuyard.hub.state import Hub
+from gpuyard.hub.usage.meter import meter_usage, trim_usage
 
 logger = logging.getLogger("gpuyard.hub")
 RETRY_S = 5

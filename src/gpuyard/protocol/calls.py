@@ -9,8 +9,8 @@ from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.homes import HomeRequest
 from gpuyard.protocol.images import Login
+from gpuyard.protocol.load import ReadLoad
 from gpuyard.protocol.recall import Recall
-from gpuyard.protocol.usage import ReadUsage
 from gpuyard.protocol.workloads import PullProgress
 
 MAX_LOG_BYTES = 1024 * 1024
@@ -147,7 +147,7 @@ class OpenTunnel(Struct, frozen=True, kw_only=True, tag="open-tunnel"):
 
 Request = (
     Ping
-    | ReadUsage
+    | ReadLoad
     | ReadLog
     | Recall
     | ClearImages

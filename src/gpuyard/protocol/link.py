@@ -25,8 +25,8 @@ from gpuyard.protocol.facts import (
 from gpuyard.protocol.gangs import GangSupport
 from gpuyard.protocol.health import Disk, Finding
 from gpuyard.protocol.images import Login
+from gpuyard.protocol.load import Activity
 from gpuyard.protocol.mounts import Storage
-from gpuyard.protocol.usage import Activity
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 VERSION = 1

@@ -8,9 +8,9 @@ from gpuyard.gpu.reading import Figure, Moment, Slices
 from gpuyard.protocol.cuda import CudaNeed
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.gangs import Gang, Step
+from gpuyard.protocol.load import Used
 from gpuyard.protocol.mounts import HOMES_INSIDE, OWN_HOMES_INSIDE, HomePlace, SharedFolder
 from gpuyard.protocol.results import CODE_ID, Left
-from gpuyard.protocol.usage import Used
 
 # The container runtime obeys these, so a user who set them could claim GPUs that are not theirs.
 RESERVED_ENV = frozenset(

@@ -2029,7 +2029,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/containers/{id}/usage": {
+    "/api/v1/containers/{id}/load": {
         parameters: {
             query?: never;
             header?: never;
@@ -2037,10 +2037,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Get Container Usage
+         * Get Container Load
          * @description The figures are its agent's, and begin afresh when that restarts.
          */
-        get: operations["get_container_usage"];
+        get: operations["get_container_load"];
         put?: never;
         post?: never;
         delete?: never;
@@ -2110,7 +2110,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/tasks/{id}/usage": {
+    "/api/v1/tasks/{id}/load": {
         parameters: {
             query?: never;
             header?: never;
@@ -2118,10 +2118,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Get Task Usage
+         * Get Task Load
          * @description There are samples only while it runs. Afterwards, its `runs` say what it used.
          */
-        get: operations["get_task_usage"];
+        get: operations["get_task_load"];
         put?: never;
         post?: never;
         delete?: never;
@@ -6175,6 +6175,26 @@ export interface components {
             gpu_percent: number | null;
             /** Gpu Memory Mib */
             gpu_memory_mib: number | null;
+        };
+        /** LoadSeries */
+        LoadSeries: {
+            /**
+             * Samples
+             * @description Of its latest start; at most 360, further apart the longer it runs.
+             */
+            samples: components["schemas"]["Sample"][];
+            /**
+             * Idle S
+             * @description Since it was last in use, while it runs. It can lag by 10 s.
+             */
+            idle_s: number | null;
+            /** @description What it was given. */
+            limits: components["schemas"]["Load"];
+            /**
+             * Share Grace S
+             * @description How long it may exceed a share; null where it is only warned.
+             */
+            share_grace_s: number | null;
         };
         /** LogEntry */
         LogEntry: {
@@ -10285,26 +10305,6 @@ export interface components {
             cure: string | null;
             /** Command */
             command: string | null;
-        };
-        /** Usage */
-        Usage: {
-            /**
-             * Samples
-             * @description Of its latest start; at most 360, further apart the longer it runs.
-             */
-            samples: components["schemas"]["Sample"][];
-            /**
-             * Idle S
-             * @description Since it was last in use, while it runs. It can lag by 10 s.
-             */
-            idle_s: number | null;
-            /** @description What it was given. */
-            limits: components["schemas"]["Load"];
-            /**
-             * Share Grace S
-             * @description How long it may exceed a share; null where it is only warned.
-             */
-            share_grace_s: number | null;
         };
         /** UsageDay */
         UsageDay: {
@@ -15376,7 +15376,7 @@ export interface operations {
             };
         };
     };
-    get_container_usage: {
+    get_container_load: {
         parameters: {
             query?: never;
             header?: never;
@@ -15393,7 +15393,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Usage"];
+                    "application/json": components["schemas"]["LoadSeries"];
                 };
             };
             /** @description Refused */
@@ -15518,7 +15518,7 @@ export interface operations {
             };
         };
     };
-    get_task_usage: {
+    get_task_load: {
         parameters: {
             query?: {
                 /** @description Which of its servers. */
@@ -15538,7 +15538,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Usage"];
+                    "application/json": components["schemas"]["LoadSeries"];
                 };
             };
             /** @description Refused */

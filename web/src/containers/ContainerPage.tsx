@@ -8,6 +8,7 @@ import { SaveButton } from "../builds/SaveButton";
 import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { IdleWarning } from "../load/IdleWarning";
 import { History } from "../log/History";
 import { PoolFact } from "../pools/marks";
 import { isCluster } from "../pools/queries";
@@ -23,7 +24,6 @@ import { None } from "../ui/figures";
 import { Loaded, TableSkeleton } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
-import { IdleWarning } from "../usage/IdleWarning";
 import { partAsked } from "./asked";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
@@ -33,7 +33,7 @@ import { type Container, containerQuery, hasEnded } from "./queries";
 import "./containers.css";
 
 const FilesTab = lazy(() => import("../files/FilesTab"));
-const UsageTab = lazy(() => import("../usage/UsageTab"));
+const LoadTab = lazy(() => import("../load/LoadTab"));
 const TerminalTab = lazy(() => import("../terminal/TerminalTab"));
 const SshTab = lazy(() => import("../ssh/SshTab"));
 
@@ -142,7 +142,7 @@ function ContainerTabs({ container }: { container: Container }) {
     { key: "files", label: t("files.title"), Body: FilesTab },
     { key: "ssh", label: t("ssh.title"), Body: SshTab },
     { key: "ports", label: t("ports.title"), Body: PortsTab },
-    { key: "usage", label: t("usage.title"), Body: UsageTab },
+    { key: "load", label: t("load.title"), Body: LoadTab },
     { key: "history", label: t("log.history"), Body: HistoryTab },
   ];
   return (

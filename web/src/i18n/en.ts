@@ -12,6 +12,7 @@ import history from "../history/en.json";
 import homes from "../homes/en.json";
 import hubs from "../hubs/en.json";
 import images from "../images/en.json";
+import load from "../load/en.json";
 import log from "../log/en.json";
 import mig from "../mig/en.json";
 import notices from "../notices/en.json";
@@ -22,7 +23,6 @@ import power from "../power/en.json";
 import projects from "../projects/en.json";
 import queue from "../queue/en.json";
 import quotas from "../quotas/en.json";
-import reports from "../reports/en.json";
 import results from "../results/en.json";
 import rosters from "../rosters/en.json";
 import servers from "../servers/en.json";
@@ -58,7 +58,7 @@ export const messages = {
   ports,
   power,
   projects,
-  reports,
+  usage,
   results,
   queue,
   quotas,
@@ -71,7 +71,7 @@ export const messages = {
   ssh,
   terminal,
   ui,
-  usage,
+  load,
 };
 
 declare module "i18next" {

@@ -1,8 +1,8 @@
 import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
-import { UsageTab } from "../reports/UsageTab";
 import { Page } from "../ui/Page";
 import { PageTabs } from "../ui/PageTabs";
+import { UsageTab } from "../usage/UsageTab";
 import { EntriesTab } from "./EntriesTab";
 import "./log.css";
 
@@ -11,7 +11,7 @@ export default function LogPage() {
   const [params] = useSearchParams();
   const tabs = [
     { key: "entries", label: t("log.entries"), Body: EntriesTab },
-    { key: "usage", label: t("reports.title"), Body: UsageTab },
+    { key: "usage", label: t("usage.title"), Body: UsageTab },
   ];
   const active = params.get("tab") === "usage" ? "usage" : "entries";
   return (

@@ -5,9 +5,9 @@ import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useMatch } from "react-router";
 import { translated } from "../i18n/sentences";
+import { KeepButton } from "../load/IdleWarning";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
-import { KeepButton } from "../usage/IdleWarning";
 import { dismissNotices, noticesQuery } from "./queries";
 import "./notices.css";
 

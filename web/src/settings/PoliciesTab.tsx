@@ -2,10 +2,10 @@ import type { ComponentType } from "react";
 import { BookingSettings } from "../bookings/BookingSettings";
 import { BuildSettings } from "../builds/BuildSettings";
 import { AllowedImages } from "../images/ImageSettings";
+import { IdleSettings, ShareSettings } from "../load/settings";
 import { MailSettings } from "../notices/MailSettings";
 import { DemandSettings } from "../power/DemandSettings";
-import { PriceSettings } from "../reports/PriceSettings";
-import { IdleSettings, ShareSettings } from "../usage/settings";
+import { PriceSettings } from "../usage/PriceSettings";
 import { NetworkSettings } from "./NetworkSettings";
 
 /** Each is a feature's own `SettingsForm`. */

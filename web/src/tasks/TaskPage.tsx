@@ -20,7 +20,7 @@ import { TaskFacts } from "./TaskFacts";
 import { TaskLog } from "./TaskLog";
 import { Used } from "./Used";
 
-const UsageTab = lazy(() => import("./UsageTab"));
+const LoadTab = lazy(() => import("./LoadTab"));
 
 function Summary({ task }: { task: Task }) {
   return (
@@ -42,7 +42,7 @@ function TaskView({ task }: { task: Task }) {
     { key: "summary", label: t("containers.summary"), Body: Summary },
     { key: "outputs", label: t("tasks.outputs.title"), Body: OutputsTab },
     ...(task.runs.length > 0 ? [{ key: "attempts", label: t("tasks.attempts"), Body: AttemptsTab }] : []),
-    ...(task.state === "running" ? [{ key: "usage", label: t("usage.title"), Body: UsageTab }] : []),
+    ...(task.state === "running" ? [{ key: "load", label: t("load.title"), Body: LoadTab }] : []),
     { key: "history", label: t("log.history"), Body: HistoryTab },
   ];
   return (

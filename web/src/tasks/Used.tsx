@@ -70,7 +70,7 @@ export function Used({ task }: { task: Task }) {
               )}{" "}
               {!!given && (
                 <span className="quiet">
-                  {t(used === null ? "tasks.used.given" : "usage.of", { limit: format(given) })}
+                  {t(used === null ? "tasks.used.given" : "load.of", { limit: format(given) })}
                 </span>
               )}
             </dd>

@@ -68,10 +68,10 @@ export const outputsQuery = ({ id, state }: Task, attempt?: number) =>
     refetchInterval: ({ state }) => state.data?.state === "fetching" && 1000,
   });
 
-export const taskUsageQuery = ({ id }: Task, rank: number) =>
+export const taskLoadQuery = ({ id }: Task, rank: number) =>
   queryOptions({
-    queryKey: ["usage", id, rank],
-    queryFn: () => body(api.GET("/api/v1/tasks/{id}/usage", { params: { ...at(id), query: { rank } } })),
+    queryKey: ["load", id, rank],
+    queryFn: () => body(api.GET("/api/v1/tasks/{id}/load", { params: { ...at(id), query: { rank } } })),
     refetchInterval: 5000,
   });
 

@@ -1,114 +1,112 @@
-import { EyeOutlined, LineChartOutlined, LockOutlined, MinusCircleOutlined } from "@ant-design/icons";
-import { useQuery } from "@tanstack/react-query";
-import { t } from "i18next";
-import { useMemo, useState } from "react";
-import type { Container } from "../containers/queries";
-import { Plot } from "../history/Plot";
-import { formatShare, formatTime } from "../i18n/format";
-import { locale } from "../i18n/language";
+import { DownloadOutlined } from "@ant-design/icons";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { App, Button, Dropdown, Input, Segmented, Select } from "antd";
+import { useTranslation } from "react-i18next";
+import { Choice, PersonChoice, ServerChoice } from "../log/choices";
+import { projectsQuery } from "../projects/queries";
 import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
-import { type Look, Status } from "../ui/Status";
-import { type Usage, usageQuery } from "./queries";
-import "../history/history.css";
+import { useUrlState } from "../ui/useUrlState";
+import { exportReport, reportQuery, type Wanted } from "./queries";
+import { UsageView } from "./UsageView";
 import "./usage.css";
 
-type Figure = keyof Usage["limits"];
-type Work = Pick<Container, "gpus" | "gpu_share" | "gpu_memory_mib" | "mig_profile">;
-type Holding = "enforced" | "watched" | "none";
+const GROUPS = ["person", "project", "class", "server"] as const;
+const SPANS = ["week", "days30", "month", "lastMonth", "year", "between"] as const;
+type Span = (typeof SPANS)[number];
 
-const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 });
-const gb = (gb: number) => t("containers.size.gb", { gb: gb < 1 ? gb : Math.round(gb * 10) / 10 });
-const AXES: Record<Figure, { unit: number; format: (value: number) => string; leastTop: number }> = {
-  gpu_percent: { unit: 1, format: (percent) => formatShare(Math.round(percent) / 100), leastTop: 100 },
-  gpu_memory_mib: { unit: 1024, format: gb, leastTop: 1 },
-  cpus: { unit: 1, format: number.format, leastTop: 1 },
-  memory_mib: { unit: 1024, format: gb, leastTop: 1 },
-};
-const LOOKS: Record<Holding, Look> = {
-  enforced: { tone: "good", icon: LockOutlined },
-  watched: { tone: "warning", icon: EyeOutlined },
-  none: { tone: "quiet", icon: MinusCircleOutlined },
-};
+/** The first and the last day, by the reader's calendar. */
+function daysOf(span: Span) {
+  const now = new Date();
+  const [year, month, date] = [now.getFullYear(), now.getMonth(), now.getDate()];
+  const day = (month: number, date: number) => new Date(Date.UTC(year, month, date)).toISOString().slice(0, 10);
+  if (span === "lastMonth") return [day(month - 1, 1), day(month, 0)];
+  const since = { week: day(month, date - 6), month: day(month, 1), year: day(0, 1) }[span as string];
+  return [since ?? day(month, date - 29), day(month, date)];
+}
 
-function limitOf(figure: Figure, work: Work, { share_grace_s }: Usage): [Holding, string] {
-  if (figure === "cpus") return ["enforced", t("usage.limit.cpus")];
-  if (figure === "memory_mib") return ["enforced", t("usage.limit.memory")];
-  if (work.mig_profile) return ["enforced", t("usage.limit.mig")];
-  if (!work.gpu_share && !work.gpu_memory_mib) return ["enforced", t("usage.limit.whole")];
-  if (figure === "gpu_percent") return ["none", t("usage.limit.turns")];
-  return [
-    "watched",
-    share_grace_s === null ? t("usage.limit.warned") : t("usage.limit.ended", { seconds: share_grace_s }),
+function Export({ wanted }: { wanted: Wanted }) {
+  const { t } = useTranslation();
+  const { message } = App.useApp();
+  const { mutate, isPending } = useMutation({
+    mutationFn: (daily: boolean) => exportReport(wanted, daily),
+    onError: (error) => void message.error(error.message),
+  });
+  const items = [
+    { key: "whole", label: t("usage.exportWhole"), onClick: () => mutate(false) },
+    { key: "daily", label: t("usage.exportDaily"), onClick: () => mutate(true) },
   ];
-}
-
-function Chart({ figure, work, usage }: { figure: Figure; work: Work; usage: Usage }) {
-  const { samples, limits } = usage;
-  const { unit, format, leastTop } = AXES[figure];
-  const [pointed, setPointed] = useState<number | null>(null);
-  const [timesS, values] = useMemo(
-    () => [
-      samples.map(({ at }) => Date.parse(at) / 1000),
-      samples.map(({ load }) => (load[figure] === null ? null : load[figure] / unit)),
-    ],
-    [samples, figure, unit],
-  );
-  const limit = limits[figure] && limits[figure] / unit;
-  const value = values.at(pointed ?? -1);
-  const title = t(`usage.figure.${figure}`);
-  const [holding, how] = limitOf(figure, work, usage);
-  const isPart = work.gpu_share || work.gpu_memory_mib || work.mig_profile;
-  const noFigure = figure === "gpu_percent" && isPart ? t("usage.unparted") : t("usage.unreadable");
-  const at = pointed !== null && samples[pointed]?.at;
   return (
-    <section className="panel usage" aria-label={title}>
-      <figure className="chart">
-        <figcaption>
-          <span className="clip">{title}</span>
-          {at && <time className="quiet">{formatTime(at)}</time>}
-          {value == null ? <span className="quiet">{t("ui.unknown")}</span> : <strong>{format(value)}</strong>}
-          {limit && <span className="quiet">{t("usage.of", { limit: format(limit) })}</span>}
-        </figcaption>
-        <Plot label={title} {...{ timesS, values, format, leastTop, limit }} onPoint={setPointed} />
-        {values.every((each) => each === null) && <p className="quiet">{noFigure}</p>}
-      </figure>
-      <p>
-        <Status {...LOOKS[holding]}>{t(`usage.holding.${holding}`)}</Status> <span className="quiet">{how}</span>
-      </p>
-    </section>
+    <Dropdown menu={{ items }} trigger={["click"]} autoFocus>
+      <Button className="push" icon={<DownloadOutlined aria-hidden />} loading={isPending}>
+        {t("log.export")}
+      </Button>
+    </Dropdown>
   );
 }
 
-export function UsageCharts({ work, usage }: { work: Work; usage: Usage }) {
-  const figures = (Object.keys(AXES) as Figure[]).slice(work.gpus > 0 ? 0 : 2);
+export function UsageTab() {
+  const { t } = useTranslation();
+  const [askedBy, setBy] = useUrlState("by", "person");
+  const [askedSpan, setSpan] = useUrlState("time", "days30");
+  const by = GROUPS.find((group) => group === askedBy) ?? "person";
+  const span = SPANS.find((each) => each === askedSpan) ?? "days30";
+  const [first, last] = daysOf(span);
+  const ends = { from: useUrlState("from", first), to: useUrlState("to", last) };
+  const [person, setPerson] = useUrlState("person");
+  const [project, setProject] = useUrlState("project");
+  const [server, setServer] = useUrlState("server");
+  const projects = useQuery(projectsQuery).data ?? [];
+  const wanted: Wanted = {
+    by,
+    since: (span === "between" && ends.from[0]) || first,
+    until: (span === "between" && ends.to[0]) || last,
+    time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    person: person || undefined,
+    project_id: project || undefined,
+    server_id: server || undefined,
+  };
+  const query = useQuery(reportQuery(wanted));
   return (
-    <div className="history">
-      <div className="charts">
-        {figures.map((figure) => (
-          <Chart key={figure} {...{ figure, work, usage }} />
-        ))}
+    <>
+      <div className="inline">
+        <Segmented
+          aria-label={t("usage.groupBy")}
+          value={by}
+          onChange={setBy}
+          options={GROUPS.map((value) => ({ value, label: t(`usage.by.${value}`) }))}
+        />
+        <Select
+          className="log-choice"
+          aria-label={t("log.time")}
+          value={span}
+          onChange={setSpan}
+          options={SPANS.map((value) => ({ value, label: t(`usage.span.${value}`) }))}
+        />
+        {span === "between" &&
+          (["from", "to"] as const).map((end) => (
+            <Input
+              key={end}
+              className="log-choice"
+              type="date"
+              aria-label={t(`usage.end.${end}`)}
+              defaultValue={ends[end][0]}
+              onChange={(event) => ends[end][1](event.target.value)}
+            />
+          ))}
+        <PersonChoice value={person} onChange={setPerson} />
+        {projects.length > 0 && (
+          <Choice
+            value={project}
+            onChange={setProject}
+            label={t("usage.by.project")}
+            anyLabel={t("usage.anyProject")}
+            options={projects.map(({ id, name }) => ({ value: id, label: name }))}
+          />
+        )}
+        <ServerChoice value={server} onChange={setServer} />
+        <Export wanted={wanted} />
       </div>
-    </div>
-  );
-}
-
-/** What a container uses against what it was given, and what holds it to that. */
-export default function UsageTab({ container }: { container: Container }) {
-  return (
-    <Loaded query={useQuery(usageQuery(container))}>
-      {(usage) =>
-        usage.samples.length === 0 && container.state !== "running" ? (
-          <Notice icon={LineChartOutlined} title={t("usage.empty")} text={t("usage.emptyText")} />
-        ) : (
-          <>
-            {usage.idle_s !== null && usage.idle_s >= 60 && (
-              <p className="quiet">{t("usage.idleFor", { minutes: Math.floor(usage.idle_s / 60) })}</p>
-            )}
-            <UsageCharts work={container} usage={usage} />
-          </>
-        )
-      }
-    </Loaded>
+      <Loaded query={query}>{(report) => <UsageView report={report} />}</Loaded>
+    </>
   );
 }

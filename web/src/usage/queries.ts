@@ -1,16 +1,20 @@
-import { queryOptions } from "@tanstack/react-query";
-import { refresh } from "../api/cache";
+import { keepPreviousData, queryOptions } from "@tanstack/react-query";
 import { api, body, type Schemas } from "../api/client";
-import { at, type Container } from "../containers/queries";
+import { saveAnswer } from "../api/save";
+import type { operations } from "../api/schema";
 
-export type Usage = Schemas["Usage"];
+export type Report = Schemas["UsageReport"];
+export type Figures = Schemas["UsageFigures"];
+export type Row = Schemas["UsageRow"];
+export type Wanted = NonNullable<operations["get_usage_report"]["parameters"]["query"]>;
 
-export const usageQuery = ({ id, state }: Container) =>
+export const reportQuery = (query: Wanted) =>
   queryOptions({
-    queryKey: ["usage", id, state],
-    queryFn: () => body(api.GET("/api/v1/containers/{id}/usage", { params: at(id) })),
-    refetchInterval: state === "running" && 5000,
+    queryKey: ["usage-report", query],
+    queryFn: () => body(api.GET("/api/v1/usage", { params: { query } })),
+    placeholderData: keepPreviousData,
+    refetchInterval: 60_000,
   });
 
-export const keepContainer = (id: string) =>
-  api.POST("/api/v1/containers/{id}/keep", { params: at(id) }).then(() => refresh("containers"));
+export const exportReport = (wanted: Wanted, daily: boolean) =>
+  saveAnswer(api.GET("/api/v1/usage/export", { params: { query: { ...wanted, daily } }, parseAs: "blob" }));

@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gpuyard.agent.docker import images, inside, log, meters, pull, usage
+from gpuyard.agent.docker import images, inside, log, meters, pull, system
 from gpuyard.agent.docker.account import AccountMaker
 from gpuyard.agent.docker.api import TIMEOUT_S, Api, DockerSaidNo, lines
 from gpuyard.agent.docker.exec import execute
@@ -113,10 +113,10 @@ class DockerEngine:
         return DockerFacts(version=version.version, api_version=version.api_version, live_restore=live_restore)
 
     async def setup(self) -> EngineSetup:
-        return await usage.setup(self._api)
+        return await system.setup(self._api)
 
     async def stored(self) -> list[Stored]:
-        return await usage.stored(self._api)
+        return await system.stored(self._api)
 
     async def changes(self) -> AsyncGenerator[str | None, None]:
         await self._api.negotiate()
@@ -170,7 +170,7 @@ class DockerEngine:
 
     async def create(self, new: NewContainer) -> str:
         try:
-            body = create_request(new, await usage.cdi_devices(self._api) if new.spec.gpu_uuids else frozenset())
+            body = create_request(new, await system.cdi_devices(self._api) if new.spec.gpu_uuids else frozenset())
             if new.volumes_from:
                 body["WorkingDir"] = await self._accounts.folder_after(new.volumes_from, new.spec)
             elif not has_code(new.spec) and (own := await self._accounts.own_folder(new.image)):

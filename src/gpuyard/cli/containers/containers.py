@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.containers.load import print_load
 from gpuyard.cli.containers.sizes import given, gpus_asked, part_asked, size_flags
 from gpuyard.cli.containers.starting import await_start, outcome, print_log
-from gpuyard.cli.containers.work_usage import print_usage
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, moment, note, print_fields, print_json, print_table, say, size, state
@@ -165,17 +165,17 @@ def keep(name: str) -> None:
     say(f"{container.name} will not be stopped as idle before {moment(container.kept_until)}.")
 
 
-@examples("gpuyard containers usage train")
+@examples("gpuyard containers load train")
 @containers.command()
 @_name
 @json_option
-def usage(name: str, as_json: bool) -> None:
+def load(name: str, as_json: bool) -> None:
     """Show what a container uses, against what it was given."""
-    found = hub().containers.usage(name)
+    found = hub().containers.load(name)
     if as_json:
         print_json(found)
     else:
-        print_usage(found, empty="There are no figures yet.")
+        print_load(found, empty="There are no figures yet.")
 
 
 @examples("gpuyard containers delete train", "gpuyard containers delete train student-01/thesis --yes")

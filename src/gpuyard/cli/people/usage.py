@@ -8,7 +8,7 @@ from gpuyard.cli.export_file import export_file
 from gpuyard.cli.flags import DAY, examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import Cell, note, print_json, print_table
-from gpuyard.client.reports import By, UsageFigures, UsageFilters, UsageReport, UsageRow
+from gpuyard.client.usage import By, UsageFigures, UsageFilters, UsageReport, UsageRow
 
 _NAMELESS = {"idle": "(idle GPUs)", "no-project": "(no project)", "outside": "(outside work, user unknown)"}
 
@@ -27,12 +27,12 @@ _NAMELESS = {"idle": "(idle GPUs)", "no-project": "(no project)", "outside": "(o
 @json_option
 def usage(by: By, daily: bool, export: str | None, as_json: bool, **filters: Unpack[UsageFilters]) -> None:
     """Show GPU-hours, kWh and cost: your own, your projects', or for an admin everyone's."""
-    api = hub().reports
+    api = hub().usage
     if export:
         with export_file(export) as file:
-            api.export_usage(file, by, daily=daily, **filters)
+            api.export(file, by, daily=daily, **filters)
         return
-    report = api.usage(by, **filters)
+    report = api.report(by, **filters)
     if report.problem:
         note(report.problem)
     if as_json:

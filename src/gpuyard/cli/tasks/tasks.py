@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 from rich.filesize import decimal
 
+from gpuyard.cli.containers.load import print_load
 from gpuyard.cli.containers.sizes import part_asked
 from gpuyard.cli.containers.starting import print_log
-from gpuyard.cli.containers.work_usage import print_usage
 from gpuyard.cli.durations import duration_s
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
@@ -212,18 +212,18 @@ def logs(name: str, follow: bool, tail: int | None, grep: str | None, attempt: i
             note(f"This is attempt {log.attempt}; --attempt gives an earlier one.")
 
 
-@examples("gpuyard tasks usage train")
+@examples("gpuyard tasks load train")
 @tasks.command()
 @_name
 @_rank
 @json_option
-def usage(name: str, rank: int, as_json: bool) -> None:
+def load(name: str, rank: int, as_json: bool) -> None:
     """Show what a running task uses, against what it was given."""
-    found = hub().tasks.usage(name, rank=rank)
+    found = hub().tasks.load(name, rank=rank)
     if as_json:
         print_json(found)
     else:
-        print_usage(found, empty="It has figures only while it runs; afterwards, see `gpuyard tasks show`.")
+        print_load(found, empty="It has figures only while it runs; afterwards, see `gpuyard tasks show`.")
 
 
 @examples("gpuyard tasks cancel train eval")

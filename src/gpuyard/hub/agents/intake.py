@@ -18,15 +18,15 @@ from gpuyard.hub.live.flag import Flag
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.load.idle import take_activities
 from gpuyard.hub.results.collector import Collector
 from gpuyard.hub.servers.rules import came_online, went_offline
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import ROOM, Topic, now
-from gpuyard.hub.usage.idle import take_activities
 from gpuyard.hub.workloads.reports import take_statuses
 from gpuyard.protocol import bounds
 from gpuyard.protocol.link import Activities, Checkup, FromAgent, Hello, Inventory, Reply, Report, Statuses
-from gpuyard.protocol.usage import Activity, News
+from gpuyard.protocol.load import Activity, News
 from gpuyard.protocol.workloads import WorkloadStatus
 
 _XIDS = attrgetter("xids")

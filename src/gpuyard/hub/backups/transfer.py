@@ -19,7 +19,6 @@ from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.contents import BackupError, CommitInDoubt
 from gpuyard.hub.errors import DatabaseAway
 from gpuyard.hub.history.archive import Archive
-from gpuyard.hub.reports.book import Book
 from gpuyard.hub.store import copying
 from gpuyard.hub.store.beside import prefix_for
 from gpuyard.hub.store.engines import cause_of, open_engine, shown
@@ -27,6 +26,7 @@ from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.migrate import known_revisions, make_tables, migrate, revision_in
 from gpuyard.hub.store.postgres import storable
 from gpuyard.hub.store.suitable import data_tables, require_suitable
+from gpuyard.hub.usage.book import Book
 
 NEWER = "newer-tables.db"  # the rows of a version whose migrations this one lacks
 _BESIDE = (Archive, Book)

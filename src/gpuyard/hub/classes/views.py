@@ -18,7 +18,7 @@ from gpuyard.hub.projects.rules import managers_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.schemas import Load
 from gpuyard.hub.workloads.views import placement_fields
-from gpuyard.protocol import usage
+from gpuyard.protocol import load
 
 LOAD_FRESH_S = 2
 LOAD_TIMEOUT_S = 2
@@ -133,7 +133,7 @@ class Loads:
 
 async def _load_of(server: LiveServer, workload_id: str) -> Load | None:
     with suppress(Refusal):
-        question = usage.ReadUsage(workload_id=workload_id, only_latest=True)
-        if samples := (await server.require_link().call(question, usage.Usage, LOAD_TIMEOUT_S)).samples:
+        question = load.ReadLoad(workload_id=workload_id, only_latest=True)
+        if samples := (await server.require_link().call(question, load.LoadSeries, LOAD_TIMEOUT_S)).samples:
             return Load.model_validate(samples[-1].load)
     return None

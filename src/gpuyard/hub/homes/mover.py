@@ -12,8 +12,8 @@ from gpuyard.gpu.reading import Figure
 from gpuyard.hub.errors import Conflict, Refusal
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.homes import moves, places
+from gpuyard.hub.homes.sizes import MEASURE_TIMEOUT_S, note_size
 from gpuyard.hub.homes.tables import HOMES, MOVES, Move
-from gpuyard.hub.homes.usage import MEASURE_TIMEOUT_S, note_size
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic

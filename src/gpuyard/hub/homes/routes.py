@@ -12,7 +12,7 @@ from gpuyard.hub.errors import TooOften
 from gpuyard.hub.homes import places, rules
 from gpuyard.hub.homes.mover import Mover
 from gpuyard.hub.homes.schemas import Home, NewMove
-from gpuyard.hub.homes.usage import Meter
+from gpuyard.hub.homes.sizes import Meter
 from gpuyard.hub.homes.views import home_view
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.users.tables import User

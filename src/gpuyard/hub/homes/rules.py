@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.homes import moves, places
+from gpuyard.hub.homes.sizes import judge
 from gpuyard.hub.homes.strays import SECOND_HOME
 from gpuyard.hub.homes.tables import Home
-from gpuyard.hub.homes.usage import judge
 from gpuyard.hub.homes.views import problem_of
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.server import LiveServer

@@ -2,7 +2,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.homes import moves, places, schemas, usage
+from gpuyard.hub.homes import moves, places, schemas, sizes
 from gpuyard.hub.homes.mover import Mover, Progress
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.homes.tables import Home, Move
@@ -15,8 +15,8 @@ from gpuyard.protocol.mounts import disk_name
 def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Home:
     home, move = places.home_of(db, user), moves.last_move(db, user.id)
     server = fleet.find(home.server_id) if home else None
-    home_bytes, container_bytes = home.size_bytes if home else 0, usage.container_bytes(db, user.id)
-    quota_bytes = usage.quota_bytes(user, HomeSettings.read(db))
+    home_bytes, container_bytes = home.size_bytes if home else 0, sizes.container_bytes(db, user.id)
+    quota_bytes = sizes.quota_bytes(user, HomeSettings.read(db))
     stopped = select(Workload).where(
         Workload.owner_id == user.id,
         Workload.assigned_server_id == (server.id if server else ""),

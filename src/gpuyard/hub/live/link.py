@@ -14,7 +14,7 @@ from gpuyard.hub.live.flag import Flag
 from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.calls import Ping, ReadLog, Request
 from gpuyard.protocol.link import Call, FromHub, Reply
-from gpuyard.protocol.usage import ReadUsage
+from gpuyard.protocol.load import ReadLoad
 
 T = TypeVar("T")
 MAX_OPEN_LOG_READS = 64
@@ -41,7 +41,7 @@ class Link:
 
     async def call(self, request: Request, shape: type[T], timeout_s: float) -> T:
         # Any member can read logs, and must not use up the calls that an admin needs.
-        if isinstance(request, ReadLog | ReadUsage) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
+        if isinstance(request, ReadLog | ReadLoad) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
             raise TooOften("server-busy", "The server is busy with other requests; try again in a moment.")
         if self._leading:  # or the server would be blamed for the wait
             await self._leading()

@@ -22,7 +22,7 @@ from gpuyard.protocol.cuda import Driver
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
-from gpuyard.protocol.usage import Load
+from gpuyard.protocol.load import Load
 from gpuyard.protocol.workloads import ContainerSpec, MigPlacement
 from gpuyard.scheduler import model
 from gpuyard.scheduler.model import WHOLE, Availability

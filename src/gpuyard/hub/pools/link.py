@@ -6,7 +6,7 @@ from gpuyard.hub.live.link import Link
 from gpuyard.hub.pools.node import LiveNode
 from gpuyard.hub.pools.pools import LivePool
 from gpuyard.protocol.calls import Request
-from gpuyard.protocol.usage import ReadUsage, Usage
+from gpuyard.protocol.load import LoadSeries, ReadLoad
 
 T = TypeVar("T")
 
@@ -16,6 +16,6 @@ class NodeLink(Link):
         self._pool, self._node = pool, node
 
     async def call(self, request: Request, shape: type[T], timeout_s: float) -> T:
-        if not isinstance(request, ReadUsage):
+        if not isinstance(request, ReadLoad):
             self._node.require_agent("it has no agent that could do this")
-        return cast(T, Usage())  # nothing measures a pod, and no samples is not zero
+        return cast(T, LoadSeries())  # nothing measures a pod, and no samples is not zero

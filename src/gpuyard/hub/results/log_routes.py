@@ -16,6 +16,8 @@ from gpuyard.hub.api.fields import Answer, Id
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid
+from gpuyard.hub.load.routes import TIMEOUT_S, LoadSeries
+from gpuyard.hub.load.settings import ShareSettings
 from gpuyard.hub.results import finding, reading
 from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
@@ -25,9 +27,7 @@ from gpuyard.hub.store.base import Topic
 from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.tables import Task
-from gpuyard.hub.usage.routes import TIMEOUT_S, Usage
-from gpuyard.hub.usage.settings import ShareSettings
-from gpuyard.protocol import usage
+from gpuyard.protocol import load
 from gpuyard.shared.capped_log import CappedLog
 
 router = api_router("tasks")
@@ -114,18 +114,20 @@ async def search_task_log(
     return LogMatches(matches=[LogMatch(line=n, text=line) for n, line in found[:limit]], more=len(found) > limit)
 
 
-@router.get("/tasks/{id}/usage")
-async def get_task_usage(id: Id, call: Viewing, rank: Rank = 0) -> Usage:
+@router.get("/tasks/{id}/load")
+async def get_task_load(id: Id, call: Viewing, rank: Rank = 0) -> LoadSeries:
     """There are samples only while it runs. Afterwards, its `runs` say what it used."""
     found, shares = await call.read(
         lambda db: (finding.member(db, tasks.find(db, call.act, id), None, rank), ShareSettings.read(db))
     )
-    answer, limits = usage.Usage(), usage.Load()
+    answer, limits = load.LoadSeries(), load.Load()
     if found and found.run.attempt and (server := call.hub.fleet.find(found.run.assigned_server_id)):
         limits = server.limits_of(found.run.attempt.spec)
         if not found.has_ended:
-            answer = await server.require_link().call(usage.ReadUsage(workload_id=found.run.id), usage.Usage, TIMEOUT_S)
-    return Usage.model_validate(
+            answer = await server.require_link().call(
+                load.ReadLoad(workload_id=found.run.id), load.LoadSeries, TIMEOUT_S
+            )
+    return LoadSeries.model_validate(
         {"samples": answer.samples, "idle_s": answer.idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
     )
 

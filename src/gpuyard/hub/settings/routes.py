@@ -15,15 +15,15 @@ from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
+from gpuyard.hub.load.settings import IdleSettings, ShareSettings
 from gpuyard.hub.log.settings import LogSettings
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.notices.settings import MailSettings
 from gpuyard.hub.power.demand_settings import DemandSettings
 from gpuyard.hub.quotas.settings import QueueSettings
-from gpuyard.hub.reports.settings import Prices
 from gpuyard.hub.results.settings import TaskFileSettings
 from gpuyard.hub.settings.section import Section
-from gpuyard.hub.usage.settings import IdleSettings, ShareSettings
+from gpuyard.hub.usage.settings import Prices
 
 SECTIONS: tuple[type[Section], ...] = (
     # One line for each section.

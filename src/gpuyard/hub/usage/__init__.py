@@ -1,1 +1,1 @@
-"""What containers use: their charts, news of their limits, and idle reclaim."""
+"""Who used how much, where, and at what cost."""

@@ -1,50 +1,67 @@
-from datetime import datetime
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, date, datetime
 from typing import Annotated
 
+from fastapi import Query
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from gpuyard.hub.api.call import Call, taking
-from gpuyard.hub.api.fields import Answer, Id
+from gpuyard.hub.api.downloads import csv_download
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.usage import idle
-from gpuyard.hub.usage.settings import ShareSettings
-from gpuyard.hub.workloads import rules
-from gpuyard.hub.workloads.schemas import Container, Load
-from gpuyard.hub.workloads.views import container_view
-from gpuyard.protocol import usage
+from gpuyard.hub.power.savings import Saving, energy_saved
+from gpuyard.hub.store.base import now
+from gpuyard.hub.usage.meter import meter_of
+from gpuyard.hub.usage.question import Question, question_of
+from gpuyard.hub.usage.report import Reporter
+from gpuyard.hub.usage.schemas import UsageFigures, UsageReport, UsageWanted
+from gpuyard.shared.csv_text import csv_text
 
-router = api_router("containers")
-TIMEOUT_S = 10
-
-
-class Sample(Answer):
-    at: datetime
-    load: Load
+router = api_router("usage")
+Viewing = Annotated[Call, taking(Action.VIEW_USAGE)]
+_COLUMNS = ("kind", "name", *UsageFigures.model_fields, "saved_kwh")
 
 
-class Usage(Answer):
-    samples: list[Sample] = Field(description="Of its latest start; at most 360, further apart the longer it runs.")
-    idle_s: int | None = Field(description="Since it was last in use, while it runs. It can lag by 10 s.")
-    limits: Load = Field(description="What it was given.")
-    share_grace_s: int | None = Field(description="How long it may exceed a share; null where it is only warned.")
+class UsageExportWanted(UsageWanted):
+    daily: bool = Field(default=False, description="A row for each day too.")
 
 
-@router.get("/containers/{id}/usage")
-async def get_container_usage(id: Id, call: Annotated[Call, taking(Action.VIEW_CONTAINERS)]) -> Usage:
-    """The figures are its agent's, and begin afresh when that restarts."""
-    workload, shares = await call.read(lambda db: (rules.find(db, call.act, id), ShareSettings.read(db)))
-    server, answer, limits = call.hub.fleet.find(workload.assigned_server_id), usage.Usage(), usage.Load()
-    if server and workload.attempt:
-        answer = await server.require_link().call(usage.ReadUsage(workload_id=id), usage.Usage, TIMEOUT_S)
-        limits = server.limits_of(workload.attempt.spec)
-    idle_s = answer.idle_s if workload.state == "running" else None
-    return Usage.model_validate(
-        {"samples": answer.samples, "idle_s": idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
-    )
+@router.get("/usage")
+async def get_usage_report(asked: Annotated[UsageWanted, Query()], call: Viewing) -> UsageReport:
+    """An admin gets everyone's use. Others get their own, and that of the projects that they manage."""
+    question, reporter = await _ask(call, asked)
+    return await asyncio.to_thread(reporter.report, await _savings(call, question, question.since, question.until))
 
 
-@router.post("/containers/{id}/keep")
-async def keep_container(id: Id, call: Annotated[Call, taking(Action.KEEP_CONTAINER)]) -> Container:
-    """Spares it from idle reclaim, for as many hours as the settings allow."""
-    return await call.change(lambda db: container_view(idle.keep(db, call.act, id), call.hub))
+@router.get("/usage/export", response_class=StreamingResponse)
+async def export_usage(asked: Annotated[UsageExportWanted, Query()], call: Viewing) -> StreamingResponse:
+    """The report's rows as CSV. What is unknown is an empty cell."""
+    question, reporter = await _ask(call, asked)
+
+    def lines(first: date, last: date, savings: list[Saving] | None) -> str:
+        return csv_text(
+            [first, last, asked.time_zone, *(getattr(row, name) for name in _COLUMNS), reporter.currency]
+            for row in reporter.rows(first, last, savings)
+        )
+
+    async def parts() -> AsyncIterator[str]:
+        for span in [(day, day) for day in question.days()] if asked.daily else [(question.since, question.until)]:
+            yield await asyncio.to_thread(lines, *span, await _savings(call, question, *span))
+
+    file_name = f"gpuyard-usage-by-{asked.by}-{question.since}-to-{question.until}.csv"
+    return csv_download(file_name, ["first_day", "last_day", "time_zone", *_COLUMNS, "currency"], parts())
+
+
+async def _ask(call: Call, asked: UsageWanted) -> tuple[Question, Reporter]:
+    question = await call.read(lambda db: question_of(db, call.actor, asked, now()))
+    return question, await asyncio.to_thread(Reporter, call.hub.service(meter_of), question)
+
+
+async def _savings(call: Call, question: Question, first: date, last: date) -> list[Saving] | None:
+    if not question.is_about_everyone:
+        return None
+    since, until = (datetime.fromtimestamp(at_s, UTC) for at_s in question.span_s(first, last))
+    savings = await call.read(lambda db: energy_saved(db, since, until, now()))
+    return [saving for saving in savings if (question.asked.server_id or saving.server_id) == saving.server_id]

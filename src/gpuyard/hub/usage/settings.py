@@ -1,27 +1,40 @@
-from pydantic import Field
+from typing import Annotated
 
+from pydantic import BeforeValidator, Field
+
+from gpuyard.hub.api.fields import Name, satisfying
 from gpuyard.hub.settings.section import Section
 
-_WEEK_MINUTES = 7 * 24 * 60
+Price = Annotated[float, Field(ge=0, le=10**9)]
+Currency = Annotated[
+    str,
+    Field(max_length=20),
+    BeforeValidator(lambda code: code.strip().upper() if isinstance(code, str) else code),
+    satisfying("[A-Z]{3}", "must be a code of three letters, such as EUR"),
+]
 
 
-class IdleSettings(Section):
-    name = "idle"
+class Prices(Section):
+    name = "prices"
 
-    reclaim: bool = Field(default=False, description="Stop containers that hold a GPU and do nothing. Files are kept.")
-    after_minutes: int = Field(default=120, ge=1, le=_WEEK_MINUTES, description="Warn the owner after this long idle.")
-    warning_minutes: int = Field(default=30, ge=1, le=_WEEK_MINUTES, description="Stop it this long after the warning.")
-    keep_hours: int = Field(default=8, ge=1, le=7 * 24, description="How long an owner can keep it, at each asking.")
-
-
-class ShareSettings(Section):
-    name = "shares"
-
-    end_process: bool = Field(
-        default=True, description="End the largest process of a container that stays over its share of GPU memory."
+    currency: Currency = Field(default="USD", description="The code of the currency, such as EUR.")
+    gpu_hour: Price | None = Field(default=None, description="An hour of a GPU whose model has no price of its own.")
+    gpu_hour_by_model: dict[Name, Price] = Field(
+        default={},
+        max_length=200,
+        description="An hour of a GPU, by a part of its model's name, such as A100. The longest that fits counts.",
     )
-    grace_s: int = Field(default=15, ge=0, le=3600, description="The seconds between the warning and that.")
+    kwh: Price | None = Field(default=None, description="A kWh that the GPUs draw.")
 
-    @property
-    def ends_after_s(self) -> int | None:
-        return self.grace_s if self.end_process else None
+    def of_gpu_hour(self, model: str) -> float | None:
+        fitting = [part for part in self.gpu_hour_by_model if _fits(part, model)]
+        return self.gpu_hour_by_model[max(fitting, key=len)] if fitting else self.gpu_hour
+
+
+def _fits(part: str, model: str) -> bool:
+    """By whole words, or the price of an A10 would be an A100's too."""
+    return _spaced(part) in _spaced(model)
+
+
+def _spaced(name: str) -> str:
+    return f" {' '.join(name.casefold().replace('-', ' ').split())} "

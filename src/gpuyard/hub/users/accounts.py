@@ -11,8 +11,8 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.folders.paths import require_no_nesting
 from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.homes.places import move_of
+from gpuyard.hub.homes.sizes import judge
 from gpuyard.hub.homes.tables import Home
-from gpuyard.hub.homes.usage import judge
 from gpuyard.hub.notices.rules import tell_user
 from gpuyard.hub.store.statements import announce
 from gpuyard.hub.users.schemas import Account

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.backups.seals import Seals
 from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.folders.tables import PATHS
+from gpuyard.hub.load.settings import ShareSettings
 from gpuyard.hub.registries.rules import login_for
 from gpuyard.hub.registries.tables import Registry
 from gpuyard.hub.servers.tables import Server
@@ -17,7 +18,6 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.vault import Vault
-from gpuyard.hub.usage.settings import ShareSettings
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import HOLDS, Attempt, Workload
 from gpuyard.hub.workloads.variables import env_of

@@ -10,7 +10,7 @@ from gpuyard.hub.store.base import WORK, Document, Table, Topic, new_id, now
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.states import HOLDING, State
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.usage import Used
+from gpuyard.protocol.load import Used
 from gpuyard.protocol.workloads import App, ContainerSpec
 from gpuyard.scheduler.model import WHOLE
 

@@ -1,0 +1,1 @@
+"""What containers use: their charts, news of their limits, and idle reclaim."""

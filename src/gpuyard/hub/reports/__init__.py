@@ -1,1 +1,0 @@
-"""Who used how much, where, and at what cost."""

@@ -152,17 +152,17 @@ def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):
                 if answer.is_success:
                     work.add(f"{verb} {rest}".strip())
                 else:
-                    assert refused(answer, 409, "not-in-a-pool").startswith("n1 is a Kubernetes node, so ")
+                    assert refused(answer, 409, "needs-an-agent").startswith("n1 is a Kubernetes node, so ")
     assert work == {"get", "patch", "get /gpus", "get /history", "get /gpus/{uuid}/history", "put /maintenance"}
 
-    refused(admin.post("/image-pulls", json={"image": "busybox", "server_ids": [node["id"]]}), 409, "not-in-a-pool")
+    refused(admin.post("/image-pulls", json={"image": "busybox", "server_ids": [node["id"]]}), 409, "needs-an-agent")
     build = {"name": "mine", "dockerfile": "FROM busybox"}
-    refused(admin.post("/own-images", json=build | {"server_id": node["id"]}), 409, "not-in-a-pool")
+    refused(admin.post("/own-images", json=build | {"server_id": node["id"]}), 409, "needs-an-agent")
     refused(admin.post("/own-images", json=build), 409, "no-server")
     assert site.get("/power-savings")["items"] == []
     ok(admin.patch(f"/users/{site.get('/me')['user']['id']}", json={"may_be_root": True}))
     for fields, words in (({"gpu_share": 0.5}, "no shares"), ({"root": True}, "as root")):
-        assert words in refused(admin.post("/tasks", json={"image": "busybox", **fields}), 422, "not-in-a-pool")
+        assert words in refused(admin.post("/tasks", json={"image": "busybox", **fields}), 422, "needs-an-agent")
     refused(site.hub.ask_for_one(pool_id="agents", server_id=node["id"]), 422, "other-pool")
     ok(admin.post("/folders", json={"name": "data", "path": "/data"}))
     assert site.hub.run(home=False)["mounts"] == []

@@ -50,7 +50,7 @@ def test_a_container_is_a_pod_that_stops_starts_anywhere_in_its_pool_and_goes(si
     path, first = f"/containers/{container['id']}", site.until(container, "running")
     assert [mount["kind"] for mount in first["mounts"]] == ["home"]
     assert len(site.cluster.list("persistentvolumeclaims")) == 1
-    assert "can be saved" in refused(admin.post(f"{path}/save", json={"name": "mine"}), 409, "not-in-a-pool")
+    assert "can be saved" in refused(admin.post(f"{path}/save", json={"name": "mine"}), 409, "needs-an-agent")
     ok(admin.post(f"{path}/stop"))
     assert site.until(container, "stopped")["reason"] is None
     assert "k8s still has" in refused(admin.delete(f"/pools/{site.pool['id']}"), 409, "pool-has-work")

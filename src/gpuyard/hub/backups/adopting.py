@@ -155,7 +155,7 @@ def _take(db: Session, teller: Teller, told: Told) -> bool:
         workload = _new_run(db, teller, told, spec.task, fits) if spec.task else _new(db, teller, told, workload)
         if workload is None:
             return False
-        workload.pool_id = teller.server.record.pool_id
+        workload.pool_id = teller.server.record.kubernetes_pool_id
         _place(db, server_id, workload, told, fits)
     elif workload.assigned_server_id != server_id:
         raise _RanTwice("The hub has started it on another server meanwhile.")
@@ -297,8 +297,8 @@ def _owner(db: Session, spec: ContainerSpec) -> User:
 def _wish(spec: ContainerSpec, server: LiveServer) -> Wish:
     """Tied to that server, since an order does not say which others would do."""
     return Wish(
-        server_id=None if server.record.pool_id else server.id,
-        pool_id=server.record.pool_id,
+        server_id=server.id if server.has_agent else None,
+        pool_id=server.record.kubernetes_pool_id,
         image=spec.image,
         command=spec.command,
         skip_entrypoint=spec.skip_entrypoint,

@@ -62,11 +62,7 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
 
 def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServer]:
     servers = filter(None, map(fleet.find, sorted({gpu.server_id for gpu in lesson.gpus})))
-    return [
-        server
-        for server in servers
-        if not server.record.pool_id and canonical(image) not in server.contents.image_names
-    ]
+    return [server for server in servers if server.has_agent and canonical(image) not in server.contents.image_names]
 
 
 def _waits(

@@ -46,7 +46,7 @@ def gang_in_a_pool(server_names: Sequence[str], rank: int = 0) -> Gang | None:
 
 def _plan(db: Session, fleet: Fleet, server_ids: list[str]) -> Gang | Problem:
     servers = list(map(fleet.get, server_ids))
-    if servers[0].record.pool_id and (gang := gang_in_a_pool([server.name for server in servers])):
+    if not servers[0].has_agent and (gang := gang_in_a_pool([server.name for server in servers])):
         return gang
     uplinks = [uplink for server in servers if (uplink := gang_support(server.inventory).uplink)]
     if len(uplinks) < len(servers):

@@ -8,7 +8,6 @@ from typing import Literal
 from gpuyard.gpu.errors import DriverMismatch
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.live.server import LiveServer, is_hot
-from gpuyard.hub.pools.node import LiveNode
 
 Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore"]
 _LONGEST_KEY = 300  # it is indexed, and a server chooses its end
@@ -49,10 +48,10 @@ def _trouble(server: LiveServer, kind: Kind, part: object = "") -> partial[Troub
 def _while_offline(server: LiveServer) -> Iterator[Trouble]:
     record = server.record
     taken_down = server.power.down_on_purpose or (record.is_cordoned() and not record.holdings)
-    if isinstance(server, LiveNode):
+    if not server.has_agent:
         if (record.last_online_at or server.heard_at) and not taken_down:
             cure = "See `kubectl describe node`." if server.link else "Check its pool's API server and kubeconfig."
-            yield _trouble(server, "offline")(cause=server.absence, cure=cure)
+            yield _trouble(server, "offline")(cause=server.absence or "", cure=cure)
     elif server.power.wake_failed:
         yield _trouble(server, "offline")(
             cause="The server was asleep, and did not wake when it was needed.",

@@ -157,7 +157,7 @@ class Placing:
     def claim(self, db: Session, owner_id: str, server_id: str) -> bool:
         """Whether the home can be had there. A new one gets that place."""
         owner, server = self.owners[owner_id], self._fleet.get(server_id)
-        if server.record.pool_id:
+        if not server.has_agent:
             return True
         home = self._homes[owner_id] or places.new_home(owner, server)
         if server not in places.servers_with(self._fleet, owner, home):

@@ -24,7 +24,7 @@ class Fleet:
         return list(self._servers.values())
 
     def with_agents(self) -> list[LiveServer]:
-        return [server for server in self.servers() if server.record.pool_id is None]
+        return [server for server in self.servers() if server.has_agent]
 
     def find(self, server_id: str | None) -> LiveServer | None:
         return self._servers.get(server_id or "")
@@ -52,4 +52,5 @@ class Fleet:
             elif server_id in self._servers:
                 self._servers[server_id].record = records[server_id]
             else:
-                self._servers[server_id] = (LiveNode if records[server_id].pool_id else LiveServer)(records[server_id])
+                kind = LiveNode if records[server_id].kubernetes_pool_id else LiveServer
+                self._servers[server_id] = kind(records[server_id])

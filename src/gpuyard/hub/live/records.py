@@ -22,6 +22,7 @@ from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import HOLDS, Attempt, Wish, Workload, thousandths_held
 from gpuyard.protocol.facts import HostFacts
 from gpuyard.protocol.workloads import GpuShare, MigPlacement, WorkloadStatus
+from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +75,10 @@ class Holding:
 class ServerRecord:
     id: str
     name: str
-    pool_id: str | None  # of Kubernetes, as are the next three
-    pool_name: str | None
+    pool_id: str
+    pool_name: str
     pool_rank: int
-    node_name: str | None
+    node_name: str | None  # in Kubernetes
     ip_address: str | None
     host: HostFacts | None
     agent_version: str | None
@@ -88,6 +89,11 @@ class ServerRecord:
     lost_gpus: tuple[GpuRecord, ...]
     holdings: tuple[Holding, ...]
     maintenance: dict[str, Maintenance]  # by GPU UUID, or WHOLE_SERVER
+
+    @property
+    def kubernetes_pool_id(self) -> str | None:
+        """As the tables have it, in which the agents' pool has no row."""
+        return None if self.pool_id == AGENTS else self.pool_id
 
     def is_cordoned(self, gpu_uuid: str | None = None) -> bool:
         """The server, or else that GPU. A drain is a cordon too."""
@@ -201,8 +207,8 @@ def load_records(db: Session, ids: Collection[str]) -> list[ServerRecord]:
         ServerRecord(
             id=server.id,
             name=server.name,
-            pool_id=server.pool_id,
-            pool_name=pool_name,
+            pool_id=server.pool_id or AGENTS,
+            pool_name=pool_name or AGENTS_NAME,
             pool_rank=pool_rank or 0,
             node_name=server.node_name,
             ip_address=server.ip_address,

@@ -49,7 +49,13 @@ def is_hot(gpu: GpuReading) -> bool:
 
 
 class LiveServer:
-    """Other threads read this without a lock, so each attribute is replaced whole and never changed in place."""
+    """Other threads read this without a lock, so each attribute is replaced whole and never changed in place.
+
+    All in which a Kubernetes node differs is in `LiveNode`.
+    """
+
+    has_agent = True
+    absence: str | None = None  # why it is offline, where that is known
 
     def __init__(self, record: ServerRecord) -> None:
         self.record = record
@@ -114,8 +120,7 @@ class LiveServer:
         return None
 
     def require_agent(self, lack: str) -> None:
-        if self.record.pool_id:
-            raise Conflict("not-in-a-pool", f"{self.name} is a Kubernetes node, so {lack}.")
+        """`lack` says what a node is without."""
 
     def require_link(self) -> Link:
         if self.link is None or not self.online:
@@ -191,6 +196,11 @@ class LiveServer:
 
     def has_outside_work(self, gpu: GpuReading) -> bool:
         return has_outside_work(gpu, self.work.container_ids)
+
+    def outsider(self, gpu: GpuReading) -> str | None:
+        """Whose its outside work is."""
+        largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
+        return largest.user if largest else None
 
     def availability(self, gpu: GpuReading) -> Availability:
         held = self.is_held(gpu)
@@ -329,4 +339,6 @@ class LiveServer:
             driver=driver.version,
             driver_branch=driver.branch,
             takes_gangs=gang_support(self.inventory).uplink is not None,
+            pool_id=record.pool_id,
+            pool_rank=record.pool_rank,
         )

@@ -18,7 +18,6 @@ from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.live.waiting import WaitingList
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
-from gpuyard.hub.pools.node import LiveNode
 from gpuyard.hub.pools.pools import LivePool
 from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
@@ -177,7 +176,7 @@ def _holders(rows: Sequence[Row]) -> list[Holder]:
         for holding in server.record.holdings:
             parts[holding.owner, False].append((server.name, _share(server, holding), holding))
         for gpu in row.those("outside"):
-            parts[_outsider(server, gpu), True].append((server.name, 1, None))
+            parts[server.outsider(gpu), True].append((server.name, 1, None))
     holders = [
         Holder(
             name=name,
@@ -190,13 +189,6 @@ def _holders(rows: Sequence[Row]) -> list[Holder]:
         for (name, outside), own in parts.items()
     ]
     return sorted(holders, key=lambda holder: (-holder.gpus, holder.name or ""))
-
-
-def _outsider(server: LiveServer, gpu: GpuReading) -> str | None:
-    if isinstance(server, LiveNode):
-        return server.outside_namespace(gpu)
-    largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
-    return largest.user if largest else None
 
 
 def _share(server: LiveServer, holding: Holding) -> float:

@@ -66,10 +66,13 @@ def slots_of(offers: tuple[Offer, ...], driver: str | None, cuda: str | None) ->
 class LiveNode(LiveServer):
     """What is free follows from the cluster's counts alone, and never from a reading."""
 
+    has_agent = False
+    absence: str
+
     def __init__(self, record: ServerRecord) -> None:
         super().__init__(record)
         self.census: Census | None = None
-        self.absence = "Its pool has yet to answer."  # why it is offline
+        self.absence = "Its pool has yet to answer."
         self._figures: Report | None = None
         self._devices: Devices = {}  # they outlast the watcher, so that each row keeps its history
 
@@ -106,6 +109,9 @@ class LiveNode(LiveServer):
         gpus = [(gpu.uuid, gpu.name, gpu.health, gpu.driver) for gpu in report.gpus] if report else []
         return hash((self.census, *gpus, report and report.gpu_problem))
 
+    def require_agent(self, lack: str) -> None:
+        raise Conflict("needs-an-agent", f"{self.name} is a Kubernetes node, so {lack}.")
+
     def require_link(self) -> Link:
         if self.link is None or not self.online:
             raise Conflict("server-offline", f"{self.name} is offline. {self.absence}")
@@ -127,7 +133,7 @@ class LiveNode(LiveServer):
     def has_outside_work(self, gpu: GpuReading) -> bool:
         return self.derived(_marks).get(gpu.uuid) == "outside"
 
-    def outside_namespace(self, gpu: GpuReading) -> str | None:
+    def outsider(self, gpu: GpuReading) -> str | None:
         return self.derived(_namespaces).get(gpu.uuid)
 
     def availability(self, gpu: GpuReading) -> Availability:
@@ -176,8 +182,6 @@ class LiveNode(LiveServer):
             reserved_memory_mib=server.reserved_memory_mib + sum(use.memory_mib for use in others),
             workload_count=server.workload_count + lacking,
             takes_gangs=True,
-            pool_id=self.record.pool_id or "",
-            pool_rank=self.record.pool_rank,
             pool_limit=self.census.gpu_limit if self.census else None,
             leaving=model.Place(self.id, slots, reserved_cpus=cpus, reserved_memory_mib=memory_mib) if slots else None,
         )

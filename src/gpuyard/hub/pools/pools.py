@@ -105,10 +105,6 @@ class Pools:
             return pool
         raise rules.no_such_pool()
 
-    def of_server(self, server_id: str | None) -> LivePool | None:
-        server = self._hub.fleet.find(server_id)
-        return self.find(server.record.pool_id) if server else None
-
     def _reload(self) -> None:
         rows = self._hub.store.read_here(lambda db: db.scalars(PRESENT).all())
         pools = {row.id: self._pools.get(row.id) or LivePool(self._hub, row) for row in rows}

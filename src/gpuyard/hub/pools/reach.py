@@ -50,7 +50,7 @@ def with_files(status: WorkloadStatus, pod: Pod | None, spec: ContainerSpec) -> 
 async def way_for(hub: Hub, job: Job) -> Way | None:
     """None where it is for an agent. Raises Conflict."""
     pools, server = hub.service(Pools), hub.fleet.find(job.server_id)
-    if server and not server.record.pool_id:
+    if server and server.has_agent:
         return None
     errand = msgspec.json.decode(job.errand, type=_Errand)
     if errand.home and (pool := pools.find(job.server_id)):

@@ -89,7 +89,7 @@ async def _views(call: Call) -> list[Pool]:
     rows = await call.read(lambda db: db.scalars(tables.PRESENT).all())
     servers: defaultdict[str, list[LiveServer]] = defaultdict(list)
     for server in call.hub.fleet.servers():
-        servers[server.record.pool_id or AGENTS].append(server)
+        servers[server.record.pool_id].append(server)
     agents = Pool(id=AGENTS, name=AGENTS_NAME, kind="agents", status="online", **_counts(servers[AGENTS]))
     return [agents, *(_view(call, row, servers[row.id]) for row in rows)]
 

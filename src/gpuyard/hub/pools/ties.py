@@ -64,7 +64,7 @@ class PoolTies:
             return POOL_GONE
         has_only_clusters = profile.pool_id is None and self._pools and not self._has_agents
         if (is_in_a_cluster(profile) or has_only_clusters) and (why := _needs_an_agent(profile)):
-            return Wait("not-in-a-pool", why, never=True)
+            return Wait("needs-an-agent", why, never=True)
         return _HOME_ON_ONE_NODE if profile.spans and self._has_one_node_home(profile, pool_id) else None
 
 

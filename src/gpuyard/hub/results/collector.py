@@ -68,7 +68,7 @@ class Collector:
             return
         wanted: dict[tuple[str, str], tuple[str, Callable[[Workload], Awaitable[None]]]] = {}
         server = self._hub.fleet.find(self._server_id)
-        has_cache = server and not server.record.pool_id  # an agent takes code once for all its runs
+        has_cache = server and server.has_agent  # an agent takes code once for all its runs
         for status in statuses:
             run_id = status.workload_id
             if status.awaits_code:

@@ -8,7 +8,6 @@ from pydantic import Field
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.live.server import LiveServer
-from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
 
 
 class ServerBrief(Answer):
@@ -46,8 +45,8 @@ def _brief(server: LiveServer) -> ServerBrief:
         ip_address=record.ip_address,
         status="online" if server.online else "offline",
         simulated=bool(record.host and record.host.simulated),
-        pool_id=record.pool_id or AGENTS,
-        pool_name=record.pool_name or AGENTS_NAME,
+        pool_id=record.pool_id,
+        pool_name=record.pool_name,
         gpu_models=sorted({gpu.name for gpu in gpus if gpu.name}),
         gpu_count=len(gpus),
         free_gpu_count=sum(state == "free" for _, state in server.gpu_states()) if server.online else 0,

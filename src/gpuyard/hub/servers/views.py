@@ -14,7 +14,6 @@ from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.schemas import GpuStatistics, ServerDetails
-from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
 
 _ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 
@@ -69,8 +68,8 @@ def _row(server: LiveServer) -> dict[str, Any]:
         "cpu_percent": load and load.cpu_percent,
         "memory_percent": load and load.memory_percent,
         "simulated": bool(record.host and record.host.simulated),
-        "pool_id": record.pool_id or AGENTS,
-        "pool_name": record.pool_name or AGENTS_NAME,
+        "pool_id": record.pool_id,
+        "pool_name": record.pool_name,
         "watched": server.watched,
         "problems": server.problems,
         "troubles": troubles_of(server),

@@ -57,7 +57,7 @@ def _members(db: Session, first: Workload) -> list[Workload]:
 
 
 def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer, placing: Placing) -> Attempt:
-    wish, owner, workload.pool_id = workload.wish, workload.owner, server.record.pool_id
+    wish, owner, workload.pool_id = workload.wish, workload.owner, server.record.kubernetes_pool_id
     image, own_image_id = on_servers(db, owner, wish.image)
     spec = ContainerSpec(
         name=workload.name,
@@ -82,7 +82,7 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveSe
     workload.generation += 1
     part = f"{start.mig.profile} of " if start.mig else f"{start.thousandths / 10:g}% of " if spec.share else ""
     note = f"On {server.name}, with {part}{', '.join(start.gpu_uuids) or 'no GPU'}."
-    if pool_name := server.record.pool_name:
-        note, workload.docker_id = f"In {pool_name}, where Kubernetes chooses its node.", None
+    if not server.has_agent:
+        note, workload.docker_id = f"In {server.record.pool_name}, where Kubernetes chooses its node.", None
     apply(db, workload, Event.PLACED, note=note)
     return attempt

@@ -4,7 +4,6 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from gpuyard.hub.pools.node import LiveNode
 from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.schemas import Container, Mount
 from gpuyard.hub.workloads.states import HOLDING
@@ -12,7 +11,7 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
 from gpuyard.protocol.mounts import FOLDERS_INSIDE
 from gpuyard.protocol.workloads import ContainerSpec
-from gpuyard.scheduler.model import AGENTS, AGENTS_NAME
+from gpuyard.scheduler.model import AGENTS
 
 
 def _mounts(spec: ContainerSpec) -> list[Mount]:
@@ -45,7 +44,7 @@ def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
         "assigned_server_id": workload.assigned_server_id,
         "server_name": server.name if server else None,
         "assigned_pool_id": workload.pool_id or (workload.assigned_server_id and AGENTS),
-        "pool_name": server and (server.record.pool_name or AGENTS_NAME),
+        "pool_name": server and server.record.pool_name,
         "gpu_uuids": attempt.spec.gpu_uuids if attempt and holding else (),
         "share": attempt.spec.share if attempt and holding else None,
         "mig_uuid": status.mig_uuid if status else None,
@@ -61,7 +60,7 @@ def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
         fields |= {"cpus": attempt.spec.cpus, "memory_mib": attempt.spec.memory_mib}
     if server and not server.online and (holding or (workload.deleting and not workload.task_id)):
         waits = "It is deleted once" if workload.deleting else "It keeps its GPUs until"
-        why = f" {server.absence}" if isinstance(server, LiveNode) else ""
+        why = f" {server.absence}" if server.absence else ""
         reason = f"{server.name} is offline.{why} {waits} that server is back."
         fields |= {"reason_code": "server-offline", "reason": reason}
         fields |= {"state": "unknown"} if holding else {}

@@ -47,9 +47,9 @@ def _pool_of(db: Session, fleet: Fleet, new: NewWorkload) -> str | None:
         return new.pool_id
     if (server := fleet.find(new.server_id)) is None:
         raise Invalid("no-such-server", "There is no server with that server_id.")
-    if new.pool_id not in (None, server.record.pool_id or AGENTS):
+    if new.pool_id not in (None, server.record.pool_id):
         raise Invalid("other-pool", f"{server.name} is not in that pool; name only one of the two.")
-    return server.record.pool_id or new.pool_id
+    return server.record.kubernetes_pool_id or new.pool_id
 
 
 def require_root_allowed(owner: User, root: bool) -> None:

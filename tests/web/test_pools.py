@@ -64,6 +64,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     button(page, "Start container").click()
     dialog.get_by_label("Image", exact=True).fill("busybox")
     dialog.get_by_label("Name", exact=True).focus()
+    dialog.get_by_text("More options").click()
     dialog.get_by_label("Pool", exact=True).click()
     page.get_by_title(f"{MARKUP} · 3 free").click()
     button(dialog, "Start").click()

@@ -33,7 +33,7 @@ function HowToUpgrade({ agents }: { agents: LaggingAgent[] }) {
       </div>
       <DialogButtons>
         <Button data-autofocus onClick={closeDialog}>
-          {t("backups.lagging.close")}
+          {t("ui.close")}
         </Button>
         <Button type="primary" onClick={() => openDialog(<AddServer />)}>
           {t("backups.lagging.getLine")}

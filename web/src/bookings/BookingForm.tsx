@@ -3,15 +3,16 @@ import { Alert, App, Button, Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
+import { formatSpan, TIME_ZONE } from "../i18n/times";
 import { projectsQuery } from "../projects/queries";
 import { serversQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
-import { TIME_ZONE } from "../tasks/WhenFields";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
 import { useDebounced } from "../ui/useDebounced";
-import { daysAfter, dayText, formatSpan, onTheClock } from "./days";
+import { daysAfter, dayText, onTheClock } from "./days";
 import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
 
 type Values = {
@@ -157,17 +158,14 @@ export function BookingForm(props: Props) {
       action={save}
     >
       <div className="field-pair">
-        <Form.Item name="name" label={t("containers.field.name")}>
-          <Input data-autofocus maxLength={100} autoComplete="off" placeholder={t("ui.optional")} />
-        </Form.Item>
-        {!booking && <HolderField />}
-      </div>
-      <div className="field-pair">
         <Form.Item name="start" label={t("bookings.field.start")} rules={REQUIRED}>
           <Input type="datetime-local" onChange={({ target }) => keepLength(target.value)} />
         </Form.Item>
         <Form.Item name="end" label={t("bookings.field.end")} rules={REQUIRED}>
           <Input type="datetime-local" />
+        </Form.Item>
+        <Form.Item name="gpus" label={t("containers.field.gpus")} rules={REQUIRED}>
+          <NumberInput data-autofocus min={1} precision={0} />
         </Form.Item>
         <Form.Item
           name="weekly_until"
@@ -176,28 +174,33 @@ export function BookingForm(props: Props) {
         >
           <Input type="date" min={start?.slice(0, 10) || dayText(new Date())} />
         </Form.Item>
-        <Form.Item name="gpus" label={t("containers.field.gpus")} rules={REQUIRED}>
-          <NumberInput min={1} precision={0} />
+        <Form.Item name="name" label={t("containers.field.name")}>
+          <Input maxLength={100} autoComplete="off" placeholder={t("ui.optional")} />
         </Form.Item>
-        <Form.Item name="gpu_models" label={t("bookings.field.models")}>
-          <Select mode="multiple" placeholder={t("bookings.form.any")} options={models.map((value) => ({ value }))} />
-        </Form.Item>
-        <Form.Item name="server_ids" label={t("bookings.field.servers")}>
-          <Select
-            mode="multiple"
-            showSearch={{ optionFilterProp: "label" }}
-            placeholder={t("bookings.form.any")}
-            options={servers.filter((each) => each.gpus.length).map(({ id, name }) => ({ value: id, label: name }))}
-          />
-        </Form.Item>
+        {!booking && <HolderField />}
       </div>
-      <Form.Item
-        name="mig"
-        valuePropName="checked"
-        hidden={!booking?.mig && !gpus.some(({ availability }) => availability === "mig")}
-      >
-        <Checkbox>{t("bookings.field.mig")}</Checkbox>
-      </Form.Item>
+      <MoreFields>
+        <div className="field-pair">
+          <Form.Item name="gpu_models" label={t("bookings.field.models")}>
+            <Select mode="multiple" placeholder={t("bookings.form.any")} options={models.map((value) => ({ value }))} />
+          </Form.Item>
+          <Form.Item name="server_ids" label={t("bookings.field.servers")}>
+            <Select
+              mode="multiple"
+              showSearch={{ optionFilterProp: "label" }}
+              placeholder={t("bookings.form.any")}
+              options={servers.filter((each) => each.gpus.length).map(({ id, name }) => ({ value: id, label: name }))}
+            />
+          </Form.Item>
+        </div>
+        <Form.Item
+          name="mig"
+          valuePropName="checked"
+          hidden={!booking?.mig && !gpus.some(({ availability }) => availability === "mig")}
+        >
+          <Checkbox>{t("bookings.field.mig")}</Checkbox>
+        </Form.Item>
+      </MoreFields>
       {!booking && <LiveOutlook />}
     </FormDialog>
   );

@@ -2,7 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatTime } from "../i18n/format";
-import { AtOnce } from "../tasks/actions";
+import { AtOnce } from "../ui/AtOnce";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Refusal } from "../ui/Refusal";

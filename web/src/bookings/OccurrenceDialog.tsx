@@ -1,14 +1,14 @@
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
+import { formatSpan } from "../i18n/times";
 import { HistoryAction } from "../log/History";
-import { AtOnce } from "../tasks/actions";
 import { Action } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Confirm } from "../ui/Confirm";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { Fact, Facts } from "../ui/Facts";
 import { BookingForm } from "./BookingForm";
-import { formatSpan } from "./days";
 import { cancelBooking, getBooking, type Occurrence, setSkipped } from "./queries";
 
 function Actions({ occurrence }: { occurrence: Occurrence }) {

@@ -2,17 +2,8 @@ import { WarningFilled } from "@ant-design/icons";
 import { type CSSProperties, type MouseEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
-import {
-  type Block,
-  blocksOf,
-  DAY_MINUTES,
-  daysAfter,
-  dayText,
-  formatClocks,
-  formatDay,
-  formatHour,
-  minutesOf,
-} from "./days";
+import { formatClocks } from "../i18n/times";
+import { type Block, blocksOf, DAY_MINUTES, daysAfter, dayText, formatDay, formatHour, minutesOf } from "./days";
 import type { Occurrence } from "./queries";
 import "./bookings.css";
 
@@ -34,14 +25,14 @@ function Booked({ block, onOpen }: { block: Block; onOpen: (occurrence: Occurren
       type="button"
       className={`booked ${given ? "given-up" : state === "over" ? "over" : yours ? "yours" : ""}`}
       style={place as CSSProperties}
-      title={[name, formatClocks(occurrence), whose].join("\n")}
+      title={[name, formatClocks(occurrence.starts_at, occurrence.ends_at), whose].join("\n")}
       onClick={() => onOpen(occurrence)}
     >
       <b>
         {problem && <WarningFilled aria-label={translated(problem)} data-tone="warning" />} {name}
       </b>
       <span>{given ? t(`bookings.state.${state}`) : whose}</span>
-      <span>{formatClocks(occurrence)}</span>
+      <span>{formatClocks(occurrence.starts_at, occurrence.ends_at)}</span>
     </button>
   );
 }

@@ -47,16 +47,8 @@ export function blocksOf(day: Date, occurrences: Occurrence[]): Block[] {
 }
 
 const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(locale, options);
-const clock = format({ hour: "numeric", minute: "2-digit" });
-const dayAndClock = format({ weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const longDay = format({ year: "numeric", month: "short", day: "numeric" });
 
 export const formatHour = format({ hour: "numeric" }).format;
 export const formatDay = format({ weekday: "short", day: "numeric" }).format;
 export const formatWeek = (weekStart: Date) => longDay.formatRange(weekStart, daysAfter(weekStart, 6));
-export const formatSpan = (start: string, end: string) => dayAndClock.formatRange(new Date(start), new Date(end));
-
-export function formatClocks({ starts_at, ends_at }: Occurrence) {
-  const [start, end] = [new Date(starts_at), new Date(ends_at)];
-  return (dayText(start) === dayText(end) ? clock : dayAndClock).formatRange(start, end);
-}

@@ -1,15 +1,22 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
-import { Output } from "../containers/ContainerLog";
 import { translated } from "../i18n/sentences";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
+import { LogView } from "../ui/LogView";
+import { Progress } from "../ui/Progress";
 import { Refusal } from "../ui/Refusal";
 import { BuildState, shortName } from "./marks";
 import { buildLogQuery, cancelBuild, type OwnImage } from "./queries";
-import "./builds.css";
+
+/** Docker's builder begins each step with a line such as "Step 2/5 : RUN make". */
+function Steps({ text }: { text: string }) {
+  const { t } = useTranslation();
+  const [, step, steps] = [...text.matchAll(/^Step (\d+)\/(\d+) : /gm)].at(-1) ?? [];
+  return step && <Progress label={t("builds.step", { step, steps })} done={Number(step) - 1} total={Number(steps)} />;
+}
 
 export function BuildLog({ image }: { image: OwnImage }) {
   const { t } = useTranslation();
@@ -17,7 +24,7 @@ export function BuildLog({ image }: { image: OwnImage }) {
   const cancel = useMutation({ mutationFn: () => cancelBuild(image.id) });
   const working = query.data?.state === "working";
   return (
-    <Dialog title={t("builds.logTitle", { name: shortName(image) })} width={820} className="build-log">
+    <Dialog title={t("builds.logTitle", { name: shortName(image) })} width={820}>
       <Loaded query={query}>
         {({ text, state, reason }) => (
           <>
@@ -28,7 +35,8 @@ export function BuildLog({ image }: { image: OwnImage }) {
             </div>
             {state === "ready" && <CopyLine small text={image.name} />}
             {reason && <Alert type="error" showIcon title={translated(reason)} />}
-            <Output text={text} />
+            {working && <Steps text={text} />}
+            <LogView text={text} />
           </>
         )}
       </Loaded>
@@ -40,7 +48,7 @@ export function BuildLog({ image }: { image: OwnImage }) {
           </Button>
         )}
         <Button data-autofocus onClick={closeDialog}>
-          {t("builds.close")}
+          {t("ui.close")}
         </Button>
       </DialogButtons>
     </Dialog>

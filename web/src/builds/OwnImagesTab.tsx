@@ -1,8 +1,8 @@
-import { BuildOutlined, PlusOutlined } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button } from "antd";
+import { BuildOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { StartContainer } from "../containers/StartContainer";
+import { Whose } from "../containers/Whose";
 import { formatBytes, formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { byLastUse, LastUse, Users } from "../images/marks";
@@ -10,11 +10,13 @@ import { HistoryAction } from "../log/History";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
 import { None } from "../ui/figures";
+import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
@@ -27,37 +29,32 @@ import "./builds.css";
 function BuildButton() {
   const { t } = useTranslation();
   if (!useSession().can("image.build")) return null;
-  return (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<BuildImage />)}>
-      {t("builds.buildTitle")}
-    </Button>
-  );
+  return <AddButton dialog={<BuildImage />}>{t("builds.buildTitle")}</AddButton>;
 }
 
 function Actions({ image }: { image: OwnImage }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
+
   const { can, user } = useSession();
   const name = shortName(image);
-  const edit = useMutation({
-    mutationFn: () => fetchSource(image.id),
-    onSuccess: ({ dockerfile }) => openDialog(<BuildImage earlier={{ name, dockerfile: dockerfile ?? "" }} />),
-    onError: (error) => void message.error(error.message),
-  });
+  async function edit() {
+    const { dockerfile } = await fetchSource(image.id);
+    openDialog(<BuildImage earlier={{ name, dockerfile: dockerfile ?? "" }} />);
+  }
   const mine = image.owner === user.username;
   const confirmDelete = () =>
     openDialog(
       <Confirm title={t("builds.deleteTitle", { name })} verb={t("ui.delete")} action={() => deleteOwnImage(image.id)}>
-        {!mine && <b>{t("builds.othersOwn", { owner: image.owner })} </b>}
+        <Whose owner={image.owner} />
         {t("builds.deleteCost")}
       </Confirm>,
     );
   return (
     <div className="actions">
       {mine && image.origin === "built" && can("image.build") && (
-        <Action {...IN_ROW} blockedBy={image.state === "working" && t("builds.busy")} onClick={() => edit.mutate()}>
-          {t("builds.edit")}
-        </Action>
+        <AtOnce {...IN_ROW} blockedBy={image.state === "working" && t("builds.busy")} action={edit}>
+          {t("ui.edit")}
+        </AtOnce>
       )}
       {can("container.create") && (
         <Action

@@ -87,13 +87,7 @@ export function BuildImage({ earlier }: { earlier?: Partial<Building> }) {
         extra={t("builds.dockerfileHelp")}
         rules={[{ required: true, whitespace: true }]}
       >
-        <Input.TextArea
-          className="dockerfile"
-          rows={11}
-          wrap="off"
-          spellCheck={false}
-          placeholder={t("builds.example")}
-        />
+        <Input.TextArea className="mono" rows={11} wrap="off" spellCheck={false} placeholder={t("builds.example")} />
       </Form.Item>
       <Form.Item>
         <div className="inline">

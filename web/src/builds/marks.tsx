@@ -1,12 +1,12 @@
-import { CheckCircleFilled, CloseCircleFilled, LoadingOutlined, StopOutlined } from "@ant-design/icons";
+import { CheckCircleFilled, StopOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
 import { type Look, Status } from "../ui/Status";
 import type { OwnImage } from "./queries";
 
 const LOOKS: Record<OwnImage["state"], Look> = {
-  working: { tone: "accent", icon: LoadingOutlined },
+  working: { tone: "accent", icon: SyncOutlined },
   ready: { tone: "good", icon: CheckCircleFilled },
-  failed: { tone: "bad", icon: CloseCircleFilled },
+  failed: { tone: "bad", icon: WarningFilled },
   cancelled: { tone: "quiet", icon: StopOutlined },
 };
 

@@ -1,13 +1,13 @@
 import { queryOptions } from "@tanstack/react-query";
 import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
+import { KEPT_CHARACTERS } from "../ui/LogView";
 
 export type OwnImage = Schemas["OwnImageView"];
 export type ListedOwnImage = Schemas["ListedOwnImage"];
 export type Visibility = OwnImage["visibility"];
 type Building = Pick<Schemas["Building"], "name" | "dockerfile" | "use_cache">;
 
-const KEPT_CHARACTERS = 300_000;
 const at = (id: string) => ({ path: { id } });
 
 export const ownImagesQuery = queryOptions({

@@ -1,29 +1,29 @@
-import { CheckCircleFilled, ClockCircleOutlined, InboxOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { CheckCircleFilled, ClockCircleOutlined, InboxOutlined, WarningFilled } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatFileBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
-import { Action, IN_ROW } from "../ui/Action";
+import { formatDayAndClock } from "../i18n/times";
+import { IN_ROW } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { Dialog, openDialog } from "../ui/Dialogs";
 import { None } from "../ui/figures";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
-import { Refusal } from "../ui/Refusal";
+import { AddButton, Listing } from "../ui/Listing";
+import { Progress } from "../ui/Progress";
 import { SmallTable } from "../ui/SmallTable";
 import { type Look, Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
 import { Collect } from "./dialogs";
 import { type Collection, collectionsQuery, deleteCollection, downloadCollection, useClassId } from "./queries";
-import { formatMoment } from "./times";
 
 type Part = Collection["submissions"][number];
 
-const LOOKS: Record<Collection["state"], Look> = {
+const LOOKS: Record<Exclude<Collection["state"], "collecting">, Look> = {
   scheduled: { tone: "quiet", icon: ClockCircleOutlined },
-  collecting: { tone: "accent", icon: SyncOutlined },
+
   partial: { tone: "warning", icon: WarningFilled },
   done: { tone: "good", icon: CheckCircleFilled },
 };
@@ -71,7 +71,7 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
 export function Collections() {
   const { t } = useTranslation();
   const id = useClassId();
-  const download = useMutation({ mutationFn: (row: Collection) => downloadCollection(id, row.id) });
+
   const remove = ({ id: collectionId, name }: Collection) => (
     <Confirm
       title={t("classes.collections.delete", { name })}
@@ -88,11 +88,19 @@ export function Collections() {
       card: "bare",
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
-    { key: "due", title: t("classes.collections.due"), cell: ({ due_at }) => formatMoment(due_at) },
+    { key: "due", title: t("classes.collections.due"), cell: ({ due_at }) => formatDayAndClock(due_at) },
     {
       key: "state",
       title: t("containers.field.state"),
       cell: ({ state, submissions }) => {
+        if (state === "collecting")
+          return (
+            <Progress
+              label={t("classes.collections.state.collecting")}
+              done={submissions.filter(isIn).length}
+              total={submissions.length}
+            />
+          );
         const count = state === "done" ? submissions.filter((part) => !isIn(part)).length : 0;
         if (count > 0) return <Status {...LOOKS.partial}>{t("classes.collections.state.missing", { count })}</Status>;
         return <Status {...LOOKS[state]}>{t(`classes.collections.state.${state}`)}</Status>;
@@ -125,13 +133,13 @@ export function Collections() {
       card: "bare",
       cell: (row) => (
         <div className="actions">
-          <Action
+          <AtOnce
             {...IN_ROW}
             blockedBy={["scheduled", "collecting"].includes(row.state) && t("classes.collections.notYet")}
-            onClick={() => download.mutate(row)}
+            action={() => downloadCollection(id, row.id)}
           >
             {t("classes.collections.download")}
-          </Action>
+          </AtOnce>
           <Button {...IN_ROW} danger onClick={() => openDialog(remove(row))}>
             {t("ui.delete")}
           </Button>
@@ -139,26 +147,18 @@ export function Collections() {
       ),
     },
   ];
-  const add = (
-    <Button type="primary" onClick={() => openDialog(<Collect id={id} />)}>
-      {t("classes.collections.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<Collect id={id} />}>{t("classes.collections.add")}</AddButton>;
   return (
-    <Loaded query={useQuery(collectionsQuery(id))}>
-      {(rows) =>
-        rows.length > 0 ? (
-          <>
-            <div className="inline push">{add}</div>
-            <Refusal error={download.error} />
-            <Table label={t("classes.tab.collections")} rows={rows.toReversed()} rowKey={byId} columns={columns} />
-          </>
-        ) : (
-          <Notice icon={InboxOutlined} title={t("classes.collections.empty")} text={t("classes.collections.emptyText")}>
-            {add}
-          </Notice>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(collectionsQuery(id))}
+      icon={InboxOutlined}
+      emptyTitle={t("classes.collections.empty")}
+      intro={t("classes.collections.emptyText")}
+      add={add}
+    >
+      {(rows) => (
+        <Table label={t("classes.tab.collections")} rows={rows.toReversed()} rowKey={byId} columns={columns} />
+      )}
+    </Listing>
   );
 }

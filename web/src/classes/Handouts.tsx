@@ -1,6 +1,6 @@
 import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, Progress } from "antd";
+import { Button, Form, Input } from "antd";
 import { type DragEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { PickButton } from "../files/PickButton";
@@ -15,6 +15,7 @@ import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { Loaded } from "../ui/Loaded";
+import { Progress } from "../ui/Progress";
 import { Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
 import { classQuery, type Handout, handoutsQuery, studentsQuery, useClassId, withdrawHandout } from "./queries";
@@ -35,7 +36,19 @@ function HandOut({ id, picked }: { id: string; picked: Picked }) {
       <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
         <Input data-autofocus autoComplete="off" maxLength={100} />
       </Form.Item>
-      {sentBytes > 0 && <Progress percent={Math.floor((100 * sentBytes) / bytes)} status="normal" />}
+      {sentBytes > 0 && (
+        <Form.Item>
+          <Progress
+            label={t("files.upload.progress", {
+              count: 1,
+              done: formatFileBytes(sentBytes),
+              total: formatFileBytes(bytes),
+            })}
+            done={sentBytes}
+            total={bytes}
+          />
+        </Form.Item>
+      )}
     </FormDialog>
   );
 }

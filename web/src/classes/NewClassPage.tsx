@@ -4,21 +4,14 @@ import { App, Button, Form, Input } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { TIME_ZONE } from "../i18n/times";
 import { type Overview, overviewQuery } from "../overview/queries";
 import { importRoster, type Roster, RosterField } from "../rosters/RosterField";
 import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Refusal } from "../ui/Refusal";
-import {
-  LessonFields,
-  type LessonValues,
-  lessonOf,
-  MOST_ON_A_GPU,
-  NotebookFields,
-  TIME_ZONE,
-  useTemplates,
-} from "./fields";
+import { LessonFields, type LessonValues, lessonOf, MOST_ON_A_GPU, NotebookFields, useTemplates } from "./fields";
 import { addClass, CLASSES_PATH } from "./queries";
 import "./classes.css";
 

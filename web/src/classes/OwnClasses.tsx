@@ -4,10 +4,11 @@ import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { translated } from "../i18n/sentences";
+import { formatClock } from "../i18n/times";
 import { Action } from "../ui/Action";
 import { Refusal } from "../ui/Refusal";
 import { type Class, classesQuery, isComing, type Notebook, startOwn } from "./queries";
-import { formatClock, useLessonText } from "./times";
+import { useLessonText } from "./times";
 import "./classes.css";
 
 function OwnButton({ id, notebook }: { id: string; notebook: Notebook }) {

@@ -1,18 +1,17 @@
-import { ExportOutlined, MoreOutlined } from "@ant-design/icons";
-import { Button, Dropdown } from "antd";
+import { ExportOutlined } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
 import { ContainerState } from "../containers/marks";
 import { formatDecimal, formatMibAsGb } from "../i18n/format";
 import { translated } from "../i18n/sentences";
+import { formatClock } from "../i18n/times";
 import { CodeSheet } from "../session/CodeSheet";
 import { Action, IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
-import { openDialog } from "../ui/Dialogs";
 import { Bar, loadTone } from "../ui/figures";
+import { RowMenu } from "../ui/RowMenu";
 import { Extend } from "./dialogs";
 import { type Class, restart, type Student, stop } from "./queries";
-import { formatClock } from "./times";
 
 type Props = { own: Class; student: Student; remove: () => Promise<unknown> };
 
@@ -47,37 +46,27 @@ function Menu({ own: { id }, student, remove }: Props) {
   const usernames = [name];
   const isUp = notebook.state !== "stopped" && notebook.state !== "failed";
   const confirm = (key: "restart" | "stop" | "replace" | "remove", action: () => Promise<unknown>) => ({
-    key,
     label: t(`classes.${key}.verb`),
-    onClick: () =>
-      openDialog(
-        <Confirm title={t(`classes.${key}.one`, { name })} verb={t(`classes.${key}.verb`)} action={action}>
-          {t(`classes.${key}.cost`)}
-        </Confirm>,
-      ),
+    danger: key === "replace" || key === "remove",
+    dialog: (
+      <Confirm title={t(`classes.${key}.one`, { name })} verb={t(`classes.${key}.verb`)} action={action}>
+        {t(`classes.${key}.cost`)}
+      </Confirm>
+    ),
   });
-  const items = [
-    ...(isUp || notebook.runs_until ? [confirm("restart", () => restart(id, { usernames }))] : []),
+  const choices = [
+    (isUp || !!notebook.runs_until) && confirm("restart", () => restart(id, { usernames })),
     {
-      key: "extend",
       label: t(`classes.${isUp ? "extend" : "start"}.verb`),
-      onClick: () => openDialog(<Extend id={id} username={name} starts={!isUp} />),
+      dialog: <Extend id={id} username={name} starts={!isUp} />,
     },
-    ...(isUp ? [confirm("stop", () => stop(id, { usernames }))] : []),
-    {
-      key: "code",
-      label: t("classes.newCode"),
-      onClick: () => openDialog(<CodeSheet userIds={[student.id]} forgotten />),
-    },
-    { type: "divider" as const },
-    ...(notebook.container_id ? [confirm("replace", () => restart(id, { usernames, fresh: true }))] : []),
+    isUp && confirm("stop", () => stop(id, { usernames })),
+    { label: t("classes.newCode"), dialog: <CodeSheet userIds={[student.id]} forgotten /> },
+    {},
+    !!notebook.container_id && confirm("replace", () => restart(id, { usernames, fresh: true })),
     confirm("remove", remove),
   ];
-  return (
-    <Dropdown trigger={["click"]} menu={{ items }}>
-      <Button {...IN_ROW} aria-label={t("classes.board.actions", { name })} icon={<MoreOutlined aria-hidden />} />
-    </Dropdown>
-  );
+  return <RowMenu name={name} choices={choices} />;
 }
 
 export function Tile(props: Props) {

@@ -1,19 +1,19 @@
-import { CalendarOutlined, PlusOutlined } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { CalendarOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatList } from "../i18n/format";
+import { formatClock } from "../i18n/times";
 import { IN_ROW } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
-import { Refusal } from "../ui/Refusal";
+import { AddButton, Listing } from "../ui/Listing";
 import { byId, type Column, Table } from "../ui/Table";
 import { AddLesson } from "./dialogs";
 import { type Lesson, lessonsQuery, removeLesson, skipLesson, useClassId } from "./queries";
-import { formatClock, formatLesson } from "./times";
+import { formatLesson } from "./times";
 
 export function Timetable() {
   const { t } = useTranslation();
@@ -22,7 +22,7 @@ export function Timetable() {
     ...lessonsQuery(id),
     select: (all) => all.filter(({ ends_at, state }) => Date.parse(ends_at) > Date.now() && state !== "cancelled"),
   });
-  const restore = useMutation({ mutationFn: (lesson: Lesson) => skipLesson(id, lesson.id, false) });
+
   const confirm = (key: "skip" | "removeOnce" | "removeWeekly", lesson: Lesson) => (
     <Button
       {...IN_ROW}
@@ -76,35 +76,25 @@ export function Timetable() {
           {row.state === "booked" ? (
             row.weekly && confirm("skip", row)
           ) : (
-            <Button {...IN_ROW} onClick={() => restore.mutate(row)}>
+            <AtOnce {...IN_ROW} action={() => skipLesson(id, row.id, false)}>
               {t("classes.timetable.restore")}
-            </Button>
+            </AtOnce>
           )}
           {confirm(row.weekly ? "removeWeekly" : "removeOnce", row)}
         </div>
       ),
     },
   ];
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddLesson id={id} />)}>
-      {t("classes.lesson.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<AddLesson id={id} />}>{t("classes.lesson.add")}</AddButton>;
   return (
-    <Loaded query={query}>
-      {(rows) =>
-        rows.length > 0 ? (
-          <>
-            <div className="inline push">{add}</div>
-            <Refusal error={restore.error} />
-            <Table label={t("classes.tab.timetable")} rows={rows} rowKey={byId} columns={columns} />
-          </>
-        ) : (
-          <Notice icon={CalendarOutlined} title={t("classes.noLesson")} text={t("classes.timetable.emptyText")}>
-            {add}
-          </Notice>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={query}
+      icon={CalendarOutlined}
+      emptyTitle={t("classes.noLesson")}
+      intro={t("classes.timetable.intro")}
+      add={add}
+    >
+      {(rows) => <Table label={t("classes.tab.timetable")} rows={rows} rowKey={byId} columns={columns} />}
+    </Listing>
   );
 }

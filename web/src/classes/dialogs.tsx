@@ -2,12 +2,13 @@ import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import type { Schemas } from "../api/client";
+import { TIME_ZONE } from "../i18n/times";
 import { RosterImport } from "../rosters/RosterImport";
 import { CodeSheet } from "../session/CodeSheet";
 import { closeDialog, Dialog, openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { NumberInput } from "../ui/NumberInput";
-import { LessonFields, type LessonValues, lessonOf, NotebookFields, TIME_ZONE } from "./fields";
+import { LessonFields, type LessonValues, lessonOf, NotebookFields } from "./fields";
 import { addLesson, type Class, changeClass, collect, extend } from "./queries";
 
 export function ChangeClass({ own }: { own: Class }) {

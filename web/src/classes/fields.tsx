@@ -3,9 +3,9 @@ import { Form, Input, Select } from "antd";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
+import { TIME_ZONE } from "../i18n/times";
 import { templatesQuery } from "../templates/queries";
 
-export const TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const MOST_ON_A_GPU = 20;
 const PARTS = Array.from({ length: MOST_ON_A_GPU }, (_, index) => index + 1);
 

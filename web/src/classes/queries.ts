@@ -2,6 +2,7 @@ import { queryOptions } from "@tanstack/react-query";
 import { useParams } from "react-router";
 import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
+import { saveUrl } from "../api/save";
 
 export type Class = Schemas["Class"];
 export type Lesson = Schemas["Lesson"];
@@ -116,8 +117,5 @@ export const deleteCollection = (id: string, collection_id: string) =>
 
 export async function downloadCollection(id: string, collection_id: string) {
   const asked = { params: { path: { id, collection_id } } };
-  const link = document.createElement("a");
-  link.href = (await body(api.POST("/api/v1/classes/{id}/collections/{collection_id}/download", asked))).url;
-  link.download = "";
-  link.click();
+  saveUrl((await body(api.POST("/api/v1/classes/{id}/collections/{collection_id}/download", asked))).url);
 }

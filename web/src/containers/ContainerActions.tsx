@@ -6,22 +6,21 @@ import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { type Container, deleteContainer, hasEnded, stopContainer } from "./queries";
 import { StartAgain } from "./StartAgain";
+import { Whose } from "./Whose";
 
 type Props = ActionProps & { container: Container; onDeleted?: () => void };
 
 export function ContainerActions({ container, onDeleted, ...look }: Props) {
   const { id, name, owner, state, deleting } = container;
   const { t } = useTranslation();
-  const { can, user } = useSession();
+  const { can } = useSession();
   const ended = hasEnded(container);
   const beingDeleted = deleting && t("containers.beingDeleted");
-
-  const whose = owner !== user.username && <b>{t("containers.othersOwn", { owner })} </b>;
 
   const confirmStop = () =>
     openDialog(
       <Confirm title={t("containers.stopTitle", { name })} verb={t("containers.stop")} action={() => stopContainer(id)}>
-        {whose}
+        <Whose owner={owner} />
         {state === "queued"
           ? t("containers.stopQueuedCost")
           : t(isCluster(container.assigned_pool_id) ? "pools.stopCost" : "containers.stopCost")}
@@ -34,7 +33,7 @@ export function ContainerActions({ container, onDeleted, ...look }: Props) {
         verb={t("ui.delete")}
         action={() => deleteContainer(id).then(onDeleted)}
       >
-        {whose}
+        <Whose owner={owner} />
         {ended ? t("containers.deleteCost") : t("containers.deleteRunningCost")}
       </Confirm>,
     );

@@ -1,6 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Tabs } from "antd";
-import { type ComponentType, lazy, Suspense } from "react";
+import { lazy } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
 import { join } from "shlex";
@@ -8,6 +7,7 @@ import { SaveButton } from "../builds/SaveButton";
 import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { formatDuration } from "../i18n/times";
 import { IdleWarning } from "../load/IdleWarning";
 import { History } from "../log/History";
 import { PoolFact } from "../pools/marks";
@@ -15,15 +15,14 @@ import { isCluster } from "../pools/queries";
 import { OpenButton, OpenOnceRunning } from "../ports/OpenButton";
 import { PortsTab } from "../ports/PortsTab";
 import { ReasonAlert } from "../queue/outlook";
-import { formatDuration } from "../queue/times";
 import { SimulatedMark } from "../servers/marks";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { Fact, Facts } from "../ui/Facts";
 import { None } from "../ui/figures";
-import { Loaded, TableSkeleton } from "../ui/Loaded";
+import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
-import { useUrlState } from "../ui/useUrlState";
+import { PageTabs } from "../ui/PageTabs";
 import { partAsked } from "./asked";
 import { ContainerActions } from "./ContainerActions";
 import { ContainerLog } from "./ContainerLog";
@@ -121,7 +120,7 @@ function Summary({ container }: { container: Container }) {
       {container.assigned_server_id && container.gpu_uuids.length > 0 && (
         <HeldGpus container={container} serverId={container.assigned_server_id} />
       )}
-      <h2>{t("containers.log.title")}</h2>
+      <h2>{t("ui.log.title")}</h2>
       <ContainerLog container={container} />
     </>
   );
@@ -129,14 +128,10 @@ function Summary({ container }: { container: Container }) {
 
 const HistoryTab = ({ container }: { container: Container }) => <History about={container.id} />;
 
-/** A tab with `keep` stays alive while another is shown. */
-type Tab = { key: string; label: string; Body: ComponentType<{ container: Container }>; keep?: boolean };
-
 function ContainerTabs({ container }: { container: Container }) {
   const { t } = useTranslation();
-  const [asked, setAsked] = useUrlState("tab", "summary");
-  const tabs: Tab[] = [
-    // One line for each tab.
+
+  const tabs = [
     { key: "summary", label: t("containers.summary"), Body: Summary },
     { key: "terminal", label: t("terminal.title"), Body: TerminalTab, keep: true },
     { key: "files", label: t("files.title"), Body: FilesTab },
@@ -145,24 +140,7 @@ function ContainerTabs({ container }: { container: Container }) {
     { key: "load", label: t("load.title"), Body: LoadTab },
     { key: "history", label: t("log.history"), Body: HistoryTab },
   ];
-  return (
-    <Tabs
-      activeKey={tabs.find(({ key }) => key === asked)?.key ?? "summary"}
-      onChange={setAsked}
-      items={tabs.map(({ key, label, Body, keep }) => ({
-        key,
-        label,
-        destroyOnHidden: !keep,
-        children: (
-          <div className="stack">
-            <Suspense fallback={<TableSkeleton />}>
-              <Body container={container} />
-            </Suspense>
-          </div>
-        ),
-      }))}
-    />
-  );
+  return <PageTabs tabs={tabs} given={{ container }} />;
 }
 
 export default function ContainerPage() {

@@ -1,11 +1,9 @@
-import { CodeSandboxOutlined, PlusOutlined } from "@ant-design/icons";
+import { CodeSandboxOutlined, FolderOpenOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { ClassesButton } from "../classes/ClassesButton";
 import { OwnClasses } from "../classes/OwnClasses";
-import { MyFilesButton } from "../files/MyFilesButton";
 import { translated } from "../i18n/sentences";
 import { OpenButton } from "../ports/OpenButton";
 import { SharedWithYou } from "../ports/SharedWithYou";
@@ -16,8 +14,9 @@ import { TerminalAction } from "../terminal/TerminalAction";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
-import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
+import { LinkButton } from "../ui/LinkButton";
+import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
@@ -150,20 +149,21 @@ function Containers({ containers }: { containers: Container[] }) {
 
 export default function ContainersPage() {
   const { t } = useTranslation();
-  const mayStart = useSession().can("container.create");
+  const { can } = useSession();
+  const mayStart = can("container.create");
   const query = useQuery(containersQuery);
-  const start = mayStart && (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<StartContainer />)}>
-      {t("containers.form.title")}
-    </Button>
-  );
+  const start = mayStart && <AddButton dialog={<StartContainer />}>{t("containers.form.title")}</AddButton>;
   return (
     <Page
       title={t("containers.title")}
       actions={
         <>
           <ClassesButton />
-          <MyFilesButton />
+          {can("home.open") && (
+            <LinkButton to="/files" icon={<FolderOpenOutlined aria-hidden />}>
+              {t("files.mine")}
+            </LinkButton>
+          )}
           {!!query.data?.length && start}
         </>
       }

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Form, Input, Select } from "antd";
-import { useTranslation } from "react-i18next";
+import { t } from "i18next";
 import { formatShare } from "../i18n/format";
 import { useFreeProfiles } from "../mig/useFreeProfiles";
 import { overviewQuery } from "../overview/queries";
@@ -10,6 +10,7 @@ import { type Server, serversQuery } from "../servers/queries";
 import { NumberInput } from "../ui/NumberInput";
 import type { Asked } from "./asked";
 import { parseMib, parsesWith, typedGb } from "./typed";
+import "./containers.css";
 
 /** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
 export type Size = {
@@ -36,24 +37,22 @@ export function requestOf({ gpus, part, gpu_memory, model }: Size) {
     gpus: part ? 1 : gpus,
     gpu_share: typeof part === "number" ? part : null,
     gpu_memory_mib: (part === BY_MEMORY && parseMib(gpu_memory)) || null,
-    mig_profile: typeof part === "string" && part && part !== BY_MEMORY ? part : null,
+    mig_profile: isProfile(part) ? String(part) : null,
     gpu_models: model ? [model] : [],
   };
 }
 
 const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 
-/** A container that starts `again` cannot change its pool. */
-type Props = { onlyServerId?: string | null; onlyPoolId?: string | null; again?: boolean };
+type Props = { onlyServerId?: string | null; onlyPoolId?: string | null };
 
-/** How many GPUs, or what part of one, and where: each choice says what is free now. */
-export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
-  const { t } = useTranslation();
+/** What is free now, of what the form has chosen so far. */
+function useRoom({ onlyServerId, onlyPoolId }: Props) {
   const form = Form.useFormInstance<Size>();
   const serverId = Form.useWatch("server_id", form) || onlyServerId || undefined;
-  const part = Form.useWatch("part", form);
+
   const model = Form.useWatch("model", form);
-  const pools = usePools();
+
   const poolId = Form.useWatch("pool_id", form) || onlyPoolId;
   const servers = useQuery(serversQuery).data?.filter(({ pool_id }) => !poolId || pool_id === poolId);
   const isNode = isCluster(servers?.find(({ id }) => id === serverId)?.pool_id);
@@ -80,10 +79,20 @@ export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
   const freeShares = (share: number) => sum(gpus.map(({ free_share }) => Math.floor(free_share / share + 1e-6)));
   const mostGb = Math.max(0, ...gpus.map((gpu) => (gpu.free_share * (gpu.memory_total_mib ?? 0)) / 1024));
 
+  return { poolId, servers, online, models, profiles, takesShares, held, free, most, mostGb, freeOn, freeShares };
+}
+
+const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
+const isProfile = (part: Size["part"]) => typeof part === "string" && part !== "" && part !== BY_MEMORY;
+
+/** How many GPUs, or what part of one: each choice says what is free now. */
+export function SizeFields(props: Props) {
+  const form = Form.useFormInstance<Size>();
+  const [part, model] = [Form.useWatch("part", form), Form.useWatch("model", form)];
+  const { servers, models, profiles, takesShares, held, free, most, mostGb, freeShares } = useRoom(props);
   const freeNow = t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most });
-  const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
   const shares = [...new Set(typeof part === "number" ? [...SHARES, part] : SHARES)];
-  const isMig = typeof part === "string" && part !== "" && part !== BY_MEMORY;
+
   const shareChoices = [
     ...shares.map((value) => ({
       value,
@@ -100,13 +109,64 @@ export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
     })),
   ];
 
+  return (
+    <div className="size-fields">
+      <Form.Item
+        name="part"
+        label={t("containers.size.part")}
+        extra={part && t(isProfile(part) ? "containers.size.migText" : "containers.size.shareText")}
+      >
+        <Select options={parts} onChange={() => form.setFieldValue("gpus", 1)} />
+      </Form.Item>
+      {part === BY_MEMORY ? (
+        <Form.Item
+          name="gpu_memory"
+          label={t("containers.size.gpuMemory")}
+          rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
+          extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
+        >
+          <Input autoComplete="off" />
+        </Form.Item>
+      ) : (
+        <Form.Item
+          name="gpus"
+          label={t("containers.field.gpus")}
+          rules={[{ required: true }]}
+          extra={servers && !part && (held ? t("containers.form.freeAndHeld", { freeNow, held }) : freeNow)}
+        >
+          <NumberInput disabled={!!part} min={0} precision={0} style={WIDE} />
+        </Form.Item>
+      )}
+
+      <Form.Item
+        name="model"
+        label={t("containers.form.model")}
+        hidden={!model && (models.length < 2 || !!props.onlyServerId)}
+      >
+        <Select
+          options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
+        />
+      </Form.Item>
+    </div>
+  );
+}
+
+/** Where it goes, for the few who care. */
+export function PlaceFields() {
+  const form = Form.useFormInstance<Size>();
+  const pools = usePools();
+  const { poolId, servers, online, freeOn } = useRoom({});
   function onPoolChange(id: string) {
-    form.setFieldsValue({ server_id: "", model: "", ...(isCluster(id) && !isMig && { part: "" }) });
+    form.setFieldsValue({
+      server_id: "",
+      model: "",
+      ...(isCluster(id) && !isProfile(form.getFieldValue("part")) && { part: "" }),
+    });
   }
 
   return (
-    <>
-      {pools.length > 0 && !again && (
+    <div className="field-pair">
+      {pools.length > 0 && (
         <Form.Item name="pool_id" label={t("pools.field")} extra={isCluster(poolId) && t("pools.inCluster")}>
           <Select
             onChange={onPoolChange}
@@ -117,58 +177,15 @@ export function SizeFields({ onlyServerId, onlyPoolId, again }: Props) {
           />
         </Form.Item>
       )}
-      <div className="field-pair">
-        <Form.Item
-          name="part"
-          label={t("containers.size.part")}
-          extra={part && t(isMig ? "containers.size.migText" : "containers.size.shareText")}
-        >
-          <Select options={parts} onChange={() => form.setFieldValue("gpus", 1)} />
-        </Form.Item>
-        {part === BY_MEMORY ? (
-          <Form.Item
-            name="gpu_memory"
-            label={t("containers.size.gpuMemory")}
-            rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
-            extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
-          >
-            <Input autoComplete="off" />
-          </Form.Item>
-        ) : (
-          <Form.Item
-            name="gpus"
-            label={t("containers.field.gpus")}
-            rules={[{ required: true }]}
-            extra={servers && !part && (held ? t("containers.form.freeAndHeld", { freeNow, held }) : freeNow)}
-          >
-            <NumberInput disabled={!!part} min={0} precision={0} style={WIDE} />
-          </Form.Item>
-        )}
-      </div>
-      <div className="field-pair">
-        <Form.Item
-          name="server_id"
-          label={t("containers.field.server")}
-          hidden={!!onlyServerId || !!onlyPoolId || servers?.length === 1}
-        >
-          <Select
-            showSearch={{ optionFilterProp: "label" }}
-            options={[
-              { value: "", label: t("containers.form.anyServer") },
-              ...online.map((server) => ({ value: server.id, label: choice(server.name, freeOn(server)) })),
-            ]}
-          />
-        </Form.Item>
-        <Form.Item
-          name="model"
-          label={t("containers.form.model")}
-          hidden={!model && (models.length < 2 || !!onlyServerId)}
-        >
-          <Select
-            options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
-          />
-        </Form.Item>
-      </div>
-    </>
+      <Form.Item name="server_id" label={t("containers.field.server")} hidden={servers?.length === 1}>
+        <Select
+          showSearch={{ optionFilterProp: "label" }}
+          options={[
+            { value: "", label: t("containers.form.anyServer") },
+            ...online.map((server) => ({ value: server.id, label: choice(server.name, freeOn(server)) })),
+          ]}
+        />
+      </Form.Item>
+    </div>
   );
 }

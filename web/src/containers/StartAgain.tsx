@@ -1,4 +1,4 @@
-import { Checkbox, Collapse, Form } from "antd";
+import { Checkbox, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
 import { offerMove } from "../homes/MoveHomeOffer";
@@ -6,6 +6,7 @@ import { isCluster } from "../pools/queries";
 import { StartPreview } from "../queue/StartPreview";
 import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { HostFields, hostOf, type Limits, limitsOf, TimeLimitField } from "./limits";
 import { type Container, startContainer } from "./queries";
 import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
@@ -47,14 +48,12 @@ export function StartAgain({ container }: { container: Container }) {
     >
       {inCluster && <Form.Item>{t("pools.startText", { name: container.pool_name })}</Form.Item>}
       {!inCluster && server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}
-      <SizeFields onlyServerId={tiedTo} onlyPoolId={pool_id} again />
+      <SizeFields onlyServerId={tiedTo} onlyPoolId={pool_id} />
       <TimeLimitField />
-      <HomeFields wasRoot={root} placed={!!assigned_server_id} />
-      <Collapse
-        ghost
-        className="more-fields"
-        items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: <HostFields /> }]}
-      />
+      <MoreFields>
+        <HomeFields wasRoot={root} placed={!!assigned_server_id} />
+        <HostFields />
+      </MoreFields>
       {/* A preview is of the asker's own turn and quota. */}
       {container.owner === user.username && <StartPreview kind="container" draftOf={draftOf} />}
       <Form.Item name="wait" valuePropName="checked">

@@ -1,4 +1,4 @@
-import { Checkbox, Collapse, Form } from "antd";
+import { Checkbox, Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { type HomeChoice, HomeFields } from "../homes/HomeFields";
@@ -6,10 +6,11 @@ import { offerMove } from "../homes/MoveHomeOffer";
 import { ImageSelect } from "../images/ImageSelect";
 import { StartPreview } from "../queue/StartPreview";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { CommandField, EnvironmentField, NameField, ProjectField } from "./fields";
 import { HostFields, type Limits, limitsOf, TimeLimitField } from "./limits";
 import { createContainer } from "./queries";
-import { requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
+import { PlaceFields, requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
 import { parseCommand, parseEnvironment } from "./typed";
 
 type Values = Size &
@@ -47,12 +48,10 @@ export function StartContainer({ template, image = template?.image, wait = false
     navigate(`/containers/${id}${template ? "?open=1" : ""}`);
   }
 
-  const more = (
-    <>
-      <HomeFields />
-      <EnvironmentField />
-      <HostFields />
-    </>
+  const imageField = (
+    <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
+      <ImageSelect autoFocus={!template} />
+    </Form.Item>
   );
   return (
     <FormDialog<Values>
@@ -63,21 +62,22 @@ export function StartContainer({ template, image = template?.image, wait = false
       action={start}
       remedy={offerMove()}
     >
-      <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
-        <ImageSelect autoFocus={!template} />
-      </Form.Item>
+      {!template && imageField}
       <SizeFields />
       <div className="field-pair">
         <NameField focused={!!template} />
         <TimeLimitField />
       </div>
-      <ProjectField />
+
       {!template && <CommandField />}
-      <Collapse
-        ghost
-        className="more-fields"
-        items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: more }]}
-      />
+      <MoreFields>
+        {template && imageField}
+        <PlaceFields />
+        <ProjectField />
+        <HomeFields />
+        <EnvironmentField />
+        <HostFields />
+      </MoreFields>
       <StartPreview kind="container" draftOf={draftOf} />
       <Form.Item name="wait" valuePropName="checked">
         <Checkbox>{t("containers.form.wait")}</Checkbox>

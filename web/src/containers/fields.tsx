@@ -3,7 +3,6 @@ import { Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { projectsQuery } from "../projects/queries";
 import { parseCommand, parseEnvironment, parsesWith } from "./typed";
-import "./containers.css";
 
 const AS_CODE = { className: "mono", spellCheck: false, autoCapitalize: "none" };
 
@@ -21,13 +20,13 @@ export function CommandField({ hint }: { hint?: string }) {
   );
 }
 
-export function EnvironmentField() {
+export function EnvironmentField({ hint }: { hint?: string }) {
   const { t } = useTranslation();
   return (
     <Form.Item
       name="env"
       label={t("containers.field.environment")}
-      extra={t("containers.form.environmentHint")}
+      extra={hint ?? t("containers.form.environmentHint")}
       rules={[parsesWith(parseEnvironment)]}
     >
       <Input.TextArea {...AS_CODE} autoSize={{ minRows: 2, maxRows: 6 }} />

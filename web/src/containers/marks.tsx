@@ -12,7 +12,8 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatBytes } from "../i18n/format";
 import { Clip } from "../ui/Clip";
-import { Bar, None } from "../ui/figures";
+import { None } from "../ui/figures";
+import { Progress } from "../ui/Progress";
 import { type Look, Status } from "../ui/Status";
 import type { Container } from "./queries";
 
@@ -41,12 +42,10 @@ export function ContainerState({
 export function Pull({ done_bytes, total_bytes }: NonNullable<Container["pull"]>) {
   const { t } = useTranslation();
   const done = formatBytes(done_bytes);
-  return (
-    <span className="pull" data-tone="accent">
-      {total_bytes ? t("containers.pullingOf", { done, total: formatBytes(total_bytes) }) : t("containers.pulling")}
-      <Bar percent={total_bytes ? (100 * done_bytes) / total_bytes : 0} />
-    </span>
-  );
+  const label = total_bytes
+    ? t("containers.pullingOf", { done, total: formatBytes(total_bytes) })
+    : t("containers.pulling");
+  return <Progress label={label} done={done_bytes} total={total_bytes} />;
 }
 
 type Placed = Pick<Container, "assigned_server_id" | "server_name">;

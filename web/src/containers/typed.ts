@@ -1,6 +1,6 @@
 import { t } from "i18next";
 import { split } from "shlex";
-import { partsOf, UNITS_S } from "../queue/times";
+import { partsOf, UNITS_S } from "../i18n/times";
 
 const QUOTED = /\\.|'[^']*'|"(?:\\.|[^"\\$`])*"/gs;
 const SHELL_SYNTAX = /[|&;<>()$`*?~#\n]|^\w+=/;

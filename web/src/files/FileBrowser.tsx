@@ -6,7 +6,7 @@ import {
   UploadOutlined,
 } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, App, Breadcrumb, Button, Checkbox, Input } from "antd";
+import { Alert, App, Breadcrumb, Button, Checkbox } from "antd";
 import { type DragEvent, useMemo, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
@@ -15,6 +15,7 @@ import { formatCount } from "../i18n/format";
 import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
+import { SearchInput } from "../ui/SearchInput";
 import { useUrlState } from "../ui/useUrlState";
 import { type Here, NewFolder, Replace } from "./dialogs";
 import { FileTable } from "./FileTable";
@@ -129,17 +130,12 @@ export function FileBrowser({ place }: { place: Place }) {
         <Trail place={place} folder={folder} urlOf={urlOf} />
         {query.data && (
           <div className="inline push">
-            <Input
-              key={folder}
-              className="file-search"
-              type="search"
-              prefix={<SearchOutlined aria-hidden />}
-              aria-label={t("files.find")}
-              placeholder={t("files.find")}
-              defaultValue={sought}
-              onChange={({ target }) => setSought(target.value)}
+            <SearchInput key={folder} label={t("files.find")} defaultValue={sought} onChange={setSought} />
+            <Button
+              icon={<ReloadOutlined aria-hidden />}
+              aria-label={t("files.refresh")}
+              onClick={() => query.refetch()}
             />
-            <Button icon={<ReloadOutlined />} aria-label={t("files.refresh")} onClick={() => query.refetch()} />
             <Button
               icon={<FolderAddOutlined aria-hidden />}
               onClick={() => openDialog(<NewFolder place={place} folder={folder} />)}

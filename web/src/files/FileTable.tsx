@@ -1,10 +1,11 @@
 import { FileOutlined, FolderFilled, LinkOutlined } from "@ant-design/icons";
-import { App, Button, Tag } from "antd";
+import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatFileBytes } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { None } from "../ui/figures";
@@ -26,14 +27,14 @@ function Name({ row, to }: { row: Row; to: string }) {
       <Icon aria-hidden data-tone="quiet" />
       {row.isFolder ? <Link to={to}>{name}</Link> : name}
       {row.link !== null && <Clip className="quiet" text={t("files.leadsTo", { path: row.link })} />}
-      {isUnfinished(row.name) && <Tag>{t("files.unfinished")}</Tag>}
+      {isUnfinished(row.name) && <span className="badge">{t("files.unfinished")}</span>}
     </div>
   );
 }
 
 export function FileTable({ place, folder, rows, urlOf }: Here & { rows: Row[]; urlOf: (path: Path) => string }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
+
   const columns: Column<Row>[] = [
     {
       key: "name",
@@ -66,13 +67,13 @@ export function FileTable({ place, folder, rows, urlOf }: Here & { rows: Row[]; 
       card: "bare",
       cell: (row) => (
         <div className="actions">
-          <Button {...IN_ROW} onClick={() => download(place, row).catch((error) => message.error(error.message))}>
+          <AtOnce {...IN_ROW} action={() => download(place, row)}>
             {t("files.download")}
-          </Button>
+          </AtOnce>
           <Button {...IN_ROW} onClick={() => openDialog(<Rename place={place} folder={folder} row={row} />)}>
             {t("files.rename")}
           </Button>
-          <Button {...IN_ROW} onClick={() => openDialog(<Delete place={place} row={row} />)}>
+          <Button {...IN_ROW} danger onClick={() => openDialog(<Delete place={place} row={row} />)}>
             {t("ui.delete")}
           </Button>
         </div>

@@ -1,8 +1,9 @@
-import { Button, Progress } from "antd";
+import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatCount, formatFileBytes } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
+import { Progress } from "../ui/Progress";
 import type { Place } from "./place";
 import { uploads } from "./uploads";
 
@@ -12,7 +13,7 @@ export function UploadList({ place }: { place: Place }) {
     .use()
     .filter((upload) => upload.place === place)
     .map((upload) => (
-      <section key={upload.id} className="panel upload" aria-label={upload.title}>
+      <section key={upload.id} className="panel stack upload" aria-label={upload.title}>
         <div className="inline">
           <Clip text={upload.title} />
           <span className="quiet push">
@@ -33,12 +34,13 @@ export function UploadList({ place }: { place: Place }) {
           </Button>
         </div>
         <Progress
-          aria-label={upload.title}
-          size="small"
-          showInfo={false}
-          status={upload.state === "failed" ? "exception" : "normal"}
-          percent={(100 * upload.doneBytes) / (upload.totalBytes || 1)}
-        />
+          label={upload.title}
+          done={upload.doneBytes}
+          total={upload.totalBytes}
+          tone={upload.state === "failed" ? "bad" : "accent"}
+        >
+          {null}
+        </Progress>
         {upload.state !== "sending" && (
           <span role="alert">{upload.state === "failed" ? upload.why : t("files.upload.waiting")}</span>
         )}

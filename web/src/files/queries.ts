@@ -1,6 +1,7 @@
 import { queryOptions } from "@tanstack/react-query";
 import { refresh } from "../api/cache";
 import { ApiError } from "../api/client";
+import { saveUrl } from "../api/save";
 import { join, type Path, textOf } from "./paths";
 import { type Place, ticketFor, within } from "./place";
 import type { Entry, Session } from "./session";
@@ -82,8 +83,5 @@ export async function download(place: Place, { path, isFolder }: Row) {
     await session.ask({ type: isFolder ? "OpenFolder" : "Open", handle, path: btoa(path) });
     session.tell({ type: "Close", handle });
   });
-  const link = document.createElement("a");
-  link.href = await ticketFor(place, { writing: false, download: btoa(path) });
-  link.download = "";
-  link.click();
+  saveUrl(await ticketFor(place, { writing: false, download: btoa(path) }));
 }

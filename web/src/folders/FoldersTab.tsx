@@ -1,6 +1,6 @@
-import { CheckCircleFilled, ExclamationCircleFilled, FolderOpenOutlined, PlusOutlined } from "@ant-design/icons";
+import { CheckCircleFilled, ExclamationCircleFilled, FolderOpenOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Checkbox, Form, Input, Select } from "antd";
+import { Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
@@ -10,8 +10,7 @@ import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { Dialog, openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { AddButton, Listing } from "../ui/Listing";
 import { Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
 import { addFolder, changeFolder, type Folder, foldersQuery, type NewFolder, removeFolder } from "./queries";
@@ -68,11 +67,11 @@ function Servers({ folder: { name, server_count: count, lacking } }: { folder: F
     );
   }
   return (
-    <Action {...IN_ROW} style={{ paddingInline: 0, border: 0 }} onClick={explain}>
+    <button type="button" className="text-link" onClick={explain}>
       <Status tone="warning" icon={ExclamationCircleFilled}>
         {t("folders.onSome", { count: lacking.length })}
       </Status>
-    </Action>
+    </button>
   );
 }
 
@@ -86,15 +85,15 @@ function FolderActions({ folder }: { folder: Folder }) {
       </Confirm>,
     );
   return (
-    <>
+    <div className="actions">
       <Action {...IN_ROW} onClick={() => openDialog(<FolderDialog folder={folder} />)}>
-        {t("settings.edit")}
+        {t("ui.edit")}
       </Action>
       <Action {...IN_ROW} danger onClick={confirmRemove}>
         {t("folders.remove")}
       </Action>
       <HistoryAction title={folder.name} about={folder.id} />
-    </>
+    </div>
   );
 }
 
@@ -104,7 +103,7 @@ export function FoldersTab() {
     {
       key: "name",
       title: t("folders.inside"),
-      width: 240,
+      width: "18%",
       card: "bare",
       sortBy: ({ name }) => name,
       cell: ({ mounted_at }) => <Clip className="row-name" text={mounted_at} />,
@@ -113,7 +112,7 @@ export function FoldersTab() {
     {
       key: "project",
       title: t("folders.for"),
-      width: 160,
+      width: "12%",
       sortBy: ({ project_name }) => project_name,
       cell: ({ project_name }) => <Clip text={project_name ?? t("folders.everyone")} />,
     },
@@ -133,28 +132,18 @@ export function FoldersTab() {
       cell: (folder) => <FolderActions folder={folder} />,
     },
   ];
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<FolderDialog />)}>
-      {t("folders.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<FolderDialog />}>{t("folders.add")}</AddButton>;
   return (
-    <Loaded query={useQuery(foldersQuery)}>
-      {(folders) =>
-        folders.length === 0 ? (
-          <Notice icon={FolderOpenOutlined} title={t("folders.empty")} text={t("folders.intro")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("folders.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            <Table label={t("folders.title")} rows={folders} rowKey={byId} columns={columns} defaultSort="name" />
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(foldersQuery)}
+      icon={FolderOpenOutlined}
+      emptyTitle={t("folders.empty")}
+      intro={t("folders.intro")}
+      add={add}
+    >
+      {(folders) => (
+        <Table label={t("folders.title")} rows={folders} rowKey={byId} columns={columns} defaultSort="name" />
+      )}
+    </Listing>
   );
 }

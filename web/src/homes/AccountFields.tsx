@@ -3,7 +3,7 @@ import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
 import type { UserChange } from "../settings/queries";
 import { NumberInput } from "../ui/NumberInput";
-import "../containers/containers.css";
+import "../ui/parts.css";
 
 /** A form's values, with the groups as they are typed. */
 export type Typed<Body> = Omit<Body, "groups"> & { groups?: string };

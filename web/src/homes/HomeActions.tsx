@@ -1,5 +1,5 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Form, Select } from "antd";
+import { useQuery } from "@tanstack/react-query";
+import { Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
@@ -7,6 +7,7 @@ import { isCluster } from "../pools/queries";
 import { fleetQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
@@ -57,11 +58,8 @@ function AcceptHome({ home: { user_id, owner, unrecorded_on } }: { home: Home })
 
 export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
+
   const { can } = useSession();
-  const onError = (error: Error) => void message.error(error.message);
-  const measure = useMutation({ mutationFn: measureHome, onError });
-  const cancel = useMutation({ mutationFn: cancelMove, onError });
   const { user_id, owner, place, problem, move_refusal } = home;
   const confirmGiveUp = () =>
     openDialog(
@@ -72,9 +70,9 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
   if (!can("home.move")) return null;
   if (isMoving(home)) {
     return (
-      <Action {...look} onClick={() => cancel.mutate(user_id)}>
+      <AtOnce {...look} action={() => cancelMove(user_id)}>
         {t("homes.cancelMove")}
-      </Action>
+      </AtOnce>
     );
   }
   return (
@@ -84,9 +82,9 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
           {t("homes.accept")}
         </Action>
       ) : (
-        <Action {...look} loading={measure.isPending} onClick={() => measure.mutate(user_id)}>
+        <AtOnce {...look} action={() => measureHome(user_id)}>
           {t("homes.measure")}
-        </Action>
+        </AtOnce>
       )}
       {problem && (place === "server" || place === "shared") && can("home.give-up") ? (
         <Action {...look} danger onClick={confirmGiveUp}>

@@ -17,7 +17,7 @@ function Where({ home }: { home: Home }) {
   if (home.move && isMoving(home)) return <MoveProgress move={home.move} />;
   if (!home.problem) return <Place home={home} />;
   return (
-    <span data-tone="bad" style={{ minWidth: 0 }}>
+    <span data-tone="bad">
       <Clip text={translated(home.problem)} />
     </span>
   );
@@ -28,7 +28,7 @@ export function HomesTab() {
   const size = (key: "home_bytes" | "container_bytes", title: string): Column<Home> => ({
     key,
     title,
-    width: 140,
+    width: 124,
     end: true,
     sortBy: (home) => home[key],
     cell: (home) => <Size bytes={home[key]} />,
@@ -37,7 +37,7 @@ export function HomesTab() {
     {
       key: "owner",
       title: t("containers.field.owner"),
-      width: 180,
+      width: "14%",
       card: "bare",
       sortBy: ({ owner }) => owner,
       cell: ({ owner }) => <Clip className="row-name" text={owner} />,
@@ -53,7 +53,7 @@ export function HomesTab() {
     {
       key: "quota",
       title: t("homes.quota"),
-      width: 160,
+      width: 140,
       end: true,
       sortBy: ({ over_quota }) => Number(over_quota),
       cell: (home) => <Quota home={home} />,
@@ -71,7 +71,11 @@ export function HomesTab() {
       width: 180,
       end: true,
       card: "bare",
-      cell: (home) => <HomeActions home={home} {...IN_ROW} />,
+      cell: (home) => (
+        <div className="actions">
+          <HomeActions home={home} {...IN_ROW} />
+        </div>
+      ),
     },
   ];
   return (

@@ -1,9 +1,9 @@
 import { ExclamationCircleFilled } from "@ant-design/icons";
-import { Progress } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatDiskBytes } from "../i18n/format";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
+import { Progress } from "../ui/Progress";
 import { Status } from "../ui/Status";
 import type { Home } from "./queries";
 
@@ -34,17 +34,5 @@ export function Quota({ home: { quota_bytes, over_quota } }: { home: Home }) {
 export function MoveProgress({ move }: { move: NonNullable<Home["move"]> }) {
   const { t } = useTranslation();
   const { server_name: server, done_bytes, total_bytes } = move;
-  const words = t("homes.moving", { server });
-  return (
-    <span className="inline">
-      {words}
-      <Progress
-        aria-label={words}
-        size="small"
-        status="normal"
-        style={{ width: 160 }}
-        percent={total_bytes ? Math.min(99, Math.floor((100 * done_bytes) / total_bytes)) : 0}
-      />
-    </span>
-  );
+  return <Progress label={t("homes.moving", { server })} done={done_bytes} total={total_bytes} />;
 }

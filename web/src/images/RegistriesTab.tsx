@@ -92,7 +92,7 @@ function RegistryActions({ registry }: { registry: Registry }) {
         {t("images.registries.test")}
       </Action>
       <Action {...IN_ROW} onClick={() => openDialog(<RegistryDialog registry={registry} />)}>
-        {t("settings.edit")}
+        {t("ui.edit")}
       </Action>
       <Action {...IN_ROW} danger onClick={confirmDelete}>
         {t("ui.delete")}

@@ -1,21 +1,16 @@
-import { useMutation } from "@tanstack/react-query";
-import { Alert, App, Button } from "antd";
+import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
 import { formatTime } from "../i18n/format";
+import { AtOnce } from "../ui/AtOnce";
 import { keepContainer } from "./queries";
 
 export function KeepButton({ id }: { id: string }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
-  const keep = useMutation({
-    mutationFn: () => keepContainer(id),
-    onError: (error) => void message.error(error.message),
-  });
   return (
-    <Button size="small" loading={keep.isPending} onClick={() => keep.mutate()}>
+    <AtOnce size="small" action={() => keepContainer(id)}>
       {t("load.keep")}
-    </Button>
+    </AtOnce>
   );
 }
 

@@ -10,7 +10,7 @@ import { useDebounced } from "../ui/useDebounced";
 import { Manifest } from "./Manifest";
 import { addPool, changePool, type Pool, rightsQuery } from "./queries";
 import { PLAIN, SettingsFields, settingsOf, type Typed, typedSettings } from "./SettingsFields";
-import "../containers/containers.css";
+import "../ui/parts.css";
 
 type Values = Typed & { name: string; namespace: string; kubeconfig?: string };
 
@@ -96,7 +96,7 @@ export function AddPool() {
       <Collapse
         ghost
         className="more-fields"
-        items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: <SettingsFields /> }]}
+        items={[{ key: "more", label: t("ui.moreFields"), forceRender: true, children: <SettingsFields /> }]}
       />
     </FormDialog>
   );

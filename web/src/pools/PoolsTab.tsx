@@ -48,7 +48,7 @@ function PoolActions({ pool }: { pool: Pool }) {
         {t("pools.watcher.verb")}
       </Action>
       <Action {...IN_ROW} onClick={() => openDialog(<EditPool pool={pool} />)}>
-        {t("settings.edit")}
+        {t("ui.edit")}
       </Action>
       <Action {...IN_ROW} danger onClick={() => openDialog(<RemovePool pool={pool} />)}>
         {t("pools.remove.verb")}

@@ -1,6 +1,6 @@
-import { ApiOutlined, PlusOutlined } from "@ant-design/icons";
+import { ApiOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, Button } from "antd";
+import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
 import { formatList } from "../i18n/format";
@@ -8,8 +8,7 @@ import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { AddButton, Listing } from "../ui/Listing";
 import { OpenButton } from "./OpenButton";
 import { PortDialog, ShareDialog } from "./portDialogs";
 import { type Port, portsQuery, removePort } from "./queries";
@@ -48,7 +47,7 @@ function Row({ container, port }: { container: Container; port: Port }) {
         {can("port.share") && port.port !== container.app?.port && (
           <>
             <Action {...IN_ROW} onClick={() => openDialog(<PortDialog container={container} port={port} />)}>
-              {t("ports.edit")}
+              {t("ui.edit")}
             </Action>
             <Action {...IN_ROW} danger onClick={confirmRemove}>
               {t("ports.remove")}
@@ -63,32 +62,26 @@ function Row({ container, port }: { container: Container; port: Port }) {
 export function PortsTab({ container }: { container: Container }) {
   const { t } = useTranslation();
   const add = useSession().can("port.share") && (
-    <Button icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<PortDialog container={container} />)}>
-      {t("ports.add")}
-    </Button>
+    <AddButton dialog={<PortDialog container={container} />}>{t("ports.add")}</AddButton>
   );
   return (
-    <Loaded query={useQuery(portsQuery(container.id))}>
-      {(ports) =>
-        ports.length === 0 ? (
-          <Notice icon={ApiOutlined} title={t("ports.empty")} text={t("ports.intro")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("ports.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
-            <ul className="panel entries" aria-label={t("ports.title")}>
-              {ports.map((port) => (
-                <Row key={port.port} container={container} port={port} />
-              ))}
-            </ul>
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(portsQuery(container.id))}
+      icon={ApiOutlined}
+      emptyTitle={t("ports.empty")}
+      intro={t("ports.intro")}
+      add={add}
+    >
+      {(ports) => (
+        <>
+          {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
+          <ul className="panel entries" aria-label={t("ports.title")}>
+            {ports.map((port) => (
+              <Row key={port.port} container={container} port={port} />
+            ))}
+          </ul>
+        </>
+      )}
+    </Listing>
   );
 }

@@ -4,7 +4,7 @@ import { useTranslation } from "react-i18next";
 import { api, body, everyItem, type Schemas } from "../api/client";
 import { locale } from "../i18n/language";
 import { translatedPhrase } from "../i18n/sentences";
-import { formatMoment } from "../queue/times";
+import { formatMoment } from "../i18n/times";
 import { fleetQuery } from "../servers/queries";
 import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";

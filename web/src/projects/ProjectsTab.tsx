@@ -1,6 +1,6 @@
-import { PlusOutlined, TeamOutlined } from "@ant-design/icons";
+import { TeamOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, Select } from "antd";
+import { Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { classesQuery } from "../classes/queries";
 import { formatCount, formatList } from "../i18n/format";
@@ -14,10 +14,9 @@ import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { None } from "../ui/figures";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { AddButton, Listing } from "../ui/Listing";
 import { NumberInput } from "../ui/NumberInput";
-import { type Column, Table } from "../ui/Table";
+import { byId, type Column, Table } from "../ui/Table";
 import { addProject, changeProject, deleteProject, type NewProject, type Project, projectsQuery } from "./queries";
 
 function ProjectDialog({ project }: { project?: Project }) {
@@ -68,22 +67,20 @@ function ProjectActions({ project }: { project: Project }) {
       </Confirm>,
     );
   return (
-    <>
+    <div className="actions">
       <Action {...IN_ROW} blockedBy={blockedBy} onClick={() => openDialog(<ImportRoster project={project} />)}>
         {t("rosters.title")}
       </Action>
       <Action {...IN_ROW} blockedBy={blockedBy} onClick={() => openDialog(<ProjectDialog project={project} />)}>
-        {t("settings.edit")}
+        {t("ui.edit")}
       </Action>
       <Action {...IN_ROW} danger blockedBy={blockedBy || (!!isClass && t("projects.isClass"))} onClick={confirmDelete}>
         {t("ui.delete")}
       </Action>
       <HistoryAction title={project.name} about={project.id} />
-    </>
+    </div>
   );
 }
-
-const byId = ({ id }: Project) => id;
 
 export function ProjectsTab() {
   const { t } = useTranslation();
@@ -91,7 +88,7 @@ export function ProjectsTab() {
     {
       key: "name",
       title: t("projects.name"),
-      width: 240,
+      width: "18%",
       card: "bare",
       sortBy: ({ name }) => name,
       cell: ({ name }) => <Clip className="row-name" text={name} />,
@@ -99,7 +96,7 @@ export function ProjectsTab() {
     {
       key: "managers",
       title: t("projects.managers"),
-      width: 200,
+      width: "14%",
       cell: ({ managers }) => (managers.length > 0 ? <Clip text={formatList(managers)} /> : <None />),
     },
     {
@@ -113,7 +110,7 @@ export function ProjectsTab() {
     {
       key: "quota",
       title: t("quotas.field"),
-      width: 130,
+      width: 100,
       end: true,
       sortBy: ({ quota_gpus }) => quota_gpus ?? Number.POSITIVE_INFINITY,
       cell: ({ quota_gpus }) =>
@@ -122,34 +119,24 @@ export function ProjectsTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 358,
+      width: 280,
       end: true,
       card: "bare",
       cell: (project) => <ProjectActions project={project} />,
     },
   ];
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<ProjectDialog />)}>
-      {t("projects.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<ProjectDialog />}>{t("projects.add")}</AddButton>;
   return (
-    <Loaded query={useQuery(projectsQuery)}>
-      {(projects) =>
-        projects.length === 0 ? (
-          <Notice icon={TeamOutlined} title={t("projects.empty")} text={t("projects.intro")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("projects.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            <Table label={t("projects.title")} rows={projects} rowKey={byId} columns={columns} defaultSort="name" />
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(projectsQuery)}
+      icon={TeamOutlined}
+      emptyTitle={t("projects.empty")}
+      intro={t("projects.intro")}
+      add={add}
+    >
+      {(projects) => (
+        <Table label={t("projects.title")} rows={projects} rowKey={byId} columns={columns} defaultSort="name" />
+      )}
+    </Listing>
   );
 }

@@ -1,17 +1,17 @@
-import { SearchOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Checkbox, Input, Segmented } from "antd";
+import { Checkbox, Segmented } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatCount } from "../i18n/format";
+import { formatDuration } from "../i18n/times";
 import { useSession } from "../session/useSession";
 import { Loaded } from "../ui/Loaded";
+import { SearchInput } from "../ui/SearchInput";
 import { useDebounced } from "../ui/useDebounced";
 import { useUrlState } from "../ui/useUrlState";
 import { Accounts } from "./Accounts";
 import { Pages, usePage } from "./Pages";
 import { queueQuery } from "./queries";
 import { type Hours, Legend, STEP_MINUTES, Timeline } from "./Timeline";
-import { formatDuration } from "./times";
 import { WaitingTable } from "./WaitingTable";
 import "./queue.css";
 
@@ -73,16 +73,12 @@ export function QueueTab() {
             <h2>{t("queue.timeline.title")}</h2>
             <Legend />
             <div className="inline push">
-              <Input
-                className="search"
-                type="search"
+              <SearchInput
+                label={t("queue.timeline.search")}
                 maxLength={200}
-                prefix={<SearchOutlined aria-hidden className="quiet" />}
-                placeholder={t("queue.timeline.search")}
-                aria-label={t("queue.timeline.search")}
                 value={search}
-                onChange={({ target }) => {
-                  setSearch(target.value);
+                onChange={(text) => {
+                  setSearch(text);
                   servers.go(1);
                 }}
               />

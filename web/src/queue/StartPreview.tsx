@@ -7,11 +7,11 @@ import { hostOf } from "../containers/limits";
 import { sizeOf } from "../containers/SizeFields";
 import { typedDuration } from "../containers/typed";
 import { translated, translatedPhrase } from "../i18n/sentences";
+import { formatMoment } from "../i18n/times";
 import { Status } from "../ui/Status";
 import { useDebounced } from "../ui/useDebounced";
 import { about, likelyStart } from "./outlook";
 import { type Draft, type Kind, type Offer, previewQuery } from "./queries";
-import { formatMoment } from "./times";
 import "./queue.css";
 
 type Props<Values> = {

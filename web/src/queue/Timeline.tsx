@@ -5,12 +5,12 @@ import type { Schemas } from "../api/client";
 import { formatList, formatShare } from "../i18n/format";
 import { locale } from "../i18n/language";
 import { translatedPhrase } from "../i18n/sentences";
+import { formatClock, formatMoment } from "../i18n/times";
 import { shortModel } from "../overview/queries";
 import { Clip } from "../ui/Clip";
 import { createStore } from "../ui/store";
 import { type Box, stack, ticksOf } from "./lanes";
 import { pageOf, type Queue, type Span } from "./queries";
-import { formatMoment } from "./times";
 
 /** Hours ahead, and the minutes between two marks. */
 export const STEP_MINUTES = { 1: 10, 6: 60, 24: 240, 168: 1440 };
@@ -20,7 +20,7 @@ const ROW_PX = { whole: 24, shared: 72 };
 const LABEL_PX = 16;
 const ROOM_FOR_A_WORD_PERCENT = 15;
 const TIP_PX = 280;
-const clock = new Intl.DateTimeFormat(locale, { hour: "numeric", minute: "2-digit" });
+
 const weekday = new Intl.DateTimeFormat(locale, { weekday: "short" });
 
 type Stretch = { fromMs: number; toMs: number };
@@ -184,7 +184,7 @@ export function Timeline({ queue: { at, timeline }, hours }: { queue: Queue; hou
         <div>
           {ticks.map(({ ms, at }) => (
             <time key={ms} style={{ left: `${at}%` }} hidden={at < 4 || at > 96}>
-              {(isMidnight(ms) ? weekday : clock).format(ms)}
+              {isMidnight(ms) ? weekday.format(ms) : formatClock(ms)}
             </time>
           ))}
         </div>

@@ -3,12 +3,12 @@ import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { formatCount } from "../i18n/format";
 import { translated, translatedPhrase } from "../i18n/sentences";
+import { formatDuration } from "../i18n/times";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { byId, type Column, Table } from "../ui/Table";
 import { about } from "./outlook";
 import { pageOf } from "./queries";
-import { formatDuration } from "./times";
 
 type Waiter = Schemas["Waiter"];
 

@@ -1,7 +1,7 @@
 import { Alert } from "antd";
 import { t } from "i18next";
 import { translated } from "../i18n/sentences";
-import { formatMoment } from "./times";
+import { formatMoment } from "../i18n/times";
 
 type Outlook = { reason: string | null; estimated_start?: string | null; estimate_unknown?: string | null };
 

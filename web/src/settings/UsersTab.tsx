@@ -49,7 +49,7 @@ function UserActions({ user }: { user: User }) {
   return (
     <div className="actions">
       <Action {...IN_ROW} onClick={() => openDialog(<EditUser user={user} />)}>
-        {t("settings.edit")}
+        {t("ui.edit")}
       </Action>
       {help}
       <Action

@@ -11,7 +11,7 @@ import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
 import { addKey, deleteKey, keysQuery, type SshKey } from "./queries";
-import "./ssh.css";
+import "../ui/parts.css";
 
 function KeyRows({ keys }: { keys: SshKey[] }) {
   const { t } = useTranslation();
@@ -66,7 +66,7 @@ export function SshKeys() {
         <Form.Item label={t("ssh.publicKey")} htmlFor="public-key" extra={t("ssh.publicKeyText")}>
           <Input.TextArea
             id="public-key"
-            className="ssh-key-text"
+            className="mono"
             data-autofocus
             rows={3}
             spellCheck={false}

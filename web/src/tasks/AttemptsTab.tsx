@@ -60,7 +60,7 @@ export function AttemptsTab({ task }: { task: Task }) {
         server_id && (
           <div className="actions">
             <Link className="row-action" to={`?attempt=${attempt}&member=${rank}`}>
-              {t("containers.log.title")}
+              {t("ui.log.title")}
             </Link>
           </div>
         ),

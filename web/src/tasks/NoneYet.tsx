@@ -1,9 +1,7 @@
-import { PlusOutlined } from "@ant-design/icons";
-import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { useSession } from "../session/useSession";
 import { CopyLine } from "../ui/CopyLine";
-import { openDialog } from "../ui/Dialogs";
+import { AddButton } from "../ui/Listing";
 import { Notice } from "../ui/Notice";
 import type { Icon } from "../ui/Status";
 import { SubmitTask } from "./SubmitTask";
@@ -19,11 +17,7 @@ const COMMANDS: Record<Sort, string> = {
 export function SubmitButton({ sort }: { sort: Sort }) {
   const { t } = useTranslation();
   if (!useSession().can("task.submit")) return null;
-  return (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<SubmitTask sort={sort} />)}>
-      {t(`tasks.new.${sort}`)}
-    </Button>
-  );
+  return <AddButton dialog={<SubmitTask sort={sort} />}>{t(`tasks.new.${sort}`)}</AddButton>;
 }
 
 export function NoneYet({ sort, icon }: { sort: Sort; icon: Icon }) {

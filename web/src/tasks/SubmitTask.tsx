@@ -1,20 +1,22 @@
-import { Checkbox, Collapse, Form, Select } from "antd";
+import { Checkbox, Form, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { CommandField, EnvironmentField, NameField, ProjectField } from "../containers/fields";
 import { HostFields, type Limits, limitsOf, TimeLimitField } from "../containers/limits";
-import { requestOf, type Size, SizeFields, sizeOf } from "../containers/SizeFields";
+import { PlaceFields, requestOf, type Size, SizeFields, sizeOf } from "../containers/SizeFields";
 import { parseCommand, parseEnvironment } from "../containers/typed";
+import { TIME_ZONE } from "../i18n/times";
 import { ImageSelect } from "../images/ImageSelect";
 import { StartPreview } from "../queue/StartPreview";
 import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
 import type { Sort } from "./NoneYet";
 import { parseSweep } from "./parameters";
 import { addSchedule, type New, submitSweep, submitTask } from "./queries";
 import { type SweepChoice, SweepFields } from "./SweepFields";
-import { CronField, TIME_ZONE, type WhenChoice, WhenFields } from "./WhenFields";
+import { CronField, type WhenChoice, WhenFields } from "./WhenFields";
 
 type Values = Size &
   Limits &
@@ -64,7 +66,7 @@ const taskOf = (values: Values): New<"NewTask"> => ({
   root: values.root,
 });
 
-function MoreFields() {
+function RareFields() {
   const { t } = useTranslation();
   const { user, can } = useSession();
   return (
@@ -129,7 +131,7 @@ export function SubmitTask({ sort }: { sort: Sort }) {
       {sort === "tasks" && !scheduled && <SweepFields />}
       {!scheduled && <WhenFields />}
       {sort === "tasks" && !swept && <CronField />}
-      <MoreFields />
+      <RareFields />
     </>
   );
   return (
@@ -158,25 +160,24 @@ export function SubmitTask({ sort }: { sort: Sort }) {
         {sort === "schedules" && <CronField required />}
         <SizeFields />
         <div className="field-pair">
-          <TimeLimitField />
-          <Form.Item
-            name="servers"
-            label={t("tasks.field.servers")}
-            extra={t("tasks.form.serversHint")}
-            rules={[{ required: true }]}
-          >
-            <NumberInput min={1} max={256} precision={0} />
-          </Form.Item>
-        </div>
-        <div className="field-pair">
           <NameField />
-          <ProjectField />
+          <TimeLimitField />
         </div>
-        <Collapse
-          ghost
-          className="more-fields"
-          items={[{ key: "more", label: t("containers.form.more"), forceRender: true, children: more }]}
-        />
+        <MoreFields>
+          <PlaceFields />
+          <div className="field-pair">
+            <Form.Item
+              name="servers"
+              label={t("tasks.field.servers")}
+              extra={t("tasks.form.serversHint")}
+              rules={[{ required: true }]}
+            >
+              <NumberInput min={1} max={256} precision={0} />
+            </Form.Item>
+            <ProjectField />
+          </div>
+          {more}
+        </MoreFields>
         <StartPreview kind="task" draftOf={draftOf} later={scheduled} />
       </div>
     </FormDialog>

@@ -5,12 +5,12 @@ import { join } from "shlex";
 import { ServerLink } from "../containers/marks";
 import { MountsFact } from "../homes/MountsFact";
 import { formatCount, formatList, formatMibAsGb } from "../i18n/format";
+import { formatDuration, formatMoment } from "../i18n/times";
 import { PoolFact } from "../pools/marks";
-import { formatDuration, formatMoment } from "../queue/times";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
 import { None } from "../ui/figures";
-import { Duration, parameterText, sizeText } from "./marks";
+import { parameterText, sizeText, TimeTaken } from "./marks";
 import { type Task, taskQuery } from "./queries";
 
 const MOST_NAMED = 5;
@@ -47,7 +47,7 @@ export function TaskFacts({ task }: { task: Task }) {
         <Age time={task.created_at} />
       </Fact>
       <Fact label={t("tasks.field.duration")}>
-        <Duration from={task.started_at} to={task.ended_at} />
+        <TimeTaken task={task} />
       </Fact>
       <Fact label={t("containers.field.timeLimit")}>{time_limit_s ? formatDuration(time_limit_s) : <None />}</Fact>
       {task.parameters && (

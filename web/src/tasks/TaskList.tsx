@@ -15,7 +15,7 @@ import { byId, type Column, Table } from "../ui/Table";
 import { useDebounced } from "../ui/useDebounced";
 import { useUrlState } from "../ui/useUrlState";
 import { TaskActions } from "./actions";
-import { Duration, NameLink, parameterText, sizeText, TaskState } from "./marks";
+import { NameLink, parameterText, sizeText, TaskState, TimeTaken } from "./marks";
 import { Pager } from "./Pager";
 import { type Task, tasksQuery, type Wanted } from "./queries";
 
@@ -107,7 +107,7 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       key: "duration",
       title: t("tasks.field.duration"),
       width: 104,
-      cell: (task) => <Duration from={task.started_at} to={task.ended_at} />,
+      cell: (task) => <TimeTaken task={task} />,
     },
     {
       key: "actions",

@@ -1,15 +1,15 @@
-import { ArrowDownOutlined, DownloadOutlined, SearchOutlined } from "@ant-design/icons";
+import { DownloadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Input } from "antd";
-import { useLayoutEffect, useMemo, useRef, useState } from "react";
+import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import stripAnsi from "strip-ansi";
-import { asDrawn } from "../containers/ContainerLog";
 import { formatFileBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
+import { AtOnce } from "../ui/AtOnce";
 import { Loaded } from "../ui/Loaded";
+import { LogView } from "../ui/LogView";
+import { SearchInput } from "../ui/SearchInput";
 import { useDebounced } from "../ui/useDebounced";
-import { AtOnce } from "./actions";
 import { useChoices } from "./choices";
 import { hasEnded, type Task } from "./queries";
 import { downloadLog, type Log, logQuery, searchQuery, type Which } from "./results";
@@ -17,48 +17,16 @@ import "../queue/queue.css";
 
 function Tail({ log }: { log: Log }) {
   const { t } = useTranslation();
-  const box = useRef<HTMLPreElement>(null);
-  // While it is scrolled up the text stands still, since new lines push the oldest out from above the reader.
-  const [held, setHeld] = useState<string>();
-  const shown = held ?? log.text;
-  const drawn = useMemo(() => asDrawn(shown), [shown]);
-  useLayoutEffect(() => {
-    if (held === undefined) box.current?.scrollTo(0, box.current.scrollHeight);
-  }, [held, drawn]);
-  const nothing = log.expired ? t("tasks.log.expired") : log.complete ? t("tasks.log.none") : t("containers.log.empty");
+  const nothing = log.expired ? t("tasks.log.expired") : log.complete ? t("tasks.log.none") : undefined;
   return (
-    <div className="task-log">
-      <p className="quiet">
-        {log.problem && <span data-tone="warning">{translated(log.problem)} </span>}
-        {log.leftOutBytes > 0 && (
-          <span data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })} </span>
-        )}
-        {log.onlyEnd && t("tasks.log.onlyEnd")}
-      </p>
-      <pre
-        ref={box}
-        className="panel container-log"
-        role="log"
-        aria-label={t("containers.log.title")}
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-        tabIndex={0}
-        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
-          setHeld(scrollHeight - scrollTop - clientHeight < 8 ? undefined : shown)
-        }
-      >
-        {drawn || <span className="quiet">{nothing}</span>}
-      </pre>
-      {held !== undefined && (
-        <Button
-          type="primary"
-          shape="round"
-          icon={<ArrowDownOutlined aria-hidden />}
-          onClick={() => setHeld(undefined)}
-        >
-          {log.complete ? t("tasks.log.toEnd") : t("tasks.log.follow")}
-        </Button>
+    <>
+      {log.problem && <p data-tone="warning">{translated(log.problem)}</p>}
+      {log.leftOutBytes > 0 && (
+        <p data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })}</p>
       )}
-    </div>
+      {log.onlyEnd && <p className="quiet">{t("tasks.log.onlyEnd")}</p>}
+      <LogView text={log.text} emptyText={nothing} />
+    </>
   );
 }
 
@@ -81,12 +49,12 @@ function Matches({ id, which, text }: Props & { text: string }) {
   return (
     <Loaded query={useQuery(searchQuery(id, which, text))}>
       {({ matches, more }) => (
-        <div className="task-log">
+        <>
           <p className="quiet" role="status">
             {t(more ? "tasks.log.firstMatches" : "tasks.log.matches", { count: matches.length })}
           </p>
           {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-          <ol className="panel container-log mono log-matches" aria-label={t("tasks.log.search")} tabIndex={0}>
+          <ol className="panel log-text mono log-matches" aria-label={t("tasks.log.search")} tabIndex={0}>
             {matches.map((match) => (
               <li key={match.line}>
                 <span className="quiet end">{match.line}</span>
@@ -94,7 +62,7 @@ function Matches({ id, which, text }: Props & { text: string }) {
               </li>
             ))}
           </ol>
-        </div>
+        </>
       )}
     </Loaded>
   );
@@ -117,20 +85,11 @@ export function TaskLog({ task }: { task: Task }) {
   return (
     <>
       <div className="inline">
-        <h2>{t("containers.log.title")}</h2>
+        <h2>{t("ui.log.title")}</h2>
         <div className="inline push">
           {attemptSelect}
           {memberSelect}
-          <Input
-            className="search"
-            type="search"
-            maxLength={200}
-            prefix={<SearchOutlined aria-hidden className="quiet" />}
-            placeholder={t("tasks.log.search")}
-            aria-label={t("tasks.log.search")}
-            value={typed}
-            onChange={({ target }) => setTyped(target.value)}
-          />
+          <SearchInput label={t("tasks.log.search")} maxLength={200} value={typed} onChange={setTyped} />
           <AtOnce icon={<DownloadOutlined aria-hidden />} action={() => downloadLog(task, which)}>
             {t("tasks.download")}
           </AtOnce>

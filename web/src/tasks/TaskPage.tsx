@@ -1,6 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Tabs } from "antd";
-import { lazy, Suspense } from "react";
+import { lazy } from "react";
 import { useTranslation } from "react-i18next";
 import { useParams } from "react-router";
 import { Pull } from "../containers/marks";
@@ -8,9 +7,9 @@ import { MoveHomeOffer } from "../homes/MoveHomeOffer";
 import { History } from "../log/History";
 import { ReasonAlert } from "../queue/outlook";
 import { SimulatedMark } from "../servers/marks";
-import { Loaded, TableSkeleton } from "../ui/Loaded";
+import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
-import { useUrlState } from "../ui/useUrlState";
+import { PageTabs } from "../ui/PageTabs";
 import { AttemptsTab } from "./AttemptsTab";
 import { TaskActions } from "./actions";
 import { TaskState } from "./marks";
@@ -36,7 +35,7 @@ const HistoryTab = ({ task }: { task: Task }) => <History about={task.id} />;
 
 function TaskView({ task }: { task: Task }) {
   const { t } = useTranslation();
-  const [asked, setAsked] = useUrlState("tab", "summary");
+
   const sweep = useQuery({ ...sweepQuery(task.sweep_id ?? ""), enabled: !!task.sweep_id }).data;
   const tabs = [
     { key: "summary", label: t("containers.summary"), Body: Summary },
@@ -66,22 +65,7 @@ function TaskView({ task }: { task: Task }) {
         <ReasonAlert work={task} failed={task.state === "failed"} />
       )}
       <MoveHomeOffer code={task.reason_code} reason={task.reason} owner={task.owner} />
-      <Tabs
-        destroyOnHidden
-        activeKey={tabs.find(({ key }) => key === asked)?.key ?? "summary"}
-        onChange={setAsked}
-        items={tabs.map(({ key, label, Body }) => ({
-          key,
-          label,
-          children: (
-            <div className="stack">
-              <Suspense fallback={<TableSkeleton />}>
-                <Body task={task} />
-              </Suspense>
-            </div>
-          ),
-        }))}
-      />
+      <PageTabs tabs={tabs} given={{ task }} />
     </Page>
   );
 }

@@ -3,7 +3,7 @@ import { t } from "i18next";
 import { formatShare } from "../i18n/format";
 import { locale } from "../i18n/language";
 import { translated } from "../i18n/sentences";
-import { formatDuration } from "../queue/times";
+import { formatDuration } from "../i18n/times";
 import { Bar } from "../ui/figures";
 import { Status } from "../ui/Status";
 import type { Run, Task } from "./queries";

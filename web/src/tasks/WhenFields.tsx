@@ -2,13 +2,13 @@ import { useQuery } from "@tanstack/react-query";
 import { Form, Input, Select } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
+import { TIME_ZONE } from "../i18n/times";
 import { useSession } from "../session/useSession";
 import { useDebounced } from "../ui/useDebounced";
 import { tasksQuery } from "./queries";
 
 export type WhenChoice = { after?: { value: string }[]; start_at?: string; cron?: string };
 
-export const TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 const CRON_EXAMPLE = "30 2 * * 1-5";
 
 export function CronField({ required }: { required?: boolean }) {

@@ -1,27 +1,12 @@
-import { useMutation } from "@tanstack/react-query";
-import { App } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { Whose } from "../containers/Whose";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { cancelSweep, cancelTask, hasEnded, retrySweep, runAgain, type Sweep, type Task } from "./queries";
-
-/** A button that acts at once, and says so if it is refused. */
-export function AtOnce({ action, ...props }: ActionProps & { action: () => Promise<unknown> }) {
-  const { message } = App.useApp();
-  const { mutate, isPending } = useMutation({
-    mutationFn: action,
-    onError: (error) => void message.error(error.message),
-  });
-  return <Action {...props} loading={isPending} onClick={() => mutate()} />;
-}
-
-export function Whose({ owner }: { owner: string }) {
-  const { t } = useTranslation();
-  return owner !== useSession().user.username && <b>{t("containers.othersOwn", { owner })} </b>;
-}
 
 export function TaskActions({ task, ...look }: ActionProps & { task: Task }) {
   const { id, name, owner, state } = task;

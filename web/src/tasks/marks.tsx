@@ -11,10 +11,11 @@ import {
 import { t } from "i18next";
 import { Link } from "react-router";
 import { partAsked } from "../containers/asked";
-import { formatDuration } from "../queue/times";
+import { formatDuration } from "../i18n/times";
 import { nowMs } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
+import { Progress } from "../ui/Progress";
 import { type Look, Status } from "../ui/Status";
 import type { Run, Sweep, Task } from "./queries";
 import "../containers/containers.css";
@@ -83,6 +84,22 @@ export function SweepProgress({ sweep: { counts, total } }: { sweep: Sweep }) {
         ))}
         <span className="quiet end push">{text}</span>
       </p>
+    </div>
+  );
+}
+
+/** While it runs under a time limit, with a bar for how much of that is gone. */
+export function TimeTaken({ task: { started_at, ended_at, state, time_limit_s } }: { task: Task }) {
+  const taken = <Duration from={started_at} to={ended_at} />;
+  const limitS = state === "running" && time_limit_s;
+  const takenS = nowMs.use((now) => (limitS && started_at ? (now - Date.parse(started_at)) / 1000 : 0));
+  if (!limitS) return taken;
+  const label = t("tasks.ofLimit", { limit: formatDuration(limitS) });
+  return (
+    <div title={label}>
+      <Progress label={label} done={takenS} total={limitS}>
+        {taken}
+      </Progress>
     </div>
   );
 }

@@ -1,11 +1,10 @@
 import { keepPreviousData, queryOptions } from "@tanstack/react-query";
 import { refresh } from "../api/cache";
 import { api, body } from "../api/client";
+import { saveAnswer, saveUrl } from "../api/save";
 import { at } from "../containers/queries";
+import { FIRST_LINES, KEPT_CHARACTERS } from "../ui/LogView";
 import type { Task } from "./queries";
-
-const FIRST_LINES = 2000;
-const KEPT_CHARACTERS = 300_000;
 
 /** One member's log of one attempt. */
 export type Which = { attempt: number; rank: number };
@@ -75,22 +74,16 @@ export const taskLoadQuery = ({ id }: Task, rank: number) =>
     refetchInterval: 5000,
   });
 
-function save(href: string, download = "") {
-  Object.assign(document.createElement("a"), { href, download }).click();
-}
-
-export async function downloadLog({ id, name, servers }: Task, which: Which) {
-  const blob = await body(api.GET("/api/v1/tasks/{id}/logs", { params: { ...at(id), query: which }, parseAs: "blob" }));
-  const url = URL.createObjectURL(blob);
-  save(url, `${[name, which.attempt, ...(servers > 1 ? [which.rank] : [])].join("-")}.log`);
-  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+export function downloadLog({ id, name, servers }: Task, which: Which) {
+  const answer = api.GET("/api/v1/tasks/{id}/logs", { params: { ...at(id), query: which }, parseAs: "blob" });
+  return saveAnswer(answer, `${[name, which.attempt, ...(servers > 1 ? [which.rank] : [])].join("-")}.log`);
 }
 
 export const downloadOutputs = async (id: string, wanted: { attempt?: number | null; path?: string }) =>
-  save((await body(api.POST("/api/v1/tasks/{id}/outputs/download", { params: at(id), body: wanted }))).url);
+  saveUrl((await body(api.POST("/api/v1/tasks/{id}/outputs/download", { params: at(id), body: wanted }))).url);
 
 export const downloadSweep = async (id: string) =>
-  save((await body(api.POST("/api/v1/sweeps/{id}/outputs/download", { params: at(id) }))).url);
+  saveUrl((await body(api.POST("/api/v1/sweeps/{id}/outputs/download", { params: at(id) }))).url);
 
 export const deleteOutputs = (id: string) =>
   api.DELETE("/api/v1/tasks/{id}/outputs", { params: at(id) }).then(() => refresh("task-outputs"));

@@ -1,8 +1,10 @@
 import { Checkbox, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { join } from "shlex";
-import { parseCommand, parseEnvironment, parsesWith } from "../containers/typed";
+import { CommandField, EnvironmentField } from "../containers/fields";
+import { parseCommand, parseEnvironment } from "../containers/typed";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
 import { addTemplate, replaceTemplate, type Template } from "./queries";
 
@@ -70,22 +72,7 @@ export function TemplateDialog({ template }: { template?: Template }) {
       <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
         <Input autoComplete="off" spellCheck={false} />
       </Form.Item>
-      <Form.Item
-        name="command"
-        label={t("containers.field.command")}
-        extra={t("templates.commandHint")}
-        rules={[parsesWith(parseCommand)]}
-      >
-        <Input.TextArea className="mono" autoSize={{ maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
-      </Form.Item>
-      <Form.Item
-        name="env"
-        label={t("containers.field.environment")}
-        extra={t("templates.environmentHint")}
-        rules={[parsesWith(parseEnvironment)]}
-      >
-        <Input.TextArea className="mono" autoSize={{ maxRows: 6 }} spellCheck={false} autoCapitalize="none" />
-      </Form.Item>
+      <CommandField hint={t("templates.commandHint")} />
       <div className="field-pair">
         <Form.Item
           name="gpus"
@@ -99,17 +86,20 @@ export function TemplateDialog({ template }: { template?: Template }) {
           <NumberInput min={1} max={65535} precision={0} controls={false} style={{ width: "100%" }} />
         </Form.Item>
       </div>
-      <div className="template-choices">
-        <Form.Item name="skip_entrypoint" valuePropName="checked" noStyle>
-          <Checkbox>{t("templates.skipEntrypoint")}</Checkbox>
-        </Form.Item>
-        <Form.Item name="keep_prefix" valuePropName="checked" noStyle>
-          <Checkbox disabled={!hasApp}>{t("ports.keepPrefix")}</Checkbox>
-        </Form.Item>
-        <Form.Item name="jupyter" valuePropName="checked" noStyle>
-          <Checkbox disabled={!hasApp}>{t("templates.jupyter")}</Checkbox>
-        </Form.Item>
-      </div>
+      <MoreFields>
+        <EnvironmentField hint={t("templates.environmentHint")} />
+        <div className="template-choices">
+          <Form.Item name="skip_entrypoint" valuePropName="checked" noStyle>
+            <Checkbox>{t("templates.skipEntrypoint")}</Checkbox>
+          </Form.Item>
+          <Form.Item name="keep_prefix" valuePropName="checked" noStyle>
+            <Checkbox disabled={!hasApp}>{t("ports.keepPrefix")}</Checkbox>
+          </Form.Item>
+          <Form.Item name="jupyter" valuePropName="checked" noStyle>
+            <Checkbox disabled={!hasApp}>{t("templates.jupyter")}</Checkbox>
+          </Form.Item>
+        </div>
+      </MoreFields>
     </FormDialog>
   );
 }

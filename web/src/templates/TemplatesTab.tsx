@@ -1,14 +1,13 @@
-import { AppstoreAddOutlined, PlusOutlined } from "@ant-design/icons";
+import { AppstoreAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, Button } from "antd";
+import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import { translatedIfUnchanged } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { AddButton, Listing } from "../ui/Listing";
 import { deleteTemplate, type Template, templatesQuery } from "./queries";
 import { GpuAsk } from "./TemplateCards";
 import { TemplateDialog } from "./TemplateDialog";
@@ -35,7 +34,7 @@ function Row({ template }: { template: Template }) {
       </div>
       <div className="inline push">
         <Action {...IN_ROW} onClick={() => openDialog(<TemplateDialog template={template} />)}>
-          {t("templates.edit")}
+          {t("ui.edit")}
         </Action>
         <Action {...IN_ROW} danger onClick={confirmDelete}>
           {t("ui.delete")}
@@ -48,33 +47,25 @@ function Row({ template }: { template: Template }) {
 
 export function TemplatesTab() {
   const { t } = useTranslation();
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<TemplateDialog />)}>
-      {t("templates.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<TemplateDialog />}>{t("templates.add")}</AddButton>;
   return (
-    <Loaded query={useQuery(templatesQuery)}>
-      {(templates) =>
-        templates.length === 0 ? (
-          <Notice icon={AppstoreAddOutlined} title={t("templates.empty")} text={t("templates.intro")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("templates.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
-            <ul className="panel entries" aria-label={t("templates.title")}>
-              {templates.map((template) => (
-                <Row key={template.id} template={template} />
-              ))}
-            </ul>
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(templatesQuery)}
+      icon={AppstoreAddOutlined}
+      emptyTitle={t("templates.empty")}
+      intro={t("templates.intro")}
+      add={add}
+    >
+      {(templates) => (
+        <>
+          {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
+          <ul className="panel entries" aria-label={t("templates.title")}>
+            {templates.map((template) => (
+              <Row key={template.id} template={template} />
+            ))}
+          </ul>
+        </>
+      )}
+    </Listing>
   );
 }

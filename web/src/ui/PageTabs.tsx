@@ -1,27 +1,37 @@
 import { Tabs } from "antd";
-import type { ComponentType } from "react";
+import { type ComponentType, Suspense } from "react";
 import { useSearchParams } from "react-router";
 import { useSession } from "../session/useSession";
+import { TableSkeleton } from "./Loaded";
 
-type Tab = { key: string; label: string; right?: string; Body: ComponentType };
+/** One with `keep` stays alive while another is shown. */
+type Tab<Given> = { key: string; label: string; right?: string; keep?: boolean; Body: ComponentType<Given> };
 
-/** Shows those that the user has the right to. The choice is kept in the URL. */
-export function PageTabs({ tabs }: { tabs: readonly Tab[] }) {
+/** Shows those that the user has the right to, each with the props `given`. The choice is kept in the URL. */
+export function PageTabs<Given extends object>({
+  tabs,
+  given = {} as Given,
+}: {
+  tabs: readonly Tab<Given>[];
+  given?: Given;
+}) {
   const { can } = useSession();
   const shown = tabs.filter(({ right }) => !right || can(right));
   const [params, setParams] = useSearchParams();
   return (
     <Tabs
-      destroyOnHidden
       activeKey={(shown.find(({ key }) => key === params.get("tab")) ?? shown[0])?.key}
       // One tab's filters and cursor mean nothing to another.
       onChange={(tab) => setParams(tab === shown[0]?.key ? {} : { tab }, { replace: true })}
-      items={shown.map(({ key, label, Body }) => ({
+      items={shown.map(({ key, label, keep, Body }) => ({
         key,
         label,
+        destroyOnHidden: !keep,
         children: (
           <div className="stack">
-            <Body />
+            <Suspense fallback={<TableSkeleton />}>
+              <Body {...given} />
+            </Suspense>
           </div>
         ),
       }))}

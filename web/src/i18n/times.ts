@@ -1,11 +1,24 @@
 import { t } from "i18next";
-import { locale } from "../i18n/language";
+import { locale } from "./language";
 
 const DAY_MS = 86_400_000;
 const clock = { hour: "numeric", minute: "2-digit" } as const;
 const today = new Intl.DateTimeFormat(locale, clock);
 const thisWeek = new Intl.DateTimeFormat(locale, { weekday: "short", ...clock });
 const anyDay = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric", ...clock });
+const inFull = new Intl.DateTimeFormat(locale, { weekday: "short", month: "short", day: "numeric", ...clock });
+
+export const TIME_ZONE = today.resolvedOptions().timeZone;
+
+export const formatClock = (time: string | number) => today.format(new Date(time));
+export const formatDayAndClock = (time: string) => inFull.format(new Date(time));
+export const formatSpan = (start: string, end: string) => inFull.formatRange(new Date(start), new Date(end));
+
+/** Without the day, if it has only one. */
+export function formatClocks(start: string, end: string) {
+  const [from, to] = [new Date(start), new Date(end)];
+  return from.toDateString() === to.toDateString() ? today.formatRange(from, to) : formatSpan(start, end);
+}
 
 /** With no more of the date than it takes to tell it from today. */
 export function formatMoment(time: string) {
@@ -34,6 +47,6 @@ export function formatDuration(seconds: number) {
   return parts
     .slice(first, first + 2)
     .filter(({ amount }, index) => amount > 0 || index === 0)
-    .map(({ unit, amount }) => t(`queue.unit.${unit}`, { amount }))
+    .map(({ unit, amount }) => t(`ui.unit.${unit}`, { amount }))
     .join(" ");
 }

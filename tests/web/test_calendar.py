@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.bookings.story import SOON, book, until
@@ -11,7 +13,15 @@ def test_a_clash_offers_the_nearest_slot_and_one_week_can_be_skipped(hub, page, 
     dialog, taken = page.get_by_role("dialog"), page.locator(".booked").filter(has_text=MARKUP)
     expect(taken).to_contain_text("1 GPU · admin")
 
-    button(page, "Book GPUs").click()
+    day = page.locator(".day").last
+    for hour, act in [(10.2, page.mouse.down), (12.7, page.mouse.up)]:
+        day.hover(position={"x": day.bounding_box()["width"] - 3, "y": hour * day.bounding_box()["height"] / 24})
+        act()
+    expect(dialog.get_by_label("Start")).to_have_value(re.compile("T10:00$"))
+    expect(dialog.get_by_label("End")).to_have_value(re.compile("T13:00$"))
+    page.keyboard.press("Escape")
+
+    page.get_by_role("button", name="Book on").last.press("Enter")
     dialog.get_by_label("Name").fill("demo")
     dialog.get_by_label("Start").fill(f"{SOON:%Y-%m-%dT%H:%M}")
     expect(dialog).to_contain_text("it clashes with")

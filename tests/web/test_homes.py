@@ -23,7 +23,7 @@ def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_m
     add_server(hub, "reinstalled", 1, Storage(local_homes=("ada",))).answers["make-home"] = lambda _: None
     wait_until(lambda: ok(hub.admin.get("/homes/ada"))["unrecorded_on"])
     link(page, "Settings").click()
-    page.get_by_role("tab", name="Disk use").click()
+    link(page, "Homes").click()
     expect(cell(row(page, "admin"), "Home is on")).to_have_text(second["name"])
 
     button(row(page, "ada"), "Accept").click()

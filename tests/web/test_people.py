@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.hub.harness import ok
-from tests.web.pages import MARKUP, button, row
+from tests.web.pages import MARKUP, button, link, row
 
 
 def choose(dialog, name, content):
@@ -29,6 +29,7 @@ def test_a_roster_is_read_as_the_teacher_says_and_a_settings_file_goes_out_and_i
     page.keyboard.press("Escape")
     expect(row(page, "s.02")).to_contain_text("Uczeń Drugi")
 
+    link(page, "Settings file").click()
     with page.expect_download() as download:
         button(page, "Export").click()
     text = download.value.path().read_text(encoding="utf-8")

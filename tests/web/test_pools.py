@@ -22,7 +22,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     expect(page.get_by_text("A standby needs PostgreSQL.")).to_be_visible()
     expect(cell(page, "Role")).to_have_text("Active")
 
-    page.get_by_role("tab", name="Pools").click()
+    link(page, "Pools").click()
     button(page, "Add cluster").click()
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("Name", exact=True).fill(MARKUP)

@@ -113,19 +113,21 @@ def test_an_admin_adds_promotes_and_disables_a_user(page, visit):
     button(dialog, "Save").click()
     expect(cell(user, "Role")).to_have_text("Manager")
 
-    button(user, "Disable").click()
+    button(user, "Actions for member1").click()
+    page.get_by_role("menuitem", name="Disable").click()
     button(dialog, "Disable").click()
     expect(cell(user, "Status")).to_have_text("Disabled")
 
 
-def test_settings_has_a_tab_for_alerts_which_only_admins_see(page, hub, visit):
+def test_settings_has_a_section_for_alerts_which_only_admins_see(page, hub, visit):
     visit("/settings")
-    page.get_by_role("tab", name="Alerts").click()
+    menu = page.get_by_role("navigation", name="Sections of the settings")
+    link(menu, "Alerts").click()
     page.reload()
-    expect(page.get_by_role("tab", selected=True)).to_have_text("Alerts")
+    expect(menu.locator("[aria-current=page]")).to_have_text("Alerts")
     visit("/settings?tab=alerts", add_user(hub, "manager1", "manager"))
     expect(row(page, "manager1")).to_be_visible()
-    expect(page.get_by_role("tab")).to_have_text(["Users", "Projects"])
+    expect(menu.get_by_role("link")).to_have_text(["Users", "Projects"])
 
 
 def test_a_reset_password_and_a_changed_one_each_sign_in(page, hub, visit):
@@ -135,7 +137,8 @@ def test_a_reset_password_and_a_changed_one_each_sign_in(page, hub, visit):
     add_user(hub, "member2", "member")
     visit("/settings")
     dialog = page.get_by_role("dialog")
-    button(row(page, "member2"), "Reset password").click()
+    button(page, "Actions for member2").click()
+    page.get_by_role("menuitem", name="Reset password").click()
     dialog.get_by_label("New password").fill("one that the admin chose")
     page.keyboard.press("Enter")
     expect(dialog).to_have_count(0)

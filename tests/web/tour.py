@@ -62,7 +62,7 @@ def await_drawing(page, more="true", timeout_s=45):
 
 
 def tabs(page):
-    return page.locator("main .ant-tabs-tab").evaluate_all("tabs => tabs.map(tab => tab.dataset.nodeKey)")
+    return page.locator("main [data-node-key]").evaluate_all("tabs => tabs.map(tab => tab.dataset.nodeKey)")
 
 
 def open_tab(page, key):

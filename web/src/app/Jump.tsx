@@ -6,6 +6,7 @@ import { useTranslation } from "react-i18next";
 import { Link, useNavigate } from "react-router";
 import { useClassPlaces } from "../classes/places";
 import { fleetQuery } from "../servers/queries";
+import { useSettingsPlaces } from "../settings/sections";
 import { useTaskPlaces } from "../tasks/places";
 import { Clip } from "../ui/Clip";
 import { closeDialog, Dialog, dialogIsOpen, openDialog } from "../ui/Dialogs";
@@ -22,6 +23,7 @@ function JumpDialog() {
   const places = [
     ...useSections().map((section) => ({ ...section, note: t("app.jump.page") })),
     ...useClassPlaces(),
+    ...useSettingsPlaces(text),
     ...servers.map(({ id, name, ip_address }) => ({
       path: `/servers/${id}`,
       title: name,

@@ -1,11 +1,13 @@
-import { CheckCircleOutlined, SyncOutlined, WarningFilled } from "@ant-design/icons";
+import { CheckCircleFilled, SyncOutlined, WarningFilled } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Form } from "antd";
 import { useTranslation } from "react-i18next";
+import { quote } from "shlex";
 import { refresh } from "../api/cache";
 import { api, body } from "../api/client";
 import { formatFileBytes, formatMinute } from "../i18n/format";
-import { SettingsForm } from "../settings/SettingsForm";
+import { translated } from "../i18n/sentences";
+import { SettingsForm, SettingsPanel } from "../settings/SettingsForm";
 import { Action } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { CopyLine } from "../ui/CopyLine";
@@ -28,7 +30,7 @@ function LastResult({ status: { running, last_at, last_problem } }: { status: Ba
   }
   if (!last_at) return <span>{t("backups.none")}</span>;
   return (
-    <Status tone={last_problem ? "bad" : "good"} icon={last_problem ? WarningFilled : CheckCircleOutlined}>
+    <Status tone={last_problem ? "bad" : "good"} icon={last_problem ? WarningFilled : CheckCircleFilled}>
       {last_problem ? t("backups.failed") : t("backups.succeeded")} <Age time={last_at} />
     </Status>
   );
@@ -63,15 +65,11 @@ function Made({ status }: { status: BackupStatus }) {
   const { data: backups } = useQuery(backupsQuery);
   const { mutate, error, isPending } = useMutation({ mutationFn: backUpNow });
   return (
-    <section className="panel settings-form" aria-label={t("backups.files")}>
-      <header>
-        <h2>{t("backups.files")}</h2>
-        <p className="quiet backups-folder">{t("backups.intro", { folder: status.folder })}</p>
-      </header>
+    <SettingsPanel title={t("backups.files")} intro={t("backups.intro", { folder: status.folder })}>
       <div className="stack">
         <div role="status">
           {(status.running || status.last_at || !backups?.length) && <LastResult status={status} />}
-          {status.last_problem && !status.running && <p className="backups-folder">{status.last_problem}</p>}
+          {status.last_problem && !status.running && <p>{translated(status.last_problem)}</p>}
           <p className="quiet">
             {status.next_at ? t("backups.next", { time: formatMinute(status.next_at) }) : t("backups.unscheduled")}
           </p>
@@ -89,28 +87,22 @@ function Made({ status }: { status: BackupStatus }) {
           </Action>
         </div>
       </div>
-    </section>
+    </SettingsPanel>
   );
 }
-
-const quoted = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
 
 function Restoring({ status: { folder, last_file } }: { status: BackupStatus }) {
   const { t } = useTranslation();
   const data = folder.slice(0, folder.lastIndexOf("/"));
-  const file = last_file ? quoted(`${folder}/${last_file}`) : "FILE";
-  const command = `sudo gpuyard restore --data ${quoted(data)} ${file}`;
+  const file = last_file ? quote(`${folder}/${last_file}`) : "FILE";
+  const command = `sudo gpuyard restore --data ${quote(data)} ${file}`;
   return (
-    <section className="panel settings-form" aria-label={t("backups.restoring")}>
-      <header>
-        <h2>{t("backups.restoring")}</h2>
-        <p className="quiet">{t("backups.restoringText")}</p>
-      </header>
+    <SettingsPanel title={t("backups.restoring")} intro={t("backups.restoringText")}>
       <div className="stack">
         <p>{t("backups.restoringHow")}</p>
         <CopyLine small text={command} />
       </div>
-    </section>
+    </SettingsPanel>
   );
 }
 

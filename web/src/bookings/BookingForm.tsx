@@ -12,7 +12,7 @@ import { FormDialog } from "../ui/FormDialog";
 import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
 import { useDebounced } from "../ui/useDebounced";
-import { daysAfter, dayText, onTheClock } from "./days";
+import { dayText, onTheClock } from "./days";
 import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
 
 type Values = {
@@ -29,6 +29,7 @@ type Values = {
 };
 
 const REQUIRED = [{ required: true }];
+const USUAL_LENGTH_MS = 2 * 3_600_000;
 const NOTES_SHOWN_S = 10;
 
 const termsOf = ({ holder: _, name, weekly_until, ...terms }: Values) => ({
@@ -116,17 +117,18 @@ function HolderField() {
   );
 }
 
-function initialOf({ start, booking }: Props): Values {
+function initialOf({ start, end, booking }: Props): Values {
   if (booking) {
     const { name, gpus, gpu_models, server_ids, mig, time_zone, weekly_until } = booking;
     const times = { start: onTheClock(booking.start, time_zone), end: onTheClock(booking.end, time_zone) };
     return { name, holder: "", gpus, gpu_models, server_ids, mig, ...times, weekly_until: weekly_until ?? "" };
   }
-  const times = { start: onTheClock(start), end: onTheClock(daysAfter(start, 0, start.getHours() + 2)) };
+  const times = { start: onTheClock(start), end: onTheClock(end ?? new Date(start.getTime() + USUAL_LENGTH_MS)) };
   return { holder: "", gpus: 1, gpu_models: [], server_ids: [], mig: false, ...times };
 }
 
-type Props = { start: Date; booking?: undefined } | { booking: Booking; start?: undefined };
+type Props =
+  { start: Date; end?: Date; booking?: undefined } | { booking: Booking; start?: undefined; end?: undefined };
 
 export function BookingForm(props: Props) {
   const { booking } = props;

@@ -8,19 +8,23 @@ import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
 import { BookingForm } from "./BookingForm";
-import { daysAfter, dayText, formatWeek, weekStartOf } from "./days";
+import { daysAfter, dayText, formatWeek, USUAL_START_HOUR, weekStartOf } from "./days";
 import { FeedDialog } from "./FeedDialog";
 import { OccurrenceDialog } from "./OccurrenceDialog";
 import { calendarQuery } from "./queries";
 import { Week } from "./Week";
 
-const book = (start: Date) => openDialog(<BookingForm start={start} />);
+const book = (start: Date, end?: Date) => openDialog(<BookingForm start={start} end={end} />);
 
 export function BookButton() {
   const { t } = useTranslation();
   if (!useSession().can("booking.create")) return null;
   return (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => book(daysAfter(new Date(), 1, 9))}>
+    <Button
+      type="primary"
+      icon={<PlusOutlined aria-hidden />}
+      onClick={() => book(daysAfter(new Date(), 1, USUAL_START_HOUR))}
+    >
       {t("bookings.book")}
     </Button>
   );

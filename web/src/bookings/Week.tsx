@@ -1,14 +1,28 @@
-import { WarningFilled } from "@ant-design/icons";
-import { type CSSProperties, type MouseEvent, useState } from "react";
+import { PlusOutlined, WarningFilled } from "@ant-design/icons";
+import { Button } from "antd";
+import { type CSSProperties, type PointerEvent, type ReactNode, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { formatClocks } from "../i18n/times";
-import { type Block, blocksOf, DAY_MINUTES, daysAfter, dayText, formatDay, formatHour, minutesOf } from "./days";
+import { IN_ROW } from "../ui/Action";
+import {
+  type Block,
+  blocksOf,
+  DAY_MINUTES,
+  daysAfter,
+  dayText,
+  formatDay,
+  formatHour,
+  formatWeek,
+  minutesOf,
+  USUAL_START_HOUR,
+} from "./days";
 import type { Occurrence } from "./queries";
 import "./bookings.css";
 
 const HOURS = [...Array(24).keys()];
 const FIRST_HOUR_IN_SIGHT = 7.5;
+const STEP_MINUTES = 30;
 const ANY_DAY = new Date(2001, 0, 1);
 
 const part = (minutes: number) => `${(100 * minutes) / DAY_MINUTES}%`;
@@ -41,24 +55,54 @@ type Props = {
   weekStart: Date;
   occurrences: Occurrence[];
   onOpen: (occurrence: Occurrence) => void;
-  /** A shortcut for the pointer. The keyboard has the Book button. */
-  onPick?: (start: Date) => void;
+  onPick?: (start: Date, end?: Date) => void;
 };
+
+/** A click books from that time, and a drag books that stretch. The keyboard has the button in the day's heading. */
+function Day({ day, onPick, children }: Pick<Props, "onPick"> & { day: Date; children: ReactNode }) {
+  const [drag, setDrag] = useState<[number, number]>();
+  const [from, to] = drag ? [Math.min(...drag), Math.max(...drag) + STEP_MINUTES] : [0, 0];
+  const at = (minutes: number) => new Date(new Date(day).setMinutes(minutes));
+  function stepAt({ currentTarget, clientY }: PointerEvent) {
+    const { top, height } = currentTarget.getBoundingClientRect();
+    const minutes = Math.min(DAY_MINUTES - 1, Math.max(0, (DAY_MINUTES * (clientY - top)) / height));
+    return minutes - (minutes % STEP_MINUTES);
+  }
+  function begin(event: PointerEvent) {
+    if (!onPick || event.button !== 0 || event.target !== event.currentTarget) return;
+    event.currentTarget.setPointerCapture(event.pointerId);
+    setDrag([stepAt(event), stepAt(event)]);
+  }
+  return (
+    <div
+      className={`day ${onPick ? "pickable" : ""}`}
+      onPointerDown={begin}
+      onPointerMove={(event) => drag && setDrag([drag[0], stepAt(event)])}
+      onPointerUp={() => drag && onPick?.(at(from), to - from > STEP_MINUTES ? at(to) : undefined)}
+      onLostPointerCapture={() => setDrag(undefined)}
+    >
+      {children}
+      {drag && (
+        <div className="picked" style={{ top: part(from), height: part(to - from) }}>
+          {formatClocks(at(from).toISOString(), at(to).toISOString())}
+        </div>
+      )}
+    </div>
+  );
+}
 
 /** Seven columns of hours, which become a list of days on a narrow screen. */
 export function Week({ weekStart, occurrences, onOpen, onPick }: Props) {
+  const { t } = useTranslation();
   const now = new Date();
   // Once, since a booking that someone else makes must not move the page.
   const [showFirst] = useState(() => (grid: HTMLElement | null) => {
     const starts = occurrences.map(({ starts_at }) => minutesOf(new Date(starts_at)) / 60 - 0.5);
     if (grid) grid.scrollTop = (grid.scrollHeight * Math.min(FIRST_HOUR_IN_SIGHT, ...starts)) / 24;
   });
-  const pick = (day: Date) => (event: MouseEvent<HTMLElement>) => {
-    if (event.target !== event.currentTarget) return;
-    onPick?.(daysAfter(day, 0, Math.floor((24 * event.nativeEvent.offsetY) / event.currentTarget.offsetHeight)));
-  };
   return (
-    <div className="panel week" ref={showFirst}>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <section className="panel week" ref={showFirst} aria-label={formatWeek(weekStart)} tabIndex={0}>
       <div className="hours" aria-hidden>
         <header />
         {HOURS.map((hour) => (
@@ -68,19 +112,29 @@ export function Week({ weekStart, occurrences, onOpen, onPick }: Props) {
       {[...Array(7).keys()].map((index) => {
         const day = daysAfter(weekStart, index);
         const today = dayText(day) === dayText(now);
+        const pick = daysAfter(day, 1) > now ? onPick : undefined;
         return (
           <section key={index} aria-label={formatDay(day)} aria-current={today ? "date" : undefined}>
-            <header>{formatDay(day)}</header>
-            {/* biome-ignore lint/a11y: see `onPick` */}
-            <div className={`day ${onPick ? "pickable" : ""}`} onClick={pick(day)}>
+            <header>
+              {formatDay(day)}
+              {pick && (
+                <Button
+                  {...IN_ROW}
+                  aria-label={t("bookings.bookOn", { day: formatDay(day) })}
+                  icon={<PlusOutlined aria-hidden />}
+                  onClick={() => pick(daysAfter(day, 0, today ? now.getHours() + 1 : USUAL_START_HOUR))}
+                />
+              )}
+            </header>
+            <Day day={day} onPick={pick}>
               {blocksOf(day, occurrences).map((block) => (
                 <Booked key={block.occurrence.id} block={block} onOpen={onOpen} />
               ))}
               {today && <hr style={{ top: part(minutesOf(now)) }} />}
-            </div>
+            </Day>
           </section>
         );
       })}
-    </div>
+    </section>
   );
 }

@@ -2,6 +2,7 @@ import { locale } from "../i18n/language";
 import type { Occurrence } from "./queries";
 
 export const DAY_MINUTES = 24 * 60;
+export const USUAL_START_HOUR = 9;
 const LEAST_MINUTES = 30; // so that a block has room for a line of text
 
 /** By the calendar, since a day on which the clocks change does not last 24 hours. */

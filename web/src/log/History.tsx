@@ -63,15 +63,19 @@ export function History(subject: Subject) {
   );
 }
 
+export function HistoryDialog({ title, ...subject }: Subject & { title: string }) {
+  const { t } = useTranslation();
+  return (
+    <Dialog title={t("log.historyOf", { title })} width={1100}>
+      <History {...subject} />
+    </Dialog>
+  );
+}
+
 /** For a row, or for the header of a page that has no tabs. */
 export function HistoryAction({ title, inHeader, ...subject }: Subject & { title: string; inHeader?: boolean }) {
   const { t } = useTranslation();
-  const show = () =>
-    openDialog(
-      <Dialog title={t("log.historyOf", { title })} width={1100}>
-        <History {...subject} />
-      </Dialog>,
-    );
+  const show = () => openDialog(<HistoryDialog title={title} {...subject} />);
   const icon = <HistoryOutlined aria-hidden />;
   return inHeader ? (
     <Button icon={icon} onClick={show}>

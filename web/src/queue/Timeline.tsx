@@ -1,5 +1,5 @@
 import { t } from "i18next";
-import { memo, type SyntheticEvent, useEffect } from "react";
+import { type KeyboardEvent, memo, type SyntheticEvent, useEffect } from "react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { formatList, formatShare } from "../i18n/format";
@@ -24,6 +24,7 @@ const TIP_PX = 280;
 const weekday = new Intl.DateTimeFormat(locale, { weekday: "short" });
 
 type Stretch = { fromMs: number; toMs: number };
+type Placed = { stretch: Stretch; tabIndex: number };
 const percentAt = (ms: number, { fromMs, toMs }: Stretch) => (100 * (ms - fromMs)) / (toMs - fromMs);
 
 // One tooltip serves every bar, as there can be thousands.
@@ -44,9 +45,9 @@ function linesOf({ name, owner, kind, forecast, start, end, share, preemptible }
 function Tip() {
   const shown = tip.use();
   useEffect(() => {
-    addEventListener("scroll", hideTip);
+    addEventListener("wheel", hideTip);
     return () => {
-      removeEventListener("scroll", hideTip);
+      removeEventListener("wheel", hideTip);
       hideTip();
     };
   }, []);
@@ -71,8 +72,24 @@ function tipProps(lines: string[]) {
   return { "aria-label": formatList(lines), ...events };
 }
 
+const barsIn = (scope: Element) => [...scope.querySelectorAll<HTMLElement>(".work-bar")];
+
+/** Tab stops once on each GPU's line. The arrows go along it, and to the line above or below. */
+function onKeyDown(event: KeyboardEvent<HTMLElement>) {
+  if (event.key === "Escape") hideTip();
+  const along = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const bar = event.target as HTMLElement;
+  if (!(along || down) || !bar.matches(".work-bar")) return;
+  event.preventDefault();
+  const lines = [...event.currentTarget.querySelectorAll(".timeline-track:has(.work-bar)")].map(barsIn);
+  const line = lines.findIndex((bars) => bars.includes(bar));
+  const next = down ? lines[line + down]?.[0] : lines[line]?.[lines[line].indexOf(bar) + (along ?? 0)];
+  next?.focus();
+}
+
 /** Under the work, which hides it only while that runs there. */
-function BookedBar({ booking, stretch }: { booking: Schemas["BookedSpan"]; stretch: Stretch }) {
+function BookedBar({ booking, stretch, tabIndex }: Placed & { booking: Schemas["BookedSpan"] }) {
   const { name, holder, start, end } = booking;
   const left = Math.max(0, percentAt(Date.parse(start), stretch));
   if (left >= 100) return null;
@@ -82,6 +99,7 @@ function BookedBar({ booking, stretch }: { booking: Schemas["BookedSpan"]; stret
     <button
       type="button"
       className="work-bar booked-bar"
+      tabIndex={tabIndex}
       style={{ left: `${left}%`, width: `${width}%` }}
       {...tipProps([name, t("queue.timeline.bookedFor", { holder }), times])}
     >
@@ -92,11 +110,12 @@ function BookedBar({ booking, stretch }: { booking: Schemas["BookedSpan"]; stret
   );
 }
 
-function WorkBar({ box, stretch, unitPx }: { box: Box; stretch: Stretch; unitPx: number }) {
+function WorkBar({ box, stretch, tabIndex, unitPx }: Placed & { box: Box; unitPx: number }) {
   const { span } = box;
   const left = percentAt(box.fromMs, stretch);
   const props = {
     className: "work-bar",
+    tabIndex,
     ...tipProps(linesOf(span)),
     "data-forecast": span.forecast,
     "data-open": span.end === null,
@@ -139,11 +158,16 @@ const ServerLines = memo(({ server, ...stretch }: Stretch & { server: Schemas["S
             {startsMs.every((ms) => percentAt(ms, stretch) > ROOM_FOR_A_WORD_PERCENT) && (
               <span className="quiet">{t(`queue.timeline.state.${state}`)}</span>
             )}
-            {bookings.map((booking) => (
-              <BookedBar key={booking.start} {...{ booking, stretch }} />
+            {bookings.map((booking, place) => (
+              <BookedBar key={booking.start} {...{ booking, stretch }} tabIndex={place || boxes.length ? -1 : 0} />
             ))}
-            {boxes.map((box) => (
-              <WorkBar key={`${box.span.id}/${box.span.forecast}`} {...{ box, stretch }} unitPx={height / depth} />
+            {boxes.map((box, place) => (
+              <WorkBar
+                key={`${box.span.id}/${box.span.forecast}`}
+                {...{ box, stretch }}
+                tabIndex={place ? -1 : 0}
+                unitPx={height / depth}
+              />
             ))}
           </div>
         </div>
@@ -178,7 +202,7 @@ export function Timeline({ queue: { at, timeline }, hours }: { queue: Queue; hou
   const ticks = ticksOf(fromMs, stretch.toMs, STEP_MINUTES[hours]).map((ms) => ({ ms, at: percentAt(ms, stretch) }));
   const isMidnight = (ms: number) => new Date(ms).setHours(0, 0, 0, 0) === ms;
   return (
-    <div className="panel timeline">
+    <section className="panel timeline" aria-label={t("queue.timeline.title")} onKeyDown={onKeyDown}>
       <div className="timeline-row timeline-axis quiet">
         <b>{t("queue.timeline.now")}</b>
         <div>
@@ -201,6 +225,6 @@ export function Timeline({ queue: { at, timeline }, hours }: { queue: Queue; hou
         <ServerLines key={server.id} server={server} {...stretch} />
       ))}
       <Tip />
-    </div>
+    </section>
   );
 }

@@ -1,6 +1,7 @@
 import { Form } from "antd";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
+import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";
 import { NumberInput } from "../ui/NumberInput";
 
@@ -16,17 +17,12 @@ export function TaskFileSettings() {
       load={() => body(api.GET("/api/v1/settings/task-files"))}
       save={(values) => api.PATCH("/api/v1/settings/task-files", { body: values })}
     >
-      {LIMITS.map((name) => (
-        <Form.Item
-          key={name}
-          name={name}
-          label={t(`results.${name}`)}
-          extra={t(`results.explained.${name}`)}
-          rules={[{ required: true }]}
-        >
-          <NumberInput min={name.includes("gb") ? 0 : 1} />
-        </Form.Item>
-      ))}
+      <Figures
+        names={LIMITS}
+        label={(name) => t(`results.${name}`)}
+        hint={(name) => t(`results.explained.${name}`)}
+        min={0}
+      />
       <Form.Item name="task_days" label={t("results.task_days")} extra={t("results.explained.task_days")}>
         <NumberInput min={1} placeholder={t("results.forEver")} />
       </Form.Item>

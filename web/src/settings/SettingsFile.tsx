@@ -1,6 +1,6 @@
 import { DownloadOutlined, UploadOutlined } from "@ant-design/icons";
 import { useMutation } from "@tanstack/react-query";
-import { Alert, App, Button, Checkbox } from "antd";
+import { Alert, Button, Checkbox } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { cache } from "../api/cache";
@@ -8,10 +8,12 @@ import { api, body, type Schemas } from "../api/client";
 import { saveAnswer } from "../api/save";
 import { withFile } from "../api/upload";
 import { translated } from "../i18n/sentences";
+import { AtOnce } from "../ui/AtOnce";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { FileDrop } from "../ui/FileDrop";
 import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
+import { SettingsPanel } from "./SettingsForm";
 import "./settings.css";
 
 type Asked = { file: File; prune: boolean; dry_run: boolean };
@@ -113,18 +115,20 @@ function ApplyFile() {
   );
 }
 
-export function SettingsFileActions() {
+export function SettingsFile() {
   const { t } = useTranslation();
-  const { message } = App.useApp();
-  const exporting = useMutation({ mutationFn: download, onError: (error) => void message.error(error.message) });
   return (
-    <>
-      <Button icon={<DownloadOutlined aria-hidden />} loading={exporting.isPending} onClick={() => exporting.mutate()}>
-        {t("settings.file.export")}
-      </Button>
-      <Button icon={<UploadOutlined aria-hidden />} onClick={() => openDialog(<ApplyFile />)}>
-        {t("settings.file.apply")}
-      </Button>
-    </>
+    <SettingsPanel title={t("settings.section.file")} intro={t("settings.file.intro")}>
+      <div>
+        <div className="inline">
+          <AtOnce icon={<DownloadOutlined aria-hidden />} action={download}>
+            {t("settings.file.export")}
+          </AtOnce>
+          <Button icon={<UploadOutlined aria-hidden />} onClick={() => openDialog(<ApplyFile />)}>
+            {t("settings.file.apply")}
+          </Button>
+        </div>
+      </div>
+    </SettingsPanel>
   );
 }

@@ -18,6 +18,18 @@ type Props<Values> = {
   children: ReactNode;
 };
 
+export function SettingsPanel({ title, intro, children }: { title: string; intro: string; children: ReactNode }) {
+  return (
+    <section className="panel settings-form" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        <p className="quiet">{intro}</p>
+      </header>
+      {children}
+    </section>
+  );
+}
+
 /** One section of the settings, saved by itself. */
 export function SettingsForm<Values extends object>({ name, title, intro, load, save, children }: Props<Values>) {
   const { t } = useTranslation();
@@ -32,12 +44,15 @@ export function SettingsForm<Values extends object>({ name, title, intro, load, 
   return (
     <Loaded query={useQuery({ queryKey: ["settings", name], queryFn: load, gcTime: 0 })}>
       {(values) => (
-        <section className="panel settings-form" aria-label={title}>
-          <header>
-            <h2>{title}</h2>
-            <p className="quiet">{intro}</p>
-          </header>
-          <Form<Values> name={name} layout="vertical" requiredMark={false} initialValues={values} onFinish={mutate}>
+        <SettingsPanel title={title} intro={intro}>
+          <Form<Values>
+            name={name}
+            layout="vertical"
+            requiredMark={false}
+            validateMessages={{ required: t("ui.required") }}
+            initialValues={values}
+            onFinish={mutate}
+          >
             {children}
             <div className="stack">
               <Refusal error={error} />
@@ -48,7 +63,7 @@ export function SettingsForm<Values extends object>({ name, title, intro, load, 
               </div>
             </div>
           </Form>
-        </section>
+        </SettingsPanel>
       )}
     </Loaded>
   );

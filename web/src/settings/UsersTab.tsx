@@ -1,17 +1,20 @@
-import { CheckCircleFilled, ClockCircleOutlined, PlusOutlined, StopOutlined, UploadOutlined } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button } from "antd";
+import { CheckCircleFilled, ClockCircleOutlined, StopOutlined, UploadOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button } from "antd";
 import { useTranslation } from "react-i18next";
-import { HistoryAction } from "../log/History";
+import { HistoryDialog } from "../log/History";
 import { ImportRoster } from "../rosters/ImportRoster";
 import { SignInHelp } from "../session/SignInHelp";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
 import { None } from "../ui/figures";
+import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
+import { RowMenu } from "../ui/RowMenu";
 import { Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
 import { changeUser, ROLES, type User, usersQuery } from "./queries";
@@ -26,54 +29,30 @@ const statusOf = ({ disabled, signs_in_with }: User) => (disabled ? "disabled" :
 
 function UserActions({ user }: { user: User }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
-  const me = useSession();
-  const enable = useMutation({
-    mutationFn: () => changeUser(user.id, { disabled: false }),
-    onError: (error) => void message.error(error.message),
-  });
-  const own = user.id === me.user.id;
-  const help = (
-    <Action {...IN_ROW} blockedBy={own && t("session.help.own")} onClick={() => openDialog(<SignInHelp user={user} />)}>
-      {t("session.settings.title")}
-    </Action>
-  );
-  const history = <HistoryAction title={user.username} person={user.username} />;
-  if (!me.can("user.change"))
-    return (
-      <div className="actions">
-        {help}
-        {history}
-      </div>
-    );
+  const { can, user: me } = useSession();
+  const isOther = user.id !== me.id;
+  const manages = can("user.change");
+  const choices = [
+    isOther && { label: t("settings.signInHelp"), dialog: <SignInHelp user={user} /> },
+    isOther && manages && { label: t("settings.reset"), dialog: <ResetPassword user={user} /> },
+    { label: t("log.history"), dialog: <HistoryDialog title={user.username} person={user.username} /> },
+    isOther &&
+      manages &&
+      !user.disabled && { label: t("settings.disable"), danger: true, dialog: <DisableUser user={user} /> },
+  ];
   return (
     <div className="actions">
-      <Action {...IN_ROW} onClick={() => openDialog(<EditUser user={user} />)}>
-        {t("ui.edit")}
-      </Action>
-      {help}
-      <Action
-        {...IN_ROW}
-        blockedBy={own && t("settings.ownPassword")}
-        onClick={() => openDialog(<ResetPassword user={user} />)}
-      >
-        {t("settings.reset")}
-      </Action>
-      {user.disabled ? (
-        <Action {...IN_ROW} onClick={() => enable.mutate()}>
+      {manages && user.disabled && (
+        <AtOnce {...IN_ROW} action={() => changeUser(user.id, { disabled: false })}>
           {t("settings.enable")}
-        </Action>
-      ) : (
-        <Action
-          {...IN_ROW}
-          danger
-          blockedBy={own && t("settings.ownAccount")}
-          onClick={() => openDialog(<DisableUser user={user} />)}
-        >
-          {t("settings.disable")}
+        </AtOnce>
+      )}
+      {manages && (
+        <Action {...IN_ROW} onClick={() => openDialog(<EditUser user={user} />)}>
+          {t("ui.edit")}
         </Action>
       )}
-      {history}
+      <RowMenu name={user.username} choices={choices} />
     </div>
   );
 }
@@ -113,7 +92,7 @@ function useColumns(): Column<User>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 384,
+      width: 160,
       end: true,
       card: "bare",
       cell: (user) => <UserActions user={user} />,
@@ -145,16 +124,18 @@ function Users({ users }: { users: User[] }) {
         <Button className="push" icon={<UploadOutlined aria-hidden />} onClick={() => openDialog(<ImportRoster />)}>
           {t("rosters.title")}
         </Button>
-        {can("user.create") && (
-          <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddUser />)}>
-            {t("settings.add")}
-          </Button>
-        )}
+        {can("user.create") && <AddButton dialog={<AddUser />}>{t("settings.add")}</AddButton>}
       </div>
       {shown.length === 0 ? (
         <NoMatch filters={filters} />
       ) : (
-        <Table label={t("settings.users")} rows={shown} rowKey={byId} columns={columns} defaultSort="username" />
+        <Table
+          label={t("settings.section.users")}
+          rows={shown}
+          rowKey={byId}
+          columns={columns}
+          defaultSort="username"
+        />
       )}
     </>
   );

@@ -35,7 +35,7 @@ function Totals({ total, currency, asleep_server_hours, saved_kwh }: Report) {
           ? fact(t("usage.cost"), total.cost, moneyIn(currency))
           : maySetPrices && (
               <Fact label={t("usage.cost")}>
-                <Link to="/settings?tab=policies">{t("usage.setPrices")}</Link>
+                <Link to="/settings?tab=prices">{t("usage.setPrices")}</Link>
               </Fact>
             )}
       </Facts>

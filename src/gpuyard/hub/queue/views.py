@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from gpuyard.hub.auth.rights import Actor
+from gpuyard.hub.classes import notebooks
 from gpuyard.hub.live import waiting
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.projects.tables import Project
@@ -39,6 +40,7 @@ class QueueView:
         for booking in self._context.bookings:
             for gpu in booking.gpus:
                 self._bookings_on[gpu].append(booking)
+        self._stops = hub.store.read_here(lambda db: notebooks.stops(db, _time(self._context.now)))
         self._users, self._projects = hub.store.read_here(
             lambda db: [dict(db.execute(names).all()) for names in _NAMES]
         )
@@ -139,6 +141,8 @@ class QueueView:
         work, now = self._running[holding.work_id], self._context.now
         ends = [max(work.ends_by, now)] if work.ends_by else []
         ends += [work.expected_end] if work.expected_end and work.expected_end >= now else []
+        if stop := self._stops.get(holding.workload_id):
+            ends.append(stop.timestamp())
         if can_be_stopped(work):
             bookings = (booking for uuid in holding.gpu_uuids for booking in self._bookings_on[server_id, uuid])
             ends += [max(booking.start, now) for booking in bookings if not is_for(booking, work)]

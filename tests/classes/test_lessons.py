@@ -140,6 +140,8 @@ def test_a_teachers_acts_are_logged_and_shown_and_an_extended_notebook_outlasts_
     assert theirs >= {"class.restart", "class.extend", "port.open"}
 
     room.await_states("running")
+    spans = ok(student.get("/queue"))["timeline"][0]["gpus"][0]["spans"]
+    assert {span["owner"]: span["end"] for span in spans} == {s: room.notebook(s)["runs_until"] for s in ("s1", "s2")}
     room.tick(2 * HOUR + 2 * SOON)
     room.await_states("stopped", "s2")
     assert room.notebook("s1")["state"] == "running"

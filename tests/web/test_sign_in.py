@@ -11,8 +11,10 @@ def test_a_printed_code_signs_a_student_in_who_then_turns_on_two_steps(page, hub
     hub.anonymous, dialog = hub.client(), page.get_by_role("dialog")
     unclaimed(hub, hub.admin, "student-01")
     visit("/settings")
-    for place, name in [(row(page, "student-01"), "Sign-in"), (dialog, "One-time code"), (dialog, "Make the code")]:
-        button(place, name).click()
+    button(row(page, "student-01"), "Actions for student-01").click()
+    page.get_by_role("menuitem", name="Help them sign in").click()
+    for name in ("One-time code", "Make the code"):
+        button(dialog, name).click()
     expect(button(dialog, "Print")).to_be_visible()
     page.emulate_media(media="print")
     paper = page.locator("body").inner_text()

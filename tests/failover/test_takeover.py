@@ -39,6 +39,8 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
     trusting = ssl.create_default_context(cafile=one.data / "tls/ca.pem")
     page = httpx.get(f"{two.url}/tasks", headers={"Accept": "text/html"}, verify=trusting)
     assert (page.status_code, "This hub is a standby" in page.text) == (503, True)
+    in_chinese = {"Accept": "text/html", "Accept-Language": "zh-CN,zh;q=0.9"}
+    assert "这是备用 Hub" in httpx.get(two.url, headers=in_chinese, verify=trusting).text
     assert "is a standby" in refused(two.admin.post("/tasks", json={"image": "busybox"}), 503, "standby")
     assert one.roles() == {one.url: "active", two.url: "standby"}
     assert [entry["target"] for entry in one.log("hub.keys-sent")] == [two.url]

@@ -123,6 +123,21 @@ def test_a_bookmark_leads_to_the_hub_also_after_its_restart(hub):
     assert answer.headers["Location"] == f"{hub.url}/open/{container['id']}/80/lab?x=1"
 
 
+def test_the_gateways_own_pages_are_in_the_browsers_language(hub):
+    container = hub.run(hub.owner, gpus=0, name="<b>{0}")
+    ticket = ok(hub.owner.post(f"/containers/{container['id']}/ports/80/tickets"))["url"]
+
+    def page(url, languages):
+        return web.get(url, headers={"Accept": "text/html", "Accept-Language": languages}).text
+
+    with httpx.Client(verify=False) as web:
+        address = web.get(ticket).next_request.url
+        assert "<p>&lt;b&gt;{0} 正在啟動。" in page(address, "zh-HK,en;q=0.8")
+        assert '<html lang="zh-Hans">' in page(address, "de, zh;q=0.9")
+        assert "<h1>Starting</h1>" in page(address, "en-GB,zh-TW;q=0.9")
+        assert "此链接已被使用" in page(ticket, "zh-CN")
+
+
 def test_the_hubs_own_certificate_covers_every_owners_subdomain(tmp_path):
     names = Address(Options(data=tmp_path, gateway_domain="pages.example.org"), 8470).host_names
     authority = OwnAuthority(tmp_path / "tls", names)

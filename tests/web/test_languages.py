@@ -83,8 +83,19 @@ def test_a_reader_in_hong_kong_gets_the_hubs_sentences_in_chinese_and_users_text
     with reader(browser, "zh-HK") as page:
         with_entries(page, hub, *said)
         expect_first_page_within_limit(page, hub, "總覽", "zh-Hant")
-        link(page, "日誌").click()
+        hub.api.post("/schedules", json={"image": "busybox", "command": ["true"], "cron": "30 2 * * 1-5"})
+        page.goto(f"{hub.url}/tasks?tab=schedules")
+        expect(page.get_by_text("星期一 到 星期五")).to_be_visible()
+
+        held = []
+        page.route("**/zh-Hant-*.json", lambda route: held.append(route))
+        with page.expect_response("**/api/v1/me"):
+            page.goto(f"{hub.url}/log")
+        expect(page.locator("#root > *")).not_to_have_count(0)  # the first drawing does not wait for the sentences
+        expect(page.locator("tr.line")).to_have_count(0)
+        held.pop().continue_()
         expect(page.locator("tr.line td:nth-last-child(2)")).to_have_text(list(said.values()))
+        page.unroute("**/zh-Hant-*.json")
 
         page.evaluate("localStorage.clear(); dispatchEvent(new StorageEvent('storage'))")
         page.get_by_label("使用者名稱").fill("admin")

@@ -1,6 +1,6 @@
 import { t } from "i18next";
 import createClient from "openapi-fetch";
-import { translated } from "../i18n/sentences";
+import { sentencesLearnt, translated } from "../i18n/sentences";
 import type { components, paths } from "./schema";
 import { token } from "./token";
 
@@ -24,6 +24,7 @@ api.use({
     if (token.get()) request.headers.set("Authorization", `Bearer ${token.get()}`);
   },
   async onResponse({ request, response }) {
+    await sentencesLearnt;
     if (response.ok) return;
     const { status } = response;
     // A late answer to an earlier sign-in must not end the present one.

@@ -1,5 +1,7 @@
 // The hub and its agents write English. Here their sentences are recognised, and said again in the reader's language.
 
+import { language } from "./language";
+
 type Template = { parts: string[]; translation: string; weight: number; isSentence: boolean };
 type Match = { text: string; weight: number };
 
@@ -14,7 +16,7 @@ let templates: Template[] = [];
 const remembered = new Map<string, string>();
 
 /** In a key, `{}` stands for a value. A translation has `{0}` for one as it is, and `{+0}` for the hub's own words. */
-export function learnSentences(catalogue: Record<string, string>) {
+function learn(catalogue: Record<string, string>) {
   exact = new Map(Object.entries(catalogue));
   templates = [...exact]
     .map(([key, translation]) => ({
@@ -25,6 +27,16 @@ export function learnSentences(catalogue: Record<string, string>) {
     }))
     .sort((one, other) => other.weight - one.weight);
 }
+
+/**
+ * The catalogue is fetched beside the scripts, and the first drawing does not wait for it. Each answer of the hub does,
+ * so no sentence shows in English first. If it cannot be had, they stay English.
+ */
+export const sentencesLearnt =
+  language !== "en" &&
+  fetch(new URL(`./sentences/${language}.json`, import.meta.url))
+    .then((answer) => answer.json())
+    .then(learn, console.error);
 
 /** Nothing where the text can be cut in two ways, as when a name holds " of ": the wrong cut would tear it apart. */
 function valuesOf(text: string, parts: string[]) {

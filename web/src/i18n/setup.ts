@@ -2,9 +2,8 @@ import type { Locale } from "antd/es/locale";
 import i18next from "i18next";
 import { initReactI18next } from "react-i18next";
 import { type Language, language, locale } from "./language";
-import { learnSentences } from "./sentences";
 
-export type Words = { messages: object; sentences?: Record<string, string>; components?: Locale };
+export type Words = { messages: object; components?: Locale };
 
 const WORDS: Record<Language, () => Promise<Words>> = {
   en: () => import("./en"),
@@ -17,9 +16,8 @@ export let componentWords: Locale | undefined;
 
 export async function loadLanguage() {
   document.documentElement.lang = language;
-  const { messages, sentences = {}, components } = await WORDS[language]();
+  const { messages, components } = await WORDS[language]();
   componentWords = components;
-  learnSentences(sentences);
   await i18next.use(initReactI18next).init({
     // Only the plurals follow it. Chinese has none, but a `_one` message names its server where `_other` counts them.
     lng: "en",

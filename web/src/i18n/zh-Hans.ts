@@ -1,5 +1,4 @@
 import { byFolder } from "./folders";
 
 export { default as components } from "antd/es/locale/zh_CN";
-export { default as sentences } from "./sentences/zh-Hans.json";
 export const messages = byFolder(import.meta.glob("../*/zh-Hans.json", { eager: true, import: "default" }));

@@ -4,6 +4,7 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { join } from "shlex";
 import { Whose } from "../containers/Whose";
+import { cronInWords } from "../i18n/cron";
 import { formatTime } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { formatMoment } from "../i18n/times";
@@ -77,7 +78,7 @@ export function SchedulesTab() {
       card: "wide",
       cell: ({ explanation, cron, time_zone }) => (
         <div className="inline">
-          {explanation}
+          {cronInWords(cron, explanation)}
           <span className="quiet">{time_zone}</span>
           <code className="badge">{cron}</code>
         </div>

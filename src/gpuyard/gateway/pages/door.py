@@ -26,9 +26,9 @@ class Door:
     async def answer(self, owner_id: str, request: web.Request) -> web.StreamResponse:
         origin = f"{self._layout.scheme}://{request.host}"
         if _is_foreign(request, origin):
-            return notices.refusal(403, "Another site cannot use this page.")
+            return notices.refusal(request, 403, "Another site cannot use this page.")
         if request.path.startswith(f"{ENTER_PATH}/"):
-            return await self._enter(owner_id, request.path.removeprefix(f"{ENTER_PATH}/"))
+            return await self._enter(request, owner_id, request.path.removeprefix(f"{ENTER_PATH}/"))
         if (asked := _PAGE.fullmatch(request.raw_path)) is None:
             return _stray(request, origin)
         workload_id, port, rest = asked["workload_id"], int(asked["port"]), asked["rest"] or ""
@@ -38,27 +38,29 @@ class Door:
         if visit is None:
             if _is_navigation(request):
                 return _redirect(303, f"{self._hub_url(request)}/open/{workload_id}/{port}{rest}")
-            return notices.refusal(401, "You are not signed in to this page; open it again from gpuyard.")
+            return notices.refusal(request, 401, "You are not signed in to this page; open it again from gpuyard.")
         if visit.requests >= MAX_REQUESTS_OF_A_VISIT:
-            return notices.refusal(429, f"You have {MAX_REQUESTS_OF_A_VISIT:,} requests to this page under way.")
+            return notices.refusal(
+                request, 429, f"You have {MAX_REQUESTS_OF_A_VISIT:,} requests to this page under way."
+            )
         trust(request, visit.permit.user_id)
         try:
             with visit.in_use():
                 return await visit.permit.run(self._proxy.forward(request, visit, rest))
         except TunnelError as error:
             if _is_navigation(request):
-                return notices.waiting(error, request.raw_path, f"{self._hub_url(request)}/containers")
-            return notices.refusal(503, str(error))
+                return notices.waiting(request, error, f"{self._hub_url(request)}/containers")
+            return notices.refusal(request, 503, str(error))
 
-    async def _enter(self, owner_id: str, ticket: str) -> web.Response:
+    async def _enter(self, request: web.Request, owner_id: str, ticket: str) -> web.Response:
         try:
             permit = await self._permits.redeem(ticket, OpenPage)
         except TunnelError as error:
-            return notices.refusal(401, str(error))
+            return notices.refusal(request, 401, str(error))
         page = permit.purpose
         if page.owner_id != owner_id:  # or one owner could have their page run on another's origin
             permit.release()
-            return notices.refusal(403, "This link is for another address; open it again from gpuyard.")
+            return notices.refusal(request, 403, "This link is for another address; open it again from gpuyard.")
         visit = self.visits.begin(permit)
         response = _redirect(303, visit.base_path + page.path)
         secure = self._layout.scheme == "https"
@@ -92,7 +94,7 @@ def _stray(request: web.Request, origin: str) -> web.Response:
     referrer = request.headers.get("Referer", "")
     if referrer.startswith(f"{origin}/") and (page := _PAGE.fullmatch(urlsplit(referrer).path)):
         return _redirect(307, base_path(page["workload_id"], int(page["port"])) + request.raw_path[1:])
-    return notices.refusal(404, "Nothing is at this address; open the page from gpuyard.")
+    return notices.refusal(request, 404, "Nothing is at this address; open the page from gpuyard.")
 
 
 def _redirect(status: int, location: str) -> web.Response:

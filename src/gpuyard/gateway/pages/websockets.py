@@ -49,7 +49,7 @@ async def join(
             await tunnel.send("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
         (status, *fields), early = await _head(tunnel)
         if not status.startswith(b"HTTP/1.1 101") or (transport := request.transport) is None:
-            return notices.refusal(502, f"The program on port {page.port} refused the WebSocket.")
+            return notices.refusal(request, 502, f"The program on port {page.port} refused the WebSocket.")
         reader = asyncio.StreamReader(CHUNK_BYTES)
         protocol = _TakenOver(reader, cast(Stranger, transport.get_protocol()))
         transport.set_protocol(protocol)

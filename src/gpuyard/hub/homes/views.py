@@ -34,7 +34,7 @@ def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Ho
     if unrecorded_on:
         command = f"gpuyard homes accept {unrecorded_on[0]} --user {user.username}"
         found = f"{unrecorded_on[0]} reports a home that the hub has no record of. An admin can accept it: {command}"
-        problem = f"{problem} {found}" if problem else found
+        problem = " ".join(filter(None, (problem, found)))
     return schemas.Home(
         user_id=user.id,
         owner=user.username,

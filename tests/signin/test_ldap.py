@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuyard.hub.auth import ldap
-from gpuyard.hub.auth.providers import LdapSettings
+from gpuyard.hub.directories import ldap
+from gpuyard.hub.directories.settings import LdapSettings
 from tests.hub.harness import PASSWORD, ok, refused
 from tests.lab import free_port
 from tests.lab.directory import GROUPS, LDAP_PASSWORD, PEOPLE, ROOT_DN, ROOT_PASSWORD, SUFFIX, Directory

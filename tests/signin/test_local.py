@@ -1,4 +1,4 @@
-"""One-time codes, two-step sign-in, personal tokens, the limits on guessing, and recovery."""
+"""Sign-in codes, two-step sign-in, personal tokens, the limits on guessing, and recovery."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 from gpuyard.hub.auth.guessing import WRONG_PER_ADDRESS, WRONG_PER_NAME, Guesses
 from gpuyard.hub.auth.passwords import WrongPassword
-from gpuyard.hub.auth.tables import OneTimeCode
+from gpuyard.hub.auth.tables import SignInCode
 from gpuyard.hub.errors import TooOften
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.tables import User
@@ -77,7 +77,7 @@ def test_a_code_works_once_however_it_is_typed_and_is_kept_nowhere(hub, teacher)
 
 def test_a_code_expires(hub, teacher):
     code = code_for(teacher, *unclaimed(hub, teacher, "late"))
-    hub.write(lambda db: db.execute(update(OneTimeCode).values(expires_at=now() - timedelta(seconds=1))))
+    hub.write(lambda db: db.execute(update(SignInCode).values(expires_at=now() - timedelta(seconds=1))))
     refused(attempt(hub, "late", code, new_password=PASSWORD), 401, "code-expired")
 
 

@@ -10,8 +10,8 @@ import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, OctKey
 
-from gpuyard.hub.auth.oidc import Discovery, checked_claims
-from gpuyard.hub.auth.providers import OidcSettings
+from gpuyard.hub.directories.oidc import Discovery, checked_claims
+from gpuyard.hub.directories.settings import OidcSettings
 from gpuyard.hub.errors import Unauthenticated
 from tests.hub.harness import ok, refused
 from tests.lab.provider import start_provider

@@ -12,8 +12,8 @@ import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey
 
-from gpuyard.hub.auth.oidc import Oidc
-from gpuyard.hub.auth.providers import OidcSettings
+from gpuyard.hub.directories.oidc import Oidc
+from gpuyard.hub.directories.settings import OidcSettings
 from gpuyard.hub.errors import Unauthenticated, Unavailable
 from gpuyard.hub.store.vault import Vault
 

@@ -13,7 +13,7 @@ def test_a_printed_code_signs_a_student_in_who_then_turns_on_two_steps(page, hub
     visit("/settings")
     button(row(page, "student-01"), "Actions for student-01").click()
     page.get_by_role("menuitem", name="Help them sign in").click()
-    for name in ("One-time code", "Make the code"):
+    for name in ("Sign-in code", "Make the code"):
         button(dialog, name).click()
     expect(button(dialog, "Print")).to_be_visible()
     page.emulate_media(media="print")

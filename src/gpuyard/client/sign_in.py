@@ -1,4 +1,4 @@
-"""One-time codes, two-step sign-in, and LDAP and OIDC. Their other settings are in `hub.settings`."""
+"""Sign-in codes, two-step sign-in, and LDAP and OIDC. Their other settings are in `hub.settings`."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -62,7 +62,7 @@ class SignIn:
         return self._connection.create(CodeSheet, "/sign-in-codes", {"user_ids": [u.id for u in found], "reset": reset})
 
     def release(self, user: User | str) -> None:
-        """Forget how they sign in. The account goes to the next sign-in by a one-time code, LDAP or OIDC."""
+        """Forget how they sign in. The account goes to the next sign-in with a code, LDAP or OIDC."""
         self._connection.request("DELETE", f"/users/{self._users.get(user).id}/sign-in")
 
     def totp_secret(self) -> TotpSecret:

@@ -48,7 +48,7 @@ class Tokens:
         new_password: str | None = None,
         name: str | None = None,
     ) -> NewToken:
-        """`otp` is for two-step sign-in. Where `password` is a one-time code, `new_password` takes its place."""
+        """`otp` is for two-step sign-in. Where `password` is a sign-in code, `new_password` takes its place."""
         body = {"username": username, "password": password, "expires_in_s": expires_in_s}
         body |= {"otp": otp, "new_password": new_password, "name": name}
         return self._connection.parse(NewToken, self._connection.request("POST", "/tokens", body, anonymous=True))

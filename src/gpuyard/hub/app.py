@@ -12,7 +12,6 @@ from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
 from gpuyard.hub.api.problems import handle_problems
 from gpuyard.hub.auth import account_routes as accounts
-from gpuyard.hub.auth import provider_routes as providers
 from gpuyard.hub.auth import routes as auth
 from gpuyard.hub.backups import routes as backups
 from gpuyard.hub.bookings import routes as bookings
@@ -20,6 +19,7 @@ from gpuyard.hub.builds import routes as builds
 from gpuyard.hub.classes import file_routes as class_files
 from gpuyard.hub.classes import routes as classes
 from gpuyard.hub.code import routes as code
+from gpuyard.hub.directories import routes as directories
 from gpuyard.hub.files import routes as files
 from gpuyard.hub.folders import routes as folders
 from gpuyard.hub.health import routes as health
@@ -65,7 +65,7 @@ FEATURES = (  # a request tries them in turn, so those that scripts call by the 
     workloads,
     auth,
     accounts,
-    providers,
+    directories,
     users,
     rosters,
     projects,

@@ -24,7 +24,7 @@ async def admin_token(hub: Hub) -> str:
 
     def sign_in(db: Session) -> str:
         admin = db.scalars(select(User).where(User.role == "admin", ~User.disabled).order_by(User.uid).limit(1)).one()
-        act.about("user", admin.id, admin.username, owner_id=admin.id)
+        act.target = admin.target
         return issue(db, admin.id).token
 
     return await hub.store.write(lambda db: act.carry_out(db, sign_in))

@@ -265,7 +265,7 @@ export interface paths {
         put?: never;
         /**
          * Create Codes
-         * @description One-time codes, shown this once. Whoever gets none is in `skipped`, with the reason.
+         * @description Sign-in codes, shown this once. Whoever gets none is in `skipped`, with the reason.
          */
         post: operations["create_codes"];
         delete?: never;
@@ -378,8 +378,8 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Ways */
-        get: operations["list_ways"];
+        /** List Sign In Methods */
+        get: operations["list_sign_in_methods"];
         put?: never;
         post?: never;
         delete?: never;
@@ -9628,12 +9628,12 @@ export interface components {
             username: string;
             /**
              * Password
-             * @description Or a one-time code.
+             * @description Or a sign-in code.
              */
             password: string;
             /**
              * New Password
-             * @description Needed with a one-time code.
+             * @description Needed with a sign-in code.
              */
             new_password?: string | null;
             /**
@@ -9652,6 +9652,16 @@ export interface components {
              */
             expires_in_s?: number | null;
         };
+        /** SignInMethods */
+        SignInMethods: {
+            /** Ldap */
+            ldap: boolean;
+            /**
+             * Oidc
+             * @description The button's label, where OIDC is on.
+             */
+            oidc: string | null;
+        };
         /** SignInSettings */
         "SignInSettings-Input": {
             /**
@@ -9668,7 +9678,7 @@ export interface components {
             longest_token_days?: number;
             /**
              * Code Days
-             * @description How long a one-time code can be used.
+             * @description How long a sign-in code can be used.
              * @default 14
              */
             code_days?: number;
@@ -9689,7 +9699,7 @@ export interface components {
             longest_token_days: number;
             /**
              * Code Days
-             * @description How long a one-time code can be used.
+             * @description How long a sign-in code can be used.
              * @default 14
              */
             code_days: number;
@@ -10692,16 +10702,6 @@ export interface components {
             /** Address */
             address: string;
         };
-        /** Ways */
-        Ways: {
-            /** Ldap */
-            ldap: boolean;
-            /**
-             * Oidc
-             * @description The button's label, where OIDC is on.
-             */
-            oidc: string | null;
-        };
         /** Whom */
         Whom: {
             /**
@@ -11476,7 +11476,7 @@ export interface operations {
             };
         };
     };
-    list_ways: {
+    list_sign_in_methods: {
         parameters: {
             query?: never;
             header?: never;
@@ -11491,7 +11491,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Ways"];
+                    "application/json": components["schemas"]["SignInMethods"];
                 };
             };
             /** @description Refused */

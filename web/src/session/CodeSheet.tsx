@@ -53,7 +53,7 @@ function Skipped({ sheet }: { sheet: Sheet }) {
   });
 }
 
-/** A dialog that makes one-time codes, and prints them as slips to cut apart. */
+/** A dialog that makes sign-in codes, and prints them as slips to cut apart. */
 export function CodeSheet({ userIds, forgotten = false }: { userIds: string[]; forgotten?: boolean }) {
   const { t } = useTranslation();
   const [reset, setReset] = useState(forgotten);

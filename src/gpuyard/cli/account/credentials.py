@@ -42,7 +42,7 @@ def token_for(
 
 def _new_password(from_stdin: bool) -> str:
     if not from_stdin:
-        note("The one-time code is right; now choose a password.")
+        note("The sign-in code is right; now choose a password.")
     if password := read_password(from_stdin, twice=True):
         return password
-    raise NeedsAnswer("That is a one-time code; give your new password on the line after it.")
+    raise NeedsAnswer("That is a sign-in code; give your new password on the line after it.")

@@ -30,7 +30,7 @@ _section = click.argument("section", type=click.Choice(["ldap", "oidc"], case_se
 )
 @click.group("sign-in")
 def sign_in() -> None:
-    """Your password, one-time codes, two-step sign-in, LDAP and OIDC."""
+    """Your password, sign-in codes, two-step sign-in, LDAP and OIDC."""
 
 
 @examples("gpuyard sign-in codes --project vision", "gpuyard sign-in codes student-01 --reset")
@@ -40,7 +40,7 @@ def sign_in() -> None:
 @click.option("--reset", is_flag=True, help="Also for those who have a password, and have forgotten it.")
 @json_option
 def codes(usernames: tuple[str, ...], project: str | None, reset: bool, as_json: bool) -> None:
-    """Print one-time codes, with which people sign in and choose a password. Their earlier codes end."""
+    """Print sign-in codes, with which people sign in and choose a password. Their earlier codes end."""
     client, names = hub(), list(usernames)
     if project:
         found = client.projects.get(project)
@@ -129,7 +129,7 @@ def release(username: str, yes: bool) -> None:
     if not yes:
         confirm(f"Release {user.username}? Their password or link, tokens and SSH keys go.")
     client.sign_in.release(user)
-    say(f"{user.username} goes to the next sign-in by a one-time code, LDAP or OIDC.")
+    say(f"{user.username} goes to the next sign-in with a code, LDAP or OIDC.")
 
 
 @examples("gpuyard sign-in secret ldap", "gpuyard sign-in secret oidc --password-stdin < secret.txt")

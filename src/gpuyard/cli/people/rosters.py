@@ -71,4 +71,4 @@ def print_import(result: RosterImported, dry_run: bool) -> None:
     counts = f"{len(result.created)} new, {len(result.updated)} updated, {len(result.unchanged)} unchanged."
     say(f"{counts} Nothing was changed." if dry_run else counts)
     if result.created and not dry_run:
-        note("They have no password yet; `gpuyard sign-in codes` prints a one-time code for each.")
+        note("They have no password yet; `gpuyard sign-in codes` prints a sign-in code for each.")

@@ -120,8 +120,7 @@ def list_bookings(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show each time of a booking, with its state and its servers."""
-    client = hub()
-    booking = client.bookings.get(client.bookings.get(name))
+    booking = hub().bookings.get(name)
     if as_json:
         print_json(booking)
     else:

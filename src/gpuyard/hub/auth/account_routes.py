@@ -1,4 +1,4 @@
-"""One-time codes, two-step sign-in, and an admin's resets."""
+"""Sign-in codes, two-step sign-in, and an admin's resets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ Resetting = Annotated[Call, taking(Action.RESET_SIGN_IN)]
 
 @router.post("/sign-in-codes", status_code=201)
 async def create_codes(body: CodeRequest, call: Annotated[Call, taking(Action.ISSUE_CODES)]) -> CodeSheet:
-    """One-time codes, shown this once. Whoever gets none is in `skipped`, with the reason."""
+    """Sign-in codes, shown this once. Whoever gets none is in `skipped`, with the reason."""
     url = call.hub.address.for_others(str(call.request.base_url))
     return await call.create(
         CodeSheet, lambda db: CodeSheet(**dict(issue_codes(db, call.act, body.user_ids, body.reset)), url=url)

@@ -1,4 +1,4 @@
-"""One-time codes, with which someone chooses a password. A code is the account, so few may issue one."""
+"""Sign-in codes, with which someone chooses a password. A code is the account, so few may issue one."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -11,7 +11,7 @@ from gpuyard.hub.auth.rules import revoke_all
 from gpuyard.hub.auth.schemas import Codes, IssuedCode, NoCode
 from gpuyard.hub.auth.secrets import code_digest, paper_code
 from gpuyard.hub.auth.settings import SignInSettings
-from gpuyard.hub.auth.tables import OneTimeCode
+from gpuyard.hub.auth.tables import SignInCode
 from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.errors import NotFound, Unauthenticated
 from gpuyard.hub.log.act import Act
@@ -34,7 +34,7 @@ def issue_codes(db: Session, act: Act, user_ids: Iterable[str], reset: bool = Fa
     if len(users) < len(wanted):
         raise NotFound("no-such-user", "There is no user with one of those ids.")
     if len(users) == 1 and act.target.kind is None:
-        act.about("user", users[0].id, users[0].username, owner_id=users[0].id)
+        act.target = users[0].target
     answer, until = Codes(codes=[], skipped=[]), now() + timedelta(days=SignInSettings.read(db).code_days)
     for user in users:
         needless = "They have a password already." if user.password_hash and not reset else None
@@ -42,11 +42,11 @@ def issue_codes(db: Session, act: Act, user_ids: Iterable[str], reset: bool = Fa
             answer.skipped.append(NoCode(user_id=user.id, username=user.username, reason=reason))
             continue
         code = paper_code()
-        db.merge(OneTimeCode(user_id=user.id, digest=code_digest(code), issuer_id=act.actor.user_id, expires_at=until))
+        db.merge(SignInCode(user_id=user.id, digest=code_digest(code), issuer_id=act.actor.user_id, expires_at=until))
         answer.codes.append(
             IssuedCode(user_id=user.id, username=user.username, full_name=user.full_name, code=code, expires_at=until)
         )
-    said: dict[str, Sequence[IssuedCode | NoCode]] = {"One-time codes for": answer.codes, "None for": answer.skipped}
+    said: dict[str, Sequence[IssuedCode | NoCode]] = {"Sign-in codes for": answer.codes, "None for": answer.skipped}
     lists = [f"{words} {', '.join(each.username for each in some)}." for words, some in said.items() if some]
     act.detail = " ".join(filter(None, [act.detail, *lists]))
     return answer
@@ -76,32 +76,32 @@ def _obstacle(db: Session, actor: Actor, user: User) -> str | None:
     return None
 
 
-def matching_code(db: Session, user: User, typed: str) -> OneTimeCode | None:
-    code = db.get(OneTimeCode, user.id)
+def matching_code(db: Session, user: User, typed: str) -> SignInCode | None:
+    code = db.get(SignInCode, user.id)
     if code is None or code.digest != code_digest(typed):
         return None
     # Judged again, or a manager could keep a code until its student has become an admin.
     issuer = _issuer(db, code)
     if code.expires_at < now() or issuer is None or _obstacle(db, issuer, user):
-        raise Unauthenticated("code-expired", "That one-time code is no longer good; ask for a new one.")
+        raise Unauthenticated("code-expired", "That sign-in code is no longer good; ask for a new one.")
     return code
 
 
 def redeem(db: Session, act: Act, user: User, typed: str, password_hash: str) -> None:
     code = matching_code(db, user, typed)
     if code is None or (issuer := _issuer(db, code)) is None:
-        raise Unauthenticated("code-expired", "That one-time code was used or replaced just now.")
-    act.detail = f"Chose a password with a one-time code from {issuer.name}."
+        raise Unauthenticated("code-expired", "That sign-in code was used or replaced just now.")
+    act.detail = f"Chose a password with a sign-in code from {issuer.name}."
     if user.password_hash:
         delete_keys_of(db, user.id)  # an intruder's would outlast the reset
-        news = f"Your password was reset with a one-time code from {issuer.name}. Your tokens and SSH keys are gone."
+        news = f"Your password was reset with a sign-in code from {issuer.name}. Your tokens and SSH keys are gone."
         tell_user(db, user.id, Problem(code="password-reset", detail=news))
     user.password_hash = password_hash
     revoke_all(db, user.id)
 
 
-def _issuer(db: Session, code: OneTimeCode) -> Actor | None:
+def _issuer(db: Session, code: SignInCode) -> Actor | None:
     if code.issuer_id is None:
         return SYSTEM
     user = db.get(User, code.issuer_id)
-    return Actor(user.username, user.id, user.role) if user and not user.disabled else None
+    return user.actor if user and not user.disabled else None

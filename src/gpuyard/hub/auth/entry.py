@@ -1,4 +1,4 @@
-"""Signing in by name: with a one-time code, a local password or an LDAP password."""
+"""Signing in by name: with a sign-in code, a local password or an LDAP password."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +8,11 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.api.call import Call
 from gpuyard.hub.auth import codes, rules, totp
 from gpuyard.hub.auth.guessing import Guesses
-from gpuyard.hub.auth.outside import NotAdmitted, Person, admit, valid_username
 from gpuyard.hub.auth.passwords import WrongPassword, check_password
-from gpuyard.hub.auth.providers import LdapSettings, Provider
-from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.auth.schemas import NewToken, SignIn
 from gpuyard.hub.auth.secrets import code_digest, hash_password
+from gpuyard.hub.directories.accounts import NotAdmitted, Person, admit, valid_username
+from gpuyard.hub.directories.settings import LdapSettings, Provider
 from gpuyard.hub.errors import Invalid, Unauthenticated, Unavailable
 from gpuyard.hub.store.base import now
 from gpuyard.hub.users.rules import find_user
@@ -27,7 +26,7 @@ async def sign_in(call: Call, body: SignIn) -> NewToken:
     def look(db: Session) -> tuple[User | None, bool, LdapSettings]:
         user = find_user(db, body.username)
         if user:
-            call.act.about("user", user.id, user.username, owner_id=user.id)
+            call.act.target = user.target
         return user, bool(user and codes.matching_code(db, user, body.password)), LdapSettings.read(db)
 
     user, by_code, ldap = await call.read(look)
@@ -41,10 +40,10 @@ async def sign_in(call: Call, body: SignIn) -> NewToken:
 async def _by_code(call: Call, body: SignIn, user: User) -> NewToken:
     if body.new_password is None:
         del call.request.state.act  # every student takes this step, and it is no refusal to log
-        raise Unauthenticated("new-password-needed", "The one-time code is right; now choose a password.")
+        raise Unauthenticated("new-password-needed", "The sign-in code is right; now choose a password.")
     if code_digest(body.new_password) == code_digest(body.password):
         raise Invalid("invalid", "Choose a password other than the code, which is on paper.")
-    call.act.actor = Actor(user.username, user.id, user.role)
+    call.act.actor = user.actor
     return await _let_in(call, body, user, await hash_password(body.new_password))
 
 
@@ -62,7 +61,7 @@ async def _let_in(call: Call, body: SignIn, checked: User, new_hash: str | None 
 
 async def _by_ldap(call: Call, body: SignIn, settings: LdapSettings) -> NewToken:
     settings.check()
-    from gpuyard.hub.auth import ldap
+    from gpuyard.hub.directories import ldap
 
     # Windows users type CAMPUS\name. Only a plain name is sent: a directory ignores spaces and the like, so each
     # spelling would get its own tries.
@@ -90,8 +89,8 @@ async def let_in_from_outside(
     user = await call.hub.store.write(lambda db: admit(db, settings, person))
     if user is None:
         raise NotAdmitted(settings.without_domain(person.username))
-    call.act.about("user", user.id, user.username, owner_id=user.id)
-    call.act.actor, call.act.detail = Actor(user.username, user.id, user.role), f"Through {settings.title}."
+    call.act.target = user.target
+    call.act.actor, call.act.detail = user.actor, f"Through {settings.title}."
     return await call.create(
         NewToken, lambda db: rules.issue(db, rules.still_as_checked(db, user).id, life_s, token_name)
     )

@@ -19,7 +19,7 @@ async def check_password(hub: Hub, act: Act, username: str, password: str) -> Us
     """The user, who becomes the actor of `act`."""
     user = await hub.store.read(lambda db: find_user(db, username))
     if user:  # an unknown name is not logged, as it is often a password typed in the wrong field
-        act.about("user", user.id, user.username, owner_id=user.id)
+        act.target = user.target
     if user and user.source and user.id == act.actor.user_id:
         raise Conflict(
             "not-local", f"You sign in through {user.source.upper()}, so gpuyard keeps no password of yours."

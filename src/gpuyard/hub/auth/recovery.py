@@ -50,7 +50,7 @@ def _reset(db: Session, act: Act, username: str | None, password_hash: str) -> s
     user = next((admin for admin in admins if username is None or admin.username == username.strip().lower()), None)
     if user is None:
         raise CannotRecover(f"There is no such admin; the admins are: {', '.join(each.username for each in admins)}.")
-    act.about("user", user.id, user.username, owner_id=user.id)
+    act.target = user.target
     act.detail = f"Password recovered on the hub's machine by {os.environ.get('SUDO_USER') or getpass.getuser()}."
     user.password_hash, user.disabled = password_hash, False
     totp.turn_off(user)

@@ -4,19 +4,17 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth import totp
 from gpuyard.hub.auth.rules import revoke_all
-from gpuyard.hub.errors import Conflict, NotFound
+from gpuyard.hub.errors import Conflict
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.notices.rules import tell_user
 from gpuyard.hub.ssh.rules import delete_keys_of
+from gpuyard.hub.users.rules import find
 from gpuyard.hub.users.tables import User
 from gpuyard.protocol.facts import Problem
 
 
 def _another(db: Session, act: Act, user_id: str) -> User:
-    user = db.get(User, user_id)
-    if user is None:
-        raise NotFound("no-such-user", "There is no user with that id.")
-    act.about("user", user.id, user.username, owner_id=user.id)
+    user = find(db, act, user_id)
     if user.id == act.actor.user_id:
         raise Conflict("own-account", "That is your own account; ask another admin.")
     return user

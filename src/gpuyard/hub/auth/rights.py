@@ -76,7 +76,7 @@ class Action(Enum):
     CREATE_USER = ("user.create", "manager", "add users, up to their own role")
     IMPORT_USERS = ("user.import", "manager", "import a roster")
     SET_PROJECT_QUOTA = ("project.quota", "admin", "set a project's quota")
-    ISSUE_CODES = ("user.code", "manager", "give one-time codes to the students whose accounts they made")
+    ISSUE_CODES = ("user.code", "manager", "give sign-in codes to the students whose accounts they made")
     RESET_SIGN_IN = ("user.reset-sign-in", "admin", "reset how a user signs in")
     TEST_SIGN_IN = ("sign-in.test", "admin", "test LDAP and OIDC")
     CHANGE_USER = ("user.change", "admin", "change, disable or reset a user")

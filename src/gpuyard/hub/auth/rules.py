@@ -10,7 +10,7 @@ from gpuyard.hub.auth.rights import Actor, Role
 from gpuyard.hub.auth.schemas import NewToken, PersonalToken
 from gpuyard.hub.auth.secrets import digest
 from gpuyard.hub.auth.settings import SignInSettings
-from gpuyard.hub.auth.tables import OneTimeCode, Token
+from gpuyard.hub.auth.tables import SignInCode, Token
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.store.base import now
@@ -27,12 +27,16 @@ def authenticate(db: Session, secret: str) -> Actor:
     return _holder(db, _BY_DIGEST, digest(secret))
 
 
+def require_enabled(user: User) -> None:
+    if user.disabled:
+        raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
+
+
 def actor_now(db: Session, actor: Actor) -> Actor:
     """For a connection that outlasts its request. One with no token came in by an SSH key."""
     user = db.get_one(User, actor.user_id)
-    if user.disabled:
-        raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
-    return _holder(db, _BY_ID, actor.token_id) if actor.token_id else Actor(user.username, user.id, user.role)
+    require_enabled(user)
+    return _holder(db, _BY_ID, actor.token_id) if actor.token_id else user.actor
 
 
 def _holder(db: Session, query: Select[str, str, Role, str], token: str) -> Actor:
@@ -75,8 +79,7 @@ def issue_personal(db: Session, act: Act, wanted: PersonalToken) -> NewToken:
 def still_as_checked(db: Session, user: User) -> User:
     """`user` is the row against which a password was checked, before this transaction."""
     current = db.get_one(User, user.id)
-    if current.disabled:
-        raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
+    require_enabled(current)
     if (current.password_hash, current.outside_id) != (user.password_hash, user.outside_id):
         raise Unauthenticated("wrong-password", "The password was changed just now.")
     return current
@@ -91,10 +94,10 @@ def revoke(db: Session, act: Act, token_id: str) -> None:
 
 
 def revoke_all(db: Session, user_id: str, except_id: str | None = None) -> None:
-    """A one-time code goes too, as it would let its holder in again."""
+    """A sign-in code goes too, as it would let its holder in again."""
     for token in db.scalars(select(Token).where(Token.user_id == user_id, Token.id != except_id)):
         db.delete(token)
-    db.execute(delete(OneTimeCode).where(OneTimeCode.user_id == user_id))
+    db.execute(delete(SignInCode).where(SignInCode.user_id == user_id))
 
 
 def forget_expired(db: Session) -> None:

@@ -14,8 +14,8 @@ LifeS = Annotated[int, Field(ge=1, le=MAX_TOKEN_DAYS * DAY_S)]
 
 class SignIn(Body):
     username: Line
-    password: Typed = Field(description="Or a one-time code.")
-    new_password: Password | None = Field(default=None, description="Needed with a one-time code.")
+    password: Typed = Field(description="Or a sign-in code.")
+    new_password: Password | None = Field(default=None, description="Needed with a sign-in code.")
     otp: Line | None = Field(default=None, description="From the authenticator app, or a recovery code.")
     name: Name | None = Field(default=None, description="Makes it a personal token.")
     expires_in_s: LifeS | None = Field(default=None, description="By default, the setting sign-in.session_days.")

@@ -11,4 +11,4 @@ class SignInSettings(Section):
     longest_token_days: int = Field(
         default=MAX_TOKEN_DAYS, ge=1, le=MAX_TOKEN_DAYS, description="The longest life that a new token may ask for."
     )
-    code_days: int = Field(default=14, ge=1, le=120, description="How long a one-time code can be used.")
+    code_days: int = Field(default=14, ge=1, le=120, description="How long a sign-in code can be used.")

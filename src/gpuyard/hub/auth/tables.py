@@ -21,8 +21,8 @@ class Token(Table):
         return [Topic("access", self.user_id)]
 
 
-class OneTimeCode(Table):
-    __tablename__ = "one_time_codes"
+class SignInCode(Table):
+    __tablename__ = "sign_in_codes"
 
     user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
     digest: Mapped[str]

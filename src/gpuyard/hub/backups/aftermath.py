@@ -8,7 +8,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from gpuyard.hub.agents.tables import JoinToken
 from gpuyard.hub.auth.rules import revoke_all
-from gpuyard.hub.auth.tables import OneTimeCode, Token
+from gpuyard.hub.auth.tables import SignInCode, Token
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.adopting import drop_unplaced_runs
 from gpuyard.hub.backups.hindsight import EndedTask, Hindsight, JoinedServer, Note, SetAside, Span, read_note
@@ -123,7 +123,7 @@ def _first_free_uid(db: Session, hindsight: Hindsight | None) -> int:
 def _revoke(db: Session, note: Note) -> None:
     """`gpuyard up` has made tokens of its own by now."""
     db.execute(delete(JoinToken).where(JoinToken.created_at < note.restored_at))
-    db.execute(delete(OneTimeCode))
+    db.execute(delete(SignInCode))
     old_tokens = delete(Token).where(Token.created_at < note.restored_at)
     if note.revoke_tokens:
         db.execute(old_tokens)

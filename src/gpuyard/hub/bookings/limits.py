@@ -8,7 +8,7 @@ from itertools import accumulate
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.bookings.calendar import Booked
 from gpuyard.hub.bookings.overstay import bars, others_wait
 from gpuyard.hub.bookings.settings import BookingSettings
@@ -42,7 +42,7 @@ class Limits:
         quotas = {**policy.project_quotas, **policy.user_quotas}
         names = {booking.maker_id: booking.maker.username, booking.project_id or booking.user_id: booking.holder}
         self._project_quotas, maker = policy.project_quotas, booking.maker
-        by_admin = Actor(maker.username, maker.id, maker.role).may(Action.OVERSEE)
+        by_admin = maker.actor.may(Action.OVERSEE)
         payers = [booking.project_id or booking.user_id] if by_admin else self._payers(booking)
         self._quotas = [(id_, names[id_], quotas[id_]) for id_ in payers if id_ and id_ in quotas]
         fleet_gpus = sum(len(server.record.gpus) for server in hub.fleet.servers())

@@ -35,7 +35,7 @@ def visible_to(actor: Actor) -> Select[OwnImage]:
 
 
 def _named(db: Session, user: User, name: str) -> OwnImage | None:
-    actor = Actor(user.username, user.id, user.role)
+    actor = user.actor
     return db.scalar(visible_to(actor).where(OwnImage.name == canonical(name)))
 
 

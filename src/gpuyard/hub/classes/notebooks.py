@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import SYSTEM, Action, Actor
+from gpuyard.hub.auth.rights import SYSTEM, Action
 from gpuyard.hub.bookings.tables import Occurrence
 from gpuyard.hub.classes import seats, timetable
 from gpuyard.hub.classes.tables import Class, Seat
@@ -165,7 +165,7 @@ def _try_start(db: Session, hub: Hub, class_: Class, seat: Seat, server_id: str 
 
 def _start(db: Session, hub: Hub, class_: Class, seat: Seat, server_id: str | None) -> Workload:
     student, share = seat.user, share_of(class_)
-    act = Act(Action.START_CONTAINER, Actor(student.username, student.id, student.role))
+    act = Act(Action.START_CONTAINER, student.actor)
     act.actor.require(act.action)
     if (template := template_of(db, class_.template_id)) is None:
         raise Conflict("no-such-template", NO_TEMPLATE)

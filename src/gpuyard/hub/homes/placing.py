@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.backups.tables import held_since
 from gpuyard.hub.folders.paths import LISTED
 from gpuyard.hub.folders.tables import Folder
@@ -87,7 +87,7 @@ class Placing:
     def held(self, profile: Profile) -> Wait | None:
         """Why such work is kept from the scheduler."""
         owner = self.owners[profile.owner_id]
-        if owner.disabled or not Actor(owner.username, owner.id, owner.role).may(Action.SUBMIT_TASK):
+        if owner.disabled or not owner.actor.may(Action.SUBMIT_TASK):
             return _OWNER_BARRED
         if profile.project_id and owner.role != "admin" and (owner.id, profile.project_id) not in self._members:
             return _LEFT_PROJECT

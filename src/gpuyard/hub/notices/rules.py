@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, delete, exists, insert, select, update
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import NotFound
-from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.log.act import Act, record_event
 from gpuyard.hub.notices.settings import FRESH, MailSettings
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.store.base import Topic, now
@@ -76,7 +76,7 @@ def tell_user(db: Session, user_id: str, news: Problem) -> None:
     """About no container. It replaces an earlier such notice with the same code."""
     withdraw_from_user(db, user_id, news.code)
     db.add(Notice(user_id=user_id, code=news.code, detail=news.detail))
-    record_event(db, "user.notice", Target("user", user_id, db.get_one(User, user_id).username, user_id), news.detail)
+    record_event(db, "user.notice", db.get_one(User, user_id).target, news.detail)
 
 
 def withdraw_from_user(db: Session, user_id: str, code: str) -> None:

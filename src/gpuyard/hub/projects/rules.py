@@ -47,12 +47,13 @@ def managers_of(project: Project) -> set[str]:
     return {member.user.username for member in project.members if member.manages and _may_manage(member.user)}
 
 
-def require_manager(db: Session, actor: Actor, project_id: str) -> Project:
+def find_managed(db: Session, act: Act, project_id: str) -> Project:
     """404 for whoever is not in it, and 403 for its other members."""
-    project = db.scalar(visible_to(actor).where(Project.id == project_id))
+    project = db.scalar(visible_to(act.actor).where(Project.id == project_id))
     if project is None:
         raise NotFound("no-such-project", "You are in no project with that id.")
-    if not db.scalar(select(Project.id).where(Project.id == project_id, Project.id.in_(managed_by(actor)))):
+    act.about("project", project.id, project.name)
+    if not db.scalar(select(Project.id).where(Project.id == project_id, Project.id.in_(managed_by(act.actor)))):
         raise Forbidden("not-its-manager", f"You are in {project.name}, but do not manage it.")
     return project
 
@@ -65,14 +66,6 @@ def enrol(project: Project, users: Iterable[User]) -> list[User]:
         raise Conflict("too-many-members", f"{project.name} would have more than {MAX_MEMBERS:,} members.")
     project.members += [Member(user=user, user_id=user.id, manages=False) for user in joining]
     return joining
-
-
-def find(db: Session, act: Act, project_id: str) -> Project:
-    project = db.scalar(visible_to(act.actor).where(Project.id == project_id))
-    if project is None:
-        raise NotFound("no-such-project", "You are in no project with that id.")
-    act.about("project", project.id, project.name)
-    return project
 
 
 def create(db: Session, act: Act, new: NewProject) -> Project:
@@ -93,7 +86,7 @@ def create(db: Session, act: Act, new: NewProject) -> Project:
 
 
 def change(db: Session, act: Act, project_id: str, change: ProjectChange) -> Project:
-    project = require_manager(db, act.actor, find(db, act, project_id).id)
+    project = find_managed(db, act, project_id)
     if change.name is not None:
         _require_free_name(db, change.name, project)
         project.name = change.name
@@ -105,7 +98,7 @@ def change(db: Session, act: Act, project_id: str, change: ProjectChange) -> Pro
 
 
 def delete(db: Session, act: Act, project_id: str) -> None:
-    project = require_manager(db, act.actor, find(db, act, project_id).id)
+    project = find_managed(db, act, project_id)
     if db.scalar(select(Class.id).where(Class.project_id == project.id)):
         raise Conflict("is-a-class", f"{project.name} is a class; delete it as one, with all that was collected in it.")
     unended = Workload.state.in_(("queued", "starting", "running", "stopping"))
@@ -156,4 +149,4 @@ def _set_people(
 
 
 def _may_manage(user: User) -> bool:
-    return Actor(user.username, user.id, user.role).may(Action.MANAGE_PROJECTS)
+    return user.actor.may(Action.MANAGE_PROJECTS)

@@ -29,7 +29,7 @@ async def import_roster(
     async with call.hub.service(_one_at_a_time):
         roster = await asyncio.to_thread(read_roster, content, options)
     if options.dry_run:
-        return await call.read(lambda db: rules.preview_roster(db, call.actor, roster, options.project_id))
+        return await call.read(lambda db: rules.preview_roster(db, call.act, roster, options.project_id))
     return await call.create(
         RosterImported,
         lambda db: rules.import_roster(db, call.act, roster, options.project_id),

@@ -4,10 +4,10 @@ from typing import get_args
 
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.log.act import Act
-from gpuyard.hub.projects.rules import enrol, require_manager
+from gpuyard.hub.projects.rules import enrol, find_managed
 from gpuyard.hub.rosters.matching import DETAILS, Match, Plan, plan_import
 from gpuyard.hub.rosters.reading import NO_USERNAMES, Roster
 from gpuyard.hub.rosters.schemas import Outcome, RosterImported, RosterPerson
@@ -16,16 +16,14 @@ from gpuyard.hub.users.accounts import free_uids
 from gpuyard.hub.users.tables import User
 
 
-def preview_roster(db: Session, actor: Actor, roster: Roster, project_id: str | None = None) -> RosterImported:
+def preview_roster(db: Session, act: Act, roster: Roster, project_id: str | None = None) -> RosterImported:
     if project_id:
-        require_manager(db, actor, project_id)
-    return _answer(roster, plan_import(db, actor, roster), {})
+        find_managed(db, act, project_id)
+    return _answer(roster, plan_import(db, act.actor, roster), {})
 
 
 def import_roster(db: Session, act: Act, roster: Roster, project_id: str | None = None) -> RosterImported:
-    project = require_manager(db, act.actor, project_id) if project_id else None
-    if project:
-        act.about("project", project.id, project.name)
+    project = find_managed(db, act, project_id) if project_id else None
     if unusable := next((each for each in roster.problems if each.code == NO_USERNAMES), None):
         raise Invalid(unusable.code, unusable.detail)
     plan, uids, users = plan_import(db, act.actor, roster), free_uids(db), {}
@@ -40,7 +38,7 @@ def import_roster(db: Session, act: Act, roster: Roster, project_id: str | None 
         if values:
             db.add(user)
             each = Act(Action.CHANGE_USER if match.user else Action.CREATE_USER, act.actor, act.address)
-            each.about("user", user.id, username, owner_id=user.id)
+            each.target = user.target
             each.record(db, "ok", f"From a roster; {'; '.join(f'{k}: {v}' for k, v in values.items() if v)}.")
     answer = _answer(roster, plan, users)
     left_out = sum(each.left_out for each in plan.problems)

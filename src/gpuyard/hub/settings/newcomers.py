@@ -47,7 +47,7 @@ class Newcomers:
         user = User(**given | {"uid": uid}, id=new_id(), added_by_id=whole.actor.user_id)
         self._db.add(user)
         act = Act(Action.CREATE_USER, whole.actor, whole.address)
-        act.about("user", user.id, user.username, owner_id=user.id)
+        act.target = user.target
         account = "".join(f"; {name}: {given[name]}" for name in Account.model_fields if given.get(name))
         act.record(self._db, "ok", f"Role: {user.role}{account}.")
         return True

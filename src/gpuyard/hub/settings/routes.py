@@ -7,12 +7,12 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.api.paging import Page
 from gpuyard.hub.api.routers import api_router
-from gpuyard.hub.auth.providers import LdapSettings, OidcSettings
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.auth.settings import SignInSettings
 from gpuyard.hub.backups.settings import BackupSettings
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.builds.settings import BuildSettings
+from gpuyard.hub.directories.settings import LdapSettings, OidcSettings
 from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.images.settings import AllowedImages, ImageCleanup
 from gpuyard.hub.load.settings import IdleSettings, ShareSettings

@@ -16,6 +16,14 @@ from gpuyard.hub.users.work import stop_work_of
 FIRST_ADMIN = "admin"
 
 
+def find(db: Session, act: Act, user_id: str) -> User:
+    user = db.get(User, user_id)
+    if user is None:
+        raise NotFound("no-such-user", "There is no user with that id.")
+    act.target = user.target
+    return user
+
+
 def find_user(db: Session, username: str) -> User | None:
     return db.scalar(select(User).where(User.username == username.lower()))
 
@@ -44,7 +52,7 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str | None) -> 
     )
     db.add(user)
     db.flush()
-    act.about("user", user.id, user.username, owner_id=user.id)
+    act.target = user.target
     account = set_account(db, user, new)
     if account and not act.actor.may(Action.CHANGE_USER):
         raise Forbidden("forbidden", f"Only an admin can set a user's {min(account)}.")
@@ -53,10 +61,7 @@ def add_user(db: Session, act: Act, new: NewUser, password_hash: str | None) -> 
 
 
 def change_user(db: Session, act: Act, user_id: str, change: UserChange, password_hash: str | None) -> User:
-    user = db.get(User, user_id)
-    if user is None:
-        raise NotFound("no-such-user", "There is no user with that id.")
-    act.about("user", user.id, user.username, owner_id=user.id)
+    user = find(db, act, user_id)
     fields = change.model_dump(exclude_none=True, exclude={"password", *Account.model_fields})
     for field, value in fields.items():
         setattr(user, field, None if value == "" else value)

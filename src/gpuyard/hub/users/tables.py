@@ -5,7 +5,8 @@ from typing import Literal
 from sqlalchemy import String, false
 from sqlalchemy.orm import Mapped, mapped_column, validates
 
-from gpuyard.hub.auth.rights import Role
+from gpuyard.hub.auth.rights import Actor, Role
+from gpuyard.hub.log.act import Target
 from gpuyard.hub.store.base import ROOM, Document, Table, Topic, new_id, now
 
 Source = Literal["ldap", "oidc"]
@@ -54,6 +55,14 @@ class User(Table):
     @property
     def has_totp(self) -> bool:
         return self.sealed_totp is not None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.username, self.id, self.role)
+
+    @property
+    def target(self) -> Target:
+        return Target("user", self.id, self.username, self.id)
 
     def topics(self) -> Iterable[Topic]:
         return [Topic("users"), Topic("access", self.id), Topic("homes"), ROOM]

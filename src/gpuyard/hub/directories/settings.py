@@ -161,7 +161,7 @@ class LdapSettings(Provider):
             raise Invalid("invalid", "The group_filter needs a group_base to search below.")
         if not self.group_base and (short := next((rule.group for rule in self.groups if "=" not in rule.group), None)):
             raise Invalid("invalid", f"Give the whole DN of the group {short}, or set the group_base.")
-        from gpuyard.hub.auth.ldap import check_filters
+        from gpuyard.hub.directories.ldap import check_filters
 
         check_filters(self)
 

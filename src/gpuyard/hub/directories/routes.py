@@ -11,11 +11,11 @@ from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Answer, Body, Line
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.entry import ldap_threads, let_in_from_outside
-from gpuyard.hub.auth.outside import role_from, rules_for
-from gpuyard.hub.auth.providers import LdapSettings, OidcSettings, Provider, set_secret
 from gpuyard.hub.auth.rights import Action, Role
 from gpuyard.hub.auth.schemas import NewToken, Typed
 from gpuyard.hub.auth.tables import ProviderSecret
+from gpuyard.hub.directories.accounts import role_from, rules_for
+from gpuyard.hub.directories.settings import LdapSettings, OidcSettings, Provider, set_secret
 from gpuyard.hub.errors import NotFound
 
 router = api_router("sign-in")
@@ -25,7 +25,7 @@ Opaque = Annotated[str, StringConstraints(max_length=8192)]
 RETURN_PATH = "/sign-in/oidc"
 
 
-class Ways(Answer):
+class SignInMethods(Answer):
     ldap: bool
     oidc: str | None = Field(description="The button's label, where OIDC is on.")
 
@@ -86,15 +86,15 @@ def _oidc_in_use(db: Session) -> OidcSettings:
 
 
 @router.get("/sign-in")
-async def list_ways(call: Anyone) -> Ways:
+async def list_sign_in_methods(call: Anyone) -> SignInMethods:
     ldap, oidc = await call.read(lambda db: (LdapSettings.read(db), OidcSettings.read(db)))
-    return Ways(ldap=ldap.enabled, oidc=oidc.label if oidc.enabled else None)
+    return SignInMethods(ldap=ldap.enabled, oidc=oidc.label if oidc.enabled else None)
 
 
 @router.get("/sign-in/oidc")
 async def start_oidc(call: Anyone) -> OidcStart:
     settings = await call.read(_oidc_in_use)
-    from gpuyard.hub.auth.oidc import Oidc
+    from gpuyard.hub.directories.oidc import Oidc
 
     url, flow = await call.hub.service(Oidc).start(settings, _redirect_uri(call))
     return OidcStart(url=url, flow=flow)
@@ -103,7 +103,7 @@ async def start_oidc(call: Anyone) -> OidcStart:
 @router.post("/sign-in/oidc", status_code=201)
 async def finish_oidc(body: OidcReturn, call: Anyone) -> NewToken:
     settings = await call.read(_oidc_in_use)
-    from gpuyard.hub.auth.oidc import Oidc
+    from gpuyard.hub.directories.oidc import Oidc
 
     secret = await call.read(lambda db: settings.secret(db, call.hub.vault))
     person = await call.hub.service(Oidc).finish(settings, secret, body.flow, body.state, body.code)
@@ -136,7 +136,7 @@ async def test_ldap(body: LdapTrial, call: Testing) -> LdapOutcome:
     """Connect, bind and search, with settings that need not be saved yet."""
     settings = body.settings or await call.read(LdapSettings.read)
     secret = await _begin_trial(call, settings, settings.url, body.password)
-    from gpuyard.hub.auth.ldap import look_up
+    from gpuyard.hub.directories.ldap import look_up
 
     name = body.username and settings.without_domain(body.username)
     person = await asyncio.wrap_future(ldap_threads.submit(look_up, settings, secret, name))
@@ -156,6 +156,6 @@ async def test_oidc(body: OidcTrial, call: Testing) -> None:
     """Fetch the provider's description and keys, and see whether it refuses the client."""
     settings = body.settings or await call.read(OidcSettings.read)
     secret = await _begin_trial(call, settings, settings.issuer, body.password)
-    from gpuyard.hub.auth.oidc import Oidc
+    from gpuyard.hub.directories.oidc import Oidc
 
     await call.hub.service(Oidc).test(settings, secret, _redirect_uri(call))

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from gpuyard.hub.auth.outside import Person
-from gpuyard.hub.auth.providers import LdapSettings
-from gpuyard.hub.auth.trust import tls_context
+from gpuyard.hub.directories.accounts import Person
+from gpuyard.hub.directories.settings import LdapSettings
+from gpuyard.hub.directories.trust import tls_context
 from gpuyard.hub.errors import Invalid, Unauthenticated, Unavailable
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

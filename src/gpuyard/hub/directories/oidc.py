@@ -18,9 +18,9 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet, import_key
 from joserfc.jws import JWSRegistry
 
-from gpuyard.hub.auth.outside import Person
-from gpuyard.hub.auth.providers import OidcSettings, is_private_way
-from gpuyard.hub.auth.trust import tls_context
+from gpuyard.hub.directories.accounts import Person
+from gpuyard.hub.directories.settings import OidcSettings, is_private_way
+from gpuyard.hub.directories.trust import tls_context
 from gpuyard.hub.errors import Conflict, Forbidden, Unauthenticated, Unavailable
 from gpuyard.hub.state import Hub
 from gpuyard.shared.loopback import is_loopback

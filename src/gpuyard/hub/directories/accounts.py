@@ -8,11 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.api.fields import Line
-from gpuyard.hub.auth.providers import GroupRule, Provider, projects_by_name
 from gpuyard.hub.auth.rights import ROLES, SYSTEM, Action, Role
-from gpuyard.hub.auth.rules import revoke_all
-from gpuyard.hub.errors import Forbidden, Unauthenticated
-from gpuyard.hub.log.act import Act, Target, record_event
+from gpuyard.hub.auth.rules import require_enabled, revoke_all
+from gpuyard.hub.directories.settings import GroupRule, Provider, projects_by_name
+from gpuyard.hub.errors import Forbidden
+from gpuyard.hub.log.act import Act, record_event
 from gpuyard.hub.projects.tables import Member
 from gpuyard.hub.ssh.rules import delete_keys_of
 from gpuyard.hub.users.rules import add_user, find_user
@@ -62,23 +62,18 @@ def admit(db: Session, settings: Provider, person: Person) -> User | None:
     """None for someone who has lost their group. Raising would undo what was taken from them."""
     rules = rules_for(settings, person)
     user = _account(db, settings, person, rules)
-    if user.disabled:
-        raise Unauthenticated("user-disabled", f"The account {user.username} is disabled; ask an admin.")
+    require_enabled(user)
     user.full_name = _valid_name(person.full_name) or user.full_name
     user.email = _valid_email(person.email) or user.email
     role_before = user.role
     welcome = _follow_role(db, settings, user, rules)
     changes = [f"Role: {user.role}."] * (user.role != role_before) + _follow_projects(db, settings, user, rules)
     if changes:
-        record_event(db, "user.groups", _target(user), f"By their groups in {settings.title}. {' '.join(changes)}")
+        record_event(db, "user.groups", user.target, f"By their groups in {settings.title}. {' '.join(changes)}")
     if not welcome:
         revoke_all(db, user.id)
         delete_keys_of(db, user.id)
     return user if welcome else None
-
-
-def _target(user: User) -> Target:
-    return Target("user", user.id, user.username, user.id)
 
 
 def _account(db: Session, settings: Provider, person: Person, rules: list[GroupRule]) -> User:
@@ -101,7 +96,7 @@ def _account(db: Session, settings: Provider, person: Person, rules: list[GroupR
         raise Forbidden("name-taken", detail)
     user.source, user.outside_id = cast(Source, settings.name), person.id
     revoke_all(db, user.id)
-    record_event(db, "user.link", _target(user), f"Signs in through {settings.title} from now on.")
+    record_event(db, "user.link", user.target, f"Signs in through {settings.title} from now on.")
     return user
 
 

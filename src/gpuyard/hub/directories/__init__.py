@@ -1,0 +1,1 @@
+"""Accounts that LDAP or OIDC vouches for."""

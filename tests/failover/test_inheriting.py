@@ -11,6 +11,7 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from gpuyard import __version__
 from gpuyard.hub.backups import archive
+from gpuyard.hub.hubs.duties import Standbys
 from gpuyard.hub.results.tables import Result
 from gpuyard.hub.store import lock, places
 from gpuyard.hub.store.keys import Letterbox
@@ -69,6 +70,28 @@ def test_a_letter_opens_for_its_own_box_alone():
     assert box.open(letter) == b"secret"
     with pytest.raises(InvalidToken):
         Letterbox().open(letter)
+
+
+def test_a_standby_that_falls_silent_is_an_alert_but_no_hub_that_stopped_or_was_alone(quick_alerts, hub, tmp_path):
+    def troubles_once(change):
+        ask(hub.database, f"UPDATE hubs_known SET {change} WHERE id <> '{hub.inside.candidate.id}'")
+        for _ in range(2):  # the second roll was called after the change
+            wait_until(lambda last=standbys._others: standbys._others is not last)
+        return standbys.trouble
+
+    def alerts():
+        return [each["kind"] for each in ok(hub.admin.get("/alerts?state=open"))["items"]]
+
+    standbys, silent = hub.inside.service(Standbys), "seen_at = now() - interval '1 minute'"
+    wait_until(lambda: standbys.are_known)
+    assert not json.loads(ask(hub.database, "SELECT about FROM hubs_known")[0][0])["is_paired"]
+    command(*init(tmp_path / "two", hub.database))
+    assert troubles_once(silent) is None
+    assert "none would take over" in troubles_once("""about = about::jsonb || '{"has_stopped": false}'""").cause
+    wait_until(lambda: alerts() == ["standby"])
+    assert troubles_once("seen_at = now() + interval '1 hour'") is None
+    wait_until(lambda: alerts() == [])
+    assert troubles_once(silent + """, about = about::jsonb || '{"is_paired": false}'""") is None
 
 
 def test_a_wrong_key_is_refused_and_a_missing_one_is_never_made_up(hub, tmp_path):

@@ -39,7 +39,7 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
     refused(site.ask_to_add(name="K8S"), 409, "pool-name-taken")
     refused(site.ask_to_add(name="twin"), 409, "pool-exists")
     refused(admin.delete("/pools/agents"), 409, "pool-built-in")
-    assert ok(site.hub.user("ada").get(path))["address"] is None
+    assert ok((ada := site.hub.user("ada")).get(path))["address"] is None
     changed = ok(admin.patch(path, json={"name": "lab", "settings": {"storage_class": "fast"}}))
     assert (changed["settings"]["home_gib"], changed["settings"]["storage_class"], changed["gpu_count"]) == (
         5,
@@ -57,7 +57,9 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
         assert ok(admin.patch(path, json={"kubeconfig": cluster.plane.kubeconfig(cluster.token)}))["status"] == "online"
         site.until(task, "running", attempt=1)
     assert task["name"] in refused(admin.delete(path, params={"force": True}), 409, "pool-has-work")
-    ok(admin.patch(path, json={"kubeconfig": cluster.kubeconfig}))
+    mighty = ok(admin.patch(path, json={"kubeconfig": cluster.plane.kubeconfig(cluster.plane.token)}))
+    assert ("every secret" in mighty["warning"], ok(ada.get(path))["warning"]) == (True, None)
+    assert ok(admin.patch(path, json={"kubeconfig": cluster.kubeconfig}))["warning"] is None
     with cluster.cut_off():
         site.await_pool("offline")
         ok(admin.delete(path, params={"force": True}))
@@ -65,7 +67,7 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
     refused(admin.post("/tasks", json={"image": "busybox", "pool_id": site.pool["id"]}), 422, "no-such-pool")
 
 
-def test_an_offline_pool_is_one_trouble_whether_or_not_it_has_a_node(site, monkeypatch):
+def test_an_offline_pool_is_one_trouble_whether_or_not_it_has_a_node(quick_alerts, site, monkeypatch):
     monkeypatch.setattr("gpuyard.kube.mirror.LONGEST_PAUSE_S", 0.25)
     monkeypatch.setattr("gpuyard.hub.pools.driver.PATIENCE_S", 0)
     monkeypatch.setattr("gpuyard.hub.overview.routes.REUSE_FACTOR", 0)
@@ -75,10 +77,11 @@ def test_an_offline_pool_is_one_trouble_whether_or_not_it_has_a_node(site, monke
 
     site.add()
     with site.cluster.cut_off():
-        wait_until(lambda: broken() == [("offline", "k8s")])
+        wait_until(lambda: broken() == [("pool", "k8s")])
+        wait_until(lambda: [each["kind"] for each in site.get("/alerts?state=open")["items"]] == ["pool"])
     site.kubelet.add_node("n1", gpus=1)
     site.await_slots("n1", "free")
-    wait_until(lambda: broken() == [])
+    wait_until(lambda: broken() == site.get("/alerts?state=open")["items"] == [])
     with site.cluster.cut_off():
         site.await_pool("offline")
         assert broken() == [("offline", "n1")]

@@ -7,7 +7,7 @@ from itertools import islice
 from gpuyard.client.connection import PAGE_SIZE, Connection, Record
 from gpuyard.client.lookup import find
 
-KINDS = ("offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore")
+KINDS = ("offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore", "pool", "standby")
 _TEST_TIMEOUT_S = 60
 
 

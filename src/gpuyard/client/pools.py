@@ -29,6 +29,7 @@ class Pool(Record, frozen=True, kw_only=True):
     kind: str  # agents or kubernetes
     status: str  # online, connecting or offline
     problem: str | None = None
+    warning: str | None = None  # of its kubeconfig, for admins
     server_count: int
     gpu_count: int
     free_gpu_count: int

@@ -11,6 +11,8 @@ import { Loaded } from "../ui/Loaded";
 import { type Alert, type Summary, summaryQuery } from "./queries";
 import "./alerts.css";
 
+const TABS: Partial<Record<Alert["kind"], string>> = { pool: "pools", standby: "hubs" };
+
 function headline({ kind, server_name: server, gpu_ordinal: ordinal }: Alert) {
   const place = ordinal === null ? server : t("alerts.onGpu", { server, ordinal });
   return t("alerts.headline", { kind: t(`alerts.kind.${kind}`), place });
@@ -49,7 +51,7 @@ function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {
       <div>
         <Link
           className="row-link"
-          to={alert.server_id ? `/servers/${alert.server_id}` : "/settings?tab=backups"}
+          to={alert.server_id ? `/servers/${alert.server_id}` : `/settings?tab=${TABS[alert.kind] ?? "backups"}`}
           onClick={onLeave}
         >
           {headline(alert)}

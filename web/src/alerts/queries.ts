@@ -16,6 +16,8 @@ export const KINDS: Alert["kind"][] = [
   "check",
   "backup",
   "restore",
+  "pool",
+  "standby",
 ];
 
 export const summaryQuery = queryOptions({

@@ -3728,7 +3728,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore";
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore" | "pool" | "standby";
             /**
              * Server Id
              * @description Empty where it is about the hub itself.
@@ -3768,7 +3768,7 @@ export interface components {
             /** Service */
             service: string;
             /** Kinds */
-            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[];
+            kinds: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore" | "pool" | "standby")[];
             /** Last Sent At */
             last_sent_at: string | null;
             /**
@@ -3786,7 +3786,7 @@ export interface components {
             /** Url */
             url?: string | null;
             /** Kinds */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[] | null;
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore" | "pool" | "standby")[] | null;
         };
         /** AlertSummary */
         AlertSummary: {
@@ -6533,7 +6533,7 @@ export interface components {
              * Kinds
              * @description By default, every kind.
              */
-            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore")[];
+            kinds?: ("offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore" | "pool" | "standby")[];
         };
         /** NewBooking */
         NewBooking: {
@@ -8302,6 +8302,11 @@ export interface components {
             status: "online" | "connecting" | "offline";
             /** Problem */
             problem: string | null;
+            /**
+             * Warning
+             * @description Of its kubeconfig; only for admins.
+             */
+            warning: string | null;
             /** Server Count */
             server_count: number;
             /** Gpu Count */
@@ -10300,7 +10305,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore";
+            kind: "offline" | "gpu-fault" | "heat" | "disk" | "driver-mismatch" | "check" | "backup" | "restore" | "pool" | "standby";
             /** Server Id */
             server_id: string;
             /** Server Name */

@@ -19,6 +19,8 @@ const LOOKS: Record<Trouble["kind"], Look> = {
   check: { tone: "bad", icon: WarningFilled },
   backup: { tone: "bad", icon: WarningFilled },
   restore: { tone: "bad", icon: WarningFilled },
+  pool: { tone: "bad", icon: DisconnectOutlined },
+  standby: { tone: "bad", icon: WarningFilled },
   heat: { tone: "warning", icon: FireFilled },
 };
 const PLACES_SHOWN = 6;

@@ -61,7 +61,7 @@ function PoolActions({ pool }: { pool: Pool }) {
 function PoolLine({ row, columns }: LineProps<Pool>) {
   const { t } = useTranslation();
   const isEmpty = isCluster(row.id) && row.status === "online" && row.server_count === 0;
-  const problem = translated(row.problem) ?? (isEmpty && t("pools.noNodes"));
+  const problem = translated(row.problem ?? row.warning) ?? (isEmpty && t("pools.noNodes"));
   const below = problem && (
     <p className="row-problem" data-tone={row.status === "offline" ? "bad" : "warning"}>
       {problem}

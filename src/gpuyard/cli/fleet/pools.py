@@ -11,6 +11,7 @@ from gpuyard.cli.flags import examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, plain_http_option, yes_option
 from gpuyard.cli.output import counted, moment, note, print_fields, print_json, print_table, say, state
 from gpuyard.cli.terminal import waiting
+from gpuyard.client.pools import Pool
 from gpuyard.shared.quantities import span_text
 
 _LONGEST_FILE_BYTES = 512 * 1024  # more than the hub takes, so it refuses one that was cut
@@ -56,6 +57,11 @@ _settings_flags = together(
 )
 
 
+def _note_troubles(pool: Pool) -> None:
+    for sentence in filter(None, (pool.problem, pool.warning)):
+        note(f"{pool.name}: {sentence}")
+
+
 def _given(flags: dict[str, object]) -> dict[str, object]:
     return {name: None if value == "" else value for name, value in flags.items() if value is not None}
 
@@ -88,8 +94,7 @@ def list_pools(as_json: bool) -> None:
         empty="",
     )
     for pool in found:
-        if pool.problem:
-            note(f"{pool.name}: {pool.problem}")
+        _note_troubles(pool)
 
 
 @examples("gpuyard pools show campus")
@@ -120,6 +125,7 @@ def show(pool: str, as_json: bool) -> None:
             "Kind": found.kind,
             "Status": state(found.status),
             "Problem": found.problem,
+            "Warning": found.warning,
             "Servers": found.server_count,
             "Free GPUs": f"{found.free_gpu_count}/{found.gpu_count}",
             "Address": found.address,
@@ -143,6 +149,7 @@ def add(name: str, kubeconfig: str, namespace: str, plain_http: bool, **flags: o
     with waiting("Checking the cluster"):
         added = hub(plain_http).pools.create(name, kubeconfig, namespace, settings=_given(flags))
     say(f"Added {added.name}. Its GPU nodes appear in `gpuyard servers`.")
+    _note_troubles(added)
     note("For their live figures, install the watcher; see `gpuyard manifest watcher --help`.")
 
 
@@ -160,6 +167,7 @@ def change(pool: str, name: str | None, kubeconfig: str | None, plain_http: bool
     with waiting("Checking the cluster"):
         changed = hub(plain_http).pools.change(pool, name=name, kubeconfig=kubeconfig, settings=settings)
     say(f"Changed {changed.name}.")
+    _note_troubles(changed)
 
 
 @examples("gpuyard pools delete campus")

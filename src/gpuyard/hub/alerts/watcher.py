@@ -7,8 +7,10 @@ from typing import get_args
 from gpuyard.hub.alerts.rules import Sighting, follow
 from gpuyard.hub.backups.hold import Hold
 from gpuyard.hub.backups.schedule import Backups
-from gpuyard.hub.health.troubles import Kind, Trouble, troubles_of
+from gpuyard.hub.health.troubles import THE_HUB, Kind, Trouble, troubles_of
+from gpuyard.hub.hubs.duties import Standbys
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.pools.pools import Pools
 from gpuyard.hub.power.status import UNDER_WAY, PowerStatus
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
@@ -44,10 +46,8 @@ class Watcher:
     def _sight(self, at: datetime) -> Sighting:
         servers = self._hub.fleet.servers()
         self._offline_since = {s.id: self._offline_since.get(s.id, at) for s in servers if not s.online}
-        troubles: dict[str, Trouble] = {}
-        hidden: dict[str, frozenset[Kind]] = {}
-        for own in filter(None, (self._hub.service(Backups).trouble, self._hub.service(Hold).trouble(at))):
-            troubles[own.key] = own
+        own, unknown = _of_the_hub(self._hub, at)
+        troubles, hidden = {trouble.key: trouble for trouble in own}, {THE_HUB: unknown}
         for server in servers:
             if self._may_be_on_its_way(server, at):
                 hidden[server.id] = _EVERY_KIND
@@ -61,6 +61,15 @@ class Watcher:
         since = self._offline_since.get(server.id)
         # `abs`, or a clock that is set back would lengthen the grace by as much.
         return since is not None and abs(at - since) < (OFFLINE_GRACE if server.heard_at else START_GRACE)
+
+
+def _of_the_hub(hub: Hub, at: datetime) -> tuple[list[Trouble], frozenset[Kind]]:
+    """The troubles of no one server, and the kinds of which a hub that has just started knows nothing yet."""
+    pools, standbys = hub.service(Pools).all(), hub.service(Standbys)
+    found = [hub.service(Backups).trouble, hub.service(Hold).trouble(at), standbys.trouble]
+    known: dict[Kind, bool] = {"pool": all(pool.has_tried for pool in pools), "standby": standbys.are_known}
+    unknown = frozenset(kind for kind, is_known in known.items() if not is_known)
+    return list(filter(None, [*found, *(pool.trouble for pool in pools)])), unknown
 
 
 def _hidden_kinds(server: LiveServer) -> frozenset[Kind]:

@@ -18,6 +18,8 @@ _LABELS: dict[Kind, str] = {
     "check": "Failed check",
     "backup": "Failed backup",
     "restore": "Held by a restore",
+    "pool": "Pool offline",
+    "standby": "No standby",
 }
 
 

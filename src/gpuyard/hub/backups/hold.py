@@ -11,10 +11,9 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.auth.secrets import digest
 from gpuyard.hub.backups.asking import Asking
 from gpuyard.hub.backups.homes import adopt_homes
-from gpuyard.hub.backups.schedule import THE_HUB
 from gpuyard.hub.backups.tables import RESTORE, Restore, ToldServer
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.health.troubles import Trouble
+from gpuyard.hub.health.troubles import THE_HUB, Trouble
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer

@@ -17,14 +17,13 @@ from gpuyard.hub.backups.making import DRAFT
 from gpuyard.hub.backups.settings import BackupSettings
 from gpuyard.hub.backups.tables import AFTERMATH, BACKUPS, LastBackup, Restore
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.health.troubles import Trouble
+from gpuyard.hub.health.troubles import THE_HUB, Trouble
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 
 RETRY = timedelta(hours=1)
 LONGEST_SLEEP_S = 60  # the clock can be set meanwhile
-THE_HUB = ""  # in place of a server's id, in an alert
 _NAME, _NAMES = "gpuyard-%Y%m%d-%H%M%S.zip", "gpuyard-????????-??????.zip"
 
 

@@ -9,7 +9,10 @@ from gpuyard.gpu.errors import DriverMismatch
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.live.server import LiveServer, is_hot
 
-Kind = Literal["offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore"]
+Kind = Literal[
+    "offline", "gpu-fault", "heat", "disk", "driver-mismatch", "check", "backup", "restore", "pool", "standby"
+]
+THE_HUB = ""  # in place of a server's id
 _LONGEST_KEY = 300  # it is indexed, and a server chooses its end
 
 

@@ -44,7 +44,7 @@ class Candidate:
     """All of it blocks. Hold the data folder."""
 
     def __init__(self, address: Address, url: URL) -> None:
-        self.id, self.about = hub_id(address), about(address)
+        self.id, self.about = hub_id(address), replace(about(address), is_paired=True)
         self.lock = Lock(url, self.id)
         self.legacy: Legacy | None = None
         self.has_keys = False

@@ -5,9 +5,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Literal
 
+from msgspec.structs import replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.health.troubles import THE_HUB, Trouble
 from gpuyard.hub.hubs.candidate import Candidate
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.notices.rules import add_among_few
@@ -27,10 +29,12 @@ _NO_FILES = "users-files-unseen"
 Role = Literal["active", "standby", "gone"]
 
 
-def role_of(known: Known, active_id: str) -> Role:
-    if known.id == active_id:
-        return "active"
-    return "gone" if known.about.has_stopped or known.silent_for > GONE_AFTER else "standby"
+def role_of(other: Known) -> Role:
+    return "standby" if _stands_by(other) else "gone"
+
+
+def _stands_by(other: Known) -> bool:
+    return not other.about.has_stopped and other.silent_for <= GONE_AFTER
 
 
 def note_start(db: Session, hub: Hub) -> None:
@@ -48,29 +52,52 @@ def note_start(db: Session, hub: Hub) -> None:
         add_among_few(db, *notices)
 
 
+class Standbys:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._others: list[Known] = []  # the last seen first
+        self.are_known = hub.candidate is None
+
+    @property
+    def trouble(self) -> Trouble | None:
+        """One that was stopped on purpose is none."""
+        lost = [each.about for each in self._others if each.about.is_paired and not each.about.has_stopped]
+        if not lost or any(map(_stands_by, self._others)):
+            return None
+        return Trouble(
+            key="standby",
+            kind="standby",
+            server_id=THE_HUB,
+            server_name="the hub",
+            cause=f"The hub at {lost[0].whereabouts} does not answer, so none would take over.",
+            cure="Start it again, or another standby. One that is gone for good is forgotten after a day.",
+            command="gpuyard hubs",
+        )
+
+    async def tend(self, candidate: Candidate) -> None:
+        hub, shown, left = self._hub, None, None
+        while True:
+            if (files := await asyncio.to_thread(keys.shared_files, hub.address.options.data)) != left:
+                await hub.store.write(lambda db: candidate.leave_legacy(db.connection()))
+                left = files
+            self._others, self.are_known = await hub.store.read(partial(self._call_roll, candidate)), True
+            candidate.lock.has_standby = any(not each.about.has_stopped for each in self._others)
+            for each in filter(_stands_by, self._others):
+                if each.about.public_key and not each.sealed_key:
+                    await hub.store.write(partial(_send_key, hub, each))
+            if shown != (shown := {each.id: (_stands_by(each), each.about.problem) for each in self._others}):
+                hub.bus.publish([HUBS])
+            await asyncio.sleep(INTERVAL_S)
+
+    def _call_roll(self, candidate: Candidate, db: Session) -> list[Known]:
+        others = [each for each in roll.known_hubs(db.connection()) if each.id != candidate.id]
+        with candidate.lock.aside.connect() as connection:
+            roll.check_in(connection, candidate.id, replace(self._hub.about, is_paired=any(map(_stands_by, others))))
+        return others
+
+
 async def tend_standbys(hub: Hub) -> None:
-    if hub.candidate is None:
-        await asyncio.Event().wait()
-        return
-    candidate, shown, left = hub.candidate, None, None
-    while True:
-        if (files := await asyncio.to_thread(keys.shared_files, hub.address.options.data)) != left:
-            await hub.store.write(lambda db: candidate.leave_legacy(db.connection()))
-            left = files
-        hubs = await hub.store.read(lambda db: _call_roll(db, hub, candidate))
-        candidate.lock.has_standby = any(each.id != candidate.id and not each.about.has_stopped for each in hubs)
-        for each in hubs:
-            if each.about.public_key and not each.sealed_key and role_of(each, candidate.id) == "standby":
-                await hub.store.write(partial(_send_key, hub, each))
-        if shown != (shown := {each.id: (role_of(each, candidate.id), each.about.problem) for each in hubs}):
-            hub.bus.publish([HUBS])
-        await asyncio.sleep(INTERVAL_S)
-
-
-def _call_roll(db: Session, hub: Hub, candidate: Candidate) -> list[Known]:
-    with candidate.lock.aside.connect() as connection:
-        roll.check_in(connection, candidate.id, hub.about)
-    return roll.known_hubs(db.connection())
+    await (hub.service(Standbys).tend(hub.candidate) if hub.candidate else hub.stopping.wait())
 
 
 def _send_key(hub: Hub, standby: Known, db: Session) -> None:

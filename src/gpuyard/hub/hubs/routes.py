@@ -42,11 +42,11 @@ async def list_hubs(call: Annotated[Call, taking(Action.VIEW_HUBS)]) -> Hubs:
     own_id = lock.holder if lock else hub_id(hub.address)
     known = await call.read(lambda db: roll.known_hubs(db.connection())) if lock else []
     others = sorted((each for each in known if each.id != own_id), key=lambda each: (each.about.url, each.id))
-    others.sort(key=lambda each: role_of(each, own_id) == "gone")
+    others.sort(key=lambda each: role_of(each) == "gone")
     return Hubs(
         items=[
             _view(own_id, hub.about, "active", now(), lock.since if lock else hub.about.started_at),
-            *(_view(each.id, each.about, role_of(each, own_id), each.seen_at, None) for each in others),
+            *(_view(each.id, each.about, role_of(each), each.seen_at, None) for each in others),
         ],
         database="postgresql" if lock else "sqlite",
         database_address=shown(hub.store.engine.url),

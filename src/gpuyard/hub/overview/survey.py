@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.bookings.calendar import Booked
-from gpuyard.hub.health.troubles import Trouble, troubles_of
+from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
@@ -50,7 +50,10 @@ def survey(
         held[server_id].add(uuid)
     servers = sorted(fleet.servers(), key=lambda server: server.name)
     rows = [_row(server, held.get(server.id, ())) for server in in_turns(servers)]
-    troubles = [*_lost_pools(pools, servers), *(trouble for server in servers for trouble in troubles_of(server))]
+    troubles = [
+        *filter(None, (pool.trouble for pool in pools)),
+        *(trouble for server in servers for trouble in troubles_of(server)),
+    ]
     holders = _holders(rows)
     idle = sorted(
         (each for server in servers if server.idle_since_s for each in _idle(server)), key=lambda each: -each.idle_s
@@ -83,21 +86,6 @@ def survey(
             for server, gpus, states in in_turns(rows)
         ],
     )
-
-
-def _lost_pools(pools: Sequence[LivePool], servers: Sequence[LiveServer]) -> Iterator[Trouble]:
-    """Those that have no node to say so."""
-    for pool in pools:
-        nodes = (server for server in servers if server.record.pool_id == pool.id)
-        if pool.status == "offline" and not any(map(troubles_of, nodes)):
-            yield Trouble(
-                key=f"{pool.id}/offline/",
-                kind="offline",
-                server_id="",
-                server_name=pool.name,
-                cause=f"The pool {pool.name} is offline. {pool.problem}",
-                cure="Check its API server and kubeconfig.",
-            )
 
 
 def _row(server: LiveServer, held: Collection[str]) -> Row:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from gpuyard.hub.errors import Conflict, StoreTrouble
+from gpuyard.hub.health.troubles import THE_HUB, Trouble, troubles_of
 from gpuyard.hub.pools import rules
 from gpuyard.hub.pools.book import Book
 from gpuyard.hub.pools.node import LiveNode
@@ -53,6 +54,20 @@ class LivePool:
         return self.tried == self.setup
 
     @property
+    def trouble(self) -> Trouble | None:
+        """Where it has no node to say so."""
+        if self.status != "offline" or any(map(troubles_of, self.nodes())):
+            return None
+        return Trouble(
+            key=f"{self.id}/pool",
+            kind="pool",
+            server_id=THE_HUB,
+            server_name=self.name,
+            cause=f"The pool {self.name} is offline. {self.problem}",
+            cure="Check its API server and kubeconfig.",
+        )
+
+    @property
     def credentials(self) -> Credentials:
         """Raises Conflict where the hub has lost its key."""
         return rules.unseal(self._hub.vault, self.row.sealed_credentials)
@@ -76,7 +91,7 @@ class LivePool:
         return node if isinstance(node, LiveNode) else None
 
     def nodes(self) -> list[LiveNode]:
-        return list(filter(None, map(self.node_named, self.server_ids)))
+        return list(filter(None, map(self.node_named, list(self.server_ids))))  # readers' threads call it too
 
     def pod_of(self, workload_id: str) -> Pod | None:
         """Of its latest attempt, for as long as the cluster has it."""

@@ -23,6 +23,10 @@ router = api_router("pools")
 Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 SettingUp = Annotated[Call, taking(Action.SET_UP_POOLS)]
 LOAD_WAIT_S = 15
+_TOO_MIGHTY = (
+    "Its kubeconfig can read every secret in the cluster, and so could whoever breaks into the hub. "
+    "Give it that of the account which `gpuyard manifest pool` makes."
+)
 
 
 @router.get("/pools")
@@ -95,13 +99,14 @@ async def _views(call: Call) -> list[Pool]:
 
 
 def _view(call: Call, row: tables.Pool, nodes: list[LiveServer]) -> Pool:
-    live = call.hub.service(Pools).find(row.id)
+    live, sees_setup = call.hub.service(Pools).find(row.id), call.actor.may(Action.VIEW_POOL_SETUP)
     stored = {name: getattr(row, name) for name in ("id", "name", "namespace", "version", "settings", "created_at")}
     return Pool(
         kind="kubernetes",
         status=live.status if live else "connecting",
         problem=live.problem if live else None,
-        address=row.address if call.actor.may(Action.VIEW_POOL_SETUP) else None,
+        warning=_TOO_MIGHTY if sees_setup and row.reads_all_secrets else None,
+        address=row.address if sees_setup else None,
         **stored,
         **_counts(nodes),
     )

@@ -138,7 +138,7 @@ def _give(db: Session, vault: Vault, pool: Pool, vetted: Vetted) -> None:
     address = vetted.credentials.server
     if twin := db.scalar(PRESENT.where(Pool.address == address, Pool.namespace == pool.namespace, Pool.id != pool.id)):
         raise Conflict("pool-exists", f"That namespace of that cluster is the pool {twin.name} already.")
-    pool.address, pool.version = address, vetted.version
+    pool.address, pool.version, pool.reads_all_secrets = address, vetted.version, vetted.reads_all_secrets
     pool.sealed_credentials = vault.seal(msgspec.json.encode(vetted.credentials).decode())
 
 

@@ -84,6 +84,7 @@ class Pool(Answer):
     kind: Literal["agents", "kubernetes"]
     status: Status
     problem: str | None = None
+    warning: str | None = Field(default=None, description="Of its kubeconfig; only for admins.")
     server_count: int
     gpu_count: int
     free_gpu_count: int

@@ -22,6 +22,7 @@ class Pool(Table):
     namespace: Mapped[str]
     version: Mapped[str]  # of Kubernetes, when the kubeconfig was given
     sealed_credentials: Mapped[str | None]
+    reads_all_secrets: Mapped[bool | None]  # with those, when they were given
     settings: Mapped[Settings] = mapped_column(Document(Settings))
     told_restore_id: Mapped[str | None]  # the restore after which it has told what ran in it
     created_at: Mapped[datetime] = mapped_column(default=now)

@@ -22,6 +22,7 @@ TIMEOUT_S = 20
 class Vetted(NamedTuple):
     credentials: Credentials
     version: str
+    reads_all_secrets: bool  # as a cluster's admin does
 
 
 class _Version(Struct):
@@ -55,6 +56,7 @@ async def vet(kubeconfig: str, namespace: str) -> Vetted:
             version = await _version(api)
             await _require_rights(api, namespace)
             await _require_namespace(api, namespace)
+            reads_all_secrets = await _may(api, "list", "", "secrets", None)
     except ApiError as error:
         if error.status == 401:
             raise Invalid("kubeconfig-refused", error.reason) from error
@@ -63,7 +65,7 @@ async def vet(kubeconfig: str, namespace: str) -> Vetted:
         raise Unavailable("cluster-unreachable", f"{credentials.server} does not answer in time.") from error
     finally:
         await api.close()
-    return Vetted(credentials, version)
+    return Vetted(credentials, version, reads_all_secrets)
 
 
 async def require_shareable(api: Api, namespace: str, owners: list[Owner]) -> None:
@@ -88,14 +90,19 @@ async def _version(api: Api) -> str:
     return found[0]
 
 
+async def _may(api: Api, verb: str, group: str, name: str, namespace: str | None) -> bool:
+    resource, _, part = name.partition("/")
+    asked = {"group": group, "resource": resource, "subresource": part, "verb": verb, "namespace": namespace or ""}
+    body = {"spec": {"resourceAttributes": asked}}
+    review: _Review = await api.call("POST", path_of("selfsubjectaccessreviews"), body, _Review)
+    return review.status.allowed
+
+
 async def _require_rights(api: Api, namespace: str) -> None:
     missing: defaultdict[str, list[str]] = defaultdict(list)
     has_one_here = False
     for group, name, verb, is_cluster_wide in RIGHTS:
-        resource, _, part = name.partition("/")
-        asked = {"group": group, "resource": resource, "subresource": part, "verb": verb}
-        body = {"spec": {"resourceAttributes": asked | ({} if is_cluster_wide else {"namespace": namespace})}}
-        if not (await api.call("POST", path_of("selfsubjectaccessreviews"), body, _Review)).status.allowed:
+        if not await _may(api, verb, group, name, None if is_cluster_wide else namespace):
             missing[f"{name} in {'the whole cluster' if is_cluster_wide else namespace}"].append(verb)
         elif not is_cluster_wide:
             has_one_here = True

@@ -44,6 +44,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None = None
     public_key: str | None = None  # while it asks for secret.key
     has_stopped: bool = False
+    is_paired: bool = False  # it is a standby or has one, so it is missed. A lone hub can come back under another id
 
     @property
     def whereabouts(self) -> str:

@@ -73,10 +73,11 @@ def open_tab(page, key):
 def openers(page, scope, tried):
     """One button of each name that is not yet in `tried`."""
     buttons = page.locator(f"{scope} button:enabled:not([type=submit], [role], .sort, .ant-tabs-nav-more):visible")
-    for name in buttons.evaluate_all("all => all.map(each => (each.textContent || each.ariaLabel || '').trim())"):
+    for name in buttons.evaluate_all("all => all.map(each => (each.ariaLabel || each.textContent).trim())"):
         if (kind := re.sub(r"[\d\W]+", "-", name.lower()).strip("-")[:24]) and kind not in tried:
             tried.add(kind)
-            yield kind, buttons.filter(has_text=name).or_(buttons.and_(page.get_by_label(name, exact=True))).first
+            by_text = buttons.filter(has_text=re.compile(rf"^\s*{re.escape(name)}\s*$"))
+            yield kind, by_text.or_(buttons.and_(page.get_by_label(name, exact=True))).first
 
 
 def dialogs(page, scope, tried, pattern="."):
@@ -89,13 +90,13 @@ def dialogs(page, scope, tried, pattern="."):
     def press(target):
         with contextlib.suppress(TimedOut):  # a live update may have taken it away
             target.dispatch_event("click", timeout=1000)
-        page.wait_for_timeout(150)
+        page.wait_for_timeout(400)  # React holds a lazy dialog back for 300 ms
 
     def leave():
         if page.url != address:
             page.evaluate(FOLLOW, address)
             await_drawing(page)
-        if dialog.count():
+        if page.locator(".ant-modal-close").count():
             press(page.locator(".ant-modal-close"))
         page.locator("body").dispatch_event("mousedown")
 

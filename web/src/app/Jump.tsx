@@ -78,7 +78,8 @@ function JumpDialog() {
 }
 
 function onShortcut(event: globalThis.KeyboardEvent) {
-  const typing = event.target instanceof Element && event.target.matches("input, textarea");
+  const typing =
+    event.target instanceof Element && event.target.matches("input:not([type=checkbox], [type=radio]), textarea");
   if (event.key !== "k" || !(event.ctrlKey || event.metaKey) || typing || dialogIsOpen()) return;
   event.preventDefault();
   openDialog(<JumpDialog />);
@@ -93,12 +94,13 @@ export function JumpButton() {
   return (
     <Button
       className="jump-button"
+      aria-keyshortcuts="Control+K Meta+K"
       aria-label={t("app.jump.title")}
       icon={<SearchOutlined aria-hidden />}
       onClick={() => openDialog(<JumpDialog />)}
     >
       <span className="roomy-only">{t("app.jump.title")}</span>
-      <kbd className="badge roomy-only">{t("app.jump.shortcut")}</kbd>
+      <kbd className="badge roomy-only" data-keys={t("app.jump.shortcut")} />
     </Button>
   );
 }

@@ -4,7 +4,7 @@ import { Button } from "antd";
 import { Suspense, useEffect } from "react";
 import { ErrorBoundary, type FallbackProps } from "react-error-boundary";
 import { useTranslation } from "react-i18next";
-import { Link, NavLink, useLocation } from "react-router";
+import { Link, useLocation } from "react-router";
 import { AlertBell } from "../alerts/AlertBell";
 import { RestoreBanner } from "../backups/RestoreBanner";
 import { openStream, streamLost } from "../live/stream";
@@ -22,17 +22,22 @@ import "./shell.css";
 
 function TopBar() {
   const { t } = useTranslation();
+  const first = `/${useLocation().pathname.split("/")[1]}`;
   return (
     <header className="top-bar">
+      {/* Not a link, whose fragment would be a step in the browser's history. */}
+      <Button className="skip-link" type="primary" onClick={() => document.querySelector("main")?.focus()}>
+        {t("app.skip")}
+      </Button>
       <Link to="/">
         <Brand />
       </Link>
       <nav aria-label={t("app.navigation")}>
-        {useSections().map(({ path, title, icon: Icon }) => (
-          <NavLink key={path} to={path}>
+        {useSections().map(({ path, title, icon: Icon, also = [] }) => (
+          <Link key={path} to={path} aria-current={[path, ...also].includes(first) ? "page" : undefined}>
             <Icon aria-hidden />
             {title}
-          </NavLink>
+          </Link>
         ))}
       </nav>
       <div className="inline push">
@@ -47,7 +52,7 @@ function TopBar() {
 function Crashed({ error }: FallbackProps) {
   const { t } = useTranslation();
   return (
-    <Notice icon={WarningOutlined} title={t("app.crashed")} text={String(error)}>
+    <Notice icon={WarningOutlined} tone="bad" title={t("app.crashed")} text={String(error)}>
       <Button onClick={() => location.reload()}>{t("app.reload")}</Button>
     </Notice>
   );
@@ -78,7 +83,7 @@ export function Shell() {
           </Status>
         </div>
       )}
-      <main className={`page stack ${lost ? "stream-lost" : ""}`}>
+      <main className={`page stack ${lost ? "stream-lost" : ""}`} tabIndex={-1}>
         <ErrorBoundary FallbackComponent={Crashed} resetKeys={[pathname]}>
           <RestoreBanner />
           <Suspense fallback={<TableSkeleton />}>

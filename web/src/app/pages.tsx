@@ -34,7 +34,8 @@ const FilesPage = lazy(() => import("../files/FilesPage"));
 const LogPage = earlyPage("/log", () => import("../log/LogPage"));
 const SettingsPage = lazy(() => import("../settings/SettingsPage"));
 
-type Section = { path: string; title: string; icon: Icon; right?: string };
+/** `also` begins the addresses of pages that belong to it, and do not lie under its `path`. */
+type Section = { path: string; title: string; icon: Icon; right?: string; also?: string[] };
 
 /** The navigation's entries that this user may open. */
 export function useSections() {
@@ -43,9 +44,9 @@ export function useSections() {
   const sections: Section[] = [
     { path: "/", title: t("overview.title"), icon: AppstoreOutlined },
     { path: "/servers", title: t("servers.title"), icon: CloudServerOutlined },
-    { path: "/containers", title: t("containers.title"), icon: CodeSandboxOutlined },
+    { path: "/containers", title: t("containers.title"), icon: CodeSandboxOutlined, also: ["/files", "/open"] },
     { path: "/images", title: t("images.title"), icon: BlockOutlined },
-    { path: "/tasks", title: t("tasks.title"), icon: ScheduleOutlined },
+    { path: "/tasks", title: t("tasks.title"), icon: ScheduleOutlined, also: ["/sweeps"] },
     { path: "/log", title: t("log.title"), icon: FileTextOutlined },
     { path: "/settings", title: t("settings.title"), icon: SettingOutlined, right: "user.list" },
   ];
@@ -55,7 +56,7 @@ export function useSections() {
 function NoSuchPage() {
   const { t } = useTranslation();
   return (
-    <Notice icon={CompassOutlined} title={t("app.noSuchPage")} text={t("app.noSuchPageText")}>
+    <Notice icon={CompassOutlined} tone="quiet" title={t("app.noSuchPage")} text={t("app.noSuchPageText")}>
       <Link to="/">{t("app.firstPage")}</Link>
     </Notice>
   );

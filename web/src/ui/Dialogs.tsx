@@ -29,7 +29,7 @@ export function DialogOutlet() {
   return shown.use()?.dialog;
 }
 
-/** The focus starts on the element that has `data-autofocus`. */
+/** The focus starts on the first element that has `data-autofocus`. */
 export function Dialog({ children, ...props }: ModalProps) {
   return (
     <Modal open width={460} mask={{ closable: false }} onCancel={closeDialog} footer={null} {...props}>
@@ -48,5 +48,5 @@ function focusFirst(content: HTMLElement | null) {
 }
 
 export function DialogButtons({ children }: { children: ReactNode }) {
-  return <div className="inline push">{children}</div>;
+  return <div className="inline push dialog-buttons">{children}</div>;
 }

@@ -1,7 +1,8 @@
 import { SearchOutlined } from "@ant-design/icons";
-import { Button, Input, Select } from "antd";
+import { Button, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { Notice } from "./Notice";
+import { SearchInput } from "./SearchInput";
 import { useUrlState } from "./useUrlState";
 
 /** The search text and the one choice that narrow a list. Both live in the URL. */
@@ -34,15 +35,7 @@ type Props = {
 export function Filters({ filters, searchLabel, choiceLabel, choices }: Props) {
   return (
     <>
-      <Input
-        className="search"
-        type="search"
-        prefix={<SearchOutlined aria-hidden className="quiet" />}
-        placeholder={searchLabel}
-        aria-label={searchLabel}
-        value={filters.search}
-        onChange={(event) => filters.setSearch(event.target.value)}
-      />
+      <SearchInput label={searchLabel} value={filters.search} onChange={filters.setSearch} />
       <Select
         className="filter"
         aria-label={choiceLabel}
@@ -62,7 +55,7 @@ export function NoMatch({ filters, onClear }: { filters: State; onClear?: () => 
     onClear?.();
   }
   return (
-    <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("ui.noMatchText")}>
+    <Notice icon={SearchOutlined} tone="quiet" title={t("ui.noMatch")} text={t("ui.noMatchText")}>
       <Button onClick={clear}>{t("ui.clearFilter")}</Button>
     </Notice>
   );

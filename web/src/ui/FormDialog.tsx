@@ -36,9 +36,7 @@ export function FormDialog<Values>(props: Props<Values>) {
         name="dialog"
         form={form}
         layout="vertical"
-        requiredMark={false}
         initialValues={initialValues}
-        validateMessages={{ required: t("ui.required"), whitespace: t("ui.required") }}
         onFinish={(values) => isPending || mutate(values, { onSuccess })}
       >
         {children}
@@ -46,7 +44,9 @@ export function FormDialog<Values>(props: Props<Values>) {
           <Refusal error={error} />
           {error && remedy?.(error, () => mutate(variables as Values, { onSuccess }))}
           <DialogButtons>
-            <Button onClick={closeDialog}>{t("ui.cancel")}</Button>
+            <Button data-autofocus onClick={closeDialog}>
+              {t("ui.cancel")}
+            </Button>
             <Button type="primary" htmlType="submit" danger={danger} loading={isPending}>
               {verb}
             </Button>

@@ -30,7 +30,7 @@ export function Loaded<Data>({ query: { data, error, errorUpdateCount, refetch }
   if (data === undefined) {
     if (!lastError || errorUpdateCount === 0) return <TableSkeleton />;
     return (
-      <Notice icon={WarningOutlined} title={t("ui.loadFailed")} text={lastError.message}>
+      <Notice icon={WarningOutlined} tone="bad" title={t("ui.loadFailed")} text={lastError.message}>
         {retry}
       </Notice>
     );

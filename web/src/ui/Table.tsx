@@ -1,5 +1,6 @@
 import { ArrowDownOutlined, ArrowUpOutlined } from "@ant-design/icons";
 import { useWindowVirtualizer } from "@tanstack/react-virtual";
+import { t } from "i18next";
 import {
   type ComponentType,
   type CSSProperties,
@@ -142,7 +143,7 @@ export function Table<Row>(props: Props<Row>) {
                       {active && (descending ? <ArrowDownOutlined aria-hidden /> : <ArrowUpOutlined aria-hidden />)}
                     </button>
                   ) : (
-                    column.title
+                    column.title || <span className="unseen">{t("ui.actions")}</span>
                   )}
                 </th>
               );

@@ -1,5 +1,6 @@
 import { LoadingOutlined } from "@ant-design/icons";
 import { App, ConfigProvider, type ThemeConfig, theme } from "antd";
+import { t } from "i18next";
 import { type ReactNode, useLayoutEffect } from "react";
 import { componentWords } from "../i18n/setup";
 import { createMediaStore, createSavedStore } from "./store";
@@ -8,10 +9,14 @@ import { createMediaStore, createSavedStore } from "./store";
 export const themeChoice = createSavedStore<"light" | "dark">("gpuyard.theme");
 const systemIsDark = createMediaStore("(prefers-color-scheme: dark)");
 
-function themeWith(algorithm: ThemeConfig["algorithm"], colours: NonNullable<ThemeConfig["token"]>): ThemeConfig {
+function themeWith(algorithm: typeof theme.darkAlgorithm, colours: NonNullable<ThemeConfig["token"]>): ThemeConfig {
   const quiet = colours.colorTextSecondary;
+  const accent = colours.colorPrimaryText as string;
+  // An empty box has only its border to be seen by.
+  const box = { colorBorder: colours.colorTextQuaternary };
   return {
-    algorithm,
+    // Given as a token, the colour of links would be dimmed for the dark theme, and so be a second blue.
+    algorithm: (seed) => ({ ...algorithm(seed), colorLink: accent }),
     // <html> has this class, so every stylesheet can use the tokens as `var(--ant-…)`.
     cssVar: { key: "gpuyard" },
     hashed: false,
@@ -27,22 +32,27 @@ function themeWith(algorithm: ThemeConfig["algorithm"], colours: NonNullable<The
       colorTextTertiary: quiet,
       colorTextDescription: quiet,
       colorTextPlaceholder: quiet,
+      // Its ring around what has the focus.
+      colorPrimaryBorder: accent,
+      lineWidthFocus: 2,
       ...colours,
     },
     components: {
       Button: { primaryShadow: "none", defaultShadow: "none", dangerShadow: "none", fontWeight: 500 },
+      Checkbox: box,
+      Radio: box,
       Form: { itemMarginBottom: 16, verticalLabelPadding: "0 0 4px", colorError: colours.colorErrorText },
       Tabs: {
-        itemSelectedColor: colours.colorPrimaryText,
-        itemHoverColor: colours.colorPrimaryText,
-        itemActiveColor: colours.colorPrimaryText,
-        inkBarColor: colours.colorPrimaryText,
+        itemSelectedColor: accent,
+        itemHoverColor: accent,
+        itemActiveColor: accent,
+        inkBarColor: accent,
         horizontalItemGutter: 28,
       },
       Segmented: {
         trackBg: colours.colorBorderSecondary,
         itemSelectedBg: colours.colorBgContainer,
-        itemSelectedColor: colours.colorPrimaryText,
+        itemSelectedColor: accent,
       },
     },
   };
@@ -60,6 +70,7 @@ const THEMES = {
     colorErrorText: "#cf222e",
     colorText: "#1b1f27",
     colorTextSecondary: "#5b6371",
+    colorTextQuaternary: "#8b93a1",
     colorBgLayout: "#f6f7f9",
     colorBgContainer: "#ffffff",
     colorFillAlter: "#f4f6f9",
@@ -76,7 +87,8 @@ const THEMES = {
     colorWarningText: "#f0a545",
     colorErrorText: "#ff8078",
     colorText: "#e4e7ec",
-    colorTextSecondary: "#9aa3b2",
+    colorTextSecondary: "#a1aab8",
+    colorTextQuaternary: "#6f7887",
     colorBgLayout: "#0e1014",
     colorBgContainer: "#16191f",
     colorBgElevated: "#1d2129",
@@ -95,8 +107,9 @@ export function Theme({ children }: { children: ReactNode }) {
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = name;
   }, [name]);
+  const form = { requiredMark: false, validateMessages: { required: t("ui.required"), whitespace: t("ui.required") } };
   return (
-    <ConfigProvider locale={componentWords} theme={THEMES[name]} wave={{ disabled: true }} button={BUTTON}>
+    <ConfigProvider locale={componentWords} theme={THEMES[name]} wave={{ disabled: true }} button={BUTTON} form={form}>
       <App>{children}</App>
     </ConfigProvider>
   );

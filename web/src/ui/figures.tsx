@@ -15,7 +15,7 @@ export function Unknown() {
 
 /** Stands for what does not apply, as against what could not be read. */
 export function None() {
-  return <span className="quiet">{t("ui.none")}</span>;
+  return <span className="quiet none">{t("ui.none")}</span>;
 }
 
 export function Figure({ value, format }: { value: number | null; format: (value: number) => string }) {

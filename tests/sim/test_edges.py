@@ -6,7 +6,7 @@ from gpuyard.agent.edges import EngineRefused, NewContainer
 from gpuyard.gpu.errors import NoDriver
 from gpuyard.protocol.workloads import ContainerSpec, Owner
 from gpuyard.sim.blueprint import PYTORCH, Identity, idle_fleet, lively_fleet
-from gpuyard.sim.demo import BLUEPRINTS
+from gpuyard.sim.demo.servers import BLUEPRINTS
 from gpuyard.sim.disk import DamagedSimulation
 from gpuyard.sim.server import SimServer
 from tests.lab import eventually

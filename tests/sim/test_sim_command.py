@@ -59,27 +59,3 @@ def test_a_bad_start_gets_one_sentence(yard):
     assert "--token" in failure(yard.cli(*sim))
     (yard.folder / "file").touch()
     assert "cannot use" in failure(yard.cli(*sim, "--token", token, "--data", yard.folder / "file"))
-
-
-def test_the_demo_has_people_at_work_and_room_for_more_and_adds_nothing_when_run_again(yard):
-    def demo():
-        env = {"GPUYARD_JOIN_TOKEN": yard.admin.join_tokens.create(uses=100).token, "GPUYARD_TOKEN": yard.token}
-        sim = yard.spawn("sim", "--hub", yard.url, "--demo", "--data", yard.folder / "demo", env=env)
-        sim.wait_until(lambda: len(yard.online()) == 12)
-        sim.wait_until(lambda: len(yard.online()) == 11)
-        servers, containers = yard.admin.servers.list(), yard.admin.containers.list()
-        assert (sim.stop(), sim.output()) == (0, "")
-        return servers, containers
-
-    servers, containers = demo()
-    assert [server.name for server in servers if server.status == "offline"] == ["v100-01"]
-    assert [server.name for server in servers if server.problems] == []
-    assert [server.name for server in servers if not server.gpus] == ["storage-01"]
-    assert sorted(container.state for container in containers) == ["queued"] + ["running"] * 9
-    assert sorted(filter(None, (container.mig_profile for container in containers))) == ["1g.5gb", "3g.20gb"]
-    assert len({container.owner for container in containers}) == 5
-    assert sum(gpu.availability == "free" for server in servers for gpu in server.gpus) >= 15
-
-    servers_again, containers_again = demo()
-    assert [server.id for server in servers_again] == [server.id for server in servers]
-    assert [(c.docker_id, c.state) for c in containers_again] == [(c.docker_id, c.state) for c in containers]

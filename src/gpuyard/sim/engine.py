@@ -5,6 +5,7 @@ import secrets
 from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from ipaddress import IPv4Network
 
 from msgspec.structs import replace
@@ -154,7 +155,7 @@ class SimEngine:
 
     async def stop(self, container_id: str, grace_s: int = 0) -> None:
         if (container := self._disk.containers.get(container_id)) and container.running:
-            self._end(container, TERMINATED)
+            self._end(container, TERMINATED, self._clock())
 
     async def remove(self, container_id: str) -> None:
         await self.stop(container_id)
@@ -269,13 +270,15 @@ class SimEngine:
 
     def _schedule_ending(self, container: StoredContainer) -> None:
         if (duration_s := container.program.duration_s) is not None:
-            left_s = max(0.0, container.runs[-1].started_s + duration_s - self._clock())
-            self._endings[container.id] = asyncio.get_running_loop().call_later(left_s, self._end, container, 0)
+            # That time is long past where the simulator was off meanwhile.
+            at_s = container.runs[-1].started_s + duration_s
+            end = partial(self._end, container, int(container.program.runs_out_of_memory), at_s)
+            self._endings[container.id] = asyncio.get_running_loop().call_later(max(0.0, at_s - self._clock()), end)
 
-    def _end(self, container: StoredContainer, exit_code: int) -> None:
+    def _end(self, container: StoredContainer, exit_code: int, at_s: float) -> None:
         if ending := self._endings.pop(container.id, None):
             ending.cancel()
-        container.runs[-1].finished_s = self._clock()
+        container.runs[-1].finished_s = at_s
         container.runs[-1].exit_code = exit_code
         self._ended.pop(container.id, asyncio.Event()).set()
         self._changed(container.id)

@@ -37,8 +37,7 @@ class Fleet:
     def __init__(self, blueprints: Sequence[Blueprint], settings: Settings, off_s: float = math.inf) -> None:
         self._off_s = off_s
         self._blueprints = blueprints
-        self._settings = settings
-        self.shared_paths = settings.allowed_paths
+        self.settings = settings
         self._agents: dict[str, asyncio.Task[None]] = {}
         self._joins = asyncio.Semaphore(_JOINS_AT_ONCE)
         self._unsettled = {blueprint.name for blueprint in blueprints}
@@ -48,13 +47,13 @@ class Fleet:
     async def run(self) -> None:
         """Until it is cancelled, or a server cannot join."""
         try:
-            fleet_id = _fleet_id(self._settings.data)
+            fleet_id = id_of_fleet(self.settings.data)
             async with asyncio.TaskGroup() as group:
                 for blueprint in self._blueprints:
                     await self._joins.acquire()
                     self._agents[blueprint.name] = group.create_task(self._serve(blueprint, fleet_id))
         except OSError as error:
-            raise UnusableFolder(self._settings.data, error) from error
+            raise UnusableFolder(self.settings.data, error) from error
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
@@ -66,8 +65,8 @@ class Fleet:
             self.server_ids[blueprint.name] = welcome.server_id
             self._settle(blueprint.name)
 
-        folder = self._settings.data / f"server-{blueprint.number}"
-        settings = replace(self._settings, data=folder / "agent", name=blueprint.name)
+        folder = self.settings.data / f"server-{blueprint.number}"
+        settings = replace(self.settings, data=folder / "agent", name=blueprint.name)
         try:
             while True:
                 server = SimServer(blueprint, fleet_id, folder)
@@ -104,7 +103,7 @@ def with_disks(settings: Settings, shared_homes: bool) -> Settings:
     return replace(settings, allowed_paths=(shared,), shared_homes=homes if shared_homes else None)
 
 
-def _fleet_id(folder: Path) -> str:
+def id_of_fleet(folder: Path) -> str:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / "fleet-id"
     with contextlib.suppress(FileExistsError), path.open("x") as file:

@@ -144,7 +144,7 @@ class SimGpus:
             instances.append(replace(instance, memory_used_mib=sum(p.used_memory_mib or 0 for p in running)))
         at_power_limit = load > _POWER_LIMIT_LOAD and board.has_power_limit
 
-        target_c = board.idle_c + gpu.airflow_c + (board.peak_c - board.idle_c) * load
+        target_c = board.temperature_c(load) + gpu.airflow_c
         before_c = target_c if gpu.temperature_c is None else gpu.temperature_c
         gpu.temperature_c = before_c + (target_c - before_c) * settling
         return GpuReading(
@@ -163,7 +163,7 @@ class SimGpus:
             memory_reserved_mib=board.reserved_mib,
             memory_used_mib=sum(p.used_memory_mib or 0 for p in processes) if board.memory_mib else None,
             temperature_c=round(gpu.temperature_c),
-            power_w=round(board.idle_w + (board.peak_w - board.idle_w) * (1 if at_power_limit else load * 0.96), 1),
+            power_w=round(board.power_w(1 if at_power_limit else load * 0.96), 1),
             power_limit_w=float(board.peak_w) if board.has_power_limit else None,
             processes=tuple(processes) if self._blueprint.lists_processes else None,
             mig_enabled=mig.enabled if board.mig_mib else None,

@@ -16,6 +16,12 @@ class Board:
     keeps_mig_mode: bool = False  # over a reboot
     has_power_limit: bool = True
 
+    def power_w(self, load: float) -> float:
+        return self.idle_w + (self.peak_w - self.idle_w) * load
+
+    def temperature_c(self, load: float) -> float:
+        return self.idle_c + (self.peak_c - self.idle_c) * load
+
 
 H200 = Board(
     "NVIDIA H200", 143771, 615, idle_w=76, peak_w=700, idle_c=30, peak_c=69, mig_mib=(16384, 33280, 71424, 143360)

@@ -4,10 +4,19 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 LINE_INTERVAL_S = 2.0
 _NOTICE = "[simulated] No real program runs in this container."
+_TOO_LARGE_BATCH = 1024
+_OUT_OF_MEMORY = (
+    "Traceback (most recent call last):",
+    '  File "train.py", line 88, in <module>',
+    "    loss.backward()",
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 9.00 GiB.",
+)
+_SECONDS_IN = {"--seconds": 1, "--minutes": 60}
 
 Kind = Literal["training", "serving", "notebook"]
 
@@ -21,6 +30,10 @@ def wave(now_s: float, period_s: float, phase: float) -> float:
     """A smooth curve from -1 to 1. Its two periods have no common multiple, so it never repeats."""
     angle = math.tau * (now_s / period_s + phase)
     return 0.65 * math.sin(angle) + 0.35 * math.sin(angle * 2.618 + phase * 40)
+
+
+def _is_count(word: str) -> bool:
+    return word.isdecimal() and len(word) < 7
 
 
 @dataclass(frozen=True)
@@ -41,15 +54,22 @@ class Program:
     @property
     def duration_s(self) -> float | None:
         """None: it runs until it is stopped."""
+        if self.runs_out_of_memory:
+            return LINE_INTERVAL_S
         match self.command:
             case ("sleep", seconds):
                 try:
                     return float(seconds) if 0 <= float(seconds) < 1e9 else None
                 except ValueError:
                     return None
-            case (*_, "--minutes", minutes) if minutes.isdecimal() and len(minutes) < 7:
-                return 60 * int(minutes)
+            case (*_, unit, count) if unit in _SECONDS_IN and _is_count(count):
+                return _SECONDS_IN[unit] * int(count)
         return None
+
+    @property
+    def runs_out_of_memory(self) -> bool:
+        pairs = pairwise(self.command)
+        return any(flag == "--batch" and _is_count(size) and int(size) >= _TOO_LARGE_BATCH for flag, size in pairs)
 
     @property
     def is_idle(self) -> bool:
@@ -87,6 +107,8 @@ class Program:
                 return 0
             case "echo":
                 return 1
+        if self.runs_out_of_memory:
+            return 1 + len(_OUT_OF_MEMORY)
         return 2 + int(max(0.0, elapsed_s) / LINE_INTERVAL_S)
 
     def line(self, number: int) -> str:
@@ -95,6 +117,8 @@ class Program:
             return " ".join(self.command[1:])
         if number == 0:
             return _NOTICE
+        if self.runs_out_of_memory:
+            return _OUT_OF_MEMORY[number - 1]
         noise = fraction(f"{number * self.trait}")
         if self.kind == "training":
             loss = 0.21 + 2.4 / math.sqrt(number) + 0.04 * noise

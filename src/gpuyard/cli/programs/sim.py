@@ -55,7 +55,8 @@ def sim(
         settings = with_disks(settings, shared_homes)
         if demo:
             from gpuyard.client import Client
-            from gpuyard.sim.demo import BLUEPRINTS, OFF_S, bring_to_life
+            from gpuyard.sim.demo.life import bring_to_life
+            from gpuyard.sim.demo.servers import BLUEPRINTS, OFF_S
 
             admin = stack.enter_context(Client(hub, plain_http=plain_http))
             run_until_signalled(Fleet(BLUEPRINTS, settings, OFF_S), partial(bring_to_life, admin=admin))

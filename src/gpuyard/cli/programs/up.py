@@ -51,10 +51,12 @@ async def _with_agent(env: dict[str, str], hub: Hub) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _with_demo(hub: Hub) -> AsyncIterator[None]:
-    async with announced(hub):
-        token = await admin_token(hub)
-        env = {"GPUYARD_TOKEN": token} | ({"GPUYARD_CA_FILE": str(hub.authority.ca_file)} if hub.authority else {})
-        link = f"{hub.address.for_others()}/#token={token}"
+    from gpuyard.sim.demo.past import with_a_past
+
+    async with announced(hub), with_a_past(hub):
+        env = {"GPUYARD_TOKEN": await admin_token(hub)}  # not the link's, which ends when the visitor signs out
+        env |= {"GPUYARD_CA_FILE": str(hub.authority.ca_file)} if hub.authority else {}
+        link = f"{hub.address.for_others()}/#token={await admin_token(hub)}"
         click.echo(f"Every server in this demo is simulated. This link signs you in:\n  {link}")
         async with _child(hub, "sim", ["--demo"], servers=DEMO_SERVERS_AT_MOST, env=env):
             # With no desktop, webbrowser would start a text browser in this terminal.

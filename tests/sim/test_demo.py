@@ -74,6 +74,6 @@ def assert_the_rest(hub, began):
     assert [trouble.server_name for trouble in hub.overview().troubles] == ["v100-01"]
     assert len(hub.own_images.list()) == 1
     assert sum(project.quota_gpus is not None for project in hub.projects.list()) == 3
-    entries = list(hub.log.list(limit=1000))
+    entries = list(hub.log.entries())
     assert len({entry.actor for entry in entries}) > 8
     assert min(entry.at for entry in entries) >= began - timedelta(seconds=1)

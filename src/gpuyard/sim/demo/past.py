@@ -120,7 +120,7 @@ def write_past(data: Path, ids: Ids, since_s: float, until_s: float) -> None:
     with _Archive(data).at_once() as archive:
         for at_s in _starts(since_s, until_s, HOURS.step_s):
             archive.add(at_s, rollups(at_s + HOURS.step_s // 2), (HOURS, DAYS))
-        for at_s in _starts(max(since_s, until_s - DAY_S), until_s, MINUTES.step_s):
+        for at_s in _starts(max(since_s, until_s - DAY_S - MINUTES.step_s), until_s, MINUTES.step_s):
             # The further back, the wider the chart that shows it, and the more minutes can be alike.
             alike_s = MINUTES.step_s * (1 + int(until_s - at_s) // 7200)
             archive.add(at_s, rollups(at_s - at_s % alike_s), (MINUTES,))

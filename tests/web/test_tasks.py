@@ -74,10 +74,10 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
     timeline = page.locator(".timeline")
     button(timeline, re.compile("^notebook")).hover()  # another's work is no link
     expect(page.get_by_role("tooltip")).to_contain_text("A container of admin")
-    forecast = link(timeline, re.compile("^wide, .*likely here from"))
+    forecast = link(timeline, re.compile("^wide .*, .*likely here from"))
     expect(forecast).to_have_count(2)
     button(timeline, re.compile("^notebook")).press("ArrowRight")
-    expect(page.locator(":focus")).to_have_accessible_name(re.compile("^wide, "))
+    expect(page.locator(":focus")).to_have_accessible_name(re.compile("^wide .*, "))
     page.keyboard.press("Enter")
     button(page, "Cancel").click()
     button(dialog, "Cancel the task").click()

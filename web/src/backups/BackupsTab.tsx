@@ -11,6 +11,7 @@ import { SettingsForm, SettingsPanel } from "../settings/SettingsForm";
 import { Action } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { CopyLine } from "../ui/CopyLine";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
@@ -39,7 +40,7 @@ function LastResult({ status: { running, last_at, last_problem } }: { status: Ba
 function Files({ backups }: { backups: Backup[] }) {
   const { t } = useTranslation();
   return (
-    <div className="backups-list">
+    <div className="backups-list" {...SCROLLS}>
       <SmallTable
         label={t("backups.files")}
         rows={backups.toSorted((a, b) => b.made_at.localeCompare(a.made_at))}

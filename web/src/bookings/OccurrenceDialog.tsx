@@ -41,7 +41,7 @@ function Actions({ occurrence }: { occurrence: Occurrence }) {
         blockedBy={(for_class && t("bookings.inClass")) || (begun && !weekly && t("bookings.begun"))}
         action={async () => openDialog(<BookingForm booking={await getBooking(id)} />)}
       >
-        {t("bookings.change")}
+        {t("ui.edit")}
       </AtOnce>
       <Action danger onClick={cancel}>
         {t("bookings.cancel")}

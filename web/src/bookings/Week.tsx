@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { formatClocks } from "../i18n/times";
 import { IN_ROW } from "../ui/Action";
+import { SCROLLS } from "../ui/keyboard";
 import {
   type Block,
   blocksOf,
@@ -101,8 +102,7 @@ export function Week({ weekStart, occurrences, onOpen, onPick }: Props) {
     if (grid) grid.scrollTop = (grid.scrollHeight * Math.min(FIRST_HOUR_IN_SIGHT, ...starts)) / 24;
   });
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-    <section className="panel week" ref={showFirst} aria-label={formatWeek(weekStart)} tabIndex={0}>
+    <section className="panel week" ref={showFirst} aria-label={formatWeek(weekStart)} {...SCROLLS}>
       <div className="hours" aria-hidden>
         <header />
         {HOURS.map((hour) => (

@@ -51,5 +51,5 @@ const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(
 const longDay = format({ year: "numeric", month: "short", day: "numeric" });
 
 export const formatHour = format({ hour: "numeric" }).format;
-export const formatDay = format({ weekday: "short", day: "numeric" }).format;
+export const formatDay = format({ weekday: "short", month: "short", day: "numeric" }).format;
 export const formatWeek = (weekStart: Date) => longDay.formatRange(weekStart, daysAfter(weekStart, 6));

@@ -1,8 +1,9 @@
 import { UploadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, Button, Checkbox, Form, Input, Radio, Select } from "antd";
-import { useRef } from "react";
+import { Alert, Checkbox, Form, Input, Radio, Select } from "antd";
 import { useTranslation } from "react-i18next";
+import { PickButton } from "../files/PickButton";
+import { readText } from "../files/picking";
 import { projectsQuery } from "../projects/queries";
 import { useSession } from "../session/useSession";
 import { openDialog } from "../ui/Dialogs";
@@ -62,14 +63,11 @@ type Building = { name: string; dockerfile: string; use_cache: boolean };
 export function BuildImage({ earlier }: { earlier?: Partial<Building> }) {
   const { t } = useTranslation();
   const [form] = Form.useForm<Building>();
-  const chooser = useRef<HTMLInputElement>(null);
-  function read(file?: File) {
+
+  async function read(file?: File) {
     if (!file) return;
     if (file.size > MAX_FILE_BYTES) return form.setFields([{ name: "dockerfile", errors: [t("builds.tooLarge")] }]);
-    // Unlike file.text(), it obeys the byte order mark of a UTF-16 file.
-    const reader = new FileReader();
-    reader.onload = () => form.setFields([{ name: "dockerfile", value: reader.result, errors: [] }]);
-    reader.readAsText(file);
+    form.setFields([{ name: "dockerfile", value: await readText(file), errors: [] }]);
   }
   return (
     <FormDialog<Building>
@@ -91,18 +89,13 @@ export function BuildImage({ earlier }: { earlier?: Partial<Building> }) {
       </Form.Item>
       <Form.Item>
         <div className="inline">
-          <Button icon={<UploadOutlined aria-hidden />} onClick={() => chooser.current?.click()}>
+          <PickButton
+            multiple={false}
+            icon={<UploadOutlined aria-hidden />}
+            onPicked={({ files }) => read(files[0]?.file)}
+          >
             {t("builds.upload")}
-          </Button>
-          <input
-            ref={chooser}
-            type="file"
-            style={{ display: "none" }}
-            onChange={({ target }) => {
-              read(target.files?.[0]);
-              target.value = "";
-            }}
-          />
+          </PickButton>
           <Form.Item name="use_cache" valuePropName="checked" noStyle>
             <Checkbox className="push">{t("builds.useCache")}</Checkbox>
           </Form.Item>

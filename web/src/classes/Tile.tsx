@@ -86,9 +86,9 @@ export function Tile(props: Props) {
   const why = translated(notebook.reason ?? handout_problem);
   return (
     <li className="panel" data-state={state} aria-label={username}>
-      <Clip className="row-name" text={full_name ?? username} />
+      {full_name && <Clip className="row-name" text={full_name} />}
       <div className="tile-actions">
-        <Clip className="quiet" text={full_name ? username : ""} />
+        <Clip className={full_name ? "quiet" : "row-name"} text={username} />
         {running && open_path && (
           <Action
             {...IN_ROW}

@@ -4,9 +4,9 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { ClassesButton } from "../classes/ClassesButton";
 import { OwnClasses } from "../classes/OwnClasses";
-import { translated } from "../i18n/sentences";
 import { OpenButton } from "../ports/OpenButton";
 import { SharedWithYou } from "../ports/SharedWithYou";
+import { LineWithReason } from "../queue/LineWithReason";
 import { SimulatedMark } from "../servers/marks";
 import { useSession } from "../session/useSession";
 import { TemplateCards } from "../templates/TemplateCards";
@@ -35,7 +35,7 @@ function useColumns(): Column<Container>[] {
     {
       key: "name",
       title: t("containers.field.name"),
-      width: "15%",
+      width: "19%",
       card: "bare",
       sortBy: ({ name }) => name,
       cell: ({ id, name, simulated }) => (
@@ -52,21 +52,13 @@ function useColumns(): Column<Container>[] {
       title: t("containers.field.state"),
       card: "bare",
       sortBy: ({ state }) => STATES.indexOf(state),
-      cell: (container) => (
-        <div className="container-state">
-          <ContainerState container={container} />
-          {container.pull ? (
-            <Pull {...container.pull} />
-          ) : (
-            <span className="quiet">{translated(container.reason)}</span>
-          )}
-        </div>
-      ),
+      width: 190,
+      cell: (container) => (container.pull ? <Pull {...container.pull} /> : <ContainerState container={container} />),
     },
     {
       key: "image",
       title: t("containers.field.image"),
-      width: "17%",
+
       card: "wide",
       sortBy: ({ image }) => image,
       cell: ({ image }) => <Clip text={image} />,
@@ -74,7 +66,7 @@ function useColumns(): Column<Container>[] {
     {
       key: "gpus",
       title: t("containers.field.gpus"),
-      width: 76,
+      width: 84,
       sortBy: ({ gpus }) => gpus,
       cell: (container) => partAsked(container) ?? container.gpus,
     },
@@ -141,7 +133,14 @@ function Containers({ containers }: { containers: Container[] }) {
       {shown.length === 0 ? (
         <NoMatch filters={filters} />
       ) : (
-        <Table label={t("containers.title")} rows={shown} rowKey={byId} columns={columns} defaultSort="-created" />
+        <Table
+          label={t("containers.title")}
+          rows={shown}
+          rowKey={byId}
+          columns={columns}
+          defaultSort="-created"
+          line={LineWithReason}
+        />
       )}
     </>
   );

@@ -7,7 +7,7 @@ import {
 } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, App, Breadcrumb, Button, Checkbox } from "antd";
-import { type DragEvent, useMemo, useState } from "react";
+import { type DragEvent, useEffect, useMemo, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
 import { cache } from "../api/cache";
@@ -90,6 +90,11 @@ export function FileBrowser({ place }: { place: Place }) {
   const [dragging, setDragging] = useState(false);
   const folder = fromUrl(params.get("path") ?? "");
   const query = useQuery(folderQuery(place, folder));
+  const frame = useRef<HTMLElement>(null);
+  // The link that led to this folder has gone with the last one, and the focus with it.
+  useEffect(() => {
+    if (folder && document.activeElement === document.body) frame.current?.focus({ preventScroll: true });
+  }, [folder]);
   const complain = (error: Error) => message.error(error.message);
 
   function urlOf(path: Path) {
@@ -119,6 +124,8 @@ export function FileBrowser({ place }: { place: Place }) {
 
   return (
     <section
+      ref={frame}
+      tabIndex={-1}
       className="stack file-browser"
       aria-label={t("files.title")}
       data-dragging={dragging || undefined}

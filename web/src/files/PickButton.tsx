@@ -2,10 +2,10 @@ import { Button, type ButtonProps } from "antd";
 import { useRef } from "react";
 import { fromInput, type Picked } from "./picking";
 
-type Props = ButtonProps & { folder?: boolean; onPicked: (picked: Picked) => void };
+type Props = ButtonProps & { folder?: boolean; multiple?: boolean; onPicked: (picked: Picked) => void };
 
 /** Opens the browser's chooser of files, or of a folder. */
-export function PickButton({ folder, onPicked, ...button }: Props) {
+export function PickButton({ folder, multiple = true, onPicked, ...button }: Props) {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
@@ -14,7 +14,7 @@ export function PickButton({ folder, onPicked, ...button }: Props) {
         ref={input}
         type="file"
         hidden
-        multiple
+        multiple={multiple}
         {...(folder && { webkitdirectory: "" })}
         onChange={({ target }) => {
           if (target.files?.length) onPicked(fromInput(target.files));

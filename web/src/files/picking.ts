@@ -36,3 +36,13 @@ export async function fromDrop(dropped: DataTransfer): Promise<Picked> {
 export function topNames({ folders, files }: Picked) {
   return new Set([...folders, ...files.map(({ path }) => path)].map((path) => path.split("/")[0] as Path));
 }
+
+/** `file.text()` knows only UTF-8, and PowerShell writes UTF-16. */
+export function readText(file: File) {
+  return new Promise<string>((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsText(file);
+  });
+}

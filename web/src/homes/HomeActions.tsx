@@ -67,7 +67,8 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
         {translated(problem)} {t("homes.giveUpCost")}
       </Confirm>,
     );
-  if (!can("home.move")) return null;
+  const hasNothing = place === "none" && !home.container_bytes && home.unrecorded_on.length === 0;
+  if (!can("home.move") || hasNothing) return null;
   if (isMoving(home)) {
     return (
       <AtOnce {...look} action={() => cancelMove(user_id)}>

@@ -6,7 +6,6 @@ import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
 import { Fact, Facts } from "../ui/Facts";
 import { Loaded } from "../ui/Loaded";
-import { HomeActions } from "./HomeActions";
 import { MoveProgress, Place, Quota, Size } from "./marks";
 import { homeQuery, isMoving } from "./queries";
 
@@ -35,11 +34,6 @@ export function HomePanel() {
             </Fact>
             <Fact label={t("homes.quota")}>
               <Quota home={home} />
-            </Fact>
-            <Fact label={t("ui.actions")}>
-              <span className="inline">
-                <HomeActions home={home} size="small" />
-              </span>
             </Fact>
           </Facts>
           {home.move && isMoving(home) && <Alert type="info" showIcon title={<MoveProgress move={home.move} />} />}

@@ -81,7 +81,7 @@ export function HomesTab() {
   return (
     <Loaded query={useQuery(homesQuery)}>
       {(homes) => (
-        <Table label={t("homes.diskUse")} rows={homes} rowKey={byOwner} columns={columns} defaultSort="owner" />
+        <Table label={t("homes.diskUse")} rows={homes} rowKey={byOwner} columns={columns} defaultSort="-home_bytes" />
       )}
     </Loaded>
   );

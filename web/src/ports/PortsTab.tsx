@@ -37,7 +37,7 @@ function Row({ container, port }: { container: Container; port: Port }) {
         </div>
         <p className="quiet">{whom ? t("ports.sharedWith", { whom }) : t("ports.private")}</p>
       </div>
-      <div className="inline push">
+      <div className="actions">
         <OpenButton {...IN_ROW} container={container} port={port.port} />
         {can("port.share") && (
           <Action {...IN_ROW} onClick={() => openDialog(<ShareDialog container={container} port={port} />)}>
@@ -75,7 +75,7 @@ export function PortsTab({ container }: { container: Container }) {
       {(ports) => (
         <>
           {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
-          <ul className="panel entries" aria-label={t("ports.title")}>
+          <ul className="panel rows entries" aria-label={t("ports.title")}>
             {ports.map((port) => (
               <Row key={port.port} container={container} port={port} />
             ))}

@@ -11,7 +11,7 @@ export function SharedWithYou() {
   return (
     <section className="panel shared-ports">
       <h2>{t("ports.sharedWithYou")}</h2>
-      <ul className="entries" aria-label={t("ports.sharedWithYou")}>
+      <ul className="rows entries" aria-label={t("ports.sharedWithYou")}>
         {shared.map(({ container_id, container_name, owner, port, name, running }) => (
           <li key={openPath(container_id, port)}>
             <div className="inline">

@@ -37,7 +37,6 @@ export function Accounts({ title, accounts, own, beside }: Props) {
               </span>
               <small className="quiet">
                 {[
-                  quota === null && t("queue.accounts.noQuota"),
                   recent_gpus !== null && t("queue.accounts.recent", { gpus: recent_gpus }),
                   waiting > 0 && t("queue.accounts.waiting", { waiting }),
                 ]

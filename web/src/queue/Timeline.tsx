@@ -63,13 +63,14 @@ function Tip() {
   );
 }
 
-function tipProps(lines: string[]) {
+/** `written` is what stands on the bar, which its spoken name must begin with. */
+function tipProps(written: string, lines: string[]) {
   function showTip({ currentTarget, nativeEvent }: SyntheticEvent) {
     const { x, y, height } = currentTarget.getBoundingClientRect();
     tip.set({ lines, x: nativeEvent instanceof MouseEvent ? nativeEvent.x : x, y: y + height / 2 });
   }
   const events = { onMouseEnter: showTip, onFocus: showTip, onMouseLeave: hideTip, onBlur: hideTip };
-  return { "aria-label": formatList(lines), ...events };
+  return { "aria-label": formatList([written, ...lines.slice(1)]), ...events };
 }
 
 const barsIn = (scope: Element) => [...scope.querySelectorAll<HTMLElement>(".work-bar")];
@@ -101,7 +102,7 @@ function BookedBar({ booking, stretch, tabIndex }: Placed & { booking: Schemas["
       className="work-bar booked-bar"
       tabIndex={tabIndex}
       style={{ left: `${left}%`, width: `${width}%` }}
-      {...tipProps([name, t("queue.timeline.bookedFor", { holder }), times])}
+      {...tipProps(`${name} ${holder}`, [name, t("queue.timeline.bookedFor", { holder }), times])}
     >
       <span className="clip">
         <b>{name}</b> {holder}
@@ -116,7 +117,7 @@ function WorkBar({ box, stretch, tabIndex, unitPx }: Placed & { box: Box; unitPx
   const props = {
     className: "work-bar",
     tabIndex,
-    ...tipProps(linesOf(span)),
+    ...tipProps(`${span.name} ${span.owner}`, linesOf(span)),
     "data-forecast": span.forecast,
     "data-open": span.end === null,
     style: {

@@ -2,11 +2,12 @@ import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { formatCount } from "../i18n/format";
-import { translated, translatedPhrase } from "../i18n/sentences";
+import { translatedPhrase } from "../i18n/sentences";
 import { formatDuration } from "../i18n/times";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { byId, type Column, Table } from "../ui/Table";
+import { LineWithReason } from "./LineWithReason";
 import { about } from "./outlook";
 import { pageOf } from "./queries";
 
@@ -18,7 +19,7 @@ export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
     {
       key: "name",
       title: t("queue.turn"),
-      width: "20%",
+
       card: "bare",
       cell: (work) => (
         <div className="container-name">
@@ -35,17 +36,17 @@ export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
         </div>
       ),
     },
-    { key: "owner", title: t("containers.field.owner"), width: "9%", cell: ({ owner }) => <Clip text={owner} /> },
+    { key: "owner", title: t("containers.field.owner"), width: "14%", cell: ({ owner }) => <Clip text={owner} /> },
     {
       key: "size",
       title: t("containers.size.part"),
-      width: "15%",
+      width: "20%",
       cell: ({ label, time_limit_s }) =>
         time_limit_s
           ? t("queue.sizeFor", { size: translatedPhrase(label), duration: formatDuration(time_limit_s) })
           : translatedPhrase(label),
     },
-    { key: "since", title: t("queue.since"), width: 128, cell: ({ since }) => <Age time={since} /> },
+    { key: "since", title: t("queue.since"), width: 160, cell: ({ since }) => <Age time={since} /> },
     {
       key: "start",
       title: t("queue.likelyStart"),
@@ -53,16 +54,15 @@ export function WaitingTable({ waiting }: { waiting: Waiter[] }) {
       cell: ({ estimated_start }) =>
         estimated_start ? about(estimated_start) : <span className="quiet">{t("queue.cannotBeKnown")}</span>,
     },
-    {
-      key: "reason",
-      title: t("queue.why"),
-      card: "bare",
-      cell: ({ reason, estimate_unknown }) => (
-        <small className="quiet why">
-          {translated(reason)} {translated(estimate_unknown)}
-        </small>
-      ),
-    },
   ];
-  return <Table label={t("queue.waiting")} rows={waiting} rowKey={byId} columns={columns} />;
+  return (
+    <Table
+      label={t("queue.waiting")}
+      rows={waiting}
+      rowKey={byId}
+      columns={columns}
+      line={LineWithReason}
+      estimatedRowPx={60}
+    />
+  );
 }

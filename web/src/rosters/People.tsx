@@ -3,6 +3,7 @@ import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
+import { SCROLLS } from "../ui/keyboard";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
 import type { Imported } from "./queries";
@@ -15,7 +16,7 @@ export function Problems({ problems }: Pick<Imported, "problems">) {
   return [true, false].map((leftOut) => {
     const some = problems.filter(({ left_out }) => left_out === leftOut);
     const list = (
-      <ul className="roster-problems">
+      <ul className="roster-problems" {...SCROLLS}>
         {leftOut && <li className="row-name">{t("rosters.leftOut", { count: some.length })}</li>}
         {some.map(({ detail }) => (
           <li key={detail}>{translated(detail)}</li>
@@ -55,7 +56,7 @@ export function People({ result }: { result: Imported }) {
   if (people.length === 0) return null;
   return (
     <>
-      <div className="panel roster-people">
+      <div className="panel roster-people" {...SCROLLS}>
         <SmallTable
           label={t("rosters.people")}
           rows={people.slice(0, ROWS_SHOWN)}

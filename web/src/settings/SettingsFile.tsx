@@ -11,6 +11,7 @@ import { translated } from "../i18n/sentences";
 import { AtOnce } from "../ui/AtOnce";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { FileDrop } from "../ui/FileDrop";
+import { SCROLLS } from "../ui/keyboard";
 import { Refusal } from "../ui/Refusal";
 import { SmallTable } from "../ui/SmallTable";
 import { SettingsPanel } from "./SettingsForm";
@@ -26,7 +27,7 @@ const download = () => saveAnswer(api.GET("/api/v1/settings/file", { parseAs: "b
 function Changes({ changes }: { changes: Schemas["SettingsChange"][] }) {
   const { t } = useTranslation();
   return (
-    <div className="settings-changes">
+    <div className="settings-changes" {...SCROLLS}>
       <SmallTable
         label={t("settings.file.changes")}
         rows={changes}

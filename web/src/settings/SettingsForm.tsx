@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { App, Button, Form } from "antd";
 import type { ReactNode } from "react";
+import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import { Loaded } from "../ui/Loaded";
@@ -33,10 +34,12 @@ export function SettingsPanel({ title, intro, children }: { title: string; intro
 /** One section of the settings, saved by itself. */
 export function SettingsForm<Values extends object>({ name, title, intro, load, save, children }: Props<Values>) {
   const { t } = useTranslation();
+  const [changed, setChanged] = useState(false);
   const { message } = App.useApp();
   const { mutate, error, isPending } = useMutation({
     mutationFn: save,
     onSuccess() {
+      setChanged(false);
       message.success(t("settings.saved", { title }));
       refresh("settings");
     },
@@ -48,16 +51,15 @@ export function SettingsForm<Values extends object>({ name, title, intro, load, 
           <Form<Values>
             name={name}
             layout="vertical"
-            requiredMark={false}
-            validateMessages={{ required: t("ui.required") }}
             initialValues={values}
+            onValuesChange={() => setChanged(true)}
             onFinish={mutate}
           >
             {children}
             <div className="stack">
               <Refusal error={error} />
               <div>
-                <Button htmlType="submit" loading={isPending}>
+                <Button type={changed ? "primary" : "default"} htmlType="submit" loading={isPending}>
                   {t("ui.save")}
                 </Button>
               </div>

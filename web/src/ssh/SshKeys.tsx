@@ -1,7 +1,8 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Button, Form, Input, Popconfirm } from "antd";
-import { useRef, useState } from "react";
+import { Alert, Button, Form, Input } from "antd";
+import { useState } from "react";
 import { useTranslation } from "react-i18next";
+import { PickButton } from "../files/PickButton";
 import { IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -15,7 +16,9 @@ import "../ui/parts.css";
 
 function KeyRows({ keys }: { keys: SshKey[] }) {
   const { t } = useTranslation();
-  const { mutate, error } = useMutation({ mutationFn: deleteKey });
+  // Asked here, since a confirmation of its own would take this dialog's place.
+  const [doomed, setDoomed] = useState<SshKey>();
+  const { mutate, error } = useMutation({ mutationFn: deleteKey, onSuccess: () => setDoomed(undefined) });
   const columns: Column<SshKey>[] = [
     { key: "name", title: t("ssh.name"), width: "26%", cell: ({ name }) => <Clip text={name} /> },
     { key: "print", title: t("ssh.fingerprint"), cell: (key) => <Clip className="mono" text={key.fingerprint} /> },
@@ -30,18 +33,10 @@ function KeyRows({ keys }: { keys: SshKey[] }) {
       title: t("ui.actions"),
       width: 80,
       end: true,
-      cell: ({ id, name }) => (
-        <Popconfirm
-          title={t("ssh.deleteAsk", { name })}
-          okText={t("ui.delete")}
-          cancelText={t("ui.cancel")}
-          okButtonProps={{ danger: true }}
-          onConfirm={() => mutate(id)}
-        >
-          <Button {...IN_ROW} danger>
-            {t("ui.delete")}
-          </Button>
-        </Popconfirm>
+      cell: (key) => (
+        <Button {...IN_ROW} danger onClick={() => setDoomed(key)}>
+          {t("ui.delete")}
+        </Button>
       ),
     },
   ];
@@ -49,6 +44,24 @@ function KeyRows({ keys }: { keys: SshKey[] }) {
   return (
     <>
       <SmallTable label={t("ssh.keys")} rows={keys} columns={columns} rowKey={({ id }) => id} />
+      {doomed && (
+        <Alert
+          key={doomed.id}
+          type="warning"
+          showIcon
+          title={t("ssh.deleteAsk", { name: doomed.name })}
+          action={
+            <div className="inline">
+              <Button size="small" autoFocus onClick={() => setDoomed(undefined)}>
+                {t("ui.cancel")}
+              </Button>
+              <Button size="small" type="primary" danger onClick={() => mutate(doomed.id)}>
+                {t("ui.delete")}
+              </Button>
+            </div>
+          }
+        />
+      )}
       <Refusal error={error} />
     </>
   );
@@ -57,7 +70,7 @@ function KeyRows({ keys }: { keys: SshKey[] }) {
 export function SshKeys() {
   const { t } = useTranslation();
   const [text, setText] = useState("");
-  const chooser = useRef<HTMLInputElement>(null);
+
   const { mutate, error, isPending } = useMutation({ mutationFn: addKey, onSuccess: () => setText("") });
   return (
     <Dialog title={t("ssh.keys")} width={680}>
@@ -74,20 +87,14 @@ export function SshKeys() {
             onChange={({ target }) => setText(target.value)}
           />
         </Form.Item>
-        <input
-          ref={chooser}
-          type="file"
-          style={{ display: "none" }}
-          onChange={({ target }) => {
-            if (target.files?.[0]) mutate(target.files[0]);
-            target.value = "";
-          }}
-        />
+
         <div className="stack">
           <Refusal error={error} />
           <DialogButtons>
             <Button onClick={closeDialog}>{t("ui.close")}</Button>
-            <Button onClick={() => chooser.current?.click()}>{t("ssh.chooseFile")}</Button>
+            <PickButton multiple={false} onPicked={({ files: [picked] }) => picked && mutate(picked.file)}>
+              {t("ssh.chooseFile")}
+            </PickButton>
             <Button type="primary" htmlType="submit" loading={isPending}>
               {t("ssh.add")}
             </Button>

@@ -20,28 +20,32 @@ export default function SshTab({ container: { id } }: { container: Container }) 
         const byAlias = `ssh ${login}.yard`;
         const byAddress = `ssh -p ${port} ${login}@${host}`;
         return (
-          <div className="stack ssh-steps">
-            <h2>{t("ssh.withCommand")}</h2>
-            <div className="inline">
-              <span>{t("ssh.setUp")}</span>
-              <Button size="small" href="/install.whl">
-                {t("ssh.download")}
-              </Button>
-            </div>
-            <CopyLine small text={setUp} />
-            <p>{t("ssh.connect")}</p>
-            <CopyLine small text={byAlias} />
-            <h2>{t("ssh.direct")}</h2>
-            <div className="inline">
-              <span>
-                {t("ssh.directText")} {keys && t("ssh.keyCount", { count: keys.length })}
-              </span>
-              <Button size="small" onClick={() => openDialog(<SshKeys />)}>
-                {t("ssh.keys")}
-              </Button>
-            </div>
-            <CopyLine small text={byAddress} />
-            <p className="quiet">{t("ssh.hostKey", { fingerprint: host_key_fingerprint })}</p>
+          <div className="ssh-ways">
+            <section className="panel stack">
+              <h2>{t("ssh.withCommand")}</h2>
+              <div className="inline">
+                <span>{t("ssh.setUp")}</span>
+                <Button size="small" href="/install.whl">
+                  {t("ssh.download")}
+                </Button>
+              </div>
+              <CopyLine small text={setUp} />
+              <p>{t("ssh.connect")}</p>
+              <CopyLine small text={byAlias} />
+            </section>
+            <section className="panel stack">
+              <h2>{t("ssh.direct")}</h2>
+              <div className="inline">
+                <span>
+                  {t("ssh.directText")} {keys && t("ssh.keyCount", { count: keys.length })}
+                </span>
+                <Button size="small" onClick={() => openDialog(<SshKeys />)}>
+                  {t("ssh.keys")}
+                </Button>
+              </div>
+              <CopyLine small text={byAddress} />
+              <p className="quiet">{t("ssh.hostKey", { fingerprint: host_key_fingerprint })}</p>
+            </section>
           </div>
         );
       }}

@@ -2,6 +2,7 @@ import { queryOptions } from "@tanstack/react-query";
 import { t } from "i18next";
 import { refresh } from "../api/cache";
 import { api, body, everyItem, type Schemas } from "../api/client";
+import { readText } from "../files/picking";
 
 export type SshKey = Schemas["SshKey"];
 
@@ -21,7 +22,7 @@ export const keysQuery = queryOptions({
 /** A private key is refused here, so that it never leaves this computer. */
 export async function addKey(source: string | File) {
   if (source instanceof File && source.size > MAX_KEY_BYTES) throw new Error(t("ssh.tooLarge"));
-  const text = source instanceof File ? await textOf(source) : source;
+  const text = source instanceof File ? await readText(source) : source;
   if (PRIVATE.test(text)) throw new Error(t("ssh.privateKey"));
   await api.POST("/api/v1/ssh-keys", { body: { public_key: text } });
   await refresh("ssh-keys");
@@ -29,13 +30,3 @@ export async function addKey(source: string | File) {
 
 export const deleteKey = (id: string) =>
   api.DELETE("/api/v1/ssh-keys/{id}", { params: { path: { id } } }).then(() => refresh("ssh-keys"));
-
-/** `file.text()` knows only UTF-8, and PowerShell writes UTF-16. */
-function textOf(file: File) {
-  return new Promise<string>((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result));
-    reader.onerror = () => reject(reader.error);
-    reader.readAsText(file);
-  });
-}

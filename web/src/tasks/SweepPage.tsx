@@ -36,7 +36,9 @@ function SweepView({ sweep }: { sweep: Sweep }) {
       <div className="panel sweep-panel">
         <SweepProgress sweep={sweep} />
         <Facts>
-          <Fact label={t("containers.field.image")}>{anyRun?.image ?? ""}</Fact>
+          <Fact label={t("containers.field.image")} wide>
+            {anyRun?.image ?? ""}
+          </Fact>
           <Fact label={t("tasks.sweep.each")}>{anyRun ? sizeText(anyRun) : ""}</Fact>
           <Fact label={t("tasks.sweep.atOnce")}>{sweep.max_running ?? t("tasks.sweep.asManyAsFit")}</Fact>
           <Fact label={t("containers.field.owner")}>{sweep.owner}</Fact>

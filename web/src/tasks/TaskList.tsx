@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import { Pull, ServerLink } from "../containers/marks";
-import { translated } from "../i18n/sentences";
+import { LineWithReason } from "../queue/LineWithReason";
 import { likelyStart } from "../queue/outlook";
 import { SimulatedMark } from "../servers/marks";
 import { useSession } from "../session/useSession";
@@ -72,14 +72,7 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       cell: (task) => (
         <div className="container-state task-state">
           <TaskState state={task.state} />
-          {task.pull ? (
-            <Pull {...task.pull} />
-          ) : (
-            <span>
-              <span className="quiet">{task.reason_code !== "cancelled" && translated(task.reason)}</span>{" "}
-              {likelyStart(task)}
-            </span>
-          )}
+          {task.pull ? <Pull {...task.pull} /> : <span>{likelyStart(task)}</span>}
         </div>
       ),
     },
@@ -169,7 +162,7 @@ export function TaskList({ wanted, empty }: { wanted: Wanted; empty?: ReactNode 
             {items.length === 0 ? (
               <NoMatch filters={filters} />
             ) : (
-              <Table label={t("tasks.tab.tasks")} rows={items} rowKey={byId} columns={columns} />
+              <Table label={t("tasks.tab.tasks")} rows={items} rowKey={byId} columns={columns} line={LineWithReason} />
             )}
             <Pager next={next} />
           </>

@@ -6,6 +6,7 @@ import stripAnsi from "strip-ansi";
 import { formatFileBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { AtOnce } from "../ui/AtOnce";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { LogView } from "../ui/LogView";
 import { SearchInput } from "../ui/SearchInput";
@@ -53,8 +54,8 @@ function Matches({ id, which, text }: Props & { text: string }) {
           <p className="quiet" role="status">
             {t(more ? "tasks.log.firstMatches" : "tasks.log.matches", { count: matches.length })}
           </p>
-          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-          <ol className="panel log-text mono log-matches" aria-label={t("tasks.log.search")} tabIndex={0}>
+
+          <ol className="panel log-text mono log-matches" aria-label={t("tasks.log.search")} {...SCROLLS}>
             {matches.map((match) => (
               <li key={match.line}>
                 <span className="quiet end">{match.line}</span>

@@ -32,7 +32,7 @@ function Row({ template }: { template: Template }) {
         </div>
         <p className="quiet">{[image, translatedIfUnchanged(description)].filter(Boolean).join(" · ")}</p>
       </div>
-      <div className="inline push">
+      <div className="actions">
         <Action {...IN_ROW} onClick={() => openDialog(<TemplateDialog template={template} />)}>
           {t("ui.edit")}
         </Action>
@@ -59,7 +59,7 @@ export function TemplatesTab() {
       {(templates) => (
         <>
           {!isSecureContext && <Alert type="warning" showIcon title={t("ports.plainHttp")} />}
-          <ul className="panel entries" aria-label={t("templates.title")}>
+          <ul className="panel rows entries" aria-label={t("templates.title")}>
             {templates.map((template) => (
               <Row key={template.id} template={template} />
             ))}

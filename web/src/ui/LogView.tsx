@@ -3,6 +3,7 @@ import { Button } from "antd";
 import { useLayoutEffect, useMemo, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import stripAnsi from "strip-ansi";
+import { SCROLLS } from "./keyboard";
 import "./parts.css";
 
 export const FIRST_LINES = 2000;
@@ -37,8 +38,7 @@ export function LogView({ text, emptyText }: { text: string; emptyText?: string 
         className="panel log-text"
         role="log"
         aria-label={t("ui.log.title")}
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-        tabIndex={0}
+        {...SCROLLS}
         onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
           setHeld(scrollHeight - scrollTop - clientHeight < 8 ? undefined : shown)
         }

@@ -13,7 +13,10 @@ BAD_CONTAINERS = [
     ({"image": "Not An Image"}, "The image must be a Docker image name in lower case, such as pytorch/pytorch:latest."),
     ({"gpu": 2}, "There is no field gpu."),
     ({"gpus": -1}, "The gpus must be greater than or equal to 0."),
-    ({"command": "python train.py"}, "The command must be a valid list."),
+    (
+        {"command": "python 'train.py"},
+        "The command cannot be read: it has a quote that is never closed, or ends in a backslash.",
+    ),
     ({"command": ["a\0b"]}, "The command.0 must not hold a NUL character."),
     ({"env": {"A=B": "1"}}, "The env.A=B is no variable name; use letters, digits and _."),
     (

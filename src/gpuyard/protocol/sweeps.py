@@ -1,9 +1,15 @@
-"""The size of a sweep. The client checks it too, so that it uploads nothing for one that the hub would refuse."""
+"""The rules of a sweep that a client applies too, so that it can speak up before it uploads anything."""
 
 import math
+import re
 from collections.abc import Mapping, Sized
 
 MAX_RUNS = 2000
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")  # a shell's ${NAME} is none
+
+
+def variable_of(parameter: str) -> str:
+    return f"GPUYARD_PARAM_{parameter.upper()}"
 
 
 def count_runs(grid: Mapping[str, Sized], runs: Sized) -> int:

@@ -20,6 +20,9 @@ RESERVED_ENV = frozenset(
 
 TIME_LIMIT = "time-limit"
 
+# The fields of a request that say how much GPU it gets. Whoever overrides one overrides them all.
+PARTS_OF_A_GPU = ("gpu_share", "gpu_memory_mib", "mig_profile")
+GPU_FIELDS = frozenset({"gpus", *PARTS_OF_A_GPU})
 STOP_GRACE_S = 10
 DEFAULT_SHM_MIB = 8192
 

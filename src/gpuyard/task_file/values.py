@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from gpuyard.task_file.commands import command_of, require_plain_marks
+from gpuyard.shared.commands import command_of, require_plain_marks
 from gpuyard.task_file.errors import LineFault, shortened
 from gpuyard.task_file.nodes import is_null, line_of
 

@@ -18,6 +18,7 @@ from gpuyard.cli.tasks.submit_request import Request
 from gpuyard.cli.tasks.tasks_follow import announce, follow_sweep, follow_task
 from gpuyard.client import Client, HubError, Preview
 from gpuyard.client.sweeps import size_of
+from gpuyard.protocol.sweeps import variable_of
 from gpuyard.shared.quantities import start_time
 
 _NOT_OF_A_TASK = ("grid", "runs", "max_running", "cron", "time_zone")
@@ -104,7 +105,7 @@ def submit(file: str | None, dry_run: bool, follow: bool, as_json: bool, **flags
     if "image" not in options:
         options["image"] = submit_request.latest_image(client)
     for name in submit_request.unused_parameters(options):
-        note(f"The command has no {{{name}}}, so it gets {name} only as $GPUYARD_PARAM_{name.upper()}.")
+        note(f"The command has no {{{name}}}, so it gets {name} only as ${variable_of(name)}.")
     with request.pointing_at_the_cause():
         preview = _preview(client, options, needed=dry_run)
         if preview and dry_run:

@@ -15,9 +15,10 @@ from gpuyard.cli.containers.sizes import flag_of
 from gpuyard.cli.output import note
 from gpuyard.client import Client, Container, HubError, Task, TaskFile, TaskFileError, read_task_file
 from gpuyard.client.task_file import kind_of, read_task_stream
-from gpuyard.task_file.commands import command_of
+from gpuyard.protocol.sweeps import PLACEHOLDER, variable_of
+from gpuyard.protocol.workloads import GPU_FIELDS
+from gpuyard.shared.commands import command_of
 
-_GPU_OPTIONS = {"gpus", "gpu_share", "gpu_memory_mib", "mig_profile"}
 _OPTIONS_BY_CODE = {
     "server-not-found": "server",
     "pool-not-found": "pool",
@@ -77,8 +78,8 @@ def gather(path: str | None, flags: dict[str, Any]) -> Request:
             typed["command"] = _line_of_shell(command[0])
     file = None if path is None else _read(path)
     options = dict(file.options) if file else {}
-    if typed.keys() & _GPU_OPTIONS:
-        options = {name: value for name, value in options.items() if name not in _GPU_OPTIONS}
+    if typed.keys() & GPU_FIELDS:
+        options = {name: value for name, value in options.items() if name not in GPU_FIELDS}
     options |= typed | {name: options.get(name, {}) | typed[name] for name in typed.keys() & {"env", "grid"}}
     folder = False if no_folder else (options["folder"] or False) if "folder" in options else None
     options.pop("folder", None)
@@ -123,13 +124,9 @@ def _require_sense(request: Request) -> None:
 def unused_parameters(options: dict[str, Any]) -> list[str]:
     """A slip in a name would otherwise give many runs that are all alike."""
     text = "\n".join([*options.get("command", ()), *options.get("env", {}).values()])
-    used = set(re.findall(r"(?<!\$)\{(\w+)\}", text))
+    used = set(PLACEHOLDER.findall(text))
     names = [*options.get("grid", {}), *next(iter(options.get("runs", ())), {})]
-    return [
-        name
-        for name in names
-        if name.isidentifier() and name not in used and f"GPUYARD_PARAM_{name.upper()}" not in text
-    ]
+    return [name for name in names if name.isidentifier() and name not in used and variable_of(name) not in text]
 
 
 def latest_image(client: Client) -> str:

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.live.waiting import Kin, kin_of
+from gpuyard.hub.queue.requests import shape_of
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among
 from gpuyard.hub.store.store import Store
@@ -53,7 +54,8 @@ class Experience:
             self._learn_durations(db.connection().execute(_FINISHED_NOW, {"ids": news}).all()[::-1])
         if self._mixed_at_s is None or time.monotonic() - self._mixed_at_s > MIX_KEPT_S:
             wishes = db.scalars(select(Workload.wish).order_by(Workload.number.desc()).limit(MIX_OF_LAST))
-            self.mix, self._mixed_at_s = learn(map(_shape, wishes)), time.monotonic()
+            self.mix = learn(Request(id="", image="", **shape_of(wish)) for wish in wishes)
+            self._mixed_at_s = time.monotonic()
 
     def _learn_durations(self, runs: Iterable[tuple[str, str, Wish, datetime | None, datetime | None]]) -> None:
         for owner_id, name, wish, started_at, ended_at in runs:
@@ -63,17 +65,3 @@ class Experience:
                 self.durations_s[kin] = before_s + (took_s - before_s) * (SWEEP_WEIGHT if wish.group else 1)
         while len(self.durations_s) > MOST_KINS:
             del self.durations_s[next(iter(self.durations_s))]
-
-
-def _shape(wish: Wish) -> Request:
-    return Request(
-        id="",
-        image="",
-        gpus=wish.gpus,
-        gpu_models=wish.gpu_models,
-        mig_profile=wish.mig_profile,
-        gpu_share=wish.gpu_share,
-        gpu_memory_mib=wish.gpu_memory_mib,
-        cpus=wish.cpus,
-        memory_mib=wish.memory_mib,
-    )

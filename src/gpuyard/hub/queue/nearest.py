@@ -26,13 +26,13 @@ def require_possible(db: Session, hub: Hub, workload: Workload) -> None:
     for tried in (some, every):
         servers = [placing.server(server, request.folders) for server in tried]
         wait = needs.held or plan(servers, [request], context).waits.get(request.id)
-        if wait and tried is every:
-            wait = needs.held or placing.reworded(servers, waiter, request, wait)
         if not (wait and wait.never):
             return
-        if tried is every:
-            situation = Situation({waiter.id: waiter}, {waiter.profile: needs}, placing, servers, [], {}, context)
-            raise Invalid(wait.code, refusal_of(situation, waiter.id, wait))
+    assert wait
+    wait = needs.held or placing.reworded(servers, waiter, request, wait)
+    if wait.never:
+        situation = Situation({waiter.id: waiter}, {waiter.profile: needs}, placing, servers, [], {}, context)
+        raise Invalid(wait.code, refusal_of(situation, waiter.id, wait))
 
 
 def nearest_to(situation: Situation, workload_id: str) -> Request | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.throttle import Throttle
@@ -23,10 +22,9 @@ from gpuyard.hub.queue.wording import label_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.templates.rules import fill_in
-from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.schemas import NewContainer
 from gpuyard.hub.workloads.tables import Wish, Workload
-from gpuyard.hub.workloads.wishes import checked, shares_its_home
+from gpuyard.hub.workloads.wishes import checked
 from gpuyard.scheduler import offers as scheduler
 from gpuyard.scheduler.model import Estimate, Request, Wait
 
@@ -60,17 +58,16 @@ class Previews:
 
 
 def _waiter(db: Session, act: Act, hub: Hub, kind: Kind, draft: Draft) -> Waiter:
-    id_, owner = new_id(), db.get_one(User, act.actor.user_id)
+    id_ = new_id()
     if kind == "task":
-        wish, project = checked(db, act, hub, draft, home=shares_its_home(db, hub.fleet, owner))
-        wish = msgspec.structs.replace(wish, servers=draft.servers)
+        wish, project = checked(db, act, hub, draft)
     elif draft.servers > 1:
         raise Invalid("invalid", "Only a task can span servers.")
     else:
         given = {name: getattr(draft, name) for name in draft.model_fields_set & NewContainer.model_fields.keys()}
         new = NewContainer.model_construct(set(given), **given)
-        wish, project = checked(db, act, hub, fill_in(db, new, id_)[0], home=True)
-    workload = Workload(id=id_, name=draft.name or id_, owner_id=owner.id, wish=wish, queued_at=now())
+        wish, project = checked(db, act, hub, fill_in(db, new, id_)[0])
+    workload = Workload(id=id_, name=draft.name or id_, owner_id=act.actor.user_id, wish=wish, queued_at=now())
     workload.project_id, workload.task_id = project.id if project else None, id_ if kind == "task" else None
     return waiter_of(workload)
 

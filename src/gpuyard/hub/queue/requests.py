@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy.orm import Session
 
@@ -11,8 +11,9 @@ from gpuyard.hub.homes.placing import Placing, Ties
 from gpuyard.hub.images.needs import Known, needs_of
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
-from gpuyard.hub.workloads.tables import Workload
+from gpuyard.hub.workloads.tables import Wish, Workload
 from gpuyard.protocol.images import canonical
+from gpuyard.protocol.workloads import GPU_FIELDS
 from gpuyard.scheduler.model import OwnNeed, Place, Request, Running, Wait
 
 
@@ -39,19 +40,17 @@ def read_needs(db: Session, placing: Placing, profiles: Collection[Profile]) -> 
     }
 
 
+def shape_of(wish: Wish) -> dict[str, Any]:
+    return {name: getattr(wish, name) for name in (*GPU_FIELDS, "gpu_models", "cpus", "memory_mib")}
+
+
 def request_of(waiter: Waiter, needs: Needs, expected_s: float | None = None) -> Request:
     wish = waiter.wish
     cuda, own = needs.cuda if wish.gpus else Known()
     return Request(
         id=waiter.id,
         image=needs.image,
-        gpus=wish.gpus,
-        gpu_models=wish.gpu_models,
-        mig_profile=wish.mig_profile,
-        gpu_share=wish.gpu_share,
-        gpu_memory_mib=wish.gpu_memory_mib,
-        cpus=wish.cpus,
-        memory_mib=wish.memory_mib,
+        **shape_of(wish),
         server_id=waiter.assigned_server_id or wish.server_id or needs.ties.node_id,
         pool_id=needs.ties.pool_id,
         previous_gpu_uuids=waiter.previous_gpu_uuids or (),

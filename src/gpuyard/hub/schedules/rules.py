@@ -5,6 +5,7 @@ from cronsim import CronSim
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.owners import seen_by
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.auth.rules import actor_now
 from gpuyard.hub.errors import Conflict, NotFound, Refusal
@@ -25,8 +26,7 @@ _STILL_RUNNING = "still-running"
 
 
 def visible_to(actor: Actor) -> Select[Schedule]:
-    query = select(Schedule)
-    return query if actor.may(Action.OVERSEE) else query.where(Schedule.owner_id == actor.user_id)
+    return seen_by(actor, select(Schedule), Schedule.owner_id)
 
 
 def find(db: Session, act: Act, schedule_id: str) -> Schedule:

@@ -1,11 +1,10 @@
-import re
-
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.owners import seen_by
+from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.state import Hub
@@ -16,12 +15,13 @@ from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
 from gpuyard.hub.workloads.variables import seal_env
+from gpuyard.protocol.sweeps import PLACEHOLDER, variable_of
 
 MAX_SWEEP_MIB = 16  # each run is stored whole, and held in memory while it waits
 
 
 def visible_to(actor: Actor) -> Select[Sweep]:
-    return select(Sweep) if actor.may(Action.OVERSEE) else select(Sweep).where(Sweep.owner_id == actor.user_id)
+    return seen_by(actor, select(Sweep), Sweep.owner_id)
 
 
 def find(db: Session, act: Act, sweep_id: str) -> Sweep:
@@ -88,7 +88,7 @@ def retry_failed(db: Session, act: Act, hub: Hub, sweep_id: str) -> Sweep:
 
 
 def _filled(new: NewSweep, parameters: dict[str, str]) -> tuple[tuple[str, ...] | None, dict[str, str]]:
-    """Braces around anything but a parameter's name are left alone, and so is a shell's ${NAME}."""
+    """Braces around anything but a parameter's name are left alone."""
     room = MAX_COMMAND_AND_ENV_BYTES
 
     def spend(text: str) -> str:
@@ -100,7 +100,7 @@ def _filled(new: NewSweep, parameters: dict[str, str]) -> tuple[tuple[str, ...] 
         return text
 
     def fill(text: str) -> str:
-        return re.sub(r"(?<!\$)\{(\w+)\}", lambda match: spend(parameters.get(match[1], match[0])), spend(text))
+        return PLACEHOLDER.sub(lambda match: spend(parameters.get(match[1], match[0])), spend(text))
 
-    env = {f"GPUYARD_PARAM_{name.upper()}": spend(value) for name, value in parameters.items()}
+    env = {variable_of(name): spend(value) for name, value in parameters.items()}
     return tuple(map(fill, new.command)) if new.command else None, env | {k: fill(v) for k, v in new.env.items()}

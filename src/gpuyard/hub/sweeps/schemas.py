@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, 
 
 from gpuyard.hub.api.fields import Answer, satisfying
 from gpuyard.hub.tasks.schemas import NewTask
-from gpuyard.protocol.sweeps import MAX_RUNS, count_runs
+from gpuyard.protocol.sweeps import MAX_RUNS, count_runs, variable_of
 
 MAX_PARAMETERS = 50
 MAX_WAITS = 10_000  # its runs times the tasks that they wait for
@@ -48,9 +48,9 @@ class NewSweep(NewTask):
         for number, run in enumerate(self.runs, 1):
             if odd := sorted(run.keys() ^ self.runs[0].keys()):
                 raise ValueError(f"must give every run the same parameters, but runs 1 and {number} differ in {odd[0]}")
-        names = Counter(name.upper() for name in (*self.grid, *(self.runs[0] if self.runs else ())))
+        names = Counter(map(variable_of, (*self.grid, *(self.runs[0] if self.runs else ()))))
         if alike := [name for name, times in names.items() if times > 1]:
-            raise ValueError(f"has two parameters that would both be GPUYARD_PARAM_{alike[0]}; rename one")
+            raise ValueError(f"has two parameters that would both be {alike[0]}; rename one")
         return self
 
     def parameter_sets(self) -> list[dict[str, str]]:

@@ -1,15 +1,17 @@
 """What people do to tasks."""
 
-from msgspec.structs import asdict, replace
+import re
+
+from msgspec.structs import asdict
 from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import Session, joinedload, lazyload, selectinload
 
+from gpuyard.hub.auth.owners import seen_by
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.code.rules import require_code
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.log.act import Act
-from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.queue.nearest import require_possible
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
@@ -21,10 +23,11 @@ from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import require_env, seal_env
-from gpuyard.hub.workloads.wishes import checked, name_after, shares_its_home
+from gpuyard.hub.workloads.wishes import checked, name_after, require_still_in_project
 from gpuyard.protocol.facts import Problem
 
 MAX_UNENDED_OF_A_USER = 10_000
+_SCRIPT = re.compile(r"([A-Za-z0-9][\w-]*)\.(?:py|sh|R|jl|ipynb)(?!\S)", re.ASCII)
 _UNENDED = select(func.count()).where(Task.owner_id == bindparam("owner_id"), IS_UNENDED)
 _RUNS = joinedload(Task.runs).options(lazyload(Workload.owner), lazyload(Workload.project))  # the task has them
 WITH_RUNS = select(Task).options(selectinload(Task.runs), selectinload(Task.prerequisites))
@@ -32,7 +35,7 @@ _ONE = select(Task).options(_RUNS, joinedload(Task.prerequisites)).where(Task.id
 
 
 def visible_to(actor: Actor) -> Select[Task]:
-    return WITH_RUNS if actor.may(Action.OVERSEE) else WITH_RUNS.where(Task.owner_id == actor.user_id)
+    return seen_by(actor, WITH_RUNS, Task.owner_id)
 
 
 def find(db: Session, act: Act, task_id: str) -> Task:
@@ -56,9 +59,9 @@ def submit(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
 def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
     """Checked, and not yet stored."""
     task_id, owner = new_id(), db.get_one(User, act.actor.user_id)
-    name = new.name or name_after(new.image, task_id)
+    name = new.name or name_after(_script_of(new) or new.image, task_id)
     act.about("task", None, name)
-    wish, project = checked(db, act, hub, new, home=shares_its_home(db, hub.fleet, owner))
+    wish, project = checked(db, act, hub, new)
     require_code(db, hub, owner.id, new.code_id)
     found = {each.id for each in db.scalars(visible_to(act.actor).where(Task.id.in_(new.after)))} if new.after else ()
     for after_id in new.after:
@@ -71,12 +74,18 @@ def draft(db: Session, act: Act, hub: Hub, new: NewTask) -> Task:
         owner_id=owner.id,
         project=project,
         project_id=project.id if project else None,
-        wish=replace(wish, servers=new.servers),
+        wish=wish,
         sealed_env=seal_env(hub.vault, new.env),
         created_at=now(),
     )
     require_possible(db, hub, new_run(task))
     return task
+
+
+def _script_of(new: NewTask) -> str | None:
+    """Nearly all of someone's tasks share an image, so their script tells them apart better."""
+    found = _SCRIPT.search(" ".join(new.command or ())[:1000])
+    return found[1] if found else None
 
 
 def hold(db: Session, task: Task, new: NewTask) -> None:
@@ -97,8 +106,7 @@ def require_room(db: Session, owner: User, count: int) -> None:
 def require_still_possible(db: Session, hub: Hub, task: Task) -> None:
     """Or its next attempt would wait for ever, or hold GPUs only to fail."""
     require_usable(db, task.owner, task.wish.image)
-    if task.project_id:
-        require_project(db, Actor(task.owner.username, task.owner_id, task.owner.role), task.project_id)
+    require_still_in_project(db, task.owner, task.project_id)
     require_code(db, hub, task.owner_id, task.wish.code_id)
     require_env(hub.vault, task)
     require_possible(db, hub, new_run(task))

@@ -9,8 +9,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.templates.schemas import NewTemplate
 from gpuyard.hub.templates.tables import Template
 from gpuyard.hub.workloads.schemas import NewContainer
-from gpuyard.hub.workloads.sizes import GPU_FIELDS
-from gpuyard.protocol.workloads import App
+from gpuyard.protocol.workloads import GPU_FIELDS, App
 
 MAX_TEMPLATES = 200
 

@@ -1,9 +1,9 @@
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from gpuyard.hub.api.fields import Body, Line, Name
-from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES, EnvName, ImageName, Word
+from gpuyard.hub.workloads.schemas import Command, EnvName, ImageName, Word, require_small
 from gpuyard.protocol.link import MAX_GPUS
 
 
@@ -13,7 +13,7 @@ class NewTemplate(Body):
     name: Name
     description: Line = ""
     image: ImageName
-    command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
+    command: Command = None
     skip_entrypoint: bool = Field(default=False, description="Run the command itself, not the image's ENTRYPOINT.")
     env: dict[EnvName, Word] = Field(default={}, max_length=500, description="Every user can read these.")
     gpus: int = Field(default=1, ge=0, le=MAX_GPUS, strict=True)
@@ -24,8 +24,7 @@ class NewTemplate(Body):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len(self.model_dump_json(include={"command", "env"}).encode()) > MAX_COMMAND_AND_ENV_BYTES:
-            raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB of command and env together")
+        require_small(self)
         if self.gpu_share and self.gpus != 1:
             raise ValueError("asks for part of one GPU with gpu_share, so gpus must be 1")
         if self.skip_entrypoint and not self.command:

@@ -6,13 +6,13 @@ import msgspec
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.owners import seen_by
+from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Act
 from gpuyard.hub.notices.rules import withdraw
-from gpuyard.hub.projects.rules import require_project
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.templates.rules import fill_in
@@ -24,7 +24,7 @@ from gpuyard.hub.workloads.steps import target_of
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import apply
 from gpuyard.hub.workloads.variables import require_env, seal_env
-from gpuyard.hub.workloads.wishes import checked, name_after, require_root_allowed
+from gpuyard.hub.workloads.wishes import checked, name_after, require_root_allowed, require_still_in_project
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.protocol.facts import Problem
 from gpuyard.scheduler.model import Wait
@@ -36,8 +36,7 @@ CONTAINERS = (Workload.task_id.is_(None), Workload.deleted_at.is_(None))
 
 
 def visible_to(actor: Actor) -> Select[Workload]:
-    query = select(Workload).where(*CONTAINERS)
-    return query if actor.may(Action.OVERSEE) else query.where(Workload.owner_id == actor.user_id)
+    return seen_by(actor, select(Workload).where(*CONTAINERS), Workload.owner_id)
 
 
 def find(db: Session, act: Act, workload_id: str) -> Workload:
@@ -62,7 +61,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewContainer, workload_id: str,
     new, made_from = fill_in(db, new, workload_id)
     name = new.name or name_after(made_from.get("template_name") or new.image, workload_id)
     act.about("container", None, name)
-    wish, project = checked(db, act, hub, new, home=True)
+    wish, project = checked(db, act, hub, new)
     names = db.scalars(select(Workload.name).where(Workload.owner_id == act.actor.user_id, *CONTAINERS)).all()
     if new.name and new.unique_name:
         require_unlike(name, names)
@@ -87,10 +86,7 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
     if not (workload.docker_id and is_own_name(workload.wish.image)):  # it keeps one that is deleted or unshared
         require_usable(db, workload.owner, workload.wish.image)
     try:
-        if workload.project_id:
-            require_project(
-                db, Actor(workload.owner.username, workload.owner_id, workload.owner.role), workload.project_id
-            )
+        require_still_in_project(db, workload.owner, workload.project_id)
     except Invalid:
         workload.project = None  # or its owner would keep the folders and the quota of a project that they have left
     changes = options.model_dump(include={"home", "root", "time_limit_s"}, exclude_none=True)

@@ -1,13 +1,14 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
 from gpuyard.hub.api.fields import Answer, Name, satisfying
 from gpuyard.hub.workloads.sizes import Size
 from gpuyard.hub.workloads.states import State
 from gpuyard.protocol.images import MAX_NAME_LENGTH, is_image_name
 from gpuyard.protocol.workloads import RESERVED_ENV
+from gpuyard.shared.commands import command_of
 
 # All of a server's orders travel in one message, so no single one may be huge.
 MAX_COMMAND_AND_ENV_BYTES = 64 * 1024
@@ -26,10 +27,28 @@ def _not_reserved(name: str) -> str:
     return name
 
 
+def _words(command: object) -> object:
+    try:
+        return (command_of(command) or None) if isinstance(command, str) else None if command == [] else command
+    except ValueError as error:
+        raise ValueError(f"cannot be read: {str(error).removesuffix('.')}") from error
+
+
+def require_small(request: BaseModel) -> None:
+    if len(request.model_dump_json(include={"command", "env"}).encode()) > MAX_COMMAND_AND_ENV_BYTES:
+        raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB of command and env together")
+
+
 ImageName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_image_name)
 ]
 Word = Annotated[str, StringConstraints(max_length=32_768), satisfying(r"[^\0]*", "must not hold a NUL character")]
+_Words = Annotated[list[Word], Field(max_length=4096)]
+Command = Annotated[
+    _Words | None,
+    BeforeValidator(_words, json_schema_input_type=_Words | str | None),
+    Field(description="Its words, or shell text. Text runs under `sh -c` only where it needs a shell."),
+]
 EnvName = Annotated[
     str,
     StringConstraints(max_length=256),
@@ -56,7 +75,7 @@ class StartOptions(Setup):
 class NewWorkload(Setup):
     image: ImageName
     name: Name | None = None
-    command: Annotated[list[Word], Field(max_length=4096), AfterValidator(lambda words: words or None)] | None = None
+    command: Command = None
     env: dict[EnvName, Word] = Field(default={}, max_length=500)
     server_id: Name | None = None
     pool_id: Name | None = Field(default=None, description="`agents`, or a pool's id. Null: the first that has room.")
@@ -69,8 +88,7 @@ class NewWorkload(Setup):
 
     @model_validator(mode="after")
     def _small_enough(self) -> Self:
-        if len(self.model_dump_json(include={"command", "env"}).encode()) > MAX_COMMAND_AND_ENV_BYTES:
-            raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB of command and env together")
+        require_small(self)
         return self
 
 

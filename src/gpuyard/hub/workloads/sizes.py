@@ -10,11 +10,8 @@ from gpuyard.hub.api.fields import Body, Name
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.workloads.tables import Wish
 from gpuyard.protocol.link import MAX_GPUS
-from gpuyard.protocol.workloads import GpuShare
+from gpuyard.protocol.workloads import GPU_FIELDS, PARTS_OF_A_GPU, GpuShare
 from gpuyard.scheduler.model import WHOLE, Start
-
-_PARTS = ("gpu_share", "gpu_memory_mib", "mig_profile")
-GPU_FIELDS = frozenset({"gpus", *_PARTS})
 
 
 class Size(Body):
@@ -28,7 +25,7 @@ class Size(Body):
 
     @model_validator(mode="after")
     def _one_part_of_one_gpu(self) -> Self:
-        parts = [name for name in _PARTS if getattr(self, name)]
+        parts = [name for name in PARTS_OF_A_GPU if getattr(self, name)]
         if len(parts) > 1:
             raise ValueError(f"asks for part of a GPU with both {parts[0]} and {parts[1]}; give one")
         if parts and self.gpus != 1:

@@ -5,7 +5,7 @@ import re
 import msgspec
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.builds.privacy import require_unambiguous
 from gpuyard.hub.errors import Forbidden, Invalid
 from gpuyard.hub.homes import places
@@ -23,18 +23,16 @@ from gpuyard.hub.workloads.tables import Wish
 from gpuyard.scheduler.model import AGENTS
 
 
-def checked(db: Session, act: Act, hub: Hub, new: NewWorkload, *, home: bool) -> tuple[Wish, Project | None]:
-    """`home` is for a request that does not say."""
+def checked(db: Session, act: Act, hub: Hub, new: NewWorkload) -> tuple[Wish, Project | None]:
     owner = db.get_one(User, act.actor.user_id)
     require_unambiguous(db, owner, new.image)
     require_usable(db, owner, new.image)
     require_root_allowed(owner, bool(new.root))
     new = new.model_copy(update={"pool_id": _pool_of(db, hub.fleet, new)})
-    if new.pool_id not in (None, AGENTS) and not isinstance(new, NewContainer):
-        home = db.scalars(PRESENT.where(Pool.id == new.pool_id)).one().settings.home_access == "ReadWriteMany"
     if new.urgent and not act.actor.may(Action.OVERSEE):
         raise Forbidden("urgent-refused", "Only an admin's work can be urgent; `priority` orders your own.")
-    new = new.model_copy(update={"home": home if new.home is None else new.home, "root": bool(new.root)})
+    home = _has_home_unasked(db, hub.fleet, owner, new) if new.home is None else new.home
+    new = new.model_copy(update={"home": home, "root": bool(new.root)})
     project = require_project(db, act.actor, new.project_id) if new.project_id else None
     return msgspec.convert(new, Wish, from_attributes=True), project
 
@@ -52,13 +50,22 @@ def _pool_of(db: Session, fleet: Fleet, new: NewWorkload) -> str | None:
     return server.record.kubernetes_pool_id or new.pool_id
 
 
+def require_still_in_project(db: Session, owner: User, project_id: str | None) -> None:
+    if project_id:
+        require_project(db, Actor(owner.username, owner.id, owner.role), project_id)
+
+
 def require_root_allowed(owner: User, root: bool) -> None:
     if root and not owner.may_be_root:
         raise Forbidden("root-refused", NO_ROOT)
 
 
-def shares_its_home(db: Session, fleet: Fleet, owner: User) -> bool:
-    """Whether the home, or the one that would be made, ties work to no server."""
+def _has_home_unasked(db: Session, fleet: Fleet, owner: User, new: NewWorkload) -> bool:
+    """A container has. A task has where the home, or the one that would be made, ties it to no server."""
+    if isinstance(new, NewContainer):
+        return True
+    if new.pool_id not in (None, AGENTS):
+        return db.scalars(PRESENT.where(Pool.id == new.pool_id)).one().settings.home_access == "ReadWriteMany"
     if home := places.home_of(db, owner):
         return home.server_id is None
     storages = [storage for server in fleet.servers() if (storage := places.storage_of(server))]

@@ -1,10 +1,11 @@
-"""A command that was written as one line of shell."""
+"""A command that was written as shell text: in a form, in a task file, or as one word of a command line."""
 
 import re
 import shlex
 
 MAX_LENGTH = 131_072  # Linux takes no longer argument
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+_LITERAL = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\[^$`])*"|\\.""", re.DOTALL)
 _FOR_A_SHELL = re.compile(r"[|&;<>()$`*?\[~#\n]|^\w+=|^(?:cd|exec|exit|export|source|\.)(?:\s|$)")
 _TYPOGRAPHY = {
     r"(?:^|[\s=])[\u201c\u201d\u201e\u2018\u2019]": "a curly quote, which a shell takes for a letter; type \" or '.",
@@ -22,7 +23,7 @@ def command_of(text: str) -> list[str]:
     joined = text.replace("\\\n", "")
     if "\n" in joined:
         return ["sh", "-ec", text]
-    if _FOR_A_SHELL.search(joined):
+    if _FOR_A_SHELL.search(_LITERAL.sub("x", joined)):
         return ["sh", "-c", text]
     try:
         return shlex.split(joined)

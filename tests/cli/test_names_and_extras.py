@@ -35,7 +35,7 @@ def test_the_client_takes_names_where_the_api_takes_ids(hub):
     with client_of(hub) as client:
         assert len(client.tasks.list(sweep="search")) == 2
         task = client.tasks.submit("busybox", name="twin", start_at=client.tasks.list(sweep="search")[0].start_at)
-        assert client.results.outputs("twin").state == "pending"
+        assert client.tasks.outputs("twin").state == "pending"
         assert {entry.target_id for entry in client.log.entries(about="twin")} == {task.id}
 
         project = client.projects.create("twin")

@@ -78,7 +78,7 @@ def test_code_goes_in_and_log_and_outputs_come_back_whole_across_a_cut_and_a_hub
     assert whole_log(site, task) == lines(1, 9000) + "é"
     assert "Left out: passwd" in outputs(site, task)["problem"]
     with client_of(site.hub) as client:
-        client.results.download(task["id"], tmp_path / "out")
+        client.tasks.download(task["id"], tmp_path / "out")
     assert (tmp_path / "out/weights.bin").read_bytes() == weights
     assert (tmp_path / "out/figures/a b").read_text() == "/code\n"
     refused(site.hub.user("member1").get(f"/tasks/{task['id']}/logs"), 404, "no-such-task")

@@ -188,15 +188,15 @@ def test_code_log_and_outputs_come_whole_through_restarts_of_the_agent_and_the_h
         request = {"image": BUSYBOX, "command": ["./train.sh"], "gpus": 0, "code_id": code.id, "server_id": server.id}
         refused(hub.admin.post("/tasks", json=request), 422, "no-such-code")
         task = submit(owner, **request)
-        wait_until(lambda: client.results.log(task["id"], tail=1).text == "1000\n")
-        early, (script,) = client.results.log(task["id"]), server.data.glob("runs/*/code/train.sh")
+        wait_until(lambda: client.tasks.read_log(task["id"], tail=1).text == "1000\n")
+        early, (script,) = client.tasks.read_log(task["id"]), server.data.glob("runs/*/code/train.sh")
         copy = script.parent
 
         server.agent.kill()
         (copy / "first").touch()
         wait_until((copy / "printed").exists)
         real.restart_agent(server)
-        wait_until(lambda: client.results.log(task["id"], tail=1).text == "2000\n")
+        wait_until(lambda: client.tasks.read_log(task["id"], tail=1).text == "2000\n")
         with real.hub_away():
             (copy / "second").touch()
             wait_until((copy.parent / "outputs/pipe").exists)
@@ -204,12 +204,12 @@ def test_code_log_and_outputs_come_whole_through_restarts_of_the_agent_and_the_h
         assert once(hub, task, "failed")["exit_code"] == 3
         whole = "".join(f"{n}\n" for n in range(1, 2001)) + "x" * 40000 + "\ngrüße, with no line end"
         assert owner.get(f"/tasks/{task['id']}/logs").text == whole
-        rest = client.results.log(task["id"], after=early.cursor)
+        rest = client.tasks.read_log(task["id"], after=early.cursor)
         assert (early.complete, rest.complete, early.text + rest.text) == (False, True, whole)
-        assert [match.line for match in client.results.search(task["id"], "GRÜ").matches] == [2002]
-        assert client.results.download(task["id"], tmp_path / "out") == [tmp_path / "out/figures/loss.txt"]
+        assert [match.line for match in client.tasks.search(task["id"], "GRÜ").matches] == [2002]
+        assert client.tasks.download(task["id"], tmp_path / "out") == [tmp_path / "out/figures/loss.txt"]
         assert (tmp_path / "out/figures/loss.txt").read_text() == "/code as submitted\n"
-        assert "and 1 more, as only plain files" in client.results.outputs(task["id"]).problem
+        assert "and 1 more, as only plain files" in client.tasks.outputs(task["id"]).problem
         wait_until(lambda: not copy.parent.exists(), "the run to be removed")
     for path in ("logs", "logs/search?text=1", "outputs"):
         refused(hub.user(f"other{len(path)}").get(f"/tasks/{task['id']}/{path}"), 404, "no-such-task")
@@ -221,22 +221,29 @@ def test_what_is_over_a_limit_is_named_and_can_be_fetched_once_the_limit_is_rais
     script += "head -c 3000000 /dev/zero > model.pt"
     before = ok(hub.admin.get("/settings/task-files"))
     ok(hub.admin.patch("/settings/task-files", json={"log_mb": 1, "outputs_gb": 0.001}))
-    sweep = submit(hub.admin, "/sweeps", name="s", image=BUSYBOX, command=["sh", "-c", script], gpus=0, grid={"n": [7]})
+    sweep = submit(
+        hub.admin, "/sweeps", name="s", image=BUSYBOX, command=["sh", "-c", script], gpus=0, grid={"n": [-7]}
+    )
     (task,) = ok(hub.admin.get("/tasks", params={"sweep_id": sweep["id"]}))["items"]
     with signed_in(real, hub.admin) as client:
-        assert list(client.results.follow(task["id"]))[-1].complete
-        log = client.results.log(task["id"])
+        list(client.tasks.follow(task["id"]))
+        log = client.tasks.read_log(task["id"])
         assert log.text.startswith(f"{1:0200}\n{2:0200}\n")
         assert log.text.endswith(f"{9999:0200}\n{10000:0200}\n")
         assert len(log.text) <= 10**6
         assert len(log.text) + log.left_out_bytes == 201 * 10000
-        assert client.results.download_sweep(sweep["id"], tmp_path) == [tmp_path / "s-1/n.txt"]
-        assert "model.pt, as the limit is 0.001 GB" in client.results.outputs(task["id"]).problem
+        client.sweeps.wait(sweep["id"])
+        saved = client.sweeps.download(sweep["id"], tmp_path)
+        assert saved == [tmp_path / "s.csv", tmp_path / "s-1/n.txt"]
+        assert saved[0].read_text().split() == ["run,state,n", "s-1,succeeded,-7"]
+        assert "model.pt, as the limit is 0.001 GB" in client.tasks.outputs(task["id"]).problem
 
         ok(hub.admin.patch("/settings/task-files", json=before))
-        client.results.fetch_again(task["id"])
-        assert client.results.download(task["id"], tmp_path, path="model.pt")[0].read_bytes() == bytes(3_000_000)
-        assert client.results.outputs(task["id"]).problem is None
-        client.results.delete_outputs(task["id"])
-        assert client.results.outputs(task["id"]).state == "deleted"
+        client.tasks.fetch_again(task["id"])
+        totals = set()
+        (model,) = client.tasks.download(task["id"], tmp_path, path="model.pt", on_progress=lambda _, n: totals.add(n))
+        assert (model.read_bytes(), totals) == (bytes(3_000_000), {3_000_000})
+        assert client.tasks.outputs(task["id"]).problem is None
+        client.tasks.delete_outputs(task["id"])
+        assert client.tasks.outputs(task["id"]).state == "deleted"
         assert not (hub.data / "results" / once(hub, task, "succeeded")["runs"][0]["id"] / "outputs").exists()

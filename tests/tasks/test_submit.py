@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuyard.cli.tasks.tasks_follow import handle
 from gpuyard.client import AmbiguousName, WaitTimedOut, read_task_file
 from tests.hub.harness import ok
 from tests.tasks.command import client_of, gpuyard
@@ -44,7 +45,8 @@ def test_the_image_is_by_default_that_of_ones_own_latest_work(hub):
     assert "--image" in gpuyard(hub, "submit -- true", 2).stderr
     submit(hub.admin, image="older", gpus=0)
     hub.run(image="newer", name="notebook", gpus=0)
-    done = gpuyard(hub, "submit --json -- true")
+    done = gpuyard(hub, "submit --json -- python -u src/train.py")
+    assert json.loads(done.stdout)["name"].startswith("train-")
     assert json.loads(done.stdout)["image"] == "newer"
     assert "The image is newer, as in your latest container, notebook" in done.stderr
 
@@ -102,6 +104,8 @@ def test_a_name_means_the_newest_and_cancel_finds_the_one_that_has_not_ended(hub
     theirs = submit(student, name="train", start_at="2099-01-01T00:00:00Z")
     assert "train failed" in gpuyard(hub, "tasks wait train", 137).stdout
     assert "Next time: --time-limit 20m" in gpuyard(hub, "tasks show train").stdout
+    with client_of(hub) as client:
+        assert [handle(client, client.tasks.get(each["id"])) for each in (newer, older)] == ["train", older["id"]]
     assert gpuyard(hub, "tasks cancel train").stdout == "train is cancelled.\n"
     once(hub, older, "cancelled")
     assert "add --yes" in gpuyard(hub, "tasks cancel student-01/train", 1).stderr
@@ -127,6 +131,8 @@ def test_a_sweep_is_followed_to_its_end_and_fails_if_a_run_does(hub):
         finish(hub, server, first)
         finish(hub, server, second, 3)
     assert following.result().stdout == "tune has ended: 1 succeeded, 1 failed.\n"
+    assert "tune-2 failed, with lr=1e-3 seed=1. Its command ended with exit code 3." in following.result().stderr
+    assert "tune is a sweep" in gpuyard(hub, "tasks logs tune", 1).stderr
     assert "tune-2  lr=1e-3 seed=1  failed" in gpuyard(hub, "sweeps show tune").stdout
     assert gpuyard(hub, "sweeps retry tune").stdout == "Queued 1 run of tune again.\n"
     assert "tune is cancelled" in gpuyard(hub, "sweeps cancel tune").stdout

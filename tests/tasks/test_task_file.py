@@ -63,6 +63,8 @@ def test_a_command_is_a_list_or_a_line_of_shell():
             "-c",
             "python a.py && python b.py > $GPUYARD_OUTPUT/b",
         ],
+        "python -c 'print(1)' \"a|b\"": ["python", "-c", "print(1)", "a|b"],
+        'python a.py "$HOME"': ["sh", "-c", 'python a.py "$HOME"'],
         "SEED=1 python a.py": ["sh", "-c", "SEED=1 python a.py"],
         "|\n  python a.py \\\n    --fast\n": ["python", "a.py", "--fast"],
         "|\n  pip install .\n  python a.py\n": ["sh", "-ec", "pip install .\npython a.py"],

@@ -89,7 +89,7 @@ from gpuyard.client.ssh import SshAddress, SshKey
 from gpuyard.client.sweeps import Sweep, SweepCounts
 from gpuyard.client.task_file import TaskFile, read_task_file
 from gpuyard.client.task_records import Advice, Run, Task, Used
-from gpuyard.client.task_request import TaskOptions
+from gpuyard.client.tasks import TaskOptions
 from gpuyard.client.templates import Template
 from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token

@@ -30,7 +30,6 @@ from gpuyard.client.power import Power
 from gpuyard.client.projects import Projects
 from gpuyard.client.queue import Queue
 from gpuyard.client.registries import Registries
-from gpuyard.client.results import Results
 from gpuyard.client.schedules import Schedules
 from gpuyard.client.servers import Servers
 from gpuyard.client.settings import Settings, resolve
@@ -86,7 +85,6 @@ class Client:
         self.ports = Ports(connection, self.containers)
         self.own_images = OwnImages(connection, self.servers, self.containers)
         self.files = Files(connection, self.containers)
-        self.results = Results(connection, lambda task: self.tasks.id_of(task))
         self.code = CodeFolders(connection)
         self.upkeep = Upkeep(connection, self.servers)
         self.mig = Mig(connection, self.servers)
@@ -110,8 +108,8 @@ class Client:
         self.alert_channels = AlertChannels(connection)
         self.backups = Backups(connection)
         self.notices = Notices(connection)
-        self.tasks: Tasks = Tasks(connection, self.results, self.code)
-        self.sweeps = Sweeps(connection, self.tasks, self.results)
+        self.tasks = Tasks(connection, self.code)
+        self.sweeps = Sweeps(connection, self.tasks)
         self.schedules = Schedules(connection, self.tasks)
         self.log = Log(
             connection,

@@ -136,8 +136,8 @@ class Connection:
         if not anonymous:
             if not self.settings.token:
                 raise BadSettings(
-                    f"You are not signed in to {self.settings.url}; run `gpuyard login`, or set GPUYARD_URL and "
-                    "GPUYARD_TOKEN."
+                    f"You are not signed in to {self.settings.url}; run `gpuyard login HUB_ADDRESS`, or set "
+                    "GPUYARD_URL and GPUYARD_TOKEN."
                 )
             headers["Authorization"] = f"Bearer {self.settings.token}"
         try:

@@ -13,8 +13,7 @@ from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.previews import Preview
 from gpuyard.client.templates import Template, Templates
-from gpuyard.client.work_options import WorkOptions
-from gpuyard.client.work_request import body_of, places
+from gpuyard.client.work_request import WorkOptions, body_of, places
 
 _FIRST_POLL_S = 0.05
 _LONGEST_POLL_S = 0.5

@@ -21,8 +21,8 @@ _BUFFER_BYTES = 1024 * 1024
 
 
 class _Body(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes], on_progress: OnProgress | None) -> None:
-        self._chunks, self._on_progress = chunks, on_progress
+    def __init__(self, chunks: Iterator[bytes], about_bytes: int, on_progress: OnProgress | None) -> None:
+        self._chunks, self._about_bytes, self._on_progress = chunks, about_bytes, on_progress
         self._rest, self._done_bytes = memoryview(b""), 0
 
     def readable(self) -> bool:
@@ -34,7 +34,7 @@ class _Body(io.RawIOBase):
         buffer[:count], self._rest = self._rest[:count], self._rest[count:]
         self._done_bytes += count
         if self._on_progress:
-            self._on_progress(self._done_bytes, None)
+            self._on_progress(self._done_bytes, max(self._done_bytes, self._about_bytes))
         return count
 
 
@@ -44,7 +44,8 @@ def fetch(settings: Settings, url: str, target: Path, path: str | None, on_progr
         with httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got:
             if not got.is_success:
                 raise FileError(f"The outputs cannot be downloaded: {got.read().decode(errors='replace').strip()}")
-            body = io.BufferedReader(_Body(got.iter_bytes(), on_progress), _BUFFER_BYTES)
+            about_bytes = int(got.headers.get("X-About-Bytes", 0))
+            body = io.BufferedReader(_Body(got.iter_bytes(), about_bytes, on_progress), _BUFFER_BYTES)
             return [_save(body, target, path.rpartition("/")[2])] if path else list(unpack(body, target))
     except httpx.ConnectError as error:
         gateway = urlsplit(url).netloc

@@ -7,8 +7,7 @@ from typing import Unpack
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import BadSettings
 from gpuyard.client.task_lookup import find_owned
-from gpuyard.client.task_request import TaskOptions
-from gpuyard.client.tasks import Tasks
+from gpuyard.client.tasks import TaskOptions, Tasks
 
 
 class Schedule(Record, frozen=True, kw_only=True):

@@ -10,12 +10,11 @@ from typing import Unpack
 from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import BadSettings, NotFound
 from gpuyard.client.lookup import may_be_id
-from gpuyard.client.results import Results
+from gpuyard.client.results import download
 from gpuyard.client.task_lookup import find_owned, newest_named
 from gpuyard.client.task_records import Task
-from gpuyard.client.task_request import TaskOptions
 from gpuyard.client.task_waiting import changes
-from gpuyard.client.tasks import Tasks
+from gpuyard.client.tasks import TaskOptions, Tasks
 from gpuyard.protocol.sweeps import count_runs
 
 Value = str | int | float | bool
@@ -58,10 +57,9 @@ def size_of(grid: Mapping[str, Sequence[Value]], runs: Sequence[Mapping[str, Val
 class Sweeps:
     """Wherever a sweep is asked for, its name, `owner/name`, its id or a `Sweep` will do. A name means the newest."""
 
-    def __init__(self, connection: Connection, tasks: Tasks, results: Results) -> None:
+    def __init__(self, connection: Connection, tasks: Tasks) -> None:
         self._connection = connection
         self._tasks = tasks
-        self._results = results
 
     def submit(
         self,
@@ -125,8 +123,8 @@ class Sweeps:
     def download(
         self, sweep: Sweep | str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> Sequence[Path]:
-        """The outputs of its runs, each in a folder of its own under `target`."""
-        return self._results.download_sweep(self._id_of(sweep), target, on_progress=on_progress)
+        """Into `target`: first NAME.csv, with each run's parameters, and then a folder of outputs for each run."""
+        return download(self._connection, self._path(sweep), target, on_progress)
 
     def list(self) -> list[Sweep]:
         """Newest first. An admin's list holds everyone's."""

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,12 +15,11 @@ from gpuyard.client.errors import HubError, NotFound, Unreachable
 from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.previews import Preview
-from gpuyard.client.results import LogMatches, Outputs, Results
+from gpuyard.client.results import POLL_S, LogMatches, Outputs, TaskLog, download, log_of
 from gpuyard.client.task_lookup import find_owned, group_id, newest_named
 from gpuyard.client.task_records import Task
-from gpuyard.client.task_request import TaskOptions
-from gpuyard.client.task_waiting import changes, may_pass
-from gpuyard.client.work_request import body_of, places
+from gpuyard.client.task_waiting import PATIENCE_S, changes, may_pass
+from gpuyard.client.work_request import WorkOptions, body_of, places
 
 if TYPE_CHECKING:
     from gpuyard.client.schedules import Schedule
@@ -27,14 +28,28 @@ if TYPE_CHECKING:
 UNENDED = ("queued", "starting", "running", "cancelling")
 _MAX_NAME_LENGTH = 100
 _SEARCHED_FOR_A_HINT = 100
+_LOG_TIMEOUT_S = 60
+
+
+class TaskOptions(WorkOptions, total=False):
+    """What a task, a sweep and a schedule all ask for."""
+
+    folder: str | os.PathLike[str] | None  # sent and frozen; the command runs in it
+    code_id: str | None  # in place of `folder`: one that `hub.code.send` has sent
+    servers: int | None
+    retries: int | None
+    after: Sequence[Task | str] | None
+    start_at: datetime | None  # one with no time zone is by this machine's clock
 
 
 class Tasks:
-    """Wherever a task is asked for, its name, `owner/name`, its id or a `Task` will do. A name means the newest."""
+    """Wherever a task is asked for, its name, `owner/name`, its id or a `Task` will do. A name means the newest.
 
-    def __init__(self, connection: Connection, results: Results, code: CodeFolders) -> None:
+    `attempt` is by default the latest that reached a server, and `rank` says which of a task's servers.
+    """
+
+    def __init__(self, connection: Connection, code: CodeFolders) -> None:
         self._connection = connection
-        self._results = results
         self._code = code
 
     def submit(
@@ -59,7 +74,13 @@ class Tasks:
         if may_be_id(task):
             with contextlib.suppress(NotFound):
                 return self._connection.get(Task, f"/tasks/{task}")
-        return newest_named(self._connection, "task", task, self._named(task) or self.list(limit=_SEARCHED_FOR_A_HINT))
+        if named := self._named(task):
+            return newest_named(self._connection, "task", task, named)
+        recent = self.list(limit=_SEARCHED_FOR_A_HINT)
+        if any(each.sweep_id and each.name.rpartition("-")[0] == task for each in recent):
+            detail = f"{task} is a sweep, whose runs are {task}-1 and so on; `gpuyard sweeps --help` has its commands."
+            raise NotFound(404, "task-not-found", detail)
+        return newest_named(self._connection, "task", task, recent)
 
     def id_of(self, task: Task | str) -> str:
         return (task if isinstance(task, Task) else self.get(task)).id
@@ -77,7 +98,7 @@ class Tasks:
 
     def again(self, task: Task | str, *, idempotency_key: str | None = None) -> Task:
         """A new task with the same request and the same frozen folder."""
-        return self._connection.create(Task, f"/tasks/{self.id_of(task)}/again", {}, idempotency_key)
+        return self._connection.create(Task, f"{self._path(task)}/again", {}, idempotency_key)
 
     def watch(self, task: Task | str, *, timeout_s: float | None = None) -> Iterator[Task]:
         """The task now, and again whenever it changes."""
@@ -90,11 +111,25 @@ class Tasks:
 
     def load(self, task: Task | str, *, rank: int = 0) -> LoadSeries:
         """There are samples only while it runs. Afterwards, its `runs` say what it used."""
-        return self._connection.get(LoadSeries, f"/tasks/{self.id_of(task)}/load", rank=rank)
+        return self._connection.get(LoadSeries, f"{self._path(task)}/load", rank=rank)
 
     def logs(self, task: Task | str, *, attempt: int | None = None, rank: int = 0, tail: int | None = None) -> str:
-        """Of the latest attempt, by default."""
-        return self._results.log(self.id_of(task), attempt=attempt, rank=rank, tail=tail).text
+        return self.read_log(task, attempt=attempt, rank=rank, tail=tail).text
+
+    def read_log(
+        self,
+        task: Task | str,
+        *,
+        attempt: int | None = None,
+        rank: int = 0,
+        tail: int | None = None,
+        after: str | None = None,
+    ) -> TaskLog:
+        """The text, with what is missing of it and a cursor for `after`. With `tail` or `after`, at most 1 MiB."""
+        query = {"attempt": attempt, "rank": rank, "tail": tail, "after": after}
+        return log_of(
+            self._connection.request("GET", f"{self._path(task)}/logs", query=query, timeout_s=_LOG_TIMEOUT_S)
+        )
 
     def follow(
         self,
@@ -113,7 +148,7 @@ class Tasks:
         """
         seen = self.get(task)
         told = problem = None
-        for piece in self._results.follow(seen.id, attempt=attempt, rank=rank, tail=tail, from_start=from_start):
+        for piece in self._pieces(seen, attempt, rank, tail, from_start):
             # A later attempt is not spoken of while an earlier one's log is still coming.
             if on_change and (seen := self._latest(seen)) != told and seen.attempt <= piece.attempt:
                 on_change(told := seen)
@@ -126,10 +161,13 @@ class Tasks:
         self, task: Task | str, text: str, *, attempt: int | None = None, rank: int = 0, limit: int = 1000
     ) -> LogMatches:
         """The lines of its log that hold `text`, in any case."""
-        return self._results.search(self.id_of(task), text, attempt=attempt, rank=rank, limit=limit)
+        query = {"text": text, "attempt": attempt, "rank": rank, "limit": limit}
+        return self._connection.parse(
+            LogMatches, self._connection.request("GET", f"{self._path(task)}/logs/search", query=query)
+        )
 
     def outputs(self, task: Task | str, *, attempt: int | None = None) -> Outputs:
-        return self._results.outputs(self.id_of(task), attempt=attempt)
+        return self._connection.get(Outputs, f"{self._path(task)}/outputs", attempt=attempt)
 
     def download(
         self,
@@ -141,7 +179,35 @@ class Tasks:
         on_progress: OnProgress | None = None,
     ) -> Sequence[Path]:
         """Its outputs, or the one at `path`, into the folder `target`."""
-        return self._results.download(self.id_of(task), target, path=path, attempt=attempt, on_progress=on_progress)
+        return download(self._connection, self._path(task), target, on_progress, path=path, attempt=attempt)
+
+    def fetch_again(self, task: Task | str) -> None:
+        """Have the hub fetch the outputs that were over a limit, while `Outputs.can_fetch_again`."""
+        self._connection.request("POST", f"{self._path(task)}/outputs/fetch")
+
+    def delete_outputs(self, task: Task | str) -> None:
+        self._connection.request("DELETE", f"{self._path(task)}/outputs")
+
+    def _path(self, task: Task | str) -> str:
+        return f"/tasks/{self.id_of(task)}"
+
+    def _pieces(
+        self, task: Task, attempt: int | None, rank: int, tail: int | None, from_start: bool
+    ) -> Iterator[TaskLog]:
+        """One at each look, perhaps empty. It outlasts a restart of the hub."""
+        start = f"{attempt or 1}.0" if from_start else None
+        yield (log := self.read_log(task, attempt=attempt, rank=rank, tail=tail, after=start))
+        heard_at = time.monotonic()
+        while not log.complete:
+            time.sleep(0 if log.more else POLL_S)
+            try:
+                log = self.read_log(task, attempt=attempt, rank=rank, after=log.cursor)
+            except (Unreachable, HubError) as error:
+                if not may_pass(error) or time.monotonic() - heard_at > PATIENCE_S:
+                    raise
+            else:
+                yield log
+                heard_at = time.monotonic()
 
     def _body(self, image: str, command: Sequence[str] | None, options: TaskOptions) -> dict[str, Any]:
         if unknown := options.keys() - TaskOptions.__optional_keys__:

@@ -19,6 +19,7 @@ class Attachment(NamedTuple):
     name: str
     content_type: str
     chunks: Iterator[bytes]  # it may block
+    about_bytes: int | None = None  # for a progress bar; the exact length is known only at the end
 
 
 async def send_attachment(
@@ -40,6 +41,8 @@ async def send_attachment(
 async def _send(attachment: Attachment, request: web.Request, answer: web.StreamResponse) -> None:
     answer.content_type = attachment.content_type
     answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(attachment.name, safe='')}"
+    if attachment.about_bytes is not None:
+        answer.headers["X-About-Bytes"] = str(attachment.about_bytes)
     await answer.prepare(request)
     while (chunk := await asyncio.to_thread(next, attachment.chunks, None)) is not None:
         if chunk:

@@ -1,38 +1,23 @@
 """`gpuyard run`."""
 
-import os
 from typing import Any
 
 import click
 
 from gpuyard.cli.containers.previews import prospects, require_possible
-from gpuyard.cli.containers.sizes import preemptible_option, priority_option, size_flags, urgent_option
+from gpuyard.cli.containers.sizes import size_flags
 from gpuyard.cli.containers.starting import await_start, outcome, print_log
+from gpuyard.cli.containers.work_flags import WorkCommand, work_flags
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import note, print_json, say
 from gpuyard.client import Container, ContainerFailed
 
 
-def variables(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    values = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals and name not in os.environ:
-            raise click.BadParameter(f"{name[:80]} has no value, and is not set in this shell; write NAME=VALUE.")
-        values[name] = value if equals else os.environ[name]
-    return values
-
-
-class _RunCommand(click.Command):
+class _RunCommand(WorkCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         after_dashes = args[args.index("--") + 1 :] if "--" in args else []
-        try:
-            rest = super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            raise click.UsageError(
-                f"`gpuyard run` has no option {error.option_name}; if it is the command's, put -- before the command."
-            ) from error
+        rest = super().parse_args(ctx, args)
         if ctx.params.get("template") and [ctx.params["image"], *ctx.params["command"]] == after_dashes:
             ctx.params |= {"image": None, "command": tuple(after_dashes)}  # Click took its first word for the image
         return rest
@@ -48,21 +33,13 @@ class _RunCommand(click.Command):
 @click.argument("image", required=False)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @size_flags
+@work_flags
 @click.option(
     "--template", "-t", metavar="TEMPLATE", help="Take the image, the command and the GPUs from this template."
 )
-@click.option("--name", help="By default the hub makes one up.")
-@click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
-@click.option("--server", metavar="SERVER", help="Only this server.")
-@click.option("--pool", metavar="POOL", help="Only this pool; by default the first that has room.")
-@click.option("--project", metavar="PROJECT", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=True, help="Without your lasting home, it can run on any server.")
 @click.option("--root", is_flag=True, help="Run as root, as for apt, where an admin allows it.")
-@priority_option
-@urgent_option
-@preemptible_option
 @click.option("--wait", is_flag=True, help="Queue where nothing fits now, in place of failing.")
-@click.option("--dry-run", is_flag=True, help="Only say when it would start, and what would start sooner.")
 @click.option("--detach", "-d", is_flag=True, help="Return once the hub has accepted it.")
 @click.option("--follow", "-f", is_flag=True, help="Print its log until it ends, and exit with its code.")
 @json_option

@@ -45,11 +45,6 @@ size_flags = together(
     ),
 )
 _NAMES = ("gpus", "gpu_share", "gpu_memory_mib", "mig_profile", "gpu_models", "cpus", "memory_mib", "time_limit_s")
-priority_option = click.option("--priority", type=int, metavar="N", help="Higher goes first among your own work.")
-urgent_option = click.option("--urgent/--no-urgent", default=None, help="For admins: it goes before everyone's work.")
-preemptible_option = click.option(
-    "--preemptible/--no-preemptible", default=None, help="It may borrow idle quota, and be stopped to give it back."
-)
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gpuyard.cli.containers.run import variables
+from gpuyard.cli.containers.work_flags import variables
 from gpuyard.cli.flags import examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, print_fields, print_json, print_table, say

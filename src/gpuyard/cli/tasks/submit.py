@@ -7,15 +7,15 @@ from typing import Any
 import click
 
 from gpuyard.cli.containers.previews import prospects, require_possible
-from gpuyard.cli.containers.run import variables
-from gpuyard.cli.containers.sizes import preemptible_option, priority_option, size_flags, urgent_option
+from gpuyard.cli.containers.sizes import size_flags
+from gpuyard.cli.containers.work_flags import WorkCommand, work_flags
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import hub, json_option
 from gpuyard.cli.output import counted, note, print_json, say
 from gpuyard.cli.tasks import submit_folder, submit_request
 from gpuyard.cli.tasks.schedules import describe
 from gpuyard.cli.tasks.submit_request import Request
-from gpuyard.cli.tasks.tasks_follow import announce, follow_sweep, follow_task
+from gpuyard.cli.tasks.tasks_follow import announce, follow_sweep, follow_task, handle
 from gpuyard.client import Client, HubError, Preview
 from gpuyard.client.sweeps import size_of
 from gpuyard.protocol.sweeps import variable_of
@@ -41,47 +41,28 @@ def _time(text: str) -> datetime:
     return start_time(text, datetime.now(UTC))
 
 
-class _SubmitCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            near = f" Did you mean {error.possibilities[0]}?" if error.possibilities else ""
-            raise click.UsageError(
-                f"`gpuyard submit` has no option {error.option_name}; if it is the command's, put -- before the "
-                f"command.{near}"
-            ) from error
-
-
 @examples(
     "gpuyard submit --image pytorch/pytorch -- python train.py",
     "gpuyard submit --gpus 4 --time-limit 6h --follow -- torchrun --nproc-per-node 4 train.py",
     "gpuyard submit --grid lr=0.1,0.01 --grid seed=1,2,3 -- python train.py --lr {lr} --seed {seed}",
     "gpuyard submit -f task.yaml --at 22:00",
 )
-@click.command(cls=_SubmitCommand)
+@click.command(cls=WorkCommand)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--file", "-f", metavar="FILE", help="A task in YAML; - is standard input. Options override it.")
 @click.option("--image", "-i", metavar="IMAGE", help="By default that of your latest task or container.")
-@click.option("--name", help="By default the hub makes one up.")
 @click.option(
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Send it, frozen, and run in it. By default the current one, if the command names a file in it.",
+    help="Run in a copy of it. By default the current one, if the command names a file in it.",
 )
 @click.option("--no-folder", is_flag=True, help="Send none.")
-@click.option("--env", "-e", multiple=True, callback=variables, metavar="K=V", help="K alone takes this shell's value.")
 @size_flags
+@work_flags
 @click.option("--servers", type=int, metavar="N", help="Run on N servers at once, each with all that is asked for.")
-@click.option("--server", metavar="SERVER", help="Only this server.")
-@click.option("--pool", metavar="POOL", help="Only this pool; by default the first that has room.")
-@click.option("--project", metavar="PROJECT", help="For its shared folders, images and quota.")
 @click.option("--home/--no-home", default=None, help="With your lasting home.  [default: where homes are shared]")
 @click.option("--root/--no-root", default=None, help="Run as root, where an admin allows it.")
-@priority_option
-@urgent_option
-@preemptible_option
 @click.option("--retries", type=int, metavar="N", help="Further attempts after a failure; none by default.")
 @click.option("--after", multiple=True, metavar="TASK", help="Start once that task has succeeded; repeat for several.")
 @click.option("--at", "start_at", type=_time, metavar="TIME", help="No sooner than 22:00, or 2027-01-05 09:00.")
@@ -89,11 +70,13 @@ class _SubmitCommand(click.Command):
 @click.option("--time-zone", metavar="ZONE", help="For --cron; by default this machine's.")
 @click.option("--grid", multiple=True, callback=_grid, metavar="K=V,V", help="A run for each V, with {K} filled in.")
 @click.option("--max-running", type=int, metavar="N", help="At most N runs of the sweep at once.")
-@click.option("--dry-run", is_flag=True, help="Only say when it would start, and what would start sooner.")
-@click.option("--follow", is_flag=True, help="Print its log until it ends, and exit with its code.")
+@click.option("--follow", is_flag=True, help="Show its log, or a sweep's progress, and exit with its code.")
 @json_option
 def submit(file: str | None, dry_run: bool, follow: bool, as_json: bool, **flags: Any) -> None:
-    """Queue a task, a sweep or a schedule. By default a task gets one GPU."""
+    """Queue a task, a sweep or a schedule.
+
+    A task runs COMMAND in a copy of this folder, on one GPU by default. What it writes to outputs/ is kept.
+    """
     request = submit_request.gather(file, flags)
     options = request.options
     if follow and (as_json or dry_run or request.kind == "schedule"):
@@ -144,7 +127,7 @@ def _queue(client: Client, request: Request, preview: Preview | None, follow: bo
         elif as_json:
             print_json(sweep)
         else:
-            note(f"`gpuyard sweeps show {sweep.id} --follow` shows its progress.")
+            note(f"`gpuyard sweeps show {handle(client, sweep)} --follow` shows its progress.")
         return
     task = client.tasks.submit(**request.options)
     tell(announce(task))
@@ -154,6 +137,8 @@ def _queue(client: Client, request: Request, preview: Preview | None, follow: bo
         follow_task(client, task, from_start=True)
     elif as_json:
         print_json(task)
+    elif not task.ended:
+        note(f"`gpuyard tasks logs {handle(client, task)} --follow` shows its log.")
     if task.state == "cancelled":
         raise click.exceptions.Exit(1)
 

@@ -18,6 +18,7 @@ from gpuyard.client.task_file import kind_of, read_task_stream
 from gpuyard.protocol.sweeps import PLACEHOLDER, variable_of
 from gpuyard.protocol.workloads import GPU_FIELDS
 from gpuyard.shared.commands import command_of
+from gpuyard.shared.listing import first_names
 
 _OPTIONS_BY_CODE = {
     "server-not-found": "server",
@@ -28,6 +29,7 @@ _OPTIONS_BY_CODE = {
     "root-refused": "root",
     "urgent-refused": "urgent",
 }
+_IMAGES_SHOWN = 5
 _EXCLUSIVE = [("cron", other) for other in ("grid", "runs", "after", "start_at")]
 
 
@@ -134,10 +136,9 @@ def latest_image(client: Client) -> str:
     own: list[Task | Container] = [*client.tasks.list(owner=me, limit=1)]
     own += [container for container in client.containers.list() if container.owner == me]
     if not own:
-        raise click.UsageError(
-            "Give an image, such as --image pytorch/pytorch; `gpuyard images` lists those at hand. "
-            "Later tasks take the same by default."
-        )
+        at_hand = [image.name for image in client.images.list() if image.allowed and image.server_count]
+        such = f"; the servers have {first_names(at_hand, _IMAGES_SHOWN)}" if at_hand else ", such as pytorch/pytorch"
+        raise click.UsageError(f"Name the Docker image to run in with --image{such}. Later tasks take the same.")
     latest = max(own, key=lambda work: work.created_at.timestamp() if work.created_at else 0)
     kind = "task" if isinstance(latest, Task) else "container"
     note(f"The image is {latest.image}, as in your latest {kind}, {latest.name}; --image gives another.")

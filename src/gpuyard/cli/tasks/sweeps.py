@@ -6,7 +6,7 @@ import click
 
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, hub, json_option, yes_option
-from gpuyard.cli.output import age, counted, moment, print_fields, print_json, print_table, say, state
+from gpuyard.cli.output import age, counted, moment, note, print_fields, print_json, print_table, say, state
 from gpuyard.cli.tasks import tasks_text as words
 from gpuyard.cli.tasks.tasks import confirm_others, target_type
 from gpuyard.cli.tasks.tasks_follow import follow_sweep
@@ -107,15 +107,17 @@ def retry(name: str, follow: bool) -> None:
         follow_sweep(client, sweep)
 
 
-@examples("gpuyard sweeps outputs lr-search results/")
+@examples("gpuyard sweeps outputs lr-search", "gpuyard sweeps outputs lr-search results/")
 @sweeps.command()
 @_name
-@click.argument("target", type=target_type, metavar="FOLDER")
+@click.argument("target", default="results", type=target_type, metavar="[FOLDER]")
 def outputs(name: str, target: Path) -> None:
-    """Download the outputs of every run into FOLDER, each in a folder of its own."""
+    """Download each run's outputs, and a table of their parameters. FOLDER is results by default."""
     client = hub()
     sweep = client.sweeps.get(name)
     with transfer_bar(sweep.name) as draw:
-        saved = client.sweeps.download(sweep, target, on_progress=draw)
+        table, *saved = client.sweeps.download(sweep, target, on_progress=draw)
     rest = "" if sweep.ended else f" Runs that have yet to end: {sweep.total - sweep.done:,}."
-    say(f"Saved {counted(len(saved), 'file')} in {target}.{rest}")
+    say(f"Saved {counted(len(saved), 'file')} in {target}; {table} has each run's parameters.{rest}")
+    if not saved and sweep.done:
+        note(f"No run has left any. {words.WHAT_OUTPUTS_ARE}")

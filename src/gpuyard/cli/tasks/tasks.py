@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 from rich.filesize import decimal
+from rich.progress import MofNCompleteColumn, TimeElapsedColumn
 
 from gpuyard.cli.containers.load import print_load
 from gpuyard.cli.containers.sizes import part_asked
@@ -15,8 +16,9 @@ from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, note, print_fields, print_json, print_table, say, size, state
 from gpuyard.cli.tasks import tasks_text as words
-from gpuyard.cli.tasks.tasks_follow import announce, exit_status, follow_task, leaving_it_on
-from gpuyard.cli.terminal import transfer_bar, waiting
+from gpuyard.cli.tasks.tasks_follow import announce, exit_status, follow_task, handle, leaving_it_on
+from gpuyard.cli.terminal import bars, transfer_bar
+from gpuyard.cli.text import printable
 from gpuyard.client import Client, Task
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.tasks import UNENDED
@@ -121,7 +123,7 @@ def show(name: str, as_json: bool) -> None:
             "Command": shlex.join(task.command) if task.command else None,
             "Parameters": words.parameters(task),
             "Variables": ", ".join(task.env or ()) or None,  # their values can be secrets
-            "Folder": "sent with it, and frozen" if task.code_id else None,
+            "Folder": "a copy was sent with it" if task.code_id else None,
             "GPUs": ", ".join([words.asked_for(task), *task.gpu_models]),
             "CPUs": None if task.cpus is None else f"{task.cpus:g}",
             "Memory": task.memory_mib and size(task.memory_mib * 2**20),
@@ -198,7 +200,7 @@ def logs(name: str, follow: bool, tail: int | None, grep: str | None, attempt: i
             note("No line holds that text.")
             raise click.exceptions.Exit(1)
     else:
-        log = client.results.log(task.id, attempt=attempt, rank=rank, tail=tail)
+        log = client.tasks.read_log(task, attempt=attempt, rank=rank, tail=tail)
         print_log([log.text])
         if log.left_out_bytes and not tail:
             note(f"{decimal(log.left_out_bytes)} are left out from its middle, as it was over the cap.")
@@ -268,13 +270,17 @@ def again(name: str, follow: bool) -> None:
 @click.option("--timeout", "timeout_s", callback=duration_s, metavar="TIME", help="Fail after this long, such as 2h.")
 def wait(names: tuple[str, ...], timeout_s: int | None) -> None:
     """Wait until tasks have ended. Exits with the code of the first that did not succeed."""
-    client, began_s, status = hub(), time.monotonic(), 0
-    for task in [client.tasks.get(name) for name in names]:
-        left_s = None if timeout_s is None else max(0, round(began_s + timeout_s - time.monotonic()))
-        with leaving_it_on(task), waiting(f"Waiting for {task.name}"):
-            task = client.tasks.wait(task, timeout_s=left_s)
-        say(words.ending(task))
-        status = status or exit_status(task)
+    client, began_s = hub(), time.monotonic()
+    found = [client.tasks.get(name) for name in names]
+    with bars(MofNCompleteColumn(), TimeElapsedColumn()) as progress:
+        line = progress.add_task("", total=len(found))
+        for done, task in enumerate(found):
+            progress.update(line, description=printable(f"Waiting for {task.name}"), completed=done)
+            left_s = None if timeout_s is None else max(0, round(began_s + timeout_s - time.monotonic()))
+            with leaving_it_on(task):
+                found[done] = client.tasks.wait(task, timeout_s=left_s)
+            say(words.ending(found[done]))
+    status = next(filter(None, map(exit_status, found)), 0)
     raise click.exceptions.Exit(status)
 
 
@@ -302,7 +308,7 @@ def outputs(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """List what a task wrote in $GPUYARD_OUTPUT, or download it into FOLDER."""
+    """List a task's outputs, or download them into FOLDER."""
     if delete + fetch_again + bool(target or path) + as_json > 1 or (attempt and (delete or fetch_again)):
         raise click.UsageError("Do one thing at a time: list, download, --delete or --fetch-again.")
     client = hub()
@@ -310,14 +316,13 @@ def outputs(
     if delete:
         if not yes:
             confirm(f"Delete the outputs of {task.owner}/{task.name}? They cannot be brought back.")
-        client.results.delete_outputs(task.id)
+        client.tasks.delete_outputs(task)
         say(f"The outputs of {task.name} are deleted.")
     elif fetch_again:
-        client.results.fetch_again(task.id)
+        client.tasks.fetch_again(task)
         say(f"The hub is fetching the outputs of {task.name}.")
     elif target or path:
-        files = client.tasks.outputs(task, attempt=attempt).files
-        with transfer_bar(task.name, sum(file.size_bytes for file in files if path in (None, file.path))) as draw:
+        with transfer_bar(task.name) as draw:
             saved = client.tasks.download(task, target or Path(), path=path, attempt=attempt, on_progress=draw)
         say(f"Saved {counted(len(saved), 'file')} in {target or '.'}.")
     else:
@@ -337,10 +342,12 @@ def _list_outputs(client: Client, task: Task, attempt: int | None, as_json: bool
     print_table(
         ["PATH", ">SIZE", "CHANGED"],
         [[file.path, decimal(file.size_bytes), moment(file.modified_at)] for file in found.files],
-        empty=why_none.get(found.state, "It has no outputs; they are what it writes in $GPUYARD_OUTPUT."),
+        empty=why_none.get(found.state, f"It has none. {words.WHAT_OUTPUTS_ARE}"),
     )
     if found.problem:
         note(found.problem + " --fetch-again tries once more." * found.can_fetch_again)
     if found.files:
         kept = f", kept until {moment(found.kept_until)}" if found.kept_until else ""
-        note(f"{decimal(found.total_bytes)}{kept}; `gpuyard tasks outputs {task.id} FOLDER` downloads them.")
+        note(
+            f"{decimal(found.total_bytes)}{kept}; `gpuyard tasks outputs {handle(client, task)} FOLDER` downloads them."
+        )

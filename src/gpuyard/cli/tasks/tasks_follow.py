@@ -1,17 +1,30 @@
 """Staying with a task or a sweep until it ends."""
 
+import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 from rich.progress import MofNCompleteColumn, TextColumn
 
 from gpuyard.cli.containers.starting import print_log
 from gpuyard.cli.output import moment, note, say
-from gpuyard.cli.tasks.tasks_text import asked_for, ending, next_time, outlook, servers_of, tally
+from gpuyard.cli.tasks.tasks_text import asked_for, ending, next_time, outlook, parameters, servers_of, tally
 from gpuyard.cli.terminal import bars
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, Sweep, Task
+from gpuyard.errors import GpuyardError
+
+_FAILED_SHOWN = 3
+
+
+def handle(client: Client, work: Task | Sweep) -> str:
+    """What to type for it: its name, unless that means a newer one or someone else's."""
+    with suppress(GpuyardError):
+        meant = (client.tasks if isinstance(work, Task) else client.sweeps).get(work.name)
+        if meant.id == work.id and not work.name.startswith("-"):
+            return shlex.quote(work.name)
+    return work.id
 
 
 def announce(task: Task) -> str:
@@ -70,7 +83,11 @@ def follow_task(
         task = client.tasks.wait(task)
     note(ending(task))
     if flags := next_time(task):
-        note(f"Next time, try {flags}; `gpuyard tasks show {task.id}` says why.")
+        note(f"Next time, try {flags}; `gpuyard tasks show {handle(client, task)}` says why.")
+    with suppress(GpuyardError):  # a hint must not cost the exit status
+        outputs = client.tasks.outputs(task)
+        if outputs.files or outputs.state == "fetching":
+            note(f"`gpuyard tasks outputs {handle(client, task)} results` downloads its outputs.")
     raise click.exceptions.Exit(exit_status(task))
 
 
@@ -100,6 +117,17 @@ def follow_sweep(client: Client, sweep: Sweep) -> None:
                 note(f"{seen.done:,} of {seen.total:,} have ended: {tally(seen)}.")
             done = seen.done
     say(f"{seen.name} has ended: {tally(seen)}.")
-    if seen.counts.failed:
-        note(f"`gpuyard sweeps show {seen.id}` lists the runs, and `gpuyard sweeps retry {seen.id}` queues the failed.")
+    with suppress(GpuyardError):
+        _tell_next_step(client, seen)
     raise click.exceptions.Exit(int(seen.counts.succeeded < seen.total))
+
+
+def _tell_next_step(client: Client, sweep: Sweep) -> None:
+    name = handle(client, sweep)
+    if sweep.counts.failed and (failed := client.tasks.list(sweep=sweep, states=["failed"], limit=_FAILED_SHOWN)):
+        for run in reversed(failed):
+            note(f"{run.name} failed, with {parameters(run)}. {run.reason}")
+        log = f"`gpuyard tasks logs {handle(client, failed[0])}`"
+        note(f"{log} shows its log, and `gpuyard sweeps retry {name}` queues the failed again.")
+    if sweep.counts.succeeded:
+        note(f"`gpuyard sweeps outputs {name}` downloads the outputs.")

@@ -10,6 +10,8 @@ from gpuyard.cli.output import Cell, size
 from gpuyard.client import Offer, Preview, Run, Sweep, Task
 from gpuyard.shared.quantities import span_text
 
+WHAT_OUTPUTS_ARE = "Outputs are what a task writes to outputs/ in its folder, or to $GPUYARD_OUTPUT."
+
 
 def clock(at: datetime) -> str:
     local = at.astimezone()

@@ -56,4 +56,6 @@ class OutputsDownload(Struct, frozen=True, kw_only=True):
 
     name: str
     folders: tuple[tuple[str, str], ...]  # each run's, and what its paths begin with in the download
+    about_bytes: int
     path: str | None = None  # of one file; otherwise it is a tar of all
+    table: str | None = None  # of a sweep's runs, which goes first, as NAME.csv

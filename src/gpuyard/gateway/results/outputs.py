@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -58,10 +59,12 @@ async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse
 
 def _attachment(wanted: OutputsDownload) -> Attachment:
     name = posixpath.basename(wanted.path) if wanted.path else f"{wanted.name}.tar"
-    return Attachment(name, "application/octet-stream", _chunks(wanted))
+    return Attachment(name, "application/octet-stream", _chunks(wanted), wanted.about_bytes)
 
 
 def _chunks(wanted: OutputsDownload) -> Iterator[bytes]:
+    if table := (wanted.table or "").encode():
+        yield header(f"{wanted.name}.csv".encode(), 0o644, time.time_ns(), len(table)) + table + padding(len(table))
     for folder, prefix in wanted.folders:
         index: Index = []
         with suppress(FileNotFoundError):

@@ -1,5 +1,7 @@
 import asyncio
 import re
+from collections import UserString
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
@@ -24,8 +26,9 @@ from gpuyard.hub.results.tables import Result
 from gpuyard.hub.state import Hub
 from gpuyard.hub.sweeps import rules as sweeps
 from gpuyard.hub.tasks import rules as tasks
-from gpuyard.hub.tasks.states import ENDED
+from gpuyard.hub.tasks.states import ENDED, shown
 from gpuyard.hub.tasks.tables import Task
+from gpuyard.shared.csv_text import csv_text
 
 router = api_router("tasks")
 State = Literal["pending", "fetching", "kept", "deleted"]
@@ -82,19 +85,26 @@ async def download_task_outputs(id: Id, call: Viewing, body: OutputsWanted | Non
         raise Conflict(f"outputs-{state}", f"The outputs of {task.name} {why[state]}. {problem}".strip())
     if any(lacks_outputs(call.hub, found.result) for found in members):
         raise missing(call.hub, f"The outputs of {task.name}")
-    if wanted.path and wanted.path not in {file.path for file in await asyncio.to_thread(_files, call.hub, members)}:
+    files = [file for file in await asyncio.to_thread(_files, call.hub, members) if wanted.path in (None, file.path)]
+    if wanted.path and not files:
         raise NotFound("no-such-output", f"{task.name} has no output with that path.")
     folders = tuple((str(run_folder(call.hub, found.run.id)), found.prefix) for found in members)
-    return await _ticket(call, OutputsDownload(name=_plain(task.name), folders=folders, path=wanted.path))
+    size_bytes = sum(file.size_bytes for file in files)
+    download = OutputsDownload(name=_plain(task.name), folders=folders, about_bytes=size_bytes, path=wanted.path)
+    return await _ticket(call, download)
 
 
 @router.post("/sweeps/{id}/outputs/download")
 async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
-    """A ticket for one GET of a tar, with a folder for each task that has ended. 409 while some are on their way."""
+    """A ticket for one GET of a tar: a folder for each run that has ended, and a CSV of every run's parameters.
+
+    409 while some are on their way.
+    """
 
     def find(db: Session) -> OutputsDownload:
-        sweep, folders = sweeps.find(db, call.act, id), []
-        for task in db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)):
+        sweep, folders, size_bytes = sweeps.find(db, call.act, id), [], 0
+        runs = db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)).all()
+        for task in runs:
             for found in finding.members(db, task, None):
                 server = call.hub.fleet.find(found.run.assigned_server_id)
                 if found.has_ended and found.outputs == "fetching" and server and server.link:
@@ -103,7 +113,10 @@ async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
                     raise missing(call.hub, f"The outputs of {task.name}")
                 if found.result and found.outputs == "kept":
                     folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))
-        return OutputsDownload(name=_plain(sweep.name), folders=tuple(folders))
+                    size_bytes += found.result.output_bytes
+        return OutputsDownload(
+            name=_plain(sweep.name), folders=tuple(folders), about_bytes=size_bytes, table=_table_of(runs)
+        )
 
     return await _ticket(call, await call.read(find))
 
@@ -172,6 +185,20 @@ def _problem(hub: Hub, found: Found) -> str | None:
     if found.result and (until := found.result.on_server_until):
         return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M} UTC, make room and fetch them again."
     return found.result.problem if found.result else None
+
+
+def _table_of(runs: Sequence[Task]) -> str:
+    names = [*dict.fromkeys(name for task in runs for name in task.parameters or ())]
+    rows = (
+        [_plain(task.name), shown(task.state), *(_cell((task.parameters or {})[name]) for name in names)]
+        for task in runs
+    )
+    return csv_text([["run", "state", *names], *rows])
+
+
+def _cell(value: str) -> object:
+    """As text, -1 would be taken for a formula and get a mark."""
+    return UserString(value) if re.fullmatch(r"-[0-9.]+(e[-+]?[0-9]+)?", value) else value
 
 
 def _plain(name: str) -> str:

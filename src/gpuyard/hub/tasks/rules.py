@@ -40,7 +40,7 @@ def visible_to(actor: Actor) -> Select[Task]:
 
 def find(db: Session, act: Act, task_id: str) -> Task:
     task = db.scalars(_ONE, {"id": task_id}).unique().first()
-    if task is None or not (task.owner_id == act.actor.user_id or act.actor.may(Action.OVERSEE)):
+    if task is None or not act.actor.may_handle(task.owner_id):
         act.about("task", None, task_id)
         raise NotFound("no-such-task", "You have no task with that id.")
     act.target = life.target_of(task)

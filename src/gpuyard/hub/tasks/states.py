@@ -7,3 +7,7 @@ State = Literal["held", "queued", "starting", "running", "cancelling", "succeede
 ENDED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled"})
 UNENDED: frozenset[State] = frozenset({"held", "queued", "starting", "running", "cancelling"})
 CANCELLED = "cancelled"  # the reason code where its owner did it
+
+
+def shown(state: State) -> State:
+    return "queued" if state == "held" else state

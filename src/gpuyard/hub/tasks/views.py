@@ -9,7 +9,7 @@ from gpuyard.hub.tasks import tables
 from gpuyard.hub.tasks.advice import advise, why_none
 from gpuyard.hub.tasks.runs import new_run
 from gpuyard.hub.tasks.schemas import Run, Task
-from gpuyard.hub.tasks.states import ENDED
+from gpuyard.hub.tasks.states import ENDED, shown
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
 from gpuyard.hub.workloads.views import placement_fields
@@ -35,7 +35,7 @@ def task_view(task: tables.Task, hub: Hub) -> Task:
         **{name: getattr(task, name) for name in _OWN_FIELDS},
         "env": env_of(hub.vault, task),
         "project_name": task.project.name if task.project else None,
-        "state": "unknown" if offline else "queued" if task.state == "held" else task.state,
+        "state": "unknown" if offline else shown(task.state),
         "reason": task.reason if own_reason and not offline else telling["reason"],
         "reason_code": task.reason_code if own_reason and not offline else telling["reason_code"],
         "after": sorted(each.after_id for each in task.prerequisites),

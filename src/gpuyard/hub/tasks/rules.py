@@ -7,7 +7,7 @@ from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import Session, joinedload, lazyload, selectinload
 
 from gpuyard.hub.auth.owners import seen_by
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.code.rules import require_code
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.images.access import require_usable

@@ -136,9 +136,10 @@ def test_the_log_comes_newest_first(hub):
     assert times == sorted(times, reverse=True)
 
 
-def test_a_command_given_as_one_string_is_refused_rather_than_spelt_out(hub):
-    with pytest.raises(TypeError, match="is a list"):
-        hub.containers.run(PYTORCH, "python train.py")
+def test_a_command_given_as_one_string_is_read_as_a_shell_would(hub):
+    container = hub.containers.run(PYTORCH, "python train.py --note 'two words'", gpus=0)
+    hub.containers.delete(container)
+    assert container.command == ("python", "train.py", "--note", "two words")
 
 
 def test_a_client_never_shows_its_token(yard):

@@ -84,7 +84,7 @@ def test_a_task_on_several_servers_is_one_indexed_job_whose_members_fail_togethe
     assert [run["server_name"] for run in task["runs"]] == [pod["spec"]["nodeName"] for pod in pods]
     site.kubelet.run_out_of_memory(pods[1])
     site.until(task, "running", attempt=2)
-    assert "Member 1: It ran out of memory" in site.hub.log("task.requeued")[0]["detail"]
+    assert "Rank 1: It ran out of memory" in site.hub.log("task.requeued")[0]["detail"]
     for pod in site.pods(task, 3, attempt=2):
         site.kubelet.end(pod, 0)
     site.until(task, "succeeded")

@@ -89,7 +89,7 @@ def test_the_members_of_a_task_start_together_and_fail_together(hub):
     second.tell(second.order(runs[1]), "exited", exit_code=7)
     first.tell(first.order(runs[0], "stopped"), "exited", exit_code=143)
     ended = once(hub, task, "failed")
-    assert (ended["exit_code"], ended["reason"]) == (7, "Member 1: Its command ended with exit code 7.")
+    assert (ended["exit_code"], ended["reason"]) == (7, "Rank 1: Its command ended with exit code 7.")
 
 
 def test_a_finished_task_says_what_to_ask_for_next_time(hub):

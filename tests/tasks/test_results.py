@@ -19,6 +19,7 @@ from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.capped_log import CappedLog
 from tests.hub.harness import ok, refused
 from tests.lab import run, wait_until
+from tests.tasks.ignored import write_with_ignored_files
 from tests.tasks.story import begin, once, submit
 
 
@@ -111,17 +112,7 @@ def test_code_is_kept_while_a_task_or_a_schedule_names_it_and_counts_against_its
 
 @pytest.mark.parametrize("top", [".", "src"])
 def test_a_folder_is_packed_as_git_sees_it(tmp_path, top):
-    rules = {
-        ".gitignore": "\ufeff*.log\r\n/data\r\nbuild/\r\n!keep.log\r\n**/tmp/*\r\n!**/tmp/.keep\r\n\\#x\r\n!\r\n",
-        "src/.gitignore": "!debug.log\n/local.py\n!sub/\nonly/*\n!only/*.py\n# a.py\ndeep/**  \n!deep/a\n",
-        "src/all/.gitignore": "*\n!*/\n!*.py\n",
-    }
-    names = "a.py a.log keep.log data/x src/data/x src/build/keep.log build src/debug.log src/local.py #x src/tmp/a"
-    names += " src/tmp/.keep src/sub/local.py src/sub/b.log src/only/a.py src/only/a.c src/all/d/a.py src/all/d/a.c"
-    names += " src/deep/a src/deep/b src/a.py"
-    for name, text in (dict.fromkeys(names.split(), "") | rules).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+    write_with_ignored_files(tmp_path)
 
     def packed():
         return {info.name for _, info in code_files.members_of(tmp_path / top) if not info.isdir()}

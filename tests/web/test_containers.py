@@ -57,8 +57,10 @@ def test_a_command_and_an_environment_are_read_as_a_shell_would(page, hub, visit
         page.go_back()
 
     dialog = start_container(page, {"Image": "busybox", "Command": "echo 'open", "Environment": "A=1\nB"})
-    expect(dialog).to_contain_text("ends inside a quote")
     expect(dialog).to_contain_text("Line 2 is not NAME=value")
+    dialog.get_by_label("Environment", exact=True).fill("A=1")
+    dialog.locator("button[type=submit]").click()
+    expect(dialog).to_contain_text("a quote that is never closed")
 
 
 def test_an_image_that_does_not_exist_is_named_on_the_containers_page(page, visit):

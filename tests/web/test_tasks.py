@@ -1,15 +1,20 @@
 import re
+import tarfile
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from gpuyard.client import code_files
 from tests.hub.harness import ok
 from tests.lab import wait_until
+from tests.tasks.ignored import write_with_ignored_files
 from tests.tasks.story import submit
 from tests.web.pages import MARKUP, add_user, button, cell, link, row, simulate
 
 
-def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_timeline(page, visit, hub, spawn):
+def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_timeline(
+    page, visit, hub, spawn, tmp_path
+):
     simulate(spawn, hub, servers=1, gpus=2)
     hub.await_state(hub.run(name="notebook", time_limit_s=7200), "running")
     token = add_user(hub, "member1", "member")
@@ -23,6 +28,9 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
     expect(page.get_by_text("gpuyard submit")).to_be_visible()
     button(page, "Submit sweep").click()
     fill("Image", "busybox")
+    write_with_ignored_files(code := tmp_path / "code")
+    (code / "src" / ("模型" * 40)).write_bytes(bytes(range(256)) * 24_000)  # past a tar's name and a socket's buffer
+    dialog.locator("input[type=file]").set_input_files(code)
     fill("Name", "search")
     fill("Command", "{program} {word}")
     # On a simulated server `sleep` ends, and `echo` prints its words and runs into the time limit.
@@ -41,6 +49,9 @@ def test_a_member_submits_a_sweep_watches_it_reads_a_log_retries_and_sees_the_ti
 
     progress = page.locator(".sweep-progress")
     expect(progress).to_have_text(re.compile("1 succeeded3 failed4 of 4 ended"))
+    with tarfile.open(*hub.data.glob("code/*/*.tar")) as sent:
+        files = {member.name: sent.extractfile(member).read() for member in sent if member.isfile()}
+    assert files == {info.name: path.read_bytes() for path, info in code_files.members_of(code) if info.isfile()}
     expect(cell(row(page, "search-4"), "word")).to_have_text(f"1, {MARKUP}")
     # A second attempt that began later would replace the log in the middle of the search or the download.
     member = hub.client(token)

@@ -2185,7 +2185,9 @@ export interface paths {
         put?: never;
         /**
          * Download Sweep Outputs
-         * @description A ticket for one GET of a tar, with a folder for each task that has ended. 409 while some are on their way.
+         * @description A ticket for one GET of a tar: a folder for each run that has ended, and a CSV of every run's parameters.
+         *
+         *     409 while some are on their way.
          */
         post: operations["download_sweep_outputs"];
         delete?: never;
@@ -4833,8 +4835,11 @@ export interface components {
             image?: string;
             /** Name */
             name?: string | null;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Env
              * @default {}
@@ -6721,8 +6726,11 @@ export interface components {
             image?: string;
             /** Name */
             name?: string | null;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Env
              * @default {}
@@ -7018,8 +7026,11 @@ export interface components {
             image: string;
             /** Name */
             name?: string | null;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Env
              * @default {}
@@ -7172,8 +7183,11 @@ export interface components {
             image: string;
             /** Name */
             name?: string | null;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Env
              * @default {}
@@ -7305,8 +7319,11 @@ export interface components {
             image: string;
             /** Name */
             name?: string | null;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Env
              * @default {}
@@ -7384,8 +7401,11 @@ export interface components {
             description?: string;
             /** Image */
             image: string;
-            /** Command */
-            command?: string[] | null;
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
+            command?: string[] | string | null;
             /**
              * Skip Entrypoint
              * @description Run the command itself, not the image's ENTRYPOINT.
@@ -10206,7 +10226,10 @@ export interface components {
             description: string;
             /** Image */
             image: string;
-            /** Command */
+            /**
+             * Command
+             * @description Its words, or shell text. Text runs under `sh -c` only where it needs a shell.
+             */
             command: string[] | null;
             /**
              * Skip Entrypoint

@@ -11,7 +11,7 @@ import { CommandField, EnvironmentField, NameField, ProjectField } from "./field
 import { HostFields, type Limits, limitsOf, TimeLimitField } from "./limits";
 import { createContainer } from "./queries";
 import { PlaceFields, requestOf, type Size, SizeFields, sizeOf } from "./SizeFields";
-import { parseCommand, parseEnvironment } from "./typed";
+import { parseEnvironment } from "./typed";
 
 type Values = Size &
   Limits &
@@ -40,7 +40,7 @@ export function StartContainer({ template, image = template?.image, wait = false
       ...draftOf(values),
       name: values.name?.trim() || undefined,
       unique_name: true,
-      command: parseCommand(values.command),
+      command: values.command,
       env: parseEnvironment(values.env),
       root: values.root,
       wait: values.wait,

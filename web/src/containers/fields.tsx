@@ -2,19 +2,14 @@ import { useQuery } from "@tanstack/react-query";
 import { Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { projectsQuery } from "../projects/queries";
-import { parseCommand, parseEnvironment, parsesWith } from "./typed";
+import { parseEnvironment, parsesWith } from "./typed";
 
 const AS_CODE = { className: "mono", spellCheck: false, autoCapitalize: "none" };
 
 export function CommandField({ hint }: { hint?: string }) {
   const { t } = useTranslation();
   return (
-    <Form.Item
-      name="command"
-      label={t("containers.field.command")}
-      extra={hint ?? t("containers.form.commandHint")}
-      rules={[parsesWith(parseCommand)]}
-    >
+    <Form.Item name="command" label={t("containers.field.command")} extra={hint ?? t("containers.form.commandHint")}>
       <Input.TextArea {...AS_CODE} autoSize={{ maxRows: 6 }} />
     </Form.Item>
   );

@@ -1,21 +1,5 @@
 import { t } from "i18next";
-import { split } from "shlex";
 import { partsOf, UNITS_S } from "../i18n/times";
-
-const QUOTED = /\\.|'[^']*'|"(?:\\.|[^"\\$`])*"/gs;
-const SHELL_SYNTAX = /[|&;<>()$`*?~#\n]|^\w+=/;
-
-/** A typed line as Docker's arguments. Docker has no shell, so a line that needs one is given to `sh -c`. */
-export function parseCommand(typed = ""): string[] | undefined {
-  const line = typed.replaceAll("\\\n", "").trim();
-  if (!line) return undefined;
-  if (SHELL_SYNTAX.test(line.replace(QUOTED, ""))) return ["sh", "-c", line];
-  try {
-    return split(line);
-  } catch (cause) {
-    throw new Error(t("containers.form.openQuote"), { cause });
-  }
-}
 
 /** `NAME=value` lines, as they stand in a `.env` file or a shell script. */
 export function parseEnvironment(typed = ""): Record<string, string> {

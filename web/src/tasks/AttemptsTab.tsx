@@ -12,7 +12,7 @@ export function AttemptsTab({ task }: { task: Task }) {
   const { t } = useTranslation();
   const columns: Column<Run>[] = [
     { key: "attempt", title: t("tasks.field.attempt"), width: 80, cell: ({ attempt }) => attempt },
-    { key: "member", title: t("tasks.field.member"), width: 80, cell: ({ rank }) => rank },
+    { key: "rank", title: t("tasks.field.rank"), width: 80, cell: ({ rank }) => rank },
     {
       key: "state",
       title: t("containers.field.state"),
@@ -67,6 +67,6 @@ export function AttemptsTab({ task }: { task: Task }) {
     },
   ];
   const runs = task.runs.toSorted((a, b) => b.attempt - a.attempt || a.rank - b.rank);
-  const shown = columns.filter(({ key }) => key !== "member" || task.servers > 1);
+  const shown = columns.filter(({ key }) => key !== "rank" || task.servers > 1);
   return <Table label={t("tasks.attempts")} rows={runs} rowKey={byId} columns={shown} />;
 }

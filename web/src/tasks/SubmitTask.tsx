@@ -1,10 +1,12 @@
+import { useQuery } from "@tanstack/react-query";
 import { Checkbox, Form, Select } from "antd";
+import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { CommandField, EnvironmentField, NameField, ProjectField } from "../containers/fields";
 import { HostFields, type Limits, limitsOf, TimeLimitField } from "../containers/limits";
 import { PlaceFields, requestOf, type Size, SizeFields, sizeOf } from "../containers/SizeFields";
-import { parseCommand, parseEnvironment } from "../containers/typed";
+import { parseEnvironment } from "../containers/typed";
 import { TIME_ZONE } from "../i18n/times";
 import { ImageSelect } from "../images/ImageSelect";
 import { StartPreview } from "../queue/StartPreview";
@@ -12,10 +14,11 @@ import { useSession } from "../session/useSession";
 import { FormDialog } from "../ui/FormDialog";
 import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
+import { FolderField, useFolder } from "./FolderField";
 import type { Sort } from "./NoneYet";
 import { parseSweep } from "./parameters";
-import { addSchedule, type New, submitSweep, submitTask } from "./queries";
-import { type SweepChoice, SweepFields } from "./SweepFields";
+import { addSchedule, type New, submitSweep, submitTask, tasksQuery } from "./queries";
+import { type SweepChoice, SweepFields, useSweepOfCommand } from "./SweepFields";
 import { CronField, type WhenChoice, WhenFields } from "./WhenFields";
 
 type Values = Size &
@@ -60,7 +63,7 @@ const taskOf = (values: Values): New<"NewTask"> => ({
   ...draftOf(values),
   image: values.image?.trim() ?? "",
   name: values.name?.trim() || undefined,
-  command: parseCommand(values.command),
+  command: values.command,
   env: parseEnvironment(values.env),
   retries: values.retries ?? 0,
   root: values.root,
@@ -73,10 +76,10 @@ function RareFields() {
     <>
       <div className="field-pair">
         <Form.Item name="priority" label={t("tasks.field.priority")} extra={t("tasks.form.priorityHint")}>
-          <NumberInput min={-100} max={100} precision={0} />
+          <NumberInput precision={0} />
         </Form.Item>
         <Form.Item name="retries" label={t("tasks.field.retries")} extra={t("tasks.form.retriesHint")}>
-          <NumberInput min={0} max={100} precision={0} />
+          <NumberInput min={0} precision={0} />
         </Form.Item>
       </div>
       <Form.Item name="preemptible" valuePropName="checked" extra={t("tasks.form.preemptibleHint")}>
@@ -114,9 +117,16 @@ export function SubmitTask({ sort }: { sort: Sort }) {
   const [form] = Form.useForm<Values>();
   const swept = !!Form.useWatch("shape", form);
   const scheduled = !!Form.useWatch("cron", form)?.trim() || sort === "schedules";
+  const named = useSweepOfCommand(form, sort === "sweeps" ? "grid" : "", scheduled);
+  const sweepFirst = sort === "sweeps" || named;
+  const folder = useFolder();
+  const latestImage = useQuery(tasksQuery({ owner: useSession().user.username, limit: 1 })).data?.items[0]?.image;
+  useEffect(() => {
+    if (latestImage && !form.isFieldTouched("image")) form.setFieldValue("image", latestImage);
+  }, [form, latestImage]);
 
   async function submit(values: Values) {
-    const task = taskOf(values);
+    const task = { ...taskOf(values), code_id: await folder.send() };
     if (values.cron?.trim()) {
       await addSchedule({ ...task, cron: values.cron.trim(), time_zone: TIME_ZONE });
       navigate("/tasks?tab=schedules");
@@ -128,7 +138,7 @@ export function SubmitTask({ sort }: { sort: Sort }) {
 
   const more = (
     <>
-      {sort === "tasks" && !scheduled && <SweepFields />}
+      {!sweepFirst && !scheduled && <SweepFields />}
       {!scheduled && <WhenFields />}
       {sort === "tasks" && !swept && <CronField />}
       <RareFields />
@@ -155,8 +165,9 @@ export function SubmitTask({ sort }: { sort: Sort }) {
         <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
           <ImageSelect autoFocus />
         </Form.Item>
+        <FolderField {...folder} />
         <CommandField hint={t("tasks.form.commandHint")} />
-        {sort === "sweeps" && <SweepFields />}
+        {sweepFirst && <SweepFields />}
         {sort === "schedules" && <CronField required />}
         <SizeFields />
         <div className="field-pair">
@@ -172,7 +183,7 @@ export function SubmitTask({ sort }: { sort: Sort }) {
               extra={t("tasks.form.serversHint")}
               rules={[{ required: true }]}
             >
-              <NumberInput min={1} max={256} precision={0} />
+              <NumberInput min={1} precision={0} />
             </Form.Item>
             <ProjectField />
           </div>

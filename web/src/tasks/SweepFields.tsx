@@ -1,8 +1,9 @@
-import { Form, Input, Segmented } from "antd";
+import { Form, type FormInstance, Input, Segmented } from "antd";
+import { useEffect, useRef } from "react";
 import { useTranslation } from "react-i18next";
 import { parsesWith } from "../containers/typed";
 import { NumberInput } from "../ui/NumberInput";
-import { MAX_RUNS, parseSweep, type Shape } from "./parameters";
+import { parseSweep, placeholdersIn, type Shape } from "./parameters";
 
 export type SweepChoice = { shape: Shape; parameters?: string; max_running?: number | null };
 
@@ -16,15 +17,35 @@ function sweepSoFar(shape: Shape, typed?: string) {
   }
 }
 
+/** Whether the command has a {NAME}. It then becomes a grid with a line for each, until the user types there. */
+export function useSweepOfCommand(form: FormInstance, otherwise: Shape, scheduled: boolean) {
+  const command: string | undefined = Form.useWatch("command", form);
+  const lines = placeholdersIn(scheduled ? "" : command)
+    .map((name) => `${name} = `)
+    .join("\n");
+  const offered = useRef("");
+  useEffect(() => {
+    if (lines === offered.current || (form.getFieldValue("parameters") ?? "") !== offered.current) return;
+    if (!lines || !offered.current) form.setFieldValue("shape", lines ? "grid" : otherwise);
+    form.setFieldValue("parameters", lines);
+    offered.current = lines;
+  }, [form, lines, otherwise]);
+  return !!lines;
+}
+
 export function SweepFields() {
   const { t } = useTranslation();
-  const form = Form.useFormInstance<SweepChoice>();
+  const form = Form.useFormInstance<SweepChoice & { command?: string }>();
   const shape = Form.useWatch("shape", form);
   const sweep = sweepSoFar(shape, Form.useWatch("parameters", form));
+  const command = Form.useWatch("command", form) ?? "";
+  const unused = sweep?.names
+    .map((name) => `{${name}}`)
+    .filter((placeholder) => !command.includes(placeholder))
+    .join(" ");
   const count = sweep && (
     <>
-      <b>{t("tasks.form.runs", { count: sweep.count })}</b>{" "}
-      {t("tasks.form.placeholders", { names: sweep.names.map((name) => `{${name}}`).join(" ") })}
+      <b>{t("tasks.form.runs", { count: sweep.count })}</b> {unused && t("tasks.form.placeholders", { names: unused })}
     </>
   );
   return (
@@ -42,7 +63,7 @@ export function SweepFields() {
         </Form.Item>
         {shape && (
           <Form.Item name="max_running" label={t("tasks.sweep.atOnce")}>
-            <NumberInput min={1} max={MAX_RUNS} precision={0} placeholder={t("tasks.sweep.asManyAsFit")} />
+            <NumberInput min={1} precision={0} placeholder={t("tasks.sweep.asManyAsFit")} />
           </Form.Item>
         )}
       </div>

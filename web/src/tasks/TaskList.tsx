@@ -17,7 +17,7 @@ import { useUrlState } from "../ui/useUrlState";
 import { TaskActions } from "./actions";
 import { NameLink, parameterText, sizeText, TaskState, TimeTaken } from "./marks";
 import { Pager } from "./Pager";
-import { type Task, tasksQuery, type Wanted } from "./queries";
+import { hasEnded, type Task, tasksQuery, type Wanted } from "./queries";
 
 const STATES = {
   queued: ["queued"],
@@ -110,7 +110,8 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       card: "bare",
       cell: (task) => (
         <div className="actions">
-          <TaskActions {...IN_ROW} task={task} />
+          {/* "Run again" would make a task outside the sweep, whose outputs the sweep's download lacks. */}
+          {!(ofSweep && hasEnded(task)) && <TaskActions {...IN_ROW} task={task} />}
         </div>
       ),
     },

@@ -7,19 +7,22 @@ import { QueueTab } from "../queue/QueueTab";
 import { Page } from "../ui/Page";
 import { PageTabs } from "../ui/PageTabs";
 import { NoneYet, SubmitButton } from "./NoneYet";
-import { sweepsQuery } from "./queries";
+import { sweepsQuery, tasksQuery } from "./queries";
 import { SchedulesTab } from "./SchedulesTab";
 import { SweepsTab, SweepTable } from "./SweepsTab";
 import { TaskList } from "./TaskList";
 
 const MOST_SWEEPS = 3;
 
-/** The newest sweeps that are under way stand above the single tasks. */
+/** The newest sweeps that are under way stand above the single tasks. Someone with only sweeps sees them all. */
 function TasksTab() {
-  const sweeps = useQuery(sweepsQuery()).data?.items.filter(({ ended_at }) => !ended_at) ?? [];
+  const sweeps = useQuery(sweepsQuery()).data?.items ?? [];
+  const single = useQuery(tasksQuery({ in_sweep: false, limit: 1 })).data?.items;
+  if (single?.length === 0 && sweeps.length > 0) return <SweepsTab />;
+  const underWay = sweeps.filter(({ ended_at }) => !ended_at).slice(0, MOST_SWEEPS);
   return (
     <>
-      {sweeps.length > 0 && <SweepTable sweeps={sweeps.slice(0, MOST_SWEEPS)} />}
+      {underWay.length > 0 && <SweepTable sweeps={underWay} />}
       <TaskList wanted={{ in_sweep: false }} empty={<NoneYet sort="tasks" icon={ScheduleOutlined} />} />
     </>
   );

@@ -9,7 +9,7 @@ export function useChoices(task: Task) {
   const placed = task.runs.filter(({ server_id }) => server_id);
   const attempts = [...new Set(placed.map(({ attempt }) => attempt))].sort((a, b) => b - a);
   const [askedAttempt, setAttempt] = useUrlState("attempt");
-  const [askedRank, setRank] = useUrlState("member", "0");
+  const [askedRank, setRank] = useUrlState("rank", "0");
   const attempt = attempts.find((each) => String(each) === askedAttempt) ?? attempts[0];
   const members = placed.filter((run) => run.attempt === attempt);
   const rank = members.find((run) => String(run.rank) === askedRank)?.rank ?? 0;
@@ -27,11 +27,11 @@ export function useChoices(task: Task) {
     ),
     memberSelect: members.length > 1 && (
       <Select
-        aria-label={t("tasks.field.member")}
+        aria-label={t("tasks.field.rank")}
         popupMatchSelectWidth={false}
         options={members.map(({ rank, server_name }) => ({
           value: rank,
-          label: t("tasks.memberOn", { rank, server: server_name }),
+          label: t("tasks.rankOn", { rank, server: server_name }),
         }))}
         value={rank}
         onChange={(value) => setRank(String(value))}

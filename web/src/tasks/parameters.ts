@@ -1,8 +1,6 @@
 import { t } from "i18next";
 import { split } from "shlex";
 
-export const MAX_RUNS = 2000;
-
 export type Shape = "" | "grid" | "list";
 
 const NAMED = /^([A-Za-z_]\w*)\s*[=:]\s*(.*)$/s;
@@ -54,12 +52,16 @@ function parseList(typed: string) {
   });
 }
 
+/** Not within single quotes, where braces are more often a program's, as in awk '{print}'. */
+export const placeholdersIn = (command = "") => [
+  ...new Set([...command.replace(/'[^']*'/g, "").matchAll(/(?<!\$)\{([A-Za-z_]\w*)\}/g)].map(([, name]) => name)),
+];
+
 export function parseSweep(shape: Shape, typed = "") {
   const grid = shape === "grid" ? parseGrid(typed) : {};
   const runs = shape === "list" ? parseList(typed) : [];
   const names = Object.keys(runs[0] ?? grid);
   if (names.length === 0) throw new Error(t("ui.required"));
   const count = runs.length || Object.values(grid).reduce((product, values) => product * values.length, 1);
-  if (count > MAX_RUNS) throw new Error(t("tasks.form.tooManyRuns", { runs: count, most: MAX_RUNS }));
   return { grid, runs, names, count };
 }

@@ -2,7 +2,7 @@ import { Checkbox, Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { join } from "shlex";
 import { CommandField, EnvironmentField } from "../containers/fields";
-import { parseCommand, parseEnvironment } from "../containers/typed";
+import { parseEnvironment } from "../containers/typed";
 import { FormDialog } from "../ui/FormDialog";
 import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
@@ -43,7 +43,7 @@ export function TemplateDialog({ template }: { template?: Template }) {
     const values = {
       ...rest,
       // Not every list of words, and not every value, comes back whole from a text field.
-      command: command === before?.command ? template?.command : parseCommand(command),
+      command: command === before?.command ? template?.command : command,
       env: env === before?.env ? template?.env : parseEnvironment(env),
       gpus: isShare ? 1 : gpus,
       gpu_share: isShare ? gpus : null,

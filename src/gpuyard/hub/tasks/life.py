@@ -238,8 +238,8 @@ def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
 
 
 def _why(task: Task, run: Workload) -> Problem:
-    member = f"Member {run.rank}: " if task.wish.servers > 1 else ""
-    return Problem(code=run.reason_code or "stopped", detail=member + (run.reason or "It was stopped."))
+    rank = f"Rank {run.rank}: " if task.wish.servers > 1 else ""
+    return Problem(code=run.reason_code or "stopped", detail=rank + (run.reason or "It was stopped."))
 
 
 def _begin_attempt(task: Task) -> None:

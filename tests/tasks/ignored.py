@@ -9,7 +9,7 @@ def write_with_ignored_files(folder):
     }
     names = "a.py a.log keep.log data/x src/data/x src/build/keep.log build src/debug.log src/local.py #x src/tmp/a"
     names += " src/tmp/.keep src/sub/local.py src/sub/b.log src/only/a.py src/only/a.c src/all/d/a.py src/all/d/a.c"
-    names += " src/deep/a src/deep/b src/a.py"
+    names += " src/deep/a src/deep/b src/a.py src/sub/outputs/a"
     for name, text in (dict.fromkeys(names.split(), "") | rules).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)

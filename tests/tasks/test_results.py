@@ -111,7 +111,7 @@ def test_code_is_kept_while_a_task_or_a_schedule_names_it_and_counts_against_its
 
 
 @pytest.mark.parametrize("top", [".", "src"])
-def test_a_folder_is_packed_as_git_sees_it(tmp_path, top):
+def test_a_folder_is_packed_as_git_sees_it_but_for_its_outputs(tmp_path, top):
     write_with_ignored_files(tmp_path)
 
     def packed():
@@ -119,6 +119,8 @@ def test_a_folder_is_packed_as_git_sees_it(tmp_path, top):
 
     run("git", "init", tmp_path)
     by_git = set(run("git", "ls-files", "--others", "--exclude-per-directory=.gitignore", cwd=tmp_path / top).split())
+    (tmp_path / top / "outputs").mkdir()
+    (tmp_path / top / "outputs/of-a-trial").touch()  # or the task's own outputs could not take its place
     assert packed() == by_git
     shutil.rmtree(tmp_path / ".git")
     assert (packed() == by_git) == (top == ".")

@@ -21,6 +21,7 @@ THESIS = {
     "model/score.sh": 'score() { echo "lr $1, seed $2"; }\n',
     ".gitignore": "data/\n",
     "data/large.bin": "It stays at home.",
+    "outputs/score.txt": "Left by a trial at home.",
 }
 
 
@@ -70,8 +71,8 @@ def test_in_the_cli(lab, person):
 
     assert as_told(advice, "tasks logs") == "The data loader timed out.\n"
     assert "4 succeeded" in as_told(advice, "sweeps retry", "--follow")
-    assert "Saved 4 files in results" in as_told(researcher.said, "sweeps outputs")
-    check_results(thesis / "results")
+    assert "Saved 4 files in outputs" in as_told(researcher.said, "sweeps outputs")
+    check_results(thesis / "outputs")
 
 
 def test_in_chromium(lab, new_page, tmp_path):

@@ -23,7 +23,7 @@ class CodeFolders:
         self._connection = connection
 
     def send(self, folder: str | os.PathLike[str] = ".", *, on_progress: OnProgress | None = None) -> Code:
-        """As it is now, without .git and what .gitignore names. What the hub has already is not sent again.
+        """As it is now, without .git, outputs/ and what .gitignore names. What the hub has is not sent again.
 
         `on_progress` gets the bytes that are sent, and their total.
         """

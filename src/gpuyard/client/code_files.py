@@ -22,6 +22,8 @@ from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES
 
 Member = tuple[Path, tarfile.TarInfo]
 _Rules = list[tuple[Path, GitIgnoreSpec]]  # each with the folder that it counts from, the outermost first
+# On the server it leads to the task's outputs. One that a trial at home has left would be in its way, and so lose them.
+OUTPUTS = "outputs"
 _SMALLER = "List them in .gitignore; nothing was sent."
 
 
@@ -126,7 +128,7 @@ def _walk(folder: Path, prefix: str, outer_rules: _Rules) -> Iterator[Member]:
     rules = outer_rules + _rules_in(folder, ".gitignore")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path, is_folder = Path(entry), entry.is_dir(follow_symlinks=False)
-        if entry.name == ".git" or _is_ignored(rules, path, is_folder):
+        if entry.name == ".git" or prefix + entry.name == OUTPUTS or _is_ignored(rules, path, is_folder):
             continue
         info, facts = tarfile.TarInfo(prefix + entry.name), entry.stat(follow_symlinks=False)
         info.mode = 0o755 if sys.platform == "win32" else facts.st_mode & 0o777 | 0o600

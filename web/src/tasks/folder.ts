@@ -19,7 +19,7 @@ function fromTheTop(folder: string, line: string) {
   return `${sign}/${folder.replace(/[\\*?[\]]/g, "\\$&")}${anchored ? pattern.replace(/^\//, "") : `**/${pattern}`}`;
 }
 
-/** Without .git, and without what its .gitignore files name. */
+/** Without .git, what its .gitignore files name, and outputs/, whose place the task's own outputs take. */
 export async function folderOf(picked: Picked): Promise<Folder> {
   const name = textOf(picked.files[0]?.path ?? "").split("/")[0] ?? "";
   const all = picked.files.map(({ path, file }) => ({ path: textOf(path).slice(name.length + 1), file }));
@@ -30,7 +30,7 @@ export async function folderOf(picked: Picked): Promise<Folder> {
     rules.add((await file.text()).split(/\r?\n/).flatMap((line) => (line === "!" ? [] : fromTheTop(folder, line))));
   }
   const files = all
-    .filter(({ path }) => !path.split("/").includes(".git") && !rules.ignores(path))
+    .filter(({ path }) => !/^outputs(\/|$)|(^|\/)\.git(\/|$)/.test(path) && !rules.ignores(path))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
   if (files.length > MAX_FILES) throw new Error(t("tasks.folder.tooMany", { name, most: MAX_FILES }));

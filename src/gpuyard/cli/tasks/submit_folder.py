@@ -73,5 +73,6 @@ def _require_narrow(folder: Path) -> None:
 def send(client: Client, folder: Path) -> str:
     with transfer_bar(f"Sending {folder.name}") as draw:
         code = client.code.send(folder, on_progress=draw)
-    note(f"Sent {folder}: {counted(code.file_count, 'file')}, {decimal(code.size_bytes)}.")
+    but = ", without outputs/" * (folder / "outputs").exists()
+    note(f"Sent {folder}{but}: {counted(code.file_count, 'file')}, {decimal(code.size_bytes)}.")
     return code.id

@@ -110,9 +110,9 @@ def retry(name: str, follow: bool) -> None:
 @examples("gpuyard sweeps outputs lr-search", "gpuyard sweeps outputs lr-search results/")
 @sweeps.command()
 @_name
-@click.argument("target", default="results", type=target_type, metavar="[FOLDER]")
+@click.argument("target", default="outputs", type=target_type, metavar="[FOLDER]")
 def outputs(name: str, target: Path) -> None:
-    """Download each run's outputs, and a table of their parameters. FOLDER is results by default."""
+    """Download each run's outputs, and a table of their parameters. FOLDER is outputs by default."""
     client = hub()
     sweep = client.sweeps.get(name)
     with transfer_bar(sweep.name) as draw:

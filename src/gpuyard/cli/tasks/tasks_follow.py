@@ -87,7 +87,7 @@ def follow_task(
     with suppress(GpuyardError):  # a hint must not cost the exit status
         outputs = client.tasks.outputs(task)
         if outputs.files or outputs.state == "fetching":
-            note(f"`gpuyard tasks outputs {handle(client, task)} results` downloads its outputs.")
+            note(f"`gpuyard tasks outputs {(name := handle(client, task))} outputs/{name}` downloads its outputs.")
     raise click.exceptions.Exit(exit_status(task))
 
 

@@ -7,9 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, time, timedelta
 
 from gpuyard.client import Client
-from gpuyard.client.task_request import TaskOptions
-from gpuyard.client.tasks import UNENDED
-from gpuyard.client.work_options import WorkOptions
+from gpuyard.client.tasks import UNENDED, TaskOptions
+from gpuyard.client.work_request import WorkOptions
 from gpuyard.errors import GpuyardError
 from gpuyard.sim.blueprint import Identity
 from gpuyard.sim.demo import script

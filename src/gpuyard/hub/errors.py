@@ -1,6 +1,7 @@
 """The kinds of refusal. One handler turns each into a problem document, and the CLI prints the same sentence."""
 
 from gpuyard.errors import GpuyardError
+from gpuyard.protocol.facts import Problem
 
 
 class Refusal(GpuyardError):
@@ -9,6 +10,10 @@ class Refusal(GpuyardError):
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
         self.code = code  # scripts match on this, so the sentence is free to improve
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(code=self.code, detail=str(self))
 
 
 class Unauthenticated(Refusal):

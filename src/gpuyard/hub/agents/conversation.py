@@ -23,7 +23,6 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.workloads.orders import SHARED_TOPICS, OrderBook
 from gpuyard.protocol.bounds import decode
-from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import REPORT_INTERVAL_S, SILENCE_LIMIT_S, VERSION, Hello, Refused, Welcome
 from gpuyard.shared.race import race
 
@@ -57,9 +56,7 @@ async def converse(hub: Hub, socket: WebSocket) -> None:
             if isinstance(refusal, rules.Cloned):
                 with suppress(StoreTrouble):
                     await hub.store.write_shared(lambda db: clones.tell_admins(db, act))
-            await Link(socket, "").send(
-                Refused(problem=Problem(code=refusal.code, detail=str(refusal)), final=refusal.code in FINAL)
-            )
+            await Link(socket, "").send(Refused(problem=refusal.problem, final=refusal.code in FINAL))
         except msgspec.DecodeError as error:
             logger.warning("The agent of %r sent a message that cannot be read: %s", act.target.name, error)
     if socket.client_state == socket.application_state == WebSocketState.CONNECTED:

@@ -35,7 +35,7 @@ class Following:
         try:
             await hub.fleet.get(server_id).require_link().call(order, type(None), CALL_TIMEOUT_S)
         except Conflict as refusal:
-            failed = Outcome(problem=Problem(code=refusal.code, detail=str(refusal)))
+            failed = Outcome(problem=refusal.problem)
             await hub.store.write(lambda db: rules.finish(db, order.build_id, failed, Tail()))
             raise
 

@@ -86,7 +86,7 @@ class Tickets:
                     await self._hub.store.read(lambda db: issued.check(db, actor_now(db, issued.actor)))
                     await changed.wait(RECHECK_S)
         except Refusal as refusal:
-            why = Problem(code=refusal.code, detail=str(refusal))
+            why = refusal.problem
         except DatabaseAway:
             pass
         finally:

@@ -20,10 +20,12 @@ T = TypeVar("T")
 MAX_OPEN_LOG_READS = 64
 
 
+async def _at_once() -> None:
+    """For a link that carries no orders, which a hub need not lead for."""
+
+
 class Link:
-    def __init__(
-        self, socket: WebSocket, instance_id: str, leading: Callable[[], Awaitable[None]] | None = None
-    ) -> None:
+    def __init__(self, socket: WebSocket, instance_id: str, leading: Callable[[], Awaitable[None]] = _at_once) -> None:
         self.instance_id = instance_id
         self.closed = Flag()
         self.released = Flag()  # its last message has been dealt with, so another link may follow it
@@ -32,8 +34,10 @@ class Link:
         self._open_calls: dict[int, asyncio.Future[Reply]] = {}
 
     async def send(self, message: FromHub) -> None:
-        if self._leading:
-            await self._leading()
+        await self._leading()
+        await self._write(message)
+
+    async def _write(self, message: FromHub) -> None:
         try:
             await self._socket.send_text(msgspec.json.encode(message).decode())
         except (WebSocketDisconnect, RuntimeError):  # the second: it was closed from this end
@@ -43,13 +47,12 @@ class Link:
         # Any member can read logs, and must not use up the calls that an admin needs.
         if isinstance(request, ReadLog | ReadLoad) and len(self._open_calls) >= MAX_OPEN_LOG_READS:
             raise TooOften("server-busy", "The server is busy with other requests; try again in a moment.")
-        if self._leading:  # or the server would be blamed for the wait
-            await self._leading()
+        await self._leading()  # before the clock runs, or the server would be blamed for the wait
         call_id = next(self._call_ids)
         answer = self._open_calls[call_id] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout_s):
-                await self.send(Call(call_id=call_id, request=msgspec.Raw(msgspec.json.encode(request))))
+                await self._write(Call(call_id=call_id, request=msgspec.Raw(msgspec.json.encode(request))))
                 reply = await answer
             if reply.problem:
                 raise Conflict(reply.problem.code, reply.problem.detail)

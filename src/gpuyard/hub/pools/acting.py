@@ -74,7 +74,7 @@ class Performer:
         try:
             uid = await self._create()
         except Conflict as error:
-            why = Problem(code=error.code, detail=str(error))
+            why = error.problem
         except ApiError as error:
             why = Problem(code=fate.code_of(error.reason), detail=f"The cluster refused it: {error}")
             if error.status not in _FINAL or (self._is_job and why.code == fate.ROOM_TAKEN):

@@ -25,7 +25,6 @@ from gpuyard.hub.store.base import ROOM, Topic, now
 from gpuyard.kube.api import ApiError, path_of
 from gpuyard.kube.objects import watcher
 from gpuyard.protocol import bounds
-from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.link import SILENCE_LIMIT_S, VERSION, FromAgent, Hello, Refused, Report, Welcome
 from gpuyard.shared.race import race
 
@@ -71,7 +70,7 @@ class Watchers:
                 await self._serve(socket, link, pool, node)
             except Refusal as refusal:
                 await self._hub.refusals.record(act, str(refusal))
-                await link.send(Refused(problem=Problem(code=refusal.code, detail=str(refusal)), final=False))
+                await link.send(Refused(problem=refusal.problem, final=False))
             except msgspec.DecodeError as error:
                 logger.warning("The watcher of %r sent a message that cannot be read: %s", act.target.name, error)
         if socket.client_state == socket.application_state == WebSocketState.CONNECTED:

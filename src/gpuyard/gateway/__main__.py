@@ -31,7 +31,7 @@ CERTIFICATE_RELOAD_S = 24 * 3600
 
 
 async def run(setup: Setup) -> None:
-    hub = await Line.over(socket.socket(fileno=setup.line_fd))
+    hub = await Line.over(socket.socket(fileno=setup.line_fd), TunnelError)
     async with AsyncExitStack() as closing:
         gateway = Gateway(setup, hub, closing)
         starting = asyncio.create_task(_start(gateway))

@@ -16,20 +16,12 @@ from gpuyard.protocol.facts import Problem
 
 T = TypeVar("T")
 Answerers = Mapping[type, Callable[[Any], Awaitable[object]]]
+Declined = Callable[[str, str], GpuyardError]  # the error that the asker gets for a no, from its code and its sentence
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _DOWN = Problem(code="gateway-down", detail="The hub's gateway has stopped; try again, or read the hub's log.")
 _BUG = Problem(code="internal-error", detail="The hub met an unexpected error; its log has the details.")
 
 log = logging.getLogger("gpuyard.gateway")
-
-
-class Declined(GpuyardError):
-    """The other end's answer was no."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.detail)
-        self.code = problem.code
-        self.problem = problem
 
 
 class _Message(msgspec.Struct):
@@ -44,15 +36,15 @@ def raw(value: object) -> msgspec.Raw:
 
 
 class Line:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, declined: Declined) -> None:
+        self._reader, self._writer, self._declined = reader, writer, declined
         self._ids = count(1)
         self._asked: dict[int, asyncio.Future[_Message]] = {}
         self._answering: dict[int, asyncio.Task[None]] = {}
 
     @classmethod
-    async def over(cls, end: socket.socket) -> "Line":
-        return cls(*await asyncio.open_connection(sock=end, limit=MAX_MESSAGE_BYTES))
+    async def over(cls, end: socket.socket, declined: Declined) -> "Line":
+        return cls(*await asyncio.open_connection(sock=end, limit=MAX_MESSAGE_BYTES), declined)
 
     @overload
     async def ask(self, question: msgspec.Struct, shape: type[T]) -> T: ...
@@ -61,9 +53,9 @@ class Line:
     async def ask(self, question: msgspec.Struct, shape: UnionType) -> Any: ...
 
     async def ask(self, question: msgspec.Struct, shape: Any) -> Any:
-        """Raises Declined. Cancelling it cancels the other end's work."""
+        """Cancelling it cancels the other end's work."""
         if self._writer.is_closing():
-            raise Declined(_DOWN)
+            raise self._declined(_DOWN.code, _DOWN.detail)
         number = next(self._ids)
         self._asked[number] = asyncio.get_running_loop().create_future()
         self._send(_Message("ask", number, type(question).__name__, raw(question)))
@@ -75,7 +67,8 @@ class Line:
         finally:
             del self._asked[number]
         if answer.step == "decline":
-            raise Declined(msgspec.json.decode(answer.body, type=Problem))
+            why = msgspec.json.decode(answer.body, type=Problem)
+            raise self._declined(why.code, why.detail)
         return msgspec.json.decode(answer.body, type=shape)
 
     def tell(self, news: msgspec.Struct) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
-from gpuyard.gateway.line import Declined, Line
+from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import Redeem, Redeemed, Release, Revoke
 from gpuyard.gateway.stalls import USER_ID
 from gpuyard.protocol.tunnel import TunnelError
@@ -64,10 +64,8 @@ class Permits:
         try:
             found = await self._hub.ask(Redeem(ticket, kind.__name__), Redeemed)
             return Permit(self, ticket, found.user_id, msgspec.json.decode(found.purpose, type=kind), revoked)
-        except BaseException as error:
+        except BaseException:
             self.release(ticket)
-            if isinstance(error, Declined):
-                raise TunnelError(error.code, str(error)) from error
             raise
 
     def release(self, ticket: str) -> None:

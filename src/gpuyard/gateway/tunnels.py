@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
-from gpuyard.gateway.line import Declined, Line
+from gpuyard.gateway.line import Line
 from gpuyard.gateway.messages import Dial, Job
 from gpuyard.gateway.pods.errands import PodErrands
 from gpuyard.gateway.pods.messages import Way
@@ -47,8 +47,6 @@ class Tunnels:
                         way = await self._hub.ask(Dial(job, secret), Way | None)
                         tunnel = await (held.enter_async_context(self.pods.open(way, job.errand)) if way else arrived)
                         await tunnel.expect(Ready)
-                except Declined as error:
-                    raise TunnelError(error.code, str(error)) from error
                 except TimeoutError as error:
                     detail = f"The server did not answer within {READY_TIMEOUT_S} s."
                     raise TunnelError("server-slow", detail) from error

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from gpuyard.gateway.classes.bundles import writing
 from gpuyard.gateway.classes.messages import HandoutArrived, HandoutUpload
-from gpuyard.gateway.line import Declined
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.handouts import MAX_HANDOUT_BYTES, MAX_HANDOUT_FILES, TOO_LARGE, HandoutFile, complaint_about
 from gpuyard.protocol.tunnel import Done, EndOfData, Ready, Tunnel, TunnelError
@@ -32,11 +31,8 @@ async def upload(gateway: Gateway, handout: HandoutUpload, client: Tunnel) -> No
             raise _refused("A file is larger than was announced")
         if not files:
             raise _refused("There is no file in it")
-    try:
-        arrived = HandoutArrived(upload=handout, file_count=len(files), size_bytes=bundle.size_bytes)
-        await gateway.hub.ask(arrived, type(None))
-    except Declined as error:
-        raise TunnelError(error.code, str(error)) from error
+    arrived = HandoutArrived(upload=handout, file_count=len(files), size_bytes=bundle.size_bytes)
+    await gateway.hub.ask(arrived, type(None))
     await client.tell(Done())
 
 

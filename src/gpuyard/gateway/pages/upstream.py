@@ -9,7 +9,6 @@ from typing import Any
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
-from gpuyard.gateway.line import Declined
 from gpuyard.gateway.messages import job
 from gpuyard.gateway.pages.messages import Locate
 from gpuyard.gateway.state import Gateway
@@ -24,10 +23,7 @@ KEEP_IDLE_S = 60
 @asynccontextmanager
 async def tunnel_to(gateway: Gateway, workload_id: str, port: int) -> AsyncIterator[Tunnel]:
     """Raises TunnelError."""
-    try:
-        server_id = await gateway.hub.ask(Locate(workload_id), str)
-    except Declined as error:
-        raise TunnelError(error.code, str(error)) from error
+    server_id = await gateway.hub.ask(Locate(workload_id), str)
     async with gateway.tunnels.open(job(server_id, Connect(workload_id=workload_id, port=port))) as tunnel:
         yield tunnel
 

@@ -7,7 +7,6 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from gpuyard.gateway.line import Declined
 from gpuyard.gateway.messages import job
 from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CodeUpload, GiveCode
@@ -36,9 +35,9 @@ async def upload(gateway: Gateway, code: CodeUpload, client: Tunnel) -> None:
         await asyncio.to_thread(settle, draft, path)
     try:
         await gateway.hub.ask(code, type(None))
-    except Declined as error:
+    except TunnelError:
         await asyncio.to_thread(path.unlink, missing_ok=True)
-        raise TunnelError(error.code, str(error)) from error
+        raise
     await client.tell(Done())
 
 

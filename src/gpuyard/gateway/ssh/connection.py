@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import asyncssh
 
 from gpuyard.errors import GpuyardError
-from gpuyard.gateway.line import Declined
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.ssh.forwarding import Forward
 from gpuyard.gateway.ssh.messages import Admit, Entry, WhoseKey
@@ -98,7 +97,7 @@ class Connection(asyncssh.SSHServer):
             return False
         try:
             user_id = await self._gateway.hub.ask(WhoseKey(key.get_fingerprint()), str)
-        except Declined:
+        except GpuyardError:
             return False
         # Nothing is awaited between here, the check of the signature and auth_completed, so no other key slips in.
         self._last_tried = key.get_fingerprint(), user_id

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from gpuyard.gateway.line import Answerers, Declined, Line
+from gpuyard.gateway.line import Answerers, Line
 from gpuyard.gateway.messages import Bridge, Carried, Job, MainPort, Setup
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.state import Hub
@@ -70,7 +70,7 @@ class GatewayProcess:
                     sys.executable, "-P", "-m", "gpuyard.gateway", setup, pass_fds=[its_end.fileno()]
                 )
             try:
-                self._line = await Line.over(own_end)
+                self._line = await Line.over(own_end, Conflict)
                 self._running.set()
                 await self._line.run(answerers)
                 logger.warning("The gateway has stopped, and is started again.")
@@ -90,8 +90,6 @@ class GatewayProcess:
             return await self._line.ask(question, shape)
         except TimeoutError as error:
             raise Conflict("gateway-down", "The hub's gateway does not start; the hub's log says why.") from error
-        except Declined as error:
-            raise Conflict(error.code, str(error)) from error
 
     def _setup(self, line_fd: int) -> Setup:
         options, authority = self._hub.address.options, self._hub.authority

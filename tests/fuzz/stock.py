@@ -13,7 +13,7 @@ from gpuyard.hub.pools import rules as pools
 from gpuyard.hub.pools.schemas import NewPool
 from gpuyard.hub.pools.vetting import Vetted
 from gpuyard.hub.store.base import new_id
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from tests.hub.harness import PASSWORD, ok
 from tests.lab import wait_until
 

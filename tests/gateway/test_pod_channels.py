@@ -11,7 +11,7 @@ from websockets.server import ServerProtocol
 from gpuyard.gateway.pods.clusters import Clusters
 from gpuyard.gateway.pods.messages import Namespace
 from gpuyard.hub.auth.certificates import OwnAuthority
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 
 FRAMES, FRAME_BYTES = 100, 32 * 1024
 

@@ -9,7 +9,7 @@ from aiohttp.test_utils import RawTestServer
 
 from gpuyard.hub.auth.certificates import OwnAuthority
 from gpuyard.kube.api import TRIES_WHILE_BUSY, Api, ApiError
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.kube.mirror import Mirror
 from gpuyard.kube.seen import Pod
 from tests.lab.waiting import eventually

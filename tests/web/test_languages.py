@@ -8,7 +8,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from gpuyard.hub.pages import BUILT_UI
+from gpuyard.hub.ui import BUILT_UI
 from tests.lab.hub import PASSWORD
 from tests.web.pages import MARKUP, button, link, simulate, token_of
 

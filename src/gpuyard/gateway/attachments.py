@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
-from urllib.parse import quote
 
 from aiohttp import web
 
-from gpuyard.gateway.downloads import INERT
+from gpuyard.gateway.downloads import INERT, offer_as
 from gpuyard.gateway.state import Gateway
 from gpuyard.gateway.strangers import trust
 from gpuyard.protocol.tunnel import TunnelError
@@ -39,8 +38,7 @@ async def send_attachment(
 
 
 async def _send(attachment: Attachment, request: web.Request, answer: web.StreamResponse) -> None:
-    answer.content_type = attachment.content_type
-    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(attachment.name, safe='')}"
+    offer_as(answer, attachment.name, attachment.content_type)
     if attachment.about_bytes is not None:
         answer.headers["X-About-Bytes"] = str(attachment.about_bytes)
     await answer.prepare(request)

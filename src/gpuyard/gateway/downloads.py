@@ -13,7 +13,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from gpuyard.gateway.archive import tar_of
-from gpuyard.gateway.download_messages import DOWNLOADS_PATH, Download
+from gpuyard.gateway.messages import DOWNLOADS_PATH, Download
 from gpuyard.gateway.permits import Permit
 from gpuyard.gateway.state import Gateway
 from gpuyard.gateway.strangers import trust
@@ -89,13 +89,16 @@ class _Downloads:
                 name, content = name + b".tar", tar_of(session, path, name, facts)
             else:
                 content = await _part_of_file(session, path, request, answer)
-            answer.content_type = "application/octet-stream"
-            shown = quote(name.decode(errors="replace"), safe="")
-            answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{shown}"
+            offer_as(answer, name.decode(errors="replace"), "application/octet-stream")
             await answer.prepare(request)
             async for chunk in content:
                 await answer.write(chunk)
             await answer.write_eof()
+
+
+def offer_as(answer: web.StreamResponse, name: str, content_type: str) -> None:
+    answer.content_type = content_type
+    answer.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
 
 
 async def _part_of_file(

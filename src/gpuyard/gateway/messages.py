@@ -5,6 +5,8 @@ from msgspec import Raw, Struct
 from gpuyard.gateway.line import raw
 from gpuyard.protocol.facts import Problem
 
+DOWNLOADS_PATH = "/downloads"
+
 
 class Setup(Struct, frozen=True, kw_only=True):
     """The gateway's one argument."""
@@ -24,6 +26,13 @@ class Job(Struct, frozen=True):
     server_id: str
     errand: Raw
     workload_id: str | None = None  # for whose sake, where the errand does not say
+
+
+class Download(Struct, frozen=True):
+    """The purpose of a ticket for a browser's own download."""
+
+    job: Job
+    path: bytes
 
 
 def job(server_id: str, errand: Struct, workload_id: str | None = None) -> Job:

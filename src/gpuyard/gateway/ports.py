@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from gpuyard.gateway.disk import storing
 from gpuyard.gateway.messages import Setup
-from gpuyard.gateway.results.disk import storing
 from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.files import write_whole
 

@@ -6,7 +6,7 @@ from fastapi import FastAPI, WebSocket
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gpuyard import __version__
-from gpuyard.hub import installer, pages
+from gpuyard.hub import installer, ui
 from gpuyard.hub.agents import routes as agents
 from gpuyard.hub.alerts import routes as alerts
 from gpuyard.hub.api.envelope import Envelope
@@ -136,9 +136,9 @@ def create_app() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.router.routes += [route for feature in FEATURES for route in feature.router.routes]
-    for router in (metrics.router, pages.router, installer.router):
+    for router in (metrics.router, ui.router, installer.router):
         app.include_router(router)
-    app.router.default = pages.Pages(app.router.default)
+    app.router.default = ui.Pages(app.router.default)
     handle_problems(app)
     app.add_middleware(Envelope)
     return app

@@ -14,7 +14,7 @@ import msgspec
 
 from gpuyard import __version__
 from gpuyard.errors import GpuyardError
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.shared.dialling import open_socket
 
 if TYPE_CHECKING:

@@ -3,8 +3,6 @@
 import base64
 import re
 import ssl
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +11,7 @@ import yaml
 from msgspec import Struct
 
 from gpuyard.errors import GpuyardError
+from gpuyard.kube.credentials import Credentials
 
 MAX_KUBECONFIG_LENGTH = 100_000
 MAX_DEPTH = 20
@@ -38,38 +37,6 @@ _WHY_NOT = {
 
 class KubeconfigRefused(GpuyardError):
     """Its sentence never quotes a value, which could be a secret."""
-
-
-class Credentials(Struct, frozen=True, kw_only=True):
-    server: str
-    ca_pem: str | None = None  # without one, the system's authorities
-    token: str | None = None
-    cert_pem: str | None = None
-    key_pem: str | None = None
-    tls_server_name: str | None = None
-    insecure: bool = False
-
-    def __repr__(self) -> str:
-        return f"Credentials(for {self.server!r})"
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
-
-    def ssl_context(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if self.ca_pem:
-            context.load_verify_locations(cadata=self.ca_pem)
-        elif self.insecure:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        else:
-            context.load_default_certs()
-        if self.cert_pem:
-            with TemporaryDirectory() as folder:  # OpenSSL takes a key only from a file
-                file = Path(folder, "client.pem")
-                file.write_text(f"{self.cert_pem}\n{self.key_pem}")
-                context.load_cert_chain(file, password="")
-        return context
 
 
 class _Entry(Struct):

@@ -15,6 +15,7 @@ from gpuyard.cli.main import importing
 from gpuyard.cli.programs.database_flag import database_flag
 from gpuyard.cli.programs.hub_options import hub_flags, hub_options
 from gpuyard.hub.address import Address
+from gpuyard.hub.memory import sweep_memory
 from gpuyard.hub.options import Options
 from gpuyard.hub.state import AnotherLeads, Hub, open_hub
 from gpuyard.hub.users.first_admin import ensure_first_admin
@@ -43,7 +44,7 @@ def hub(init_only: bool, **flags: Any) -> None:
 
 def run_hub(options: Options, alongside: Callable[[Hub], AbstractAsyncContextManager[object]]) -> None:
     with importing():  # the routes take longer than all the rest, and `--init-only` needs none
-        from gpuyard.hub.serve import serve, sweep_memory
+        from gpuyard.hub.serve import serve
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     uvloop.run(race(serve(options, alongside, click.echo), sweep_memory()))

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import msgspec
 from msgspec import Struct
 
-from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing
+from gpuyard.gateway.disk import draft_of, require_room, settle, storing
 from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelError
 from gpuyard.shared.files import write_whole
 

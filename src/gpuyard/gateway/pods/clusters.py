@@ -9,7 +9,7 @@ import aiohttp
 
 from gpuyard.gateway.pods.messages import Namespace
 from gpuyard.kube.api import Api, ApiError, path_of
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.protocol.tunnel import KEEP_ALIVE_S, Tunnel, TunnelCut, TunnelError
 
 _CLOSE_TIMEOUT_S = 1

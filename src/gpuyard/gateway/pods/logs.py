@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from gpuyard.gateway.disk import require_room, storing
 from gpuyard.gateway.line import Line
 from gpuyard.gateway.pods.clusters import Clusters, explained
 from gpuyard.gateway.pods.lines import Lines, Place
 from gpuyard.gateway.pods.messages import AwaitEnd, FindPod, InPod, ReadPodLog, TakePodLog
-from gpuyard.gateway.results.disk import require_room, storing
 from gpuyard.gateway.results.messages import LOG, LOG_PLACE
 from gpuyard.kube.api import ApiError
 from gpuyard.kube.launch import MAIN

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.kube.launch import MAIN
 
 OUTPUTS_LOST = "outputs-lost"  # the code of a refusal that is final; its text follows "as"

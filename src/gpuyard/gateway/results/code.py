@@ -7,8 +7,8 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
+from gpuyard.gateway.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.messages import job
-from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CodeUpload, GiveCode
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES, ReceiveCode

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from gpuyard.gateway.disk import require_room, storing
 from gpuyard.gateway.messages import job
-from gpuyard.gateway.results.disk import require_room, storing
 from gpuyard.gateway.results.messages import LOG, TakeLog
 from gpuyard.gateway.tunnels import Tunnels
 from gpuyard.protocol.results import DropLog, LogEnd, LogPiece, SendLogs, WantLog

@@ -13,8 +13,8 @@ from aiohttp import web
 
 from gpuyard.gateway.archive import END, header, padding
 from gpuyard.gateway.attachments import Attachment, send_attachment
+from gpuyard.gateway.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.messages import job
-from gpuyard.gateway.results.disk import draft_of, require_room, settle, storing, write_on
 from gpuyard.gateway.results.messages import CONTENTS, INDEX, Index, OutputsDownload, TakenOutputs, TakeOutputs
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.results import MAX_OUTPUT_FILES, NOT_IN_A_PATH, OutputFile, OutputsEnd, SendOutputs

@@ -9,8 +9,8 @@ from asyncssh.scp import run_scp_server
 from asyncssh.sftp import run_sftp_server
 
 from gpuyard.gateway.messages import job
-from gpuyard.gateway.sftp import FileServer
 from gpuyard.gateway.ssh.messages import Entry
+from gpuyard.gateway.ssh.sftp import FileServer
 from gpuyard.gateway.ssh.streams import Streams
 from gpuyard.gateway.state import Gateway
 from gpuyard.protocol.files.errands import ContainerFiles

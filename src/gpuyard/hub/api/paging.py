@@ -1,7 +1,7 @@
 """Lists, a page at a time. A cursor is the last item's key, so a page costs the same wherever it lies."""
 
 import base64
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -48,15 +48,6 @@ class Paging:
             last = self._last_key(str)
             values = [value for value in values if key(value) > last]
         return self.of_found(sorted(values, key=key), key, view)
-
-    async def of_newest(
-        self,
-        fetch: Callable[[int | None, int], Awaitable[Sequence[Row]]],
-        key: Callable[[Row], int],
-        view: Callable[[Row], Item],
-    ) -> Page[Item]:
-        """`fetch` gives so many rows with keys below this one, the highest first."""
-        return self.of_found(await fetch(*self.wanted()), key, view)
 
     def wanted(self) -> tuple[int | None, int]:
         """For `of_found`, newest first: the key that the rows lie below, and how many to find."""

@@ -8,11 +8,12 @@ from pathlib import Path
 from gpuyard.errors import GpuyardError
 from gpuyard.hub.store import places, remembered
 from gpuyard.hub.store.copying import SIDE_FILES
+from gpuyard.hub.store.vault import SECRET_KEY
 
 DATABASE = "gpuyard.db"
 SIDE_DATABASES = ("history.db", "usage.db")
 VERSION = "version"  # of the last gpuyard that opened the folder
-SMALL = (VERSION, "secret.key", "tls", "gateway")
+SMALL = (VERSION, SECRET_KEY, "tls", "gateway")
 USERS_FILES = places.USERS_FILES
 
 BACKUPS = "backups"

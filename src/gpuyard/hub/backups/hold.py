@@ -13,7 +13,7 @@ from gpuyard.hub.backups.asking import Asking
 from gpuyard.hub.backups.homes import adopt_homes
 from gpuyard.hub.backups.tables import RESTORE, Restore, ToldServer
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.health.troubles import THE_HUB, Trouble
+from gpuyard.hub.health.troubles import Trouble, of_the_hub
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.server import LiveServer
@@ -44,11 +44,7 @@ class Hold:
             return None
         names = first_names(self._awaited, _MOST_NAMED)
         which = "it on, or delete it if it is" if len(self._awaited) == 1 else "them on, or delete those that are"
-        return Trouble(
-            key="restore",
-            kind="restore",
-            server_id=THE_HUB,
-            server_name="the hub",
+        return of_the_hub("restore")(
             cause=f"Since a restore, old work and new homes wait to hear from {names}.",
             cure=f"Power {which} gone for good. Failing that, stop waiting.",
             command="gpuyard backups held",

@@ -17,6 +17,7 @@ from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.store import copying, places
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.migrate import known_revisions, revision_in
+from gpuyard.hub.store.vault import SECRET_KEY
 from gpuyard.shared.files import sync
 from gpuyard.shared.versions import is_older
 
@@ -110,7 +111,7 @@ def _require_hub(data: Path, url: URL) -> str:
     version = contents.version_of(data) or __version__
     if is_older(__version__, version):
         raise BackupError(f"{data} holds the data of a newer gpuyard, {version}; back it up with that one.")
-    if is_postgres(url) and not (data / "secret.key").exists():
+    if is_postgres(url) and not (data / SECRET_KEY).exists():
         raise BackupError(f"{data} lacks the hub's secret.key, which a backup needs; give the hub's --data.")
     if not (is_postgres(url) or copying.files_of(url)):
         raise BackupError(f"{url.database} does not exist; give the hub's --data, and any --database that it has.")

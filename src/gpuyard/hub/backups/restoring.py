@@ -23,6 +23,7 @@ from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
 from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.places import path_of
+from gpuyard.hub.store.vault import SECRET_KEY
 from gpuyard.shared.files import sync, write_whole
 
 _STAGE = ".restoring"
@@ -73,7 +74,7 @@ def _require_no_strangers(data: Path, file: Path) -> None:
     """A mistyped --data must not move someone's `code` or `results` aside."""
     names = {path.name for path in data.iterdir() if path.resolve() != file.resolve()} if data.is_dir() else set()
     names -= {name for name in contents.USERS_FILES if _is_mounted(data / name) and not _entries(data / name)}
-    of_a_hub = {contents.DATABASE, "secret.key", remembered.FILE_NAME}
+    of_a_hub = {contents.DATABASE, SECRET_KEY, remembered.FILE_NAME}
     if names.isdisjoint(of_a_hub) and names - {
         contents.BACKUPS,
         *contents.OTHERS,

@@ -17,7 +17,7 @@ from gpuyard.hub.backups.making import DRAFT
 from gpuyard.hub.backups.settings import BackupSettings
 from gpuyard.hub.backups.tables import AFTERMATH, BACKUPS, LastBackup, Restore
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.health.troubles import THE_HUB, Trouble
+from gpuyard.hub.health.troubles import Trouble, of_the_hub
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
@@ -47,9 +47,7 @@ class Backups:
         if self.last is None or self.last.problem is None:
             return None
         cure = "Mend the cause, and choose Back up now in Settings."
-        return Trouble(
-            key="backup", kind="backup", server_id=THE_HUB, server_name="the hub", cause=self.last.problem, cure=cure
-        )
+        return of_the_hub("backup")(cause=self.last.problem, cure=cure)
 
     def next_at(self, settings: BackupSettings) -> datetime | None:
         if settings.every_hours is None:

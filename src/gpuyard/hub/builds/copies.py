@@ -38,7 +38,7 @@ class _Stock(NamedTuple):
     in_use: dict[str, bool]  # for each build that it holds, whether a container stands on it
 
 
-class _Ledger(NamedTuple):
+class _Records(NamedTuple):
     builds: list[Build]  # those that count: new containers get them, or a server has them
     current_ids: set[str | None]
     needed_ids: set[str]
@@ -78,27 +78,27 @@ class Copies:
             for build_id in stock.in_use:
                 held.setdefault(build_id, []).append(server)
         awaited = any(stock.inventory.awaited_builds for stock in stocks.values())
-        ledger = await hub.store.read(lambda db: _read_ledger(db, list(held), awaited=awaited))
+        records = await hub.store.read(lambda db: _read_records(db, list(held), awaited=awaited))
         for server, stock in stocks.items():
-            for build_id in ledger.needed_ids.intersection(stock.inventory.awaited_builds):
+            for build_id in records.needed_ids.intersection(stock.inventory.awaited_builds):
                 due["supply", server.id, build_id] = partial(supply, hub, server, build_id)
         heard_from = {server.id for server in stocks}
         moved: dict[str, tuple[str, ...]] = {}
         # An image that the hub has never heard of is left alone: the hub may have been restored from a backup.
-        for build in ledger.builds:
+        for build in records.builds:
             holders = held.get(build.id, [])
             away = (each for each in build.holder_ids if each not in heard_from and hub.fleet.find(each))
             if build.state == "ready" and (ids := tuple(sorted([*away, *(s.id for s in holders)]))) != build.holder_ids:
                 moved[build.id] = ids
-            if build.id in ledger.current_ids:
-                if holders and ledger.repository and build.pushed_to != ledger.repository:
-                    due["push", build.id, ledger.repository] = partial(
+            if build.id in records.current_ids:
+                if holders and records.repository and build.pushed_to != records.repository:
+                    due["push", build.id, records.repository] = partial(
                         self._push,
                         max(holders, key=lambda each: each.id == build.server_id),
                         build.id,
-                        ledger.repository,
+                        records.repository,
                     )
-            elif build.state != "working" and build.id not in ledger.needed_ids:
+            elif build.state != "working" and build.id not in records.needed_ids:
                 for server in holders:
                     if not stocks[server].in_use[build.id]:
                         due["drop", server.id, build.id] = partial(_drop, server, build.id)
@@ -136,12 +136,12 @@ class Copies:
             await mended.wait(PUSH_AGAIN_S)
 
 
-def _read_ledger(db: Session, held_ids: list[str], *, awaited: bool) -> _Ledger:
+def _read_records(db: Session, held_ids: list[str], *, awaited: bool) -> _Records:
     current = select(OwnImage.current_id).where(OwnImage.current_id.is_not(None))
     builds = list(db.scalars(select(Build).where(Build.id.in_(current) | among(Build.id, held_ids))))
     if not builds and not awaited:
-        return _Ledger([], set(), set(), "")
-    return _Ledger(builds, set(db.scalars(current)), builds_in_use(db), BuildSettings.read(db).repository)
+        return _Records([], set(), set(), "")
+    return _Records(builds, set(db.scalars(current)), builds_in_use(db), BuildSettings.read(db).repository)
 
 
 def _note_holders(db: Session, holder_ids: dict[str, tuple[str, ...]]) -> None:

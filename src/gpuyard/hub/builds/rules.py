@@ -12,6 +12,7 @@ from gpuyard.hub.builds.schemas import Building, Saving, Sharing
 from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.builds.tables import Build, OwnImage
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from gpuyard.hub.homes.places import owner_of
 from gpuyard.hub.images.access import require_usable
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.log.act import Act, Target, record_event
@@ -33,7 +34,6 @@ from gpuyard.protocol.builds import (
     build_id_of,
 )
 from gpuyard.protocol.images import canonical
-from gpuyard.protocol.workloads import Owner
 
 MAX_UNFINISHED_OF_A_USER = 2
 WORKING = select(Build).where(Build.state == "working")
@@ -175,8 +175,7 @@ def _begin(db: Session, act: Act, typed: str, new: Build, source: FromContainer 
     db.flush()
     db.refresh(image)
     act.target = target_of(image)
-    owner = Owner(username=user.username, uid=user.uid, gid=user.uid)
-    order = BeginBuild(build_id=new.id, owner=owner, source=source, time_limit_s=settings.time_limit_min * 60)
+    order = BeginBuild(build_id=new.id, owner=owner_of(user), source=source, time_limit_s=settings.time_limit_min * 60)
     return Begun(image, new.server_id, order)
 
 

@@ -3,8 +3,7 @@ from typing import Annotated
 from pydantic import Base64Bytes, Field
 from sqlalchemy.orm import Session
 
-from gpuyard.gateway.download_messages import DOWNLOADS_PATH, Download
-from gpuyard.gateway.messages import Job, job
+from gpuyard.gateway.messages import DOWNLOADS_PATH, Download, Job, job
 from gpuyard.hub.api.call import Call, taking
 from gpuyard.hub.api.fields import Body, Id
 from gpuyard.hub.api.routers import api_router

@@ -29,6 +29,10 @@ class Trouble:
     command: str | None = None
 
 
+def of_the_hub(kind: Kind) -> partial[Trouble]:
+    return partial(Trouble, key=kind, kind=kind, server_id=THE_HUB, server_name="the hub")
+
+
 def troubles_of(server: LiveServer) -> list[Trouble]:
     """Of an offline server nothing is known but that it is offline."""
     return list(_troubles(server)) if server.derived(_has_any) else []

@@ -18,10 +18,9 @@ from gpuyard.hub.store import keys, lock, places, roll
 from gpuyard.hub.store.base import now
 from gpuyard.hub.store.engines import shown
 from gpuyard.hub.store.folder import opening, writing_to
-from gpuyard.hub.store.legacy import legacy_of
 from gpuyard.hub.store.lock import Lock, Look
 from gpuyard.hub.store.roll import About, Known, Legacy, Place
-from gpuyard.hub.store.vault import Vault
+from gpuyard.hub.store.vault import SECRET_KEY, Vault
 from gpuyard.shared.files import write_whole
 from gpuyard.shared.versions import is_older
 
@@ -104,7 +103,7 @@ class Candidate:
 
     def leave_legacy(self, connection: Connection) -> None:
         assert self._place
-        roll.leave_legacy(connection, legacy_of(self._data, self._place, self.id))
+        roll.leave_legacy(connection, keys.legacy_of(self._data, self._place, self.id))
         roll.forget_old_hubs(connection)
 
     def try_turn(self) -> bool:
@@ -144,7 +143,7 @@ class Candidate:
             self.about = replace(self.about, problem=_NO_KEYS if asks else problem, public_key=public_key)
             letter = roll.check_in(connection, self.id, self.about)
             if asks and letter:
-                write_whole(self._data / keys.SECRET_KEY, self._letterbox.open(letter))
+                write_whole(self._data / SECRET_KEY, self._letterbox.open(letter))
             elif legacy and files is not None:
                 self._inherit(legacy, files)
         self.has_keys = files is not None
@@ -165,7 +164,7 @@ class Candidate:
 
     def _check_key(self) -> dict[str, str] | None:
         """Answers the files that it opens."""
-        file = self._data / keys.SECRET_KEY
+        file = self._data / SECRET_KEY
         if self.legacy is None or not file.exists():
             return None
         try:

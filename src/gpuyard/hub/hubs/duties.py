@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.health.troubles import THE_HUB, Trouble
+from gpuyard.hub.health.troubles import Trouble, of_the_hub
 from gpuyard.hub.hubs.candidate import Candidate
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.notices.rules import add_among_few
@@ -64,11 +64,7 @@ class Standbys:
         lost = [each.about for each in self._others if each.about.is_paired and not each.about.has_stopped]
         if not lost or any(map(_stands_by, self._others)):
             return None
-        return Trouble(
-            key="standby",
-            kind="standby",
-            server_id=THE_HUB,
-            server_name="the hub",
+        return of_the_hub("standby")(
             cause=f"The hub at {lost[0].whereabouts} does not answer, so none would take over.",
             cure="Start it again, or another standby. One that is gone for good is forgotten after a day.",
             command="gpuyard hubs",

@@ -36,11 +36,9 @@ class ExportWanted(Filters):
 async def list_log(asked: Annotated[PageWanted, Query()], call: Viewing) -> Page[LogEntry]:
     """Newest first. An admin reads all of it; others read what they did and what befell their own work."""
     search, finder = await call.read(lambda db: search_by(db, call.actor, asked)), call.hub.service(Finder)
-    return await Paging(asked.limit, asked.cursor).of_newest(
-        lambda before, count: finder.newest(search, before, count),
-        lambda row: row.id,
-        lambda row: LogEntry(**_fields(call.hub.fleet, row)),
-    )
+    paging = Paging(asked.limit, asked.cursor)
+    rows = await finder.newest(search, *paging.wanted())
+    return paging.of_found(rows, lambda row: row.id, lambda row: LogEntry(**_fields(call.hub.fleet, row)))
 
 
 @router.get("/log/actions")

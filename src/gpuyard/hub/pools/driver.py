@@ -22,8 +22,8 @@ from gpuyard.hub.pools.book import Book, Run, Unit
 from gpuyard.hub.pools.judging import Act, Judge, Judgement, Sweep
 from gpuyard.hub.pools.pools import LivePool, Pools
 from gpuyard.hub.pools.recall import Recall
-from gpuyard.hub.pools.roster import Roster
 from gpuyard.hub.pools.schemas import Status
+from gpuyard.hub.pools.servers import PoolServers
 from gpuyard.hub.pools.showing import Shown
 from gpuyard.hub.pools.tables import POOLS
 from gpuyard.hub.state import Hub
@@ -51,7 +51,7 @@ class Driver:
     def __init__(self, hub: Hub, pool: LivePool) -> None:
         self._hub, self._pool, self._setup = hub, pool, pool.setup
         self._book = pool.book = Book(pool.id)
-        self._roster, self._shown = Roster(hub, pool), Shown(hub)
+        self._servers, self._shown = PoolServers(hub, pool), Shown(hub)
         self._nodes: set[str] = set(pool.server_ids)  # these two have changed
         self._launches: set[str] = set()
         self._due: dict[str, datetime] = {}  # by launch
@@ -132,7 +132,7 @@ class Driver:
 
     async def _lose_touch(self, why: str) -> None:
         if (self._pool.status, self._pool.problem, self._pool.tried) != ("offline", why, self._setup):
-            self._roster.lose_touch(f"Its pool, {self._pool.name}, is offline. {why}")
+            self._servers.lose_touch(f"Its pool, {self._pool.name}, is offline. {why}")
             await self._announce("offline", why)
 
     async def _announce(self, status: Status, problem: str | None) -> None:
@@ -170,13 +170,13 @@ class Driver:
             self._in_touch_since = now()
             self._nodes.update(cluster.machines, self._pool.server_ids)
         names, self._nodes = self._nodes, set()
-        await self._roster.follow(cluster, names)
+        await self._servers.follow(cluster, names)
         problem = next(iter(self._unrecorded.values()), None)
         if is_back or problem != self._pool.problem:
             await self._announce("online", problem)
         if now() - self._heard_at >= _HEARD_EVERY:
             self._heard_at = now()
-            self._roster.note_heard()
+            self._servers.note_heard()
 
     async def _round(self, cluster: Cluster, *, is_recalling: bool = False) -> None:
         await self._read_orders()

@@ -16,7 +16,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic
 from gpuyard.kube.api import Api
 from gpuyard.kube.cluster import Cluster
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.kube.launch import Settings
 from gpuyard.kube.seen import Pod
 

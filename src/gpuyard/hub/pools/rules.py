@@ -21,7 +21,7 @@ from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import HOLDS, Workload
-from gpuyard.kube.config import Credentials
+from gpuyard.kube.credentials import Credentials
 from gpuyard.kube.launch import Settings
 from gpuyard.protocol.workloads import Owner
 from gpuyard.scheduler.model import AGENTS, AGENTS_NAME

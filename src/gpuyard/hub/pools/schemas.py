@@ -7,6 +7,7 @@ from gpuyard.hub.api.fields import DAY_S, Answer, Body, Name, satisfying
 from gpuyard.hub.workloads.schemas import ImageName
 from gpuyard.kube.config import MAX_KUBECONFIG_LENGTH
 from gpuyard.kube.launch import Settings
+from gpuyard.kube.objects.text import NAMESPACE
 
 MAX_SELECTORS = 32
 
@@ -15,7 +16,7 @@ _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DEFAULT = Settings()
 
 Namespace = Annotated[
-    str, StringConstraints(max_length=63), satisfying(_PART, "may have only lower-case letters, digits and inner -")
+    str, StringConstraints(max_length=63), satisfying(NAMESPACE, "may have only lower-case letters, digits and inner -")
 ]
 ClassName = Annotated[
     str,

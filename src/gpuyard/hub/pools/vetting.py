@@ -9,7 +9,8 @@ from msgspec import Struct, field
 
 from gpuyard.hub.errors import Conflict, Invalid, Unavailable
 from gpuyard.kube.api import Api, ApiError, path_of
-from gpuyard.kube.config import Credentials, KubeconfigRefused, credentials_of
+from gpuyard.kube.config import KubeconfigRefused, credentials_of
+from gpuyard.kube.credentials import Credentials
 from gpuyard.kube.objects.homes import claim_name
 from gpuyard.kube.objects.rights import RIGHTS
 from gpuyard.protocol.workloads import Owner

@@ -16,11 +16,11 @@ from gpuyard.hub.extras import install_line
 from gpuyard.hub.store import remembered
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.store.engines import cause_of, is_postgres, shown
-from gpuyard.hub.store.keys import SECRET_KEY
-from gpuyard.hub.store.legacy import legacy_of
+from gpuyard.hub.store.keys import legacy_of
 from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.places import pointer_in, settle
 from gpuyard.hub.store.roll import leave_legacy
+from gpuyard.hub.store.vault import SECRET_KEY
 
 _EXAMPLES = "sqlite:////var/lib/gpuyard.db or postgresql://gpuyard@db.example.org/gpuyard"
 

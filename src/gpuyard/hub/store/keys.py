@@ -10,10 +10,11 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from gpuyard import __version__
+from gpuyard.hub.store.roll import Legacy, Place
 from gpuyard.hub.store.vault import Vault
 from gpuyard.shared.files import write_whole
 
-SECRET_KEY = "secret.key"
 # A join line pins hub.key. A browser trusts a port of the gateway with what it has stored for that port's owner.
 SHARED_FILES = ("tls/ca.key", "tls/ca.pem", "tls/hub.key", "gateway/ssh_host_key", "gateway/ports.json")
 
@@ -26,8 +27,10 @@ def shared_files(data: Path) -> dict[str, str]:
     return found
 
 
-def sealed(files: dict[str, str], vault: Vault) -> str:
-    return vault.seal(msgspec.json.encode(files).decode())
+def legacy_of(data: Path, place: Place, hub_id: str | None) -> Legacy:
+    """What a data folder leaves in PostgreSQL for the next hub."""
+    sealed_files = Vault(data).seal(msgspec.json.encode(shared_files(data)).decode())
+    return Legacy(left_by=hub_id, version=hub_id and __version__, sealed_files=sealed_files, place=place)
 
 
 def unsealed(sealed_files: str, vault: Vault) -> dict[str, str]:

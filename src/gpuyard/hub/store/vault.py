@@ -8,10 +8,12 @@ from cryptography.fernet import Fernet, InvalidToken
 from gpuyard.hub.errors import CannotStart, Conflict
 from gpuyard.shared.files import write_whole
 
+SECRET_KEY = "secret.key"
+
 
 class Vault:
     def __init__(self, folder: Path) -> None:
-        file = folder / "secret.key"
+        file = folder / SECRET_KEY
         if not file.exists():
             write_whole(file, Fernet.generate_key())
         self._key = file.read_bytes().strip()

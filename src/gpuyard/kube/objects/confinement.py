@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuyard.kube.launch import Settings
+from gpuyard.kube.launch import WHOLE_GPU, Settings
 from gpuyard.protocol.workloads import RESERVED_ENV, Owner
 
 CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -10,7 +10,7 @@ _VISIBLE = "NVIDIA_VISIBLE_DEVICES"
 
 
 def placement(settings: Settings) -> dict[str, Any]:
-    keys = dict.fromkeys(["nvidia.com/gpu", *settings.tolerations])
+    keys = dict.fromkeys([WHOLE_GPU, *settings.tolerations])
     given = {"runtimeClassName": settings.runtime_class, "nodeSelector": settings.node_selector}
     tolerations = [{"key": key, "operator": "Exists"} for key in keys]
     return {field: value for field, value in given.items() if value} | {"tolerations": tolerations}

@@ -28,7 +28,7 @@ NODES_AT_ONCE = 250  # in one transaction
 PRESENCE = (*map(Topic, ("servers", "tasks", "containers")), ROOM)
 
 
-class Roster:
+class PoolServers:
     def __init__(self, hub: Hub, pool: LivePool) -> None:
         self._hub, self._pool = hub, pool
         records = (server.record for server in hub.fleet.servers())

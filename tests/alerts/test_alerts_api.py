@@ -86,10 +86,10 @@ def test_the_commands_set_up_a_channel_and_show_alerts_and_history(hub, webhook)
     assert "gpu-01 has no such GPU" in gpuyard("history", "gpu-01", "0", status=1)
 
 
-def test_a_hub_loads_neither_apprise_nor_anything_of_postgresql_before_it_needs_them():
+def test_a_hub_loads_no_large_library_before_it_needs_it():
     script = "import sys, gpuyard.hub.serve; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
-    assert {"apprise", "psycopg", "sqlalchemy.dialects.postgresql"}.isdisjoint(loaded)
+    assert {"aiohttp", "apprise", "charset_normalizer", "psycopg", "sqlalchemy.dialects.postgresql"}.isdisjoint(loaded)
 
 
 def test_an_owner_alone_is_mailed_when_their_task_ends(hub, mailbox):

@@ -4,21 +4,20 @@ import os
 import sys
 import tarfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
 from e2b_dockerfile_utils import PatternMatcher
 
 from gpuyard.client.connection import OnProgress
 from gpuyard.client.errors import BadSettings
 from gpuyard.client.settings import Settings
-from gpuyard.client.tunnels import open_tunnel, run_to_end
+from gpuyard.client.tunnels import send_all
 from gpuyard.protocol.builds import MAX_CONTEXT_BYTES, MAX_DOCKERFILE_LENGTH
-from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, TunnelCut
+from gpuyard.protocol.tunnel import CHUNK_BYTES
+from gpuyard.shared.decoding import as_text
 
 MAX_FILES = 200_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SMALLER = "list data sets and checkpoints in .dockerignore."
 
 Member = tuple[Path, tarfile.TarInfo]
@@ -27,12 +26,12 @@ Member = tuple[Path, tarfile.TarInfo]
 def read_text(path: Path) -> str:
     with _reading(), path.open("rb") as file:
         content = file.read(4 * MAX_DOCKERFILE_LENGTH + 1)
-    text = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
-    if len(content) > 4 * MAX_DOCKERFILE_LENGTH or len(str(text)) > MAX_DOCKERFILE_LENGTH:
+    text = as_text(content)
+    if len(content) > 4 * MAX_DOCKERFILE_LENGTH or len(text or "") > MAX_DOCKERFILE_LENGTH:
         raise BadSettings(f"{path} has more than {MAX_DOCKERFILE_LENGTH:,} characters.")
     if text is None:
         raise BadSettings(f"{path} is not a text file; save it as UTF-8.")
-    return str(text)
+    return text
 
 
 def members_of(folder: Path, dockerfile: Path) -> list[Member]:
@@ -60,20 +59,7 @@ def archive_bytes(members: list[Member]) -> int:
 
 
 def send(settings: Settings, ticket_url: str, members: list[Member], on_progress: OnProgress | None) -> None:
-    total_bytes = archive_bytes(members)
-
-    async def run() -> None:
-        async with open_tunnel(settings, ticket_url) as tunnel:
-            with suppress(TunnelCut):  # the server's reason may wait to be read
-                done_bytes = 0
-                for part in _archive(members):
-                    await tunnel.send(part)
-                    if on_progress:
-                        on_progress(done_bytes := done_bytes + len(part), total_bytes)
-                await tunnel.tell(EndOfData())
-            await tunnel.expect(Done)
-
-    run_to_end(run())
+    send_all(settings, ticket_url, _archive(members), archive_bytes(members), on_progress)
 
 
 def _walk(folder: Path, prefix: str, ignored: PatternMatcher) -> Iterator[Member]:

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from gpuyard.client.errors import Unreachable
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
-from gpuyard.client.tunnels import open_tunnel, run_to_end
+from gpuyard.client.tunnels import send_all
 from gpuyard.protocol.handouts import (
     LITTER,
     MAX_HANDOUT_BYTES,
@@ -24,7 +25,7 @@ from gpuyard.protocol.handouts import (
     HandoutFile,
     complaint_about,
 )
-from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, Tunnel, TunnelCut
+from gpuyard.protocol.tunnel import CHUNK_BYTES
 
 Files = list[tuple[Path, HandoutFile]]
 
@@ -62,29 +63,16 @@ def _walk(path: Path, name: str) -> Iterator[tuple[Path, HandoutFile]]:
 
 
 def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress | None) -> None:
-    total_bytes = sum(note.size_bytes for _, note in files)
+    def parts() -> Iterator[bytes | HandoutFile]:
+        try:
+            for path, note in files:
+                yield note
+                with path.open("rb") as file:
+                    yield from iter(partial(file.read, CHUNK_BYTES), b"")
+        except OSError as error:
+            raise FileError(f"{error.filename} cannot be read: {cause_of(error)}.") from error
 
-    async def send(tunnel: Tunnel) -> None:
-        done_bytes = 0
-        for path, note in files:
-            await tunnel.tell(note)
-            with path.open("rb") as file:
-                while chunk := file.read(CHUNK_BYTES):
-                    await tunnel.send(chunk)
-                    if on_progress:
-                        on_progress(done_bytes := done_bytes + len(chunk), total_bytes)
-        await tunnel.tell(EndOfData())
-
-    async def run() -> None:
-        async with open_tunnel(settings, url) as tunnel:
-            try:
-                with suppress(TunnelCut):  # the gateway's reason may wait to be read
-                    await send(tunnel)
-            except OSError as error:
-                raise FileError(f"{error.filename} cannot be read: {cause_of(error)}.") from error
-            await tunnel.expect(Done)
-
-    run_to_end(run())
+    send_all(settings, url, parts(), sum(note.size_bytes for _, note in files), on_progress)
 
 
 def save(settings: Settings, url: str, target: Path, on_progress: OnProgress | None) -> None:

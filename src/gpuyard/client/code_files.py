@@ -64,21 +64,11 @@ def packed(members: list[Member]) -> Iterator[tuple[IO[bytes], str, int]]:
 
 
 def upload(settings: Settings, url: str, file: IO[bytes], size_bytes: int, on_progress: OnProgress | None) -> None:
-    from gpuyard.client.tunnels import open_tunnel, run_to_end
-    from gpuyard.protocol.tunnel import CHUNK_BYTES, Done, EndOfData, TunnelCut
+    from gpuyard.client.tunnels import send_all
+    from gpuyard.protocol.tunnel import CHUNK_BYTES
 
-    async def run() -> None:
-        file.seek(0)
-        async with open_tunnel(settings, url) as tunnel:
-            with suppress(TunnelCut):  # the gateway's reason may wait to be read
-                while chunk := file.read(CHUNK_BYTES):
-                    await tunnel.send(chunk)
-                    if on_progress:
-                        on_progress(file.tell(), size_bytes)
-                await tunnel.tell(EndOfData())
-            await tunnel.expect(Done)
-
-    run_to_end(run())
+    file.seek(0)
+    send_all(settings, url, iter(lambda: file.read(CHUNK_BYTES), b""), size_bytes, on_progress)
 
 
 def _rules_above(folder: Path) -> _Rules:

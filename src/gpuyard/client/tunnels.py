@@ -2,18 +2,20 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import aiohttp
+from msgspec import Struct
 
+from gpuyard.client.connection import OnProgress
 from gpuyard.client.errors import Unreachable
 from gpuyard.client.settings import Settings
 from gpuyard.client.trust import tls_context
-from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Ready, Tunnel
+from gpuyard.protocol.tunnel import MAX_FRAME_BYTES, Done, EndOfData, Ready, Tunnel, TunnelCut
 from gpuyard.shared.dialling import open_socket
 from gpuyard.shared.tuning import reuse_large_buffers
 
@@ -41,6 +43,29 @@ async def open_tunnel(settings: Settings, ticket_url: str) -> AsyncIterator[Tunn
         async with Tunnel(socket) as tunnel:
             await tunnel.expect(Ready)
             yield tunnel
+
+
+def send_all(
+    settings: Settings,
+    ticket_url: str,
+    parts: Iterable[bytes | Struct],
+    total_bytes: int,
+    on_progress: OnProgress | None,
+) -> None:
+    """Data, and any notes between it. It returns once the other end has it all."""
+
+    async def send() -> None:
+        done_bytes = 0
+        async with open_tunnel(settings, ticket_url) as tunnel:
+            with suppress(TunnelCut):  # the other end's reason may wait to be read
+                for part in parts:
+                    await (tunnel.send(part) if isinstance(part, bytes) else tunnel.tell(part))
+                    if on_progress and isinstance(part, bytes):
+                        on_progress(done_bytes := done_bytes + len(part), total_bytes)
+                await tunnel.tell(EndOfData())
+            await tunnel.expect(Done)
+
+    run_to_end(send())
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 from yaml.composer import Composer
 from yaml.resolver import BaseResolver
 
@@ -15,7 +14,6 @@ MAX_LINES = 500_000
 MAX_VALUES = 250_000  # with every alias written out
 MAX_CHARACTERS = 16_000_000  # the same
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _QUOTE_IT = "put the value in quotes."
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep."
@@ -73,11 +71,6 @@ class _Composer(Composer, BaseResolver):
             most = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else f"{MAX_CHARACTERS:,} characters"
             raise LineFault(line, f"with its aliases written out, the file has more than {most}.")
         return node
-
-
-def as_text(content: bytes) -> str | None:
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
-    return None if decoded is None else str(decoded)
 
 
 def compose(text: str) -> yaml.Node | None:

@@ -10,9 +10,10 @@ from yaml import MappingNode, Node, SequenceNode
 
 from gpuyard.protocol.sweeps import count_runs
 from gpuyard.shared import quantities
+from gpuyard.shared.decoding import as_text
 from gpuyard.task_file import values
 from gpuyard.task_file.errors import LineFault, TaskFileError, shortened
-from gpuyard.task_file.nodes import as_text, compose, hint_for, is_null, line_of
+from gpuyard.task_file.nodes import compose, hint_for, is_null, line_of
 from gpuyard.task_file.values import Entry, parsed, switch, text, texts, whole
 
 MAX_BYTES = 1024 * 1024

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-import charset_normalizer
 import click
 
 from gpuyard.cli.durations import duration_s
@@ -12,16 +11,14 @@ from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, plain_h
 from gpuyard.cli.output import counted, moment, note, print_fields, print_json, print_table, say, state
 from gpuyard.cli.terminal import waiting
 from gpuyard.client.pools import Pool
+from gpuyard.shared.decoding import as_key_text
 from gpuyard.shared.quantities import span_text
 
 _LONGEST_FILE_BYTES = 512 * 1024  # more than the hub takes, so it refuses one that was cut
 
 
 def _text_of(context: click.Context, _option: click.Parameter, file: BinaryIO | None) -> str | None:
-    if not file or context.resilient_parsing:
-        return None
-    # PowerShell's > writes UTF-16. Keys look like noise, so no text may be turned down for that.
-    return str(charset_normalizer.from_bytes(file.read(_LONGEST_FILE_BYTES), threshold=10).best() or "")
+    return as_key_text(file.read(_LONGEST_FILE_BYTES)) if file and not context.resilient_parsing else None
 
 
 def _labels(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:

@@ -11,8 +11,9 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gpuyard.hub.api.problems import sentence_for
 from gpuyard.hub.errors import Invalid, Refusal
+from gpuyard.shared.decoding import as_text
 from gpuyard.task_file.errors import LineFault, shortened
-from gpuyard.task_file.nodes import as_text, compose, hint_for, is_null, line_of
+from gpuyard.task_file.nodes import compose, hint_for, is_null, line_of
 
 _SECRETS = ("password", "secret", "url", "token")
 

@@ -62,5 +62,6 @@ def _standbys(db: Session, hub: Hub, url: str) -> list[str]:
 
     if hub.candidate is None:
         return []
-    urls = {each.about.url for each in known_hubs(db.connection()) if role_of(each, hub.candidate.id) == "standby"}
+    others = (each for each in known_hubs(db.connection()) if each.id != hub.candidate.id)
+    urls = {each.about.url for each in others if role_of(each) == "standby"}
     return sorted(each for each in urls - {url} if way(each) == way(url))[: MAX_HUB_ADDRESSES - 1]

@@ -34,13 +34,13 @@ def test_forty_from_a_canvas_export_all_run_on_eight_gpus_before_the_lesson(hub,
     teacher, start = hub.user("teacher1", "manager"), datetime.now(UTC) + SOON
     (export := tmp_path / "canvas.csv").write_text(CANVAS)
     end = min(start + HOUR, start.replace(hour=0, minute=0) + 24 * HOUR)
-    line = f"--roster {export} --per-gpu 5 --time-zone UTC --lesson '{start:%Y-%m-%d %H:%M}-{end:%H:%M}'"
+    line = f"--roster {export} --time-zone UTC --lesson '{start:%Y-%m-%d %H:%M}-{end:%H:%M}'"
     said = gpuyard(hub, f"classes add 'Deep learning' {line}", user=teacher).stdout
     assert len(set(re.findall(r"student\.\d\d", said))) == 40
     assert "Ready. All 40 notebooks will fit" in said
+    assert "Running: 40 of 40 notebooks" in said
 
     room = Room(hub, teacher, ok(teacher.get("/classes"))["items"][0])
-    room.await_states("running")
     assert datetime.now(UTC) < datetime.fromisoformat(room.class_["lesson"]["starts_at"])
     assert hub.await_state(researcher, "stopped")
     running = [each for each in ok(hub.admin.get("/containers"))["items"] if each["state"] == "running"]

@@ -60,13 +60,10 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
         verb, _, rest = line.partition(" ")
         return gpuyard(hub, f"classes {verb} 'Deep learning' {rest}", user=room.teacher)
 
-    def all_have_it():
-        return not any(each["waiting"] for each in json.loads(teacher("handouts --json").stdout))
-
     (lab := tmp_path / "lab1").mkdir()
     (lab / "lab.ipynb").write_text(json.dumps(notebook_of("answer = ...")))
     (lab / "data.bin").write_bytes(data := bytes(range(256)) * 4000)
-    teacher(f"hand-out {lab}")
+    assert "student-04 at their first start" in teacher(f"hand-out {lab}").stderr
     ok(room.teacher.post(f"{room.path}/lessons", json=lesson(timedelta(minutes=5))))
     room.enrol(STUDENTS[4])
     for name, notebook in room.await_states("running").items():
@@ -82,8 +79,7 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     ok(room.teacher.delete(f"{room.path}/lessons/{ok(room.teacher.get(room.path))['lesson']['id']}"))
     room.await_states("stopped")
     (lab / "lab.ipynb").write_text(json.dumps(notebook_of("corrected = ...")))
-    teacher(f"hand-out {lab}")
-    wait_until(all_have_it, "the correction to reach the stopped")
+    assert "has reached 5 of 5 students" in teacher(f"hand-out {lab}").stdout
     assert "lab1/lab (hand-out 2).ipynb" in notices(room.student(STUDENTS[0]))[0]
 
     room.enrol("absent")
@@ -93,10 +89,10 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     real.server.agent.stop()
     hub.await_status(real.server, "offline")
     hub.write(lambda db: begin_due(db, due_at))
-    assert "The home is on gpu-01, which is offline." in teacher(f"download 'Lab 1' {tmp_path}/early.zip").stderr
+    assert "The home is on gpu-01, which is offline." in teacher(f"download 'Lab 1' -o {tmp_path}/early.zip").stderr
     real.restart_agent(real.server)
     wait_until(lambda: "Lab 1: 5 of 6 folders are collected." in notices(room.teacher), "the server's return")
-    teacher(f"download 'Lab 1' {tmp_path}/lab1.zip")
+    teacher(f"download -o {tmp_path}/lab1.zip")
 
     archive = zipfile.ZipFile(tmp_path / "lab1.zip")
     for name in STUDENTS:
@@ -123,7 +119,6 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     (up := tmp_path / "up").mkdir()
     (up / ".profile").write_text("the teacher's")
     teacher(f"hand-out {up}")
-    wait_until(lambda: (row := room.board()[STUDENTS[0]])["handout_problem"] or not row["handouts_owed"], "the try")
     assert inside(real, own, "ls -A").split() == ["diary", "gpuyard-classes"]
     inside(real, own, f"mv {FOLDER} kept && ln -s .. {FOLDER}")
     ok(room.tell("extend", STUDENTS[0]))

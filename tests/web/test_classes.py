@@ -1,7 +1,6 @@
 """A class, as its teacher and a student see it."""
 
 import zipfile
-from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
@@ -27,13 +26,9 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
         page.get_by_label("Part of a GPU").click()
         page.get_by_title(f"{part} of a GPU each").last.click()
         expect(page.locator("form footer")).to_contain_text(advice)
-    start = datetime.now(UTC) + timedelta(minutes=9)  # so near that its notebooks start at once
-    until = "00:00" if start.hour == 23 else f"{start + timedelta(hours=1):%H:%M}"
-    for label, text in {"Lesson on": f"{start:%Y-%m-%d}", "From": f"{start:%H:%M}", "Until": until}.items():
-        page.get_by_label(label, exact=True).fill(text)
+    button(page, "Begin now").click()
     button(page, "Book the GPUs and add the class").click()
 
-    page.get_by_role("button", name="Make").click()
     slips = page.get_by_role("dialog").get_by_role("listitem")
     expect(slips).to_have_count(6)
     username, code = slips.first.locator("code").all_inner_texts()
@@ -57,13 +52,10 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     button(page.get_by_role("dialog"), "Hand out").click()
     expect(page.get_by_role("row", name="lab.py")).to_contain_text("600 kB")
     page.get_by_role("tab", name="Collections").click()
-    button(page, "Collect the folders").click()
-    page.get_by_label("Name").fill("Lab 1")
-    button(page, "Collect").click()
     with page.expect_download() as download:
-        button(page, "Download zip").click()
+        button(page, "Collect now").click()
     assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 6
-    expect(page.get_by_role("row", name="Lab 1")).to_contain_text("6 are missing")
+    expect(page.get_by_role("row", name="6 are missing")).to_be_visible()
 
     body = {"username": username, "password": code, "new_password": "a long enough password"}
     visit("/", ok(hub.client().post("/tokens", json=body))["token"])

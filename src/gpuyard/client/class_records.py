@@ -75,6 +75,7 @@ class Handout(Record, frozen=True, kw_only=True):
     created_at: datetime
     student_count: int
     waiting: tuple[str, ...]  # usernames
+    under_way_count: int  # of those, how many it is being carried to now
 
 
 class Submission(Record, frozen=True, kw_only=True):

@@ -2,20 +2,24 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TypedDict, TypeVar, Unpack
 
-from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Readiness, Student
+from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Notebook, Readiness, Student
 from gpuyard.client.connection import Connection, OnProgress
-from gpuyard.client.errors import WaitTimedOut
+from gpuyard.client.errors import NotFound, WaitTimedOut
 from gpuyard.client.lookup import find
+from gpuyard.client.projects import Projects
 from gpuyard.client.schedules import own_time_zone
 from gpuyard.client.servers import Server, Servers
 from gpuyard.client.templates import Template, Templates
+from gpuyard.shared.quantities import rough_span
 
 Times = tuple[datetime, datetime]  # a start and an end; with no offset, on the clocks of the time zone
+T = TypeVar("T")
 _LOOK_S = 0.3
 
 
@@ -27,6 +31,25 @@ class LessonOptions(TypedDict, total=False):
     servers: Sequence[Server | str]
 
 
+def _wait(
+    look: Callable[[], T],
+    is_over: Callable[[T], bool],
+    on_change: Callable[[T], None] | None,
+    timeout_s: float,
+    what: str,
+) -> T:
+    until_s = time.monotonic() + timeout_s
+    while True:
+        seen = look()
+        if on_change:
+            on_change(seen)
+        if is_over(seen):
+            return seen
+        if time.monotonic() > until_s:
+            raise WaitTimedOut(f"{what} after {rough_span(timeout_s)}; the hub goes on with it.")
+        time.sleep(_LOOK_S)
+
+
 class Classes:
     """Wherever a class is asked for, its name, its id or a `Class` will do. `students` are usernames; None is all."""
 
@@ -36,8 +59,8 @@ class Classes:
     def create(
         self,
         name: str,
-        template: Template | str,
-        students_per_gpu: int,
+        template: Template | str = "JupyterLab",
+        students_per_gpu: int | None = None,
         *,
         students: Sequence[str] = (),
         expected_students: int = 0,
@@ -99,6 +122,34 @@ class Classes:
     def students(self, class_: Class | str) -> Sequence[Student]:
         return tuple(self._connection.pages(Student, f"{self._path(class_)}/students"))
 
+    def remove_students(self, class_: Class | str, students: Sequence[str]) -> None:
+        """They keep their accounts and their files."""
+        class_ = self.get(class_)
+        staying = {each.id: each for each in self.students(class_)}
+        leaving = {find("student", name, staying.values(), lambda each: [each.username]).id for name in students}
+        members = [each.username for each in staying.values() if each.id not in leaving]
+        Projects(self._connection).change(class_.project_id, members=members)
+
+    def wait_until_started(
+        self,
+        class_: Class | str,
+        *,
+        timeout_s: float = 3600,
+        on_change: Callable[[Sequence[Notebook]], None] | None = None,
+    ) -> Sequence[Notebook]:
+        """Until no notebook waits or starts: the students' for a teacher, and otherwise your own."""
+        class_ = self.get(class_)
+
+        def look() -> Sequence[Notebook]:
+            if class_.you_teach:
+                return [each.notebook for each in self.students(class_)]
+            return [own] if (own := self.get(class_).notebook) else []
+
+        def is_over(notebooks: Sequence[Notebook]) -> bool:
+            return not any(each.state in ("queued", "starting", "stopping") for each in notebooks)
+
+        return _wait(look, is_over, on_change, timeout_s, "A notebook has not started")
+
     def start(self, class_: Class | str) -> Class:
         """Your own notebook."""
         return self._connection.parse(Class, self._connection.request("POST", f"{self._path(class_)}/start"))
@@ -129,25 +180,54 @@ class Classes:
         class_files.upload(self._connection.settings, url, files, on_progress)
         return next(self._connection.pages(Handout, f"{path}/handouts", page_size=1))
 
+    def wait_until_handed_out(
+        self,
+        class_: Class | str,
+        handout: Handout,
+        *,
+        timeout_s: float = 3600,
+        on_change: Callable[[Handout], None] | None = None,
+    ) -> Handout:
+        """Until it has reached all who can be reached now."""
+        look = partial(self._handout, self.get(class_), handout)
+        return _wait(look, lambda seen: not seen.under_way_count, on_change, timeout_s, f"{handout.name} is on its way")
+
     def handouts(self, class_: Class | str) -> Sequence[Handout]:
         """Newest first."""
         return tuple(self._connection.pages(Handout, f"{self._path(class_)}/handouts"))
 
     def withdraw(self, class_: Class | str, handout: Handout | str) -> None:
-        text = handout if isinstance(handout, str) else handout.id
-        found = find("hand-out", text, self.handouts(class_), lambda each: [each.name])
-        self._connection.request("DELETE", f"{self._path(class_)}/handouts/{found.id}")
+        self._connection.request("DELETE", f"{self._path(class_)}/handouts/{self._handout(class_, handout).id}")
 
-    def collect(self, class_: Class | str, name: str, due_at: datetime | None = None) -> Collection:
+    def collect(self, class_: Class | str, name: str | None = None, due_at: datetime | None = None) -> Collection:
+        """By default it is named after its day and time."""
+        name = name or f"{(due_at or datetime.now(UTC)).astimezone():%Y-%m-%d %H.%M}"
         body = {"name": name, "due_at": due_at.astimezone().isoformat() if due_at else None}
         return self._connection.create(Collection, f"{self._path(class_)}/collections", body)
 
     def collections(self, class_: Class | str) -> Sequence[Collection]:
         return tuple(self._connection.pages(Collection, f"{self._path(class_)}/collections"))
 
-    def collection(self, class_: Class | str, collection: Collection | str) -> Collection:
-        text = collection if isinstance(collection, str) else collection.id
-        return find("collection", text, self.collections(class_), lambda each: [each.name])
+    def collection(self, class_: Class | str, collection: Collection | str | None = None) -> Collection:
+        """With none named, the latest that has begun."""
+        found = self.collections(class_)
+        if collection is not None:
+            text = collection if isinstance(collection, str) else collection.id
+            return find("collection", text, found, lambda each: [each.name])
+        if begun := [each for each in found if each.state != "scheduled"]:
+            return begun[-1]
+        raise NotFound(404, "collection-not-found", "Nothing was collected yet; `gpuyard classes collect` does that.")
+
+    def wait_until_collected(
+        self,
+        class_: Class | str,
+        collection: Collection | str,
+        *,
+        timeout_s: float = 3600,
+        on_change: Callable[[Collection], None] | None = None,
+    ) -> Collection:
+        look = partial(self.collection, self.get(class_), collection)
+        return _wait(look, lambda seen: seen.state != "collecting", on_change, timeout_s, "Folders are being collected")
 
     def download(
         self,
@@ -161,11 +241,7 @@ class Classes:
         """As a zip. It waits while the folders are being collected."""
         from gpuyard.client import class_files
 
-        class_, until_s = self.get(class_), time.monotonic() + timeout_s
-        while (found := self.collection(class_, collection)).state == "collecting":
-            if time.monotonic() > until_s:
-                raise WaitTimedOut(f"{found.name} is still being collected; download it later.")
-            time.sleep(_LOOK_S)
+        found = self.wait_until_collected(class_, collection, timeout_s=timeout_s)
         url = self._connection.ticket(f"{self._path(class_)}/collections/{found.id}/download")
         class_files.save(self._connection.settings, url, Path(target), on_progress)
         return found
@@ -176,6 +252,10 @@ class Classes:
     def list(self) -> list[Class]:
         """Those that you attend or teach. An admin's list holds all."""
         return list(self._connection.pages(Class, "/classes"))
+
+    def _handout(self, class_: Class | str, handout: Handout | str) -> Handout:
+        text = handout if isinstance(handout, str) else handout.id
+        return find("hand-out", text, self.handouts(class_), lambda each: [each.name])
 
     def _path(self, class_: Class | str) -> str:
         return f"/classes/{(class_ if isinstance(class_, Class) else self.get(class_)).id}"

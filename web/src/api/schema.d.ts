@@ -5273,6 +5273,11 @@ export interface components {
              * @description The usernames of those whom it has yet to reach.
              */
             waiting: string[];
+            /**
+             * Under Way Count
+             * @description How many of them it is being carried to now.
+             */
+            under_way_count: number;
         };
         /**
          * History
@@ -6614,9 +6619,9 @@ export interface components {
             template_id: string;
             /**
              * Students Per Gpu
-             * @description With 4, each gets a quarter of a GPU.
+             * @description By default 4, or more if the class needs that to fit.
              */
-            students_per_gpu: number;
+            students_per_gpu?: number | null;
             /**
              * Students
              * @description A roster can be imported afterwards, with its `project_id`.

@@ -1,10 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
-import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
-import { Navigate, useLocation, useNavigate } from "react-router";
+import { Navigate, useNavigate } from "react-router";
 import { History } from "../log/History";
-import { CodeSheet } from "../session/CodeSheet";
 import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
@@ -26,24 +24,12 @@ function ClassHistory() {
   return own && <History about={own.project_id} />;
 }
 
-/** Straight after the form, and not again after a reload. */
-function useCodesOfNewClass() {
-  const navigate = useNavigate();
-  const ids: string[] | undefined = useLocation().state?.codesFor;
-  useEffect(() => {
-    if (!ids) return;
-    navigate({}, { replace: true });
-    openDialog(<CodeSheet userIds={ids} />);
-  }, [ids, navigate]);
-}
-
 function Taught({ own }: { own: Class }) {
   const { t } = useTranslation();
   const navigate = useNavigate();
   const { id, name, lesson } = own;
   const now = useUnderWay(lesson);
   const lessonText = useLessonText(lesson);
-  useCodesOfNewClass();
   const remove = (
     <Confirm
       title={t("classes.delete.one", { name })}

@@ -1,6 +1,7 @@
 import { CheckCircleFilled, ClockCircleOutlined, InboxOutlined, WarningFilled } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button } from "antd";
+import { App, Button } from "antd";
+import { useEffect, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { formatFileBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
@@ -11,13 +12,20 @@ import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { Dialog, openDialog } from "../ui/Dialogs";
 import { None } from "../ui/figures";
-import { AddButton, Listing } from "../ui/Listing";
+import { Listing } from "../ui/Listing";
 import { Progress } from "../ui/Progress";
 import { SmallTable } from "../ui/SmallTable";
 import { type Look, Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
 import { Collect } from "./dialogs";
-import { type Collection, collectionsQuery, deleteCollection, downloadCollection, useClassId } from "./queries";
+import {
+  type Collection,
+  collect,
+  collectionsQuery,
+  deleteCollection,
+  downloadCollection,
+  useClassId,
+} from "./queries";
 
 type Part = Collection["submissions"][number];
 
@@ -68,9 +76,30 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
   );
 }
 
+const isReady = ({ state }: Collection) => state === "done" || state === "partial";
+
+/** What is collected now is downloaded as soon as it is all there. */
+function useCollect(id: string, collections?: Collection[]) {
+  const { message } = App.useApp();
+  const [awaitedId, setAwaitedId] = useState<string>();
+  const readyId = collections?.find((each) => each.id === awaitedId && isReady(each))?.id;
+  useEffect(() => {
+    if (!readyId) return;
+    setAwaitedId(undefined);
+    downloadCollection(id, readyId).catch((error: Error) => message.error(error.message));
+  }, [id, readyId, message]);
+  return async (name?: string, dueAt?: string) => {
+    const when = formatDayAndClock(dueAt || new Date().toISOString());
+    const made = await collect(id, { name: name || when, due_at: dueAt || null });
+    if (!dueAt) setAwaitedId(made.id);
+  };
+}
+
 export function Collections() {
   const { t } = useTranslation();
   const id = useClassId();
+  const query = useQuery(collectionsQuery(id));
+  const begin = useCollect(id, query.data);
 
   const remove = ({ id: collectionId, name }: Collection) => (
     <Confirm
@@ -135,7 +164,7 @@ export function Collections() {
         <div className="actions">
           <AtOnce
             {...IN_ROW}
-            blockedBy={["scheduled", "collecting"].includes(row.state) && t("classes.collections.notYet")}
+            blockedBy={!isReady(row) && t("classes.collections.notYet")}
             action={() => downloadCollection(id, row.id)}
           >
             {t("classes.collections.download")}
@@ -147,10 +176,17 @@ export function Collections() {
       ),
     },
   ];
-  const add = <AddButton dialog={<Collect id={id} />}>{t("classes.collections.add")}</AddButton>;
+  const add = (
+    <div className="inline">
+      <AtOnce type="primary" action={() => begin()}>
+        {t("classes.collections.now")}
+      </AtOnce>
+      <Button onClick={() => openDialog(<Collect collect={begin} />)}>{t("classes.collections.add")}</Button>
+    </div>
+  );
   return (
     <Listing
-      query={useQuery(collectionsQuery(id))}
+      query={query}
       icon={InboxOutlined}
       emptyTitle={t("classes.collections.empty")}
       intro={t("classes.collections.emptyText")}

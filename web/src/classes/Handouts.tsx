@@ -1,6 +1,6 @@
 import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form, Input } from "antd";
+import { Button, Form } from "antd";
 import { type DragEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { PickButton } from "../files/PickButton";
@@ -18,24 +18,22 @@ import { Loaded } from "../ui/Loaded";
 import { Progress } from "../ui/Progress";
 import { Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
-import { classQuery, type Handout, handoutsQuery, studentsQuery, useClassId, withdrawHandout } from "./queries";
+import { type Handout, handoutsQuery, studentsQuery, useClassId, withdrawHandout } from "./queries";
 import { sendHandout, withoutLitter } from "./sending";
 
 function HandOut({ id, picked }: { id: string; picked: Picked }) {
   const { t } = useTranslation();
   const [sentBytes, setSentBytes] = useState(0);
   const files = withoutLitter(picked);
+  const name = [...topNames(picked)].map(textOf).join(", ").slice(0, 100);
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
   return (
-    <FormDialog<{ name: string }>
+    <FormDialog
       title={t("classes.handouts.title", { count: files.length, size: formatFileBytes(bytes) })}
       verb={t("classes.handouts.verb")}
-      initialValues={{ name: [...topNames(picked)].map(textOf).join(", ").slice(0, 100) }}
-      action={({ name }) => sendHandout(id, name, files, setSentBytes)}
+      action={() => sendHandout(id, name, files, setSentBytes)}
     >
-      <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
-        <Input data-autofocus autoComplete="off" maxLength={100} />
-      </Form.Item>
+      <p>{t("classes.handouts.goes", { name })}</p>
       {sentBytes > 0 && (
         <Form.Item>
           <Progress
@@ -84,7 +82,6 @@ function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
 export function Handouts() {
   const { t } = useTranslation();
   const id = useClassId();
-  const folder = useQuery(classQuery(id)).data?.folder;
   const offer = (picked: Picked) => openDialog(<HandOut id={id} picked={picked} />);
   function onDrag(event: DragEvent) {
     event.preventDefault();
@@ -132,7 +129,7 @@ export function Handouts() {
         onDragOver={onDrag}
         onDrop={onDrag}
       >
-        <p>{t("classes.handouts.intro", { folder })}</p>
+        <p>{t("classes.handouts.intro")}</p>
         <PickButton icon={<FileAddOutlined aria-hidden />} onPicked={offer}>
           {t("classes.handouts.files")}
         </PickButton>

@@ -6,7 +6,9 @@ import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import { TIME_ZONE } from "../i18n/times";
 import { type Overview, overviewQuery } from "../overview/queries";
+import { newAccounts } from "../rosters/queries";
 import { importRoster, type Roster, RosterField } from "../rosters/RosterField";
+import { openFirstCodes } from "../session/CodeSheet";
 import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -69,10 +71,9 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
       const imported = await importRoster(roster, made.project_id).catch(
         (failure: Error) => void message.error(failure.message),
       );
-      navigate(`${CLASSES_PATH}/${made.id}`, {
-        replace: true,
-        state: { codesFor: imported?.people.map((p) => p.user_id) },
-      });
+      await navigate(`${CLASSES_PATH}/${made.id}`, { replace: true });
+      const ids = imported ? newAccounts(imported) : [];
+      if (ids.length > 0) openFirstCodes(ids);
     },
   });
   const hasPeople = (_: unknown, roster?: Roster) =>

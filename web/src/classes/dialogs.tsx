@@ -3,13 +3,14 @@ import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import type { Schemas } from "../api/client";
 import { TIME_ZONE } from "../i18n/times";
+import { newAccounts } from "../rosters/queries";
 import { RosterImport } from "../rosters/RosterImport";
-import { CodeSheet } from "../session/CodeSheet";
-import { closeDialog, Dialog, openDialog } from "../ui/Dialogs";
+import { openFirstCodes } from "../session/CodeSheet";
+import { closeDialog, Dialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { NumberInput } from "../ui/NumberInput";
 import { LessonFields, type LessonValues, lessonOf, NotebookFields } from "./fields";
-import { addLesson, type Class, changeClass, collect, extend } from "./queries";
+import { addLesson, type Class, changeClass, extend } from "./queries";
 
 export function ChangeClass({ own }: { own: Class }) {
   const { t } = useTranslation();
@@ -53,11 +54,10 @@ export function AddStudents({ own }: { own: Class }) {
     <Dialog title={t("classes.addStudents")} width={880} centered>
       <RosterImport
         projectId={own.project_id}
-        onImported={({ people }) => {
+        onImported={(imported) => {
           refresh("classes");
-          // Only for new accounts: a new code would end the one that an earlier student has on paper.
-          const ids = people.flatMap(({ outcome, user_id }) => (outcome === "created" && user_id) || []);
-          if (ids.length > 0) openDialog(<CodeSheet userIds={ids} />);
+          const ids = newAccounts(imported);
+          if (ids.length > 0) openFirstCodes(ids);
           else closeDialog();
         }}
       />
@@ -106,18 +106,18 @@ export function Extend({ id, username, starts }: { id: string; username?: string
   );
 }
 
-export function Collect({ id }: { id: string }) {
+export function Collect({ collect }: { collect: (name?: string, dueAt?: string) => Promise<unknown> }) {
   const { t } = useTranslation();
   return (
-    <FormDialog<{ name: string; due_at?: string }>
+    <FormDialog<{ name?: string; due_at?: string }>
       title={t("classes.collections.add")}
-      verb={t("classes.collections.verb")}
-      action={({ name, due_at }) => collect(id, { name, due_at: due_at ? new Date(due_at).toISOString() : null })}
+      verb={t("ui.save")}
+      action={({ name, due_at }) => collect(name?.trim(), due_at && new Date(due_at).toISOString())}
     >
-      <Form.Item name="name" label={t("classes.field.name")} rules={[{ required: true, whitespace: true }]}>
+      <Form.Item name="name" label={t("classes.collections.name")}>
         <Input data-autofocus autoComplete="off" maxLength={100} placeholder={t("classes.collections.example")} />
       </Form.Item>
-      <Form.Item name="due_at" label={t("classes.collections.due")} extra={t("classes.collections.dueHint")}>
+      <Form.Item name="due_at" label={t("classes.collections.due")} rules={[{ required: true }]}>
         <Input type="datetime-local" />
       </Form.Item>
     </FormDialog>

@@ -107,8 +107,8 @@ export const handoutTicket = (id: string, name: string) =>
 export const withdrawHandout = (id: string, handout_id: string) =>
   api.DELETE("/api/v1/classes/{id}/handouts/{handout_id}", { params: { path: { id, handout_id } } }).then(changed);
 
-export const collect = (id: string, body: Schemas["NewCollection"]) =>
-  api.POST("/api/v1/classes/{id}/collections", { ...at(id), body }).then(changed);
+export const collect = (id: string, made: Schemas["NewCollection"]) =>
+  body(api.POST("/api/v1/classes/{id}/collections", { ...at(id), body: made })).finally(changed);
 
 export const deleteCollection = (id: string, collection_id: string) =>
   api

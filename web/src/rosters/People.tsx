@@ -38,6 +38,7 @@ export function People({ result }: { result: Imported }) {
   const { t } = useTranslation();
   const { people, skipped } = result;
   const texts = (["username", "full_name", "email", "student_id"] as const).filter((key) => people.some((p) => p[key]));
+  const hasRoles = people.some(({ role }) => role !== "member");
   const columns: Column<Imported["people"][number]>[] = [
     { key: "row", title: t("rosters.row"), width: 56, end: true, cell: ({ row }) => row },
     ...texts.map((key): (typeof columns)[number] => ({
@@ -61,7 +62,7 @@ export function People({ result }: { result: Imported }) {
           label={t("rosters.people")}
           rows={people.slice(0, ROWS_SHOWN)}
           rowKey={(p) => p.row}
-          columns={columns}
+          columns={columns.filter(({ key }) => key !== "role" || hasRoles)}
         />
       </div>
       <div>

@@ -26,6 +26,7 @@ export const importRoster = ({ file, choices, preview: { encoding, sheet } }: Ro
 export function RosterField({ value, onChange, projectId, action }: Props) {
   const { t } = useTranslation();
   const [pasted, setPasted] = useState("");
+  const [showsLayout, setShowsLayout] = useState(false);
   // The value changes only on success, so that a refused choice leaves the controls with which to take it back.
   const look = useMutation({
     mutationFn: ({ file, choices }: Omit<Roster, "preview">) =>
@@ -65,13 +66,17 @@ export function RosterField({ value, onChange, projectId, action }: Props) {
     );
   }
   const { file, choices, preview } = value;
+  const isDoubtful = preview.problems.length > 0 || Object.keys(choices).length > 0;
   return (
     <div className="stack">
-      <Layout name={file.name} preview={preview} onChoose={(more) => show(file, { ...choices, ...more })} />
+      {(showsLayout || isDoubtful) && (
+        <Layout name={file.name} preview={preview} onChoose={(more) => show(file, { ...choices, ...more })} />
+      )}
       <Problems problems={preview.problems} />
       <People result={preview} />
       <Refusal error={look.error} />
       <div className="inline push">
+        {!(showsLayout || isDoubtful) && <Button onClick={() => setShowsLayout(true)}>{t("rosters.layout")}</Button>}
         <Button onClick={startAgain}>{t("rosters.another")}</Button>
         {action?.(value, look.isPending)}
       </div>

@@ -7,7 +7,7 @@ import { useTranslation } from "react-i18next";
 import { api, body, type Schemas } from "../api/client";
 import { formatList, formatMinute } from "../i18n/format";
 import { translated } from "../i18n/sentences";
-import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
 import { Refusal } from "../ui/Refusal";
 import "./codes.css";
 
@@ -53,13 +53,29 @@ function Skipped({ sheet }: { sheet: Sheet }) {
   });
 }
 
+const issue = (user_ids: string[], reset = false) =>
+  body(api.POST("/api/v1/sign-in-codes", { body: { user_ids, reset } }));
+
+/** New accounts have no earlier code to end, so nobody is asked first. After a failure the dialog offers another try. */
+export async function openFirstCodes(userIds: string[]) {
+  const made = await issue(userIds).catch(() => undefined);
+  openDialog(<CodeSheet userIds={userIds} made={made} />);
+}
+
+type Props = { userIds: string[]; forgotten?: boolean; made?: Sheet };
+
 /** A dialog that makes sign-in codes, and prints them as slips to cut apart. */
-export function CodeSheet({ userIds, forgotten = false }: { userIds: string[]; forgotten?: boolean }) {
+export function CodeSheet({ userIds, forgotten = false, made }: Props) {
   const { t } = useTranslation();
   const [reset, setReset] = useState(forgotten);
   // Only on a click, since new codes end those that were handed out.
-  const { mutate, data, error, isPending } = useMutation({
-    mutationFn: () => body(api.POST("/api/v1/sign-in-codes", { body: { user_ids: userIds, reset } })),
+  const {
+    mutate,
+    data = made,
+    error,
+    isPending,
+  } = useMutation({
+    mutationFn: () => issue(userIds, reset),
     gcTime: 0,
   });
   const sheet = data?.codes.length ? data : undefined;

@@ -16,8 +16,9 @@ from gpuyard.cli.options import (
     read_password,
     yes_option,
 )
-from gpuyard.cli.output import moment, note, print_fields, print_json, print_table, say
+from gpuyard.cli.output import note, print_fields, print_json, print_table, say
 from gpuyard.cli.terminal import waiting
+from gpuyard.client import CodeSheet
 
 _section = click.argument("section", type=click.Choice(["ldap", "oidc"], case_sensitive=False))
 
@@ -47,17 +48,21 @@ def codes(usernames: tuple[str, ...], project: str | None, reset: bool, as_json:
         names += [name for name in found.members if name not in found.managers]
     if not names:
         raise click.UsageError("Name some users, or with --project a project that has members.")
-    sheet = client.sign_in.codes(names, reset=reset)
+    print_codes(sheet := client.sign_in.codes(names, reset=reset), as_json)
+    if not sheet.codes:
+        raise click.exceptions.Exit(1)
+
+
+def print_codes(sheet: CodeSheet, as_json: bool = False) -> None:
     if as_json:
         print_json(sheet)
     elif sheet.codes:
-        rows = [[each.username, each.full_name, each.code, moment(each.expires_at)] for each in sheet.codes]
-        print_table(["USERNAME", "FULL NAME", "CODE", "GOOD UNTIL"], rows, empty="")
-        note(f"They type the code as their password, at {sheet.url}.")
-    for each in sheet.skipped:
-        note(f"No code for {each.username}. {each.reason}")
-    if not sheet.codes:
-        raise click.exceptions.Exit(1)
+        rows = [[each.username, each.full_name, each.code] for each in sheet.codes]
+        print_table(["USERNAME", "FULL NAME", "SIGN-IN CODE"], rows, empty="")
+        until = f"{sheet.codes[0].expires_at.astimezone():%Y-%m-%d %H:%M}"
+        note(f"They type the code as their password, at {sheet.url}. It works once, until {until}.")
+    for reason in dict.fromkeys(each.reason for each in sheet.skipped):
+        note(f"No code for {', '.join(each.username for each in sheet.skipped if each.reason == reason)}. {reason}")
 
 
 @examples("gpuyard sign-in password")

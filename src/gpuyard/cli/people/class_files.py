@@ -1,5 +1,6 @@
 """`gpuyard classes`: hand-outs and collections."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,12 +11,19 @@ from gpuyard.cli import dashes
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_table, say
+from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument, students_bar
 from gpuyard.cli.terminal import transfer_bar
-from gpuyard.client import Client, Collection
+from gpuyard.client import Class, Client, Collection, Handout
+from gpuyard.shared.listing import first_names
 from gpuyard.shared.quantities import start_time
 
-_class_argument = click.argument("class_", metavar="CLASS")
-_ZIP = click.Path(dir_okay=False, path_type=Path)
+_LONGEST_STEM_BYTES = 200
+_output_option = click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="For the zip; - is standard output. By default it is saved here, named after the class.",
+)
 
 
 def _deadline(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
@@ -27,24 +35,36 @@ def _deadline(ctx: click.Context, param: click.Parameter, text: str | None) -> d
 
 @examples('gpuyard classes hand-out "Deep learning" lab1/ notes.pdf')
 @click.command("hand-out")
-@_class_argument
+@class_argument
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--name", help="For the list of hand-outs.")
-def hand_out(class_: str, paths: tuple[str, ...], name: str | None) -> None:
-    """Copy files and folders into everyone's class folder. No student's edits are overwritten."""
-    with transfer_bar("Sending") as draw:
-        sent = hub().classes.hand_out(class_, paths, name=name, on_progress=draw)
-    what = f"{counted(sent.file_count, 'file')}, {decimal(sent.size_bytes)}"
-    say(f"{sent.name} ({what}) is on its way to {counted(sent.student_count, 'student')}.")
+@click.option("--name", "title", help="For the list of hand-outs.")
+def hand_out(name: str, paths: tuple[str, ...], title: str | None) -> None:
+    """Copy files and folders into everyone's notebook. No student's edits are overwritten."""
+
+    def show(seen: Handout) -> None:
+        draw("Handing out", seen.student_count - len(seen.waiting), seen.student_count)
+
+    api, class_ = class_named(name)
+    with transfer_bar("Sending") as draw_bytes:
+        sent = api.classes.hand_out(class_, paths, name=title, on_progress=draw_bytes)
+    with students_bar("It is on its way; `gpuyard classes handouts` shows who has it.") as draw:
+        sent = api.classes.wait_until_handed_out(class_, sent, on_change=show)
+    what = f"{sent.name} ({counted(sent.file_count, 'file')}, {decimal(sent.size_bytes)})"
+    say(f"{what} has reached {sent.student_count - len(sent.waiting)} of {counted(sent.student_count, 'student')}.")
+    waiting = [each for each in api.classes.students(class_) if each.username in sent.waiting]
+    for problem in dict.fromkeys(each.handout_problem for each in waiting):
+        whom = first_names([each.username for each in waiting if each.handout_problem == problem], 5)
+        note(f"It is tried again for {whom}. {problem}" if problem else f"It reaches {whom} at their first start.")
 
 
 @examples('gpuyard classes handouts "Deep learning"')
 @click.command()
-@_class_argument
+@optional_class_argument
 @json_option
-def handouts(class_: str, as_json: bool) -> None:
+def handouts(name: str | None, as_json: bool) -> None:
     """List the hand-outs, and whom they have yet to reach."""
-    found = hub().classes.handouts(class_)
+    api, class_ = class_named(name)
+    found = api.classes.handouts(class_)
     if as_json:
         print_json(found)
         return
@@ -57,87 +77,95 @@ def handouts(class_: str, as_json: bool) -> None:
 
 @examples('gpuyard classes withdraw "Deep learning" lab1')
 @click.command()
-@_class_argument
+@class_argument
 @click.argument("handout")
-def withdraw(class_: str, handout: str) -> None:
+def withdraw(name: str, handout: str) -> None:
     """Send a hand-out to nobody else. Those who have it keep it."""
-    hub().classes.withdraw(class_, handout)
+    hub().classes.withdraw(name, handout)
     say(f"{handout} is withdrawn.")
 
 
 @examples(
+    "gpuyard classes collect",
     'gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip',
     'gpuyard classes collect "Deep learning" "Lab 2" --due 23:59',
 )
 @click.command()
-@_class_argument
-@click.argument("name")
+@optional_class_argument
+@click.argument("title", metavar="[NAME]", required=False)
 @click.option("--due", callback=_deadline, metavar="TIME", help="Such as 2027-01-18 23:59; by default now.")
-@click.option("--output", "-o", type=_ZIP, help="Wait, and save the zip here.")
-def collect(class_: str, name: str, due: datetime | None, output: Path | None) -> None:
-    """Collect everyone's class folder, now or at a deadline."""
+@_output_option
+def collect(name: str | None, title: str | None, due: datetime | None, output: Path | None) -> None:
+    """Collect everyone's work into one zip, now or at a deadline."""
     if due and output:
         raise click.UsageError("With --due there is no zip yet; get it afterwards with `gpuyard classes download`.")
-    api = hub()
-    collection = api.classes.collect(class_, name, due)
-    if output:
-        _download(api, class_, collection, output)
+    api, class_ = class_named(name)
+    collection = api.classes.collect(class_, title, due)
+    if due:
+        say(f"The work is collected at {moment(due)}; after that, `gpuyard classes download` saves the zip.")
     else:
-        say(f"{name} is collected {f'at {moment(due)}' if due else 'now'}; get it with `gpuyard classes download`.")
+        _download(api, class_, collection, output)
 
 
 @examples('gpuyard classes collections "Deep learning"')
 @click.command()
-@_class_argument
+@optional_class_argument
 @json_option
-def collections(class_: str, as_json: bool) -> None:
+def collections(name: str | None, as_json: bool) -> None:
     """List the collections and the deadlines."""
-    found = hub().classes.collections(class_)
+    api, class_ = class_named(name)
+    found = api.classes.collections(class_)
     if as_json:
         print_json(found)
         return
-    rows: list[list[Cell]] = [
-        [c.name, c.id, moment(c.due_at), c.state, _count(c), decimal(c.size_bytes)] for c in found
-    ]
-    print_table(["NAME", "ID", "DUE", "STATE", ">FOLDERS", ">SIZE"], rows, empty="Nothing was collected.")
+    rows: list[list[Cell]] = [[c.name, moment(c.due_at), c.state, _count(c), decimal(c.size_bytes)] for c in found]
+    print_table(["NAME", "DUE", "STATE", ">STUDENTS", ">SIZE"], rows, empty="Nothing was collected.")
 
 
-@examples('gpuyard classes download "Deep learning" "Lab 2" lab2.zip')
+@examples("gpuyard classes download", 'gpuyard classes download "Deep learning" "Lab 2" -o lab2.zip')
 @click.command()
-@_class_argument
-@click.argument("collection")
-@click.argument("output", type=_ZIP)
-def download(class_: str, collection: str, output: Path) -> None:
-    """Save a collection as a zip; - is standard output."""
-    _download(hub(), class_, collection, output)
+@optional_class_argument
+@click.argument("collection", required=False)
+@_output_option
+def download(name: str | None, collection: str | None, output: Path | None) -> None:
+    """Save a collection as a zip; by default the latest."""
+    api, class_ = class_named(name)
+    _download(api, class_, api.classes.collection(class_, collection), output)
 
 
 @examples('gpuyard classes delete-collection "Deep learning" "Lab 1"')
 @click.command("delete-collection")
-@_class_argument
+@class_argument
 @click.argument("collection")
 @yes_option
-def delete_collection(class_: str, collection: str, yes: bool) -> None:
+def delete_collection(name: str, collection: str, yes: bool) -> None:
     """Delete a collection from the hub, or call off its deadline."""
-    api = hub().classes
-    found = api.collection(class_, collection)
+    api, class_ = class_named(name)
+    found = api.classes.collection(class_, collection)
     if not (yes or found.state == "scheduled"):
         confirm(f"Delete {found.name}? The folders cannot be had again as they were at its deadline.")
-    api.delete_collection(class_, found)
+    api.classes.delete_collection(class_, found)
     say(f"{found.name} is deleted.")
 
 
-def _download(api: Client, class_: str, collection: Collection | str, output: Path) -> None:
-    collection = api.classes.collection(class_, collection)
-    with dashes.to_write(output) as target, transfer_bar(collection.name, collection.size_bytes) as draw:
-        got = api.classes.download(class_, collection, target, on_progress=draw)
+def _download(api: Client, class_: Class, collection: Collection, output: Path | None) -> None:
+    def show(seen: Collection) -> None:
+        draw("Collecting", sum(part.outcome != "pending" for part in seen.submissions), len(seen.submissions))
+
+    stem = re.sub(r"[^\w.]+", "-", f"{class_.name} {collection.name}").strip("-.")
+    output = output or Path(f"{stem.encode()[:_LONGEST_STEM_BYTES].decode(errors='ignore')}.zip")
+    with dashes.to_write(output) as target:
+        with students_bar("The hub goes on collecting; `gpuyard classes download` saves the zip.") as draw:
+            got = api.classes.wait_until_collected(class_, collection, on_change=show)
+        with transfer_bar("Saving", got.size_bytes) as draw_bytes:
+            api.classes.download(class_, got, target, on_progress=draw_bytes)
     for part in got.submissions:
         if part.outcome != "collected":
             note(f"{part.username} is missing. {part.problem}")
         elif part.left_out_count:
             note(f"Of {part.username}, the zip lacks {counted(part.left_out_count, 'file')}; left-out.csv says why.")
     if output != dashes.DASH:
-        say(f"Saved {_count(got)} folders in {output}.")
+        say(f"Saved the work of {_count(got)} students in {output}.")
 
 
 def _count(collection: Collection) -> str:

@@ -1,24 +1,25 @@
 """`gpuyard classes`: setting one up, and its timetable."""
 
 import re
+import shlex
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, BinaryIO
 
 import click
 
-from gpuyard.cli.account.sign_in import codes
 from gpuyard.cli.durations import duration_min
 from gpuyard.cli.flags import DAY, examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
-from gpuyard.cli.people import class_board, class_files
-from gpuyard.cli.people.rosters import print_import
-from gpuyard.client import Class, Lesson, NotFound, Readiness
-from gpuyard.client.uploads import read_to_send
+from gpuyard.cli.people import class_board, class_files, class_students
+from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument
+from gpuyard.client import Class, Client, Lesson, NotFound, Readiness
 
-_TIMES = re.compile(r"(\d{4}-\d\d-\d\d)[ T]+(\d{1,2})[:.](\d\d)\s*(?:[-\u2013]|to)\s*(\d{1,2})[:.](\d\d)")
-_EXAMPLE = '"2027-01-11 09:00-11:00"'
+_CLOCK = r"(\d{1,2})[:.](\d\d)"
+_TIMES = re.compile(rf"(?:now|(?:(\d{{4}}-\d\d-\d\d)[ t]+)?{_CLOCK})\s*(?:[-\u2013]|to)\s*{_CLOCK}")
+_USUAL_LENGTH = timedelta(hours=2)
+_EXAMPLE = 'now (for two hours), now-11:00, 09:00-11:00 (today) or "2027-01-11 09:00-11:00"'
 _lesson_flags = together(
     click.option("--weekly-until", type=DAY, metavar="DAY", help="Repeat each week, up to this day."),
     click.option("--time-zone", metavar="ZONE", help="By default this machine's."),
@@ -29,27 +30,36 @@ _lesson_flags = together(
 _PER_GPU = "How many students share one GPU."
 
 
-def _times(text: str) -> tuple[datetime, datetime]:
+def lesson_times(text: str) -> tuple[datetime, datetime]:
+    text, now = text.strip().lower(), datetime.now(UTC).astimezone().replace(second=0, microsecond=0)
+    if text == "now":
+        return now, now + _USUAL_LENGTH
     with suppress(ValueError):
-        if match := _TIMES.fullmatch(text.strip()):
-            day = date.fromisoformat(match[1])
-            start, end = (datetime.combine(day, time(int(match[at]), int(match[at + 1]))) for at in (2, 4))
-            return start, end + timedelta(days=end.time() == time())
-    raise click.BadParameter(f"give a day and two times, such as {_EXAMPLE}.")
+        if match := _TIMES.fullmatch(text):
+            day = date.fromisoformat(match[1]) if match[1] else now.date()
+            start = datetime.combine(day, time(int(match[2]), int(match[3]))) if match[2] else now
+            end = datetime.combine(day, time(int(match[4]), int(match[5])))
+            # Not whenever it ends before it begins: that is more often 1:00 for 13:00.
+            passes_midnight = end.time() == time() or (start.hour >= 18 and end.time() <= time(6))
+            return start, end + timedelta(days=passes_midnight)
+    raise click.BadParameter(f"give {_EXAMPLE}.")
 
 
 @examples(
-    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson "2030-01-14 09:00-11:00"',
-    'gpuyard classes board "Deep learning"',
+    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson now',
     'gpuyard classes hand-out "Deep learning" lab1/',
-    'gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip',
+    "gpuyard classes board",
+    "gpuyard classes collect",
 )
 @click.group(cls=ListingGroup)
 def classes() -> None:
-    """Set up classes, watch their notebooks, hand files out and collect them."""
+    """Set up classes, watch their notebooks, hand files out and collect them.
+
+    Whoever has one class can leave out a [CLASS]. To teach takes the role manager, which an admin gives.
+    """
 
 
-for _command in (*class_board.COMMANDS, *class_files.COMMANDS):
+for _command in (*class_board.COMMANDS, *class_files.COMMANDS, *class_students.COMMANDS):
     classes.add_command(_command)
 
 
@@ -78,29 +88,39 @@ def _next(class_: Class) -> str | None:
 
 
 @examples(
-    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson "2030-01-14 09:00-11:00"',
+    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson now',
+    'gpuyard classes add Vision --roster moodle.xlsx --lesson "2030-01-14 09:00-11:00" --weekly-until 2030-03-25',
     "gpuyard classes add Seminar --student student-01 --student student-02 --per-gpu 2",
 )
 @classes.command()
 @click.argument("name")
 @click.option("--roster", type=click.File("rb"), help="A CSV, TSV, .xlsx or .ods file; - is standard input.")
 @click.option("--student", "students", multiple=True, metavar="USER", help="One who is a user; can be repeated.")
-@click.option("--template", metavar="TEMPLATE", default="JupyterLab", show_default=True)
-@click.option("--per-gpu", type=int, default=4, show_default=True, help=_PER_GPU)
+@click.option("--template", metavar="TEMPLATE", default="JupyterLab", show_default=True, help="What each student gets.")
 @click.option(
-    "--lesson", "lessons", type=_times, metavar="TIMES", multiple=True, help=f"Such as {_EXAMPLE}; can be repeated."
+    "--per-gpu", type=int, metavar="N", help=f"{_PER_GPU} By default 4, or more if the class needs that to fit."
+)
+@click.option(
+    "--lesson",
+    "lessons",
+    type=lesson_times,
+    metavar="TIMES",
+    multiple=True,
+    help=f"One of {_EXAMPLE}; can be repeated.",
 )
 @_lesson_flags
 @click.option(
     "--lead", callback=duration_min, metavar="TIME", help="Start the notebooks so long before; by default 10m."
 )
 @click.option("--teacher", "teachers", multiple=True, metavar="USER", help="Another; can be repeated.")
+@class_board.detach_option
 def add(
     name: str,
     roster: BinaryIO | None,
     students: tuple[str, ...],
     template: str,
-    per_gpu: int,
+    per_gpu: int | None,
+    detach: bool,
     lessons: tuple[tuple[datetime, datetime], ...],
     lead: int | None,
     teachers: tuple[str, ...],
@@ -108,11 +128,8 @@ def add(
     **options: Any,
 ) -> None:
     """Import the roster, book the GPUs that it needs, and print the students' sign-in codes."""
-    api, content = hub(), read_to_send(roster) if roster else None
-    preview = None if content is None else api.users.import_roster(content, dry_run=True)
-    if preview and (not preview.people or preview.encoding_guessed):
-        print_import(preview, dry_run=True)
-        raise click.UsageError("That roster is not clear, so no class was added; save it as UTF-8, or use the page.")
+    api = hub()
+    content, preview = class_students.clear_roster(api, roster) if roster else (None, None)
     class_ = api.classes.create(
         name,
         template,
@@ -126,18 +143,27 @@ def add(
         **options,
     )
     if content is not None:
-        print_import(api.users.import_roster(content, project=class_.project_id), dry_run=False)
-        click.get_current_context().invoke(codes, project=class_.project_id)
-    _print_readiness(api.classes.check(class_), leaving_out="never-signed-in")
+        class_students.enrol(api, class_, content)
+    _tell_of_lesson(api, class_, detach)
+
+
+def _tell_of_lesson(api: Client, class_: Class, detach: bool) -> None:
+    if class_.lesson is None:
+        say(f"It has no lesson yet; `gpuyard classes add-lesson {shlex.quote(class_.name)} now` begins one.")
+        return
+    _print_readiness(result := api.classes.check(class_), leaving_out="never-signed-in")
+    if result.ready and class_board.in_lesson(class_) and not detach:
+        class_board.await_notebooks(api, class_)
 
 
 @examples('gpuyard classes check "Deep learning"')
 @classes.command()
-@click.argument("class_", metavar="CLASS")
+@optional_class_argument
 @json_option
-def check(class_: str, as_json: bool) -> None:
+def check(name: str | None, as_json: bool) -> None:
     """Say whether everyone will fit in the next lesson, and what to change. Exits with 1 if not."""
-    result = hub().classes.check(class_)
+    api, class_ = class_named(name)
+    result = api.classes.check(class_)
     if as_json:
         print_json(result)
     else:
@@ -155,39 +181,39 @@ def _print_readiness(result: Readiness, leaving_out: str = "") -> None:
 
 @examples('gpuyard classes change "Deep learning" --per-gpu 6')
 @classes.command()
-@click.argument("class_", metavar="CLASS")
-@click.option("--name")
+@class_argument
+@click.option("--name", "new_name")
 @click.option("--template", metavar="TEMPLATE", help="Each container is replaced at its next start; homes are kept.")
 @click.option("--per-gpu", type=int, help=_PER_GPU)
 @click.option("--gpus", type=int, help="Book so many for the lessons that have not begun.")
-def change(class_: str, name: str | None, template: str | None, per_gpu: int | None, gpus: int | None) -> None:
-    """Change a class. Add students with `gpuyard users import --project`, and remove them as its project's members."""
-    api = hub().classes
-    changed = api.change(class_, name=name, template=template, students_per_gpu=per_gpu, gpus=gpus)
-    _print_readiness(api.check(changed))
+def change(name: str, new_name: str | None, template: str | None, per_gpu: int | None, gpus: int | None) -> None:
+    """Change a class's name, its template or its GPUs."""
+    api = hub()
+    changed = api.classes.change(name, name=new_name, template=template, students_per_gpu=per_gpu, gpus=gpus)
+    _print_readiness(api.classes.check(changed))
 
 
 @examples('gpuyard classes delete "Deep learning"')
 @classes.command()
-@click.argument("class_", metavar="CLASS")
+@class_argument
 @yes_option
-def delete(class_: str, yes: bool) -> None:
+def delete(name: str, yes: bool) -> None:
     """Delete a class, with its bookings, hand-outs and collections. Students keep their files."""
-    api = hub().classes
-    found = api.get(class_)
+    api, found = class_named(name)
     if not yes:
         confirm(f"Delete {found.name}, with its bookings, hand-outs and collections?")
-    api.delete(found)
+    api.classes.delete(found)
     say(f"{found.name} is deleted.")
 
 
 @examples('gpuyard classes lessons "Deep learning"')
 @classes.command()
-@click.argument("class_", metavar="CLASS")
+@optional_class_argument
 @json_option
-def lessons(class_: str, as_json: bool) -> None:
+def lessons(name: str | None, as_json: bool) -> None:
     """List the timetable."""
-    found = hub().classes.lessons(class_)
+    api, class_ = class_named(name)
+    found = api.classes.lessons(class_)
     if as_json:
         print_json(found)
         return
@@ -195,34 +221,42 @@ def lessons(class_: str, as_json: bool) -> None:
     print_table(["WHEN", "STATE", ">GPUS", "SERVERS"], rows, empty="It has no lessons.")
 
 
-@examples('gpuyard classes add-lesson "Deep learning" "2030-01-16 14:00-16:00" --weekly-until 2030-03-27')
+@examples(
+    'gpuyard classes add-lesson "Deep learning" now',
+    'gpuyard classes add-lesson "Deep learning" "2030-01-16 14:00-16:00" --weekly-until 2030-03-27',
+)
 @classes.command("add-lesson")
-@click.argument("class_", metavar="CLASS")
-@click.argument("times", type=_times)
+@class_argument
+@click.argument("times", type=lesson_times)
 @_lesson_flags
-def add_lesson(class_: str, times: tuple[datetime, datetime], weekly_until: datetime | None, **options: Any) -> None:
-    """Book a lesson. TIMES is such as "2027-01-11 09:00-11:00"."""
-    until = weekly_until.date() if weekly_until else None
-    found = hub().classes.add_lesson(class_, times, weekly_until=until, **options)
-    say(f"Booked. The next lesson is {_next(found)}.")
+@class_board.detach_option
+def add_lesson(
+    name: str, times: tuple[datetime, datetime], weekly_until: datetime | None, detach: bool, **options: Any
+) -> None:
+    """Book a lesson. TIMES is now (for two hours), now-11:00, 09:00-11:00 (today) or "2027-01-11 09:00-11:00"."""
+    api, class_ = class_named(name)
+    class_ = api.classes.add_lesson(
+        class_, times, weekly_until=weekly_until.date() if weekly_until else None, **options
+    )
+    say("It is booked.")
+    _tell_of_lesson(api, class_, detach)
 
 
 @examples('gpuyard classes skip-lesson "Deep learning" 2030-02-11')
 @classes.command("skip-lesson")
-@click.argument("class_", metavar="CLASS")
+@class_argument
 @click.argument("day", type=DAY, metavar="DAY")
 @click.option("--undo", is_flag=True, help="Book it again.")
 @click.option("--every-week", is_flag=True, help="Remove it from the timetable.")
-def skip_lesson(class_: str, day: datetime, undo: bool, every_week: bool) -> None:
+def skip_lesson(name: str, day: datetime, undo: bool, every_week: bool) -> None:
     """Give up the lessons of one day."""
-    api = hub().classes
-    found = api.get(class_)
-    chosen = [each for each in api.lessons(found) if each.starts_at.astimezone().date() == day.date()]
+    api, found = class_named(name)
+    chosen = [each for each in api.classes.lessons(found) if each.starts_at.astimezone().date() == day.date()]
     if not chosen:
         raise NotFound(404, "lesson-not-found", f"{found.name} has no lesson on {day:%Y-%m-%d}.")
     for lesson in chosen:
         if every_week and not undo:
-            api.remove_lesson(found, lesson)
+            api.classes.remove_lesson(found, lesson)
         else:
-            api.skip_lesson(found, lesson, not undo)
+            api.classes.skip_lesson(found, lesson, not undo)
         note(f"{_when(lesson)} is {'booked' if undo else 'removed' if every_week else 'skipped'}.")

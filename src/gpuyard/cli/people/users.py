@@ -61,7 +61,7 @@ def list_users(as_json: bool) -> None:
 @examples("gpuyard users add student-01", "gpuyard users add teacher-01 --role manager --email teacher@example.org")
 @users.command()
 @click.argument("username")
-@click.option("--role", type=_ROLE, default="member", show_default=True)
+@click.option("--role", type=_ROLE, default="member", show_default=True, help="A teacher needs manager.")
 @_details
 @account_flags
 @password_stdin_option
@@ -94,7 +94,7 @@ def add(
 @examples("gpuyard users change student-01 --quota-gpus 2", "gpuyard users change student-01 --disable")
 @users.command()
 @click.argument("username", metavar="USER")
-@click.option("--role", type=_ROLE)
+@click.option("--role", type=_ROLE, help="A teacher needs manager.")
 @_details
 @account_flags
 @click.option("--disable/--enable", "disabled", default=None, help="Disabling stops their work and keeps their files.")
@@ -116,9 +116,8 @@ def change(
     **account: Any,
 ) -> None:
     """Change a user's role, details, UID, quota or password, or disable them."""
-    if not (ask_password or password_stdin or given(account)) and {role, full_name, email, student_id, disabled} == {
-        None
-    }:
+    details = {role, full_name, email, student_id, disabled} - {None}
+    if not (details or ask_password or password_stdin or given(account)):
         raise click.UsageError("Say what to change: --role, --full-name, --email, --password, --disable or --enable.")
     api = hub(plain_http).users
     user = api.get(username)

@@ -12,6 +12,7 @@ from gpuyard.protocol.files.session import Session
 
 _MOST_NAMED = 200
 _SEEN_FOR_EACH_FILE = 4  # folders, links and what is over the limit are looked at too, but not without end
+_CACHES = (b".ipynb_checkpoints", b"__pycache__")  # with the first, each notebook would be in the zip twice
 _TRIES = 3
 _NS = 10**9
 
@@ -47,6 +48,8 @@ class _Taking:
                             self._leave_out(b"(the rest)", too_many)
                             return files
                         if path.startswith(b"."):  # it is a $HOME, where programs keep caches and tokens
+                            continue
+                        if entry.name in _CACHES:
                             continue
                         if entry.facts.is_folder:
                             folders.append(path)

@@ -19,10 +19,9 @@ from gpuyard.hub.classes.tables import CLASSES, Class, Collection, Handout, Seat
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.homes.places import home_of, way_in_a_pool, way_to
-from gpuyard.hub.homes.tables import PLACES, Home
+from gpuyard.hub.homes.tables import PLACES
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import record_event
-from gpuyard.hub.pools.tables import PoolHome
 from gpuyard.hub.power.needs import require_home_awake
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
@@ -61,12 +60,7 @@ def _way_into(db: Session, fleet: Fleet, class_id: str, user: User) -> Job:
 
 def _owed_handouts(db: Session) -> list[Errand]:
     latest = select(func.max(Handout.number)).where(Handout.class_id == Seat.class_id).scalar_subquery()
-    with_home = or_(
-        Seat.user_id.in_(select(Home.user_id).where(Home.made)),
-        Seat.user_id.in_(select(PoolHome.user_id)),
-        Seat.user_id.in_(select(User.id).where(User.home_path.is_not(None))),
-    )
-    owed = seats.TAKEN.where(with_home, or_(Seat.handed_out.is_(None), Seat.handed_out < latest))
+    owed = seats.TAKEN.where(files.HAS_HOME, or_(Seat.handed_out.is_(None), Seat.handed_out < latest))
     return [(row[0], row[1]) for row in db.execute(owed.with_only_columns(Seat.class_id, Seat.user_id))]
 
 

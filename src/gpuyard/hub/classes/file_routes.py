@@ -35,7 +35,7 @@ async def _delete_stored(call: Call, stored_id: str) -> None:
 @router.get("/classes/{id}/handouts")
 async def list_handouts(id: Id, paging: Paged, call: Watching) -> Page[Handout]:
     def listing(db: Session) -> Page[Handout]:
-        view = partial(views.handout_view, seats.of_class(db, seats.find_taught(db, call.act, id)))
+        view = views.handout_viewer(db, seats.find_taught(db, call.act, id))
         query = select(tables.Handout).where(tables.Handout.class_id == id)
         return paging.of_rows(db, query, tables.Handout.number, view, descending=True)
 

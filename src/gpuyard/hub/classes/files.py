@@ -2,22 +2,31 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import count
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from gpuyard.gateway.classes.messages import CollectionDownload, HandoutArrived, HandoutUpload, Part
 from gpuyard.hub.classes import schemas, seats
-from gpuyard.hub.classes.tables import Class, Collection, Handout, Submission
+from gpuyard.hub.classes.tables import Class, Collection, Handout, Seat, Submission
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
+from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.log.act import Act, record_event
+from gpuyard.hub.pools.tables import PoolHome
 from gpuyard.hub.results.storage import missing
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id
+from gpuyard.hub.users.tables import User
 
 MAX_HANDOUTS = MAX_COLLECTIONS = 100
 FURTHEST_DEADLINE = timedelta(days=366)
+HAS_HOME = or_(  # a hand-out reaches the others with their first start
+    Seat.user_id.in_(select(Home.user_id).where(Home.made)),
+    Seat.user_id.in_(select(PoolHome.user_id)),
+    Seat.user_id.in_(select(User.id).where(User.home_path.is_not(None))),
+)
 _CLOCKS_MAY_DIFFER = timedelta(minutes=5)
 _REPORT_HEAD = (
     "username",
@@ -75,11 +84,14 @@ def add_collection(db: Session, act: Act, class_id: str, new: schemas.NewCollect
         raise Invalid("bad-deadline", "A deadline lies within the next year; leave it out to collect now.")
     if (db.scalar(select(func.count()).where(Collection.class_id == class_.id)) or 0) >= MAX_COLLECTIONS:
         raise Conflict("too-many-collections", f"A class keeps {MAX_COLLECTIONS} collections; delete some first.")
-    db.add(collection := Collection(class_id=class_.id, name=new.name, due_at=max(now, new.due_at or now)))
+    taken = {name.casefold() for name in db.scalars(select(Collection.name).where(Collection.class_id == class_.id))}
+    names = (f"{new.name}{f' ({number})' * (number > 1)}" for number in count(1))
+    name = next(name for name in names if name.casefold() not in taken)  # so that its name is enough to ask for it
+    db.add(collection := Collection(class_id=class_.id, name=name, due_at=max(now, new.due_at or now)))
     if collection.due_at <= now:
         begin_collection(db, collection)
     db.flush()
-    act.detail = f"{new.name}, due {collection.due_at:%Y-%m-%d %H:%M %Z}."
+    act.detail = f"{name}, due {collection.due_at:%Y-%m-%d %H:%M %Z}."
     return collection
 
 

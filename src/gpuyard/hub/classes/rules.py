@@ -1,5 +1,6 @@
 """Setting a class up, and changing it."""
 
+import math
 import re
 import unicodedata
 from datetime import datetime
@@ -10,12 +11,21 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.bookings import rules as bookings
 from gpuyard.hub.bookings.schemas import BookingChange, NewBooking
-from gpuyard.hub.bookings.tables import Occurrence
+from gpuyard.hub.bookings.stock import Stock
+from gpuyard.hub.bookings.tables import Booking, Occurrence
 from gpuyard.hub.classes import notebooks, seats, timetable
-from gpuyard.hub.classes.schemas import MAX_TIMETABLE_ROWS, ClassChange, NewClass, NewLesson
+from gpuyard.hub.classes.schemas import (
+    MAX_TIMETABLE_ROWS,
+    MOST_ON_A_GPU,
+    USUAL_ON_A_GPU,
+    ClassChange,
+    NewClass,
+    NewLesson,
+)
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.errors import Conflict, Invalid, NotFound
 from gpuyard.hub.log.act import Act
+from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.projects import rules as projects
 from gpuyard.hub.projects.schemas import NewProject, ProjectChange
 from gpuyard.hub.state import Hub
@@ -30,19 +40,20 @@ def create(db: Session, act: Act, hub: Hub, new: NewClass, now: datetime) -> Cla
     act.about("class", None, new.name)
     template_name = _require_template(db, new.template_id)
     project = projects.create(db, _part_of(act), NewProject(name=new.name, members=new.students, managers=new.teachers))
+    students = max(new.expected_students, seats.student_count(project))
+    per_gpu = new.students_per_gpu or _fitting_part(db, hub, new, students)
     class_ = Class(
         project=project,
         template_id=new.template_id,
-        students_per_gpu=new.students_per_gpu,
+        students_per_gpu=per_gpu,
         lead_minutes=new.lead_minutes,
         folder=_free_folder(db, new.name),
     )
     db.add(class_)
     seats.seat_newcomers(db)
-    students = max(new.expected_students, len(seats.attending(db, class_)))
     booked = [_book(db, act, hub, class_, lesson, students, now) for lesson in new.lessons]
     act.target = seats.target_of(class_)
-    act.detail = " ".join([f"Template {template_name}; {students} students, {new.students_per_gpu} on a GPU.", *booked])
+    act.detail = " ".join([f"Template {template_name}; {students} students, {per_gpu} on a GPU.", *booked])
     return class_
 
 
@@ -78,6 +89,8 @@ def delete(db: Session, act: Act, hub: Hub, class_id: str, now: datetime) -> Non
         bookings.call_off(booking, now)
     for seat in db.scalars(select(Seat).where(Seat.class_id == class_.id)).all():
         notebooks.stop(db, seat, _DELETED)
+    for notice in db.scalars(select(Notice).where(Notice.class_id == class_.id)).all():
+        db.delete(notice)  # it would lead to a page that is gone
     class_.project.deleted_at, class_.project.members, class_.checked_at = now, [], now
     act.detail = "Deleted."
 
@@ -117,6 +130,14 @@ def _book(db: Session, act: Act, hub: Hub, class_: Class, lesson: NewLesson, stu
     booking, _ = bookings.book(db, _part_of(act), hub, new, now, for_class=True)
     weekly = f", weekly until {booking.weekly_until}" * bool(booking.weekly_until)
     return f"GPUs booked for {timetable.in_words(booking.occurrences[0])}{weekly}: {gpus}."
+
+
+def _fitting_part(db: Session, hub: Hub, new: NewClass, students: int) -> int:
+    def bookable(gpu_models: tuple[str, ...] = (), server_ids: tuple[str, ...] = ()) -> int:
+        return len(Stock(db, hub.fleet, Booking(gpu_models=gpu_models, server_ids=server_ids, mig=False)).candidates)
+
+    gpus = min((each.gpus or bookable(each.gpu_models, each.server_ids) for each in new.lessons), default=bookable())
+    return min(MOST_ON_A_GPU, max(USUAL_ON_A_GPU, math.ceil(students / gpus) if gpus else 0))
 
 
 def _part_of(act: Act) -> Act:

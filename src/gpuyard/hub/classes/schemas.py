@@ -12,7 +12,10 @@ from gpuyard.hub.workloads.schemas import Load
 from gpuyard.hub.workloads.states import State
 
 MAX_TIMETABLE_ROWS = 50
-StudentsPerGpu = Annotated[int, Field(ge=1, le=20, strict=True, description="With 4, each gets a quarter of a GPU.")]
+USUAL_ON_A_GPU, MOST_ON_A_GPU = 4, 20
+StudentsPerGpu = Annotated[
+    int, Field(ge=1, le=MOST_ON_A_GPU, strict=True, description="With 4, each gets a quarter of a GPU.")
+]
 
 
 class NewLesson(Body):
@@ -28,7 +31,9 @@ class NewLesson(Body):
 class NewClass(Body):
     name: Name
     template_id: Name
-    students_per_gpu: StudentsPerGpu
+    students_per_gpu: StudentsPerGpu | None = Field(
+        default=None, description="By default 4, or more if the class needs that to fit."
+    )
     students: Usernames = Field(default=[], description="A roster can be imported afterwards, with its `project_id`.")
     expected_students: int = Field(default=0, ge=0, le=MAX_MEMBERS, description="Book for at least so many.")
     teachers: Usernames = Field(default=[], description="Beside the manager who adds it.")
@@ -145,6 +150,7 @@ class Handout(Answer):
     created_at: datetime
     student_count: int
     waiting: list[str] = Field(description="The usernames of those whom it has yet to reach.")
+    under_way_count: int = Field(description="How many of them it is being carried to now.")
 
 
 class Submission(Answer):

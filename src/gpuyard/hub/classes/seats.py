@@ -88,6 +88,10 @@ def attending(db: Session, class_: Class) -> list[Seat]:
     return [seat for seat in of_class(db, class_) if not seat.user.disabled]
 
 
+def student_count(project: Project) -> int:
+    return sum(not (member.manages or member.user.disabled) for member in project.members)
+
+
 def gpus_for(students: int, students_per_gpu: int) -> int:
     return max(1, math.ceil(students / students_per_gpu))
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Actor
@@ -27,7 +28,7 @@ LOAD_TIMEOUT_S = 2
 def class_view(db: Session, hub: Hub, actor: Actor, class_: Class, now: datetime) -> schemas.Class:
     template, lesson = notebooks.template_of(db, class_.template_id), timetable.next_lesson(db, class_, now)
     seat = seats.own(db, actor, class_)
-    count = sum(not (member.manages or member.user.disabled) for member in class_.project.members)
+    count = seats.student_count(class_.project)
     return schemas.Class(
         id=class_.id,
         name=class_.project.name,
@@ -72,31 +73,42 @@ def student_views(db: Session, hub: Hub, class_: Class, now: datetime) -> list[s
     return [view(seat) for seat in seats.of_class(db, class_)]
 
 
-def handout_view(students: list[Seat], handout: Handout) -> schemas.Handout:
-    return schemas.Handout(
-        id=handout.id,
-        name=handout.name,
-        file_count=handout.file_count,
-        size_bytes=handout.size_bytes,
-        created_at=handout.created_at,
-        student_count=len(students),
-        waiting=[seat.user.username for seat in students if (seat.handed_out or 0) < handout.number],
-    )
+def handout_viewer(db: Session, class_: Class) -> Callable[[Handout], schemas.Handout]:
+    students = seats.of_class(db, class_)
+    reachable = set(db.scalars(select(Seat.user_id).where(Seat.class_id == class_.id, files.HAS_HOME)))
+
+    def view(handout: Handout) -> schemas.Handout:
+        waiting = [seat for seat in students if (seat.handed_out or 0) < handout.number]
+        return schemas.Handout(
+            id=handout.id,
+            name=handout.name,
+            file_count=handout.file_count,
+            size_bytes=handout.size_bytes,
+            created_at=handout.created_at,
+            student_count=len(students),
+            waiting=[seat.user.username for seat in waiting],
+            under_way_count=sum(seat.user_id in reachable and not seat.handout_problem for seat in waiting),
+        )
+
+    return view
 
 
 def _notebook(hub: Hub, seat: Seat, lesson: Occurrence | None, now: datetime) -> schemas.Notebook:
     container, path = notebooks.container_of(seat), None
     fields = placement_fields(container, hub) if container else {}
     state, reason = fields.get("state", "stopped"), fields.get("reason")
+    is_awaited = lesson and seat.lesson_at != lesson.holds_from and not seat.user.disabled  # by the clock's next look
     if not notebooks.is_up(seat):
         if seat.problem:
             state, reason = "failed", seat.problem
-        if seat.start_at and seat.tries == 0 and state != "unknown":
+        if (is_awaited or (seat.start_at and seat.tries == 0)) and state != "unknown":
             state, reason = "starting", None
         elif seat.start_at:
             reason = f"{reason or ''} It is tried again shortly.".strip()
     if container and state == "queued" and (server := hub.fleet.find(container.wish.server_id)):
         reason = f"It waits for {server.name}, where the lessons are. {reason}"
+    if fields.get("pull"):
+        reason = "Its server is downloading the software, which is needed only the first time."
     if container and (app := container.wish.app):
         path = f"/open/{container.id}/{app.port}/"
     return schemas.Notebook(

@@ -24,7 +24,7 @@ _NEWEST_FIRST = (
 _TRIM = delete(Notice).where(Notice.id.in_(_NEWEST_FIRST.offset(MOST_OF_A_KIND)))
 _HAS_ADDRESS = exists().where(User.id == bindparam("user_id"), User.email != "")
 _TRIM_MAILED = _TRIM.where(Notice.mailed_at.is_not(None) | (Notice.at < bindparam("fresh_since")) | ~_HAS_ADDRESS)
-_FIELDS = ("user_id", "container_id", "task_id", "sweep_id", "title", "code", "detail")
+_FIELDS = ("user_id", "container_id", "task_id", "sweep_id", "class_id", "title", "code", "detail")
 
 
 def add_among_few(db: Session, *notices: Notice) -> None:

@@ -1,0 +1,73 @@
+"""`gpuyard classes`: the students, and their sign-in codes."""
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import click
+
+from gpuyard.cli.account.sign_in import print_codes
+from gpuyard.cli.flags import examples
+from gpuyard.cli.options import json_option
+from gpuyard.cli.output import counted, note, say
+from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument
+from gpuyard.cli.people.rosters import print_import
+from gpuyard.client import Class, Client, RosterImported
+from gpuyard.client.uploads import read_to_send
+
+
+def clear_roster(api: Client, file: BinaryIO) -> tuple[bytes, RosterImported]:
+    """Its content, and what the hub makes of it."""
+    preview = api.users.import_roster(content := read_to_send(file), dry_run=True)
+    if not preview.people or preview.encoding_guessed:
+        print_import(preview, dry_run=True)
+        raise click.UsageError("That roster is not clear, so nothing was changed; save it as UTF-8, or use the page.")
+    return content, preview
+
+
+def enrol(api: Client, class_: Class, roster: bytes) -> None:
+    imported = api.users.import_roster(roster, project=class_.project_id)
+    for problem in imported.problems:
+        note(problem.detail)
+    say(f"{class_.name} has {counted(api.classes.get(class_).student_count, 'student')}.")
+    if imported.created:  # a new code would end the one that an earlier student has on paper
+        print_codes(api.sign_in.codes(imported.created))
+
+
+@examples('gpuyard classes add-students "Deep learning" late.csv')
+@click.command("add-students")
+@class_argument
+@click.argument("roster", type=click.File("rb"))
+def add_students(name: str, roster: BinaryIO) -> None:
+    """Add the students of a roster, and print sign-in codes for those who are new. - is standard input."""
+    api, class_ = class_named(name)
+    enrol(api, class_, clear_roster(api, roster)[0])
+
+
+@examples('gpuyard classes remove-students "Deep learning" student-01')
+@click.command("remove-students")
+@class_argument
+@click.argument("students", nargs=-1, required=True)
+def remove_students(name: str, students: Sequence[str]) -> None:
+    """Remove students from a class. They keep their accounts and their files."""
+    api, class_ = class_named(name)
+    api.classes.remove_students(class_, students)
+    say(f"{class_.name} has {counted(api.classes.get(class_).student_count, 'student')}.")
+
+
+@examples("gpuyard classes codes", 'gpuyard classes codes "Deep learning" student-01')
+@click.command()
+@optional_class_argument
+@click.argument("students", nargs=-1)
+@json_option
+def codes(name: str | None, students: Sequence[str], as_json: bool) -> None:
+    """Print new sign-in codes for all who have no password yet, or for those named, who have forgotten theirs."""
+    api, class_ = class_named(name)
+    names = students or [each.username for each in api.classes.students(class_)]
+    if not names:
+        raise click.UsageError(f"{class_.name} has no students; add them with `gpuyard classes add-students`.")
+    print_codes(sheet := api.sign_in.codes(names, reset=bool(students)), as_json)
+    if not sheet.codes:
+        raise click.exceptions.Exit(1)
+
+
+COMMANDS = (add_students, remove_students, codes)

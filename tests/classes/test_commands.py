@@ -1,0 +1,73 @@
+"""`gpuyard classes`, beyond a first lesson."""
+
+import re
+import shlex
+import sys
+from datetime import timedelta
+
+import click
+import pytest
+
+from gpuyard.cli.main import main
+from gpuyard.cli.people.classes import lesson_times
+from tests.classes.school import add_server
+from tests.cli.test_streams import Terminal
+from tests.hub.harness import ok
+from tests.tasks.command import gpuyard, token_of
+
+
+def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_ids(hub, tmp_path, monkeypatch):
+    add_server(hub, "gpu-01", 1)
+    teacher = hub.user("teacher1", "manager")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "roster.csv").write_text("Username\ns1\ns2\n")
+    (tmp_path / "late.csv").write_text("Username\ns2\ns3\n")
+
+    def classes(line, status=0, user=teacher):
+        return gpuyard(hub, f"classes {line}", status, user, BROWSER="true").output
+
+    def on_a_terminal(line):
+        with monkeypatch.context() as patch:
+            for name, value in {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": token_of(teacher), "TERM": "xterm"}.items():
+                patch.setenv(name, value)
+            patch.setattr(sys, "stderr", screen := Terminal())
+            main(["classes", *shlex.split(line)], standalone_mode=False)
+        return screen.getvalue()
+
+    first = classes("add Art --roster roster.csv")
+    assert "`gpuyard classes add-lesson Art now` begins one." in first
+    assert re.findall(r"(?m)^s\d", classes("add-students Art late.csv")) == ["s3"]
+    assert classes("remove-students Art S3") == "Art has 2 students.\n"
+    assert re.findall(r"(?m)^s\d", classes("codes Art s2")) == ["s2"]
+
+    assert re.search(r"Starting the notebooks .*2/2", on_a_terminal("start"))
+    assert re.search(r"(?s)Sending .*Handing out .*0/2", on_a_terminal("hand-out Art late.csv"))
+    assert re.search(r"(?s)Collecting .*2/2.*Saving", on_a_terminal("collect Art Lab"))
+    piped = classes("collect Art lab")
+    assert piped.endswith("students in Art-lab-2.zip.\n")
+    assert "Collecting" not in piped
+    assert {each["class_id"] for each in ok(teacher.get("/notices"))["items"]} == {
+        ok(teacher.get("/classes"))["items"][0]["id"]
+    }
+
+    assert "CODE" not in classes("add Music --roster roster.csv")
+    assert re.search("Name the class: (Art.*Music|Music.*Art)", classes("board", 2))
+    classes("delete Art --yes")
+    assert ok(teacher.get("/notices"))["items"] == []
+    body = {"username": "s1", "password": re.search(r"s1 +- +(\S+)", first)[1], "new_password": "a long password"}
+    ok(hub.client().post("/tokens", json=body))
+    assert classes("start", user=hub.sign_in("s1", "a long password")) == "Your notebook is running.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [("Now", 2), ("9:00-10:30", 1.5), ("2030-01-14 22:00 to 01:00", 3), ("9.00-0.00", 15), ("9:00-1:00", -8)],
+)
+def test_a_lessons_times_pass_midnight_only_in_the_evening(text, hours):
+    start, end = lesson_times(text)
+    assert end - start == timedelta(hours=hours)
+
+
+def test_times_that_cannot_be_read_get_examples():
+    with pytest.raises(click.BadParameter, match="now-11:00"):
+        lesson_times("25:00-26:00")

@@ -110,7 +110,7 @@ def test_links_and_odd_names_lead_nowhere_and_nothing_is_dropped_unsaid(folder):
 
 
 def test_what_programs_hide_in_a_notebooks_home_is_not_collected(folder):
-    for name in (".cache/model", ".netrc", "lab/.env"):
+    for name in (".cache/model", ".netrc", "lab/.env", "lab/.ipynb_checkpoints/a.ipynb", "__pycache__/a.pyc"):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("")
     assert [name for name in unzipped(take(folder)[1]) if name.startswith("s1/")] == ["s1/lab/.env"]

@@ -33,7 +33,7 @@ function HandOut({ id, picked }: { id: string; picked: Picked }) {
       verb={t("classes.handouts.verb")}
       action={() => sendHandout(id, name, files, setSentBytes)}
     >
-      <p>{t("classes.handouts.goes", { name })}</p>
+      <Form.Item>{t("classes.handouts.goes", { name })}</Form.Item>
       {sentBytes > 0 && (
         <Form.Item>
           <Progress

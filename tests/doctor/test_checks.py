@@ -134,3 +134,4 @@ def test_folders_are_measured_without_following_or_double_counting_links(tmp_pat
         (str(tmp_path / "big"), 4),
         (str(tmp_path / "linked"), 0),
     ]
+    assert measure(str(tmp_path / "docker"), [str(tmp_path / "docker")], budget_s=30) == []

@@ -296,7 +296,11 @@ class Server:
             case OpenTunnel():
                 await self._errands.begin(request)
             case ClearImages():
-                return await clear_images(edges.engine, request, self._needed_images())
+                cleared = await clear_images(edges.engine, request, self._needed_images())
+                if cleared.removed and not request.dry_run:  # so that whoever looks next finds the space free
+                    await self._doctor.read_disks()
+                    await self._tell_changes()
+                return cleared
             case TidyImages():
                 return await tidy_images(edges, request, self._image_use.idle_since, self._needed_images)
             case PullImage():

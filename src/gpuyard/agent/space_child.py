@@ -64,6 +64,8 @@ def _size_bytes(facts: os.stat_result) -> int:
 
 def measure(mount_point: str, skipped: Collection[str], budget_s: float) -> list[dict[str, object]]:
     """The folders take turns, so one with millions of files hides no other, and shows at least what was counted."""
+    if os.path.realpath(mount_point) in map(os.path.realpath, skipped):  # Docker often has a disk to itself
+        return []
     deadline = time.monotonic() + budget_s
     tallies = list(_FileSystem(mount_point, skipped).tallies(mount_point))
     waiting = deque(tallies)

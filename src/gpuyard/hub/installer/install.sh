@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs gpuyard's agent, joins a hub and starts the service. Run it again to upgrade.
 #
-#   GPUYARD_JOIN_TOKEN=TOKEN sh install.sh HUB_URL [--hub STANDBY_URL] [--name NAME] [--allow-network CIDR] [--allow-power]
+#   GPUYARD_JOIN_TOKEN=TOKEN sh install.sh HUB_URL [--hub STANDBY_URL] [--plain-http] [--name NAME] [--allow-network CIDR] [--allow-power]
 #
 # GPUYARD_INSTALL_ROOT goes before every path below.
 #
@@ -108,8 +108,6 @@ clean_up() {
 [ $# -gt 0 ] || fail "The hub's address is missing. Copy the whole line from Add server."
 hub=$1
 shift
-# The hub names a plain address only where its admin chose plain HTTP.
-case $hub in http://*) set -- --plain-http "$@" ;; esac
 
 choose_places
 unfinished=

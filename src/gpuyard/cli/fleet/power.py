@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from gpuyard.cli.flags import examples
+from gpuyard.cli.flags import examples, together
 from gpuyard.cli.fleet.power_setup import bmc, wake_on_lan
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, note, print_json, print_table, say, state
@@ -25,9 +25,15 @@ UNSUCCESSFUL = ("failed", "cancelled")
 
 _servers = click.argument("servers", nargs=-1, required=True, metavar="SERVER...")
 _detach = click.option("--detach", "-d", is_flag=True, help="Return once it has begun, not once the state has settled.")
-_force = click.option("--force", is_flag=True, help="Give the operating system no warning. This takes a BMC.")
-_when_drained = click.option("--when-drained", is_flag=True, help="Take no new work, and let the running work end.")
-_stop_work = click.option("--stop-work", is_flag=True, help="With --yes: go ahead, gracefully, even while work runs.")
+_going_down = together(
+    _servers,
+    click.option("--when-drained", is_flag=True, help="Take no new work, and let the running work end."),
+    click.option("--stop-work", is_flag=True, help="With --yes: go ahead, gracefully, even while work runs."),
+    click.option("--force", is_flag=True, help="Give the operating system no warning. This takes a BMC."),
+    yes_option,
+    _detach,
+    json_option,
+)
 
 
 class NotSwitched(GpuyardError):
@@ -36,6 +42,7 @@ class NotSwitched(GpuyardError):
 
 @examples(
     "gpuyard power",
+    "gpuyard power reboot gpu-01",
     "gpuyard power bmc set gpu-01 --protocol redfish --host 192.0.2.21 --username operator",
     "gpuyard power off gpu-01 gpu-02 --when-drained",
     "gpuyard power on gpu-01 gpu-02",
@@ -68,6 +75,8 @@ def list_states(as_json: bool) -> None:
         for each in servers
     ]
     print_table(["SERVER", "POWER", "AGENT", "CAN", "NOTE"], rows, "There are no servers yet.")
+    if any(each.status == "online" and not each.power.possible for each in servers):
+        note("To switch a server, give its agent --allow-power, or set up its BMC: see `gpuyard power bmc set --help`.")
 
 
 @examples("gpuyard power savings --days 7")
@@ -108,13 +117,7 @@ def on(servers: Sequence[str], detach: bool, as_json: bool) -> None:
 
 @examples("gpuyard power off gpu-01", "gpuyard power off gpu-01 gpu-02 --when-drained --detach")
 @power.command()
-@_servers
-@_when_drained
-@_stop_work
-@_force
-@yes_option
-@_detach
-@json_option
+@_going_down
 def off(servers: Sequence[str], **options: bool) -> None:
     """Shut servers down gracefully, after showing what would stop."""
     _switch("off", servers, **options)
@@ -122,13 +125,7 @@ def off(servers: Sequence[str], **options: bool) -> None:
 
 @examples("gpuyard power reboot gpu-01", "gpuyard power reboot gpu-01 --force")
 @power.command()
-@_servers
-@_when_drained
-@_stop_work
-@_force
-@yes_option
-@_detach
-@json_option
+@_going_down
 def reboot(servers: Sequence[str], **options: bool) -> None:
     """Reboot servers gracefully, after showing what would stop."""
     _switch("reboot", servers, **options)
@@ -192,12 +189,15 @@ def _switch(
         for preview in previews:
             _describe(preview, when_drained)
         whom = going[0].server_name if len(going) == 1 else counted(len(going), "server")
-        confirm(f"{VERBS[action]} {whom}{', by force' * force}{', when drained' * when_drained}?")
+        stops = not when_drained and any(preview.work for preview in going)
+        question = f"{VERBS[action]} {whom}{', by force' * force}{', when drained' * when_drained}?"
+        confirm(question, instead="--yes --stop-work" if stops and not (force or stop_work) else "--yes")
         servers = [preview.server_id for preview in going]
         # Where no work was shown, the hub refuses if some has begun since.
-        stop_work = stop_work or (not when_drained and any(preview.work for preview in going))
+        stop_work = stop_work or stops
     started = client.power.switch_many(servers, action, force=force, when_drained=when_drained, stop_work=stop_work)
-    failures += [refusal.detail for refusal in started.refused]
+    flags = " The flags for that are --when-drained and --stop-work."
+    failures += [refusal.detail + flags * (refusal.code == "server-has-work") for refusal in started.refused]
     total = len(failures) + len(started.operations)
 
     def show(operation: PowerOperation) -> None:

@@ -130,8 +130,9 @@ class Terminal:
 
 
 def test_a_pipe_gets_one_plain_frame_and_json_is_the_hubs_answer(hub):
-    assert "No servers yet" in piped(environment(hub))
+    assert "Add a server.\n $ gpuyard servers add\n" in piped(environment(hub))
     hub.server("gpu-01")
+    assert "$ gpuyard run --template jupyterlab\n" in piped(environment(hub))
     hub.run(name="train")
     shown = piped(environment(hub))
     assert "\x1b" not in shown

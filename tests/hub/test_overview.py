@@ -1,6 +1,9 @@
+from datetime import UTC, datetime
+
 from gpuyard.gpu.health import LOST
 from gpuyard.gpu.reading import GpuProcess
 from gpuyard.hub.overview.survey import IDLE_AFTER_S
+from gpuyard.protocol.facts import ContainerFacts
 from tests.hub.harness import ok
 from tests.lab import wait_until
 
@@ -38,6 +41,40 @@ def test_it_says_what_is_free_what_is_broken_who_holds_what_and_who_waits(hub):
         ("lab", True, 1),
     ]
     assert [(each["container_name"], each["owner"]) for each in seen["waiting"]] == [("large", "member1")]
+
+
+def test_the_checklist_follows_the_hub_from_no_server_to_a_running_container(hub):
+    def reaches(**fields):
+        overview(hub.admin, lambda answer: fields.items() <= answer["checklist"].items())
+
+    reaches(step="add-server")
+    first = hub.server("a", gpus=1)
+    reaches(step="start-container", gpus=1)
+    first.set_gpu(0, health="lost", fault=LOST)
+    reaches(step="mend-server", server_id=first.id, hindrance="a cannot run work on its GPUs.")
+    first.set_inventory(docker=None)
+    reaches(step="mend-server", hindrance="a has no working Docker.")
+    plain = hub.server("b", gpus=0)
+    reaches(step="start-container", gpus=0)
+
+    ok(hub.admin.patch("/settings/overview", json={"checklist": False}))
+    overview(hub.admin, lambda answer: answer["checklist"] is None)
+    ok(hub.admin.patch("/settings/overview", json={"checklist": True}))
+    overview(hub.admin, lambda answer: answer["checklist"])
+    plain.tell(plain.order(hub.run(gpus=0)), "running", started_at=datetime.now(UTC))
+    overview(hub.admin, lambda answer: answer["checklist"] is None)
+
+
+def test_outside_work_goes_by_its_user_or_as_root_by_its_container(hub):
+    puppet = hub.server(gpus=3)
+    by_hand = ContainerFacts(id="c" * 64, name="old-training", image="x", image_id="x", running=True)
+    puppet.set_inventory(containers=(by_hand,))
+    desktop = GpuProcess(pid=9, type="G", name="Xorg", user="gdm", used_memory_mib=900)
+    for index, (user, container_id) in enumerate([("root", by_hand.id), ("lab", by_hand.id), ("root", None)]):
+        puppet.set_gpu(index, processes=(desktop, GpuProcess(pid=1, type="C", user=user, container_id=container_id)))
+    wait_until(lambda: [gpu["outsider"] for gpu in hub.row(puppet)["gpus"]] == ["old-training", "lab", "root"])
+    gpus = ok(hub.admin.get(f"/servers/{puppet.id}/gpus"))
+    assert [gpu["processes"][1]["container_name"] for gpu in gpus] == ["old-training", "old-training", None]
 
 
 def test_an_allocated_gpu_is_idle_after_a_minute_without_use_and_unknown_use_is_not_idle(hub):

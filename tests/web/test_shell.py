@@ -44,7 +44,7 @@ def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_
     page.add_init_script("performance.setResourceTimingBufferSize(10_000)")
     page.goto("about:blank")
     visit("/")
-    expect(page.get_by_text("No servers yet")).to_be_visible()
+    expect(page.get_by_role("region", name="First steps")).to_be_visible()
     assert page.url == f"{hub.url}/"
 
     page.route("**/api/v1/overview", lambda route: route.fulfill(json=overview_of(busy_rows(60), simulated_count=1)))

@@ -35,6 +35,7 @@ class Process(Record, frozen=True, kw_only=True):
     user: str | None = None  # on the server
     owner: str | None = None  # in gpuyard, where it runs in their container
     container_id: str | None = None
+    container_name: str | None = None
     command: str | None = None  # shown to admins and its owner
 
 

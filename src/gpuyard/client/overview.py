@@ -20,7 +20,7 @@ class FreeMig(Record, frozen=True, kw_only=True):
 
 
 class Holder(Record, frozen=True, kw_only=True):
-    name: str | None  # a gpuyard user; with `outside`, a Unix user or a namespace; None if unknown
+    name: str | None  # a gpuyard user; with `outside`, as a Gpu's `outsider`; None if unknown
     outside: bool
     gpus: float  # a MIG instance counts as its part of a GPU
     containers: int
@@ -61,6 +61,14 @@ class MapServer(Record, frozen=True, kw_only=True):
     gpu_percents: tuple[int | None, ...]
 
 
+class Checklist(Record, frozen=True, kw_only=True):
+    step: str  # the next one: add-server, mend-server or start-container
+    server_id: str | None = None  # the one to mend
+    server_name: str | None = None
+    hindrance: str | None = None
+    gpus: int = 0  # what the first container can have now
+
+
 class Overview(Record, frozen=True, kw_only=True):
     """The lists of troubles, holders, idle and waiting work hold the first 200; their counts tell the rest."""
 
@@ -80,3 +88,4 @@ class Overview(Record, frozen=True, kw_only=True):
     waiting: tuple[Waiting, ...]
     waiting_count: int
     map: tuple[MapServer, ...]
+    checklist: Checklist | None = None  # until a container has run

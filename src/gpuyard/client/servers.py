@@ -28,6 +28,7 @@ class Gpu(Record, frozen=True, kw_only=True):
     availability: str | None = None  # free, allocated, shared, mig, outside, cordoned or unavailable
     free_share: float | None = None
     owners: tuple[str, ...] = ()  # the users whose containers hold it
+    outsider: str | None = None  # of outside work: its Unix user, its container or its namespace
     fault: Fault | None = None
     warnings: tuple[Fault, ...] = ()
     throttles: tuple[str, ...] = ()  # thermal, power

@@ -1021,6 +1021,27 @@ export interface paths {
         patch: operations["change_oidc_settings"];
         trace?: never;
     };
+    "/api/v1/settings/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Overview Settings */
+        get: operations["get_overview_settings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Overview Settings
+         * @description A field that is left out stays as it is.
+         */
+        patch: operations["change_overview_settings"];
+        trace?: never;
+    };
     "/api/v1/settings/file": {
         parameters: {
             query?: never;
@@ -4357,6 +4378,33 @@ export interface components {
              */
             too_old_count: number;
         };
+        /** Checklist */
+        Checklist: {
+            /**
+             * Step
+             * @description Those before it are done.
+             * @enum {string}
+             */
+            step: "add-server" | "mend-server" | "start-container";
+            /**
+             * Server Id
+             * @description The server to mend.
+             */
+            server_id: string | null;
+            /** Server Name */
+            server_name: string | null;
+            /**
+             * Hindrance
+             * @description Why that server cannot run the first container.
+             */
+            hindrance: string | null;
+            /**
+             * Gpus
+             * @description What the first container can have now: 1, or 0 where none is free.
+             * @default 0
+             */
+            gpus: number;
+        };
         /** Checkup */
         Checkup: {
             /** Findings */
@@ -5197,6 +5245,8 @@ export interface components {
             command: string | null;
             /** Owner */
             owner: string | null;
+            /** Container Name */
+            container_name: string | null;
         };
         /**
          * GpuStatistics
@@ -7927,6 +7977,26 @@ export interface components {
             waiting_count: number;
             /** Map */
             map: components["schemas"]["MapServer"][];
+            /** @description Null once a container has run, or `overview.checklist` is off. */
+            checklist: components["schemas"]["Checklist"] | null;
+        };
+        /** OverviewSettings */
+        "OverviewSettings-Input": {
+            /**
+             * Checklist
+             * @description Show admins the first steps, until a container has run.
+             * @default true
+             */
+            checklist?: boolean;
+        };
+        /** OverviewSettings */
+        "OverviewSettings-Output": {
+            /**
+             * Checklist
+             * @description Show admins the first steps, until a container has run.
+             * @default true
+             */
+            checklist: boolean;
         };
         /**
          * OwnImageView
@@ -9469,6 +9539,11 @@ export interface components {
              * @description The users whose containers hold it.
              */
             owners: string[];
+            /**
+             * Outsider
+             * @description Of outside work: its Unix user, its container or its namespace.
+             */
+            outsider: string | null;
             /** Container Count */
             container_count: number | null;
             /** Gpu Percent */
@@ -10765,7 +10840,7 @@ export interface components {
         gpuyard__hub__overview__schemas__Holder: {
             /**
              * Name
-             * @description A gpuyard user; with `outside`, a Unix user or a namespace; null if unknown.
+             * @description A gpuyard user; with `outside`, as a GPU's `outsider`; null if unknown.
              */
             name: string | null;
             /** Outside */
@@ -13191,6 +13266,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["OidcSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_overview_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OverviewSettings-Output"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    change_overview_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OverviewSettings-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OverviewSettings-Output"];
                 };
             };
             /** @description Refused */

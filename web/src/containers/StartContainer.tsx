@@ -18,7 +18,14 @@ type Values = Size &
   HomeChoice & { image?: string; name?: string; project_id?: string; command?: string; env?: string; wait: boolean };
 
 type Template = { id: string; name: string; image: string; gpus: number; gpu_share?: number | null };
-type Props = { template?: Template; image?: string; model?: string; mig_profile?: string; wait?: boolean };
+type Props = {
+  template?: Template;
+  gpus?: number;
+  image?: string;
+  model?: string;
+  mig_profile?: string;
+  wait?: boolean;
+};
 
 export function StartContainer({ template, image = template?.image, wait = false, ...preset }: Props) {
   const { t } = useTranslation();

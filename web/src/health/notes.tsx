@@ -3,6 +3,7 @@ import { t } from "i18next";
 import { Link } from "react-router";
 import { translated } from "../i18n/sentences";
 import { isCluster } from "../pools/queries";
+import { ClearImagesAction } from "../servers/ClearImages";
 import type { Gpu, Server } from "../servers/queries";
 import { Status } from "../ui/Status";
 import { Advice, AdviceLine } from "./Advice";
@@ -77,7 +78,12 @@ export function ServerNotes({ server }: { server: Server }) {
       )}
       {serverConcerns(server).map((concern) => (
         <Advice key={concern.key} concern={concern}>
-          {concern.key === fullDisk?.key && <Link to="?tab=health">{t("health.disk.see")}</Link>}
+          {concern.key === fullDisk?.key && (
+            <div className="inline">
+              <ClearImagesAction size="small" server={server} />
+              <Link to="?tab=health">{t("health.disk.see")}</Link>
+            </div>
+          )}
         </Advice>
       ))}
     </div>

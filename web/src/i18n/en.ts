@@ -34,6 +34,7 @@ import templates from "../templates/en.json";
 import terminal from "../terminal/en.json";
 import ui from "../ui/en.json";
 import usage from "../usage/en.json";
+import welcome from "../welcome/en.json";
 
 export const messages = {
   alerts,
@@ -71,6 +72,7 @@ export const messages = {
   ssh,
   terminal,
   ui,
+  welcome,
   load,
 };
 

@@ -24,6 +24,7 @@ import { Troubles } from "./Troubles";
 import "./overview.css";
 
 const InjectFault = lazy(async () => ({ default: (await import("../health/InjectFault")).InjectFault }));
+const Checklist = lazy(() => import("../welcome/Checklist"));
 
 function Totals({ overview }: { overview: Overview }) {
   const { t } = useTranslation();
@@ -82,7 +83,8 @@ function NoServers() {
 }
 
 /** A pool can be broken before it has shown a node. */
-function NoFleet({ overview }: { overview: Overview }) {
+function NoFleet({ overview, guided }: { overview: Overview; guided: boolean }) {
+  if (guided) return overview.trouble_count > 0 && <Troubles overview={overview} />;
   if (!overview.trouble_count) return <NoServers />;
   return (
     <div className="overview">
@@ -99,6 +101,7 @@ export default function OverviewPage() {
   const query = useQuery(overviewQuery);
   const fleet = query.data?.server_count ? query.data : undefined;
   const { can } = useSession();
+  const checklist = can("server.maintain") && query.data?.checklist;
   const actions = fleet && (
     <>
       {fleet.simulated_count > 0 && can("server.drill") && (
@@ -117,7 +120,10 @@ export default function OverviewPage() {
   return (
     <Page title={t("overview.title")} beside={fleet && <Totals overview={fleet} />} actions={actions}>
       <FailedBackup />
-      <Loaded query={query}>{(all) => (fleet ? <Glance overview={fleet} /> : <NoFleet overview={all} />)}</Loaded>
+      <Suspense>{checklist && <Checklist checklist={checklist} />}</Suspense>
+      <Loaded query={query}>
+        {(all) => (fleet ? <Glance overview={fleet} /> : <NoFleet overview={all} guided={!!checklist} />)}
+      </Loaded>
       {fleet && <HistoryCharts />}
     </Page>
   );

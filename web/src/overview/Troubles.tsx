@@ -9,6 +9,7 @@ import { useSession } from "../session/useSession";
 import { CopyLine } from "../ui/CopyLine";
 import { type Look, Status } from "../ui/Status";
 import { Card, CardList } from "./Card";
+import { openClearImages } from "./dialogs";
 import type { Overview, Trouble } from "./queries";
 
 const LOOKS: Record<Trouble["kind"], Look> = {
@@ -80,7 +81,7 @@ function Entry({ alike }: { alike: Alike }) {
   const { t } = useTranslation();
   const mayMend = useSession().can("server.maintain");
   const [whole, setWhole] = useState(false);
-  const [{ kind, cause, cure, command }] = alike;
+  const [{ kind, cause, cure, command, server_id, server_name }] = alike;
   const shown = whole ? alike : alike.slice(0, PLACES_SHOWN);
   return (
     <li className="trouble">
@@ -99,6 +100,13 @@ function Entry({ alike }: { alike: Alike }) {
         {translated(cause)} {mayMend && <span className="quiet">{translated(cure)}</span>}
       </p>
       {mayMend && command && <CopyLine small text={command} />}
+      {mayMend && kind === "disk" && alike.length === 1 && (
+        <div>
+          <Button size="small" onClick={() => openClearImages({ id: server_id, name: server_name })}>
+            {t("servers.clear.open")}
+          </Button>
+        </div>
+      )}
     </li>
   );
 }

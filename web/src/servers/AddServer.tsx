@@ -1,6 +1,6 @@
 import { ClockCircleOutlined } from "@ant-design/icons";
-import { useQuery } from "@tanstack/react-query";
-import { Alert, Button, Segmented } from "antd";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Alert, Button, Checkbox, Segmented } from "antd";
 import { Fragment, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -11,6 +11,8 @@ import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
 import { Status } from "../ui/Status";
 import { type Brief, createJoinToken, fleetQuery } from "./queries";
+
+const SEVERAL = 20;
 
 function Arrivals({ servers }: { servers: Brief[] }) {
   const { t } = useTranslation();
@@ -40,8 +42,15 @@ export function AddServer() {
   const { t } = useTranslation();
   const [kind, setKind] = useState<"install_command" | "agent_command">("install_command");
   const servers = useQuery(fleetQuery).data;
-  // Each fetch makes a token, so there is one for each opening of the dialog and never a refresh.
-  const invitation = useQuery({ queryKey: ["join-token"], queryFn: createJoinToken, staleTime: "static", gcTime: 0 });
+  const [uses, setUses] = useState(1);
+  // Each fetch makes a token, so there is never a refresh.
+  const invitation = useQuery({
+    queryKey: ["join-token", uses],
+    queryFn: () => createJoinToken(uses),
+    placeholderData: keepPreviousData,
+    staleTime: "static",
+    gcTime: 0,
+  });
   return (
     <Dialog title={t("servers.add.title")} width={640}>
       <Loaded query={invitation}>
@@ -59,7 +68,12 @@ export function AddServer() {
             />
             <p>{kind === "install_command" ? t("servers.add.bareText") : t("servers.add.installedText")}</p>
             <CopyLine text={made[kind]} />
-            <p className="quiet">{t("servers.add.expiry", { time: formatTime(made.expires_at) })}</p>
+            <Checkbox checked={uses > 1} onChange={({ target }) => setUses(target.checked ? SEVERAL : 1)}>
+              {t("servers.add.several")}
+            </Checkbox>
+            <p className="quiet">
+              {t("servers.add.expiry", { count: made.uses_left, time: formatTime(made.expires_at) })}
+            </p>
             {made.loopback_only && (
               <Alert
                 type="warning"

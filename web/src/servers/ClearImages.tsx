@@ -18,7 +18,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
     <>
       {removed.length > 0 && (
         <ul className="panel image-list">
-          {removed.map((name) => (
+          {[...removed].sort().map((name) => (
             <li key={name}>
               <code>{name}</code>
             </li>
@@ -42,7 +42,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
   );
 }
 
-function ClearImages({ server }: { server: Server }) {
+export function ClearImages({ server }: { server: Pick<Server, "id" | "name"> }) {
   // What is confirmed must be what was read, so the preview is neither cached nor refreshed.
   const preview = useQuery({
     queryKey: ["prune", server.id],

@@ -27,6 +27,13 @@ function Program({ process: { process_name, command } }: { process: Process }) {
   );
 }
 
+function Owner({ process: { owner, user, container_name: container } }: { process: Process }) {
+  const { t } = useTranslation();
+  const who = owner ?? user;
+  const text = who && container ? t("servers.process.inContainer", { user: who, container }) : (who ?? container);
+  return text ? <Clip text={text} /> : <Unknown />;
+}
+
 export function Processes({ processes }: { processes: Process[] | null }) {
   const { t } = useTranslation();
   if (processes === null) return <span data-tone="bad">{t("servers.process.unreadable")}</span>;
@@ -59,8 +66,8 @@ export function Processes({ processes }: { processes: Process[] | null }) {
           {
             key: "owner",
             title: t("servers.process.owner"),
-            width: "23%",
-            cell: ({ owner, user }) => (owner || user ? <Clip text={owner ?? user ?? ""} /> : <Unknown />),
+            width: "34%",
+            cell: (process) => <Owner process={process} />,
           },
         ]}
       />

@@ -131,6 +131,7 @@ export function GpuHolders({ gpu, children }: { gpu: Gpu; children?: ReactNode }
     <span className="gpu-holders">
       <GpuState gpu={gpu} />
       {gpu.owners.length > 0 && <Clip className="quiet" text={formatList(gpu.owners)} />}
+      {gpu.outsider && <Clip className="quiet" text={gpu.outsider} />}
       {children}
     </span>
   );

@@ -59,7 +59,7 @@ export const imagesQuery = (id: string) =>
 export const prune = (id: string, request: { dry_run: boolean; only?: string[] }) =>
   body(api.POST("/api/v1/servers/{id}/images/prune", { params: at(id), body: request }));
 
-export const createJoinToken = () => body(api.POST("/api/v1/join-tokens", { body: { uses: 1 } }));
+export const createJoinToken = (uses: number) => body(api.POST("/api/v1/join-tokens", { body: { uses } }));
 
 export async function renameServer(id: string, name: string) {
   await api.PATCH("/api/v1/servers/{id}", { params: at(id), body: { name } });

@@ -1,9 +1,10 @@
 """What ails a server, in lines: each cause, its cure, and the command for it."""
 
+import shlex
 from collections.abc import Iterator
 
 from gpuyard.cli.output import Cell, meter, moment, print_table, say, size, state
-from gpuyard.client import Checkup, Gpu, Maintenance, Server
+from gpuyard.client import Checkup, Gpu, Maintenance, Server, Trouble
 
 
 def health_lines(server: Server) -> Iterator[str]:
@@ -13,7 +14,8 @@ def health_lines(server: Server) -> Iterator[str]:
         yield f"{server.closed} It takes no new work."
     own = [trouble for trouble in server.troubles if trouble.gpu_ordinal is None]
     for trouble in own:
-        yield from _advice(server.name, trouble.cause, trouble.cure, trouble.command)
+        yield f"{server.name}: {trouble.cause}"
+        yield from advice_for(trouble)
     # What a server lacks becomes a trouble, with a cure, as soon as the doctor has looked.
     for problem in () if own else server.problems:
         yield f"{server.name}: {problem.detail}"
@@ -48,6 +50,16 @@ def maintenance_line(label: str, maintenance: Maintenance | None) -> str:
 
 def _advice(subject: str, cause: str, cure: str | None, command: str | None) -> Iterator[str]:
     yield f"{subject}: {cause}"
+    yield from _cure(cure, command)
+
+
+def advice_for(trouble: Trouble) -> Iterator[str]:
+    yield from _cure(trouble.cure, trouble.command)
+    if trouble.kind == "disk":
+        yield f"  From here: gpuyard servers clear-images {shlex.quote(trouble.server_name)}"
+
+
+def _cure(cure: str | None, command: str | None) -> Iterator[str]:
     if cure:
         yield f"  {cure}"
     if command:

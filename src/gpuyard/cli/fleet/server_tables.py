@@ -71,7 +71,7 @@ def print_details(server: ServerDetails) -> None:
             "Free GPUs": _free(server),
             "Docker": server.docker.version if server.docker else None,
             "Agent": server.agent_version,
-            "Task network": server.task_address or server.task_network_problem,
+            "Tasks on several servers": server.task_address or server.task_network_problem,
             "Booted": moment(host.booted_at),
             "Joined": moment(server.joined_at),
             "Warnings": f"{server.warning_count}; see `gpuyard servers checks`" if server.warning_count else None,
@@ -93,6 +93,26 @@ def _note_unwatched(servers: list[Server]) -> None:
         note(f"No watcher reports from {where}, so use is unknown; see `gpuyard manifest watcher --help`.")
 
 
+def print_fleet_gpus(servers: list[Server]) -> None:
+    print_table(
+        ["SERVER", ">GPU", "NAME", "HEALTH", "STATE", ">USE", ">MEMORY"],
+        [
+            [
+                server.name,
+                gpu.ordinal,
+                gpu.name,
+                _health(gpu),
+                _state(gpu) if server.status == "online" else _status(server),
+                _live(server, gpu.gpu_percent),
+                _live(server, gpu.memory_percent),
+            ]
+            for server in servers
+            for gpu in server.gpus
+        ],
+        empty="No server has reported a GPU.",
+    )
+
+
 def print_gpus(server: Server, readings: list[GpuStatistics]) -> None:
     """GPU is the ordinal that the page shows and that `--gpu` takes."""
     gpus = list(zip(server.gpus, readings, strict=False))
@@ -103,9 +123,9 @@ def print_gpus(server: Server, readings: list[GpuStatistics]) -> None:
                 row.ordinal,
                 gpu.name,
                 _health(row),
-                state(row.availability or "unknown") + styled(f" ({', '.join(row.owners)})" * bool(row.owners), ""),
+                _state(row),
                 meter(gpu.utilization.gpu, _PERCENT),
-                _memory(gpu),
+                meter(row.memory_percent, f"{row.memory_used_mib} / {row.memory_total_mib} ({_PERCENT})"),
                 meter(gpu.temperature.current, "{:.0f} C"),
                 styled("N/A", "red") if gpu.processes is None else len(gpu.processes),
                 gpu.driver,
@@ -116,13 +136,13 @@ def print_gpus(server: Server, readings: list[GpuStatistics]) -> None:
         empty="This server has no GPU.",
     )
     processes: list[list[Cell]] = [
-        [row.ordinal, p.pid, p.type, p.owner or p.user, p.used_memory, p.command or p.process_name]
+        [row.ordinal, p.pid, p.type, p.owner or p.user, p.container_name, p.used_memory, p.command or p.process_name]
         for row, gpu in gpus
         for p in gpu.processes or ()
     ]
     if processes:
         say("")
-        print_table([">GPU", ">PID", "TYPE", "OWNER", ">MiB", "PROGRAM"], processes, empty="")
+        print_table([">GPU", ">PID", "TYPE", "OWNER", "CONTAINER", ">MiB", "PROGRAM"], processes, empty="")
     _print_health(server)
 
 
@@ -144,6 +164,11 @@ def print_images(images: list[Image]) -> None:
     )
 
 
+def _state(gpu: Gpu) -> Text:
+    holders = ", ".join(filter(None, [*gpu.owners, gpu.outsider]))
+    return state(gpu.availability or "unknown") + styled(holders and f" ({holders})", "")
+
+
 def _health(gpu: Gpu) -> Text:
     return state(gpu.health) + styled(f" ({' and '.join(gpu.throttles)} throttling)" * bool(gpu.throttles), "")
 
@@ -153,7 +178,7 @@ def _status(server: Server) -> Text:
     if server.asleep:
         return state("asleep")
     if server.status == "online" and (server.closed or server.troubles or server.problems):
-        return styled(f"online ({'closed' if server.closed else 'in trouble'})", "yellow")
+        return styled(f"online ({'takes no work' if server.closed else 'in trouble'})", "yellow")
     if server.status == "online" or server.last_online_at is None:
         return state(server.status)
     return state(server.status) + f" ({age(server.last_online_at)})"
@@ -172,10 +197,3 @@ def _models(server: Server) -> str:
     troubles = Counter(gpu.health for gpu in server.gpus if gpu.health != "ok")
     parts = [f"{count} x {model}" for model, count in models.items()]
     return ", ".join(parts + [f"{count} {health}" for health, count in troubles.items()]) or "none"
-
-
-def _memory(gpu: GpuStatistics) -> Text:
-    memory = gpu.utilization.memory
-    usable_mib = (memory.total or 0) - (memory.reserved or 0)
-    percent = None if memory.used is None or usable_mib <= 0 else 100 * memory.used / usable_mib
-    return meter(percent, f"{memory.used} / {memory.total} ({_PERCENT})")

@@ -16,7 +16,7 @@ _server = click.argument("server")
 
 @examples(
     "gpuyard servers",
-    "gpuyard servers gpus gpu-01",
+    "gpuyard servers gpus",
     "gpuyard servers add --uses 10",
     "gpuyard servers clear-images gpu-01 --dry-run",
     'gpuyard servers drain gpu-01 --stop-after 4h --note "New fans on Friday"',
@@ -26,7 +26,7 @@ _server = click.argument("server")
 def servers() -> None:
     """List, add and look after servers: health, maintenance, MIG and images.
 
-    SERVER is a name or an id.
+    SERVER is a name or an id. To reboot one or switch it off, see `gpuyard power`.
     """
 
 
@@ -66,13 +66,16 @@ def show(server: str, as_json: bool) -> None:
     (print_json if as_json else server_tables.print_details)(hub().servers.get(server))
 
 
-@examples("gpuyard servers gpus gpu-01")
+@examples("gpuyard servers gpus", "gpuyard servers gpus gpu-01")
 @servers.command()
-@_server
+@click.argument("server", required=False)
 @json_option
-def gpus(server: str, as_json: bool) -> None:
-    """Show a server's GPUs, their health and their processes."""
+def gpus(server: str | None, as_json: bool) -> None:
+    """Show every GPU and who holds it or, for one SERVER, their processes too."""
     client = hub()
+    if server is None:
+        (print_json if as_json else server_tables.print_fleet_gpus)(client.servers.list())
+        return
     details = client.servers.get(server)
     readings = client.servers.gpus(details)
     if as_json:
@@ -191,6 +194,6 @@ def _report(result: ClearedImages, verb: str, on_stderr: bool = False) -> None:
     tell = note if on_stderr else say
     for spared in result.spared:
         tell(f"Kept {spared.name}: {spared.reason}")
-    for name in result.removed:
+    for name in sorted(result.removed):
         tell(f"{verb} {name}")
     tell(f"In all, about {image_size(result.reclaimed_bytes)}." if result.removed else "No image can be cleared.")

@@ -10,8 +10,9 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 import click
 from rich.live import Live
@@ -42,36 +43,39 @@ def top(once: bool, as_json: bool) -> None:
         print_json(client.overview())
         return
     rights = client.me().rights
-    personal = "container.create" in rights and "everyone.manage" not in rights
-    glance, terminal = _look(client, personal), console()
+    look = partial(_look, client, rights)
+    glance, terminal = look(), console()
     if sys.stdout.isatty() and not terminal.is_dumb_terminal and not once:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # or `kill` would leave the terminal without echo
         with contextlib.suppress(KeyboardInterrupt):
-            _watch(client, personal, glance)
+            _watch(look, glance)
     else:
         for line in frame(glance, min(terminal.width, _PIPED_MAP_WIDTH), height=None):
             line.rstrip()
             terminal.print(line, soft_wrap=True)
 
 
-def _look(client: Client, personal: bool) -> Glance:
+def _look(client: Client, rights: Collection[str]) -> Glance:
+    personal = "container.create" in rights and "everyone.manage" not in rights
     own = [container for container in client.containers.list() if not container.ended] if personal else None
-    return Glance(overview=client.overview(), own=own, notices=client.notices.list())
+    return Glance(
+        overview=client.overview(), own=own, notices=client.notices.list(), of_admin="server.maintain" in rights
+    )
 
 
-def _keep_looking(client: Client, personal: bool, news: queue.SimpleQueue[Glance | GpuyardError]) -> None:
+def _keep_looking(look: Callable[[], Glance], news: queue.SimpleQueue[Glance | GpuyardError]) -> None:
     while True:
         time.sleep(REFRESH_S)
         try:
-            news.put(_look(client, personal))
+            news.put(look())
         except GpuyardError as error:
             news.put(error)
 
 
-def _watch(client: Client, personal: bool, glance: Glance) -> None:
+def _watch(look: Callable[[], Glance], glance: Glance) -> None:
     # The hub is asked on another thread, so that q and a resize work while it is silent.
     news: queue.SimpleQueue[Glance | GpuyardError] = queue.SimpleQueue()
-    threading.Thread(target=_keep_looking, args=(client, personal, news), daemon=True).start()
+    threading.Thread(target=_keep_looking, args=(look, news), daemon=True).start()
     terminal, heard_s, drawn = console(), time.monotonic(), None
     with _keyboard() as keys, Live(console=terminal, screen=True, auto_refresh=False) as live:
         while True:

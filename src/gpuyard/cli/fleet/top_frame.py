@@ -27,18 +27,22 @@ def frame(glance: Glance, width: int, height: int | None) -> list[Text]:
     """With no height, nothing is left out or cut short."""
     overview, live = glance.overview, height is not None
     title = _title(glance, live)
-    if overview.server_count == 0:
-        return [title, Text("No servers yet. An admin adds one with `gpuyard servers add`.")]
     inner = max(1, width - len(_INDENT))
     wrap_at = inner if live else None
     blocks = [_listed(sections.notices(glance.notices), wrap_at)] if glance.notices else []
-    if glance.own is not None:
-        blocks.append(_listed(sections.own_work(glance.own, live)))
-    blocks += [_listed(sections.free(overview, inner), weight=2), _listed(sections.broken(overview), wrap_at, weight=2)]
-    blocks.append(_map(overview, inner, live))
-    holders, idle, waiting = (_listed(of(overview, live)) for of in (sections.holders, sections.idle, sections.waiting))
-    blocks += [_beside(holders, idle, width)] if live and width >= _SIDE_BY_SIDE_FROM else [holders, idle]
-    blocks.append(waiting)
+    if glance.of_admin and overview.checklist:
+        blocks.append(_listed(sections.next_step(overview.checklist), wrap_at, weight=2))
+    elif not overview.server_count:
+        blocks.append(_listed(Section(Text("No servers yet. An admin adds one with `gpuyard servers add`."), [])))
+    broken = _listed(sections.broken(overview), wrap_at, weight=2)
+    if overview.server_count:
+        if glance.own is not None:
+            blocks.append(_listed(sections.own_work(glance.own, live)))
+        blocks += [_listed(sections.free(overview, inner), weight=2), broken, _map(overview, inner, live)]
+        held, idle, waits = (_listed(of(overview, live)) for of in (sections.holders, sections.idle, sections.waiting))
+        blocks += [_beside(held, idle, width), waits] if live and width >= _SIDE_BY_SIDE_FROM else [held, idle, waits]
+    elif overview.trouble_count:  # a pool can be broken before it has shown a node
+        blocks.append(broken)
 
     shares = [block.wanted for block in blocks] if height is None else _share(blocks, height - 1)
     drawn = [block.draw(share) for block, share in zip(blocks, shares, strict=True)]

@@ -1,5 +1,6 @@
 """What `gpuyard top` says, as lines under headings. How many of them fit is the frame's business."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,11 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from gpuyard.cli.containers.sizes import part_asked
+from gpuyard.cli.fleet.health_text import advice_for
 from gpuyard.cli.output import age, state, styled
 from gpuyard.cli.text import printable
 from gpuyard.client import Container, Notice, Overview, Trouble
-from gpuyard.client.overview import Idle, Waiting
+from gpuyard.client.overview import Checklist, Idle, Waiting
 from gpuyard.shared.listing import first_names
 
 _WIDEST_COLUMN = 28
@@ -22,6 +24,7 @@ class Glance:
     overview: Overview
     own: Sequence[Container] | None = None  # a member's containers that have not ended
     notices: Sequence[Notice] = ()
+    of_admin: bool = False
     silent_s: int | None = None  # for how long the hub has not answered
 
 
@@ -54,6 +57,20 @@ def notices(told: Sequence[Notice]) -> Section:
         [Text.assemble(styled(each.title or "Your files", "yellow"), ": ", printable(each.detail))] for each in told
     ]
     return Section(_heading("NOTICES", str(len(told)), "yellow"), lines)
+
+
+def next_step(checklist: Checklist) -> Section:
+    match checklist.step:
+        case "add-server":
+            number, words, command = 1, "Add a server.", "servers add"
+        case "mend-server":
+            number, words = 2, f"Get a server ready. {checklist.hindrance}"
+            command = f"servers show {shlex.quote(checklist.server_name or '')}"
+        case _:
+            number, words, command = 3, "Start a container.", "run --template jupyterlab"
+            if not checklist.gpus:
+                words, command = "Start a container. No GPU is free, so it goes without.", f"{command} --gpus 0"
+    return Section(_heading(f"FIRST STEPS, {number} OF 3", words), [[styled(f"$ gpuyard {command}", "cyan")]])
 
 
 def own_work(own: Sequence[Container], cut: bool) -> Section:
@@ -91,10 +108,10 @@ def broken(overview: Overview) -> Section:
     for trouble in overview.troubles:
         alike[trouble.cause, trouble.cure, trouble.command].append(trouble)
     entries = []
-    for (cause, cure, command), troubles in alike.items():
+    for (cause, *_), troubles in alike.items():
         places = [t.server_name + (f" GPU {t.gpu_ordinal}" if t.gpu_ordinal else "") for t in troubles]
         style = "yellow" if troubles[0].kind == "heat" else "red"
-        advice = [styled(f"  {line}", "") for line in (cure, command and f"$ {command}") if line]
+        advice = [styled(line, "") for line in advice_for(troubles[0])]
         entries.append(
             [Text.assemble(styled(first_names(places, _PLACES_NAMED), style), ": ", printable(cause)), *advice]
         )
@@ -108,7 +125,7 @@ def holders(overview: Overview, cut: bool) -> Section:
         [
             h.name or "unknown user",
             _gpus(h.gpus),
-            ("outside, on " if h.outside else "") + first_names(h.servers, _PLACES_NAMED),
+            ("outside gpuyard, on " if h.outside else "") + first_names(h.servers, _PLACES_NAMED),
         ]
         for h in overview.holders
     ]

@@ -23,5 +23,11 @@ def has_outside_work(gpu: GpuReading, own_container_ids: Container[str | None]) 
     return (gpu.memory_used_mib or 0) - explained_mib > UNEXPLAINED_LIMIT_MIB
 
 
+def outside_processes(gpu: GpuReading, own_container_ids: Container[str | None]) -> list[GpuProcess]:
+    """Of a GPU that has outside work. None may be listed, or only such as draw."""
+    others = [each for each in gpu.processes or () if not (each.container_id in own_container_ids or _is_desktop(each))]
+    return [each for each in others if each.type != "G"] or others
+
+
 def _is_desktop(process: GpuProcess) -> bool:
     return "G" in (process.type or "") and basename(process.name or "") in _DESKTOP

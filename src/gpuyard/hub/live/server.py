@@ -12,7 +12,7 @@ from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.live.alike import with_shared_parts
 from gpuyard.hub.live.link import Link
-from gpuyard.hub.live.outside import has_outside_work
+from gpuyard.hub.live.outside import has_outside_work, outside_processes
 from gpuyard.hub.live.readings import readings_of
 from gpuyard.hub.live.records import Holding, ServerRecord
 from gpuyard.hub.live.work import EngineContents, OwnWork
@@ -190,6 +190,10 @@ class LiveServer:
                 )
         return self.power.closed
 
+    @property
+    def blocks_gpu_work(self) -> bool:
+        return any(finding.blocks for finding in self.checkup.findings)
+
     def is_held(self, gpu: GpuReading) -> bool:
         record = self.record.gpus.get(gpu.uuid or "")
         return bool(record and record.allocated) or gpu.uuid in self.work.held
@@ -198,9 +202,17 @@ class LiveServer:
         return has_outside_work(gpu, self.work.container_ids)
 
     def outsider(self, gpu: GpuReading) -> str | None:
-        """Whose its outside work is."""
-        largest = max(gpu.processes or (), key=lambda process: process.used_memory_mib or 0, default=None)
-        return largest.user if largest else None
+        """The Unix user of its largest outside process. Most containers run as root, so there the name says more."""
+        processes = outside_processes(gpu, self.work.container_ids)
+        if (largest := max(processes, key=lambda each: each.used_memory_mib or 0, default=None)) is None:
+            return None
+        is_anonymous = largest.user in (None, "root") or str(largest.user).isdigit()
+        return (is_anonymous and self.container_name(largest.container_id)) or largest.user
+
+    def container_name(self, docker_id: str | None) -> str | None:
+        """Docker's name for it."""
+        containers = self.inventory.containers if self.inventory and docker_id else ()
+        return next((container.name for container in containers if container.id == docker_id), None)
 
     def availability(self, gpu: GpuReading) -> Availability:
         held = self.is_held(gpu)
@@ -248,7 +260,7 @@ class LiveServer:
             and gpu.allocatable
             and gpu.uuid in self.record.gpus
             and gpu.uuid not in self.changing_mode
-            and not any(finding.blocks for finding in self.checkup.findings)
+            and not self.blocks_gpu_work
             and self.closed is None
         )
 

@@ -38,7 +38,7 @@ class FreeMig(Answer):
 
 
 class Holder(Answer):
-    name: str | None = Field(description="A gpuyard user; with `outside`, a Unix user or a namespace; null if unknown.")
+    name: str | None = Field(description="A gpuyard user; with `outside`, as a GPU's `outsider`; null if unknown.")
     outside: bool
     gpus: float = Field(default=0, description="A share or a MIG instance counts as its part of a GPU.")
     containers: int = 0
@@ -79,6 +79,14 @@ class MapServer(Answer):
     gpu_percents: list[int | None]
 
 
+class Checklist(Answer):
+    step: Literal["add-server", "mend-server", "start-container"] = Field(description="Those before it are done.")
+    server_id: str | None = Field(default=None, description="The server to mend.")
+    server_name: str | None = None
+    hindrance: str | None = Field(default=None, description="Why that server cannot run the first container.")
+    gpus: int = Field(default=0, description="What the first container can have now: 1, or 0 where none is free.")
+
+
 class Overview(Answer):
     """The lists of troubles, holders, idle and waiting work hold the first 200; their counts tell the rest."""
 
@@ -98,3 +106,4 @@ class Overview(Answer):
     waiting: list[Waiting] = Field(description="In the order of turns.")
     waiting_count: int
     map: list[MapServer]
+    checklist: Checklist | None = Field(None, description="Null once a container has run, or it is dismissed.")

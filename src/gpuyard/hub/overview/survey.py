@@ -17,6 +17,7 @@ from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.live.waiting import WaitingList
+from gpuyard.hub.overview.checklist import checklist_of
 from gpuyard.hub.overview.schemas import CellState, FreeMig, Holder, Idle, MapServer, Model, Overview, Waiting
 from gpuyard.hub.pools.pools import LivePool
 from gpuyard.hub.queue.booked import in_sight
@@ -85,6 +86,7 @@ def survey(
             )
             for server, gpus, states in in_turns(rows)
         ],
+        checklist=checklist_of(db, servers, counts["free"]),
     )
 
 

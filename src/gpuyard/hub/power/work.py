@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from posixpath import basename
 
-from gpuyard.hub.live.outside import has_outside_work
+from gpuyard.hub.live.outside import has_outside_work, outside_processes
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.power.schemas import Work
 from gpuyard.protocol.workloads import ENDED
@@ -28,21 +28,23 @@ def work_on(server: LiveServer) -> list[Work]:
         return work
     # The ledger lacks work that began after the backup from which the hub was restored.
     known = {holding.workload_id for holding in holdings}
-    names = {container.id: container.name for container in server.inventory.containers} if server.inventory else {}
     work += [
-        Work(name=names.get(status.docker_id or "", id), owner=None, outside=True)
+        Work(name=server.container_name(status.docker_id) or id, owner=None, outside=True)
         for id, status in server.work.statuses.items()
         if id not in known and status.phase not in ENDED
     ]
     own = {status.docker_id for status in server.work.statuses.values() if status.docker_id}
     outside: dict[object, Work] = {}
-    for gpu in (gpu for gpu in server.gpus if has_outside_work(gpu, own)):
-        processes = [each for each in gpu.processes or () if each.container_id not in own and each.type != "G"]
+    for ordinal, gpu in enumerate(server.gpus, 1):
+        if not has_outside_work(gpu, own):
+            continue
+        processes = outside_processes(gpu, own)
         for process in processes:
-            name = names.get(process.container_id or "") or f"{basename(process.name or 'process')} ({process.pid})"
+            program = f"{basename(process.name or 'process')} ({process.pid})"
+            name = server.container_name(process.container_id) or program
             outside[process.container_id or process.pid] = Work(name=name, owner=process.user, outside=True)
         if not processes:
-            outside[gpu.uuid] = Work(name=f"unlisted work on GPU {gpu.index}", owner=None, outside=True)
+            outside[gpu.uuid] = Work(name=f"unlisted work on GPU {ordinal}", owner=None, outside=True)
     # Jobs outlive a driver mismatch, but no process can be listed. All that is known is who was given a GPU.
     if server.report and server.report.gpu_problem and server.inventory:
         for each in server.inventory.containers:

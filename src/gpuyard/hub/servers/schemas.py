@@ -33,6 +33,7 @@ class ServerGpu(Answer):
     free_share: float = Field(description="The part of it that a new share could have now, from 0 to 1.")
     maintenance: Maintenance | None
     owners: list[str] = Field(description="The users whose containers hold it.")
+    outsider: str | None = Field(description="Of outside work: its Unix user, its container or its namespace.")
     container_count: int | None
     gpu_percent: int | None
     memory_total_mib: int | None
@@ -99,6 +100,7 @@ class GpuProcess(Answer):
     container_id: str | None
     command: str | None  # only for admins and its owner
     owner: str | None = None  # the gpuyard user in whose container it runs
+    container_name: str | None = None  # also of one that was started by hand
 
 
 class GpuStatistics(Answer):

@@ -50,6 +50,7 @@ def gpu_statistics(server: LiveServer, actor: Actor) -> list[GpuStatistics]:
     for process in (process for gpu in gpus for process in gpu.processes or ()):
         holder = holders.get(process.container_id or "")
         process.owner = holder.owner if holder else None
+        process.container_name = holder.name if holder else server.container_name(process.container_id)
         # A Unix name that equals a username proves nothing, so outside work is shown to admins alone.
         if not actor.may_handle(holder.owner_id if holder else None):
             process.command = None
@@ -88,6 +89,7 @@ def _row(server: LiveServer) -> dict[str, Any]:
                 "throttles": gpu.throttles,
                 "maintenance": record.maintenance.get(gpu.uuid) if gpu.uuid else None,
                 "owners": owners.get(gpu.uuid, ()),
+                "outsider": server.outsider(gpu) if availability == "outside" else None,
                 "availability": availability,
                 "free_share": server.free_share(gpu, availability),
                 "container_count": server.container_count(gpu),

@@ -19,6 +19,7 @@ from gpuyard.hub.load.settings import IdleSettings, ShareSettings
 from gpuyard.hub.log.settings import LogSettings
 from gpuyard.hub.network.settings import NetworkSettings
 from gpuyard.hub.notices.settings import MailSettings
+from gpuyard.hub.overview.checklist import OverviewSettings
 from gpuyard.hub.power.demand_settings import DemandSettings
 from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.results.settings import TaskFileSettings
@@ -45,6 +46,7 @@ SECTIONS: tuple[type[Section], ...] = (
     SignInSettings,
     LdapSettings,
     OidcSettings,
+    OverviewSettings,
 )
 
 router = api_router("settings")

@@ -36,7 +36,7 @@ def tab(hub, monkeypatch, capfd):
 
 
 def test_commands_options_names_and_files_are_offered(tab):
-    assert tab("ser") == ["service", "servers"]
+    assert tab("ser") == ["servers", "service"]
     assert {"list", "drain"} < set(tab("servers "))
     assert tab("tasks --sta") == ["--state"]
     assert tab("tasks --state q") == ["queued"]
@@ -52,6 +52,14 @@ def test_each_kind_of_name_can_be_fetched(hub):
     with client_of(hub) as client:
         found = {word: list(names(client)) for word, names in completion_names.NAMES.items()}
     assert (found["SERVER"], found["USER"]) == (["gpu-01"], ["admin"])
+
+
+def test_what_belongs_to_a_class_is_offered_once_the_class_is_named(hub, tab):
+    with client_of(hub) as client:
+        made = client.classes.create("Vision", students=["admin"])
+        assert tab("classes stop Vision a") == ["admin"]
+        assert tab("classes withdraw Vision ") == tab("classes stop Other a") == []
+        client.classes.delete(made)
 
 
 def test_a_hub_that_is_gone_silent_or_refusing_gives_nothing_and_no_word(tab, monkeypatch):

@@ -34,10 +34,12 @@ def test_a_bar_is_drawn_only_on_a_terminal_and_leaves_the_results_to_their_pipe(
     with terminal.transfer_bar("Sending [b]", about_bytes=4000) as draw:
         draw(1000, None)
         say("a result")
+    with terminal.counting("Rebooting", 3) as one_done:
+        one_done()
     with terminal.waiting("Restoring"):
         pass
     assert out.getvalue() == "a result\n"
-    drawn = re.search(r"(?s)Sending \[b\] .*1\.0/4\.0 kB.*Restoring .*\d:\d\d:\d\d", err.getvalue())
+    drawn = re.search(r"(?s)Sending \[b\] .*1\.0/4\.0 kB.*Rebooting .*1/3.*Restoring .*\d:\d\d:\d\d", err.getvalue())
     assert drawn if stream is Terminal else err.getvalue() == ""
 
 

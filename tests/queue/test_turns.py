@@ -131,7 +131,7 @@ def test_a_sweep_runs_no_more_at_once_than_its_cap(hub):
     server = hub.server(gpus=4)
     submit(hub.admin, "/sweeps", grid={"seed": [1, 2, 3, 4]}, max_running=2)
     first, second = new_orders(server, 2)
-    wait_until(lambda: [each["reason_code"] for each in queue(hub.admin)["waiting"]] == ["group-cap"] * 2)
+    wait_until(lambda: [each["reason_code"] for each in queue(hub.admin)["waiting"]] == ["sweep-cap"] * 2)
     server.tell(second, "running")
     server.tell(first, "exited", exit_code=0)
     new_orders(server, 1)

@@ -24,7 +24,7 @@ def test_booked_gpus_go_to_the_bookings_people_alone_and_their_work_goes_there_f
     yard.book(["s/2", "s/3"], 0, HOUR, owner="holder")
     yard.usage = {"holder": 99_000}
     for number in range(3):
-        yard.queued(f"other-{number}", owner="other", priority_class=1)
+        yard.queued(f"other-{number}", owner="other", urgency=1)
     yard.queued("theirs", owner="holder")
     result = yard.plan()
     assert {id: start.gpu_uuids[0] for id, start in result.starts.items()} == {
@@ -46,7 +46,7 @@ def test_a_holder_can_add_free_gpus_to_the_booked_ones():
 def test_forty_students_start_at_once_on_eight_gpus_whatever_their_homes_and_quotas():
     yard = Yard({"a": 8, "b": 8}, user_quotas={f"student-{number}": 0 for number in range(40)})
     yard.book(gpus_of("a", 4) + gpus_of("b", 4), 0, 2 * HOUR, project="class")
-    yard.queued("research", 8, owner="member1", priority_class=1)
+    yard.queued("research", 8, owner="member1", urgency=1)
     for number, home in enumerate([None] * 10 + ["a"] * 20 + ["b"] * 10):
         student = f"student-{number}"
         yard.queued(student, gpu_share=0.2, container=True, owner=student, project="class", home_server_id=home)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gpuyard.scheduler.model import Request, Slot
-from gpuyard.scheduler.offers import offers
+from gpuyard.scheduler.offers import nearest, offers
 from tests.scheduler.yard import HOUR, Yard
 
 
@@ -48,7 +48,9 @@ def test_an_estimate_that_cannot_be_known_says_why():
     }
 
 
-@pytest.mark.parametrize("fields", [{}, {"group": "sweep", "group_cap": 3}, {"server_id": "a"}, {"gpu_share": 0.5}])
+@pytest.mark.parametrize(
+    "fields", [{}, {"sweep_id": "sweep", "max_running": 3}, {"server_id": "a"}, {"gpu_share": 0.5}]
+)
 def test_the_far_end_of_the_queue_gets_a_start_that_is_within_one_run_of_the_true_one(fields):
     yard = Yard({"a": 4, "b": 4}, forecast_depth=10)
     for number in range(60):
@@ -72,13 +74,13 @@ def test_the_form_offers_two_gpus_now_or_four_later():
 def test_what_could_never_fit_is_offered_the_nearest_that_could():
     yard = Yard({"a": 4, "b": 8}, user_quotas={"member1": 2000, "student-01": 250})
 
-    def nearest(gpus, **fields):
-        return offered(yard, gpus, **fields).nearest.request
+    def cut(gpus, **fields):
+        return nearest(yard.fleet(), Request("new", "app:1", gpus, **fields), yard.context().policy)
 
-    assert nearest(16).gpus == 8
-    assert nearest(1, cpus=100).cpus == 64
-    assert nearest(1, gpu_models=("H100",)).gpu_models == ("A100",)
-    assert nearest(4, owner="member1").gpus == 2
-    assert nearest(1, owner="student-01").gpu_share == 0.25
-    assert (nearest(4, servers=3).gpus, nearest(4, servers=3).servers) == (4, 2)
-    assert offered(yard, 1, folders=frozenset({"data"})).nearest is None
+    assert cut(16).gpus == 8
+    assert cut(1, cpus=100).cpus == 64
+    assert cut(1, gpu_models=("H100",)).gpu_models == ("A100",)
+    assert cut(4, owner="member1").gpus == 2
+    assert cut(1, owner="student-01").gpu_share == 0.25
+    assert (cut(4, servers=3).gpus, cut(4, servers=3).servers) == (4, 2)
+    assert cut(1, folders=frozenset({"data"})) is None

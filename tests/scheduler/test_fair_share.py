@@ -49,21 +49,21 @@ def test_a_priority_orders_ones_own_work_and_passes_nobody():
     assert list(yard.plan().starts) == ["homework", "urgent"]
 
 
-def test_an_admins_priority_class_passes_everyone_and_preempts_nobody():
+def test_an_admins_urgent_work_passes_everyone_and_preempts_nobody():
     yard = Yard({"gpu-01": 2})
     yard.running("sweep", owner="regular", preemptible=True)
     yard.queued("homework", owner="newcomer")
-    yard.queued("deadline", owner="regular", priority_class=1)
-    yard.queued("deadline-2", owner="regular", priority_class=1)
+    yard.queued("deadline", owner="regular", urgency=1)
+    yard.queued("deadline-2", owner="regular", urgency=1)
     result = yard.plan()
     assert (list(result.starts), result.preemptions) == (["deadline"], {})
-    assert codes(result)["homework"] == "priority-class"
+    assert codes(result)["homework"] == "urgent-first"
 
 
 def test_a_sweep_runs_no_more_than_its_cap_and_knows_when_the_next_run_starts():
     yard = Yard({"gpu-01": 8})
     for number in range(5):
-        yard.queued(f"run-{number}", group="sweep", group_cap=2, time_limit_s=HOUR, preemptible=True)
+        yard.queued(f"run-{number}", sweep_id="sweep", max_running=2, time_limit_s=HOUR, preemptible=True)
     result = yard.plan()
-    assert (len(result.starts), set(codes(result).values()), result.holds) == (2, {"group-cap"}, {})
+    assert (len(result.starts), set(codes(result).values()), result.holds) == (2, {"sweep-cap"}, {})
     assert [estimate.at for estimate in result.estimates.values()] == [HOUR, HOUR, 2 * HOUR]

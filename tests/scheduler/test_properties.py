@@ -24,8 +24,8 @@ def random_work(yard, chance, id, **fields):
         "memory_mib": chance.choice([None, 200_000]),
         "owner": chance.choice("abc"),
         "project": chance.choice([None, "lab"]),
-        "group": chance.choice([None, None, "sweep"]),
-        "group_cap": 2,
+        "sweep_id": chance.choice([None, None, "sweep"]),
+        "max_running": 2,
         "priority": chance.choice([0, 1]),
         "preemptible": chance.random() < 0.4,
         "time_limit_s": chance.choice([None, takes_s, 2 * takes_s]),
@@ -66,7 +66,7 @@ def test_never_overbooked_or_over_quota_gangs_are_whole_and_all_that_can_run_doe
             firm.update(dict.fromkeys(accounts, 0 if work.preemptible else size_of(work)))
         assert yard.intruders() == []
         assert all(firm[who] <= most for who, most in {**yard.policy.user_quotas, "lab": 5000}.items())
-        assert sum(work.group == "sweep" for work in yard.work.values()) <= 2
+        assert sum(work.sweep_id == "sweep" for work in yard.work.values()) <= 2
         assert all(yard.work[id].preemptible for id in result.preemptions)
         assert result.waits.keys() == result.estimates.keys() == yard.queue.keys()
         assert all((each.at is None) == bool(each.unknown) for each in result.estimates.values())
@@ -91,7 +91,7 @@ def test_a_second_pass_with_nothing_new_preempts_nothing_more_for_the_same_reque
 @pytest.mark.parametrize("seed", SEEDS)
 def test_backfill_never_delays_the_head(seed):
     chance, yard = random.Random(seed), Yard({"s1": 4, "s2": 4, "s3": 2})
-    plain = {"owner": "a", "group": None, "priority": 0}
+    plain = {"owner": "a", "sweep_id": None, "priority": 0}
     promised, began = {}, {}
     for number in range(41):
         random_work(yard, chance, str(number), **plain, **({"time_limit_s": 4 * HOUR} if number % 5 else {}))

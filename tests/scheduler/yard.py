@@ -63,7 +63,7 @@ class Yard:
         self.work[request.id] = Running(
             request.id,
             tuple(Place(each.server_id, each.gpu_uuids, each.thousandths, None, *reserved) for each in start.members),
-            **{name: getattr(request, name) for name in ("owner", "project", "group", "container", "preemptible")},
+            **{name: getattr(request, name) for name in ("owner", "project", "sweep_id", "container", "preemptible")},
             on_loan=start.on_loan,
             started_at=self.now,
             ends_by=request.time_limit_s and self.now + request.time_limit_s,

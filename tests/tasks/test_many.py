@@ -39,7 +39,7 @@ def state_of_all(hub, sweep):
             assert shared(task) == shared(tasks[0])
             assert list(map(shared, task.runs)) == list(map(shared, tasks[0].runs))
         queued = [run.id for task in tasks for run in task.runs if run.state == "queued"]
-        assert [id_ for id_, each in hub.inside.queue.waiters.items() if each.wish.group == sweep["id"]] == queued
+        assert [id_ for id_, each in hub.inside.queue.waiters.items() if each.wish.sweep_id == sweep["id"]] == queued
         return tasks[0].state, tasks[0].attempt
 
     return hub.write(read)

@@ -42,6 +42,13 @@ NAMES: dict[str, Callable[["Client"], Iterable[str | None]]] = {
     "TOKEN": lambda hub: (each.name for each in hub.tokens.list()),
     "USER": lambda hub: (each.username for each in hub.users.list()),
 }
+# These need the class that stands before them on the line.
+OF_A_CLASS: dict[str, Callable[["Client", str], Iterable[str]]] = {
+    "COLLECTION": lambda hub, name: (each.name for each in hub.classes.collections(name)),
+    "HANDOUT": lambda hub, name: (each.name for each in hub.classes.handouts(name)),
+    "STUDENT": lambda hub, name: (each.username for each in hub.classes.students(name)),
+}
+OF_A_CLASS["STUDENTS"] = OF_A_CLASS["STUDENT"]
 
 
 class _Offering(click.types.StringParamType):
@@ -57,7 +64,9 @@ class _Offering(click.types.StringParamType):
 
         def ask() -> None:
             with suppress(GpuyardError), Client() as hub:
-                names.update([name for name in NAMES[self._word](hub) if name])
+                of_a_class = OF_A_CLASS.get(self._word)
+                found = of_a_class(hub, ctx.params.get("name") or "") if of_a_class else NAMES[self._word](hub)
+                names.update([name for name in found if name])
 
         # On a thread, so that one limit holds for the look-up, the connection, each retry and each page.
         asking = Thread(target=ask, daemon=True)
@@ -69,7 +78,7 @@ class _Offering(click.types.StringParamType):
 def offer_names(command: click.Command) -> None:
     for param in command.params:
         word = (param.metavar or (str(param.name).upper() if isinstance(param, click.Argument) else "")).strip("[].")
-        if param.type is click.STRING and (word in NAMES or word in _PATHS):
+        if param.type is click.STRING and word in (*NAMES, *OF_A_CLASS, *_PATHS):
             param.type = _Offering(word)
     for inner in command.commands.values() if isinstance(command, click.Group) else ():
         offer_names(inner)

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rich.console import Console
 from rich.progress import (
     BarColumn,
     DownloadColumn,
+    MofNCompleteColumn,
     Progress,
     ProgressColumn,
     TextColumn,
@@ -53,6 +55,13 @@ def waiting(title: str) -> Iterator[None]:
     with bars(TimeElapsedColumn()) as progress:
         progress.add_task(printable(title), total=None)
         yield
+
+
+@contextmanager
+def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Call what it gives as each of several things is done."""
+    with bars(MofNCompleteColumn(), TimeElapsedColumn()) as progress:
+        yield partial(progress.advance, progress.add_task(printable(title), total=total))
 
 
 def transfer_columns() -> tuple[ProgressColumn, ...]:

@@ -154,7 +154,7 @@ class Backfill:
         return self._bookings.barred(stay, self._context.now) if self._bookings.on else None
 
     def _allowed(self, want: Want) -> list[Room]:
-        if tied := want.server_id or want.home_server_id:
+        if tied := want.tied_to:
             return [self._rooms[tied]] if tied in self._rooms else []
         return list(self._rooms.values())
 

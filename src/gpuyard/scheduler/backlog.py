@@ -67,7 +67,7 @@ class Backlog:
         return AMONG_BOOKINGS if pool.booked else Estimate(at)
 
     def _choose(self, want: Want, size: int) -> list[_Pool] | Estimate:
-        part, tied = want.shape.part, want.server_id or want.home_server_id
+        part, tied = want.shape.part, want.tied_to
         if part.mig_profile or not size:
             return NO_WHOLE_GPUS
         groups = self._groups if tied is None else [[self._rooms[tied]]] if tied in self._rooms else []

@@ -30,7 +30,7 @@ def weight(thousandths: int) -> int:
 
 
 class Turns:
-    """The queue, by priority class, then the owner with the least use, then that owner's priorities, then arrival.
+    """The queue, by urgency, then the owner with the least use, then that owner's priorities, then arrival.
 
     An owner's use is their recent use and what they hold. `charge` adds to it between two turns.
     """
@@ -47,11 +47,11 @@ class Turns:
         self._use[owner] += weight(thousandths)
 
     def through(self, queue: Sequence[Request]) -> Iterator[Request]:
-        classes: defaultdict[int, defaultdict[str, deque[int]]] = defaultdict(lambda: defaultdict(deque))
+        by_urgency: defaultdict[int, defaultdict[str, deque[int]]] = defaultdict(lambda: defaultdict(deque))
         for number in sorted(range(len(queue)), key=lambda number: -queue[number].priority):
-            classes[queue[number].priority_class][queue[number].owner].append(number)
-        for priority_class in sorted(classes, reverse=True):
-            lines = classes[priority_class]
+            by_urgency[queue[number].urgency][queue[number].owner].append(number)
+        for urgency in sorted(by_urgency, reverse=True):
+            lines = by_urgency[urgency]
             heap = [(self._use[owner], line[0], owner) for owner, line in lines.items()]
             heapify(heap)
             while heap:

@@ -33,6 +33,10 @@ class Want(NamedTuple):
     folders: frozenset[str]
     pool_id: str | None
 
+    @property
+    def tied_to(self) -> str | None:
+        return self.server_id or self.home_server_id
+
 
 def shape_of(request: Request, most_thousandths: int = WHOLE) -> Shape:
     part = Part(

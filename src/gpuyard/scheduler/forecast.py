@@ -176,7 +176,7 @@ class Forecast:
     def _candidates(self, want: Want, held: tuple[str, ...]) -> list[tuple[float, str]]:
         if held:
             return sorted((self._now, server_id) for server_id in held)
-        if tied := want.server_id or want.home_server_id:
+        if tied := want.tied_to:
             return [(self._now, tied)] if tied in self._rooms and admits(self._rooms[tied].server, want) else []
         part = want.shape.part
         key = part, want[1:]

@@ -101,9 +101,9 @@ class Request:
     owner: str = ""
     project: str | None = None
     priority: int = 0  # higher goes first among its owner's work
-    priority_class: int = 0  # higher goes before everyone's work, so only an admin may raise it
-    group: str | None = None
-    group_cap: int | None = None  # how many of its group may run at once
+    urgency: int = 0  # higher goes before everyone's work, so only an admin may raise it
+    sweep_id: str | None = None
+    max_running: int | None = None  # how many of its sweep may run at once
     container: bool = False
     preemptible: bool = False
     queued_at: float | None = None
@@ -158,7 +158,7 @@ class Running:
     places: tuple[Place, ...]
     owner: str = ""
     project: str | None = None
-    group: str | None = None
+    sweep_id: str | None = None
     container: bool = False  # it ends only when someone stops it
     preemptible: bool = False
     on_loan: bool = False  # as its Start said

@@ -25,7 +25,6 @@ class Offer:
 class Offers:
     asked: Offer
     sooner: tuple[Offer, ...] = ()  # the nearest first; each starts sooner than the one before
-    nearest: Offer | None = None  # for a request that could never fit
 
 
 def offers(
@@ -40,11 +39,8 @@ def offers(
         return Offer(variant, result.waits[variant.id], result.estimates[variant.id])
 
     asked = offer(request)
-    if asked.wait is None:
+    if asked.wait is None or asked.wait.never:
         return Offers(asked)
-    if asked.wait.never:
-        cut = nearest(fleet, request, context.policy)
-        return Offers(asked, nearest=offer(cut) if cut else None)
     best = [asked]
     for variant in [*_shorter(request, asked.wait, context), *_lesser(request)][:tries]:
         if _start(found := offer(variant)) < _start(best[-1]):
@@ -86,7 +82,7 @@ def _lesser(request: Request) -> Iterator[Request]:
 
 def _cuts(fleet: Sequence[Server], request: Request, context: Context) -> list[Request]:
     """The request cut down to each server in turn, with the least cut first."""
-    quota = min((most for (kind, _), most in Quotas(context).limits(request) if kind != "group"), default=UNKNOWN)
+    quota = min((most for (kind, _), most in Quotas(context).limits(request) if kind != "sweep"), default=UNKNOWN)
     able: dict[Request, int] = {}
     for server in fleet:
         allowed = request.server_id in (None, server.id) and request.folders <= server.folders

@@ -72,7 +72,7 @@ class Packer:
         """Up to `want.servers` servers that fit. The image comes first, as it may exist on those servers alone."""
         if want in self._nowhere:
             return []
-        if tied := want.server_id or want.home_server_id:
+        if tied := want.tied_to:
             rooms = [self._rooms[self._numbers[tied]]] if tied in self._numbers else []
             return [
                 room

@@ -83,13 +83,7 @@ def with_gangs_in_one_pool(queue: Sequence[Request], rooms: dict[str, Room], kin
 def _choose(request: Request, rooms: dict[str, Room], pool_ids: list[str]) -> str:
     """The first that has room now; else the first that will once work ends; else once its servers are back."""
     want = want_of(request)
-    large = [
-        room
-        for room in rooms.values()
-        if room.kind.suits(want.shape.part)
-        and (request.cpus or 0) <= (room.server.cpus or request.cpus or 0)
-        and (request.memory_mib or 0) <= (room.server.memory_mib or request.memory_mib or 0)
-    ]
+    large = [room for room in rooms.values() if room.kind.could_hold(want.shape)]
     able = [room for room in large if admits(room.server, want)]
     for some in ([room for room in able if room.fits(want.shape)], able, able + [r for r in large if r.server.closed]):
         counts = Counter(room.server.pool_id for room in some)

@@ -1,4 +1,4 @@
-"""What users, projects and groups may hold at once, and which work runs on borrowed quota."""
+"""What users, projects and sweeps may hold at once, and which work runs on borrowed quota."""
 
 import math
 from collections import defaultdict
@@ -7,27 +7,27 @@ from typing import Literal, NamedTuple
 from gpuyard.scheduler.fairness import size_of
 from gpuyard.scheduler.model import WHOLE, Booking, Context, Request, Running, Wait
 
-Account = tuple[Literal["user", "project", "group"], str]
+Account = tuple[Literal["user", "project", "sweep"], str]
 
 
 class Limit(NamedTuple):
     account: Account
-    most: int  # thousandths; for a group, workloads
+    most: int  # thousandths; for a sweep, runs
 
     def amount(self, thousandths: int) -> int:
-        return 1 if self.account[0] == "group" else thousandths
+        return 1 if self.account[0] == "sweep" else thousandths
 
     def counts(self, preemptible: bool) -> bool:
         """Preemptible work can always be taken as the borrowed part, so it keeps no other work out of a quota."""
-        return self.account[0] == "group" or not preemptible
+        return self.account[0] == "sweep" or not preemptible
 
 
 def accounts_of(work: Request | Running) -> list[Account]:
     accounts: list[Account] = [("user", work.owner)]
     if work.project is not None:
         accounts.append(("project", work.project))
-    if work.group is not None:
-        accounts.append(("group", work.group))
+    if work.sweep_id is not None:
+        accounts.append(("sweep", work.sweep_id))
     return accounts
 
 
@@ -52,7 +52,7 @@ class Quotas:
 
     def add(self, work: Request | Running, thousandths: int, stays: bool = True) -> None:
         for account in accounts_of(work):
-            if account[0] == "group":
+            if account[0] == "sweep":
                 self._counted[account] += 1
             elif account in self._quotas:
                 self._counted[account] += 0 if work.preemptible else thousandths
@@ -79,8 +79,8 @@ class Quotas:
                 accounts = filter(self._quotas.__contains__, accounts_of(request))
                 self._limits[key] = [Limit(account, self._quotas[account]) for account in accounts]
             limits = self._limits[key]
-        if request.group is not None and request.group_cap is not None:
-            return [*limits, Limit(("group", request.group), request.group_cap)]
+        if request.sweep_id is not None and request.max_running is not None:
+            return [*limits, Limit(("sweep", request.sweep_id), request.max_running)]
         return limits
 
     def would_borrow(self, request: Request, thousandths: int) -> bool:
@@ -93,14 +93,14 @@ class Quotas:
         """Thousandths."""
         left = math.inf
         for account, most in limits:
-            if account[0] != "group":
+            if account[0] != "sweep":
                 left = min(left, most - self._counted[account])
         return left
 
     def refusal(self, limits: list[Limit], thousandths: int, overdue: bool) -> Wait | None:
         """Asked in the order of turns. What is left of a quota is kept for an overdue request, or it would starve."""
         for (kind, _), most in limits:
-            if kind != "group" and thousandths > most:
+            if kind != "sweep" and thousandths > most:
                 reason = f"{_WHOSE[kind]} quota is {_gpus(most)}, and this needs {_gpus(thousandths)}"
                 return Wait("over-quota", f"{reason}; ask for less, or mark it preemptible.", never=True)
         for limit in limits:
@@ -109,8 +109,8 @@ class Quotas:
                 return Wait(f"{kind}-quota", f"{_WHOSE[kind]} quota is kept for a larger request that has waited long.")
             if not amount or held + amount <= limit.most:
                 continue
-            if kind == "group":
-                return Wait("group-cap", f"Its sweep runs at most {limit.most} at once.")
+            if kind == "sweep":
+                return Wait("sweep-cap", f"Its sweep runs at most {limit.most} at once.")
             if overdue and self._by_containers[limit.account] + amount <= limit.most:
                 self._kept.add(limit.account)
             reason = f"{_WHOSE[kind]} quota is {_gpus(limit.most)}, with {held / WHOLE:g} in use"

@@ -27,14 +27,14 @@ OWN_WORK_FIRST = Wait(
     "own-work-first", "A larger request of yours has waited long and goes first; a higher priority passes it."
 )
 _FAIR_SHARE = Wait("fair-share", "Someone who has used less of the GPUs lately went first.")
-_PRIORITY_CLASS = Wait("priority-class", "Work that an admin gave a higher priority class went first.")
+_URGENT_FIRST = Wait("urgent-first", "Work that an admin marked as urgent went first.")
 
 ON_BORROWED_QUOTA = "It ran beyond its quota, and work within quota needs the room."
 IN_LENT_ROOM = "It ran in room that was held for earlier work, which is about to start."
 
 
 def passed_by(request: Request, other: Request) -> Wait:
-    return _PRIORITY_CLASS if other.priority_class > request.priority_class else _FAIR_SHARE
+    return _URGENT_FIRST if other.urgency > request.urgency else _FAIR_SHARE
 
 
 def held_for_another(server: Server, until_pulled: bool) -> Wait:

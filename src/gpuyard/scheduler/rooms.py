@@ -34,6 +34,15 @@ class Kind:
     def suits(self, part: Part) -> bool:
         return len(self.example.gpus) - self.needs(part).count(UNSUITABLE) >= part.gpus
 
+    def could_hold(self, shape: Shape) -> bool:
+        """When empty, and with no quota or booking in the way."""
+        server = self.example
+        return (
+            (server.cpus is None or shape.millicpus <= millicpus(server.cpus))
+            and (server.memory_mib is None or shape.memory_mib <= server.memory_mib)
+            and self.suits(shape.part._replace(most_thousandths=WHOLE, barred=None))
+        )
+
 
 class Claim(NamedTuple):
     gpus: tuple[int, ...]  # indexes into the server's GPUs

@@ -8,7 +8,7 @@ from gpuyard.scheduler import reasons
 from gpuyard.scheduler.fit import Want, has_driver, has_home, is_in_pool
 from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Shape, Wait
 from gpuyard.scheduler.packing import Packer
-from gpuyard.scheduler.rooms import Kind, Room, by_kind
+from gpuyard.scheduler.rooms import Room, by_kind
 
 
 class _Tally(NamedTuple):
@@ -16,15 +16,6 @@ class _Tally(NamedTuple):
     with_gpus: int  # servers with enough free GPUs
     most_free: int
     busy: Counter[Availability]
-
-
-def _could_hold(kind: Kind, request: Request, part: Part) -> bool:
-    server = kind.example
-    return (
-        (server.cpus is None or (request.cpus or 0) <= server.cpus)
-        and (server.memory_mib is None or (request.memory_mib or 0) <= server.memory_mib)
-        and kind.suits(part._replace(most_thousandths=WHOLE))
-    )
 
 
 class Shortages:
@@ -46,7 +37,7 @@ class Shortages:
             return reasons.SERVER_GONE
         if not self._rooms:
             return reasons.NO_SERVERS
-        tied = request.server_id or request.home_server_id
+        tied = want.tied_to
         if tied and request.servers > 1:
             return reasons.GANG_TIED
         groups = self._groups if tied is None else [[self._rooms[tied]]] if tied in self._rooms else []
@@ -66,7 +57,7 @@ class Shortages:
         part = shape.part._replace(barred=None)
         examples = [group[0].server for group in allowed]
         equipped = [each for each in examples if has_driver(each, request) and request.folders <= each.folders]
-        large = [group[0].server for group in allowed if _could_hold(group[0].kind, request, part)]
+        large = [group[0].server for group in allowed if group[0].kind.could_hold(shape)]
         able = {each.id for each in equipped} & {each.id for each in large}
         if not equipped or (large and not able):
             return reasons.unequipped(large or examples, request)

@@ -2070,6 +2070,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/tasks/{id}/load": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Task Load
+         * @description There are samples only while it runs. Afterwards, its `runs` say what it used.
+         */
+        get: operations["get_task_load"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/containers/{id}/keep": {
         parameters: {
             query?: never;
@@ -2123,26 +2143,6 @@ export interface paths {
         };
         /** Search Task Log */
         get: operations["search_task_log"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/tasks/{id}/load": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Task Load
-         * @description There are samples only while it runs. Afterwards, its `runs` say what it used.
-         */
-        get: operations["get_task_load"];
         put?: never;
         post?: never;
         delete?: never;
@@ -15577,6 +15577,40 @@ export interface operations {
             };
         };
     };
+    get_task_load: {
+        parameters: {
+            query?: {
+                /** @description Which of its servers. */
+                rank?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LoadSeries"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     keep_container: {
         parameters: {
             query?: never;
@@ -15619,7 +15653,6 @@ export interface operations {
                 tail?: number | null;
                 /** @description The X-Log-Cursor of an earlier answer. */
                 after?: string | null;
-                download?: boolean;
             };
             header?: never;
             path: {
@@ -15675,40 +15708,6 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LogMatches"];
-                };
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ProblemDocument"];
-                };
-            };
-        };
-    };
-    get_task_load: {
-        parameters: {
-            query?: {
-                /** @description Which of its servers. */
-                rank?: number;
-            };
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["LoadSeries"];
                 };
             };
             /** @description Refused */

@@ -8,7 +8,7 @@ from gpuyard.cli.flags import examples, together
 from gpuyard.cli.fleet.power_setup import bmc, wake_on_lan
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, counted, moment, note, print_json, print_table, say, state
-from gpuyard.cli.terminal import waiting
+from gpuyard.cli.terminal import counting
 from gpuyard.client import PowerOperation, PowerPreview, ServerPower
 from gpuyard.client.power import Action
 from gpuyard.errors import GpuyardError
@@ -208,8 +208,14 @@ def _switch(
         show(operation)
     latest = list(started.operations)
     if not detach:
-        with waiting(VERBS[action]):
-            latest = client.power.wait(latest, on_change=show)
+        with counting(VERBS[action], sum(not each.finished_at for each in latest)) as one_done:
+
+            def show_and_count(operation: PowerOperation) -> None:
+                show(operation)
+                if operation.finished_at:
+                    one_done()
+
+            latest = client.power.wait(latest, on_change=show_and_count)
     failures += [_line(each) for each in latest if each.state in UNSUCCESSFUL]
     if as_json:
         print_json(latest)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 from rich.filesize import decimal
-from rich.progress import MofNCompleteColumn, TimeElapsedColumn
 
 from gpuyard.cli.containers.load import print_load
 from gpuyard.cli.containers.sizes import part_asked
@@ -17,8 +16,7 @@ from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_opt
 from gpuyard.cli.output import age, counted, moment, note, print_fields, print_json, print_table, say, size, state
 from gpuyard.cli.tasks import tasks_text as words
 from gpuyard.cli.tasks.tasks_follow import announce, exit_status, follow_task, handle, leaving_it_on
-from gpuyard.cli.terminal import bars, transfer_bar
-from gpuyard.cli.text import printable
+from gpuyard.cli.terminal import counting, transfer_bar
 from gpuyard.client import Client, Task
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.tasks import UNENDED
@@ -270,17 +268,16 @@ def again(name: str, follow: bool) -> None:
 @click.option("--timeout", "timeout_s", callback=duration_s, metavar="TIME", help="Fail after this long, such as 2h.")
 def wait(names: tuple[str, ...], timeout_s: int | None) -> None:
     """Wait until tasks have ended. Exits with the code of the first that did not succeed."""
-    client, began_s = hub(), time.monotonic()
+    client, began_s, status = hub(), time.monotonic(), 0
     found = [client.tasks.get(name) for name in names]
-    with bars(MofNCompleteColumn(), TimeElapsedColumn()) as progress:
-        line = progress.add_task("", total=len(found))
-        for done, task in enumerate(found):
-            progress.update(line, description=printable(f"Waiting for {task.name}"), completed=done)
+    with counting("Waiting", len(found)) as one_done:
+        for task in found:
             left_s = None if timeout_s is None else max(0, round(began_s + timeout_s - time.monotonic()))
             with leaving_it_on(task):
-                found[done] = client.tasks.wait(task, timeout_s=left_s)
-            say(words.ending(found[done]))
-    status = next(filter(None, map(exit_status, found)), 0)
+                ended = client.tasks.wait(task, timeout_s=left_s)
+            say(words.ending(ended))
+            status = status or exit_status(ended)
+            one_done()
     raise click.exceptions.Exit(status)
 
 

@@ -11,7 +11,7 @@ from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Waiter, WaitingList
 from gpuyard.hub.state import Hub
 
-_NOT_FOR_ROOM = ("user-quota", "project-quota", "group-cap", "owner-barred", "left-project", "longer-than-booking")
+_NOT_FOR_ROOM = ("user-quota", "project-quota", "sweep-cap", "owner-barred", "left-project", "longer-than-booking")
 
 
 def waiting_for_room(queue: WaitingList) -> Iterator[Waiter]:

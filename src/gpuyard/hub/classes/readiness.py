@@ -22,7 +22,7 @@ from gpuyard.protocol.images import canonical
 from gpuyard.shared.listing import first_names
 
 _MOST_NAMED = 5
-_FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "priority-class", "held-for-another")
+_FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "urgent-first", "held-for-another")
 
 
 def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, now: datetime) -> Readiness:

@@ -64,14 +64,14 @@ def rehearse(
 
     placed = plan(servers, list(filter(is_tied, requests)), context).starts
     freed = [
-        replace(each, server_id=placed[each.id].server_id, priority_class=1)
+        replace(each, server_id=placed[each.id].server_id, urgency=1)
         if each.id in placed
         else replace(each, server_id=None, home_server_id=None)
         for each in requests
     ]
     # Where not all fit, it is better that a move is spared.
     freed = [
-        replace(new, priority_class=-1) if is_tied(old) and not is_tied(new) else new
+        replace(new, urgency=-1) if is_tied(old) and not is_tied(new) else new
         for old, new in zip(requests, freed, strict=True)
     ]
     result = plan(servers, freed, context)

@@ -6,10 +6,11 @@ from sqlalchemy.orm import Session
 
 from gpuyard.gpu.reading import GpuReading, Health
 from gpuyard.hub.errors import Conflict
-from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU, Allocation, Gpu, MigSlice, Mode
+from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, Allocation, Gpu, MigSlice, Mode
 from gpuyard.hub.store.base import Topic
 from gpuyard.hub.store.statements import among, announce
 from gpuyard.protocol.workloads import GpuShare, MigPlacement
+from gpuyard.scheduler.model import WHOLE
 from gpuyard.scheduler.slices import memory_slices
 
 Part = MigPlacement | GpuShare | None  # of each GPU; None is all of it
@@ -133,8 +134,8 @@ def _mode(part: Part) -> Mode:
 
 def _thousandths(part: Part) -> int:
     if isinstance(part, MigPlacement):
-        return part.slice_count * WHOLE_GPU // MOST_MIG_SLICES
-    return part.thousandths if part else WHOLE_GPU
+        return part.slice_count * WHOLE // MOST_MIG_SLICES
+    return part.thousandths if part else WHOLE
 
 
 def _slices(part: Part) -> list[int]:

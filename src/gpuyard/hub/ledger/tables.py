@@ -6,8 +6,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.gpu.reading import Health
 from gpuyard.hub.store.base import Table, Topic
+from gpuyard.scheduler.model import WHOLE
 
-WHOLE_GPU = 1000  # allocations count thousandths
 MOST_MIG_SLICES = 8
 Mode = Literal["whole", "mig"]  # shares need no mode: one of them leaves no room for a whole GPU's thousandths
 
@@ -30,7 +30,7 @@ class Gpu(Table):
     memory_total_mib: Mapped[int | None]
     health: Mapped[Health] = mapped_column(String)  # as last reported
     mode: Mapped[Mode] = mapped_column(String)
-    capacity: Mapped[int] = mapped_column(default=WHOLE_GPU)
+    capacity: Mapped[int] = mapped_column(default=WHOLE)
     allocated: Mapped[int] = mapped_column(default=0)
 
     def topics(self) -> Iterable[Topic]:

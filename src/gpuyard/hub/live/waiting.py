@@ -22,7 +22,7 @@ Kin = str | tuple[str, str]
 
 def kin_of(owner_id: str, name: str, wish: Wish) -> Kin:
     """Tasks of one kin are taken to last equally long: those of a sweep, or else an owner's of one name."""
-    return wish.group or (owner_id, name)
+    return wish.sweep_id or (owner_id, name)
 
 
 class Profile(NamedTuple):

@@ -9,12 +9,16 @@ from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.load import idle
 from gpuyard.hub.load.settings import ShareSettings
+from gpuyard.hub.results import finding
+from gpuyard.hub.results.log_routes import Rank, Viewing
+from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.workloads import rules
 from gpuyard.hub.workloads.schemas import Container, Load
+from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.views import container_view
 from gpuyard.protocol import load
 
-router = api_router("containers")
+router = api_router("load")
 TIMEOUT_S = 10
 
 
@@ -33,12 +37,26 @@ class LoadSeries(Answer):
 @router.get("/containers/{id}/load")
 async def get_container_load(id: Id, call: Annotated[Call, taking(Action.VIEW_CONTAINERS)]) -> LoadSeries:
     """The figures are its agent's, and begin afresh when that restarts."""
-    workload, shares = await call.read(lambda db: (rules.find(db, call.act, id), ShareSettings.read(db)))
-    server, answer, limits = call.hub.fleet.find(workload.assigned_server_id), load.LoadSeries(), load.Load()
-    if server and workload.attempt:
-        answer = await server.require_link().call(load.ReadLoad(workload_id=id), load.LoadSeries, TIMEOUT_S)
+    workload = await call.read(lambda db: rules.find(db, call.act, id))
+    return await _load_of(call, workload, has_samples=True)
+
+
+@router.get("/tasks/{id}/load")
+async def get_task_load(id: Id, call: Viewing, rank: Rank = 0) -> LoadSeries:
+    """There are samples only while it runs. Afterwards, its `runs` say what it used."""
+    found = await call.read(lambda db: finding.member(db, tasks.find(db, call.act, id), None, rank))
+    return await _load_of(call, found.run if found else None, has_samples=bool(found and not found.has_ended))
+
+
+async def _load_of(call: Call, workload: Workload | None, has_samples: bool) -> LoadSeries:
+    shares, answer, limits = await call.read(ShareSettings.read), load.LoadSeries(), load.Load()
+    if workload and workload.attempt and (server := call.hub.fleet.find(workload.assigned_server_id)):
         limits = server.limits_of(workload.attempt.spec)
-    idle_s = answer.idle_s if workload.state == "running" else None
+        if has_samples:
+            answer = await server.require_link().call(
+                load.ReadLoad(workload_id=workload.id), load.LoadSeries, TIMEOUT_S
+            )
+    idle_s = answer.idle_s if workload and workload.state == "running" else None
     return LoadSeries.model_validate(
         {"samples": answer.samples, "idle_s": idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
     )

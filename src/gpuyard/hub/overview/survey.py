@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.bookings.calendar import Booked
 from gpuyard.hub.health.troubles import troubles_of
-from gpuyard.hub.ledger.tables import MOST_MIG_SLICES, WHOLE_GPU
+from gpuyard.hub.ledger.tables import MOST_MIG_SLICES
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
@@ -24,6 +24,7 @@ from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.turns import in_turns
 from gpuyard.hub.users.tables import User
+from gpuyard.scheduler.model import WHOLE
 
 LIST_LIMIT = 200
 IDLE_AFTER_S = 60
@@ -183,7 +184,7 @@ def _holders(rows: Sequence[Row]) -> list[Holder]:
 
 def _share(server: LiveServer, holding: Holding) -> float:
     if holding.share:
-        return holding.share.thousandths / WHOLE_GPU
+        return holding.share.thousandths / WHOLE
     if holding.mig is None:
         return len(holding.gpu_uuids)
     size = max((server.slices(gpu).size for gpu in server.gpus if gpu.uuid in holding.gpu_uuids), default=0)

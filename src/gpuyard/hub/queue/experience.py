@@ -62,6 +62,6 @@ class Experience:
             if started_at and ended_at:
                 kin, took_s = kin_of(owner_id, name, wish), max(1, (ended_at - started_at).total_seconds())
                 before_s = self.durations_s.pop(kin, took_s)
-                self.durations_s[kin] = before_s + (took_s - before_s) * (SWEEP_WEIGHT if wish.group else 1)
+                self.durations_s[kin] = before_s + (took_s - before_s) * (SWEEP_WEIGHT if wish.sweep_id else 1)
         while len(self.durations_s) > MOST_KINS:
             del self.durations_s[next(iter(self.durations_s))]

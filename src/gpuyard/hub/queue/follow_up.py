@@ -42,7 +42,7 @@ class FollowUp:
         stuck: dict[str, str] = {}
         for id_ in outlook.stuck:
             if id_ in waiters:
-                stuck.setdefault(waiters[id_].wish.group or id_, id_)
+                stuck.setdefault(waiters[id_].wish.sweep_id or id_, id_)
         if over := [self._told.pop(key) for key in self._told.keys() - stuck.keys()]:
             await self._hub.store.write(partial(_withdraw, ids=over))
         new = [key for key in stuck if key not in self._told]

@@ -76,7 +76,7 @@ class QueueView:
             **{name: getattr(wish, name) for name in ("priority", "urgent", "preemptible", "time_limit_s")},
             position=position,
             project_name=self._projects.get(waiter.profile.project_id or ""),
-            sweep_id=wish.group,
+            sweep_id=wish.sweep_id,
             size=AskedSize.model_validate(wish),
             label=label_of(wish),
             since=waiter.queued_at,

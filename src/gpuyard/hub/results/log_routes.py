@@ -16,8 +16,6 @@ from gpuyard.hub.api.fields import Answer, Id
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.errors import Invalid
-from gpuyard.hub.load.routes import TIMEOUT_S, LoadSeries
-from gpuyard.hub.load.settings import ShareSettings
 from gpuyard.hub.results import finding, reading
 from gpuyard.hub.results.collector import Collecting
 from gpuyard.hub.results.finding import Found
@@ -27,7 +25,6 @@ from gpuyard.hub.store.base import Topic
 from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.states import ENDED
 from gpuyard.hub.tasks.tables import Task
-from gpuyard.protocol import load
 from gpuyard.shared.capped_log import CappedLog
 
 router = api_router("tasks")
@@ -56,7 +53,6 @@ async def read_task_log(
     rank: Rank = 0,
     tail: Annotated[int | None, Query(ge=1, le=100_000, description="Only so many of the last lines.")] = None,
     after: Annotated[str | None, Query(max_length=40, description="The X-Log-Cursor of an earlier answer.")] = None,
-    download: bool = False,
 ) -> Response:
     """All that is kept of its command's output; with `tail` or `after`, at most 1 MiB.
 
@@ -92,8 +88,6 @@ async def read_task_log(
     }
     if found and not is_over and (holdup := call.hub.service(Collecting).holdup(found.run)):
         headers["X-Log-Problem"] = quote(holdup)
-    if download:
-        headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(task.name, safe='')}.log"
     if isinstance(text, bytes):
         return PlainTextResponse(text, headers=headers)
     return StreamingResponse(text, headers=headers, media_type="text/plain")
@@ -112,24 +106,6 @@ async def search_task_log(
     async with call.hub.service(_search_slots):
         found = await asyncio.to_thread(lambda: list(islice(reading.search(log, text), limit + 1)) if log else [])
     return LogMatches(matches=[LogMatch(line=n, text=line) for n, line in found[:limit]], more=len(found) > limit)
-
-
-@router.get("/tasks/{id}/load")
-async def get_task_load(id: Id, call: Viewing, rank: Rank = 0) -> LoadSeries:
-    """There are samples only while it runs. Afterwards, its `runs` say what it used."""
-    found, shares = await call.read(
-        lambda db: (finding.member(db, tasks.find(db, call.act, id), None, rank), ShareSettings.read(db))
-    )
-    answer, limits = load.LoadSeries(), load.Load()
-    if found and found.run.attempt and (server := call.hub.fleet.find(found.run.assigned_server_id)):
-        limits = server.limits_of(found.run.attempt.spec)
-        if not found.has_ended:
-            answer = await server.require_link().call(
-                load.ReadLoad(workload_id=found.run.id), load.LoadSeries, TIMEOUT_S
-            )
-    return LoadSeries.model_validate(
-        {"samples": answer.samples, "idle_s": answer.idle_s, "limits": limits, "share_grace_s": shares.ends_after_s}
-    )
 
 
 def _search_slots(_: Hub) -> asyncio.Semaphore:

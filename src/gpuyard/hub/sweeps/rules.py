@@ -50,7 +50,7 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
             {
                 "id": new_id(),
                 "name": f"{model.name[:94]}-{number}",
-                "wish": replace(model.wish, command=command, group=sweep.id, group_cap=new.max_running),
+                "wish": replace(model.wish, command=command, sweep_id=sweep.id, max_running=new.max_running),
                 "sealed_env": seal_env(hub.vault, env),
                 "parameters": parameters,
             }

@@ -11,7 +11,7 @@ from gpuyard.protocol.facts import Problem
 
 def target_of(workload: Workload) -> Target:
     kind = "task" if workload.task_id else "container"
-    id, parent_id = workload.task_id or workload.id, workload.wish.group
+    id, parent_id = workload.task_id or workload.id, workload.wish.sweep_id
     return Target(kind, id, workload.name, workload.owner_id, workload.assigned_server_id, parent_id)
 
 

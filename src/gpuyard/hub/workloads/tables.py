@@ -39,8 +39,8 @@ class Wish(Struct, frozen=True, kw_only=True):
     preemptible: bool = False
     # The rest is for tasks.
     servers: int = 1
-    group: str | None = None  # its sweep
-    group_cap: int | None = None
+    sweep_id: str | None = None
+    max_running: int | None = None
     code_id: str | None = None  # the folder that was sent with it
     home: bool = False
     root: bool = False

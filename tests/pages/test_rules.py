@@ -113,16 +113,6 @@ def test_a_disabled_owner_shares_nothing_and_nobody_shares_with_a_strange_projec
     refused(guest.post(f"{port}/tickets"), 404, "no-such-container")
 
 
-def test_a_bookmark_leads_to_the_hub_also_after_its_restart(hub):
-    container = hub.run(hub.owner, gpus=0)
-    ticket = httpx.URL(ok(hub.owner.post(f"/containers/{container['id']}/ports/80/tickets"))["url"])
-    hub.stop()
-    hub.start()
-    assert ok(hub.admin.post(f"/containers/{hub.run(gpus=0, wait=True)['id']}/ports/80/tickets"))  # the gateway is up
-    answer = httpx.get(ticket.join(f"/c/{container['id']}/80/lab?x=1"), headers={"Accept": "text/html"}, verify=False)
-    assert answer.headers["Location"] == f"{hub.url}/open/{container['id']}/80/lab?x=1"
-
-
 def test_the_gateways_own_pages_are_in_the_browsers_language(hub):
     container = hub.run(hub.owner, gpus=0, name="<b>{0}")
     ticket = ok(hub.owner.post(f"/containers/{container['id']}/ports/80/tickets"))["url"]
@@ -136,6 +126,16 @@ def test_the_gateways_own_pages_are_in_the_browsers_language(hub):
         assert '<html lang="zh-Hans">' in page(address, "de, zh;q=0.9")
         assert "<h1>Starting</h1>" in page(address, "en-GB,zh-TW;q=0.9")
         assert "此链接已被使用" in page(ticket, "zh-CN")
+
+
+def test_a_bookmark_leads_to_the_hub_also_after_its_restart(hub):
+    container = hub.run(hub.owner, gpus=0)
+    ticket = httpx.URL(ok(hub.owner.post(f"/containers/{container['id']}/ports/80/tickets"))["url"])
+    hub.stop()
+    hub.start()
+    assert ok(hub.admin.post(f"/containers/{hub.run(gpus=0, wait=True)['id']}/ports/80/tickets"))  # the gateway is up
+    answer = httpx.get(ticket.join(f"/c/{container['id']}/80/lab?x=1"), headers={"Accept": "text/html"}, verify=False)
+    assert answer.headers["Location"] == f"{hub.url}/open/{container['id']}/80/lab?x=1"
 
 
 def test_the_hubs_own_certificate_covers_every_owners_subdomain(tmp_path):

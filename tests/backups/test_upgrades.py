@@ -3,60 +3,83 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from alembic import command
-from alembic.config import Config
 from click.testing import CliRunner
-from sqlalchemy import create_engine, update
+from sqlalchemy import update
+from sqlalchemy.orm import Session
 
 from gpuyard import __version__
 from gpuyard.agent import folder
 from gpuyard.cli.main import main
+from gpuyard.hub.auth.rules import issue
 from gpuyard.hub.backups import archive
 from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.errors import CannotStart
 from gpuyard.hub.servers.tables import Server
 from gpuyard.hub.store.copying import revision_of
+from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.migrate import MIGRATIONS, known_revisions
+from gpuyard.hub.store.store import Store
+from gpuyard.hub.users.tables import User
 from tests.backups.test_files import everything, open_and_close
 from tests.hub.harness import ok
 from tests.lab.database import with_tables
 
 pytestmark = pytest.mark.on_sqlite
 
+TODAY = known_revisions()[-1]
+NEXT = f"{int(TODAY) + 1:04}"
+# SQLite alters a column by making its table anew, and other tables refer to this one.
+NEXT_MIGRATION = f"""
+import sqlalchemy as sa
+from alembic import op
 
-@pytest.fixture(scope="module")
-def first_tables(tmp_path_factory):
-    data = tmp_path_factory.mktemp("old")
-    engine = create_engine(f"sqlite:///{data}/gpuyard.db")
-    with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0001")
-    engine.dispose()
+revision, down_revision = "{NEXT}", "{TODAY}"
+
+
+def upgrade():
+    op.execute("UPDATE users SET role = 'viewer'")
+    with op.batch_alter_table("users") as users:
+        users.alter_column("role", nullable=True, existing_type=sa.String())
+    op.create_table("colours", sa.Column("name", sa.String()))
+"""
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    """The folder of an older hub, with a user and a token, for one that has a migration more."""
+    data = with_tables(tmp_path / "hub", "sqlite")
+    with closing(Store(database_url(data, None))) as store, Session(store.engine) as db, db.begin():
+        db.add(user := User(username="ada", uid=2000, role="admin"))
+        db.flush()
+        issue(db, user.id)
     (data / "version").write_text("0.0.9\n")
     for name in ("history.db", "usage.db"):
         with closing(sqlite3.connect(data / name)) as db:
             db.execute("CREATE TABLE figures (value)")
     (data / "results").mkdir()
     (data / "results/log").write_text("kept")
+    migrations = shutil.copytree(MIGRATIONS, tmp_path / "migrations")
+    (migrations / f"versions/v{NEXT}_colours.py").write_text(NEXT_MIGRATION)
+    monkeypatch.setattr("gpuyard.hub.store.migrate.MIGRATIONS", migrations)
     return data
 
 
-@pytest.fixture
-def old(first_tables, tmp_path):
-    return shutil.copytree(first_tables, tmp_path / "hub")
+def roles_with_tokens(data):
+    with closing(sqlite3.connect(data / "gpuyard.db")) as db:
+        return db.execute("SELECT role FROM users JOIN tokens ON users.id = user_id").fetchall()
 
 
 def test_old_data_is_backed_up_and_then_migrated_and_that_backup_is_the_way_back(old):
     for _ in range(2):
         open_and_close(old)
-    assert revision_of(old / "gpuyard.db") == known_revisions()[-1]
+    assert revision_of(old / "gpuyard.db") == NEXT
+    assert roles_with_tokens(old) == [("viewer",)]
     assert (old / "version").read_text().strip() == __version__
     (file,) = (old / "backups").iterdir()
     with archive.checked(file) as reader:
         assert sorted(reader.names) == ["gpuyard.db", "history.db", "usage.db", "version"]
     restore(old, None, file)
-    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == ("0001", "0.0.9\n")
+    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == (TODAY, "0.0.9\n")
     assert (old / "results/log").read_text() == "kept"
 
 
@@ -64,17 +87,16 @@ def test_with_no_backup_there_is_no_migration(old):
     (old / "usage.db").write_text("damaged")
     with pytest.raises(CannotStart, match=r"only after a backup.*usage\.db"):
         open_and_close(old)
-    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == ("0001", "0.0.9\n")
+    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == (TODAY, "0.0.9\n")
 
 
 def test_a_migration_that_fails_changes_nothing(old):
     with closing(sqlite3.connect(old / "gpuyard.db")) as db:
-        db.execute("CREATE TABLE restores (in_the_way)")
+        db.execute("CREATE TABLE colours (in_the_way)")
     with pytest.raises(CannotStart, match="already exists"):
         open_and_close(old)
-    with closing(sqlite3.connect(old / "gpuyard.db")) as db:
-        assert db.execute("SELECT count(*) FROM templates").fetchone() == (0,)
-    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == ("0001", "0.0.9\n")
+    assert roles_with_tokens(old) == [("admin",)]
+    assert (revision_of(old / "gpuyard.db"), (old / "version").read_text()) == (TODAY, "0.0.9\n")
 
 
 @pytest.mark.parametrize("sign", ["version", "revision", "revision after a crash"])

@@ -7,9 +7,8 @@ from contextlib import closing
 
 from gpuyard.hub.history.archive import MINUTES, Archive
 from gpuyard.hub.store.copying import revision_of
-from gpuyard.hub.store.migrate import known_revisions
 from tests.backups.test_files import command, open_and_close, refusal
-from tests.backups.test_upgrades import first_tables  # noqa: F401
+from tests.backups.test_upgrades import NEXT, TODAY, old  # noqa: F401
 from tests.hub.harness import RunningHub, ok
 from tests.lab import wait_until
 from tests.lab.database import new_postgres, with_tables
@@ -65,12 +64,13 @@ def test_a_running_hubs_backup_goes_to_sqlite_and_back_and_the_other_hub_takes_t
     assert ask(url, "SELECT * FROM restore_note") == []
 
 
-def test_old_data_is_backed_up_and_then_migrated_and_that_backup_is_the_way_back(first_tables, tmp_path):  # noqa: F811
-    data = shutil.copytree(first_tables, tmp_path / "hub", ignore=lambda *_: ["history.db", "usage.db"])
+def test_old_data_is_backed_up_and_then_migrated_and_that_backup_is_the_way_back(old, tmp_path):  # noqa: F811
+    data = shutil.copytree(old, tmp_path / "moved", ignore=lambda *_: ["history.db", "usage.db"])
     (data / "secret.key").write_text("A" * 43 + "=")
     done("move-database", "--data", data, "--database", url := new_postgres(empty=True))
     open_and_close(data)
-    assert ask(url, "TABLE alembic_version") == [(known_revisions()[-1],)]
+    assert ask(url, "TABLE alembic_version") == [(NEXT,)]
+    assert ask(url, "SELECT role FROM users JOIN tokens ON users.id = user_id") == [("viewer",)]
     (file,) = (data / "backups").iterdir()
 
     # A later version has migrated it further.
@@ -78,7 +78,7 @@ def test_old_data_is_backed_up_and_then_migrated_and_that_backup_is_the_way_back
     assert "newer gpuyard" in refusal("hub", "--init-only", "--data", data)
     assert "newer gpuyard" in refusal("backup", "--data", data, tmp_path / "newer.zip")
     done("restore", "--data", data, file)
-    assert ask(url, "TABLE alembic_version") == [("0001",)]
+    assert ask(url, "TABLE alembic_version") == [(TODAY,)]
     assert [revision_of(kept) for kept in data.glob("replaced/*/*.db")] == ["9999"]
 
 

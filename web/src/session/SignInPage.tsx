@@ -19,7 +19,7 @@ const stepOf = (error: Error | null) => STEPS.find((step) => error instanceof Ap
 function PasswordForm({ ldap, otherError }: { ldap?: boolean; otherError: Error | null }) {
   const { t } = useTranslation();
   const [steps, setSteps] = useState<(string | undefined)[]>([]);
-  const { mutate, error, isPending } = useMutation({
+  const { mutate, error, isPending, variables } = useMutation({
     mutationFn: ({ again: _, ...values }: Values) => body(api.POST("/api/v1/tokens", { body: values })),
     onSuccess: (created) => token.set(created.token),
     onError: (error) => setSteps([...steps, stepOf(error)]),
@@ -78,6 +78,7 @@ function PasswordForm({ ldap, otherError }: { ldap?: boolean; otherError: Error 
       )}
       <div className="stack">
         <Refusal error={stepOf(error) ? null : (error ?? otherError)} />
+        {error && !stepOf(error) && variables.username === "admin" && <p className="quiet">{t("session.firstTime")}</p>}
         <Button type="primary" htmlType="submit" loading={isPending}>
           {t("session.signIn")}
         </Button>
@@ -112,7 +113,6 @@ export function SignInPage() {
         )}
         <PasswordForm ldap={ways?.ldap} otherError={why} />
       </div>
-      <p className="quiet">{t("session.firstTime")}</p>
       <LanguageButton />
     </main>
   );

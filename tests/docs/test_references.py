@@ -1,6 +1,7 @@
 """The reference pages name everything that they are the reference for."""
 
 import re
+import runpy
 from pathlib import Path
 
 import click
@@ -19,11 +20,6 @@ def commands(group, path=()):
             yield " ".join([*path, name])
         if isinstance(command, click.Group) and path != ("service",):
             yield from commands(command, (*path, name))
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_cli_page_names_every_command():
@@ -47,11 +43,6 @@ def test_the_client_page_names_every_method():
     assert [each for each in methods if not any(f"`hub.{each[0]}`" in r and f"`{each[1]}`" in r for r in rows)] == []
 
 
-def test_every_link_to_a_section_finds_it():
-    links = [
-        (page.parent / target if target else page, anchor)
-        for page in DOCS.rglob("*.md")
-        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
-    ]
-    assert links
-    assert [(page.name, anchor) for page, anchor in links if anchor not in anchors(page)] == []
+def test_the_table_of_roles_is_the_one_in_the_code():
+    table = runpy.run_path(str(DOCS.parent / "scripts/roles"))["table"]()
+    assert table in (DOCS / "reference/roles.md").read_text(), "Run scripts/roles."

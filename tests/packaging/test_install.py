@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.docs import getting_started
 from tests.lab import free_port, listening, need_programs, run
 from tests.lab.hub import PASSWORD, signed_in
 from tests.packaging.bytecode import lent_bytecode
@@ -47,7 +48,7 @@ def without_node(tmp_path):
     need_programs("git")
     programs = tmp_path / "programs"
     programs.mkdir()
-    for name in ("basename", "dirname", "env", "git", "sed", "sh", "uname"):
+    for name in ("basename", "dirname", "env", "git", "mkdir", "sed", "sh", "uname"):
         (programs / name).symlink_to(shutil.which(name))
     (programs / "python3").symlink_to(Path(sys.executable).resolve())
     return {**os.environ, "PATH": str(programs)}
@@ -128,13 +129,14 @@ def test_pip_installs_the_whole_package_and_its_ui_from_a_git_address(repository
     assert "--demo" in run(venv / "bin/gpuyard", "up", "--help", env=without_node, cwd=tmp_path)
 
 
-def test_a_fresh_clone_runs_the_demo_and_later_redoes_only_what_changed(
+def test_a_fresh_clone_does_as_getting_started_says_and_later_redoes_only_what_changed(
     repository_with_small_ui, without_node, spawn, tmp_path
 ):
     clone = tmp_path / "a clone"
     run("git", "clone", "--quiet", repository_with_small_ui, clone)
     env = without_node | lent_bytecode(tmp_path / "bytecode", clone / ".venv", clone / "src")
-    assert_the_demo_runs([clone / "scripts/run"], env, spawn, tmp_path)
+    getting_started.follow(clone, env, spawn, home=tmp_path)
+    assert (clone / "src/gpuyard/hub/static/app.js").exists()
     assert not (clone / ".venv/bin/pytest").exists()
 
     def steps():

@@ -1,4 +1,7 @@
-"""Requests to an API server.
+"""Requests to an API server, decoded by msgspec, which keeps only the fields that are used.
+
+lightkube would replace only the plain requests: it has no port-forward and no interactive exec, sets no limit on an
+answer, and misses deletions when a watch expires.
 
 aiohttp is imported late, as it would cost every hub memory that only one with a pool needs.
 """

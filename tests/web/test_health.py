@@ -56,7 +56,7 @@ def test_a_bad_gpu_keeps_its_row_says_what_to_do_and_its_server_is_not_green(pag
     expect(row(page, "gpu-01")).to_contain_text(f"GPU 2{XID_79.cause}")
     expect_hue(status(page), "orange")
     button(page, "What to do").click()
-    expect(page.get_by_role("tooltip")).to_contain_text(XID_79.cure)
+    expect(row(page, "gpu-01")).to_contain_text(XID_79.cure)
 
     link(page, "View").click()
     for text in ["Faulty", XID_79.cause, XID_79.cure]:

@@ -78,7 +78,7 @@ function Lists({ summary: { open, open_count, ended }, onLeave }: { summary: Sum
     alerts.length > 0 && (
       <>
         <h2>{label}</h2>
-        <ul aria-label={label}>
+        <ul className="rows" aria-label={label}>
           {alerts.map((alert) => (
             <Item key={alert.id} alert={alert} onLeave={onLeave} />
           ))}

@@ -1,14 +1,13 @@
-import { BellOutlined, CheckCircleFilled, PlusOutlined, WarningFilled } from "@ant-design/icons";
+import { BellOutlined, CheckCircleFilled, WarningFilled } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button } from "antd";
+import { App } from "antd";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { HistoryAction } from "../log/History";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
 import { openDialog } from "../ui/Dialogs";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { AddButton, Listing } from "../ui/Listing";
 import { Status } from "../ui/Status";
 import { ChannelDialog, DeleteChannel } from "./channelDialogs";
 import { type Channel, channelsQuery, KINDS, testChannel } from "./queries";
@@ -48,7 +47,7 @@ function Row({ channel }: { channel: Channel }) {
         </p>
       </div>
       <LastMessage channel={channel} />
-      <div className="inline push">
+      <div className="actions push">
         <Action {...IN_ROW} loading={test.isPending} onClick={() => test.mutate()}>
           {t("alerts.channels.test")}
         </Action>
@@ -67,32 +66,21 @@ function Row({ channel }: { channel: Channel }) {
 
 export function AlertChannels() {
   const { t } = useTranslation();
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<ChannelDialog />)}>
-      {t("alerts.channels.add")}
-    </Button>
-  );
   return (
-    <Loaded query={useQuery(channelsQuery)}>
-      {(channels) =>
-        channels.length === 0 ? (
-          <Notice icon={BellOutlined} title={t("alerts.channels.empty")} text={t("alerts.channels.emptyText")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("alerts.channels.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            <ul className="panel channels" aria-label={t("alerts.channels.label")}>
-              {channels.map((channel) => (
-                <Row key={channel.id} channel={channel} />
-              ))}
-            </ul>
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(channelsQuery)}
+      icon={BellOutlined}
+      emptyTitle={t("alerts.channels.empty")}
+      intro={t("alerts.channels.intro")}
+      add={<AddButton dialog={<ChannelDialog />}>{t("alerts.channels.add")}</AddButton>}
+    >
+      {(channels) => (
+        <ul className="panel rows channels" aria-label={t("alerts.channels.label")}>
+          {channels.map((channel) => (
+            <Row key={channel.id} channel={channel} />
+          ))}
+        </ul>
+      )}
+    </Listing>
   );
 }

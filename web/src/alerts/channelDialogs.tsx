@@ -3,6 +3,7 @@ import { Fragment } from "react";
 import { useTranslation } from "react-i18next";
 import { Confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/FormDialog";
+import { VERBATIM } from "../ui/keyboard";
 import { addChannel, type Channel, changeChannel, deleteChannel, KINDS, type NewChannel } from "./queries";
 
 const EXAMPLES = [
@@ -39,15 +40,11 @@ export function ChannelDialog({ channel }: { channel?: Channel }) {
         <Input data-autofocus autoComplete="off" />
       </Form.Item>
       <Form.Item name="url" label={t("alerts.channels.url")} extra={examples} rules={[{ required: !channel }]}>
-        <Input
-          autoComplete="off"
-          autoCapitalize="none"
-          spellCheck={false}
-          placeholder={channel && t("alerts.channels.urlKept")}
-        />
+        <Input {...VERBATIM} placeholder={channel && t("alerts.channels.urlKept")} />
       </Form.Item>
       <Form.Item
         name="kinds"
+        required={false} // or the group would get `aria-required`, which only a field may have
         label={t("alerts.channels.kinds")}
         rules={[{ required: true, message: t("alerts.channels.chooseKind") }]}
       >

@@ -1,7 +1,6 @@
 import { ExclamationCircleOutlined, WarningFilled } from "@ant-design/icons";
-import { Popover } from "antd";
 import { t } from "i18next";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { translated } from "../i18n/sentences";
 import { CopyLine } from "../ui/CopyLine";
 import { Status } from "../ui/Status";
@@ -49,19 +48,21 @@ export function AdviceLine({
   concern: Concern;
   subject?: string;
 }) {
+  const [open, setOpen] = useState(false);
   return (
-    <p className="note-line">
-      <Status {...LOOKS[tone]}>
-        {subject && <b>{subject}</b>}
-        {translated(cause)}
-        {cure && (
-          <Popover trigger="click" placement="bottom" content={<Cure cure={cure} command={command} />}>
-            <button type="button" className="text-link">
+    <>
+      <p className="note-line">
+        <Status {...LOOKS[tone]}>
+          {subject && <b>{subject}</b>}
+          {translated(cause)}
+          {cure && (
+            <button type="button" className="text-link" aria-expanded={open} onClick={() => setOpen(!open)}>
               {t("health.whatToDo")}
             </button>
-          </Popover>
-        )}
-      </Status>
-    </p>
+          )}
+        </Status>
+      </p>
+      {open && <Cure cure={cure} command={command} />}
+    </>
   );
 }

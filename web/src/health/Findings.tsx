@@ -17,7 +17,7 @@ const VERDICTS: Record<Finding["verdict"], Look & { rank: number }> = {
 export function Findings({ findings }: { findings: Finding[] }) {
   const { t } = useTranslation();
   return (
-    <ul className="panel findings" aria-label={t("health.checks.title")}>
+    <ul className="panel rows findings" aria-label={t("health.checks.title")}>
       {findings
         .toSorted((a, b) => VERDICTS[a.verdict].rank - VERDICTS[b.verdict].rank)
         .map(({ check, code, verdict, detail, cure, command, blocks }) => (

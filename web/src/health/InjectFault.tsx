@@ -63,7 +63,7 @@ function Drills({ fetched }: { fetched: Server }) {
           }))}
         />
       </div>
-      <ul className="panel drills">
+      <ul className="panel rows drills">
         {FAULTS.map((fault) => {
           const ofGpu = STRIKES[fault] === "gpu";
           const gpu_uuid = ofGpu ? chosenUuid : null;

@@ -9,6 +9,7 @@ import { useSession } from "../session/useSession";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { type Maintenance, setMaintenance } from "./queries";
 import "./health.css";
@@ -38,7 +39,7 @@ function Affected({ server, gpu, stopped }: Target & { stopped: boolean }) {
         return (
           <>
             <p>{stopped ? t("health.maintenance.willStop", { count }) : t("health.maintenance.willWait", { count })}</p>
-            <ul className="panel affected">
+            <ul className="panel affected" {...SCROLLS}>
               {affected.map(({ id, name, owner }) => (
                 <li key={id}>
                   <Clip text={name} />
@@ -89,7 +90,7 @@ export function MaintenanceDialog({ server, gpu, proposed }: Target & { proposed
       initialValues={initial}
       action={save}
     >
-      <Form.Item name="state" extra={t(`health.maintenance.means.${state}`)} className="maintenance-state">
+      <Form.Item name="state" extra={t(`health.maintenance.means.${state}`)}>
         <Segmented
           block
           aria-label={t("health.maintenance.open")}

@@ -1,7 +1,7 @@
 import { LeftOutlined, RightOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, Button, Segmented } from "antd";
-import { lazy, Suspense, useCallback, useState } from "react";
+import { lazy, type ReactNode, Suspense, useCallback, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { formatTime } from "../i18n/format";
 import { translated } from "../i18n/sentences";
@@ -35,7 +35,7 @@ function Placeholder() {
 }
 
 /** The fleet's charts; with `serverId`, a server's; with `gpuUuid` too, one GPU's. */
-export function HistoryCharts({ serverId, gpuUuid }: Subject) {
+export function HistoryCharts({ serverId, gpuUuid, heading }: Subject & { heading?: ReactNode }) {
   const { t } = useTranslation();
   const [rangeText, setRange] = useUrlState("range", "5m");
   const [untilText, setUntil] = useUrlState("until");
@@ -54,7 +54,7 @@ export function HistoryCharts({ serverId, gpuUuid }: Subject) {
   return (
     <section ref={ref} className={`stack history ${serverId ? "" : "of-fleet"}`} aria-label={t("history.title")}>
       <div className="inline">
-        <h2>{t("history.title")}</h2>
+        {heading ?? <h2>{t("history.title")}</h2>}
         {until && <span className="quiet">{t("history.until", { time: formatTime(until) })}</span>}
         <div className="inline push history-range">
           <Button

@@ -2,6 +2,7 @@ import { theme } from "antd";
 import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
 import { locale } from "../i18n/language";
+import { stepsByKeys } from "../ui/keyboard";
 import "uplot/dist/uPlot.min.css";
 import { DAY_S } from "./queries";
 import { topFor } from "./scale";
@@ -41,6 +42,7 @@ function loneSteps(plot: uPlot) {
 export function Plot({ label, timesS, values, format, leastTop, limit = null, onPoint }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
+  const [step, setStep] = useState<number | null>(null);
   const { colorPrimaryText, colorTextSecondary, colorBorderSecondary, fontFamily } = theme.useToken().token;
 
   useEffect(() => {
@@ -51,7 +53,7 @@ export function Plot({ label, timesS, values, format, leastTop, limit = null, on
     const made = new uPlot(
       {
         ...size(),
-        padding: [8, 32, 0, 0],
+        padding: [8, 28, 0, 0],
         legend: { show: false },
         cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 }, sync: { key: "history" } },
         scales: { y: { range: (_plot, _least, most) => [0, topFor(Math.max(leastTop, most ?? 0))] } },
@@ -91,5 +93,12 @@ export function Plot({ label, timesS, values, format, leastTop, limit = null, on
 
   useEffect(() => plot?.setData([timesS, values, timesS.map(() => limit)]), [plot, timesS, values, limit]);
 
-  return <div ref={frame} className="plot" role="img" aria-label={label} />;
+  function point(to: number | null) {
+    setStep(to);
+    plot?.setCursor({ left: to === null ? -1 : plot.valToPos(timesS[to] ?? 0, "x"), top: 0 });
+  }
+
+  return (
+    <div ref={frame} className="plot" role="img" aria-label={label} {...stepsByKeys(step, timesS.length, point)} />
+  );
 }

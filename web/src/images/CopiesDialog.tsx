@@ -7,6 +7,7 @@ import { formatBytes } from "../i18n/format";
 import { Clip } from "../ui/Clip";
 import { Dialog } from "../ui/Dialogs";
 import { Figure } from "../ui/figures";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
@@ -59,7 +60,7 @@ function Copies({ copies }: { copies: Copy[] }) {
           onChange={(event) => setSearch(event.target.value)}
         />
       )}
-      <div className="image-scroll">
+      <div className="image-scroll" {...SCROLLS}>
         <SmallTable
           label={t("images.heldBy")}
           rows={found.slice(0, SHOWN)}

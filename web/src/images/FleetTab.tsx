@@ -1,12 +1,12 @@
 import { BlockOutlined, PushpinFilled } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App } from "antd";
+import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatBytes } from "../i18n/format";
 import { HistoryAction } from "../log/History";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
@@ -63,18 +63,13 @@ function Holders({ name, server_count: count, version_count }: Image) {
 function Actions({ name, pinned, allowed, server_count }: Image) {
   const { t } = useTranslation();
   const { can } = useSession();
-  const { message } = App.useApp();
-  const pin = useMutation({
-    mutationFn: () => setPin(name, !pinned),
-    onError: (error) => void message.error(error.message),
-  });
   return (
     <div className="actions">
       {!isId(name) && <StartAndPull name={name} allowed={allowed} />}
       {can("image.pin") && (
-        <Action {...IN_ROW} className="pin-action" onClick={() => pin.mutate()}>
+        <AtOnce {...IN_ROW} className="pin-action" action={() => setPin(name, !pinned)}>
           {pinned ? t("images.unpin") : t("images.pin")}
-        </Action>
+        </AtOnce>
       )}
       {can("image.delete") && (
         <Action
@@ -99,7 +94,7 @@ function useColumns(): Column<Image>[] {
     {
       key: "servers",
       title: t("images.heldBy"),
-      width: 180,
+      width: 160,
       sortBy: ({ server_count }) => server_count,
       cell: (image) => <Holders {...image} />,
     },
@@ -123,7 +118,7 @@ function useColumns(): Column<Image>[] {
     {
       key: "users",
       title: t("images.usedBy"),
-      width: "14%",
+      width: "16%",
       sortBy: ({ container_count }) => container_count,
       cell: (image) => <Users {...image} />,
     },

@@ -6,14 +6,14 @@ import {
   SyncOutlined,
   WarningFilled,
 } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App } from "antd";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Pull as Progress } from "../containers/marks";
 import { translated } from "../i18n/sentences";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
+import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
@@ -62,12 +62,7 @@ function Servers({ id }: { id: string }) {
 
 function Row({ pull, newest }: { pull: Pull; newest: boolean }) {
   const { t } = useTranslation();
-  const { message } = App.useApp();
   const [open, setOpen] = useState(newest);
-  const cancel = useMutation({
-    mutationFn: () => cancelPull(pull.id),
-    onError: (error) => void message.error(error.message),
-  });
   return (
     <li>
       <div className="pull-head">
@@ -80,9 +75,9 @@ function Row({ pull, newest }: { pull: Pull; newest: boolean }) {
         </span>
         <div className="actions">
           {pull.state === "pulling" && (
-            <Action {...IN_ROW} danger loading={cancel.isPending} onClick={() => cancel.mutate()}>
+            <AtOnce {...IN_ROW} danger action={() => cancelPull(pull.id)}>
               {t("ui.cancel")}
-            </Action>
+            </AtOnce>
           )}
           <Action {...IN_ROW} aria-expanded={open} onClick={() => setOpen(!open)}>
             {open ? t("images.pulls.hide") : t("images.pulls.show")}
@@ -108,7 +103,7 @@ export function PullsTab() {
         pulls.length === 0 ? (
           <Notice icon={CloudDownloadOutlined} title={t("images.pulls.empty")} text={t("images.pulls.emptyText")} />
         ) : (
-          <ul className="panel pulls" aria-label={t("images.pulls.title")}>
+          <ul className="panel rows pulls" aria-label={t("images.pulls.title")}>
             {pulls.map((pull, place) => (
               <Row key={pull.id} pull={pull} newest={place === 0} />
             ))}

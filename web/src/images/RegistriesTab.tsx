@@ -1,6 +1,6 @@
-import { LockOutlined, PlusOutlined } from "@ant-design/icons";
+import { LockOutlined } from "@ant-design/icons";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button, Form, Input, Select } from "antd";
+import { App, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { HistoryAction } from "../log/History";
@@ -10,13 +10,12 @@ import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
-import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
+import { VERBATIM } from "../ui/keyboard";
+import { AddButton, Listing } from "../ui/Listing";
 import { byId, type Column, Table } from "../ui/Table";
 import { addRegistry, changeRegistry, deleteRegistry, type Registry, registriesQuery, testRegistry } from "./queries";
 
 type Values = Schemas["NewRegistry"];
-const PLAIN = { autoComplete: "off", autoCapitalize: "none", spellCheck: false };
 
 function RegistryDialog({ registry }: { registry?: Registry }) {
   const { t } = useTranslation();
@@ -47,10 +46,10 @@ function RegistryDialog({ registry }: { registry?: Registry }) {
         extra={t("images.registries.addressText")}
         rules={[{ required: true, whitespace: true }]}
       >
-        <Input data-autofocus {...PLAIN} />
+        <Input data-autofocus {...VERBATIM} />
       </Form.Item>
       <Form.Item name="username" label={t("images.registries.username")} rules={[{ required: true, whitespace: true }]}>
-        <Input {...PLAIN} />
+        <Input {...VERBATIM} />
       </Form.Item>
       <Form.Item name="password" label={t("images.registries.password")} rules={[{ required: !keepsPassword }]}>
         <Input.Password autoComplete="new-password" placeholder={keepsPassword ? t("images.registries.kept") : ""} />
@@ -136,28 +135,15 @@ export function RegistriesTab() {
       cell: (registry) => <RegistryActions registry={registry} />,
     },
   ];
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<RegistryDialog />)}>
-      {t("images.registries.add")}
-    </Button>
-  );
   return (
-    <Loaded query={useQuery(registriesQuery)}>
-      {(registries) =>
-        registries.length === 0 ? (
-          <Notice icon={LockOutlined} title={t("images.registries.empty")} text={t("images.registries.intro")}>
-            {add}
-          </Notice>
-        ) : (
-          <>
-            <div className="inline">
-              <p className="quiet">{t("images.registries.intro")}</p>
-              <div className="push">{add}</div>
-            </div>
-            <Table label={t("images.registries.title")} rows={registries} rowKey={byId} columns={columns} />
-          </>
-        )
-      }
-    </Loaded>
+    <Listing
+      query={useQuery(registriesQuery)}
+      icon={LockOutlined}
+      emptyTitle={t("images.registries.empty")}
+      intro={t("images.registries.intro")}
+      add={<AddButton dialog={<RegistryDialog />}>{t("images.registries.add")}</AddButton>}
+    >
+      {(registries) => <Table label={t("images.registries.title")} rows={registries} rowKey={byId} columns={columns} />}
+    </Listing>
   );
 }

@@ -1,6 +1,6 @@
-import { ArrowUpOutlined, DownloadOutlined, SearchOutlined } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button, Dropdown } from "antd";
+import { ArrowUpOutlined, SearchOutlined } from "@ant-design/icons";
+import { useQuery } from "@tanstack/react-query";
+import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { useLocation, useNavigate } from "react-router";
 import { Action } from "../ui/Action";
@@ -8,29 +8,13 @@ import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { byId, Table } from "../ui/Table";
 import { useColumns } from "./columns";
+import { Export } from "./Export";
 import { LogFilters, useLogFilters } from "./LogFilters";
-import { exportLog, logQuery, type Wanted } from "./queries";
+import { exportLog, logQuery } from "./queries";
 import { useSteady } from "./useSteady";
 
 const ENTRIES_PER_PAGE = 100;
 const FORMATS = ["csv", "jsonl"] as const;
-
-function Export({ wanted }: { wanted: Wanted }) {
-  const { t } = useTranslation();
-  const { message } = App.useApp();
-  const { mutate, isPending } = useMutation({
-    mutationFn: (format: (typeof FORMATS)[number]) => exportLog(wanted, format),
-    onError: (error) => void message.error(error.message),
-  });
-  const items = FORMATS.map((key) => ({ key, label: t(`log.format.${key}`), onClick: () => mutate(key) }));
-  return (
-    <Dropdown menu={{ items }} trigger={["click"]} autoFocus>
-      <Button icon={<DownloadOutlined aria-hidden />} loading={isPending}>
-        {t("log.export")}
-      </Button>
-    </Dropdown>
-  );
-}
 
 export function EntriesTab() {
   const { t } = useTranslation();
@@ -71,19 +55,24 @@ export function EntriesTab() {
       <div className="inline">
         <LogFilters filters={filters} aboutName={aboutName} />
         <div className="inline push">
-          <Export wanted={filters.wanted} />
+          <Export
+            ways={FORMATS.map((format) => ({
+              label: t(`log.format.${format}`),
+              save: () => exportLog(filters.wanted, format),
+            }))}
+          />
           {(cursor || next) && pager}
         </div>
       </div>
       <Loaded query={{ ...query, data: query.error && !query.data ? undefined : data }}>
         {({ items }) =>
           items.length === 0 ? (
-            <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("log.noMatchText")}>
+            <Notice icon={SearchOutlined} tone="quiet" title={t("ui.noMatch")} text={t("log.noMatchText")}>
               <Button onClick={filters.clear}>{t("ui.clearFilter")}</Button>
             </Notice>
           ) : (
             <>
-              <div {...pointerProps}>
+              <div className="log-entries" {...pointerProps}>
                 {catchUp && (
                   <div className="new-entries">
                     <Button

@@ -27,7 +27,7 @@ export function History(subject: Subject) {
     <Loaded query={query}>
       {({ items, next }) => (
         <>
-          <div className="panel log-history">
+          <div className="panel log-entries log-history">
             {items.length === 0 ? (
               <p className="quiet">{t("log.noHistory")}</p>
             ) : (

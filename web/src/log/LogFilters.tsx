@@ -1,9 +1,10 @@
-import { SearchOutlined } from "@ant-design/icons";
+import { CloseOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Input, Tag } from "antd";
+import { Button, Input } from "antd";
 import { useMemo, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
+import { SearchInput } from "../ui/SearchInput";
 import { useDebounced } from "../ui/useDebounced";
 import { Choice, PersonChoice, ServerChoice } from "./choices";
 import { OUTCOMES } from "./columns";
@@ -73,16 +74,7 @@ export function LogFilters({ filters, aboutName }: { filters: Filters; aboutName
   const outcomes = Object.keys(OUTCOMES) as Entry["outcome"][];
   return (
     <>
-      <Input
-        className="search"
-        type="search"
-        maxLength={320}
-        prefix={<SearchOutlined aria-hidden className="quiet" />}
-        placeholder={t("log.search")}
-        aria-label={t("log.search")}
-        value={get("q")}
-        onChange={(event) => set("q", event.target.value)}
-      />
+      <SearchInput label={t("log.search")} maxLength={320} value={get("q")} onChange={(text) => set("q", text)} />
       <Choice
         {...bound("time")}
         label={t("log.time")}
@@ -110,9 +102,15 @@ export function LogFilters({ filters, aboutName }: { filters: Filters; aboutName
         options={outcomes.map((value) => ({ value, label: t(`log.outcome.${value}`) }))}
       />
       {get("about") && (
-        <Tag className="log-about" closable onClose={() => set("about", "")}>
-          {t("log.historyOf", { title: aboutName ?? get("about") })}
-        </Tag>
+        <Button
+          className="log-about"
+          icon={<CloseOutlined aria-hidden />}
+          iconPlacement="end"
+          title={t("ui.clearFilter")}
+          onClick={() => set("about", "")}
+        >
+          <span className="clip">{t("log.historyOf", { title: aboutName ?? get("about") })}</span>
+        </Button>
       )}
     </>
   );

@@ -11,7 +11,7 @@ import type { Column } from "../ui/Table";
 import type { Entry } from "./queries";
 
 export const OUTCOMES: Record<Entry["outcome"], Look> = {
-  ok: { tone: "good", icon: CheckOutlined },
+  ok: { tone: "quiet", icon: CheckOutlined },
   refused: { tone: "warning", icon: StopOutlined },
   failed: { tone: "bad", icon: WarningFilled },
 };
@@ -34,22 +34,26 @@ export function useColumns(...leftOut: string[]): Column<Entry>[] {
     {
       key: "at",
       title: t("log.time"),
-      width: 222,
+      width: 188,
       card: "bare",
-      cell: ({ at }) => <time dateTime={at}>{formatTime(at)}</time>,
+      cell: ({ at }) => (
+        <time className="quiet" dateTime={at}>
+          {formatTime(at)}
+        </time>
+      ),
     },
-    { key: "actor", title: t("log.actor"), width: "10%", cell: ({ actor }) => clipped(actor) },
+    { key: "actor", title: t("log.actor"), width: "9%", cell: ({ actor }) => clipped(actor) },
     { key: "action", title: t("log.action"), width: 164, cell: ({ action }) => <code>{action}</code> },
-    { key: "target", title: t("log.target"), width: "15%", cell: (entry) => <Target entry={entry} /> },
+    { key: "target", title: t("log.target"), width: "14%", cell: (entry) => <Target entry={entry} /> },
     { key: "server", title: t("log.server"), width: "8%", cell: ({ server }) => server && <Clip text={server} /> },
     {
       key: "outcome",
       title: t("log.result"),
-      width: 104,
+      width: 96,
       cell: ({ outcome }) => <Status {...OUTCOMES[outcome]}>{t(`log.outcome.${outcome}`)}</Status>,
     },
     { key: "detail", title: t("log.detail"), card: "bare", cell: ({ detail }) => translated(detail) },
-    { key: "address", title: t("log.address"), width: 116, cell: ({ address }) => address && <Clip text={address} /> },
+    { key: "address", title: t("log.address"), width: 112, cell: ({ address }) => address && <Clip text={address} /> },
   ];
   return columns.filter(({ key }) => !leftOut.includes(key));
 }

@@ -26,7 +26,7 @@ function Card({ server, gpu }: { server: Server; gpu: GpuMig }) {
   const to = mode(!wanted);
   const name = t("servers.gpu.numbered", { ordinal: gpu.ordinal });
   return (
-    <section className="panel mig-card" data-in-service={row?.availability === "mig"} aria-label={name}>
+    <section className="mig-card" data-in-service={row?.availability === "mig"} aria-label={name}>
       <header>
         <div>
           <h2>{name}</h2>
@@ -67,7 +67,7 @@ function UnreadCard({ gpu }: { gpu: Gpu }) {
   const { t } = useTranslation();
   const name = t("servers.gpu.numbered", { ordinal: gpu.ordinal });
   return (
-    <section className="panel mig-card" aria-label={name}>
+    <section className="mig-card" aria-label={name}>
       <header>
         <div>
           <h2>{name}</h2>
@@ -99,7 +99,7 @@ export function MigTab({ server }: { server: Server }) {
         ) : (
           <>
             <p className="quiet">{t("mig.about")}</p>
-            {cards}
+            <div className="panel rows">{cards}</div>
           </>
         );
       }}

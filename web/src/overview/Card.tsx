@@ -1,6 +1,7 @@
 import { type ReactNode, useId } from "react";
 import { useTranslation } from "react-i18next";
 import { formatCount } from "../i18n/format";
+import { SCROLLS } from "../ui/keyboard";
 import type { Tone } from "../ui/Status";
 
 type Props = { title: string; count?: number; tone?: Tone; beside?: ReactNode; className: string; children: ReactNode };
@@ -27,7 +28,7 @@ export function CardList({ leftOut = 0, emptyText, children }: ListProps) {
   const { t } = useTranslation();
   if (children.length === 0) return <p className="card-empty quiet">{emptyText}</p>;
   return (
-    <ul className="card-list">
+    <ul className="card-list" {...SCROLLS}>
       {children}
       {leftOut > 0 && <li className="quiet">{t("overview.more", { count: leftOut })}</li>}
     </ul>

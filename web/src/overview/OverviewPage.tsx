@@ -54,11 +54,13 @@ function Glance({ overview }: { overview: Overview }) {
         <PoolsCard />
         {gpuTotal(overview) > 0 && <GpuMap overview={overview} />}
       </div>
-      <Troubles overview={overview} />
+      <div className="overview-side">
+        <Troubles overview={overview} />
+        <WaitingWork waiting={overview.waiting} waiting_count={overview.waiting_count} />
+      </div>
       <div className="overview-people">
         <Holders holders={overview.holders} holder_count={overview.holder_count} />
         <IdleWork overview={overview} />
-        <WaitingWork waiting={overview.waiting} waiting_count={overview.waiting_count} />
       </div>
     </div>
   );

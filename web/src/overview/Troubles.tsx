@@ -25,7 +25,7 @@ const LOOKS: Record<Trouble["kind"], Look> = {
   heat: { tone: "warning", icon: FireFilled },
 };
 const PLACES_SHOWN = 6;
-const ENTRIES_IN_SIGHT = 3;
+const ENTRIES_IN_SIGHT = 2;
 
 type Alike = [Trouble, ...Trouble[]];
 

@@ -104,7 +104,7 @@ export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "wai
   const { t } = useTranslation();
   return (
     <Card
-      className="people"
+      className="waiting-work"
       title={t("overview.waiting.title")}
       count={waiting_count}
       tone="accent"

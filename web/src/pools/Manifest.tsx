@@ -2,6 +2,7 @@ import { DownloadOutlined } from "@ant-design/icons";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { CopyLine } from "../ui/CopyLine";
+import { SCROLLS } from "../ui/keyboard";
 
 type Props = { fileName: string; text: string | undefined };
 
@@ -24,7 +25,9 @@ export function Manifest({ fileName, text }: Props) {
       </div>
       <details>
         <summary className="quiet">{t("pools.read")}</summary>
-        <pre className="panel">{text}</pre>
+        <pre className="panel" {...SCROLLS}>
+          {text}
+        </pre>
       </details>
     </div>
   );

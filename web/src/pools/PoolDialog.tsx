@@ -1,16 +1,17 @@
 import { UploadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Collapse, Form, Input, Upload } from "antd";
+import { Button, Form, Input, Upload } from "antd";
 import { useTranslation } from "react-i18next";
 import { quote } from "shlex";
 import { CopyLine } from "../ui/CopyLine";
 import { FormDialog } from "../ui/FormDialog";
+import { VERBATIM } from "../ui/keyboard";
+import { MoreFields } from "../ui/MoreFields";
 import { Refusal } from "../ui/Refusal";
 import { useDebounced } from "../ui/useDebounced";
 import { Manifest } from "./Manifest";
 import { addPool, changePool, type Pool, rightsQuery } from "./queries";
-import { PLAIN, SettingsFields, settingsOf, type Typed, typedSettings } from "./SettingsFields";
-import "../ui/parts.css";
+import { SettingsFields, settingsOf, type Typed, typedSettings } from "./SettingsFields";
 
 type Values = Typed & { name: string; namespace: string; kubeconfig?: string };
 
@@ -42,7 +43,12 @@ function KubeconfigField({ stored }: { stored?: boolean }) {
   );
   return (
     <Form.Item name="kubeconfig" label={t("pools.kubeconfig")} extra={extra} rules={stored ? [] : FILLED}>
-      <Input.TextArea {...PLAIN} className="mono" rows={stored ? 2 : 4} placeholder={stored ? t("pools.kept") : ""} />
+      <Input.TextArea
+        {...VERBATIM}
+        className="mono"
+        rows={stored ? 2 : 4}
+        placeholder={stored ? t("pools.kept") : ""}
+      />
     </Form.Item>
   );
 }
@@ -85,19 +91,17 @@ export function AddPool() {
     >
       <div className="field-pair">
         <Form.Item name="name" label={t("pools.name")} extra={t("pools.nameText")} rules={FILLED}>
-          <Input data-autofocus {...PLAIN} />
+          <Input data-autofocus {...VERBATIM} />
         </Form.Item>
         <Form.Item name="namespace" label={t("pools.namespace")} extra={t("pools.namespaceText")} rules={FILLED}>
-          <Input {...PLAIN} />
+          <Input {...VERBATIM} />
         </Form.Item>
       </div>
       <Preparing namespace={namespace.trim()} />
       <KubeconfigField />
-      <Collapse
-        ghost
-        className="more-fields"
-        items={[{ key: "more", label: t("ui.moreFields"), forceRender: true, children: <SettingsFields /> }]}
-      />
+      <MoreFields>
+        <SettingsFields />
+      </MoreFields>
     </FormDialog>
   );
 }
@@ -115,15 +119,13 @@ export function EditPool({ pool: { id, name, namespace, settings } }: { pool: Po
       action={change}
     >
       <Form.Item name="name" label={t("pools.name")} rules={FILLED}>
-        <Input data-autofocus {...PLAIN} />
+        <Input data-autofocus {...VERBATIM} />
       </Form.Item>
       <KubeconfigField stored />
       <SettingsFields />
-      <Collapse
-        ghost
-        className="more-fields"
-        items={[{ key: "rights", label: t("pools.rightsAgain"), children: <Preparing namespace={namespace ?? ""} /> }]}
-      />
+      <MoreFields label={t("pools.rightsAgain")}>
+        <Preparing namespace={namespace ?? ""} />
+      </MoreFields>
     </FormDialog>
   );
 }

@@ -1,10 +1,10 @@
 import { Form, Input, Select } from "antd";
 import { t } from "i18next";
 import { parseDuration, parseEnvironment, parsesWith, typedDuration } from "../containers/typed";
+import { VERBATIM } from "../ui/keyboard";
 import { NumberInput } from "../ui/NumberInput";
 import type { PoolSettings } from "./queries";
 
-export const PLAIN = { autoComplete: "off", autoCapitalize: "none", spellCheck: false };
 const CLASSES = ["runtime_class", "priority_class", "storage_class"] as const;
 const LIMITS = ["schedule_limit_s", "start_limit_s"] as const;
 
@@ -39,8 +39,8 @@ function Field({ name, ...item }: { name: keyof PoolSettings } & Parameters<type
 }
 
 export function SettingsFields() {
-  const word = <Input {...PLAIN} placeholder={t("pools.byDefault")} />;
-  const lines = <Input.TextArea {...PLAIN} className="mono" autoSize={{ minRows: 2, maxRows: 6 }} />;
+  const word = <Input {...VERBATIM} placeholder={t("pools.byDefault")} />;
+  const lines = <Input.TextArea {...VERBATIM} className="mono" autoSize={{ minRows: 2, maxRows: 6 }} />;
   return (
     <div className="field-pair pool-settings">
       <Field name="runtime_class">{word}</Field>

@@ -3,6 +3,7 @@ import { Button, Form, Input } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { VERBATIM } from "../ui/keyboard";
 import { Refusal } from "../ui/Refusal";
 import { useDebounced } from "../ui/useDebounced";
 import { Manifest } from "./Manifest";
@@ -21,9 +22,7 @@ export function WatcherDialog({ pool: { id, name } }: { pool: Pool }) {
           <Input
             id="watcher-image"
             data-autofocus
-            autoComplete="off"
-            autoCapitalize="none"
-            spellCheck={false}
+            {...VERBATIM}
             placeholder={t("pools.watcher.imageExample")}
             value={typed}
             onChange={({ target }) => setTyped(target.value)}

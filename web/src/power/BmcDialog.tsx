@@ -4,13 +4,13 @@ import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { VERBATIM } from "../ui/keyboard";
 import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
 import { type BmcChange, type Server, type Setup, setBmc, testBmc } from "./queries";
 
 const PROTOCOLS = ["redfish", "ipmi"] as const;
 const DEFAULT_PORTS = { redfish: "443", ipmi: "623" };
-const TYPED = { autoComplete: "off", autoCapitalize: "none", spellCheck: false };
 
 export function BmcDialog({ server, stored }: { server: Server; stored: Setup["bmc"] }) {
   const { t } = useTranslation();
@@ -49,9 +49,7 @@ export function BmcDialog({ server, stored }: { server: Server; stored: Setup["b
         name="bmc"
         form={form}
         layout="vertical"
-        requiredMark={false}
         initialValues={stored ?? { protocol: "redfish" }}
-        validateMessages={{ required: t("ui.required"), whitespace: t("ui.required") }}
         onValuesChange={onValuesChange}
         onFinish={() => save.isPending || save.mutate()}
       >
@@ -60,7 +58,7 @@ export function BmcDialog({ server, stored }: { server: Server; stored: Setup["b
         </Form.Item>
         <div className="power-address">
           <Form.Item name="host" label={t("power.address")} rules={[{ required: true, whitespace: true }]}>
-            <Input data-autofocus {...TYPED} />
+            <Input data-autofocus {...VERBATIM} />
           </Form.Item>
           <Form.Item name="port" label={t("power.port")}>
             <NumberInput controls={false} placeholder={DEFAULT_PORTS[typed.protocol ?? "redfish"]} />
@@ -68,7 +66,7 @@ export function BmcDialog({ server, stored }: { server: Server; stored: Setup["b
         </div>
         <div className="field-pair">
           <Form.Item name="username" label={t("session.username")} rules={[{ required: true, whitespace: true }]}>
-            <Input {...TYPED} />
+            <Input {...VERBATIM} />
           </Form.Item>
           <Form.Item name="password" label={t("session.password")} rules={[{ required: !keepsPassword }]}>
             <Input.Password autoComplete="new-password" placeholder={keepsPassword ? t("power.bmc.kept") : undefined} />

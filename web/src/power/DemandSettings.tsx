@@ -8,6 +8,7 @@ import { formatMoment } from "../i18n/times";
 import { fleetQuery } from "../servers/queries";
 import { Figures } from "../settings/Figures";
 import { SettingsForm } from "../settings/SettingsForm";
+import { SCROLLS } from "../ui/keyboard";
 import { SmallTable } from "../ui/SmallTable";
 import type { Column } from "../ui/Table";
 import "./power.css";
@@ -47,7 +48,7 @@ function Savings() {
   return (
     <div className="stack power-savings">
       <p>{t("power.demand.total", { kwh: total })}</p>
-      <div>
+      <div {...SCROLLS}>
         <SmallTable label={t("power.demand.title")} rows={rows} columns={columns} rowKey={(row) => row.server_id} />
       </div>
     </div>

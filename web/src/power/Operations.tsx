@@ -44,7 +44,7 @@ export function Operations({ serverId }: { serverId: string }) {
   return (
     <>
       <h2>{t("power.recent")}</h2>
-      <ul className="panel power-operations" aria-label={t("power.recent")}>
+      <ul className="panel rows power-operations" aria-label={t("power.recent")}>
         {operations.map((operation) => (
           <Row key={operation.id} operation={operation} />
         ))}

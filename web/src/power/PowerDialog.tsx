@@ -5,6 +5,7 @@ import { useTranslation } from "react-i18next";
 import { wordsLocale } from "../i18n/language";
 import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { Refusal } from "../ui/Refusal";
 import { type PowerAction, type Preview, previewQuery, type Server, startOperations } from "./queries";
@@ -95,7 +96,7 @@ export function PowerDialog({ servers, action }: { servers: Server[]; action: Po
           {({ items }) => (
             <>
               {action !== "on" && going.length > 0 && <p>{t("power.dialog.cost", { count: workCount })}</p>}
-              <ul className="panel power-plans">
+              <ul className="panel rows power-plans" {...SCROLLS}>
                 {items.map((preview) => (
                   <Plan key={preview.server_id} preview={preview} force={force} />
                 ))}

@@ -1,9 +1,9 @@
-import { App, Dropdown } from "antd";
+import { App } from "antd";
 import { t } from "i18next";
-import { useRef, useState } from "react";
 import { useSession } from "../session/useSession";
-import { Action, type ActionProps } from "../ui/Action";
+import type { ActionProps } from "../ui/Action";
 import { openDialog } from "../ui/Dialogs";
+import { MenuButton } from "../ui/MenuButton";
 import { PowerDialog } from "./PowerDialog";
 import { cancelOperation, type PowerAction, type Server } from "./queries";
 import "./power.css";
@@ -24,10 +24,7 @@ function obstacle(server: Server, action: PowerAction) {
   return server.status === "online" ? "noWayOff" : "offline";
 }
 
-type OpenProps = { servers: Server[]; opener: HTMLElement | null; onClose: () => void };
-
-function OpenMenu({ servers, opener, onClose }: OpenProps) {
-  const { message } = App.useApp();
+function itemsOf(servers: Server[], opener: HTMLElement | null, onError: (text: string) => void) {
   const actions = ACTIONS.map((action) => {
     const obstacles = new Set(servers.map((server) => obstacle(server, action)));
     const why = obstacles.has(null) ? null : obstacles.size === 1 ? [...obstacles][0] : "none";
@@ -48,41 +45,20 @@ function OpenMenu({ servers, opener, onClose }: OpenProps) {
     key: "cancel",
     label: t("power.cancelOperation", { count: operations.length }),
     onClick: () =>
-      Promise.all(operations.map(({ id }) => cancelOperation(id))).catch((error) => message.error(error.message)),
+      Promise.all(operations.map(({ id }) => cancelOperation(id))).catch((error) => onError(error.message)),
   };
-  const items = operations.length > 0 ? [...actions, { type: "divider" as const }, cancel] : actions;
-  return (
-    <Dropdown
-      open
-      onOpenChange={onClose}
-      trigger={["click"]}
-      placement="bottomRight"
-      autoFocus
-      // Or the Enter that chose an item would go on to press whatever has the focus next.
-      menu={{ items, className: "power-menu", onClick: ({ domEvent }) => domEvent.preventDefault() }}
-    >
-      <span className="popup-anchor" />
-    </Dropdown>
-  );
+  return operations.length > 0 ? [...actions, { type: "divider" as const }, cancel] : actions;
 }
 
 /** For one server or a selection. An action is offered if any of them can take it. */
 export function PowerMenu({ servers, ...look }: ActionProps & { servers: Server[] }) {
-  const button = useRef<HTMLButtonElement>(null);
-  const [open, setOpen] = useState(false);
-  if (!useSession().can("server.power")) return null;
-  function close() {
-    setOpen(false);
-    button.current?.focus({ preventScroll: true });
-  }
-  // The menu exists only while it is open, since each row of the fleet has one.
+  const { message } = App.useApp();
   return (
-    <span className="popup-place">
-      <Action ref={button} aria-haspopup="menu" aria-expanded={open} onClick={() => setOpen(!open)} {...look}>
+    useSession().can("server.power") && (
+      <MenuButton {...look} items={(opener) => itemsOf(servers, opener, message.error)}>
         {t("power.title")}
         <span className="power-caret" />
-      </Action>
-      {open && <OpenMenu servers={servers} opener={button.current} onClose={close} />}
-    </span>
+      </MenuButton>
+    )
   );
 }

@@ -4,8 +4,6 @@ import { Button } from "antd";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
-import { useLiveServer } from "../live/useLiveServer";
-import { useSession } from "../session/useSession";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { Loaded } from "../ui/Loaded";
@@ -22,7 +20,7 @@ type Props = { server: Server; setup: Setup };
 function Method({ title, actions, children }: { title: string; actions?: ReactNode; children: ReactNode }) {
   return (
     <section className="power-method" aria-label={title}>
-      <h3>{title}</h3>
+      <h2>{title}</h2>
       <div className="power-method-text">{children}</div>
       <div className="inline">{actions}</div>
     </section>
@@ -114,7 +112,7 @@ function Methods({ server, setup }: Props) {
   const { t } = useTranslation();
   const { wake_on_lan: wake, agent_allows_power: allowed } = setup;
   return (
-    <div className="panel">
+    <div className="panel rows">
       <Bmc server={server} setup={setup} />
       <Method
         title={t("power.method.wake-on-lan")}
@@ -138,18 +136,13 @@ function Methods({ server, setup }: Props) {
   );
 }
 
-function Section({ server: loaded }: { server: Server }) {
+/** How a server is switched, and its recent operations. */
+export function PowerSetup({ server }: { server: Server }) {
   const { t } = useTranslation();
-  const server = useLiveServer(loaded);
   return (
     <section className="stack" aria-label={t("power.title")}>
       <Loaded query={useQuery(setupQuery(server.id))}>{(setup) => <Methods server={server} setup={setup} />}</Loaded>
       <Operations serverId={server.id} />
     </section>
   );
-}
-
-/** How a server is switched, and its recent operations. Nothing for those who may not see that. */
-export function PowerSetup({ server }: { server: Server }) {
-  return useSession().can("power.view") && <Section server={server} />;
 }

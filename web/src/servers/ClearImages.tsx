@@ -7,6 +7,7 @@ import { translated } from "../i18n/sentences";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { Refusal } from "../ui/Refusal";
 import { prune, type Server } from "./queries";
@@ -17,7 +18,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
   return (
     <>
       {removed.length > 0 && (
-        <ul className="panel image-list">
+        <ul className="panel image-list" {...SCROLLS}>
           {[...removed].sort().map((name) => (
             <li key={name}>
               <code>{name}</code>
@@ -28,7 +29,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
       {spared.length > 0 && (
         <>
           <h2>{t("servers.clear.spared")}</h2>
-          <ul className="panel image-list">
+          <ul className="panel image-list" {...SCROLLS}>
             {spared.map(({ name, reason }) => (
               <li key={name}>
                 <code>{name}</code>

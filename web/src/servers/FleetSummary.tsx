@@ -58,7 +58,7 @@ export function FleetSummary({ servers: fetched }: { servers: Brief[] }) {
       <Total to="?status=problem" label={t("servers.summary.problem")} count={troubled} alarm={troubled > 0} />
       {simulated > 0 && (
         <p>
-          <Status tone="accent" icon={ExperimentOutlined}>
+          <Status tone="quiet" icon={ExperimentOutlined}>
             {t("servers.summary.simulated", { count: simulated })}
           </Status>
         </p>

@@ -1,6 +1,7 @@
 import { t } from "i18next";
 import { useMemo } from "react";
 import { formatCount, formatMibAsGb } from "../i18n/format";
+import { shortModel } from "../overview/queries";
 import { Clip } from "../ui/Clip";
 import { Figure, Meter, Unknown } from "../ui/figures";
 import { SmallTable } from "../ui/SmallTable";
@@ -24,7 +25,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     {
       key: "model",
       title: t("servers.gpu.model"),
-      cell: ({ name }) => (name ? <Clip text={name.replace(/^(NVIDIA|Tesla) (GeForce )?/, "")} /> : <Unknown />),
+      cell: ({ name }) => (name ? <Clip text={shortModel(name)} /> : <Unknown />),
     },
     {
       key: "state",

@@ -12,17 +12,19 @@ export function HistoryTab({ server: { id, gpus } }: { server: Server }) {
   const options = gpus.flatMap(({ uuid: value, ordinal }) =>
     value ? [{ value, label: t("servers.gpu.numbered", { ordinal }) }] : [],
   );
+  const subjects = (
+    <div className="history-subjects">
+      <Segmented
+        aria-label={t("servers.details.chartsOf")}
+        value={uuid}
+        onChange={setChosen}
+        options={[{ value: "", label: t("servers.details.wholeServer") }, ...options]}
+      />
+    </div>
+  );
   return (
     <div className="stack">
-      <div className="history-subjects">
-        <Segmented
-          aria-label={t("servers.details.chartsOf")}
-          value={uuid}
-          onChange={setChosen}
-          options={[{ value: "", label: t("servers.details.wholeServer") }, ...options]}
-        />
-      </div>
-      <HistoryCharts serverId={id} gpuUuid={uuid || undefined} />
+      <HistoryCharts serverId={id} gpuUuid={uuid || undefined} heading={subjects} />
       <h2>{t("log.title")}</h2>
       <History about={id} />
     </div>

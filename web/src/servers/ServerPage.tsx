@@ -126,7 +126,7 @@ function LiveServer({ details }: { details: Details }) {
         </>
       }
     >
-      <Tabs className="server-tabs" destroyOnHidden activeKey={active} onChange={setTabKey} items={tabs} />
+      <Tabs destroyOnHidden activeKey={active} onChange={setTabKey} items={tabs} />
     </Page>
   );
 }

@@ -85,12 +85,12 @@ function Fleet({ servers }: { servers: Brief[] }) {
           </Checkbox>
         </span>
       </div>
+      <SelectionBar servers={switchable} />
       {shown.length === 0 ? (
         <NoMatch filters={filters} onClear={() => setPoolId("")} />
       ) : (
         <ServersTable servers={shown} view={view === "images" ? "images" : "gpus"} compact={!!compact} />
       )}
-      <SelectionBar servers={switchable} />
     </Selection>
   );
 }

@@ -8,6 +8,7 @@ import { api, body, type Schemas } from "../api/client";
 import { formatList, formatMinute } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
+import { SCROLLS } from "../ui/keyboard";
 import { Refusal } from "../ui/Refusal";
 import "./codes.css";
 
@@ -89,8 +90,7 @@ export function CodeSheet({ userIds, forgotten = false, made }: Props) {
       )}
       {data && <Skipped sheet={data} />}
       {sheet && (
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do
-        <div className="slips-preview" tabIndex={0}>
+        <div className="slips-preview" {...SCROLLS}>
           <Slips sheet={sheet} />
         </div>
       )}

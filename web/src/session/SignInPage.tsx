@@ -24,11 +24,10 @@ function PasswordForm({ ldap, otherError }: { ldap?: boolean; otherError: Error 
     onSuccess: (created) => token.set(created.token),
     onError: (error) => setSteps([...steps, stepOf(error)]),
   });
-  const rules = [{ required: true, message: t("ui.required") }];
+  const rules = [{ required: true }];
   return (
     <Form<Values>
       layout="vertical"
-      requiredMark={false}
       preserve={false}
       onValuesChange={(changed) => ("username" in changed || "password" in changed) && setSteps([])}
       onFinish={(values) => isPending || mutate(values)}

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Alert, Button, Checkbox, Form, Input } from "antd";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
@@ -25,12 +25,25 @@ function Lifetimes() {
           name={name}
           label={t(`session.settings.${name}`)}
           extra={t(`session.settings.${name}Text`)}
-          rules={[{ required: true, message: t("ui.required") }]}
+          rules={[{ required: true }]}
         >
           <NumberInput min={1} precision={0} />
         </Form.Item>
       ))}
     </SettingsForm>
+  );
+}
+
+/** Most hubs use neither, so a provider's many fields show only once it is ticked. */
+function Provider({ label, children }: { label: string; children: ReactNode }) {
+  const enabled = Form.useWatch("enabled");
+  return (
+    <>
+      <Form.Item name="enabled" valuePropName="checked">
+        <Checkbox>{label}</Checkbox>
+      </Form.Item>
+      <div hidden={!enabled}>{children}</div>
+    </>
   );
 }
 
@@ -100,26 +113,25 @@ function Ldap() {
       load={() => body(api.GET("/api/v1/settings/ldap"))}
       save={(values) => api.PATCH("/api/v1/settings/ldap", { body: values }).then(secret.save)}
     >
-      <Form.Item name="enabled" valuePropName="checked">
-        <Checkbox>{t("session.settings.ldap.enabled")}</Checkbox>
-      </Form.Item>
-      {text("url")}
-      <Form.Item name="start_tls" valuePropName="checked" extra={t("session.settings.ldap.start_tlsText")}>
-        <Checkbox>{t("session.settings.ldap.start_tls")}</Checkbox>
-      </Form.Item>
-      <div className="field-pair">
-        {text("bind_dn")}
-        {secret.field}
-      </div>
-      {text("user_base")}
-      <div className="field-pair">
-        {text("username_attribute")}
-        {text("user_filter")}
-        {text("group_base")}
-        {text("group_filter")}
-      </div>
-      <SharedFields groupsText={t("session.settings.ldap.groupsText")} />
-      <LdapTest password={secret.typed} />
+      <Provider label={t("session.settings.ldap.enabled")}>
+        {text("url")}
+        <Form.Item name="start_tls" valuePropName="checked" extra={t("session.settings.ldap.start_tlsText")}>
+          <Checkbox>{t("session.settings.ldap.start_tls")}</Checkbox>
+        </Form.Item>
+        <div className="field-pair">
+          {text("bind_dn")}
+          {secret.field}
+        </div>
+        {text("user_base")}
+        <div className="field-pair">
+          {text("username_attribute")}
+          {text("user_filter")}
+          {text("group_base")}
+          {text("group_filter")}
+        </div>
+        <SharedFields groupsText={t("session.settings.ldap.groupsText")} />
+        <LdapTest password={secret.typed} />
+      </Provider>
     </SettingsForm>
   );
 }
@@ -162,23 +174,22 @@ function Oidc() {
       load={() => body(api.GET("/api/v1/settings/oidc"))}
       save={(values) => api.PATCH("/api/v1/settings/oidc", { body: values }).then(secret.save)}
     >
-      <Form.Item name="enabled" valuePropName="checked">
-        <Checkbox>{t("session.settings.oidc.enabled")}</Checkbox>
-      </Form.Item>
-      <Form.Item label={t("session.settings.oidc.redirect")} extra={t("session.settings.oidc.redirectText")}>
-        {setup && <CopyLine small text={setup.redirect_uri} />}
-      </Form.Item>
-      {text("issuer")}
-      <div className="field-pair">
-        {text("client_id")}
-        {secret.field}
-        {text("label")}
-        {text("scopes")}
-        {text("username_claim")}
-        {text("groups_claim")}
-      </div>
-      <SharedFields groupsText={t("session.settings.oidc.groupsText")} />
-      <OidcTest password={secret.typed} />
+      <Provider label={t("session.settings.oidc.enabled")}>
+        <Form.Item label={t("session.settings.oidc.redirect")} extra={t("session.settings.oidc.redirectText")}>
+          {setup && <CopyLine small text={setup.redirect_uri} />}
+        </Form.Item>
+        {text("issuer")}
+        <div className="field-pair">
+          {text("client_id")}
+          {secret.field}
+          {text("label")}
+          {text("scopes")}
+          {text("username_claim")}
+          {text("groups_claim")}
+        </div>
+        <SharedFields groupsText={t("session.settings.oidc.groupsText")} />
+        <OidcTest password={secret.typed} />
+      </Provider>
     </SettingsForm>
   );
 }

@@ -9,6 +9,7 @@ import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { CopyLine } from "../ui/CopyLine";
 import { closeDialog, Dialog, DialogButtons } from "../ui/Dialogs";
+import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
 import { NumberInput } from "../ui/NumberInput";
 import { Refusal } from "../ui/Refusal";
@@ -55,6 +56,8 @@ function TokenRows({ tokens }: { tokens: Token[] }) {
             okText={t("session.tokens.revoke")}
             cancelText={t("ui.cancel")}
             okButtonProps={{ danger: true }}
+            // Beside its button, since the dialog keeps the focus within itself.
+            getPopupContainer={(button) => button.parentElement as HTMLElement}
             onConfirm={() => mutate(id)}
           >
             <Button {...IN_ROW} danger>
@@ -67,7 +70,7 @@ function TokenRows({ tokens }: { tokens: Token[] }) {
   const rows = tokens.toSorted((a, b) => Number(!a.name) - Number(!b.name) || b.created_at.localeCompare(a.created_at));
   return (
     <>
-      <div className="token-rows">
+      <div className="token-rows" {...SCROLLS}>
         <SmallTable label={t("session.tokens.title")} rows={rows} columns={columns} rowKey={({ id }) => id} />
       </div>
       <Refusal error={error} />
@@ -87,7 +90,7 @@ export default function Tokens() {
     onSuccess: () => refresh("tokens"),
     gcTime: 0,
   });
-  const rules = [{ required: true, message: t("ui.required") }];
+  const rules = [{ required: true }];
   return (
     <Dialog title={t("session.tokens.title")} width={680}>
       <p className="quiet">{t("session.tokens.intro")}</p>
@@ -95,7 +98,6 @@ export default function Tokens() {
       <Form<Values>
         name="token"
         layout="vertical"
-        requiredMark={false}
         initialValues={{ days: 90 }}
         onFinish={(values) => isPending || mutate(values)}
       >

@@ -72,7 +72,7 @@ export function SharedFields({ groupsText }: { groupsText: string }) {
             <div className="stack">
               {rows.map(({ key, name }) => (
                 <div key={key} className="group-rule">
-                  <Form.Item name={[name, "group"]} noStyle rules={[{ required: true, message: t("ui.required") }]}>
+                  <Form.Item name={[name, "group"]} noStyle rules={[{ required: true }]}>
                     <Input aria-label={t("session.settings.group")} placeholder={t("session.settings.group")} />
                   </Form.Item>
                   <Form.Item name={[name, "role"]} noStyle {...OR_NULL}>

@@ -2,6 +2,7 @@ import { type PointerEvent, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { topFor } from "../history/scale";
 import { formatCount } from "../i18n/format";
+import { stepsByKeys } from "../ui/keyboard";
 import { formatDay } from "./format";
 import type { Figures, Report } from "./queries";
 
@@ -12,7 +13,7 @@ type Props = { title: string; days: Report["days"]; series: Series[]; format: (v
 
 export function DayChart({ title, days, series, format }: Props) {
   const { t } = useTranslation();
-  const [pointed, setPointed] = useState<number>();
+  const [pointed, setPointed] = useState<number | null>(null);
   const values = series.map(({ of }) => days.map(({ figures }) => figures && of(figures)));
   const most = Math.max(0, ...values.flat().map((value) => value ?? 0));
   const top = topFor(Math.max(most, 0.1));
@@ -47,7 +48,8 @@ export function DayChart({ title, days, series, format }: Props) {
         role="img"
         aria-label={t("usage.chartSummary", { title, most: format(most) })}
         onPointerMove={point}
-        onPointerLeave={() => setPointed(undefined)}
+        onPointerLeave={() => setPointed(null)}
+        {...stepsByKeys(pointed, days.length, setPointed)}
       >
         {days.map(({ day }, index) => (
           <div key={day} data-pointed={index === pointed}>

@@ -23,7 +23,7 @@ function save({ models, ...rest }: Values) {
 
 export function PriceSettings() {
   const { t } = useTranslation();
-  const required = [{ required: true, message: t("ui.required") }];
+  const required = [{ required: true }];
   const price = <NumberInput min={0} placeholder={t("usage.prices.none")} style={{ width: 120 }} />;
   return (
     <SettingsForm name="prices" title={t("usage.prices.title")} intro={t("usage.prices.intro")} load={load} save={save}>

@@ -1,8 +1,8 @@
-import { DownloadOutlined } from "@ant-design/icons";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { App, Button, Dropdown, Input, Segmented, Select } from "antd";
+import { useQuery } from "@tanstack/react-query";
+import { Input, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { Choice, PersonChoice, ServerChoice } from "../log/choices";
+import { Export } from "../log/Export";
 import { projectsQuery } from "../projects/queries";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
@@ -22,26 +22,6 @@ function daysOf(span: Span) {
   if (span === "lastMonth") return [day(month - 1, 1), day(month, 0)];
   const since = { week: day(month, date - 6), month: day(month, 1), year: day(0, 1) }[span as string];
   return [since ?? day(month, date - 29), day(month, date)];
-}
-
-function Export({ wanted }: { wanted: Wanted }) {
-  const { t } = useTranslation();
-  const { message } = App.useApp();
-  const { mutate, isPending } = useMutation({
-    mutationFn: (daily: boolean) => exportReport(wanted, daily),
-    onError: (error) => void message.error(error.message),
-  });
-  const items = [
-    { key: "whole", label: t("usage.exportWhole"), onClick: () => mutate(false) },
-    { key: "daily", label: t("usage.exportDaily"), onClick: () => mutate(true) },
-  ];
-  return (
-    <Dropdown menu={{ items }} trigger={["click"]} autoFocus>
-      <Button className="push" icon={<DownloadOutlined aria-hidden />} loading={isPending}>
-        {t("log.export")}
-      </Button>
-    </Dropdown>
-  );
 }
 
 export function UsageTab() {
@@ -104,7 +84,14 @@ export function UsageTab() {
           />
         )}
         <ServerChoice value={server} onChange={setServer} />
-        <Export wanted={wanted} />
+        <div className="push">
+          <Export
+            ways={[
+              { label: t("usage.exportWhole"), save: () => exportReport(wanted, false) },
+              { label: t("usage.exportDaily"), save: () => exportReport(wanted, true) },
+            ]}
+          />
+        </div>
       </div>
       <Loaded query={query}>{(report) => <UsageView report={report} />}</Loaded>
     </>

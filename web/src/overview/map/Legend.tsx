@@ -2,7 +2,7 @@ import { theme } from "antd";
 import { useLayoutEffect, useRef } from "react";
 import { useTranslation } from "react-i18next";
 import { formatCount } from "../../i18n/format";
-import { type CellState, gpuTotal, type Overview } from "../queries";
+import type { CellState, Overview } from "../queries";
 import { paintState, STATES } from "./paint";
 
 const SWATCH_SIZE = 12;
@@ -18,10 +18,9 @@ export function Swatch({ state }: { state: CellState }) {
 
 type Props = { overview: Overview; singledOut?: CellState; onSingleOut: (state: string) => void };
 
-/** Every state keeps its place and its width as the counts change. Most fleets never sleep, and are spared that one. */
+/** Every state keeps its place as the counts change. Most fleets never sleep, and are spared that one. */
 export function Legend({ overview, singledOut, onSingleOut }: Props) {
   const { t } = useTranslation();
-  const minWidth = `${Math.min(3, String(gpuTotal(overview)).length)}ch`;
   return (
     <div className="legend">
       {STATES.filter((state) => state !== "asleep" || overview.gpu_counts.asleep).map((state) => (
@@ -34,8 +33,7 @@ export function Legend({ overview, singledOut, onSingleOut }: Props) {
           onClick={() => onSingleOut(state === singledOut ? "" : state)}
         >
           <Swatch state={state} />
-          {t(`overview.map.state.${state}`)}{" "}
-          <strong style={{ minWidth }}>{formatCount(overview.gpu_counts[state] ?? 0)}</strong>
+          {t(`overview.map.state.${state}`)} <strong>{formatCount(overview.gpu_counts[state] ?? 0)}</strong>
         </button>
       ))}
     </div>

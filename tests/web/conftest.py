@@ -12,18 +12,12 @@ from tests.hub.harness import RunningHub
 from tests.lab import Process, free_port, wait_until
 from tests.lab.browser import chromium
 from tests.web.pages import token_of
+from tests.web.tour import FOLLOW, SIGN_OUT
 
 _open = contextlib.ExitStack()
 
-# As another tab's sign-out does. It empties the UI's cache, closes its stream and leaves only the sign-in form.
-SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); dispatchEvent(new StorageEvent('storage'))"
 IS_BARE_SIGN_IN = """!!document.querySelector("[autocomplete=username]")
     && !document.querySelector(".ant-modal-wrap, .ant-message-notice, .ant-notification-notice")"""
-FOLLOW = """address => {
-    history.pushState(null, "", address);
-    dispatchEvent(new HashChangeEvent("hashchange"));
-    dispatchEvent(new PopStateEvent("popstate"));
-}"""
 
 
 @pytest.fixture(scope="module")

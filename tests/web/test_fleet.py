@@ -90,6 +90,20 @@ def test_the_keyboard_jumps_to_a_server(page, visit):
     expect(page.get_by_role("heading", name="sim-023")).to_be_visible()
 
 
+def test_tab_reaches_rows_that_were_not_drawn(page, visit):
+    page.set_viewport_size({"width": 1440, "height": 500})
+    visit("/servers")
+    link(page, "sim-001").focus()
+    later = link(page, "sim-007")
+    expect(later).to_have_count(0)
+    for number in range(2, 8):
+        expect(button(row(page, f"sim-{number:03}"), "Edit")).to_be_attached()
+        for _ in range(6):  # View, Power, Edit, Delete, and the next row's tick and name
+            page.keyboard.press("Tab")
+    expect(later).to_be_focused()
+    expect(later).to_be_in_viewport()
+
+
 def test_a_refused_name_is_kept_and_markup_in_a_name_stays_text(page, visit):
     visit("/servers?q=sim-029")
     button(page, "Edit").click()

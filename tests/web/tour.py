@@ -40,8 +40,6 @@ FOLLOW = """address => {
 SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); dispatchEvent(new StorageEvent('storage'))"
 IS_DRAWN = """!!document.querySelector("h1, .notice, [autocomplete=username]")
     && !document.querySelector("[aria-busy=true], .ant-skeleton")"""
-FAULTS = """async scope => (await axe.run(scope, { resultTypes: ["violations"] })).violations.flatMap(
-    ({ id, impact, nodes }) => nodes.map(({ html, any }) => ({ id, impact, html, why: any[0]?.message ?? "" })))"""
 
 
 def addresses(api):
@@ -115,10 +113,3 @@ def dialogs(page, scope, tried, pattern="."):
             if dialog.count():
                 yield f"{kind}-{number + 1}"
             leave()
-
-
-def faults(page, scope="html"):
-    """What axe-core finds, each with its `impact`."""
-    if not page.evaluate("'axe' in window"):
-        page.evaluate((WEB / "node_modules/axe-core/axe.min.js").read_text())
-    return page.evaluate(FAULTS, scope)

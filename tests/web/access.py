@@ -1,0 +1,62 @@
+"""What would keep someone from using the page as it stands: with a screen reader, poor sight or no mouse."""
+
+from tests.web.tour import WEB
+
+# A rule's impact is known beforehand, so those that can find nothing serious need not run.
+AXE = """async ([scope, impacts]) => {
+    const runOnly = axe._audit.rules
+        .filter(({ enabled, tags, impact }) => enabled && !tags.includes("deprecated") && impacts.includes(impact))
+        .map(({ id }) => id);
+    const { violations } = await axe.run(scope, { runOnly, resultTypes: ["violations"], selectors: false });
+    return violations.flatMap(({ id, impact, nodes }) =>
+        nodes.map(({ html, any }) => `${impact} ${id}: ${html.slice(0, 160)} ${any[0]?.message ?? ""}`));
+}"""
+KEYBOARD = """scope => {
+    const TABBABLE = ":is(a[href], button, input, select, textarea, summary, [tabindex]):not([tabindex='-1'])";
+    const PRESSES = ["onClick", "onDoubleClick", "onPointerDown", "onMouseDown"];
+    const named = element => element.outerHTML.slice(0, 160);
+    const all = [...document.querySelectorAll(`${scope} *`)]
+        .filter(each => each.checkVisibility({ visibilityProperty: true }));
+    const props = element => element[Object.keys(element).find(key => key.startsWith("__reactProps"))] ?? {};
+
+    // The part that Tab reaches may lie around what is clicked, or within it. Arrow keys serve the rest.
+    const mouseOnly = all
+        .filter(each => each.matches("a[href]") || PRESSES.some(on => props(each)[on]))
+        .filter(each => !each.querySelector(TABBABLE) && !each.closest("label, .ant-select, .ant-input-number"))
+        .filter(each => !each.closest("a[href], button")?.matches(TABBABLE) && !each.matches(TABBABLE))
+        .filter(each => !each.closest("[role=tablist], [role=application], [role=menu], .ant-tabs-nav-operations"))
+        .filter(each => !each.matches(".week .day")); // its heading has a button that does the same
+
+    const ring = element =>
+        [element, element.parentElement, element.parentElement.parentElement, element.closest("label")]
+            .filter(Boolean)
+            .map(part => getComputedStyle(part))
+            .map(({ outlineStyle, boxShadow, borderColor }) => [outlineStyle, boxShadow, borderColor])
+            .join();
+    // One of each kind, as focusing has the page styled anew.
+    window.ringed ??= new Set();
+    const ringless = all.filter(each => {
+        const kind = [each.tagName, each.role, each.className, each.parentElement.className].join();
+        if (!each.matches(TABBABLE) || each.matches(":disabled, .xterm *") || ringed.has(kind)) return false;
+        document.activeElement.blur();
+        const before = ring(each);
+        each.focus({ preventScroll: true, focusVisible: true });
+        if (document.activeElement !== each) return false; // a live update has taken it away
+        ringed.add(kind);
+        return ring(each) === before;
+    });
+    document.activeElement.blur();
+    return [...mouseOnly.map(each => `mouse only: ${named(each)}`), ...ringless.map(each => `no ring: ${named(each)}`)];
+}"""
+SERIOUS = ["serious", "critical"]
+
+
+def axe_faults(page, scope="html", impacts=SERIOUS):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((WEB / "node_modules/axe-core/axe.min.js").read_text())
+    return page.evaluate(AXE, [scope, impacts])
+
+
+def keyboard_faults(page, scope="body"):
+    page.keyboard.press("Shift")  # a browser draws rings only for one who last used a key
+    return page.evaluate(KEYBOARD, scope)

@@ -4,14 +4,15 @@ from tests.web.tour import WEB
 
 # A rule's impact is known beforehand, so those that can find nothing serious need not run.
 AXE = """async ([scope, impacts]) => {
+    const isLeftOut = tag => axe._audit.tagExclude.includes(tag);
     const runOnly = axe._audit.rules
-        .filter(({ enabled, tags, impact }) => enabled && !tags.includes("deprecated") && impacts.includes(impact))
+        .filter(({ enabled, tags, impact }) => enabled && impacts.includes(impact) && !tags.some(isLeftOut))
         .map(({ id }) => id);
     const { violations } = await axe.run(scope, { runOnly, resultTypes: ["violations"], selectors: false });
     return violations.flatMap(({ id, impact, nodes }) =>
         nodes.map(({ html, any }) => `${impact} ${id}: ${html.slice(0, 160)} ${any[0]?.message ?? ""}`));
 }"""
-KEYBOARD = """scope => {
+KEYBOARD = """async scope => {
     const TABBABLE = ":is(a[href], button, input, select, textarea, summary, [tabindex]):not([tabindex='-1'])";
     const PRESSES = ["onClick", "onDoubleClick", "onPointerDown", "onMouseDown"];
     const named = element => element.outerHTML.slice(0, 160);
@@ -35,16 +36,17 @@ KEYBOARD = """scope => {
             .join();
     // One of each kind, as focusing has the page styled anew.
     window.ringed ??= new Set();
-    const ringless = all.filter(each => {
-        const kind = [each.tagName, each.role, each.className, each.parentElement.className].join();
-        if (!each.matches(TABBABLE) || each.matches(":disabled, .xterm *") || ringed.has(kind)) return false;
-        document.activeElement.blur();
-        const before = ring(each);
-        each.focus({ preventScroll: true, focusVisible: true });
-        if (document.activeElement !== each) return false; // a live update has taken it away
+    const ringless = [];
+    for (const each of all) {
+        const kind = [each.tagName, each.role, each.className, each.parentElement?.className].join();
+        if (!each.isConnected || !each.matches(TABBABLE) || each.matches(".xterm *") || ringed.has(kind)) continue;
+        await document.activeElement.blur(); // React draws in a microtask
+        const before = each.isConnected && ring(each);
+        await each.focus({ preventScroll: true, focusVisible: true });
+        if (document.activeElement !== each) continue; // it is disabled, or a live update has taken it away
         ringed.add(kind);
-        return ring(each) === before;
-    });
+        if (ring(each) === before) ringless.push(each);
+    }
     document.activeElement.blur();
     return [...mouseOnly.map(each => `mouse only: ${named(each)}`), ...ringless.map(each => `no ring: ${named(each)}`)];
 }"""

@@ -18,8 +18,8 @@ export function CatalogueTab() {
       card: "bare",
       cell: ({ name }) => <Clip className="row-name" text={name} />,
     },
-    { key: "family", title: t("images.catalogue.family"), width: 90, cell: ({ family }) => family },
     { key: "purpose", title: t("images.catalogue.purpose"), card: "bare", cell: ({ purpose }) => translated(purpose) },
+    { key: "family", title: t("images.catalogue.family"), width: 90, cell: ({ family }) => family },
     {
       key: "needs",
       title: t("images.cuda"),

@@ -30,7 +30,7 @@ function Totals({ overview }: { overview: Overview }) {
   const { t } = useTranslation();
   const { online_count, server_count, simulated_count } = overview;
   return (
-    <p className="totals">
+    <div className="totals">
       <Link to="/servers">{t("overview.online", { online: online_count, count: server_count })}</Link>
       <span className="quiet">{t("overview.gpus", { count: gpuTotal(overview) })}</span>
       {simulated_count > 0 && (
@@ -38,7 +38,7 @@ function Totals({ overview }: { overview: Overview }) {
           {t("overview.simulated", { count: simulated_count })}
         </Status>
       )}
-    </p>
+    </div>
   );
 }
 

@@ -18,7 +18,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     key,
     title: t(`servers.gpu.${key}`),
     end: true,
-    width: roomy ? 54 : undefined,
+    width: roomy ? 56 : undefined,
     cell: (gpu) => <Figure value={gpu[`memory_${key}_mib`]} format={formatMibAsGb} />,
   });
   const words: Column<Gpu>[] = [
@@ -30,7 +30,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     {
       key: "state",
       title: t("servers.gpu.state"),
-      width: "26%",
+      width: "27%",
       cell: (gpu) => (
         <GpuHolders gpu={gpu}>
           <ThrottleSigns gpu={gpu} />
@@ -39,7 +39,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     },
   ];
   return [
-    { key: "ordinal", title: t("servers.gpu.ordinal"), width: roomy ? 32 : 28, cell: (gpu) => gpu.ordinal },
+    { key: "ordinal", title: t("servers.gpu.ordinal"), width: 28, cell: (gpu) => gpu.ordinal },
     ...(roomy ? words : []),
     {
       key: "containers",

@@ -58,7 +58,7 @@ export function Processes({ processes }: { processes: Process[] | null }) {
           {
             key: "memory",
             title: t("servers.process.memory"),
-            width: 84,
+            width: 92,
             end: true,
             cell: ({ used_memory }) =>
               used_memory === null ? <Unknown /> : t("servers.process.mib", { mib: formatMib(used_memory) }),

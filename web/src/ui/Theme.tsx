@@ -9,7 +9,11 @@ import { createMediaStore, createSavedStore } from "./store";
 export const themeChoice = createSavedStore<"light" | "dark">("gpuyard.theme");
 const systemIsDark = createMediaStore("(prefers-color-scheme: dark)");
 
-function themeWith(algorithm: typeof theme.darkAlgorithm, colours: NonNullable<ThemeConfig["token"]>): ThemeConfig {
+function themeWith(
+  algorithm: typeof theme.darkAlgorithm,
+  segments: { track: string; chosen: string },
+  colours: NonNullable<ThemeConfig["token"]>,
+): ThemeConfig {
   const quiet = colours.colorTextSecondary;
   const accent = colours.colorPrimaryText as string;
   // An empty box has only its border to be seen by.
@@ -50,8 +54,8 @@ function themeWith(algorithm: typeof theme.darkAlgorithm, colours: NonNullable<T
         horizontalItemGutter: 28,
       },
       Segmented: {
-        trackBg: colours.colorBorderSecondary,
-        itemSelectedBg: colours.colorBgContainer,
+        trackBg: segments.track,
+        itemSelectedBg: segments.chosen,
         itemSelectedColor: accent,
       },
     },
@@ -59,43 +63,51 @@ function themeWith(algorithm: typeof theme.darkAlgorithm, colours: NonNullable<T
 }
 
 const THEMES = {
-  light: themeWith(theme.defaultAlgorithm, {
-    colorPrimary: "#2f5fe0",
-    colorInfo: "#2f5fe0",
-    colorLinkHover: "#1e429f",
-    colorError: "#cf222e",
-    colorPrimaryText: "#2853c7",
-    colorSuccessText: "#15773a",
-    colorWarningText: "#ad5700",
-    colorErrorText: "#cf222e",
-    colorText: "#1b1f27",
-    colorTextSecondary: "#5b6371",
-    colorTextQuaternary: "#8b93a1",
-    colorBgLayout: "#f6f7f9",
-    colorBgContainer: "#ffffff",
-    colorFillAlter: "#f4f6f9",
-    colorBorder: "#d3d7de",
-    colorBorderSecondary: "#e7e9ee",
-  }),
-  dark: themeWith(theme.darkAlgorithm, {
-    colorPrimary: "#4272f5",
-    colorInfo: "#8fb0ff",
-    colorLinkHover: "#c2d4ff",
-    colorError: "#e5484d",
-    colorPrimaryText: "#8fb0ff",
-    colorSuccessText: "#56c982",
-    colorWarningText: "#f0a545",
-    colorErrorText: "#ff8078",
-    colorText: "#e4e7ec",
-    colorTextSecondary: "#a1aab8",
-    colorTextQuaternary: "#6f7887",
-    colorBgLayout: "#0e1014",
-    colorBgContainer: "#16191f",
-    colorBgElevated: "#1d2129",
-    colorFillAlter: "#1e222a",
-    colorBorder: "#454c5a",
-    colorBorderSecondary: "#292e37",
-  }),
+  light: themeWith(
+    theme.defaultAlgorithm,
+    { track: "#e7e9ee", chosen: "#ffffff" },
+    {
+      colorPrimary: "#2f5fe0",
+      colorInfo: "#2f5fe0",
+      colorLinkHover: "#1e429f",
+      colorError: "#cf222e",
+      colorPrimaryText: "#2853c7",
+      colorSuccessText: "#15773a",
+      colorWarningText: "#ad5700",
+      colorErrorText: "#cf222e",
+      colorText: "#1b1f27",
+      colorTextSecondary: "#5b6371",
+      colorTextQuaternary: "#8b93a1",
+      colorBgLayout: "#f6f7f9",
+      colorBgContainer: "#ffffff",
+      colorFillAlter: "#f4f6f9",
+      colorBorder: "#d3d7de",
+      colorBorderSecondary: "#e7e9ee",
+    },
+  ),
+  dark: themeWith(
+    theme.darkAlgorithm,
+    { track: "#ffffff12", chosen: "#353c49" },
+    {
+      colorPrimary: "#4272f5",
+      colorInfo: "#8fb0ff",
+      colorLinkHover: "#c2d4ff",
+      colorError: "#e5484d",
+      colorPrimaryText: "#8fb0ff",
+      colorSuccessText: "#56c982",
+      colorWarningText: "#f0a545",
+      colorErrorText: "#ff8078",
+      colorText: "#e4e7ec",
+      colorTextSecondary: "#a1aab8",
+      colorTextQuaternary: "#6f7887",
+      colorBgLayout: "#0e1014",
+      colorBgContainer: "#16191f",
+      colorBgElevated: "#1d2129",
+      colorFillAlter: "#1e222a",
+      colorBorder: "#454c5a",
+      colorBorderSecondary: "#292e37",
+    },
+  ),
 };
 
 // The default spinner can outlive a quick answer, unseen, and leave "loading" in the name of its button.

@@ -1,9 +1,8 @@
 import { useTranslation } from "react-i18next";
-import { formatShare } from "../i18n/format";
 import { Clip } from "../ui/Clip";
 import { Figure, None } from "../ui/figures";
 import { type Column, Table } from "../ui/Table";
-import { formatAmount, moneyIn, takenHours } from "./format";
+import { formatAmount, formatPart, moneyIn, takenHours } from "./format";
 import type { Report, Row } from "./queries";
 
 const keyOf = ({ kind, id, name }: Row) => `${kind} ${id ?? name}`;
@@ -81,7 +80,7 @@ export function UsageTable({ report: { by, rows, total, currency, asleep_server_
     ),
     figure("busy", t("usage.busy"), busyPart, (row) => {
       const part = busyPart(row);
-      return part === null ? <None /> : formatShare(part);
+      return part === null ? <None /> : formatPart(part);
     }),
     total.offline_gpu_hours &&
       figure(

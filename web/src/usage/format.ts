@@ -4,6 +4,8 @@ import type { Figures } from "./queries";
 export const formatAmount = new Intl.NumberFormat(locale, { minimumFractionDigits: 2, maximumFractionDigits: 2 })
   .format;
 
+export const formatPart = new Intl.NumberFormat(locale, { style: "percent" }).format;
+
 export const moneyIn = (currency: string) => new Intl.NumberFormat(locale, { style: "currency", currency }).format;
 
 // A day has no time zone, and `Date` reads it as midnight in UTC.

@@ -25,11 +25,11 @@ KEYBOARD = """async scope => {
         .filter(each => each.matches("a[href]") || PRESSES.some(on => props(each)[on]))
         .filter(each => !each.querySelector(TABBABLE) && !each.closest("label, .ant-select, .ant-input-number"))
         .filter(each => !each.closest("a[href], button")?.matches(TABBABLE) && !each.matches(TABBABLE))
-        .filter(each => !each.closest("[role=tablist], [role=application], [role=menu], .ant-tabs-nav-operations"))
+        .filter(each => !each.closest("[role=tablist], [role=application], .popup-anchor, .ant-tabs-nav-operations"))
         .filter(each => !each.matches(".week .day")); // its heading has a button that does the same
 
     const ring = element =>
-        [element, element.parentElement, element.parentElement.parentElement, element.closest("label")]
+        [element, element.parentElement, element.parentElement.parentElement, element.closest("label, .ant-select")]
             .filter(Boolean)
             .map(part => getComputedStyle(part))
             .map(({ outlineStyle, boxShadow, borderColor }) => [outlineStyle, boxShadow, borderColor])

@@ -56,7 +56,7 @@ def test_no_page_or_tab_has_a_serious_fault_or_needs_a_mouse(page, hub, visit):
         for name in names:
             page.evaluate(tour.FOLLOW, addresses[name])
             tour.await_drawing(page)
-            expect(page.locator(".top-bar [aria-current=page]")).to_have_count(name != "no-such-page")
+            expect(page.locator(".top-bar [aria-current=page]")).to_have_count(0 if name == "no-such-page" else 1)
             for key in tour.tabs(page) or [""]:
                 tour.open_tab(page, key)
                 check(f"{name}.{key}", "html" if name == names[-1] else "main")

@@ -1,7 +1,7 @@
 import { CloudServerOutlined, ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
-import { lazy, Suspense } from "react";
+import { lazy, Suspense, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { FailedBackup } from "../backups/FailedBackup";
@@ -45,6 +45,8 @@ function Totals({ overview }: { overview: Overview }) {
 function Glance({ overview }: { overview: Overview }) {
   const { can } = useSession();
   const personal = can("container.create") && !can("everyone.manage");
+  // Settled once, so that a new fault moves nothing under the pointer.
+  const [muchBroken] = useState(overview.trouble_count > 2);
   return (
     <div className="overview" data-personal={personal}>
       <div className="overview-main">
@@ -54,7 +56,7 @@ function Glance({ overview }: { overview: Overview }) {
         <PoolsCard />
         {gpuTotal(overview) > 0 && <GpuMap overview={overview} />}
       </div>
-      <div className="overview-side">
+      <div className="overview-side" data-much-broken={muchBroken}>
         <Troubles overview={overview} />
         <WaitingWork waiting={overview.waiting} waiting_count={overview.waiting_count} />
       </div>

@@ -3,6 +3,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { Alert, Button, Skeleton } from "antd";
 import { type ReactNode, useState } from "react";
 import { useTranslation } from "react-i18next";
+import { cache } from "../api/cache";
 import { streamLost } from "../live/stream";
 import { Notice } from "./Notice";
 
@@ -26,7 +27,14 @@ export function Loaded<Data>({ query: { data, error, errorUpdateCount, refetch }
   // A query with no data forgets its error each time it polls, which would flash the skeleton.
   const [lastError, setLastError] = useState(error);
   if (error && error !== lastError) setLastError(error);
-  const retry = <Button onClick={() => refetch()}>{t("ui.retry")}</Button>;
+  function tryAgain() {
+    refetch();
+    cache.refetchQueries(
+      { type: "active", predicate: ({ state }) => state.status === "error" },
+      { cancelRefetch: false },
+    );
+  }
+  const retry = <Button onClick={tryAgain}>{t("ui.retry")}</Button>;
   if (data === undefined) {
     if (!lastError || errorUpdateCount === 0) return <TableSkeleton />;
     return (

@@ -67,30 +67,32 @@ def steady(crowd, seconds):
     row("the same, with its gateway", together_mib, " MiB")
 
 
-def time_lists(url, token, ca_file, count):
-    """Each list comes after the reports have changed some of its rows."""
+def time_gets(url, token, ca_file, count):
+    """Each comes after the reports have changed some of its rows."""
     times_ms, tls = [], ssl.create_default_context(cafile=ca_file)
     with httpx.Client(headers={"Authorization": f"Bearer {token}"}, verify=tls, timeout=60) as api:
         for _ in range(count):
             began_s = time.perf_counter()
-            api.get(f"{url}/api/v1/servers", params={"limit": 100}).raise_for_status()
+            api.get(url).raise_for_status()
             times_ms.append(1000 * (time.perf_counter() - began_s))
             time.sleep(0.1)
     return times_ms
 
 
-def listing(crowd, count):
+def times_of(crowd, path, count):
     with get_context("spawn").Pool(1) as apart:  # here it would wait for the crowd's thread too
-        times_ms = apart.apply(time_lists, [crowd.url, crowd.token, crowd.authority.ca_file, count])
+        return apart.apply(time_gets, [crowd.url + path, crowd.token, crowd.authority.ca_file, count])
+
+
+def listing(crowd, count):
+    times_ms = times_of(crowd, "/api/v1/servers?limit=100", count)
     target_ms = LIST_TARGET_MS if len(crowd.servers) == 1000 else None
     row("a list of 100 servers, median", median(times_ms), " ms")
     yield row("the same, 99th percentile", quantiles(times_ms, n=100, method="inclusive")[-1], " ms", target_ms)
 
 
 def scrape(crowd):
-    began_s = time.monotonic()
-    crowd.api.get(f"{crowd.url}/metrics").raise_for_status()
-    row("a scrape of /metrics", time.monotonic() - began_s, " s")
+    row("a scrape of /metrics, median of 5", median(times_of(crowd, "/metrics", 5)) / 1000, " s")
     row("the hub's memory after it", round(memory_mib(crowd.processes()[:1])), " MiB")
 
 

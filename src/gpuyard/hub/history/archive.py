@@ -7,6 +7,7 @@ from gpuyard.hub.errors import Conflict
 from gpuyard.hub.history.rollups import merged
 from gpuyard.hub.history.samples import FLEET
 from gpuyard.hub.store.beside import AMONG, Beside, Transaction
+from gpuyard.hub.turns import in_turns
 
 FILE_NAME = "history.db"
 DAY_S = 86_400
@@ -76,5 +77,5 @@ def _merge(db: Transaction, tier: Tier, at_s: int, rollups: Mapping[str, bytes])
     stored = dict(db.run(f"SELECT server, rollup FROM @{tier.table} WHERE at_s = ?", at_s))
     db.run_for_each(
         f"INSERT INTO @{tier.table} VALUES (?, ?, ?) ON CONFLICT (at_s, server) DO UPDATE SET rollup = excluded.rollup",
-        [(at_s, id, merged(stored[id], new) if id in stored else new) for id, new in sorted(rollups.items())],
+        [(at_s, id, merged(stored[id], new) if id in stored else new) for id, new in in_turns(sorted(rollups.items()))],
     )

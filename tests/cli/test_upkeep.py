@@ -70,13 +70,17 @@ def test_a_note_and_a_cordon_leave_each_other_alone_and_opening_ends_both(yard):
     assert servers(yard, "open") == "sim-001 is open.\n"
 
 
-def test_a_drain_stops_containers_only_once_that_is_confirmed(yard):
+def test_a_drain_stops_work_only_once_that_is_confirmed(yard):
     container = yard.admin.containers.wait_until_started(yard.admin.containers.run(PYTORCH, name="train"))
     [uuid] = container.gpu_uuids
-    unasked = yard.cli("servers", "drain", SERVER, "--gpu", uuid, "--stop-after", "0")
-    assert unasked.returncode == 1
-    assert "admin/train" in unasked.stderr
-    assert row(yard).gpu(uuid).maintenance is None
+    task = yard.admin.tasks.submit(PYTORCH, ["sleep", "600"], name="tune")
+    wait_until(lambda: len(yard.admin.upkeep.work(SERVER)) == 2)
+    assert [each.name for each in yard.admin.upkeep.work(SERVER, gpu=uuid)] == ["train"]
+    unasked = yard.cli("servers", "drain", SERVER, "--stop-after", "0")
+    assert (unasked.returncode, "admin/train" in unasked.stderr, "admin/tune" in unasked.stderr) == (1, True, True)
+    yard.admin.tasks.cancel(task)
+    wait_until(lambda: len(yard.admin.upkeep.work(SERVER)) == 1)
+    assert row(yard).maintenance is None
 
     servers(yard, "drain", "--gpu", uuid, "--stop-after", "1.5h", "--yes")
     noted = yard.admin.upkeep.set_note(SERVER, "New fan", gpu=uuid).gpu(uuid).maintenance

@@ -208,6 +208,7 @@ LOWEST_ROLE = {
     "GET /power-operations/{id}": "admin",
     "POST /power-operations/{id}/cancel": "admin",
     "POST /servers/{id}/checkup": "admin",
+    "GET /servers/{id}/work": "admin",
     "PUT /servers/{id}/maintenance": "admin",
     "PUT /servers/{id}/gpus/{uuid}/maintenance": "admin",
     "PUT /servers/{id}/gpus/{uuid}/mig": "admin",

@@ -93,6 +93,8 @@ def test_the_preview_names_outside_work_and_warns_where_nothing_could_switch_it_
     assert (shown["method"], shown["other_containers"]) == ("agent", ["exporter"])
     assert (shown["no_way_back"], shown["runs_the_hub"]) == (True, False)
     assert not preview(hub, server, "reboot")["no_way_back"]
+    server.set_gpu(1, processes=None)
+    wait_until(lambda: preview(hub, server, "off")["work"][0]["name"] == "unlisted work on GPU 2")
     assert (server.calls, hub.log("server.power")) == ([], [])
 
 

@@ -169,7 +169,7 @@ def test_draining_one_gpu_names_its_container_alone_and_keeps_its_deadline(page,
     button(page, "Maintenance of GPU 2 of gpu-01").click()
     dialog.get_by_text("Draining").click()
     choose("Stop them in 1 hour")
-    expect(dialog).to_contain_text("This container will be stopped.")
+    expect(dialog).to_contain_text("This work will be stopped.")
     expect(dialog.get_by_role("listitem")).to_have_text([f"{doomed['name']}admin"])
     button(dialog, "Drain").click()
     expect(gpu_row(page, 2)).to_contain_text("is stopped at")

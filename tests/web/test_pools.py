@@ -47,7 +47,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
 
     link(row(page, MARKUP), "1").click()
     node = row(page, "n1")
-    expect(node.get_by_text("Outside work")).to_have_count(1)
+    expect(node.get_by_text("Outside")).to_have_count(1)
     expect(row(page, "gpu-01")).to_have_count(0)
     expect(node.get_by_role("button")).to_have_text(["Edit"])
     page.set_viewport_size({"width": 390, "height": 800})

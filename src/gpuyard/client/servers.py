@@ -81,6 +81,7 @@ class Server(Record, frozen=True, kw_only=True):
     simulated: bool = False
     problems: tuple[Problem, ...] = ()
     troubles: tuple[Trouble, ...] = ()
+    has_problem: bool = False  # other than being offline
     closed: str | None = None  # why it takes no new work
     warning_count: int = 0  # of the doctor's findings
     maintenance: Maintenance | None = None

@@ -1342,6 +1342,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/servers/{id}/work": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Work To Drain
+         * @description What a drain of the server, or of one of its GPUs, would wait for or stop.
+         */
+        get: operations["list_work_to_drain"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/servers/{id}/maintenance": {
         parameters: {
             query?: never;
@@ -4958,6 +4978,18 @@ export interface components {
              */
             wait?: boolean;
         };
+        /**
+         * DrainedWork
+         * @description A container, or a task's run.
+         */
+        DrainedWork: {
+            /** Workload Id */
+            workload_id: string;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+        };
         /** Drill */
         Drill: {
             /** Fault */
@@ -7977,7 +8009,7 @@ export interface components {
             waiting_count: number;
             /** Map */
             map: components["schemas"]["MapServer"][];
-            /** @description Null once a container has run, or `overview.checklist` is off. */
+            /** @description Null once a container has run, or it is dismissed. */
             checklist: components["schemas"]["Checklist"] | null;
         };
         /** OverviewSettings */
@@ -8114,6 +8146,13 @@ export interface components {
         Page_Container_: {
             /** Items */
             items: components["schemas"]["Container"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[DrainedWork] */
+        Page_DrainedWork_: {
+            /** Items */
+            items: components["schemas"]["DrainedWork"][];
             /** Next */
             next: string | null;
         };
@@ -9372,6 +9411,11 @@ export interface components {
             /** Troubles */
             troubles: components["schemas"]["Trouble"][];
             /**
+             * Has Problem
+             * @description A problem, a trouble or a GPU's fault; not being offline.
+             */
+            has_problem: boolean;
+            /**
              * Closed
              * @description Why it takes no new work, in a sentence.
              */
@@ -9471,6 +9515,11 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             /** Troubles */
             troubles: components["schemas"]["Trouble"][];
+            /**
+             * Has Problem
+             * @description A problem, a trouble or a GPU's fault; not being offline.
+             */
+            has_problem: boolean;
             /**
              * Closed
              * @description Why it takes no new work, in a sentence.
@@ -14034,6 +14083,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Checkup"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_work_to_drain: {
+        parameters: {
+            query?: {
+                gpu_uuid?: string | null;
+                limit?: number;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DrainedWork_"];
                 };
             };
             /** @description Refused */

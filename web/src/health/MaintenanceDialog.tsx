@@ -2,7 +2,6 @@ import { ToolOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, type ButtonProps, Form, Input, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
-import { containersQuery } from "../containers/queries";
 import { formatTime } from "../i18n/format";
 import type { Gpu, Server } from "../servers/queries";
 import { useSession } from "../session/useSession";
@@ -11,7 +10,7 @@ import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { SCROLLS } from "../ui/keyboard";
 import { Loaded } from "../ui/Loaded";
-import { type Maintenance, setMaintenance } from "./queries";
+import { type Maintenance, setMaintenance, workQuery } from "./queries";
 import "./health.css";
 
 /** One GPU or, with none, the whole server. */
@@ -23,25 +22,20 @@ type Values = { state: State; grace: "wait" | "unchanged" | number; note: string
 const STATES = ["open", "cordoned", "draining"] as const;
 const GRACE_MINUTES = [15];
 const GRACE_HOURS = [1, 4, 12, 24, 72];
-const HOLDING = ["starting", "running", "stopping", "unknown"];
 const MAX_NOTE_LENGTH = 1000;
 
 function Affected({ server, gpu, stopped }: Target & { stopped: boolean }) {
   const { t } = useTranslation();
   return (
-    <Loaded query={useQuery(containersQuery)}>
-      {(containers) => {
-        const affected = containers
-          .filter(({ assigned_server_id, state }) => assigned_server_id === server.id && HOLDING.includes(state))
-          .filter(({ gpu_uuids }) => !gpu?.uuid || gpu_uuids.includes(gpu.uuid));
-        const count = affected.length;
-        if (count === 0) return <p>{t("health.maintenance.nothingRuns")}</p>;
+    <Loaded query={useQuery(workQuery(server.id, gpu?.uuid))}>
+      {(affected) => {
+        if (affected.length === 0) return <p>{t("health.maintenance.nothingRuns")}</p>;
         return (
           <>
-            <p>{stopped ? t("health.maintenance.willStop", { count }) : t("health.maintenance.willWait", { count })}</p>
+            <p>{stopped ? t("health.maintenance.willStop") : t("health.maintenance.willWait")}</p>
             <ul className="panel affected" {...SCROLLS}>
-              {affected.map(({ id, name, owner }) => (
-                <li key={id}>
+              {affected.map(({ workload_id, name, owner }) => (
+                <li key={workload_id}>
                   <Clip text={name} />
                   <Clip className="quiet" text={owner} />
                 </li>

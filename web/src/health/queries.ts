@@ -1,6 +1,6 @@
 import { queryOptions } from "@tanstack/react-query";
 import { cache, refresh } from "../api/cache";
-import { api, body, type Schemas } from "../api/client";
+import { api, body, everyItem, type Schemas } from "../api/client";
 
 export type Checkup = Schemas["Checkup"];
 export type Drill = Schemas["Drill"];
@@ -34,3 +34,12 @@ export async function setDrill(id: string, drill: Drill, active: boolean) {
   await api.PUT("/api/v1/servers/{id}/drills", { params: { path: { id } }, body: { ...drill, active } });
   await refresh("checkups");
 }
+
+export const workQuery = (id: string, gpu_uuid?: string | null) =>
+  queryOptions({
+    queryKey: ["containers", "to-drain", id, gpu_uuid],
+    queryFn: () =>
+      everyItem((query) =>
+        api.GET("/api/v1/servers/{id}/work", { params: { path: { id }, query: { ...query, gpu_uuid } } }),
+      ),
+  });

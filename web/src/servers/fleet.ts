@@ -4,11 +4,6 @@ import type { Brief, Server } from "./queries";
 export const freeGpuCount = (server: Server) =>
   server.status === "online" ? server.gpus.filter((gpu) => gpu.availability === "free").length : 0;
 
-export const hasProblem = (server: Server) =>
-  server.problems.length > 0 ||
-  server.troubles.some(({ kind }) => kind !== "offline") ||
-  server.gpus.some((gpu) => gpu.health !== "ok");
-
 /** What the totals count, as the hub would put it in a brief. */
 const counted = (server: Server): Partial<Brief> => ({
   status: server.status,
@@ -16,7 +11,7 @@ const counted = (server: Server): Partial<Brief> => ({
   free_gpu_count: freeGpuCount(server),
   asleep: server.power.asleep,
   missing: server.troubles.some(({ kind }) => kind === "offline"),
-  has_problem: hasProblem(server),
+  has_problem: server.has_problem,
 });
 
 /** The fetched list, with the stream's fresher word on the servers on screen. */

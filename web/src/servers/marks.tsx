@@ -21,7 +21,6 @@ import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
 import { None } from "../ui/figures";
 import { type Look, Status } from "../ui/Status";
-import { hasProblem } from "./fleet";
 import type { Gpu, Server } from "./queries";
 
 const STATUS: Record<Server["status"], Look> = {
@@ -53,7 +52,7 @@ export function ServerStatus({ server }: { server: Server }) {
       </Status>
     );
   }
-  const amiss = server.status === "online" && (!!server.closed || hasProblem(server));
+  const amiss = server.status === "online" && (!!server.closed || server.has_problem);
   const look: Look = amiss ? { tone: "warning", icon: ExclamationCircleFilled } : STATUS[server.status];
   return <Status {...look}>{t(`servers.status.${server.status}`)}</Status>;
 }
@@ -79,7 +78,9 @@ function GpuFault({ health }: { health: Gpu["health"] }) {
 
 export function GpuState({ gpu }: { gpu: Gpu }) {
   if (gpu.health !== "ok") return <GpuFault health={gpu.health} />;
-  return <Status {...AVAILABILITY[gpu.availability]}>{t(`servers.availability.${gpu.availability}`)}</Status>;
+  // The shorter word leaves room for the holder's name.
+  const word = gpu.outsider ? t("overview.map.state.outside") : t(`servers.availability.${gpu.availability}`);
+  return <Status {...AVAILABILITY[gpu.availability]}>{word}</Status>;
 }
 
 /** One small cell for each GPU: hollow when free, filled when taken, a warning sign at a fault. */

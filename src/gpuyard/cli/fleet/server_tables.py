@@ -177,7 +177,7 @@ def _status(server: Server) -> Text:
     """Green means usable."""
     if server.asleep:
         return state("asleep")
-    if server.status == "online" and (server.closed or server.troubles or server.problems):
+    if server.status == "online" and (server.closed or server.has_problem):
         return styled(f"online ({'takes no work' if server.closed else 'in trouble'})", "yellow")
     if server.status == "online" or server.last_online_at is None:
         return state(server.status)

@@ -10,13 +10,12 @@ from gpuyard.cli.fleet.health_text import maintenance_line, part_label, print_ch
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import counted, note, print_json, print_table, say
 from gpuyard.cli.terminal import waiting
-from gpuyard.client import Client, Server
+from gpuyard.client import Server
 from gpuyard.protocol.drills import CUT_NETWORK_S, GpuDrill, ServerDrill
 
 _server = click.argument("server")
 _gpu = click.option("--gpu", metavar="GPU", help="Only this GPU: its number, from 1, or its UUID.")
 _note = click.option("--note", "text", metavar="TEXT", help="Why, for everyone to see.")
-_HOLDING = ("starting", "running", "stopping", "unknown")
 
 
 @examples("gpuyard servers checks gpu-01 --again")
@@ -58,13 +57,13 @@ def cordon(server: str, gpu: str | None, text: str | None) -> None:
 )
 @yes_option
 def drain(server: str, gpu: str | None, text: str | None, grace_s: int | None, yes: bool) -> None:
-    """Cordon it, and ask the owners of its containers to leave."""
+    """Cordon it, and ask the owners of its containers and tasks to leave."""
     client = hub()
     details = client.servers.get(server)
-    names = _containers_on(client, details, gpu)
+    names = [f"{each.owner}/{each.name}" for each in client.upkeep.work(details, gpu=gpu)]
     if names and grace_s is not None and not yes:
-        note(f"This stops {', '.join(names)}; files are kept.")
-        confirm(f"Drain {_label(details, gpu)}, and stop {counted(len(names), 'container')}?")
+        note(f"This stops {', '.join(names)}; a container keeps its files.")
+        confirm(f"Drain {_label(details, gpu)}, and stop that work?")
     _tell(client.upkeep.drain(details, gpu=gpu, note=text, grace_s=grace_s), gpu)
     if names and grace_s is None:
         note(f"The drain waits for {', '.join(names)}.")
@@ -162,17 +161,6 @@ def _label(server: Server, gpu: str | None) -> str:
 
 def _tell(server: Server, gpu: str | None) -> None:
     say(maintenance_line(_label(server, gpu), (server if gpu is None else server.gpu(gpu)).maintenance))
-
-
-def _containers_on(client: Client, server: Server, gpu: str | None) -> list[str]:
-    uuid = None if gpu is None else server.gpu(gpu).uuid
-    return [
-        f"{container.owner}/{container.name}"
-        for container in client.containers.list()
-        if container.assigned_server_id == server.id
-        and container.state in _HOLDING
-        and (uuid is None or uuid in container.gpu_uuids)
-    ]
 
 
 COMMANDS = (checks, cordon, drain, reopen, set_note, forget_gpu, inject)

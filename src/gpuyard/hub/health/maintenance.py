@@ -32,7 +32,7 @@ def set_maintenance(db: Session, act: Act, server: LiveServer, gpu_uuid: str, ch
     act.detail = f"{part} is {row.state}." + (f" Note: {row.note}" if row.note else "")
     if before != (row.state, row.stop_at):
         row.drained_at = None
-        for holding in _affected(server.record, gpu_uuid):
+        for holding in work_to_drain(server.record, gpu_uuid):
             _warn(db, holding, row, part)
     if row.state == "open" and row.note is None:
         db.flush()
@@ -53,7 +53,7 @@ def advance_drains(db: Session, fleet: Fleet) -> None:
         if server is None or row.gpu_uuid not in (WHOLE_SERVER, *server.record.gpus):
             db.delete(row)
             continue
-        part, affected = _part(server, row.gpu_uuid), _affected(server.record, row.gpu_uuid)
+        part, affected = _part(server, row.gpu_uuid), work_to_drain(server.record, row.gpu_uuid)
         if not affected:
             row.drained_at = now()
             record_event(db, "server.drained", Target("server", server.id, server.name), f"{part} runs no container.")
@@ -76,7 +76,7 @@ def _warn(db: Session, holding: Holding, row: Maintenance, part: str) -> None:
         tell_owner(db, holding.workload_id, Problem(code=code, detail=f"{detail} {row.note or ''}".strip()))
 
 
-def _affected(record: ServerRecord, gpu_uuid: str) -> list[Holding]:
+def work_to_drain(record: ServerRecord, gpu_uuid: str) -> list[Holding]:
     return [holding for holding in record.holdings if gpu_uuid in (WHOLE_SERVER, *holding.gpu_uuids)]
 
 

@@ -1,12 +1,14 @@
+from operator import attrgetter
 from typing import Annotated
 
 from gpuyard.hub.api.call import Call, taking
-from gpuyard.hub.api.fields import Id
+from gpuyard.hub.api.fields import Id, Name
+from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.health import rules
-from gpuyard.hub.health.maintenance import set_maintenance
-from gpuyard.hub.health.schemas import Checkup, DrillChange, MaintenanceChange
+from gpuyard.hub.health.maintenance import set_maintenance, work_to_drain
+from gpuyard.hub.health.schemas import Checkup, DrainedWork, DrillChange, MaintenanceChange
 from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.servers.schemas import ServerDetails
 from gpuyard.hub.servers.views import server_details
@@ -25,6 +27,15 @@ async def get_checkup(id: Id, call: Annotated[Call, taking(Action.VIEW_SERVERS)]
 async def run_checks(id: Id, call: Annotated[Call, taking(Action.CHECK_SERVER)]) -> Checkup:
     """Run the doctor now."""
     return await rules.run_checks(call.hub, call.act, call.hub.fleet.get(id))
+
+
+@router.get("/servers/{id}/work")
+async def list_work_to_drain(
+    id: Id, paging: Paged, call: Maintaining, gpu_uuid: Name | None = None
+) -> Page[DrainedWork]:
+    """What a drain of the server, or of one of its GPUs, would wait for or stop."""
+    work = work_to_drain(call.hub.fleet.get(id).record, gpu_uuid or WHOLE_SERVER)
+    return paging.of_values(work, attrgetter("workload_id"), DrainedWork.model_validate)
 
 
 @router.put("/servers/{id}/maintenance")

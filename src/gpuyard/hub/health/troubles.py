@@ -38,6 +38,12 @@ def troubles_of(server: LiveServer) -> list[Trouble]:
     return list(_troubles(server)) if server.derived(_has_any) else []
 
 
+def has_problem(server: LiveServer) -> bool:
+    """Other than being offline. It does not follow a report's figures."""
+    troubled = any(trouble.kind != "offline" for trouble in troubles_of(server))
+    return troubled or bool(server.problems) or any(gpu.health != "ok" for gpu in server.gpus)
+
+
 def _has_any(server: LiveServer) -> bool:
     """Their wording can change with each report, and this cannot."""
     return any(_troubles(server))

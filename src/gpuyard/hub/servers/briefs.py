@@ -6,7 +6,7 @@ import msgspec
 from pydantic import Field
 
 from gpuyard.hub.api.fields import Answer
-from gpuyard.hub.health.troubles import troubles_of
+from gpuyard.hub.health.troubles import has_problem, troubles_of
 from gpuyard.hub.live.server import LiveServer
 
 
@@ -38,7 +38,6 @@ def _as_json(server: LiveServer) -> msgspec.Raw:
 
 def _brief(server: LiveServer) -> ServerBrief:
     record, gpus = server.record, server.gpus
-    kinds = {trouble.kind for trouble in troubles_of(server)}
     return ServerBrief(
         id=record.id,
         name=record.name,
@@ -51,7 +50,7 @@ def _brief(server: LiveServer) -> ServerBrief:
         gpu_count=len(gpus),
         free_gpu_count=sum(state == "free" for _, state in server.gpu_states()) if server.online else 0,
         asleep=server.power.asleep,
-        missing="offline" in kinds,
-        has_problem=bool(server.problems or kinds - {"offline"} or any(gpu.health != "ok" for gpu in gpus)),
+        missing=any(trouble.kind == "offline" for trouble in troubles_of(server)),
+        has_problem=has_problem(server),
         under_maintenance=any(each.state != "open" for each in record.maintenance.values()),
     )

@@ -11,7 +11,7 @@ from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gangs.support import gang_support
 from gpuyard.hub.health.tables import WHOLE_SERVER
-from gpuyard.hub.health.troubles import troubles_of
+from gpuyard.hub.health.troubles import has_problem, troubles_of
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.servers.schemas import GpuStatistics, ServerDetails
 
@@ -74,6 +74,7 @@ def _row(server: LiveServer) -> dict[str, Any]:
         "watched": server.watched,
         "problems": server.problems,
         "troubles": troubles_of(server),
+        "has_problem": server.derived(has_problem),
         "closed": (why := server.closed) and f"{record.name} {why}.",
         "warning_count": [finding.verdict for finding in server.findings].count("warning"),
         "maintenance": record.maintenance.get(WHOLE_SERVER),

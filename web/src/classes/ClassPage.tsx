@@ -62,7 +62,7 @@ function Taught({ own }: { own: Class }) {
           <Button onClick={() => navigate(`/log?tab=usage&by=person&project=${own.project_id}`)}>
             {t("classes.usage")}
           </Button>
-          <Button onClick={() => openDialog(<ChangeClass own={own} />)}>{t("classes.change.verb")}</Button>
+          <Button onClick={() => openDialog(<ChangeClass own={own} />)}>{t("ui.edit")}</Button>
           <Button danger onClick={() => openDialog(remove)}>
             {t("ui.delete")}
           </Button>

@@ -115,9 +115,11 @@ export function Handouts() {
       end: true,
       card: "bare",
       cell: (row) => (
-        <Button {...IN_ROW} onClick={() => openDialog(withdraw(row))}>
-          {t("classes.withdraw.verb")}
-        </Button>
+        <div className="actions">
+          <Button {...IN_ROW} onClick={() => openDialog(withdraw(row))}>
+            {t("classes.withdraw.verb")}
+          </Button>
+        </div>
       ),
     },
   ];

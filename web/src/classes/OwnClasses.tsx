@@ -48,16 +48,21 @@ function Card({ own, notebook }: { own: Class; notebook: Notebook }) {
   const lessonText = useLessonText(own.lesson);
   return (
     <section className="panel own-class" aria-label={own.name}>
-      <h2>{own.name}</h2>
-      <p>{lessonText ?? t("classes.noLesson")}</p>
-      <OwnButton id={own.id} notebook={notebook} />
-      <p className="quiet" aria-live="polite">
-        {notebook.state === "running" && notebook.runs_until
-          ? t("classes.own.until", { time: formatClock(notebook.runs_until) })
-          : translated(notebook.reason)}{" "}
-        {notebook.simulated && t("ports.simulated")}
-      </p>
-      <small className="quiet">{t("classes.own.folder", { folder: own.folder })}</small>
+      <header>
+        <h2>{own.name}</h2>
+        <p>{lessonText ?? t("classes.noLesson")}</p>
+
+        <p className="quiet" aria-live="polite">
+          {notebook.state === "running" && notebook.runs_until
+            ? t("classes.own.until", { time: formatClock(notebook.runs_until) })
+            : translated(notebook.reason)}{" "}
+          {notebook.simulated && t("ports.simulated")}
+        </p>
+      </header>
+      <div className="stack">
+        <OwnButton id={own.id} notebook={notebook} />
+      </div>
+      <footer className="quiet">{t("classes.own.folder", { folder: own.folder })}</footer>
     </section>
   );
 }

@@ -62,7 +62,6 @@ export function Timetable() {
     {
       key: "servers",
       title: t("servers.title"),
-      card: "wide",
       cell: ({ servers }) => <Clip text={formatList(servers)} />,
     },
     {

@@ -71,7 +71,7 @@ export function AddLesson({ id }: { id: string }) {
     <FormDialog<LessonValues>
       title={t("classes.lesson.add")}
       verb={t("classes.lesson.book")}
-      width={760}
+      width={860}
       initialValues={{ from: "09:00", until: "11:00" }}
       action={(values) => addLesson(id, lessonOf(values))}
     >

@@ -24,7 +24,6 @@ export type Size = {
 
 const BY_MEMORY = "memory";
 const SHARES = [1 / 2, 1 / 4, 1 / 8];
-const WIDE = { width: "100%" };
 
 export function sizeOf(asked: Asked & { gpus?: number; model?: string }): Size {
   const { gpus = 1, gpu_share, gpu_memory_mib, mig_profile, model = "" } = asked;
@@ -109,45 +108,43 @@ export function SizeFields(props: Props) {
     })),
   ];
 
+  const hint = part
+    ? t(isProfile(part) ? "containers.size.migText" : "containers.size.shareText")
+    : held
+      ? t("containers.form.freeAndHeld", { freeNow, held })
+      : freeNow;
   return (
-    <div className="size-fields">
-      <Form.Item
-        name="part"
-        label={t("containers.size.part")}
-        extra={part && t(isProfile(part) ? "containers.size.migText" : "containers.size.shareText")}
-      >
-        <Select options={parts} onChange={() => form.setFieldValue("gpus", 1)} />
-      </Form.Item>
-      {part === BY_MEMORY ? (
-        <Form.Item
-          name="gpu_memory"
-          label={t("containers.size.gpuMemory")}
-          rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
-          extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
-        >
-          <Input autoComplete="off" />
+    <Form.Item extra={servers && hint}>
+      <div className="size-fields">
+        <Form.Item name="part" label={t("containers.size.part")}>
+          <Select options={parts} onChange={() => form.setFieldValue("gpus", 1)} />
         </Form.Item>
-      ) : (
-        <Form.Item
-          name="gpus"
-          label={t("containers.field.gpus")}
-          rules={[{ required: true }]}
-          extra={servers && !part && (held ? t("containers.form.freeAndHeld", { freeNow, held }) : freeNow)}
-        >
-          <NumberInput disabled={!!part} min={0} precision={0} style={WIDE} />
-        </Form.Item>
-      )}
+        {part === BY_MEMORY ? (
+          <Form.Item
+            name="gpu_memory"
+            label={t("containers.size.gpuMemory")}
+            rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
+            extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
+          >
+            <Input autoComplete="off" />
+          </Form.Item>
+        ) : (
+          <Form.Item name="gpus" label={t("containers.field.gpus")} rules={[{ required: true }]}>
+            <NumberInput disabled={!!part} min={0} precision={0} />
+          </Form.Item>
+        )}
 
-      <Form.Item
-        name="model"
-        label={t("containers.form.model")}
-        hidden={!model && (models.length < 2 || !!props.onlyServerId)}
-      >
-        <Select
-          options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
-        />
-      </Form.Item>
-    </div>
+        <Form.Item
+          name="model"
+          label={t("containers.form.model")}
+          hidden={!model && (models.length < 2 || !!props.onlyServerId)}
+        >
+          <Select
+            options={[{ value: "", label: t("containers.form.anyModel") }, ...models.map((value) => ({ value }))]}
+          />
+        </Form.Item>
+      </div>
+    </Form.Item>
   );
 }
 

@@ -36,7 +36,7 @@ export function HostFields() {
   return (
     <div className="field-pair">
       <Form.Item name="cpus" label={t("containers.field.cpus")}>
-        <NumberInput min={0.01} placeholder={t("containers.fairPart")} style={{ width: "100%" }} />
+        <NumberInput min={0.01} placeholder={t("containers.fairPart")} />
       </Form.Item>
       <Form.Item name="memory" label={t("containers.form.memoryGb")} rules={[parsesWith(parseMib)]}>
         <Input placeholder={t("containers.fairPart")} autoComplete="off" />

@@ -13,7 +13,8 @@ export function PickButton({ folder, multiple = true, onPicked, ...button }: Pro
       <input
         ref={input}
         type="file"
-        hidden
+        // Not `hidden`, which the styles of a form overrule.
+        style={{ display: "none" }}
         multiple={multiple}
         {...(folder && { webkitdirectory: "" })}
         onChange={({ target }) => {

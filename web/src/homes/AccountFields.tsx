@@ -17,10 +17,13 @@ export function untyped<Values extends Typed<UserChange>>({ groups, ...rest }: V
 
 function Fields() {
   const { t } = useTranslation();
-  const whole = { precision: 0, controls: false, style: { width: "100%" } };
+  const whole = { precision: 0, controls: false };
   return (
     <>
       <div className="field-pair">
+        <Form.Item name="student_id" label={t("settings.studentId")}>
+          <Input placeholder={t("ui.optional")} autoComplete="off" />
+        </Form.Item>
         <Form.Item name="uid" label={t("homes.account.uid")}>
           <NumberInput {...whole} placeholder={t("homes.account.uidDefault")} />
         </Form.Item>
@@ -35,10 +38,10 @@ function Fields() {
           <Input placeholder={t("ui.optional")} autoComplete="off" />
         </Form.Item>
         <Form.Item name="quota_gib" label={t("homes.quotaGib")}>
-          <NumberInput min={0} style={{ width: "100%" }} placeholder={t("homes.account.quotaDefault")} />
+          <NumberInput min={0} placeholder={t("homes.account.quotaDefault")} />
         </Form.Item>
         <Form.Item name="quota_gpus" label={t("quotas.field")}>
-          <NumberInput min={0} style={{ width: "100%" }} placeholder={t("quotas.userDefault")} />
+          <NumberInput min={0} placeholder={t("quotas.userDefault")} />
         </Form.Item>
       </div>
       <Form.Item name="home_path" label={t("homes.account.path")} extra={t("homes.account.pathText")}>
@@ -53,6 +56,6 @@ function Fields() {
 
 export function AccountFields() {
   const { t } = useTranslation();
-  const items = [{ key: "account", label: t("homes.account.title"), children: <Fields /> }];
+  const items = [{ key: "account", label: t("ui.moreFields"), children: <Fields /> }];
   return useSession().can("user.change") && <Collapse ghost className="more-fields" items={items} />;
 }

@@ -1,7 +1,7 @@
 import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Container } from "../containers/queries";
-import { formatTime } from "../i18n/format";
+import { formatMoment } from "../i18n/times";
 import { AtOnce } from "../ui/AtOnce";
 import { keepContainer } from "./queries";
 
@@ -17,12 +17,12 @@ export function KeepButton({ id }: { id: string }) {
 export function IdleWarning({ container: { id, idle_stop_at, kept_until } }: { container: Container }) {
   const { t } = useTranslation();
   const kept = kept_until && Date.parse(kept_until) > Date.now() && kept_until;
-  if (!idle_stop_at) return kept && <Alert type="info" showIcon title={t("load.kept", { time: formatTime(kept) })} />;
+  if (!idle_stop_at) return kept && <p className="quiet">{t("load.kept", { time: formatMoment(kept) })}</p>;
   return (
     <Alert
       type="warning"
       showIcon
-      title={t("load.idle", { time: formatTime(idle_stop_at) })}
+      title={t("load.idle", { time: formatMoment(idle_stop_at) })}
       action={<KeepButton id={id} />}
     />
   );

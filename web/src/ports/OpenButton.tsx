@@ -1,6 +1,6 @@
 import { ExportOutlined } from "@ant-design/icons";
 import { Alert } from "antd";
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
 import type { Container } from "../containers/queries";
@@ -39,6 +39,7 @@ export function OpenOnceRunning({ container }: { container: Container }) {
   const navigate = useNavigate();
   const [asked, setAsked] = useUrlState("open");
   const { id, app, state, simulated, template_name } = container;
+  const [wasAsked] = useState(asked);
   const due = !!asked && state === "running";
   useEffect(() => {
     if (!due) return;
@@ -47,7 +48,7 @@ export function OpenOnceRunning({ container }: { container: Container }) {
     else if (!simulated) navigate(openPath(id, app.port));
   });
   if (!app) return null;
-  if (simulated) return <Alert type="info" showIcon title={t("ports.simulated")} />;
+  if (simulated) return wasAsked && <Alert type="info" showIcon title={t("ports.simulated")} />;
   return (
     asked && isComing(container) && <Alert type="info" showIcon title={t("ports.opensSoon", { name: template_name })} />
   );

@@ -5,6 +5,7 @@ import type { Container } from "../containers/queries";
 import { projectsQuery } from "../projects/queries";
 import { CopyLine } from "../ui/CopyLine";
 import { FormDialog } from "../ui/FormDialog";
+import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
 import { changePort, type Port } from "./queries";
 
@@ -12,6 +13,11 @@ export function PortDialog({ container: { id }, port }: { container: Container; 
   const { t } = useTranslation();
   const [form] = Form.useForm<Pick<Port, "port" | "keep_prefix">>();
   const path = `/c/${id}/${Form.useWatch("port", form) ?? "…"}/`;
+  const prefixField = (
+    <Form.Item name="keep_prefix" valuePropName="checked" extra={t("ports.keepPrefixHint", { path })}>
+      <Checkbox>{t("ports.keepPrefix")}</Checkbox>
+    </Form.Item>
+  );
   return (
     <FormDialog
       title={port ? t("ports.editTitle", { port: port.port }) : t("ports.add")}
@@ -23,9 +29,7 @@ export function PortDialog({ container: { id }, port }: { container: Container; 
       <Form.Item name="port" label={t("ports.port")} extra={t("ports.portHint")} rules={[{ required: true }]}>
         <NumberInput data-autofocus disabled={!!port} min={1} max={65535} precision={0} controls={false} />
       </Form.Item>
-      <Form.Item name="keep_prefix" valuePropName="checked" extra={t("ports.keepPrefixHint", { path })}>
-        <Checkbox>{t("ports.keepPrefix")}</Checkbox>
-      </Form.Item>
+      {port ? prefixField : <MoreFields>{prefixField}</MoreFields>}
     </FormDialog>
   );
 }

@@ -49,7 +49,8 @@ export function RosterField({ value, onChange, projectId, action }: Props) {
           aria-label={t("rosters.paste")}
           placeholder={t("rosters.paste")}
           autoSize={{ minRows: 2, maxRows: 6 }}
-          wrap="off"
+          wrap={pasted ? "off" : "soft"}
+          data-autofocus
           value={pasted}
           onChange={({ target }) => setPasted(target.value)}
           onBlur={showPasted}

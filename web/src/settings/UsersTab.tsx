@@ -94,7 +94,7 @@ function useColumns(): Column<User>[] {
       title: t("ui.actions"),
       width: 160,
       end: true,
-      card: "bare",
+      card: "corner",
       cell: (user) => <UserActions user={user} />,
     },
   ];

@@ -19,9 +19,7 @@ function ProfileFields() {
           <Input inputMode="email" placeholder={t("ui.optional")} autoComplete="off" />
         </Form.Item>
       </div>
-      <Form.Item name="student_id" label={t("settings.studentId")}>
-        <Input placeholder={t("ui.optional")} autoComplete="off" />
-      </Form.Item>
+
       <Form.Item name="role" label={t("settings.role")}>
         <Radio.Group
           vertical

@@ -55,7 +55,7 @@ export function AttemptsTab({ task }: { task: Task }) {
       title: t("ui.actions"),
       width: 80,
       end: true,
-      card: "bare",
+      card: "corner",
       cell: ({ server_id, attempt, rank }) =>
         server_id && (
           <div className="actions">

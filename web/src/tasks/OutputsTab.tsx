@@ -39,7 +39,7 @@ function Files({ task: { id, name, owner }, outputs }: { task: Task; outputs: Ou
     },
     {
       key: "size",
-      title: t("containers.size.part"),
+      title: t("files.field.size"),
       width: 120,
       end: true,
       sortBy: ({ size_bytes }) => size_bytes,
@@ -57,7 +57,7 @@ function Files({ task: { id, name, owner }, outputs }: { task: Task; outputs: Ou
       title: t("ui.actions"),
       width: 120,
       end: true,
-      card: "bare",
+      card: "corner",
       cell: ({ path }) => (
         <div className="actions">
           <AtOnce {...IN_ROW} action={() => downloadOutputs(id, { attempt, path })}>

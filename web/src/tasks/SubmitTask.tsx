@@ -161,36 +161,34 @@ export function SubmitTask({ sort }: { sort: Sort }) {
       }}
       action={submit}
     >
-      <div className="task-form">
-        <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
-          <ImageSelect autoFocus />
-        </Form.Item>
-        <FolderField {...folder} />
-        <CommandField hint={t("tasks.form.commandHint")} />
-        {sweepFirst && <SweepFields />}
-        {sort === "schedules" && <CronField required />}
-        <SizeFields />
-        <div className="field-pair">
-          <NameField />
-          <TimeLimitField />
-        </div>
-        <MoreFields>
-          <PlaceFields />
-          <div className="field-pair">
-            <Form.Item
-              name="servers"
-              label={t("tasks.field.servers")}
-              extra={t("tasks.form.serversHint")}
-              rules={[{ required: true }]}
-            >
-              <NumberInput min={1} precision={0} />
-            </Form.Item>
-            <ProjectField />
-          </div>
-          {more}
-        </MoreFields>
-        <StartPreview kind="task" draftOf={draftOf} later={scheduled} />
+      <Form.Item name="image" label={t("containers.field.image")} rules={[{ required: true, whitespace: true }]}>
+        <ImageSelect autoFocus />
+      </Form.Item>
+      <FolderField {...folder} />
+      <CommandField hint={t("tasks.form.commandHint")} />
+      {sweepFirst && <SweepFields />}
+      {sort === "schedules" && <CronField required />}
+      <SizeFields />
+      <div className="field-pair">
+        <NameField />
+        <TimeLimitField />
       </div>
+      <MoreFields>
+        <PlaceFields />
+        <div className="field-pair">
+          <Form.Item
+            name="servers"
+            label={t("tasks.field.servers")}
+            extra={t("tasks.form.serversHint")}
+            rules={[{ required: true }]}
+          >
+            <NumberInput min={1} precision={0} />
+          </Form.Item>
+          <ProjectField />
+        </div>
+        {more}
+      </MoreFields>
+      <StartPreview kind="task" draftOf={draftOf} later={scheduled} />
     </FormDialog>
   );
 }

@@ -107,7 +107,7 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       title: t("ui.actions"),
       width: 104,
       end: true,
-      card: "bare",
+      card: "corner",
       cell: (task) => (
         <div className="actions">
           {/* "Run again" would make a task outside the sweep, whose outputs the sweep's download lacks. */}

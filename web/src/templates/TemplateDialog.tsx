@@ -80,10 +80,10 @@ export function TemplateDialog({ template }: { template?: Template }) {
           extra={t("templates.gpusHint")}
           rules={[{ required: true }]}
         >
-          <NumberInput min={0} style={{ width: "100%" }} />
+          <NumberInput min={0} />
         </Form.Item>
         <Form.Item name="port" label={t("ports.port")} extra={t("templates.portHint")}>
-          <NumberInput min={1} max={65535} precision={0} controls={false} style={{ width: "100%" }} />
+          <NumberInput min={1} max={65535} precision={0} controls={false} />
         </Form.Item>
       </div>
       <MoreFields>

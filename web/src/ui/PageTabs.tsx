@@ -4,6 +4,8 @@ import { useSearchParams } from "react-router";
 import { useSession } from "../session/useSession";
 import { TableSkeleton } from "./Loaded";
 
+import "./parts.css";
+
 /** One with `keep` stays alive while another is shown. */
 type Tab<Given> = { key: string; label: string; right?: string; keep?: boolean; Body: ComponentType<Given> };
 

@@ -23,8 +23,8 @@ export type Column<Row> = {
   /** In pixels or percent. Columns without one share what is left. */
   width?: number | string;
   end?: boolean;
-  /** How the cell stands in a narrow screen's card: across it, or across it and with no label. */
-  card?: "wide" | "bare";
+  /** How the cell stands in a narrow screen's card: across it, across it with no label, or beside its title. */
+  card?: "wide" | "bare" | "corner";
   sortBy?: (row: Row) => string | number | null;
 };
 
@@ -38,8 +38,8 @@ export function Line<Row>({ row, columns, below, className = "" }: LineProps<Row
         {columns.map(({ key, title, cell, end, card }) => (
           <td
             key={key}
-            className={`${end ? "end" : ""} ${card ? "wide" : ""}`}
-            data-label={card === "bare" ? undefined : title}
+            className={`${end ? "end" : ""} ${card === "bare" ? "wide" : (card ?? "")}`}
+            data-label={card === "bare" || card === "corner" ? undefined : title}
           >
             {cell(row)}
           </td>

@@ -21,7 +21,7 @@ from tests.postgres.test_opening import ask
 def test_it_keeps_neither_the_memory_nor_the_threads_of_its_term(tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "BEAT_S", 0.1)
     monkeypatch.setattr(lock, "PROOF_S", 600)  # so it leaves the lock to the other
-    for tuning in ("keep_heaps_small", "_prepare_for_a_large_fleet"):  # they would outlast the test
+    for tuning in ("keep_heaps_small", "prepare_for_a_large_fleet"):  # they would outlast the test
         monkeypatch.setattr(serve, tuning, lambda: None)
     monkeypatch.setattr(gc, "unfreeze", lambda: None)
     url, port, stores, said = new_postgres(), free_port(), [], []

@@ -75,7 +75,7 @@ def test_each_command_exists_with_the_flags_that_it_is_given():
 
 def test_each_flag_that_stands_alone_is_some_commands():
     known = every_flag() | set(" ".join(OF_OTHER_PROGRAMS.values()).split())
-    for script in [*ROOT.glob("bench/*.py"), ROOT / "tests/conftest.py"]:
+    for script in [*ROOT.glob("bench/*.py"), ROOT / "scripts/screenshots", ROOT / "tests/conftest.py"]:
         known |= set(re.findall(r'"(--[a-z-]+)"', script.read_text()))
     quoted = [(page.name, span.content) for page in PAGES for span in spans(page, "code_inline")]
     named = {(page, flag) for page, text in quoted if text.startswith("--") for flag in FLAG.findall(text)}

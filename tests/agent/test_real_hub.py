@@ -15,7 +15,7 @@ def test_a_new_address_is_stored_only_if_it_answers_and_a_hub_that_forgot_the_ag
         return spawn([*GPUYARD, "agent", "--data", tmp_path / "agent", *flags], env=env)
 
     def stored_address():
-        return json.loads((tmp_path / "agent/membership.json").read_text())["content"]["hub"]
+        return json.loads((tmp_path / "agent/membership.json").read_text())["content"]["hubs"][0]
 
     own, empty = (cleanup.enter_context(closing(RunningHub(tmp_path / name))) for name in ("own", "empty"))
     assert agent("--hub", own.url, "--token", own.invite()["token"], "--join-only").wait() == 0

@@ -1,8 +1,11 @@
 """After a restore, a server is believed only about what became of the work and the homes that the hub gave it."""
 
+import json
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec import inspect as types
 from msgspec.structs import replace
 
 from gpuyard.agent.record import first_status
@@ -13,7 +16,7 @@ from gpuyard.hub.store.base import now
 from gpuyard.hub.store.vault import Vault
 from gpuyard.protocol.cuda import TOO_OLD, CudaNeed
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.link import Statuses
+from gpuyard.protocol.link import VERSION, Statuses
 from gpuyard.protocol.mounts import HomePlace
 from gpuyard.protocol.workloads import ContainerSpec, Order, Owner, TaskRun
 from tests.backups.story import (
@@ -57,6 +60,18 @@ def test_a_seal_stays_the_same_as_agents_keep_it_across_upgrades(seals):
         == "1767603600000000.7d6b0cfb92a9c32fad980341b2bc9853.ec093664b9c914b99a911328d203c155"
     )
     assert seals.of_home("member1", Deed(50_001, AT)) == "50001.1767603600000000.58ada265adcbd01aa391f65f406a579d"
+
+
+def shape_of(kind):
+    if isinstance(kind, types.StructType):
+        default = "required {0.required}, default {0.default!r}".format
+        return {field.name: [default(field), shape_of(field.type)] for field in kind.fields}
+    return [shape_of(each) for each in getattr(kind, "types", None) or filter(None, [getattr(kind, "item_type", None)])]
+
+
+def test_a_spec_changes_only_with_the_protocols_version():
+    shape = json.dumps(shape_of(types.type_info(ContainerSpec)), sort_keys=True)
+    assert (VERSION, zlib.crc32(shape.encode())) == (1, 1122239212), ContainerSpec.__doc__
 
 
 def test_a_seal_holds_for_one_order_on_one_server_of_one_hub(seals, tmp_path_factory):

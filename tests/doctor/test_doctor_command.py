@@ -61,7 +61,7 @@ def test_faults_are_printed_with_their_commands_and_a_proxy_without_its_password
 def test_a_joined_servers_clock_is_compared_with_its_hubs(doctor, cleanup, tmp_path):
     hub = ScriptedHub(ca_pem="")
     cleanup.callback(hub.close)
-    folder.write(tmp_path / "data/membership.json", Membership(hub=hub.url, credential="c", token_sha256="t"))
+    folder.write(tmp_path / "data/membership.json", Membership(hubs=(hub.url,), credential="c", token_sha256="t"))
     assert by_check(doctor("--json"))["clock"]["verdict"] == "ok"
     hub.stop()
     assert "nothing answers there" in by_check(doctor("--json"))["clock"]["detail"]

@@ -54,9 +54,9 @@ def test_an_agent_joins_past_a_standby_and_a_dead_address_and_can_be_given_other
     assert ("is a standby" in said, f"{dead} cannot be reached" in said) == (True, True)
     assert command(*agent, *token, "--hub", standby.url, "--hub", hub.url).exit_code == 0
     assert "it is a standby" in refusal(*agent, "--hub", f"{standby.url},{dead}")
-    assert folder.read(tmp_path / "agent/membership.json", Membership).hubs == [standby.url, hub.url]
+    assert folder.read(tmp_path / "agent/membership.json", Membership).hubs == (standby.url, hub.url)
     assert command(*agent, "--hub", f"{dead}/, {hub.url}").exit_code == 0
-    assert folder.read(tmp_path / "agent/membership.json", Membership).hubs == [dead, hub.url]
+    assert folder.read(tmp_path / "agent/membership.json", Membership).hubs == (dead, hub.url)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_standby_with_an_empty_folder_takes_over_from_a_killed_hub_with_its_ke
     flags = ["--hub", two.url, "--hub", one.url, "--token", invitation["token"], "--data", tmp_path / "sim", "--idle"]
     spawn(site.wrap([*GPUYARD, "sim", *flags]))
     one.await_online(1)
-    assert folder.read(tmp_path / "sim/server-1/agent/membership.json", Membership).hubs == [two.url, one.url]
+    assert folder.read(tmp_path / "sim/server-1/agent/membership.json", Membership).hubs == (two.url, one.url)
     ended = once(one, submit(one.admin, command=BRIEF), "succeeded")
     assert one.admin.get(f"/tasks/{ended['id']}/logs").text.startswith("[simulated]")
     running = once(one, submit(one.admin, command=["sleep", "infinity"], env={"SEALED": "with secret.key"}), "running")

@@ -5,15 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+from msgspec.structs import replace
 
 from gpuyard.agent.docker.account import Accounts, merged
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold, Homes
+from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.homes.roots import SHARED_KEY, allowed_folder, shared_root_key
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.spec import objection
-from gpuyard.protocol.homes import HomeOf
+from gpuyard.protocol.homes import EndMove, HomeOf, SendHome
 from gpuyard.protocol.mounts import HomePlace, SharedFolder
 from gpuyard.protocol.workloads import ContainerSpec, Owner
 from tests.lab import need_root
@@ -96,6 +98,20 @@ async def test_a_disk_for_homes_that_is_not_mounted_gets_no_new_home(tmp_path):
 async def test_a_home_that_is_being_moved_stays_closed_after_a_restart(tmp_path):
     await Homes(Settings(data=tmp_path), simulated=True).hold("member1", Hold(move_id="1", home=KNOWN, arriving=False))
     assert await code_of_use(Homes(Settings(data=tmp_path), simulated=True), KNOWN) == "home-moving"
+
+
+async def test_no_name_from_a_hub_leads_the_agent_to_a_folder_that_is_not_its_own(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (data := tmp_path / "data").mkdir()
+    homes = Homes(Settings(data=data), simulated=True)
+    async with homes.use(NEW):
+        moves = Moves(homes, engine=None, entries=list)
+    home = replace(KNOWN, owner=replace(OWNER, username=str(other)))
+    with pytest.raises(EdgeError, match="plain username"):
+        await moves.send(SendHome(move_id="move", home=home), tunnel=None)
+    await moves.answer(EndMove(move_id="move", username=str(other), moved=True))
+    await homes.unpin(str(other))
+    assert sorted(tmp_path.iterdir()) == [data, other]
 
 
 async def test_a_job_has_only_its_owners_rights(tmp_path):

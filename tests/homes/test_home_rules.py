@@ -23,12 +23,6 @@ def server(hub, name, storage):
     return puppet
 
 
-def test_an_older_agent_gets_only_work_without_a_home(hub):
-    old = server(hub, "gpu-01", None)
-    assert "too old" in refused(hub.ask_for_one(), 409, "agent-too-old")
-    assert old.order(hub.run(home=False)).spec.home is None
-
-
 def test_work_that_waited_together_makes_one_home(hub):
     puppets = [server(hub, name, Storage()) for name in ("gpu-01", "gpu-02")]
     for puppet in puppets:

@@ -94,8 +94,8 @@ def test_a_member_that_stays_offline_fails_the_task_and_keeps_its_gpu_until_it_i
 
 def test_a_server_that_cannot_join_a_network_says_why_and_is_left_out(hub):
     hub.server("gpu-01")
-    old = hub.server("gpu-02")
-    assert "too old" in describe(hub, old, gangs=None)["task_network_problem"]
+    unable = GangSupport(problem=Problem(code="no-vxlan", detail="The kernel makes no VXLAN."))
+    assert "no VXLAN" in describe(hub, hub.server("gpu-02"), gangs=unable)["task_network_problem"]
     answer = hub.admin.post("/tasks", json={"image": "busybox", "servers": 2})
     refused(answer, 422, "too-few-servers")
     assert "gpu-02 cannot join" in answer.json()["detail"]

@@ -138,7 +138,7 @@ def _alike(one: NewContainer, other: NewContainer) -> bool:
 
 def _settled(spec: ContainerSpec) -> ContainerSpec:
     """A container keeps the image that it began with, also after its owner has saved another under that name."""
-    return replace(spec, name="", image="", own_image_id=None, gang=None, time_limit_s=None)
+    return replace(spec, name="", image="", content_id=None, gang=None, time_limit_s=None)
 
 
 def _name(spec: ContainerSpec) -> str:

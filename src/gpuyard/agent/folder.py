@@ -1,5 +1,6 @@
 """The agent's data folder: one agent at a time, and files that are whole after a crash or a power cut."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -45,6 +46,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def name_for(workload_id: str) -> str:
+    """Of its file or folder. The id is the hub's text, and could otherwise lead root to any path."""
+    return hashlib.sha256(workload_id.encode()).hexdigest()[:32]
 
 
 def read(path: Path, kind: type[T]) -> T | None:

@@ -1,7 +1,7 @@
 """Where the hub is, whom to trust there, and this server's credential."""
 
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -23,40 +23,36 @@ class BadHubAddress(GpuyardError):
 
 
 class Membership(Struct, frozen=True, kw_only=True):
-    hub: str  # its addresses, between commas
+    hubs: tuple[str, ...]  # the addresses of the hub and its standbys
     credential: str
     ca_pem: str | None = None  # None: the system's roots
     token_sha256: str  # of the join token, to tell it from a new one
     machine_id: str | None = None
 
-    @property
-    def hubs(self) -> list[str]:
-        return self.hub.split(",")
-
     def session(self, connector: Connector = aiohttp.TCPConnector) -> aiohttp.ClientSession:
         if self.ca_pem is None:
-            return open_session(self.hub, trust=True, connector=connector)
+            return open_session(self.hubs, trust=True, connector=connector)
         context = ssl.create_default_context(cadata=self.ca_pem)
         # This CA signs for one hub and its standbys alone, which are then right under any name or address.
         context.check_hostname = False
-        return open_session(self.hub, trust=context, connector=connector)
+        return open_session(self.hubs, trust=context, connector=connector)
 
 
 def open_session(
-    hub: str, *, trust: ssl.SSLContext | bool, connector: Connector = aiohttp.TCPConnector
+    hubs: Sequence[str], *, trust: ssl.SSLContext | bool, connector: Connector = aiohttp.TCPConnector
 ) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector(ssl=trust, force_close=True, limit=0),
         timeout=aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S),
-        trust_env=not any(is_loopback(urlsplit(each).hostname or "") for each in hub.split(",")),
+        trust_env=not any(is_loopback(urlsplit(each).hostname or "") for each in hubs),
     )
 
 
-def hub_addresses(text: str, *, plain_http: bool) -> str:
+def hub_addresses(text: str, *, plain_http: bool) -> tuple[str, ...]:
     hubs = dict.fromkeys(hub_address(each, plain_http=plain_http) for each in text.split(","))
     if len(hubs) > MAX_HUB_ADDRESSES:
         raise BadHubAddress(f"--hub takes at most {MAX_HUB_ADDRESSES} addresses.")
-    return ",".join(hubs)
+    return tuple(hubs)
 
 
 def hub_address(text: str, *, plain_http: bool) -> str:

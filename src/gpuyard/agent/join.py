@@ -39,29 +39,29 @@ class _ProblemDocument(msgspec.Struct):
 async def ensure_joined(settings: Settings, host: HostFacts, *, insist: bool = False) -> Membership:
     stored = folder.read(settings.data / MEMBERSHIP_FILE, Membership)
     token = JoinToken.parse(settings.token) if settings.token else None
-    hub = stored.hub if stored else None
-    if settings.hub and settings.hub.rstrip("/") != hub:
-        hub = hub_addresses(settings.hub, plain_http=settings.plain_http)
+    hubs = stored.hubs if stored else ()
+    if settings.hub and settings.hub.rstrip("/") != ",".join(hubs):
+        hubs = hub_addresses(settings.hub, plain_http=settings.plain_http)
     # The same token again must not undo a deletion, though it may have uses left.
-    if stored and hub and (token is None or _sha256(token) == stored.token_sha256):
-        moved = replace(stored, hub=hub)
-        return await _at_any(hub, partial(_move, settings, moved)) if insist and moved != stored else moved
-    if hub is None or token is None:
+    if stored and (token is None or _sha256(token) == stored.token_sha256):
+        moved = replace(stored, hubs=hubs)
+        return await _at_any(hubs, partial(_move, settings, moved)) if insist and moved != stored else moved
+    if not hubs or token is None:
         raise JoinFailed(
             f"No agent has joined a hub from {settings.data}; "
             "give --hub and --token, as Add server on the Server page shows them."
         )
     try:
-        return await _at_any(hub, partial(_join, settings, hub, token, host, stored))
+        return await _at_any(hubs, partial(_join, settings, hubs, token, host, stored))
     except HubAway:
         if stored is None or insist:
             raise
-        return replace(stored, hub=hub)
+        return replace(stored, hubs=hubs)
 
 
-async def _at_any(hubs: str, attempt: Callable[[str], Awaitable[Membership]]) -> Membership:
+async def _at_any(hubs: tuple[str, ...], attempt: Callable[[str], Awaitable[Membership]]) -> Membership:
     whys = []
-    for hub in hubs.split(","):
+    for hub in hubs:
         try:
             return await attempt(hub)
         except HubAway as error:
@@ -84,7 +84,7 @@ def _away(hub: str, error: Exception) -> HubAway:
 
 
 async def _join(
-    settings: Settings, hubs: str, token: JoinToken, host: HostFacts, stored: Membership | None, hub: str
+    settings: Settings, hubs: tuple[str, ...], token: JoinToken, host: HostFacts, stored: Membership | None, hub: str
 ) -> Membership:
     pending_path = settings.data / _PENDING_FILE
     # A hub answers a credential that it knows with the same server, and spends no token. A copied disk needs its own.
@@ -92,7 +92,7 @@ async def _join(
     credential = next((membership.credential for membership in earlier), secrets.token_urlsafe(32))
     try:
         membership = Membership(
-            hub=hubs,
+            hubs=hubs,
             credential=credential,
             ca_pem=await _fetch_ca(hub, token.ca_fingerprint),
             token_sha256=_sha256(token),
@@ -120,7 +120,7 @@ async def _fetch_ca(hub: str, fingerprint: str | None) -> str | None:
     if fingerprint is None or not hub.startswith("https:"):
         return None
     # Nothing can be verified yet, and nothing secret is sent: the fingerprint vouches for the answer.
-    async with open_session(hub, trust=False) as session:
+    async with open_session([hub], trust=False) as session:
         _, body = await _ask(session, "GET", hub + CA_PATH)
     try:
         der = ssl.PEM_cert_to_DER_cert(body.decode("ascii"))

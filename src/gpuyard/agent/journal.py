@@ -1,7 +1,6 @@
 """What this agent was told and what it did, one file for each workload. It alone says which containers are ours."""
 
 import asyncio
-import hashlib
 import heapq
 import os
 import secrets
@@ -48,6 +47,8 @@ class Launch(Struct, frozen=True, kw_only=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
+    """Every later agent reads it, with all the types in it: a new field needs a default, and none can be renamed."""
+
     order: Order
     status: WorkloadStatus
     past_attempt_ids: tuple[str, ...] = ()
@@ -141,4 +142,4 @@ def live_entries(data: Path) -> list[Entry]:
 
 
 def _file_name(workload_id: str) -> str:
-    return hashlib.sha256(workload_id.encode()).hexdigest()[:32] + ".json"
+    return f"{folder.name_for(workload_id)}.json"

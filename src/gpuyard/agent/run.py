@@ -77,7 +77,8 @@ async def stay_linked(
                 await converse(link, welcome)
         except LinkDown as error:
             if str(error) != complaint:
-                log.warning("No link to the hub at %s: %s. Trying again.", membership.hub, str(error).rstrip("."))
+                hubs = ",".join(membership.hubs)
+                log.warning("No link to the hub at %s: %s. Trying again.", hubs, str(error).rstrip("."))
             complaint = str(error)
             if isinstance(error, NotYet):  # each refusal is an entry in the hub's log
                 await asyncio.sleep(RETRY_WHEN_REFUSED_S)

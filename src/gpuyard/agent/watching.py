@@ -23,7 +23,9 @@ class CannotWatch(GpuyardError):
     pass
 
 
-async def watch(hub: str, ca_pem: str | None, pool_id: str, token_file: Path, source: GpuSource, host: Host) -> None:
+async def watch(
+    hubs: tuple[str, ...], ca_pem: str | None, pool_id: str, token_file: Path, source: GpuSource, host: Host
+) -> None:
     """Until cancelled. Raises GpuyardError."""
     gpus = Gpus(source, lambda: None)
 
@@ -33,7 +35,7 @@ async def watch(hub: str, ca_pem: str | None, pool_id: str, token_file: Path, so
             token = token_file.read_text(errors="replace").strip()
         except OSError as error:
             raise CannotWatch(f"{token_file} cannot be read ({error.strerror}); {_CURE}.") from error
-        return Membership(hub=hub, credential=token, ca_pem=ca_pem, token_sha256="")
+        return Membership(hubs=hubs, credential=token, ca_pem=ca_pem, token_sha256="")
 
     async def converse(link: Link, _: Welcome) -> None:
         await race(_keep_reporting(link, gpus, host), _await_end(link))

@@ -224,10 +224,10 @@ class Workload:
             return
         try:
             if old is None:
-                require_vouched(spec.image, spec.own_image_id)
+                require_vouched(spec.image, spec.content_id)
                 if not await self._engine.has_image(spec.image):
                     await self._fetch(spec.image)
-                await require_open(self._engine, spec.image, spec.own_image_id)
+                await require_open(self._engine, spec.image, spec.content_id)
             if spec.task and spec.task.code_id and self._wanted():
                 await self._while_wanted(context.runs.code.wait(spec.task.code_id))
             await context.gpus.known.wait()

@@ -52,7 +52,7 @@ class Base(Struct, frozen=True, kw_only=True):
 
     name: str  # as the server knows it
     login: Login | None = None
-    own_image_id: ImageId | None = None
+    content_id: ImageId | None = None  # of an own image
 
 
 class FromContainer(Struct, frozen=True, kw_only=True, tag="container"):
@@ -70,7 +70,7 @@ class FromDockerfile(Struct, frozen=True, kw_only=True, tag="dockerfile"):
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    image_id: ImageId | None = None
+    image_id: ImageId | None = None  # Docker's, on this server
     content_id: ImageId | None = None  # the same in each of Docker's image stores; the hub then names the image by it
     size_bytes: Figure | None = None
     problem: Problem | None = None  # set where `image_id` is None
@@ -118,7 +118,7 @@ class PushBuild(Struct, frozen=True, kw_only=True, tag="push-build"):
 
 class PullBuild(Struct, frozen=True, kw_only=True, tag="pull-build"):
     build_id: BuildId
-    image_id: ImageId
+    content_id: ImageId
     repository: str
     login: Login | None = None
 
@@ -149,5 +149,5 @@ class SendBuild(Struct, frozen=True, kw_only=True, tag="send-build"):
 
 class ReceiveBuild(Struct, frozen=True, kw_only=True, tag="receive-build"):
     build_id: BuildId
-    image_id: ImageId
+    content_id: ImageId
     size_bytes: Figure | None = None

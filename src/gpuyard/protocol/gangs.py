@@ -55,7 +55,7 @@ class Uplink(Struct, frozen=True, kw_only=True):
 
 
 class GangSupport(Struct, frozen=True, kw_only=True):
-    """One of the two."""
+    """At most one of the two."""
 
     uplink: Uplink | None = None
     problem: Problem | None = None

@@ -65,12 +65,10 @@ class Inventory(Struct, frozen=True, kw_only=True, tag="inventory"):
     containers: tuple[ContainerFacts, ...] = ()
     images: tuple[ImageFacts, ...] = ()
     awaited_builds: Annotated[tuple[str, ...], Meta(max_length=10_000)] = ()  # own images that work here waits for
-    storage: Storage | None = None  # None: the agent is too old to mount anything
-    gangs: GangSupport | None = None  # None: the agent is too old for them
+    storage: Storage = Storage()
+    gangs: GangSupport = GangSupport()
     topology: Annotated[dict[str, Neighbours], Meta(max_length=MAX_GPUS)] = {}  # by GPU UUID
-    mig_profiles: dict[
-        str, Annotated[tuple[MigProfile, ...], Meta(max_length=64)]
-    ] = {}  # by GPU UUID, wherever the driver gives them
+    mig_profiles: dict[str, tuple[MigProfile, ...]] = {}  # by GPU UUID, wherever the driver gives them
 
 
 class Checkup(Struct, frozen=True, kw_only=True, tag="checkup"):

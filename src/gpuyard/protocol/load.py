@@ -47,7 +47,7 @@ class Activity(Struct, frozen=True, kw_only=True):
 
 class ReadLoad(Struct, frozen=True, kw_only=True, tag="read-load"):
     workload_id: str
-    only_latest: bool = False  # an older agent sends all
+    only_latest: bool = False
 
 
 class LoadSeries(Struct, frozen=True, kw_only=True):

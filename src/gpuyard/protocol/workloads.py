@@ -66,12 +66,17 @@ class TaskRun(Struct, frozen=True, kw_only=True):
 
 
 class ContainerSpec(Struct, frozen=True, kw_only=True):
-    """All that a hub can ask for. The agent composes Docker's request from it and passes nothing through."""
+    """All that a hub can ask for. The agent composes Docker's request from it and passes nothing through.
+
+    An older agent drops a field that it does not know: it runs the work without it, and the order that it gives a
+    restored hub no longer fits its seal. So for a new field, here or in any type within, raise `link.VERSION`, and
+    leave the field at its default for an agent whose Hello has a lower one. A seal omits defaults, so none may change.
+    """
 
     name: str  # the user's own text
     owner: Owner
     image: str
-    own_image_id: str | None = None  # where `image` is an own image that the hub lets the owner use
+    content_id: str | None = None  # where `image` is an own image that the hub lets the owner use
     command: tuple[str, ...] | None = None  # None: the image's own
     skip_entrypoint: bool = False  # the command is then not handed to the image's ENTRYPOINT
     app: App | None = None

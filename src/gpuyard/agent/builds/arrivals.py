@@ -62,10 +62,10 @@ class Arrivals:
             else:
                 waiter.held_up(news.problem)
 
-    async def admit(self, build_id: str, arrived_as: str, image_id: str) -> None:
+    async def admit(self, build_id: str, arrived_as: str, content_id: str) -> None:
         """An id is a hash of the image's files and settings, so whoever sent it cannot have changed them."""
         image = await self._engine.maker.details(arrived_as)
-        if not (image and image.has_id(image_id)):
+        if not (image and image.content_id == content_id):
             raise EngineRefused("image-differs", "What arrived is not the image that was made; save or build it again.")
         await self._engine.maker.tag(image.id, tag_of(build_id))
         for waiter in self._of(build_id):
@@ -75,14 +75,14 @@ class Arrivals:
         return [waiter for waiter in self._waiters if waiter.build_id == build_id]
 
 
-def require_vouched(name: str, own_image_id: str | None) -> None:
+def require_vouched(name: str, content_id: str | None) -> None:
     """The hub gives an id only where the image is there and its user may have it. Nothing else is ever fetched."""
-    if is_own_name(name) != (own_image_id is not None) or (own_image_id and not build_id_of(name)):
+    if is_own_name(name) != (content_id is not None) or (content_id and not build_id_of(name)):
         raise EngineRefused("image-not-found", f"The image {name} was deleted, or is not shared with you.")
 
 
-async def require_open(engine: Engine, name: str, own_image_id: str | None) -> None:
+async def require_open(engine: Engine, name: str, content_id: str | None) -> None:
     """The engine says where the name leads, so no spelling, id, digest or registry name gets around it."""
     image = await engine.maker.details(name)
-    if image and (not image.has_id(own_image_id) if own_image_id else image.private):
+    if image and (image.content_id != content_id if content_id else image.private):
         raise EngineRefused("image-private", "That image is private: it holds someone's own files.")

@@ -121,17 +121,17 @@ class Job:
         engine = self._bench.engine
         if base is None:
             raise EdgeError("image-not-allowed", f"The hub has not allowed the image {name}.")
-        require_vouched(base.name, base.own_image_id)
+        require_vouched(base.name, base.content_id)
         if await engine.maker.details(base.name) is None:
             self._say(f"Fetching {name}.\n")
-            if base.own_image_id:
+            if base.content_id:
                 await self._bench.arrivals.wait(base.name, lambda p: self._show_bytes(p.done_bytes), self._show_delay)
             else:
                 await engine.pull(base.name, lambda pull: self._show_bytes(pull.done_bytes), base.login)
         image = await engine.maker.details(base.name)
         if image is None:
             raise EdgeError("image-not-found", f"The image {name} was removed from the server; try again.")
-        await require_open(engine, image.id, base.own_image_id)
+        await require_open(engine, image.id, base.content_id)
         if image.has_triggers:
             raise EdgeError("onbuild", f"The image {name} has ONBUILD steps, which would run unchecked.")
         # ENV replaces the first of a name, and NVIDIA's runtime obeys the last.

@@ -21,9 +21,6 @@ class Details:
     has_triggers: bool = False  # ONBUILD
     variable_names: tuple[str, ...] = ()
 
-    def has_id(self, id_: str) -> bool:
-        return id_ in (self.id, self.content_id)
-
 
 @dataclass(frozen=True, kw_only=True)
 class NewBuild:

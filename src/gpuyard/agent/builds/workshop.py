@@ -126,7 +126,7 @@ class Workshop:
                 yield chunk
 
         await tunnel.tell(Ready())
-        await self.arrivals.admit(errand.build_id, await self._engine.maker.load(counted()), errand.image_id)
+        await self.arrivals.admit(errand.build_id, await self._engine.maker.load(counted()), errand.content_id)
         await tunnel.tell(Done())
 
     def _begin(self, order: BeginBuild) -> None:
@@ -162,7 +162,7 @@ class Workshop:
         name = f"{call.repository}:{call.build_id}"
         await self._engine.pull(name, lambda progress: self.arrivals.show(call.build_id, progress), call.login)
         try:
-            await self.arrivals.admit(call.build_id, name, call.image_id)
+            await self.arrivals.admit(call.build_id, name, call.content_id)
         finally:
             with suppress(EngineRefused):
                 await self._engine.remove_image(name)

@@ -28,7 +28,7 @@ class GangNetworks:
         self._lock = asyncio.Lock()
         self._joined: dict[str, Gang] = {}  # by bridge, as the firewall has it
         self._link_address: str | None = None
-        self.support: GangSupport | None = None
+        self.support = GangSupport()
 
     async def notice_link(self, address: str | None) -> None:
         self._link_address = address

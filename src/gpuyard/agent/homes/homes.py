@@ -37,6 +37,12 @@ class Hold(Struct, frozen=True, kw_only=True):
     arriving: bool
 
 
+def require_ordinary(owner: Owner) -> None:
+    """Before the name becomes part of any path."""
+    if not re.fullmatch(USERNAME, owner.username) or 0 in (owner.uid, owner.gid, *owner.groups):
+        raise EdgeError("invalid-spec", "A home needs a plain username, and an ordinary user and groups.")
+
+
 class Homes:
     """Making one blocks."""
 
@@ -75,24 +81,25 @@ class Homes:
         finally:
             self.users[name] -= 1
 
-    async def pin(self, name: str, home: HomeOf, class_folder: str) -> Path:
+    async def pin(self, workload_id: str, home: HomeOf, class_folder: str) -> Path:
         """A path to that folder for Docker, until `unpin`."""
         if self._simulated:
             return await self.path_of(home) / class_folder
         if not self._as_users:
             raise EdgeError("not-root", "The server's agent must run as root to start a class's notebook.")
         async with self.use(home, class_folder) as opened:
-            return await self.blocking(lambda: self._pins.pin(name, opened.descriptor), is_local=home.place.is_local)
+            return await self.blocking(
+                lambda: self._pins.pin(workload_id, opened.descriptor), is_local=home.place.is_local
+            )
 
-    async def unpin(self, name: str) -> None:
-        await self.blocking(lambda: self._pins.release(name))
+    async def unpin(self, workload_id: str) -> None:
+        await self.blocking(lambda: self._pins.release(workload_id))
 
     @asynccontextmanager
     async def opened(self, home: HomeOf) -> AsyncIterator[OpenFolder]:
         """Without the guard of `use`."""
         owner, place = home.owner, home.place
-        if not re.fullmatch(USERNAME, owner.username) or 0 in (owner.uid, owner.gid, *owner.groups):
-            raise EdgeError("invalid-spec", "A home needs a plain username, and an ordinary user and groups.")
+        require_ordinary(owner)
         if place.is_new and place.path is None:
             await self._make(home)
         async with self._open(await self.path_of(home), owner, is_local=place.is_local) as opened:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from gpuyard.agent.edges import EdgeError, Engine
 from gpuyard.agent.homes import jobs
-from gpuyard.agent.homes.homes import Hold, Homes
+from gpuyard.agent.homes.homes import Hold, Homes, require_ordinary
 from gpuyard.agent.homes.jobs import OpenFolder
 from gpuyard.agent.journal import Entry
 from gpuyard.protocol.homes import (
@@ -57,7 +57,7 @@ class Moves:
 
     async def send(self, errand: SendHome, tunnel: Tunnel) -> None:
         name = errand.home.owner.username
-        async with self._part_in(errand.move_id, name) as ended:
+        async with self._part_in(errand.move_id, errand.home) as ended:
             await self._homes.hold(name, Hold(move_id=errand.move_id, home=errand.home, arriving=False))
             await self._require_unused(name)
             async with self._homes.opened(errand.home) as home:
@@ -65,14 +65,16 @@ class Moves:
 
     async def receive(self, errand: ReceiveHome, tunnel: Tunnel) -> None:
         name = errand.home.owner.username
-        async with self._part_in(errand.move_id, name) as ended:
+        async with self._part_in(errand.move_id, errand.home) as ended:
             await self._make_way(errand.home, errand.size_bytes)
             await self._homes.hold(name, Hold(move_id=errand.move_id, home=errand.home, arriving=True))
             async with self._homes.opened(errand.home) as home:
                 await race(_receive(home, tunnel), ended.wait())
 
     @asynccontextmanager
-    async def _part_in(self, move_id: str, name: str) -> AsyncIterator[asyncio.Event]:
+    async def _part_in(self, move_id: str, home: HomeOf) -> AsyncIterator[asyncio.Event]:
+        require_ordinary(home.owner)  # the move's end renames what a hold names
+        name = home.owner.username
         ended, lock = self._ended.setdefault(move_id, asyncio.Event()), self._parts.setdefault(name, asyncio.Lock())
         if not self._homes.storage.can_move:
             raise EdgeError("not-root", "The agents of both servers must run as root to move a home.")
@@ -97,7 +99,7 @@ class Moves:
 
     async def _make_way(self, home: HomeOf, size_bytes: int) -> None:
         homes, is_local, name = self._homes, home.place.is_local, home.owner.username
-        if home.place.path is not None or name.startswith(".") or "/" in name:
+        if home.place.path is not None:
             raise EdgeError("invalid-spec", "A home can move only into a root for homes.")
         if is_local:
             await homes.blocking(homes.local.prepare)

@@ -24,7 +24,7 @@ KEEP_MOVED_S = 24 * 3600
 class LocalRoot:
     def __init__(self, settings: Settings) -> None:
         self.path = (settings.homes or settings.data / "homes").absolute()
-        self._used_file = settings.data / "homes.json"
+        self._used_file = settings.data / "homes-path.json"
         self._deeds_file = settings.data / "deeds.json"
         self._moved = self.path / ".moved"
 

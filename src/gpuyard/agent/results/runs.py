@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import hashlib
 import logging
 import os
 import shutil
@@ -16,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gpuyard.agent.edges import EdgeError, Engine, EngineRefused, Mount
+from gpuyard.agent.folder import name_for
 from gpuyard.agent.journal import Entry
 from gpuyard.agent.results import outputs
 from gpuyard.agent.results.code import CodeCache
@@ -155,7 +155,7 @@ class Runs:
         return True
 
     def _folder(self, workload_id: str) -> Path:
-        return self._root / hashlib.sha256(workload_id.encode()).hexdigest()[:32]
+        return self._root / name_for(workload_id)
 
     def _make(self, folder: Path, ids: tuple[int, ...]) -> None:
         self._root.mkdir(0o700, exist_ok=True)

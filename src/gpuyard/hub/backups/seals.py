@@ -1,8 +1,7 @@
 """The hub's own word on what it gave a server. The agent keeps it, and a restored hub believes nothing new without it.
 
 A seal names its server by the digest of its credential, since one that joins again after a restore gets a new id.
-Agents keep seals across upgrades, so what goes into one must not change. An older agent drops a field of a spec that it
-does not know, which would break the seal: leave a new field at its default for such an agent.
+Agents keep seals across upgrades, so what goes into one must not change. `ContainerSpec` says how to add a field.
 """
 
 import hmac

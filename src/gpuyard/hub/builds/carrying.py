@@ -27,7 +27,7 @@ RETRY_S = (1, 2, 5, 10, 30, 60)
 _TELL_TIMEOUT_S = 10
 _SETTLE_S = 5  # for the server to say that it waits no longer
 _FRESH = timedelta(seconds=30)  # its server's inventory may not list it yet
-_LASTING = ("image-differs", "wrong-platform", "unknown-call", "image-lost")
+_LASTING = ("image-differs", "wrong-platform", "image-lost")
 
 
 def builds_in_use(db: Session, server_id: str | None = None) -> set[str]:
@@ -64,14 +64,14 @@ async def supply(hub: Hub, server: LiveServer, build_id: str) -> None:
 
 async def carry(hub: Hub, target: LiveServer, build: Build, failed_ids: set[str]) -> None:
     """One try. Raises Conflict. `failed_ids` gathers the sources that failed, as any server can claim to have it."""
-    image_id = build.id_on_servers or ""
+    content_id = build.content_id or ""
     _require_same_processor(target, hub.fleet.find(build.server_id))
     holders = [server for server in map(hub.fleet.find, build.holder_ids) if server and server is not target]
     online = [server for server in holders if server.online and server.inventory and server.inventory.docker]
     if repository := build.pushed_to:
         try:
             login = await hub.store.read(lambda db: login_to(db, hub.vault, repository))
-            pull = PullBuild(build_id=build.id, image_id=image_id, repository=repository, login=login)
+            pull = PullBuild(build_id=build.id, content_id=content_id, repository=repository, login=login)
             return await target.require_link().call(pull, type(None), TRANSFER_TIMEOUT_S)
         except Conflict:
             if not holders:
@@ -87,7 +87,7 @@ async def carry(hub: Hub, target: LiveServer, build: Build, failed_ids: set[str]
     untried = [server for server in online if server.id not in failed_ids]
     failed_ids.add((source := random.choice(untried or online)).id)
     sending = job(source.id, SendBuild(build_id=build.id))
-    receiving = job(target.id, ReceiveBuild(build_id=build.id, image_id=image_id, size_bytes=build.size_bytes))
+    receiving = job(target.id, ReceiveBuild(build_id=build.id, content_id=content_id, size_bytes=build.size_bytes))
     try:
         async with asyncio.timeout(TRANSFER_TIMEOUT_S):
             await hub.service(GatewayProcess).bridge(sending, receiving, type(None), lambda _: None)

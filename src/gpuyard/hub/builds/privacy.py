@@ -40,9 +40,9 @@ def _named(db: Session, user: User, name: str) -> OwnImage | None:
 
 
 def on_servers(db: Session, user: User, name: str) -> tuple[str, str | None]:
-    """The name for a spec, and its `own_image_id`. An agent refuses an own image's name that comes with no id."""
+    """The name for a spec, and its `content_id`. An agent refuses an own image's name that comes with no id."""
     image = _named(db, user, name) if is_own_name(name) else None
-    return (tag_of(image.current.id), image.current.id_on_servers) if image and image.current else (name, None)
+    return (tag_of(image.current.id), image.current.content_id) if image and image.current else (name, None)
 
 
 def check_own(db: Session, user: User, name: str) -> bool:

@@ -91,9 +91,9 @@ def build(db: Session, act: Act, hub: Hub, wish: Building, images: dict[str, int
             require_usable(db, user, name)
         except Refusal as refusal:
             raise type(refusal)(refusal.code, f"Line {line} of the Dockerfile: {refusal}") from refusal
-        there, own_image_id = privacy.on_servers(db, user, name)
-        login = None if own_image_id else login_for(db, hub.vault, user, name)
-        bases[name] = Base(name=there, own_image_id=own_image_id, login=login)
+        there, content_id = privacy.on_servers(db, user, name)
+        login = None if content_id else login_for(db, hub.vault, user, name)
+        bases[name] = Base(name=there, content_id=content_id, login=login)
     server = _server_for(db, hub, wish.server_id, {canonical(base.name) for base in bases.values()})
     source = FromDockerfile(
         text=wish.dockerfile,

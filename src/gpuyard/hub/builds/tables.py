@@ -33,18 +33,13 @@ class Build(Table):
     reason_code: Mapped[str | None]
     log: Mapped[Tail | None] = mapped_column(Document(Tail), deferred=True)
     image_id: Mapped[str | None] = mapped_column(index=True)  # Docker's, on the server that made it
-    content_id: Mapped[str | None]
+    content_id: Mapped[str | None]  # what an agent checks its copy against
     size_bytes: Mapped[int | None]
     holder_ids: Mapped[tuple[str, ...]] = mapped_column(Document(tuple[str, ...]), default=())  # servers
     pushed_to: Mapped[str | None]  # a repository
     push_problem: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     ended_at: Mapped[datetime | None]
-
-    @property
-    def id_on_servers(self) -> str | None:
-        """What an agent checks its copy against."""
-        return self.content_id or self.image_id
 
     def topics(self) -> Iterable[Topic]:
         return [OWN_IMAGES, Topic("images")]

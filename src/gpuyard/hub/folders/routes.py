@@ -19,8 +19,7 @@ _LACKS_SHOWN = 20
 def _lack(server: LiveServer, path: str) -> Lack:
     storage = storage_of(server)
     needs = f"The server's agent needs --allow-path {path}."
-    reason = storage.paths.get(path) or needs if storage else "Its agent is too old."
-    return Lack(server_name=server.name, reason=reason)
+    return Lack(server_name=server.name, reason=(storage and storage.paths.get(path)) or needs)
 
 
 def _view(call: Call, folder: tables.Folder) -> Folder:

@@ -120,6 +120,6 @@ def _require_able(server: LiveServer) -> None:
     server.require_link()
     storage = places.storage_of(server)
     if storage is None:
-        raise Conflict("agent-too-old", f"The agent of {server.name} is too old for homes; an admin can upgrade it.")
+        raise Conflict("server-busy", f"{server.name} has only just connected; try again in a moment.")
     if not storage.can_move:
         raise Conflict("not-root", f"The agent of {server.name} must run as root to move a home.")

@@ -41,7 +41,7 @@ def home_target(user: User) -> Target:
 
 
 def storage_of(server: LiveServer) -> Storage | None:
-    """None for an agent that is too old, or has not been heard."""
+    """None until its agent has been heard."""
     return server.inventory.storage if server.inventory else None
 
 

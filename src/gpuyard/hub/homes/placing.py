@@ -34,7 +34,7 @@ BEING_MADE = Wait("home-being-made", "Your home is being made on another server.
 _OWNER_BARRED = Wait("owner-barred", "Its owner may no longer run work; an admin can change that.", never=True)
 _LEFT_PROJECT = Wait("left-project", "Its owner is no longer in its project; an admin can add them again.", never=True)
 # The scheduler matches these as it does folders. No path looks like them.
-_MOUNTS, _NEW_HOME, _LOCAL_HOME = "(mounts)", "(new home)", "(local home)"
+_NEW_HOME, _LOCAL_HOME = "(new home)", "(local home)"
 NO_ROOT = "Root inside a container takes an admin's permission; ask for it, or start without root."
 ROOT_ON_SHARED = "Root inside a container cannot have a home on a shared disk; start without the home, or without root."
 _FOLDERS = LISTED.order_by(Folder.name)
@@ -114,8 +114,6 @@ class Placing:
             needs.add(owner.home_path)
         elif profile.home and home is None:
             needs.add(_LOCAL_HOME if profile.root else _NEW_HOME)
-        if profile.home or profile.root or owner.groups:
-            needs.add(_MOUNTS)
         return Ties(frozenset(needs), home.server_id if home else None, home.root if home else None, pool_id, None)
 
     def server(self, server: Server, needs: frozenset[str]) -> Server:
@@ -123,9 +121,8 @@ class Placing:
         live = self._fleet.find(server.id)
         if live is None or live.inventory is None:  # it is closed, which is the reason to give; or it is a node
             return replace(server, folders=needs)
-        if (storage := places.storage_of(live)) is None:
-            return server
-        has = {_MOUNTS, *(need for need in needs if places.offers(live, need))}
+        storage = live.inventory.storage
+        has = {need for need in needs if places.offers(live, need)}
         if not storage.problem:
             has |= {_NEW_HOME} if storage.shared_root else {_NEW_HOME, _LOCAL_HOME}
         return replace(server, folders=frozenset(has), home_root=storage.shared_disk)
@@ -215,9 +212,8 @@ class Placing:
         lacking = [each for each in servers if tied_to in (None, each.id) and request.folders - each.folders]
         server = min(lacking, key=lambda server: len(request.folders - server.folders))
         missing, storage = request.folders - server.folders, self._storage(server.id)
-        if storage is None:
-            detail = f"The agent of {server.name} is too old for homes and shared folders; an admin can upgrade it."
-            return Wait("agent-too-old", detail)
+        if storage is None:  # it was deleted meanwhile
+            return wait
         if missing & {_NEW_HOME, _LOCAL_HOME}:
             if storage.problem:
                 return Wait("home-unreachable", f"No home can be made on {server.name}. {storage.problem}")

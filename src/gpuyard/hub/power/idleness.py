@@ -99,9 +99,8 @@ def _would_strand(server: LiveServer, fleet: Fleet, board: Switchboard) -> bool:
 async def someone_there(server: LiveServer) -> str | None:
     try:
         presence = await server.require_link().call(ReadPresence(), Presence, _ASK_TIMEOUT_S)
-    except Refusal as refusal:
-        old = refusal.code == "unknown-call"
-        return "has an agent too old to tell who is logged in" if old else "did not say who is logged in"
+    except Refusal:
+        return "did not say who is logged in"
     if presence.logins is None:
         return "cannot tell who is logged in (loginctl fails)"
     if presence.logins:

@@ -58,12 +58,12 @@ def _members(db: Session, first: Workload) -> list[Workload]:
 
 def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveServer, placing: Placing) -> Attempt:
     wish, owner, workload.pool_id = workload.wish, workload.owner, server.record.kubernetes_pool_id
-    image, own_image_id = on_servers(db, owner, wish.image)
+    image, content_id = on_servers(db, owner, wish.image)
     spec = ContainerSpec(
         name=workload.name,
         owner=owner_of(owner),
         image=image,
-        own_image_id=own_image_id,
+        content_id=content_id,
         command=wish.command,
         skip_entrypoint=wish.skip_entrypoint,
         app=wish.app,

@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 
 from gpuyard import __version__
-from gpuyard.agent.link import PING_AFTER_S
+from gpuyard.agent.link.dialler import PING_AFTER_S
 from gpuyard.agent.run import FIRST_RETRY_S, LONGEST_RETRY_S
 from gpuyard.gpu.reading import GpuProcess, GpuReading
 from gpuyard.gpu.topology import Neighbours

@@ -4,8 +4,8 @@ import asyncio
 import time
 from unittest.mock import AsyncMock, Mock
 
-from gpuyard.agent.journal import Journal
-from gpuyard.agent.reconciler import Reconciler
+from gpuyard.agent.workloads.journal import Journal
+from gpuyard.agent.workloads.reconciler import Reconciler
 from gpuyard.sim.blueprint import PYTORCH, Blueprint
 from gpuyard.sim.disk import Disk
 from gpuyard.sim.engine import SimEngine
@@ -32,7 +32,7 @@ class Bare:
             host=Mock(boot_id=lambda: self.boot_id),
             networks=AsyncMock(**{"provide_unfenced.return_value": "none"}),
             runs=AsyncMock(follow=Mock(), **{"provide.return_value": ()}),
-            loads=Mock(**{"run_of.return_value": None}),
+            loads=Mock(**{"attempt_of.return_value": None}),
             on_gpu_start=Mock(),
         )
         self.reconciler = Reconciler(context, lambda: None)

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from gpuyard.agent.docker.engine import DockerEngine
-from gpuyard.agent.xids import RememberingSampler
+from gpuyard.agent.gpus.xids import RememberingSampler
 from gpuyard.protocol.calls import RunChecks, SetDrill, ShutDown
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.link import Checkup, Hello, Report

@@ -6,11 +6,11 @@ import pytest
 
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import Edges
-from gpuyard.agent.host import LocalHost
-from gpuyard.agent.journal import Entry, Journal
-from gpuyard.agent.record import first_status
+from gpuyard.agent.host.local import LocalHost
 from gpuyard.agent.run import run_agent
 from gpuyard.agent.settings import Settings
+from gpuyard.agent.workloads.journal import Entry, Journal
+from gpuyard.agent.workloads.record import first_status
 from tests.agent.orders import again, remove, start
 from tests.agent.scripted_hub import ScriptedHub
 

@@ -2,7 +2,7 @@
 
 import socket
 
-from gpuyard.agent.firewall import resolvers
+from gpuyard.agent.host.firewall import resolvers
 from gpuyard.protocol.link import Inventory, NetworkRules
 from tests.agent.orders import MEMBER2, remove, start
 from tests.agent.scripted_hub import ScriptedHub

@@ -3,7 +3,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from gpuyard.agent.link import Link, LinkDown
+from gpuyard.agent.link.dialler import Link, LinkDown
 from gpuyard.protocol.tunnel import Tunnel, TunnelCut
 from gpuyard.shared.dialling import open_socket
 from tests.lab.waiting import eventually

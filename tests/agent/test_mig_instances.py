@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from gpuyard.agent.edges import Edges, EngineRefused
-from gpuyard.agent.gpus import Gpus
-from gpuyard.agent.mig import Mig
+from gpuyard.agent.gpus.latest import Gpus
+from gpuyard.agent.gpus.mig import Mig
 from gpuyard.gpu import SamplerProcess
 from gpuyard.protocol.calls import MigModeSet, SetMigMode
 from gpuyard.protocol.link import Inventory, Report

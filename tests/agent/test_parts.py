@@ -9,10 +9,10 @@ import pytest
 
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.pull import explain
-from gpuyard.agent.gpus import Gpus
-from gpuyard.agent.limits import bounded, encode
+from gpuyard.agent.gpus.latest import Gpus
+from gpuyard.agent.link.trimming import bounded, encode
 from gpuyard.agent.networks import POOLS, free_subnets
-from gpuyard.agent.spec import objection
+from gpuyard.agent.workloads.spec import objection
 from gpuyard.gpu.reading import GpuProcess, GpuReading, MigInstance
 from gpuyard.protocol.facts import ContainerFacts, HostLoad
 from gpuyard.protocol.link import MAX_MESSAGE_BYTES, Inventory, Report

@@ -7,7 +7,7 @@ import pytest
 
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import EdgeError, Edges
-from gpuyard.agent.host import LocalHost, PowerCommands
+from gpuyard.agent.host.local import LocalHost, PowerCommands
 from gpuyard.agent.power import wake
 from gpuyard.agent.run import run_agent
 from gpuyard.agent.settings import Settings

@@ -1,6 +1,6 @@
 import asyncio
 
-from gpuyard.agent.space import Space
+from gpuyard.agent.host.space import Space
 
 
 async def test_callers_that_ask_for_the_disks_at_once_all_get_them(tmp_path):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from gpuyard.agent.edges import Container
-from gpuyard.agent.journal import Launch
+from gpuyard.agent.workloads.journal import Launch
 from gpuyard.sim.blueprint import PYTORCH
 from tests.agent.bare import Bare
 from tests.agent.orders import start

@@ -8,7 +8,7 @@ import pytest
 from msgspec import inspect as types
 from msgspec.structs import replace
 
-from gpuyard.agent.record import first_status
+from gpuyard.agent.workloads.record import first_status
 from gpuyard.hub.backups import adopting, asking
 from gpuyard.hub.backups.hold import ALERT_AFTER, Hold
 from gpuyard.hub.backups.seals import Deed, Seals

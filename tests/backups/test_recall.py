@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from gpuyard.agent import folder
 from gpuyard.agent.homes.roots import LocalRoot
-from gpuyard.agent.journal import Entry, Journal
-from gpuyard.agent.recall import recall
-from gpuyard.agent.record import first_status
 from gpuyard.agent.settings import Settings
+from gpuyard.agent.workloads.journal import Entry, Journal
+from gpuyard.agent.workloads.recall import recall
+from gpuyard.agent.workloads.record import first_status
 from gpuyard.protocol import bounds
 from gpuyard.protocol.recall import Recall, Recalled
 from gpuyard.protocol.workloads import ContainerSpec, Order, Owner

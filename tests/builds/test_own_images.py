@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from gpuyard.agent.containers import Keeper
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import EngineRefused
-from gpuyard.agent.journal import Entry, Journal
-from gpuyard.agent.record import Record, first_status
+from gpuyard.agent.workloads.journal import Entry, Journal
+from gpuyard.agent.workloads.keeper import Keeper
+from gpuyard.agent.workloads.record import Record, first_status
 from gpuyard.client import BuildFailed, Client, HubError, Settings
 from gpuyard.protocol.workloads import ContainerSpec, Order, Owner
 from tests.hub.harness import ok, refused

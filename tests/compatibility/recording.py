@@ -6,8 +6,8 @@ from unittest import mock
 
 import msgspec
 
-from gpuyard.agent import join, limits
-from gpuyard.agent.link import Link
+from gpuyard.agent.link import join, trimming
+from gpuyard.agent.link.dialler import Link
 from tests.compatibility.stored import BLUEPRINTS, simulated
 from tests.hub.harness import RunningHub, ok
 from tests.lab import wait_until
@@ -18,7 +18,7 @@ def record(folder):
     send, receive, ask_hub = Link.send, Link.receive, join._ask
 
     async def noting_send(link, message):
-        frame = json.loads(limits.encode(message))
+        frame = json.loads(trimming.encode(message))
         if frame["type"] != "report" or sum(step.get("agent", {}).get("type") == "report" for step in steps) < 3:
             steps.append({"agent": frame})
         await send(link, message)

@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from gpuyard.agent.doctor.checks import Seen, findings
+from gpuyard.agent.host.space_child import measure
 from gpuyard.agent.setups import EngineSetup, HostSetup, Proxy
-from gpuyard.agent.space_child import measure
 from gpuyard.protocol.facts import DockerFacts, Problem
 from gpuyard.protocol.health import Disk, DiskUser
 

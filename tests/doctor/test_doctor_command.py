@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from gpuyard.agent import folder
-from gpuyard.agent.hub import Membership
+from gpuyard.agent.link.membership import Membership
 from tests.agent.scripted_hub import ScriptedHub
 from tests.lab import GPUYARD
 from tests.lab.nvml import FakeDriver

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from gpuyard.agent import folder
-from gpuyard.agent.hub import BadHubAddress, Membership, hub_addresses
+from gpuyard.agent.link.membership import BadHubAddress, Membership, hub_addresses
 from gpuyard.client import Client, HubError, Settings
 from gpuyard.client.errors import BadSettings
 from gpuyard.client.settings import resolve, save

@@ -9,7 +9,7 @@ from socket import gethostname
 import httpx
 
 from gpuyard.agent import folder
-from gpuyard.agent.hub import Membership
+from gpuyard.agent.link.membership import Membership
 from gpuyard.client import Client
 from tests.failover.pair import PairedHub
 from tests.hub.harness import ok, refused

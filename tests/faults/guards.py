@@ -77,13 +77,13 @@ GUARDS = {
     ),
     "journal-before-start": Guard(
         ("started-twice",),
-        (("agent.record:Record.promise", _WRITE, f'changes.keys() == {{"launch"}} or {_WRITE}'),),
+        (("agent.workloads.record:Record.promise", _WRITE, f'changes.keys() == {{"launch"}} or {_WRITE}'),),
         ("kill-agent",),
         ("task",),
     ),
     "journal-before-create": Guard(
         ("leaked",),
-        (("agent.record:Record.promise", _WRITE, f'changes.keys() == {{"creating"}} or {_WRITE}'),),
+        (("agent.workloads.record:Record.promise", _WRITE, f'changes.keys() == {{"creating"}} or {_WRITE}'),),
         ("kill-agent",),
         ("task",),
     ),
@@ -91,8 +91,8 @@ GUARDS = {
     "generations": Guard(
         ("stopped-unasked",),
         (
-            ("agent.workload:Workload.hear", "or order.generation <", "or False and order.generation <"),
-            ("agent.record:Record.adopt", "or order.generation <", "or False and order.generation <"),
+            ("agent.workloads.workload:Workload.hear", "or order.generation <", "or False and order.generation <"),
+            ("agent.workloads.record:Record.adopt", "or order.generation <", "or False and order.generation <"),
         ),
         ("repeat",),
         ("container",),
@@ -108,7 +108,7 @@ GUARDS = {
     ),
     "removal-only-on-an-order": Guard(
         ("files-lost",),
-        (("agent.reconciler:Reconciler.hear", "self._on_change()", _REMOVE_THE_UNORDERED),),
+        (("agent.workloads.reconciler:Reconciler.hear", "self._on_change()", _REMOVE_THE_UNORDERED),),
         ("delay",),
         ("container",),
     ),
@@ -137,7 +137,7 @@ GUARDS = {
     ),
     "time-limit-by-uptime": Guard(
         ("stopped-unasked", "result-lost", "started-twice"),
-        (("agent.journal:Launch.run_s", "min(by_clock_s, since_s)", "by_clock_s"),),
+        (("agent.workloads.journal:Launch.run_s", "min(by_clock_s, since_s)", "by_clock_s"),),
         ("jump-clock",),
         ("task",),
         faults=60,
@@ -157,7 +157,7 @@ GUARDS = {
     ),
     "recheck-after-docker-restart": Guard(
         ("unsettled",),
-        (("agent.reconciler:Reconciler.recheck", "workload.wake()", "pass"),),
+        (("agent.workloads.reconciler:Reconciler.recheck", "workload.wake()", "pass"),),
         ("restart-docker",),
         ("container",),
     ),

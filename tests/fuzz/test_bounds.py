@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from gpuyard.agent.limits import encode
+from gpuyard.agent.link.trimming import encode
 from gpuyard.hub.agents.allowance import BURST_S, BYTES_PER_S, PER_HOUR, Allowance
 from gpuyard.hub.errors import TooOften
 from gpuyard.protocol import bounds, link

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
-from gpuyard.agent.record import first_status
+from gpuyard.agent.workloads.record import first_status
 from gpuyard.gpu.reading import GpuProcess, XidEvent
 from gpuyard.hub.agents.allowance import PER_HOUR
 from gpuyard.hub.images import needs

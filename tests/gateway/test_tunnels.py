@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from gpuyard.agent.edges import EdgeError
-from gpuyard.agent.places import Places
+from gpuyard.agent.errands.allowance import Allowance
 from gpuyard.client.tunnels import run_to_end
 from gpuyard.gateway.messages import job
 from gpuyard.gateway.tunnels import Tunnels
@@ -73,7 +73,7 @@ async def test_a_stream_that_ends_second_stays_open_for_a_slow_reader():
 
 
 def test_no_owner_takes_all_of_a_servers_places():
-    places = Places("connections", most=3, most_of_an_owner=2)
+    places = Allowance("connections", most=3, most_of_an_owner=2)
     with places.taken(1), places.taken(1):
         with pytest.raises(EdgeError, match="One owner can have 2 connections"), places.taken(1):
             pass

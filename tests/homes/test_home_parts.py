@@ -14,7 +14,7 @@ from gpuyard.agent.homes.homes import Hold, Homes
 from gpuyard.agent.homes.moves import Moves
 from gpuyard.agent.homes.roots import SHARED_KEY, allowed_folder, shared_root_key
 from gpuyard.agent.settings import Settings
-from gpuyard.agent.spec import objection
+from gpuyard.agent.workloads.spec import objection
 from gpuyard.protocol.homes import EndMove, HomeOf, SendHome
 from gpuyard.protocol.mounts import HomePlace, SharedFolder
 from gpuyard.protocol.workloads import ContainerSpec, Owner

@@ -16,7 +16,7 @@ from gpuyard.agent.docker.api import Api
 from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.docker.pull import Puller
 from gpuyard.agent.edges import EngineRefused
-from gpuyard.agent.tidying import tidy_images
+from gpuyard.agent.images.tidying import tidy_images
 from gpuyard.client import Client, HubError
 from gpuyard.protocol.calls import TidyImages
 from gpuyard.protocol.health import Disk

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from gpuyard.agent.edges import Container
-from gpuyard.agent.image_use import ImageUse
+from gpuyard.agent.images.use import ImageUse
 from gpuyard.protocol.facts import ImageFacts
 
 

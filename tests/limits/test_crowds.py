@@ -13,14 +13,15 @@ import msgspec
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
-from gpuyard.agent import desk, errands
 from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.errands import desk
+from gpuyard.agent.errands import runner as errands
 from gpuyard.agent.files import errands as file_errands
 from gpuyard.gateway.pages import door, upstream
 from gpuyard.gateway.pages.visits import Visit
 from gpuyard.gateway.ssh import connection
 from gpuyard.gateway.ssh.connection import Connection, Counts
-from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.connect import Connect
 from tests.lab import eventually
 
 

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuyard.agent import failures
 from gpuyard.agent.edges import Container, Meters
+from gpuyard.agent.load.attempt import Attempt
 from gpuyard.agent.load.gpu_use import gpu_use
 from gpuyard.agent.load.kernels import Kernel, kernels
-from gpuyard.agent.load.run import Run
 from gpuyard.agent.load.series import Series
 from gpuyard.agent.load.share_guard import ShareGuard
+from gpuyard.agent.workloads import failures
 from gpuyard.gpu.reading import GpuProcess, GpuReading
 from gpuyard.protocol.load import MAX_SAMPLES, Load
 from gpuyard.protocol.workloads import App, ContainerSpec, GpuShare, Owner
@@ -32,7 +32,7 @@ def reading(percent=0, **memory_mib):
 def idle_after_ten_minutes(
     spec=WHOLE, gpus=None, cpus=0.02, bytes_s=100, kernel=lambda second: Kernel("idle", "09:00")
 ):
-    run = Run("attempt", "mine", spec, 0)
+    run = Attempt("attempt", "mine", spec, 0)
     for second in range(0, 661, 10):
         run.take_gpus(gpu_use("mine", spec, reading(mine=9000) if gpus is None else gpus), second)
         meters = None if cpus is None else Meters(cpu_s=cpus * second, memory_mib=900, moved_bytes=bytes_s * second)

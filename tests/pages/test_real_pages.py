@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from gpuyard.agent.load.run import METER_INTERVAL_S
+from gpuyard.agent.load.attempt import METER_INTERVAL_S
 from tests.hub.harness import PASSWORD, ok
 from tests.lab import BUSYBOX, wait_until
 from tests.lab.jupyter import make_jupyter_image, wheel_of

@@ -6,7 +6,7 @@ import socket
 import pytest
 from msgspec.structs import replace
 
-from gpuyard.agent.logins import count_logins
+from gpuyard.agent.host.logins import count_logins
 from gpuyard.gpu.reading import GpuProcess
 from gpuyard.hub.bookings.keeper import Keeper
 from gpuyard.hub.homes.tables import Home

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.gangs.vxlan import Vxlan
-from gpuyard.agent.host import LocalHost
-from gpuyard.agent.spec import objection
+from gpuyard.agent.host.local import LocalHost
+from gpuyard.agent.workloads.spec import objection
 from gpuyard.gpu.topology import Neighbours
 from gpuyard.hub.gangs.leading import Absences
 from gpuyard.protocol.facts import Problem

@@ -12,12 +12,12 @@ import aiohttp
 from gpuyard.agent import folder
 from gpuyard.agent.edges import Edges, Host
 from gpuyard.agent.homes.homes import Homes
-from gpuyard.agent.hub import Membership
-from gpuyard.agent.join import MEMBERSHIP_FILE, ensure_joined
-from gpuyard.agent.journal import Journal
-from gpuyard.agent.link import Dialler, Link, LinkDown, NotYet
+from gpuyard.agent.link.dialler import Dialler, Link, LinkDown, NotYet
+from gpuyard.agent.link.join import MEMBERSHIP_FILE, ensure_joined
+from gpuyard.agent.link.membership import Membership
 from gpuyard.agent.server import Server
 from gpuyard.agent.settings import Settings
+from gpuyard.agent.workloads.journal import Journal
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.link import Welcome
 

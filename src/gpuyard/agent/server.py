@@ -9,33 +9,33 @@ import aiohttp
 import msgspec
 
 from gpuyard.agent import power
+from gpuyard.agent.bugs import keep_running, problem_of
 from gpuyard.agent.builds.workshop import Workshop
-from gpuyard.agent.clearing import clear_images
-from gpuyard.agent.desk import Desk
 from gpuyard.agent.doctor.watch import Doctor, Patient
 from gpuyard.agent.edges import Container, EdgeError, Edges
-from gpuyard.agent.errands import Errands
+from gpuyard.agent.engine_watch import EngineWatch
+from gpuyard.agent.errands.desk import Desk
+from gpuyard.agent.errands.runner import Errands
 from gpuyard.agent.folder import FolderError
 from gpuyard.agent.gangs.networks import GangNetworks
-from gpuyard.agent.gpus import Gpus
+from gpuyard.agent.gpus.latest import Gpus
+from gpuyard.agent.gpus.mig import Mig
+from gpuyard.agent.gpus.topology import Topology
 from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.homes.moves import Moves
-from gpuyard.agent.image_use import ImageUse
-from gpuyard.agent.journal import Journal
-from gpuyard.agent.link import Link
+from gpuyard.agent.images.clearing import clear_images
+from gpuyard.agent.images.pulls import Pulls
+from gpuyard.agent.images.tidying import tidy_images
+from gpuyard.agent.images.use import ImageUse
+from gpuyard.agent.link.dialler import Link
 from gpuyard.agent.load.watch import LoadWatch
-from gpuyard.agent.logs import read_log
-from gpuyard.agent.mig import Mig
 from gpuyard.agent.networks import Networks
-from gpuyard.agent.pulls import Pulls
-from gpuyard.agent.recall import recall
-from gpuyard.agent.reconciler import Reconciler
 from gpuyard.agent.results.runs import Runs
-from gpuyard.agent.tasks import keep_running, unexpected
-from gpuyard.agent.tidying import tidy_images
-from gpuyard.agent.topology import Topology
-from gpuyard.agent.watcher import Watcher
-from gpuyard.agent.workload import Context
+from gpuyard.agent.workloads.journal import Journal
+from gpuyard.agent.workloads.logs import read_log
+from gpuyard.agent.workloads.recall import recall
+from gpuyard.agent.workloads.reconciler import Reconciler
+from gpuyard.agent.workloads.workload import Context
 from gpuyard.protocol import bounds
 from gpuyard.protocol.builds import BuildCall
 from gpuyard.protocol.calls import (
@@ -132,20 +132,20 @@ class Server:
         moves = Moves(homes, edges.engine, lambda: self._reconciler.by_container().values())
         self._desk = Desk(edges, data, self._reconciler.entry, homes, moves, self._workshop, runs, self._loads.note_use)
         self._errands = Errands(self._desk, session, hub, tasks)
-        self._watcher = Watcher(
+        self._engine_watch = EngineWatch(
             edges.engine, on_container=self._reconciler.notice, on_rescan=self._repair, on_change=self._notice_engine
         )
         patient = Patient(
             edges=edges,
             gpus=self.gpus,
-            watcher=self._watcher,
+            engine_watch=self._engine_watch,
             networks=self._networks,
             data=str(data),
             hub=hub,
             specs=lambda: {id_: entry.order.spec for id_, entry in self._reconciler.by_container().items()},
         )
         self._doctor: Doctor = Doctor(patient, tasks, changed.set)
-        for part in (self._watcher, self._mig, self._topology, self._loads, self._image_use, self._doctor):
+        for part in (self._engine_watch, self._mig, self._topology, self._loads, self._image_use, self._doctor):
             tasks.create_task(keep_running(part.run))
         for loop in (homes.run, homes.tidy):
             tasks.create_task(keep_running(loop))
@@ -166,14 +166,14 @@ class Server:
         self._changed.set()
 
     def _notice_engine(self) -> None:
-        if self._watcher.docker:
+        if self._engine_watch.docker:
             running = [
                 entry.order.spec.image
                 for entry in self._reconciler.by_container().values()
                 if entry.status.phase == "running"
             ]
             self._image_use.observe(
-                self._watcher.images, self._watcher.containers, self._edges.engine.image_uses(), running
+                self._engine_watch.images, self._engine_watch.containers, self._edges.engine.image_uses(), running
             )
         self._doctor.notice_docker()
         self._changed.set()
@@ -249,14 +249,14 @@ class Server:
                 gpu_uuids=self.gpus.uuids(container.gpus),
                 workload_id=entry.order.workload_id if entry else None,
             )
-            for container in self._watcher.containers
+            for container in self._engine_watch.containers
         )
         return Inventory(
-            docker=self._watcher.docker,
-            docker_problem=self._watcher.problem,
+            docker=self._engine_watch.docker,
+            docker_problem=self._engine_watch.problem,
             isolation_problem=self._networks.problem,
             containers=containers,
-            images=self._image_use.stamped(self._watcher.images),
+            images=self._image_use.stamped(self._engine_watch.images),
             awaited_builds=self._workshop.arrivals.awaited(),
             storage=self._desk.homes.storage,
             mig_profiles=self._mig.profiles,
@@ -329,7 +329,7 @@ class Server:
                 self._doctor.notice_power_failure(None)  # so that the hub can tell a second failure from the first
                 await self._tell_changes()
             case ReadPresence():
-                return Presence(logins=await edges.host.logins(), connections=self._errands.places.count)
+                return Presence(logins=await edges.host.logins(), connections=self._errands.tunnels.count)
             case Wake():
                 power.wake(request, edges.host.interfaces())
         return None
@@ -339,8 +339,6 @@ def _problem(error: Exception) -> Problem:
     match error:
         case msgspec.DecodeError():
             return _UNKNOWN_CALL
-        case EdgeError():
-            return error.problem
         case FolderError():
             return Problem(code="journal-unreadable", detail=str(error))
-    return unexpected(error)
+    return problem_of(error)

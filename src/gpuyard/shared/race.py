@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 
@@ -15,3 +16,11 @@ async def race(*loops: Coroutine[Any, Any, object]) -> None:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     next(task for task in tasks if task in done).result()
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
+    """Whether it was set in that time."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return await event.wait()
+    return False

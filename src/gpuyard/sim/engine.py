@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncGenerator, Callable, Collection
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from ipaddress import IPv4Network
@@ -27,6 +27,7 @@ from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.facts import DockerFacts, ImageFacts
 from gpuyard.protocol.images import Login, canonical
 from gpuyard.protocol.workloads import ContainerSpec, PullProgress
+from gpuyard.shared.race import wait_at_most
 from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.builds import SimMaker
@@ -196,9 +197,7 @@ class SimEngine:
                 numbers = range(done, done := min(count, done + _MAX_LOG_LINES))
                 yield "".join(f"{container.program.line(number)}\n" for number in numbers).encode(), str(done)
             elif running:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(LINE_INTERVAL_S):
-                        await self._ended.setdefault(container_id, asyncio.Event()).wait()
+                await wait_at_most(self._ended.setdefault(container_id, asyncio.Event()), LINE_INTERVAL_S)
             else:
                 return
 

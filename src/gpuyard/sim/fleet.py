@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuyard.agent.homes.roots import SHARED_MARKER
-from gpuyard.agent.link import AgentRefused
+from gpuyard.agent.link.dialler import AgentRefused
 from gpuyard.agent.settings import Settings
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.link import Welcome

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpuyard.agent.edges import Engine, EngineRefused
 from gpuyard.protocol.builds import BuildHeldUp, build_id_of, is_own_name, tag_of
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import PullProgress
+from gpuyard.shared.race import wait_at_most
 
 LOOK_AGAIN_S = 10
 
@@ -41,9 +41,7 @@ class Arrivals:
             while not await self._engine.has_image(tag):
                 if waiter.failure:
                     raise EngineRefused(waiter.failure.code, waiter.failure.detail)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(LOOK_AGAIN_S):
-                        await waiter.woken.wait()
+                await wait_at_most(waiter.woken, LOOK_AGAIN_S)
                 waiter.woken.clear()
         finally:
             self._waiters.remove(waiter)

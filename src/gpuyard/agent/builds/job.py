@@ -6,16 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpuyard.agent.bugs import problem_of
 from gpuyard.agent.builds.arrivals import Arrivals, require_open, require_vouched
 from gpuyard.agent.builds.maker import OWN_LABEL, NewBuild
 from gpuyard.agent.builds.narrator import Narrator
 from gpuyard.agent.edges import EdgeError, Engine
-from gpuyard.agent.journal import Entry
 from gpuyard.agent.networks import Networks
-from gpuyard.agent.tasks import unexpected
+from gpuyard.agent.workloads.journal import Entry
 from gpuyard.protocol.builds import Base, BeginBuild, FromContainer, FromDockerfile, Outcome, Tail, tag_of
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import RESERVED_ENV
+from gpuyard.shared.race import wait_at_most
 
 PROGRESS_INTERVAL_S = 5
 UPLOAD_START_S = 120
@@ -54,7 +55,7 @@ class Job:
             await asyncio.wait([self._work])
             self.outcome = Outcome(problem=self._failure) if self._work.cancelled() else self._work.result()
         except Exception as error:
-            self.outcome = Outcome(problem=error.problem if isinstance(error, EdgeError) else unexpected(error))
+            self.outcome = Outcome(problem=problem_of(error))
         finally:
             self._work.cancel()
             self.context.unlink(missing_ok=True)
@@ -78,11 +79,8 @@ class Job:
         return Outcome(image_id=image.id, content_id=image.content_id, size_bytes=image.size_bytes)
 
     async def _await_context(self) -> None:
-        try:
-            async with asyncio.timeout(UPLOAD_START_S):
-                await self.upload_begun.wait()
-        except TimeoutError as error:
-            raise EdgeError("no-context", "The folder to build was never sent.") from error
+        if not await wait_at_most(self.upload_begun, UPLOAD_START_S):
+            raise EdgeError("no-context", "The folder to build was never sent.")
         await self.uploaded.wait()
 
     async def _save(self, source: FromContainer) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from gpuyard.agent.builds.arrivals import Arrivals
 from gpuyard.agent.builds.job import Bench, Job
 from gpuyard.agent.edges import EdgeError, Engine, EngineRefused
-from gpuyard.agent.journal import Entry
 from gpuyard.agent.networks import Networks
+from gpuyard.agent.workloads.journal import Entry
 from gpuyard.protocol.builds import (
     MAX_CONTEXT_BYTES,
     BeginBuild,
@@ -32,6 +32,7 @@ from gpuyard.protocol.builds import (
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.tunnel import Done, EndOfData, Ready, Tunnel, TunnelError
 from gpuyard.protocol.workloads import Owner, PullProgress
+from gpuyard.shared.race import wait_at_most
 
 AT_ONCE = 2
 MAX_UNFINISHED = 50
@@ -153,9 +154,7 @@ class Workshop:
             return BuildNews(log=Tail(end=call.after), outcome=found or Outcome(problem=_RESTARTED))
         if job.outcome is None and job.log.end <= call.after:
             job.news.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(FOLLOW_WAIT_S):
-                    await job.news.wait()
+            await wait_at_most(job.news, FOLLOW_WAIT_S)
         return BuildNews(log=job.log.after(call.after), outcome=job.outcome)
 
     async def _pull(self, call: PullBuild) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import aiodocker
 import aiohttp
@@ -143,6 +144,10 @@ class Api:
                 detail = "DOCKER_HOST or the Docker context is unusable; set it as unix:///var/run/docker.sock."
                 raise EngineUnreachable("docker-unreachable", detail) from error
         return self._docker
+
+
+def image_path(name: str) -> str:
+    return f"images/{quote(name, safe='/:@')}"
 
 
 async def lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:

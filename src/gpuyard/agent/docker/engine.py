@@ -10,7 +10,6 @@ from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
 from itertools import count
-from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
@@ -18,7 +17,7 @@ from msgspec.structs import replace
 
 from gpuyard.agent.docker import images, inside, log, meters, pull, system
 from gpuyard.agent.docker.account import AccountMaker
-from gpuyard.agent.docker.api import TIMEOUT_S, Api, DockerSaidNo, lines
+from gpuyard.agent.docker.api import TIMEOUT_S, Api, DockerSaidNo, image_path, lines
 from gpuyard.agent.docker.exec import execute
 from gpuyard.agent.docker.inspection import Inspection
 from gpuyard.agent.docker.maker import DockerMaker
@@ -279,7 +278,7 @@ class DockerEngine:
 
     async def has_image(self, name: str) -> bool:
         with _unless_gone():
-            await self._api.tell("GET", f"images/{quote(name, safe='/:@')}/json")
+            await self._api.tell("GET", f"{image_path(name)}/json")
             return True
         return False
 
@@ -298,7 +297,7 @@ class DockerEngine:
 
     async def remove_image(self, tag_or_id: str) -> None:
         with _unless_gone():
-            await self._api.tell("DELETE", f"images/{quote(tag_or_id, safe='/:@')}", timeout_s=_SLOW_S)
+            await self._api.tell("DELETE", image_path(tag_or_id), timeout_s=_SLOW_S)
 
     async def reclaimable_bytes(self, image_ids: Collection[str]) -> int:
         return await images.reclaimable_bytes(self._api, image_ids)

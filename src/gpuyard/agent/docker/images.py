@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
-from urllib.parse import quote
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gpuyard.agent.builds.maker import OWN_LABEL
-from gpuyard.agent.docker.api import Api, DockerSaidNo
+from gpuyard.agent.docker.api import Api, DockerSaidNo, image_path
 from gpuyard.agent.docker.request import SAVED_LABEL
 from gpuyard.agent.edges import Image
 from gpuyard.protocol.builds import build_id_of
@@ -65,7 +64,7 @@ class _Step(Struct, rename="pascal"):
 
 
 async def cuda_need(api: Api, name: str) -> CudaNeed | None:
-    config = (await api.ask(_Naming, "GET", f"images/{quote(name, safe='/:@')}/json")).config
+    config = (await api.ask(_Naming, "GET", f"{image_path(name)}/json")).config
     return need_of(dict(variable.partition("=")[::2] for variable in (config and config.env) or ()))
 
 

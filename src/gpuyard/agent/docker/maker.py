@@ -5,19 +5,17 @@ import hashlib
 import json
 import re
 import secrets
-from base64 import urlsafe_b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
 
 from gpuyard.agent.builds.maker import OWN_LABEL, Details, NewBuild
 from gpuyard.agent.docker import archive
-from gpuyard.agent.docker.api import Api, DockerSaidNo, lines
-from gpuyard.agent.docker.pull import STALL_S, auth
+from gpuyard.agent.docker.api import Api, DockerSaidNo, image_path, lines
+from gpuyard.agent.docker.pull import STALL_S, auth_header
 from gpuyard.agent.docker.request import OWNER_LABEL, SAVED_LABEL, WORKLOAD_LABEL
 from gpuyard.agent.edges import EdgeError, EngineRefused
 from gpuyard.errors import GpuyardError
@@ -163,7 +161,7 @@ class DockerMaker:
         await self.tag(tag, name)
         try:
             path = f"images/{repository}/push"
-            headers = {"X-Registry-Auth": urlsafe_b64encode(msgspec.json.encode(auth(login) if login else {})).decode()}
+            headers = auth_header(login)
             async with self._api.open("POST", path, {"tag": version or ""}, None, STALL_S, headers=headers) as stream:
                 await _read(stream, None)
         finally:
@@ -215,7 +213,7 @@ class DockerMaker:
         return {name: image.setting(name) for name in _SETTINGS}
 
     async def _image(self, name: str) -> _Image:
-        return await self._api.ask(_Image, "GET", f"images/{quote(name, safe='/:@')}/json")
+        return await self._api.ask(_Image, "GET", f"{image_path(name)}/json")
 
     async def _post(
         self,

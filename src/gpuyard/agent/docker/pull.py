@@ -81,7 +81,7 @@ class Puller:
         layers: dict[str, _Amount] = {}
         last_lines: dict[str, bytes] = {}
         query = {"fromImage": canonical(name)}  # with no tag, Docker would pull every tag
-        headers = {"X-Registry-Auth": urlsafe_b64encode(msgspec.json.encode(auth(login))).decode()} if login else None
+        headers = auth_header(login) if login else None
         async with self._api.open("POST", "images/create", query, timeout_s=None, headers=headers) as stream:
             async for line in lines(stream):
                 step = msgspec.json.decode(line, type=_Step)
@@ -103,7 +103,11 @@ class Puller:
                     progress(PullProgress(done_bytes=done, total_bytes=total or None))
 
 
-def auth(login: Login) -> dict[str, str]:
+def auth_header(login: Login | None) -> dict[str, str]:
+    return {"X-Registry-Auth": urlsafe_b64encode(msgspec.json.encode(_auth(login) if login else {})).decode()}
+
+
+def _auth(login: Login) -> dict[str, str]:
     """As the Engine API takes it, which knows Docker Hub by its old address."""
     address = "https://index.docker.io/v1/" if login.address == DOCKER_HUB else login.address
     return {"username": login.username, "password": login.password, "serveraddress": address}
@@ -111,7 +115,7 @@ def auth(login: Login) -> dict[str, str]:
 
 async def try_login(api: Api, login: Login) -> None:
     try:
-        await api.tell("POST", "auth", body=auth(login))
+        await api.tell("POST", "auth", body=_auth(login))
     except DockerSaidNo as error:
         words = error.message.replace(login.address, "").lower()
         if error.status == 401 or re.search(_DENIED, words):

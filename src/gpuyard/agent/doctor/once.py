@@ -15,9 +15,9 @@ from gpuyard.agent.doctor.checks import Seen, findings
 from gpuyard.agent.doctor.disks import Places, fillers, level
 from gpuyard.agent.doctor.findings import warning
 from gpuyard.agent.edges import EdgeError, Edges, IsolationError
-from gpuyard.agent.hub import Membership, why_unreachable
-from gpuyard.agent.join import MEMBERSHIP_FILE
-from gpuyard.agent.journal import live_entries
+from gpuyard.agent.link.join import MEMBERSHIP_FILE
+from gpuyard.agent.link.membership import Membership, why_unreachable
+from gpuyard.agent.workloads.journal import live_entries
 from gpuyard.gpu.errors import GpuError
 from gpuyard.gpu.reading import GpuReading
 from gpuyard.protocol.facts import Problem

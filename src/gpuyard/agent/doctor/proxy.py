@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from gpuyard.agent.doctor.findings import RESTART_DOCKER, RESTART_WARNING, ok, warning
+from gpuyard.agent.host.survey import AGENT_ENVIRONMENT, LOGIN_ENVIRONMENT
 from gpuyard.agent.setups import UNREADABLE_PROXY, HostSetup, Proxy
-from gpuyard.agent.survey import AGENT_ENVIRONMENT, LOGIN_ENVIRONMENT
 from gpuyard.protocol.health import Finding
 from gpuyard.shared.loopback import is_loopback
 

@@ -2,8 +2,8 @@
 
 from gpuyard.agent.doctor.findings import RESTART_DOCKER, RESTART_WARNING, fault, ok, warning
 from gpuyard.agent.doctor.packages import installs
+from gpuyard.agent.host.survey import version_order
 from gpuyard.agent.setups import HostSetup
-from gpuyard.agent.survey import version_order
 from gpuyard.protocol.health import Finding
 
 # Each flaw by which an image can run code on the host, with the release that mends it, from NVIDIA's security

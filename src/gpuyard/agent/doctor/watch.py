@@ -8,20 +8,20 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from gpuyard.agent.bugs import unexpected
 from gpuyard.agent.doctor.checks import Seen, findings
 from gpuyard.agent.doctor.disks import Places, fillers, level
 from gpuyard.agent.doctor.findings import warning
 from gpuyard.agent.edges import EdgeError, Edges
-from gpuyard.agent.gpus import Gpus
+from gpuyard.agent.engine_watch import EngineWatch
+from gpuyard.agent.gpus.latest import Gpus
 from gpuyard.agent.networks import Networks
 from gpuyard.agent.setups import EngineSetup, HostSetup
-from gpuyard.agent.tasks import unexpected
-from gpuyard.agent.watcher import Watcher
 from gpuyard.protocol.facts import DockerFacts, Problem
 from gpuyard.protocol.health import Disk, Finding
 from gpuyard.protocol.link import Checkup
 from gpuyard.protocol.workloads import ContainerSpec
-from gpuyard.shared.race import race
+from gpuyard.shared.race import race, wait_at_most
 
 DISK_INTERVAL_S = 2.0
 SURVEY_INTERVAL_S = 300.0
@@ -37,7 +37,7 @@ _SHOW_LOG = "sudo journalctl -u gpuyard-agent"
 class Patient:
     edges: Edges
     gpus: Gpus
-    watcher: Watcher
+    engine_watch: EngineWatch
     networks: Networks
     data: str
     hub: str
@@ -63,7 +63,7 @@ class Doctor:
         self.known = asyncio.Event()
 
     async def run(self) -> None:
-        await self._patient.watcher.known.wait()
+        await self._patient.engine_watch.known.wait()
         try:
             await self._survey()
         finally:
@@ -78,8 +78,8 @@ class Doctor:
             hub=patient.hub,
             driver=next((gpu.driver for gpu in patient.gpus.rows if gpu.driver), None),
             driver_problem=patient.gpus.problem,
-            docker=patient.watcher.docker,
-            docker_problem=patient.watcher.problem,
+            docker=patient.engine_watch.docker,
+            docker_problem=patient.engine_watch.problem,
             engine=self._engine,
             isolation_problem=patient.networks.problem,
             disks=tuple(self._disks.values()),
@@ -103,7 +103,7 @@ class Doctor:
         await asyncio.gather(self._survey(), self._patient.gpus.read_now(), self._tidy())
 
     def notice_docker(self) -> None:
-        docker = self._patient.watcher.docker
+        docker = self._patient.engine_watch.docker
         if docker is None:  # it looks for the toolkit again when it starts
             self._toolkit_refused = False
         if docker != self._surveyed_docker and self.known.is_set():
@@ -168,15 +168,13 @@ class Doctor:
     async def _keep_surveying(self) -> None:
         while True:
             self.notice_docker()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SURVEY_INTERVAL_S):
-                    await self._survey_due.wait()
+            await wait_at_most(self._survey_due, SURVEY_INTERVAL_S)
             self._survey_due.clear()
             await self._survey()
 
     async def _survey(self) -> None:
         edges = self._patient.edges
-        self._surveyed_docker = self._patient.watcher.docker
+        self._surveyed_docker = self._patient.engine_watch.docker
         self._host = await edges.host.setup()
         # The last setup stands while Docker is away: a full disk is often why it is.
         with suppress(EdgeError, TimeoutError):

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 
-from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError, FileWorker, FileWorkers
+from gpuyard.agent.errands.desk import Desk
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.files.frames import has_data
 from gpuyard.protocol.tunnel import Ready, Tunnel, TunnelCut

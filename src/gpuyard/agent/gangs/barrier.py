@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from gpuyard.agent.edges import EngineRefused
 from gpuyard.agent.gangs.networks import GangNetworks
-from gpuyard.agent.record import Record
+from gpuyard.agent.workloads.record import Record
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.gangs import PORTS, Gang
 

@@ -12,10 +12,10 @@ from ipaddress import IPv4Address, IPv4Interface
 
 import psutil
 
-from gpuyard.agent import firewall
 from gpuyard.agent.edges import EdgeError, Host
-from gpuyard.agent.programs import ProgramFailed, run
-from gpuyard.agent.survey import text_of
+from gpuyard.agent.host import firewall
+from gpuyard.agent.host.programs import ProgramFailed, run
+from gpuyard.agent.host.survey import text_of
 from gpuyard.protocol.gangs import POOLS, PORTS, Gang, Uplink
 
 _TIMEOUT_S = 30

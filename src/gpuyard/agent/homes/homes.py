@@ -22,6 +22,7 @@ from gpuyard.agent.settings import Settings
 from gpuyard.protocol.homes import HomeOf
 from gpuyard.protocol.mounts import USERNAME, Storage, disk_id, disk_name
 from gpuyard.protocol.workloads import Owner
+from gpuyard.shared.race import wait_at_most
 
 T = TypeVar("T")
 SURVEY_INTERVAL_S = 30
@@ -163,10 +164,8 @@ class Homes:
                 await self._survey()
             finally:
                 self.known.set()
-            with suppress(TimeoutError):
-                mounted = self._paths or self.settings.homes or self.settings.shared_homes
-                async with asyncio.timeout(SURVEY_INTERVAL_S if mounted else _TIDY_INTERVAL_S):
-                    await self._woken.wait()
+            mounted = self._paths or self.settings.homes or self.settings.shared_homes
+            await wait_at_most(self._woken, SURVEY_INTERVAL_S if mounted else _TIDY_INTERVAL_S)
 
     async def tidy(self) -> None:
         while True:

@@ -10,7 +10,7 @@ from gpuyard.agent.edges import EdgeError, Engine
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold, Homes, require_ordinary
 from gpuyard.agent.homes.jobs import OpenFolder
-from gpuyard.agent.journal import Entry
+from gpuyard.agent.workloads.journal import Entry
 from gpuyard.protocol.homes import (
     Checksum,
     EndMove,

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import aclosing
 
-from gpuyard.agent.desk import Desk
 from gpuyard.agent.edges import EdgeError
+from gpuyard.agent.errands.desk import Desk
 from gpuyard.agent.results import outputs
 from gpuyard.agent.results.spool import Spool
 from gpuyard.protocol.results import DropLog, LogEnd, LogPiece, SendLogs, SendOutputs, WantLog

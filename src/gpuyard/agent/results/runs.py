@@ -14,13 +14,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gpuyard.agent.bugs import unexpected
 from gpuyard.agent.edges import EdgeError, Engine, EngineRefused, Mount
 from gpuyard.agent.folder import name_for
-from gpuyard.agent.journal import Entry
 from gpuyard.agent.results import outputs
 from gpuyard.agent.results.code import CodeCache
 from gpuyard.agent.results.spool import Spool
-from gpuyard.agent.tasks import unexpected
+from gpuyard.agent.workloads.journal import Entry
 from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE, Left
 from gpuyard.protocol.workloads import ENDED, ContainerSpec, WorkloadStatus
 

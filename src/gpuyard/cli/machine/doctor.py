@@ -13,8 +13,8 @@ from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.doctor.disks import size_text
 from gpuyard.agent.doctor.once import examine
 from gpuyard.agent.edges import Edges
-from gpuyard.agent.host import LocalHost
-from gpuyard.agent.xids import RememberingSampler
+from gpuyard.agent.gpus.xids import RememberingSampler
+from gpuyard.agent.host.local import LocalHost
 from gpuyard.cli.flags import examples
 from gpuyard.cli.terminal import waiting
 from gpuyard.cli.text import printable

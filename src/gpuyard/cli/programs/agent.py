@@ -16,13 +16,13 @@ from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.agent.edges import Edges
 from gpuyard.agent.files.workers import Workers
 from gpuyard.agent.gangs.vxlan import Vxlan
-from gpuyard.agent.host import LocalHost, PowerCommands
-from gpuyard.agent.hub import hub_addresses
-from gpuyard.agent.link import AgentRefused
+from gpuyard.agent.gpus.xids import RememberingSampler
+from gpuyard.agent.host.local import LocalHost, PowerCommands
+from gpuyard.agent.link.dialler import AgentRefused
+from gpuyard.agent.link.membership import hub_addresses
+from gpuyard.agent.pool_watcher import watch
 from gpuyard.agent.run import join, run_agent
 from gpuyard.agent.settings import Settings
-from gpuyard.agent.watching import watch
-from gpuyard.agent.xids import RememberingSampler
 from gpuyard.cli.flags import examples
 from gpuyard.cli.programs.hub_flag import hub_flag
 from gpuyard.cli.programs.storage_flags import storage_flags
@@ -101,7 +101,8 @@ def agent(
     settings = Settings(data=data, hub=hub, token=token, name=name, plain_http=plain_http, **storage)
     host = LocalHost(allow_network, _SYSTEM_POWER if allow_power else None)
     if join_only:
-        click.echo(printable(f"Joined the hub at {asyncio.run(join(settings, host)).hub}."))
+        membership = asyncio.run(join(settings, host))
+        click.echo(printable(f"Joined the hub at {','.join(membership.hubs)}."))
         return
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter())

@@ -12,7 +12,7 @@ from aiohttp.client_proto import ResponseHandler
 from gpuyard.gateway.messages import job
 from gpuyard.gateway.pages.messages import Locate
 from gpuyard.gateway.state import Gateway
-from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.connect import Connect
 from gpuyard.protocol.tunnel import CHUNK_BYTES, Tunnel, TunnelCut, TunnelError
 from gpuyard.shared.race import race
 

@@ -24,7 +24,7 @@ from gpuyard.gateway.pods.outputs import send_outputs
 from gpuyard.gateway.pods.programs import Container
 from gpuyard.gateway.pods.terminal import run_exec
 from gpuyard.gateway.stalls import USER_ID
-from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.connect import Connect
 from gpuyard.protocol.exec import Exec
 from gpuyard.protocol.files.errands import ContainerFiles, HomeFiles
 from gpuyard.protocol.results import ReceiveCode, SendOutputs

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from gpuyard.gateway.pods.programs import Container
-from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.connect import Connect
 from gpuyard.protocol.tunnel import EndOfData, Ready, Tunnel, TunnelCut, TunnelError
 from gpuyard.shared.race import race
 

@@ -13,7 +13,7 @@ from gpuyard.gateway.messages import job
 from gpuyard.gateway.ssh.messages import Entry
 from gpuyard.gateway.ssh.pacing import Pace, Paced
 from gpuyard.gateway.state import Gateway
-from gpuyard.protocol.errands import Connect
+from gpuyard.protocol.connect import Connect
 from gpuyard.protocol.tunnel import CHUNK_BYTES, TunnelError, carry_stream
 from gpuyard.shared.race import race
 

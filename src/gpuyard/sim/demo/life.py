@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, time, timedelta
+from typing import cast
 
 from gpuyard.client import Client
 from gpuyard.client.tasks import UNENDED, TaskOptions
@@ -198,7 +199,7 @@ class _Lab(ExitStack):
         )
 
     def _task_options(self, work: Work) -> TaskOptions:
-        return {**self._options(work), "after": [work.after] if work.after else None}
+        return cast(TaskOptions, {**self._options(work), "after": [work.after] if work.after else None})
 
     def _id_of(self, server: str) -> str:
         return self._server_ids.get(server, server)  # a visitor may have renamed it

@@ -1,0 +1,1 @@
+"""The real host. A simulated server replaces all of it."""

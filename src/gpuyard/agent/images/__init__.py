@@ -1,0 +1,1 @@
+"""Pulling images ahead of time, and clearing them."""

@@ -1,0 +1,1 @@
+"""Bringing each workload to its order, by the journal."""

@@ -14,6 +14,7 @@ from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
 from gpuyard.hub.bookings.tables import Leaver
 from gpuyard.hub.bookings.times import WEEK, moment_in_words
+from gpuyard.hub.classes import notebooks
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.notices.rules import tell_owner, withdraw
@@ -63,7 +64,7 @@ def clear_the_way(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime)
 
 
 def _due(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime, warning: timedelta) -> Iterator[_Due]:
-    class_ends = _ends_of_notebooks(db, ahead, now)
+    class_ends = notebooks.stops(db, now)
     for booked in ahead:
         if booked.holds_from > now + WEEK:
             break
@@ -83,15 +84,6 @@ def _due(db: Session, hub: Hub, ahead: Sequence[Booked], now: datetime, warning:
                         booked.name != booked.holder
                     )
                     yield _Due(holding, booked, booked.holds_from - TO_STOP, cause)
-
-
-def _ends_of_notebooks(db: Session, ahead: Sequence[Booked], now: datetime) -> dict[str, datetime]:
-    """When their classes stop them, by workload."""
-    lessons = {each.project_id: each.ends_at for each in ahead if each.for_class and each.holds_from <= now}
-    held = db.execute(select(Seat.workload_id, Seat.extended_until, Class.project_id).join(Class).where(Seat.held))
-    return {
-        id_: max(extended_until or now, lessons.get(project_id, now)) for id_, extended_until, project_id in held if id_
-    }
 
 
 def _crowds_a_lesson(db: Session, booked: Booked, holding: Holding) -> bool:

@@ -71,7 +71,9 @@ def stops(db: Session, now: datetime) -> dict[str, datetime]:
     """When the classes stop the notebooks that they keep running, by workload id."""
     rows = db.execute(select(Seat, Class).join(Class, Class.id == Seat.class_id).where(Seat.held)).all()
     lessons = {class_: timetable.under_way(db, class_, now) for class_ in {class_ for _, class_ in rows}}
-    return {seat.workload_id: runs_until(seat, lessons[class_], now) or now for seat, class_ in rows}
+    return {
+        seat.workload_id: runs_until(seat, lessons[class_], now) or now for seat, class_ in rows if seat.workload_id
+    }
 
 
 def owe_start(seat: Seat, now: datetime) -> None:

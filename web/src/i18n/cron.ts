@@ -11,6 +11,7 @@ export function cronInWords(cron: string, explanation: string) {
     const words = cronstrue.toString(cron, {
       locale: LANGUAGES[language].usualLocale.replace("-", "_"),
       use24HourTimeFormat: true,
+      verbose: /^[\d,]+ [\d,]+ /.test(cron), // a time of day needs its "every day"
       // Either day will do, as in Debian's cron, unless one of them begins with a star.
       logicalAndDayFields: [day, weekday].some((field) => field?.startsWith("*")),
     });

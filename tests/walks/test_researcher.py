@@ -104,7 +104,8 @@ def test_in_chromium(lab, new_page, tmp_path):
 
     main = page.get_by_role("main")
     expect(main).to_contain_text("4 of 4 ended")
-    main.get_by_role("row").filter(has_text="exit code 3").get_by_role("link", name="train-").click()
+    expect(main).to_contain_text("exit code 3")
+    main.get_by_role("row").filter(has_text="Failed").get_by_role("link", name="train-").click()
     expect(page.get_by_role("log")).to_have_text("The data loader timed out.")
     page.go_back()
     press("Retry the failed")

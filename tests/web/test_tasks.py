@@ -32,6 +32,7 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     (code / "src" / ("模型" * 40)).write_bytes(bytes(range(256)) * 24_000)  # past a tar's name and a socket's buffer
     (code / "outputs").mkdir()
     (code / "outputs/of-a-trial").touch()
+    expect(dialog.locator("input[type=file]")).to_be_hidden()
     dialog.locator("input[type=file]").set_input_files(code)
     fill("Name", "search")
     fill("Command", "{program} {word}")

@@ -28,8 +28,9 @@ class WorkCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         title_of = {name: title for title, names in _SECTIONS.items() for name in names.split()}
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         for title in ("Options", *_SECTIONS):
-            params = [param for param in self.get_params(ctx) if title_of.get(str(param.name), "Options") == title]
+            params = [param for param in options if title_of.get(str(param.name), "Options") == title]
             if rows := [row for param in params if (row := param.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(rows, col_max=22)

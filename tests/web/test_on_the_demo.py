@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from types import SimpleNamespace
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -29,11 +28,8 @@ SERVER_FAULTS = [
 @pytest.fixture(scope="module")
 def hub(spawn_for_module, tmp_path_factory, port):
     demo = spawn_for_module([*GPUYARD, "up", "--demo", "--port", port, "--data", tmp_path_factory.mktemp("demo")])
-    demo.wait_for("#token=", timeout_s=90)
-    url, token = re.search(r"(http\S+)/#token=(\S+)", demo.output()).groups()
-    with httpx.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=30) as api:
-        # The demo unplugs one server of its own, once its users have started their work.
-        demo.wait_until(lambda: api.get("/overview").json()["troubles"], "the demo to settle", timeout_s=150)
+    url, token = tour.await_demo(demo)
+    with tour.client(url, token) as api:
         yield SimpleNamespace(url=url, api=api)
 
 

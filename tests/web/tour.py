@@ -4,6 +4,7 @@ import contextlib
 import re
 from pathlib import Path
 
+import httpx
 from playwright.sync_api import TimeoutError as TimedOut
 
 from tests.lab import wait_until
@@ -20,7 +21,7 @@ PAGES = {
     "classes": ("containers/classes", None),
     "new-class": ("containers/classes/new", None),
     "class": ("containers/classes/:id", "/classes"),
-    "open": ("open/:id/:port/*", "/containers"),
+    "open": ("open/:id/:port/*", None),  # that of a real container would lead away from the UI
     "images": ("images", None),
     "tasks": ("tasks", None),
     "task": ("tasks/:id", "/tasks"),
@@ -42,15 +43,28 @@ IS_DRAWN = """!!document.querySelector("h1, .notice, [autocomplete=username]")
     && !document.querySelector("[aria-busy=true], .ant-skeleton")"""
 
 
+def client(url, token):
+    return httpx.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=30)
+
+
 def addresses(api):
     """Of each page that this user has something to show on, by name."""
     found = {}
     for name, (route, listing) in PAGES.items():
-        items = api.get(listing).json().get("items") if listing else [{"id": ""}]
+        items = api.get(listing).json().get("items") if listing else [{"id": "missing"}]
         if items:
             liveliest = max(items, key=lambda item: item.get("state", item.get("status")) in ("running", "online"))
             found[name] = "/" + route.replace(":id", liveliest["id"]).replace(":port", "1").replace("*", "nowhere")
     return found
+
+
+def await_demo(demo):
+    """Its address and its admin's token, once its users have started their work and it has unplugged a server."""
+    demo.wait_for("#token=", timeout_s=120)
+    url, token = re.search(r"(http\S+)/#token=(\S+)", demo.output()).groups()
+    with client(url, token) as api:
+        demo.wait_until(lambda: api.get("/overview").json()["troubles"], "the demo to settle", timeout_s=150)
+    return url, token
 
 
 def await_drawing(page, more="true", timeout_s=45):

@@ -26,6 +26,7 @@ KEYBOARD = """async scope => {
         .filter(each => !each.querySelector(TABBABLE) && !each.closest("label, .ant-select, .ant-input-number"))
         .filter(each => !each.closest("a[href], button")?.matches(TABBABLE) && !each.matches(TABBABLE))
         .filter(each => !each.closest("[role=tablist], [role=application], .popup-anchor, .ant-tabs-nav-operations"))
+        .filter(each => !each.matches(".timeline-track:has([tabindex='0']) .work-bar"))
         .filter(each => !each.matches(".week .day")); // its heading has a button that does the same
 
     const ring = element =>

@@ -1,4 +1,4 @@
-import { CloudServerOutlined, ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
+import { ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { lazy, Suspense, useState } from "react";
@@ -8,13 +8,13 @@ import { FailedBackup } from "../backups/FailedBackup";
 import { ClassesButton } from "../classes/ClassesButton";
 import { HistoryCharts } from "../history/HistoryCharts";
 import { PoolsCard } from "../pools/PoolsCard";
+import { NoServers } from "../servers/NoServers";
 import { useSession } from "../session/useSession";
 import { OwnTasks } from "../tasks/OwnTasks";
 import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import { Status } from "../ui/Status";
-import { openAddServer, openStart } from "./dialogs";
+import { openStart } from "./dialogs";
 import { FreeNow } from "./FreeNow";
 import { GpuMap } from "./map/GpuMap";
 import { OwnWork } from "./OwnWork";
@@ -65,24 +65,6 @@ function Glance({ overview }: { overview: Overview }) {
         <IdleWork overview={overview} />
       </div>
     </div>
-  );
-}
-
-function NoServers() {
-  const { t } = useTranslation();
-  const mayAdd = useSession().can("join-token.create");
-  return (
-    <Notice
-      icon={CloudServerOutlined}
-      title={t("servers.empty")}
-      text={mayAdd ? t("servers.emptyText") : t("servers.emptyAskAdmin")}
-    >
-      {mayAdd && (
-        <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={openAddServer}>
-          {t("servers.add.title")}
-        </Button>
-      )}
-    </Notice>
   );
 }
 

@@ -1,19 +1,18 @@
-import { CloudServerOutlined, PlusOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Checkbox, Segmented, Select } from "antd";
+import { Checkbox, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { LaggingAgents } from "../backups/LaggingAgents";
 import { InjectFault } from "../health/InjectFault";
 import { isCluster, usePools } from "../pools/queries";
 import { useSession } from "../session/useSession";
-import { openDialog } from "../ui/Dialogs";
 import { Filters, NoMatch, useFilters } from "../ui/Filters";
+import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
-import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import { useUrlState } from "../ui/useUrlState";
 import { AddServer } from "./AddServer";
 import { FleetSummary } from "./FleetSummary";
+import { NoServers } from "./NoServers";
 import { type Brief, fleetQuery } from "./queries";
 import { ServersTable } from "./ServersTable";
 import { SelectAll, Selection, SelectionBar } from "./selection";
@@ -99,11 +98,6 @@ export default function ServersPage() {
   const { t } = useTranslation();
   const mayAdd = useSession().can("join-token.create");
   const query = useQuery(fleetQuery);
-  const add = mayAdd && (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddServer />)}>
-      {t("servers.add.title")}
-    </Button>
-  );
   return (
     <Page
       title={t("servers.title")}
@@ -111,27 +105,13 @@ export default function ServersPage() {
         !!query.data?.length && (
           <>
             {query.data?.some(({ simulated }) => simulated) && <InjectFault />}
-            {add}
+            {mayAdd && <AddButton dialog={<AddServer />}>{t("servers.add.title")}</AddButton>}
           </>
         )
       }
     >
       <LaggingAgents />
-      <Loaded query={query}>
-        {(servers) =>
-          servers.length > 0 ? (
-            <Fleet servers={servers} />
-          ) : (
-            <Notice
-              icon={CloudServerOutlined}
-              title={t("servers.empty")}
-              text={mayAdd ? t("servers.emptyText") : t("servers.emptyAskAdmin")}
-            >
-              {add}
-            </Notice>
-          )
-        }
-      </Loaded>
+      <Loaded query={query}>{(servers) => (servers.length > 0 ? <Fleet servers={servers} /> : <NoServers />)}</Loaded>
     </Page>
   );
 }

@@ -120,7 +120,7 @@ export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "wai
               </small>
               <span className="end">{partAsked(work) ?? t("overview.gpus", { count: work.gpus })}</span>
             </span>
-            <small className="reason quiet">{translated(work.reason)}</small>
+            <small className="quiet">{translated(work.reason)}</small>
           </li>
         ))}
       </CardList>

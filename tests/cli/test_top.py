@@ -76,6 +76,11 @@ def test_a_larger_terminal_gives_each_gpu_its_own_mark():
     assert "".join(drawn(overview, 200, 60)).count("i" * 8) == 250
 
 
+def test_a_pool_that_is_offline_shows_before_there_is_any_server():
+    lost = {"key": "p", "kind": "offline", "server_id": "", "server_name": "campus", "cause": "Gone.", "cure": None}
+    assert " campus: Gone." in drawn(overview_of([["free"]], server_count=0, map=[], troubles=[lost], trouble_count=1))
+
+
 def test_every_state_has_a_mark_of_its_own():
     assert len({MARKS[state][0] for state in STATES}) == len(STATES)
 

@@ -133,7 +133,7 @@ class Stock:
                 return notice.id
             case "pools":  # its cluster never answers, so the route would not take it
                 new = NewPool(name=self.name(), kind="kubernetes", kubeconfig="none", namespace=self.name())
-                vetted = Vetted(Credentials(server=f"https://{CLOSED_PORT}", token="t"), "v1.33.0")
+                vetted = Vetted(Credentials(server=f"https://{CLOSED_PORT}", token="t"), "v1.33.0", False)
                 act = Act(Action.SET_UP_POOLS, ANONYMOUS, None)
                 return self.hub.write(lambda db: pools.create(db, act, self.hub.inside.vault, new, vetted).id)
             case "classes":

@@ -27,7 +27,7 @@ from tests.lab.hub import PASSWORD, Hub
 
 TARGET_MS, RUNS, SERVERS, PEOPLE = 200, 3, 1000, 500
 START, YEAR_S = datetime(2026, 1, 1, tzinfo=UTC), 365 * 86_400
-# Of twenty entries in a row: the action, whether a person took it, the outcome, and the detail as SQL.
+# Of twenty entries in a row: the action, whether a user took it, the outcome, and the detail as SQL.
 PATTERN = [
     *[
         ("task.submit", True, "ok", "'Image pytorch/pytorch:2.' || (n % 9) || '; GPUs: ' || (1 + n % 4) || '.'"),
@@ -55,21 +55,21 @@ def fill(database, entries, busy_id, quiet_id):
         )
 
     owner = f"CASE WHEN n < 30 THEN '{quiet_id}' WHEN k % 3 = 0 THEN '{busy_id}' ELSE printf('%016x', k % {PEOPLE}) END"
-    by_person = by_place(lambda _action, person, *_: int(person))
+    by_user = by_place(lambda _action, user, *_: int(user))
     with closing(sqlite3.connect(database, timeout=60)) as db, db:
         db.execute(f"""
             INSERT INTO log (at, actor, actor_id, address, action, target, target_kind, target_id, owner_id, server_id,
                              outcome, detail)
             WITH RECURSIVE counted(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counted LIMIT {entries}),
             keyed AS (SELECT n, n / 3 * 2654435761 % 4294967291 AS k FROM counted),
-            known AS (SELECT *, {owner} AS owner, {by_person} AS by_person,
+            known AS (SELECT *, {owner} AS owner, {by_user} AS by_user,
                       {by_place(lambda action, *_: repr(action))} AS action FROM keyed)
             SELECT strftime('%Y-%m-%d %H:%M:%f000', {START.timestamp()} + n * {YEAR_S / entries}, 'unixepoch'),
-                iif(by_person, 'student-' || (k % {PEOPLE}), '(gpuyard)'), iif(by_person, owner, NULL),
-                iif(by_person, '192.0.2.' || (k % 250), NULL), action, 'train-' || (k % 100000),
+                iif(by_user, 'student-' || (k % {PEOPLE}), '(gpuyard)'), iif(by_user, owner, NULL),
+                iif(by_user, '192.0.2.' || (k % 250), NULL), action, 'train-' || (k % 100000),
                 substr(action, 1, instr(action, '.') - 1), printf('%08x%08x', k, n / 3), owner,
-                iif(by_person, NULL, 'server-' || (k % {SERVERS})),
-                {by_place(lambda _action, _person, outcome, _: repr(outcome))}, {by_place(lambda *row: row[3])}
+                iif(by_user, NULL, 'server-' || (k % {SERVERS})),
+                {by_place(lambda _action, _user, outcome, _: repr(outcome))}, {by_place(lambda *row: row[3])}
             FROM known
         """)
 
@@ -82,14 +82,14 @@ def cases(entries):
 
     single = [
         {"since": day(100), "until": day(101)},
-        {"person": "busy"},
+        {"user": "busy"},
         {"server_id": "server-7"},
         {"kind": "task"},
         {"source": "system"},
         {"outcome": "failed"},
         {"search": "memory"},
     ]
-    others = [{"until": day(1)}, {"since": day(400)}, {"person": "quiet"}, {"server_id": "none"}, {"kind": "none"}]
+    others = [{"until": day(1)}, {"since": day(400)}, {"user": "quiet"}, {"server_id": "none"}, {"kind": "none"}]
     together = [
         {name: value for one in chosen for name, value in one.items()}
         for size in range(2, len(single) + 1)
@@ -108,11 +108,11 @@ def cases(entries):
     ]
     apart = [
         {"kind": "task.submit", "source": "system"},
-        {"kind": "task.starting", "outcome": "failed", "person": "busy"},
+        {"kind": "task.starting", "outcome": "failed", "user": "busy"},
         {"search": "pytorch starting"},
         {"search": "task.submit task.starting"},
         {"search": "train task student image gpus gpuyard"},
-        {"search": "train task 192", "source": "system", "outcome": "ok", "kind": "task", "person": "busy"},
+        {"search": "train task 192", "source": "system", "outcome": "ok", "kind": "task", "user": "busy"},
     ]
     cursors = [{"cursor": base64.urlsafe_b64encode(str(id).encode()).decode()} for id in (entries // 2, 500)]
     return {

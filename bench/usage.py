@@ -89,12 +89,12 @@ def repeat(book, days):
 
 
 def report(meter, days):
-    for reader, by in ((None, "person"), (None, "server"), ("user-1", "person"), ("user-1", "server")):
+    for reader, by in ((None, "user"), (None, "server"), ("user-1", "user"), ("user-1", "server")):
         question = Question(
             asked=UsageWanted(by=by, time_zone="Asia/Kolkata"),
             since=START.date(),
             until=START.date() + timedelta(days - 1),
-            person_id=None,
+            user_id=None,
             reader_id=reader,
             managed=frozenset(),
             classes=frozenset(),

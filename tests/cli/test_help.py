@@ -77,7 +77,7 @@ def test_whatever_lists_or_shows_has_json(commands):
 
 def test_one_word_is_used_for_one_thing(commands):
     assert [path for path in commands if path[-1] in ("update", "edit", "set-up", "new", "get")] == []
-    words = {"--server": "SERVER", "--project": "PROJECT", "--pool": "POOL", "--owner": "USER", "--person": "USER"}
+    words = {"--server": "SERVER", "--project": "PROJECT", "--pool": "POOL", "--owner": "USER", "--user": "USER"}
     options = {(*path, flag): p for path, each in commands.items() for p in each.params for flag in p.opts}
     odd = [key for key, option in options.items() if words.get(key[-1], option.metavar) != option.metavar]
     assert odd == [("gpuyard", "queue", "--server")]  # it takes a part of a name

@@ -33,7 +33,7 @@ env: &env
   MODE: 010
 grid:
   lr: [1e-3, 0.10]
-runs:
+tasks:
   - {<<: *env, seed: 1}
 """
 KUBECONFIG = """\

@@ -171,7 +171,7 @@ class Stock:
             "image": lambda: "busybox",
             "time_zone": lambda: "Europe/Berlin",
             "mig_profile": lambda: "1g.5gb",
-            **dict.fromkeys(("user", "owner", "person"), lambda: self["person"][1]),
+            **dict.fromkeys(("user", "owner"), lambda: self["person"][1]),
         }
         if field in ("members", "managers", "students", "teachers", "usernames"):
             return [self["person"][1]]

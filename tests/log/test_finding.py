@@ -64,7 +64,7 @@ def test_any_filters_together_find_exactly_what_reading_every_entry_finds(hub):
     filters = {
         ("since", since.isoformat()): lambda row: row["at"] >= since,
         ("until", until.isoformat()): lambda row: row["at"] < until,
-        ("person", "Member1"): lambda row: me in (row["actor_id"], row["owner_id"]),
+        ("user", "Member1"): lambda row: me in (row["actor_id"], row["owner_id"]),
         ("server_id", "s1"): lambda row: row["server_id"] == "s1",
         ("about", "t2"): lambda row: row["target_id"] == "t2",
         ("kind", "task"): lambda row: row["action"].startswith("task."),
@@ -99,7 +99,7 @@ def test_a_search_word_begins_a_word_in_any_script_and_is_never_a_query(hub):
     assert [len(found(hub.admin, search=search)) for search in ("run-1", "run-2", "run-3", "run-4")] == [5, 2, 1, 0]
     assert found(hub.admin, outcome="failed") == []
     assert "at most 6 words" in refused(hub.admin.get("/log?search=a+b+c+d+e+f+g"), 422, "invalid")
-    refused(hub.admin.get("/log?person=nobody"), 422, "no-such-user")
+    refused(hub.admin.get("/log?user=nobody"), 422, "no-such-user")
     refused(hub.admin.get("/log?since=0001-01-01T00:00:00%2B14:00"), 422, "invalid")
 
 
@@ -122,7 +122,7 @@ def test_each_object_has_its_own_history(hub):
     wait_until(lambda: actions(about=sweep["id"]) == {"task.submit", "task.starting"})
     assert actions(about="busybox:latest") == {"image.pin"}
     assert actions(manager, about=project["id"]) == {"project.manage"}
-    assert actions(manager, about=container["id"]) == actions(manager, person="admin", kind="container") == set()
+    assert actions(manager, about=container["id"]) == actions(manager, user="admin", kind="container") == set()
     assert set(ok(hub.admin.get("/log/actions"))["items"]) == actions(limit=1000)
 
 

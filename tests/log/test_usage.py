@@ -151,7 +151,7 @@ def test_each_reader_gets_their_own_part_at_the_admins_prices(hub):
     assert (report(hub.admin)["currency"], report(hub.admin)["unpriced_models"]) == ("EUR", ["NVIDIA A10"])
     assert table(hub.admin, "kwh", by="server") == {"gpu-01": [2], "gpu-02": [1.5]}
     assert table(hub.admin, "kwh", by="class") == {"=ml-101": [2]}
-    assert table(hub.admin, "allocated_gpu_hours", person="member1", server_id=other.id) == {"member1": [2]}
+    assert table(hub.admin, "allocated_gpu_hours", user="member1", server_id=other.id) == {"member1": [2]}
     assert table(member, "used_gpu_hours", "kwh", "cost", by="project") == {
         "=ml-101": [4, 2, 21],
         "no-project": [None, None, None],
@@ -159,7 +159,7 @@ def test_each_reader_gets_their_own_part_at_the_admins_prices(hub):
     assert table(member, "outside_gpu_hours", by="server") == {"gpu-01": [0], "gpu-02": [0]}
     assert table(manager, "allocated_gpu_hours") == {"member1": [10]}
     stranger = hub.user("member2")
-    assert table(stranger) == table(stranger, person="member1") == table(stranger, project_id=project["id"]) == {}
+    assert table(stranger) == table(stranger, user="member1") == table(stranger, project_id=project["id"]) == {}
 
     sleep = {"server_id": other.id, "server_name": "gpu-02", "idle_watts": 250, "asked_at": NOON}
     hub.write(lambda db: db.add(Sleep(**sleep, slept_at=NOON, woke_at=NOON + timedelta(hours=8))))

@@ -112,12 +112,12 @@ def test_the_test_button_names_each_fault(hub, directory, settings):
         return hub.admin.post("/sign-in/ldap/test", json=body)
 
     directory.add("probe", "staff")
-    found = ok(trial(username="probe", url=directory.tls_url, group_filter="(member={dn})"))["person"]
+    found = ok(trial(username="probe", url=directory.tls_url, group_filter="(member={dn})"))["user"]
     assert (found["role"], found["projects"]) == ("manager", ["vision-lab"])
     assert "manager" in cli(hub, "sign-in test ldap probe", hub.admin).stdout
     unsaved = f"sign-in test ldap --set user_base=ou=typo,{SUFFIX} --password-stdin"
     assert "noSuchObject" in cli(hub, unsaved, hub.admin, ROOT_PASSWORD).stderr
-    assert ok(trial(bind_dn="", start_tls=False, ca="")) == {"person": None}
+    assert ok(trial(bind_dn="", start_tls=False, ca="")) == {"user": None}
     faults = {
         "not trusted": [trial(ca=""), trial(ca="", url=directory.tls_url)],
         "mismatch": [trial(url=directory.tls_url.replace("127.0.0.1", "localhost"))],
@@ -129,7 +129,7 @@ def test_the_test_button_names_each_fault(hub, directory, settings):
     for words, answers in faults.items():
         for answer in answers:
             assert words in refused(answer, 424, "ldap-failed")
-    refused(trial(username="prob*"), 404, "no-such-person")
+    refused(trial(username="prob*"), 404, "no-such-user")
 
 
 def test_a_new_address_clears_the_secret_and_local_accounts_outlast_a_dead_server(hub):

@@ -108,7 +108,9 @@ def test_a_finished_task_says_what_to_ask_for_next_time(hub):
 def test_a_sweep_is_one_object_whose_failed_runs_can_be_retried(hub):
     server = hub.server(gpus=4)
     command = ["sh", "-c", "train --lr {lr} --amp={amp} ${lr} {other}"]
-    sweep = submit(hub.admin, "/sweeps", name="tune", command=command, grid={"lr": [0.1, "1e-3"]}, runs=[{"amp": True}])
+    sweep = submit(
+        hub.admin, "/sweeps", name="tune", command=command, grid={"lr": [0.1, "1e-3"]}, tasks=[{"amp": True}]
+    )
     second, first = ok(hub.admin.get("/tasks", params={"sweep_id": sweep["id"]}))["items"]
     assert (second["name"], second["command"][2]) == ("tune-2", "train --lr 1e-3 --amp=true ${lr} {other}")
     assert first["env"] == {"GPUYARD_PARAM_AMP": "true", "GPUYARD_PARAM_LR": "0.1"}
@@ -128,8 +130,8 @@ def test_a_sweep_is_one_object_whose_failed_runs_can_be_retried(hub):
 @pytest.mark.parametrize(
     ("path", "fields", "cause"),
     [
-        ("/sweeps", {"grid": {name: list(range(13)) for name in "abc"}}, "makes 2,197 runs"),
-        ("/sweeps", {"runs": [{"lr": 1}, {"rl": 2}]}, "runs 1 and 2 differ in lr"),
+        ("/sweeps", {"grid": {name: list(range(13)) for name in "abc"}}, "makes 2,197 tasks"),
+        ("/sweeps", {"tasks": [{"lr": 1}, {"rl": 2}]}, "tasks 1 and 2 differ in lr"),
         ("/schedules", {"cron": "61 * * * *"}, "bad minute"),
         ("/schedules", {"cron": "* * * * *", "time_zone": "../Paris"}, "name of a time zone"),
     ],

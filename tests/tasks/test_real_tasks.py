@@ -235,7 +235,7 @@ def test_what_is_over_a_limit_is_named_and_can_be_fetched_once_the_limit_is_rais
         client.sweeps.wait(sweep["id"])
         saved = client.sweeps.download(sweep["id"], tmp_path)
         assert saved == [tmp_path / "s.csv", tmp_path / "s-1/n.txt"]
-        assert saved[0].read_text().split() == ["run,state,n", "s-1,succeeded,-7"]
+        assert saved[0].read_text().split() == ["task,state,n", "s-1,succeeded,-7"]
         assert "model.pt, as the limit is 0.001 GB" in client.tasks.outputs(task["id"]).problem
 
         ok(hub.admin.patch("/settings/task-files", json=before))

@@ -79,7 +79,7 @@ def test_a_refusal_points_at_its_line_or_option_and_nothing_is_sent_or_queued(hu
         ("cron: '@daily'", "--at 23:59", "task.yaml, line 3: a schedule submits one task"),
         ("grid:\n  learning-rate: [1]", "--no-folder", "task.yaml, line 4: The grid.learning-rate must have"),
         ("gpus: 3", "", "The nearest that could: 2 GPUs now (--gpus 2)."),
-        (f"grid: {{a: {list(range(50))}}}", f"--grid b={','.join('x' * 41)}", "makes 2,050 runs"),
+        (f"grid: {{a: {list(range(50))}}}", f"--grid b={','.join('x' * 41)}", "makes 2,050 tasks"),
     ]:
         Path("task.yaml").write_text(f"image: busybox\ncommand: python train.py\n{lines}\n")
         (sentence,) = gpuyard(hub, f"submit -f task.yaml {flags}", 1).stderr.splitlines()
@@ -122,7 +122,7 @@ def test_a_name_means_the_newest_and_cancel_finds_the_one_that_has_not_ended(hub
 def test_a_sweep_is_followed_to_its_end_and_fails_if_a_run_does(hub):
     server = hub.server()
     done = gpuyard(hub, "submit --image busybox --name tune --grid lr=0.10,1e-3 --grid seed=1 -- train {lr} {sede}")
-    assert done.stdout == "tune is queued, with 2 runs.\n"
+    assert done.stdout == "tune is queued, with 2 tasks.\n"
     assert "The command has no {seed}" in done.stderr
     second, first = json.loads(gpuyard(hub, "tasks --sweep tune --json").stdout)
     assert [first["command"][1], second["command"][1]] == ["0.10", "1e-3"]
@@ -134,7 +134,7 @@ def test_a_sweep_is_followed_to_its_end_and_fails_if_a_run_does(hub):
     assert "tune-2 failed, with lr=1e-3 seed=1. Its command ended with exit code 3." in following.result().stderr
     assert "tune is a sweep" in gpuyard(hub, "tasks logs tune", 1).stderr
     assert "tune-2  lr=1e-3 seed=1  failed" in gpuyard(hub, "sweeps show tune").stdout
-    assert gpuyard(hub, "sweeps retry tune").stdout == "Queued 1 run of tune again.\n"
+    assert gpuyard(hub, "sweeps retry tune").stdout == "Queued 1 task of tune again.\n"
     assert "tune is cancelled" in gpuyard(hub, "sweeps cancel tune").stdout
 
 

@@ -73,8 +73,8 @@ def test_a_command_is_a_list_or_a_line_of_shell():
 
 
 def test_runs_can_share_values_by_an_anchor():
-    found = options("runs:\n  - &base {lr: 0.1, seed: 1}\n  - {<<: *base, seed: 2}\n")
-    assert found == {"runs": [{"lr": "0.1", "seed": "1"}, {"lr": "0.1", "seed": "2"}]}
+    found = options("tasks:\n  - &base {lr: 0.1, seed: 1}\n  - {<<: *base, seed: 2}\n")
+    assert found == {"tasks": [{"lr": "0.1", "seed": "1"}, {"lr": "0.1", "seed": "2"}]}
 
 
 def test_the_fields_of_the_rest_api_are_keys_too():
@@ -109,7 +109,7 @@ def test_a_fault_names_its_line_and_its_cause():
         "command:\n  - pip install .\n  - python a.py": "line 2: command: a list has one word in each item",
         'name: "open\ngpus: 1': "line 2: a quote or a bracket that opens here",
         "grid:\n  lr: 0.1,0.01": "line 3: lr: write a list in brackets",
-        "runs:\n  - {lr: 1}\n  - {rl: 2}": "line 4: this run and the first differ in lr",
+        "tasks:\n  - {lr: 1}\n  - {rl: 2}": "line 4: this task and the first differ in lr",
         "at: 2020-01-05 09:00": "line 2: at: 2020-01-05 09:00 is in the past.",
         "name: !!python/name:os.getcwd ''": "line 2: the file takes no tags",
         "---\nimage: other": "line 3: a second document begins",
@@ -126,7 +126,7 @@ def test_every_limit_is_stated():
         ("env: " + "[" * 5000, "nested more than 20 deep"),
         (f"a0: &a0 x\n{laughs}", "more than 250,000 values"),
         ("env: &loop {<<: *loop}", "inside its own anchor"),
-        (f"grid:\n{axes}", "line 1: the sweep makes 2,197 runs, and a sweep can have 2,000"),
+        (f"grid:\n{axes}", "line 1: the sweep makes 2,197 tasks, and a sweep can have 2,000"),
     ]:
         assert cause in refusal(content)
 

@@ -50,7 +50,7 @@ def check_results(folder):
         (lr, seed, "succeeded") for lr in ("0.1", "0.01") for seed in ("1", "2")
     ]
     for run in runs:
-        assert (folder / run["run"] / "score.txt").read_text() == f"lr {run['lr']}, seed {run['seed']}\n"
+        assert (folder / run["task"] / "score.txt").read_text() == f"lr {run['lr']}, seed {run['seed']}\n"
 
 
 def test_in_the_cli(lab, person):
@@ -99,7 +99,7 @@ def test_in_chromium(lab, new_page, tmp_path):
     parameters = form.get_by_label("Parameters", exact=True)
     expect(parameters).to_have_value("lr = \nseed = ")
     parameters.fill("lr = 0.1, 0.01\nseed = 1, 2")
-    expect(form).to_contain_text("4 runs.")
+    expect(form).to_contain_text("4 tasks.")
     press("Submit")
 
     main = page.get_by_role("main")

@@ -15,7 +15,7 @@ def pick(page, select, option):
 
 def test_a_roster_is_read_as_the_teacher_says_and_a_settings_file_goes_out_and_in(page, hub, visit):
     visit("/settings")
-    dialog, people = page.get_by_role("dialog"), page.get_by_role("table", name="People")
+    dialog, people = page.get_by_role("dialog"), page.get_by_role("table", name="Users")
     button(page, "Import roster").click()
     choose(dialog, "class.csv", f"Name;Kennung\nUczeń Drugi;s.02\n{MARKUP};s.03\n".encode("cp1250"))
     expect(dialog).to_contain_text("No column is known to hold usernames")
@@ -24,7 +24,7 @@ def test_a_roster_is_read_as_the_teacher_says_and_a_settings_file_goes_out_and_i
     expect(dialog).to_contain_text("which is a guess")
     pick(page, dialog.get_by_label("Encoding"), "Central European")
     expect(people).to_contain_text("Uczeń Drugi")
-    button(dialog, "Import 2 people").click()
+    button(dialog, "Import 2 users").click()
     expect(button(dialog, "Print sign-in codes")).to_be_visible()
     page.keyboard.press("Escape")
     expect(row(page, "s.02")).to_contain_text("Uczeń Drugi")

@@ -38,7 +38,7 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     fill("Command", "{program} {word}")
     # On a simulated server `sleep` ends, and `echo` prints its words and runs into the time limit.
     fill("Parameters", f'program = sleep, echo\nword = 0, "1, {MARKUP}"')
-    expect(dialog).to_contain_text("4 runs.")
+    expect(dialog).to_contain_text("4 tasks.")
     fill("Time limit", "1:30")
     expect(dialog).to_contain_text("Give a time with its unit")
     fill("Time limit", "0:00:01")

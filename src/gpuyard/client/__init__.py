@@ -68,7 +68,7 @@ from gpuyard.client.projects import Project
 from gpuyard.client.queue import GpuLine, QueueState, ServerLines, Span, Standing, Waiter
 from gpuyard.client.registries import Registry
 from gpuyard.client.results import LogMatch, LogMatches, Output, Outputs, TaskLog
-from gpuyard.client.rosters import RosterColumn, RosterImported, RosterPerson, RosterProblem
+from gpuyard.client.rosters import RosterColumn, RosterImported, RosterProblem, RosterUser
 from gpuyard.client.schedules import Schedule
 from gpuyard.client.servers import (
     ClearedImages,
@@ -84,7 +84,7 @@ from gpuyard.client.servers import (
     SparedImage,
 )
 from gpuyard.client.settings import Settings
-from gpuyard.client.sign_in import CodeSheet, LdapPerson, NoCode, SignInCode, SignInMethods, SignInSetup, TotpSecret
+from gpuyard.client.sign_in import CodeSheet, LdapUser, NoCode, SignInCode, SignInMethods, SignInSetup, TotpSecret
 from gpuyard.client.ssh import SshAddress, SshKey
 from gpuyard.client.sweeps import Sweep, SweepCounts
 from gpuyard.client.task_file import TaskFile, read_task_file
@@ -160,7 +160,7 @@ __all__ = [
     "ImageSource",
     "JoinToken",
     "LaggingAgent",
-    "LdapPerson",
+    "LdapUser",
     "Lesson",
     "LessonOptions",
     "ListedOwnImage",
@@ -205,8 +205,8 @@ __all__ = [
     "RestoreStatus",
     "RosterColumn",
     "RosterImported",
-    "RosterPerson",
     "RosterProblem",
+    "RosterUser",
     "Run",
     "Schedule",
     "Server",

@@ -36,7 +36,7 @@ class LogFilters(TypedDict, total=False):
 
     since: datetime | None
     until: datetime | None
-    person: str | None  # a username: what they did, and what befell their work
+    user: str | None  # a username: what they did, and what befell their work
     server: Server | str | None
     kind: str | None  # an action, such as task.failed, or all of task
     source: str | None  # people or system

@@ -16,7 +16,7 @@ class RosterProblem(Record, frozen=True, kw_only=True):
     left_out: bool  # that row's person is not imported
 
 
-class RosterPerson(Record, frozen=True, kw_only=True):
+class RosterUser(Record, frozen=True, kw_only=True):
     row: int
     username: str
     full_name: str | None
@@ -33,7 +33,7 @@ class RosterImported(Record, frozen=True, kw_only=True):
     unchanged: tuple[str, ...]
     problems: tuple[RosterProblem, ...]
     skipped: tuple[str, ...]  # the rows that are not people
-    people: tuple[RosterPerson, ...]
+    users: tuple[RosterUser, ...]
     columns: tuple[RosterColumn, ...]
     header_row: int  # 0: it has none
     encoding: str | None

@@ -31,7 +31,7 @@ class TotpSecret(Record, frozen=True, kw_only=True):
     uri: str  # for a QR code
 
 
-class LdapPerson(Record, frozen=True, kw_only=True):
+class LdapUser(Record, frozen=True, kw_only=True):
     full_name: str | None = None
     email: str | None = None
     groups: tuple[str, ...] = ()
@@ -94,12 +94,12 @@ class SignIn:
 
     def test_ldap(
         self, username: str | None = None, *, changes: Mapping[str, object] | None = None, secret: str | None = None
-    ) -> LdapPerson | None:
+    ) -> LdapUser | None:
         """Raises HubError unless the saved settings work, with `changes` and `secret` laid over them unsaved."""
         body = self._trial("ldap", changes, secret) | {"username": username or ""}
         answer = self._connection.request("POST", "/sign-in/ldap/test", body)
-        person = self._connection.json(answer)["person"]
-        return self._connection.convert(LdapPerson, person) if person else None
+        user = self._connection.json(answer)["user"]
+        return self._connection.convert(LdapUser, user) if user else None
 
     def test_oidc(self, *, changes: Mapping[str, object] | None = None, secret: str | None = None) -> None:
         self._connection.request("POST", "/sign-in/oidc/test", self._trial("oidc", changes, secret))

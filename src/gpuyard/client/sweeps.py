@@ -15,7 +15,7 @@ from gpuyard.client.task_lookup import find_owned, newest_named
 from gpuyard.client.task_records import Task
 from gpuyard.client.task_waiting import changes
 from gpuyard.client.tasks import TaskOptions, Tasks
-from gpuyard.protocol.sweeps import count_runs
+from gpuyard.protocol.sweeps import count_tasks
 
 Value = str | int | float | bool
 
@@ -47,9 +47,9 @@ class Sweep(Record, frozen=True, kw_only=True):
         return self.done == self.total
 
 
-def size_of(grid: Mapping[str, Sequence[Value]], runs: Sequence[Mapping[str, Value]]) -> int:
+def size_of(grid: Mapping[str, Sequence[Value]], tasks: Sequence[Mapping[str, Value]]) -> int:
     try:
-        return count_runs(grid, runs)
+        return count_tasks(grid, tasks)
     except ValueError as error:
         raise BadSettings(f"The sweep {error}.") from error
 
@@ -67,19 +67,19 @@ class Sweeps:
         command: Sequence[str] | None = None,
         *,
         grid: Mapping[str, Sequence[Value]] | None = None,
-        runs: Sequence[Mapping[str, Value]] = (),
+        tasks: Sequence[Mapping[str, Value]] = (),
         max_running: int | None = None,
         idempotency_key: str | None = None,
         **options: Unpack[TaskOptions],
     ) -> Sweep:
-        """A run for each of `runs` and each combination of `grid`. `{NAME}` in the command stands for a parameter."""
+        """A task for each of `tasks` and each combination of `grid`. `{NAME}` in the command stands for a parameter."""
         grid = grid or {}
         if any(isinstance(values, str) for values in grid.values()):
             raise TypeError('a grid holds lists, such as {"lr": [0.1, 0.01]}')
-        size_of(grid, runs)
+        size_of(grid, tasks)
         body = self._tasks._prepare(image, command, options) | {
             "grid": {name: [*values] for name, values in grid.items()},
-            "runs": [dict(run) for run in runs],
+            "tasks": [dict(task) for task in tasks],
             "max_running": max_running,
         }
         return self._connection.create(Sweep, "/sweeps", body, idempotency_key)
@@ -93,7 +93,7 @@ class Sweeps:
         return newest_named(self._connection, "sweep", sweep, self.list())
 
     def tasks(self, sweep: Sweep | str, *, states: Sequence[str] = ()) -> Sequence[Task]:
-        """Its runs, in order."""
+        """Its tasks, in order."""
         return self._tasks.list(sweep=self._id_of(sweep), states=states)[::-1]
 
     def get_unended(self, sweep: Sweep | str) -> Sweep:
@@ -108,7 +108,7 @@ class Sweeps:
         return self._connection.parse(Sweep, self._connection.request("POST", path))
 
     def retry(self, sweep: Sweep | str) -> Sweep:
-        """Queues the runs that have failed."""
+        """Queues the tasks that have failed."""
         return self._connection.parse(Sweep, self._connection.request("POST", f"{self._path(sweep)}/retry"))
 
     def watch(self, sweep: Sweep | str, *, timeout_s: float | None = None) -> Iterator[Sweep]:
@@ -117,13 +117,13 @@ class Sweeps:
         return changes(first, lambda: self.get(first), timeout_s, lambda seen: f"{seen.name} has not ended")
 
     def wait(self, sweep: Sweep | str, *, timeout_s: float | None = None) -> Sweep:
-        """Until every run has ended, well or not."""
+        """Until every task has ended, well or not."""
         return next(seen for seen in self.watch(sweep, timeout_s=timeout_s) if seen.ended)
 
     def download(
         self, sweep: Sweep | str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> Sequence[Path]:
-        """Into `target`: first NAME.csv, with each run's parameters, and then a folder of outputs for each run."""
+        """Into `target`: first NAME.csv, with each task's parameters, and then a folder of outputs for each task."""
         return download(self._connection, self._path(sweep), target, on_progress)
 
     def list(self) -> list[Sweep]:

@@ -23,7 +23,7 @@ class TaskFile(Struct, frozen=True):
 
 
 def kind_of(options: dict[str, Any]) -> str:
-    return "schedule" if "cron" in options else "sweep" if options.keys() & {"grid", "runs"} else "task"
+    return "schedule" if "cron" in options else "sweep" if options.keys() & {"grid", "tasks"} else "task"
 
 
 def read_task_file(path: str | os.PathLike[str]) -> TaskFile:

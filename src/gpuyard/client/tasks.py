@@ -78,7 +78,7 @@ class Tasks:
             return newest_named(self._connection, "task", task, named)
         recent = self.list(limit=_SEARCHED_FOR_A_HINT)
         if any(each.sweep_id and each.name.rpartition("-")[0] == task for each in recent):
-            detail = f"{task} is a sweep, whose runs are {task}-1 and so on; `gpuyard sweeps --help` has its commands."
+            detail = f"{task} is a sweep, whose tasks are {task}-1 and so on; `gpuyard sweeps --help` has its commands."
             raise NotFound(404, "task-not-found", detail)
         return newest_named(self._connection, "task", task, recent)
 

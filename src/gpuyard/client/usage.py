@@ -10,14 +10,14 @@ from gpuyard.client.projects import Project, Projects
 from gpuyard.client.schedules import own_time_zone
 from gpuyard.client.servers import Server, Servers
 
-By = Literal["person", "project", "class", "server"]
+By = Literal["user", "project", "class", "server"]
 
 
 class UsageFilters(TypedDict, total=False):
     since: date | None  # by default, the first of the last day's month
     until: date | None  # the last day, which counts; by default, today
     time_zone: str | None  # by default, this machine's
-    person: str | None
+    user: str | None
     project: Project | str | None
     server: Server | str | None
 
@@ -36,7 +36,7 @@ class UsageFigures(Record, frozen=True, kw_only=True):
 
 
 class UsageRow(UsageFigures, frozen=True, kw_only=True):
-    kind: str  # person, project, class, server, no-project, outside or idle
+    kind: str  # user, project, class, server, no-project, outside or idle
     id: str | None
     name: str | None
     saved_kwh: float | None = None
@@ -70,13 +70,11 @@ class Usage:
         self._servers = servers
         self._projects = projects
 
-    def report(self, by: By = "person", **filters: Unpack[UsageFilters]) -> UsageReport:
+    def report(self, by: By = "user", **filters: Unpack[UsageFilters]) -> UsageReport:
         answer = self._connection.request("GET", "/usage", query=self._query(by, **filters))
         return self._connection.parse(UsageReport, answer)
 
-    def export(
-        self, file: BinaryIO, by: By = "person", *, daily: bool = False, **filters: Unpack[UsageFilters]
-    ) -> None:
+    def export(self, file: BinaryIO, by: By = "user", *, daily: bool = False, **filters: Unpack[UsageFilters]) -> None:
         """As CSV."""
         self._connection.download("/usage/export", {"daily": daily, **self._query(by, **filters)}, file)
 
@@ -86,7 +84,7 @@ class Usage:
         since: date | None = None,
         until: date | None = None,
         time_zone: str | None = None,
-        person: str | None = None,
+        user: str | None = None,
         project: Project | str | None = None,
         server: Server | str | None = None,
     ) -> dict[str, Filter]:
@@ -97,7 +95,7 @@ class Usage:
             "since": f"{since:%Y-%m-%d}" if since else None,
             "until": f"{until:%Y-%m-%d}" if until else None,
             "time_zone": time_zone or own_time_zone(),
-            "person": person,
+            "user": user,
             "project_id": project,
             "server_id": past_or_present_id(self._servers, server),
         }

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sized
 
-MAX_RUNS = 2000
+MAX_TASKS = 2000
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")  # a shell's ${NAME} is none
 
 
@@ -12,9 +12,9 @@ def variable_of(parameter: str) -> str:
     return f"GPUYARD_PARAM_{parameter.upper()}"
 
 
-def count_runs(grid: Mapping[str, Sized], runs: Sized) -> int:
-    count = math.prod(map(len, grid.values())) * (len(runs) or 1)
-    if count > MAX_RUNS:
+def count_tasks(grid: Mapping[str, Sized], tasks: Sized) -> int:
+    count = math.prod(map(len, grid.values())) * (len(tasks) or 1)
+    if count > MAX_TASKS:
         shown = f"{count:,}" if count < 10**12 else "over a trillion"
-        raise ValueError(f"makes {shown} runs, and a sweep can have {MAX_RUNS:,}; nothing was queued")
+        raise ValueError(f"makes {shown} tasks, and a sweep can have {MAX_TASKS:,}; nothing was queued")
     return count

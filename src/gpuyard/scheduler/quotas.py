@@ -12,7 +12,7 @@ Account = tuple[Literal["user", "project", "sweep"], str]
 
 class Limit(NamedTuple):
     account: Account
-    most: int  # thousandths; for a sweep, runs
+    most: int  # thousandths; for a sweep, tasks
 
     def amount(self, thousandths: int) -> int:
         return 1 if self.account[0] == "sweep" else thousandths

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from yaml import MappingNode, Node, SequenceNode
 
-from gpuyard.protocol.sweeps import count_runs
+from gpuyard.protocol.sweeps import count_tasks
 from gpuyard.shared import quantities
 from gpuyard.shared.decoding import as_text
 from gpuyard.task_file import values
@@ -29,6 +29,7 @@ _ALSO_CALLED = {
     "after": "depends_on needs dependency",
     "folder": "workdir working_dir code",
     "grid": "sweep matrix parameters params",
+    "tasks": "runs trials",
     "cron": "schedule",
     "max_running": "parallelism concurrency",
 }
@@ -55,7 +56,7 @@ def _keys(now: datetime) -> dict[str, tuple[str, Callable[[Node], object]]]:
         values.variables: "env",
         values.number: "cpus",
         values.grid: "grid",
-        values.runs: "runs",
+        values.tasks: "tasks",
         parsed(quantities.share): "gpu_share",
         _folder: "folder",
     }
@@ -110,9 +111,9 @@ def _reading(root: Node, now: datetime) -> Reading:
             found.options[option] = values.within(typed, entry, read_value)
             found.lines.update(_lines_of_parts(option, entry.node))
     try:
-        count_runs(found.options.get("grid", {}), found.options.get("runs", ()))
+        count_tasks(found.options.get("grid", {}), found.options.get("tasks", ()))
     except ValueError as error:
-        raise LineFault(found.lines.get("grid") or found.lines["runs"], f"the sweep {error}.") from error
+        raise LineFault(found.lines.get("grid") or found.lines["tasks"], f"the sweep {error}.") from error
     return found
 
 

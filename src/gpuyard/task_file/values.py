@@ -102,13 +102,13 @@ def grid(node: Node) -> dict[str, list[str]]:
     return named(node, values)
 
 
-def runs(node: Node) -> list[dict[str, str]]:
+def tasks(node: Node) -> list[dict[str, str]]:
     if not isinstance(node, SequenceNode):
-        raise ValueError("give a list with an item for each run, such as `- {lr: 0.1, seed: 1}`.")
-    found = [within("a run", Entry(line_of(item), item), lambda run: named(run, text)) for item in node.value]
-    for run, item in zip(found, node.value, strict=True):
-        if odd := sorted(run.keys() ^ found[0].keys()):
-            cause = f"this run and the first differ in {shortened(odd[0])}; every run needs the same parameters."
+        raise ValueError("give a list with an item for each task, such as `- {lr: 0.1, seed: 1}`.")
+    found = [within("a task", Entry(line_of(item), item), lambda task: named(task, text)) for item in node.value]
+    for task, item in zip(found, node.value, strict=True):
+        if odd := sorted(task.keys() ^ found[0].keys()):
+            cause = f"this task and the first differ in {shortened(odd[0])}; every task needs the same parameters."
             raise LineFault(line_of(item), cause)
     return found
 

@@ -2226,7 +2226,7 @@ export interface paths {
         put?: never;
         /**
          * Download Sweep Outputs
-         * @description A ticket for one GET of a tar: a folder for each run that has ended, and a CSV of every run's parameters.
+         * @description A ticket for one GET of a tar: a folder for each task that has ended, and a CSV of every task's parameters.
          *
          *     409 while some are on their way.
          */
@@ -2292,7 +2292,7 @@ export interface paths {
         put?: never;
         /**
          * Submit Sweep
-         * @description All of it queues, or none. Its runs are `GET /tasks?sweep_id=`.
+         * @description All of it queues, or none. Its tasks are `GET /tasks?sweep_id=`.
          */
         post: operations["submit_sweep"];
         delete?: never;
@@ -2346,7 +2346,7 @@ export interface paths {
         put?: never;
         /**
          * Retry Sweep
-         * @description Queues the runs that have failed, each as a further attempt of the same task.
+         * @description Queues the tasks that have failed, each as a further attempt.
          */
         post: operations["retry_sweep"];
         delete?: never;
@@ -5165,8 +5165,8 @@ export interface components {
              */
             lacking: components["schemas"]["Lack"][];
         };
-        /** FoundPerson */
-        FoundPerson: {
+        /** FoundUser */
+        FoundUser: {
             /** Full Name */
             full_name: string | null;
             /** Email */
@@ -5937,7 +5937,7 @@ export interface components {
         };
         /** LdapOutcome */
         LdapOutcome: {
-            person: components["schemas"]["FoundPerson"] | null;
+            user: components["schemas"]["FoundUser"] | null;
         };
         /** LdapSettings */
         "LdapSettings-Input": {
@@ -7339,18 +7339,18 @@ export interface components {
             start_at?: string | null;
             /**
              * Grid
-             * @description A run for every combination.
+             * @description A task for every combination.
              * @default {}
              */
             grid?: {
                 [key: string]: (string | boolean | number)[];
             };
             /**
-             * Runs
-             * @description A run for each of these; with `grid`, for each of these and each combination.
+             * Tasks
+             * @description A task for each of these; with `grid`, for each of these and each combination.
              * @default []
              */
-            runs?: {
+            tasks?: {
                 [key: string]: string | boolean | number;
             }[];
             /** Max Running */
@@ -9229,11 +9229,28 @@ export interface components {
              * @description The rows that are not people, such as Points Possible.
              */
             skipped: string[];
-            /** People */
-            people: components["schemas"]["RosterPerson"][];
+            /** Users */
+            users: components["schemas"]["RosterUser"][];
         };
-        /** RosterPerson */
-        RosterPerson: {
+        /** RosterProblem */
+        RosterProblem: {
+            /**
+             * Row
+             * @description As a spreadsheet numbers it.
+             */
+            row: number | null;
+            /** Code */
+            code: string;
+            /** Detail */
+            detail: string;
+            /**
+             * Left Out
+             * @description Whether that row's person is not imported.
+             */
+            left_out: boolean;
+        };
+        /** RosterUser */
+        RosterUser: {
             /** Row */
             row: number;
             /** Username */
@@ -9259,23 +9276,6 @@ export interface components {
              * @description Null for a new person in a dry run.
              */
             user_id: string | null;
-        };
-        /** RosterProblem */
-        RosterProblem: {
-            /**
-             * Row
-             * @description As a spreadsheet numbers it.
-             */
-            row: number | null;
-            /** Code */
-            code: string;
-            /** Detail */
-            detail: string;
-            /**
-             * Left Out
-             * @description Whether that row's person is not imported.
-             */
-            left_out: boolean;
         };
         /**
          * Run
@@ -10523,7 +10523,7 @@ export interface components {
              * By
              * @enum {string}
              */
-            by: "person" | "project" | "class" | "server";
+            by: "user" | "project" | "class" | "server";
             /**
              * Since
              * Format: date
@@ -10604,7 +10604,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "person" | "project" | "class" | "server" | "no-project" | "outside" | "idle";
+            kind: "user" | "project" | "class" | "server" | "no-project" | "outside" | "idle";
             /** Id */
             id: string | null;
             /**
@@ -18398,13 +18398,13 @@ export interface operations {
                 /** @description Entries before this time. */
                 until?: string | null;
                 /** @description A username: what they did, and what befell their work. */
-                person?: string | null;
+                user?: string | null;
                 /** @description Entries about the server, and about the work on it. */
                 server_id?: string | null;
                 /** @description An action, such as `task.failed`, or all of `task`. */
                 kind?: string | null;
                 /** @description `system` is what happened by itself. */
-                source?: ("people" | "system") | null;
+                source?: ("user" | "system") | null;
                 outcome?: ("ok" | "refused" | "failed") | null;
                 /** @description The id of anything, or the name of an image. */
                 about?: string | null;
@@ -18477,13 +18477,13 @@ export interface operations {
                 /** @description Entries before this time. */
                 until?: string | null;
                 /** @description A username: what they did, and what befell their work. */
-                person?: string | null;
+                user?: string | null;
                 /** @description Entries about the server, and about the work on it. */
                 server_id?: string | null;
                 /** @description An action, such as `task.failed`, or all of `task`. */
                 kind?: string | null;
                 /** @description `system` is what happened by itself. */
-                source?: ("people" | "system") | null;
+                source?: ("user" | "system") | null;
                 outcome?: ("ok" | "refused" | "failed") | null;
                 /** @description The id of anything, or the name of an image. */
                 about?: string | null;
@@ -18520,7 +18520,7 @@ export interface operations {
     get_usage_report: {
         parameters: {
             query?: {
-                by?: "person" | "project" | "class" | "server";
+                by?: "user" | "project" | "class" | "server";
                 /** @description The first day; by default, the first of the month. */
                 since?: string | null;
                 /** @description The last day, which counts; by default, today. */
@@ -18528,7 +18528,7 @@ export interface operations {
                 /** @description Where the days begin and end. */
                 time_zone?: string;
                 /** @description A username. */
-                person?: string | null;
+                user?: string | null;
                 project_id?: string | null;
                 server_id?: string | null;
             };
@@ -18561,7 +18561,7 @@ export interface operations {
     export_usage: {
         parameters: {
             query?: {
-                by?: "person" | "project" | "class" | "server";
+                by?: "user" | "project" | "class" | "server";
                 /** @description The first day; by default, the first of the month. */
                 since?: string | null;
                 /** @description The last day, which counts; by default, today. */
@@ -18569,7 +18569,7 @@ export interface operations {
                 /** @description Where the days begin and end. */
                 time_zone?: string;
                 /** @description A username. */
-                person?: string | null;
+                user?: string | null;
                 project_id?: string | null;
                 server_id?: string | null;
                 /** @description A row for each day too. */

@@ -103,7 +103,7 @@ function HolderField() {
   const groups = [
     { label: t("bookings.form.projects"), options: projects.map(({ id, name }) => ({ value: id, label: name })) },
     {
-      label: t("bookings.form.people"),
+      label: t("bookings.form.users"),
       options: others.map(({ username }) => ({ value: `@${username}`, label: username })),
     },
   ];

@@ -59,7 +59,7 @@ function Taught({ own }: { own: Class }) {
       }
       actions={
         <>
-          <Button onClick={() => navigate(`/log?tab=usage&by=person&project=${own.project_id}`)}>
+          <Button onClick={() => navigate(`/log?tab=usage&by=user&project=${own.project_id}`)}>
             {t("classes.usage")}
           </Button>
           <Button onClick={() => openDialog(<ChangeClass own={own} />)}>{t("ui.edit")}</Button>

@@ -60,7 +60,7 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
   const navigate = useNavigate();
   const { message } = App.useApp();
   const [form] = Form.useForm<Values>();
-  const students = Form.useWatch((values) => values.roster?.preview.people.length, form) ?? 0;
+  const students = Form.useWatch((values) => values.roster?.preview.users.length, form) ?? 0;
   const each = Form.useWatch("students_per_gpu", form) ?? 1;
   const fewest = fewestOnAGpu(students, gpus);
   const [partChosen, setPartChosen] = useState(false);
@@ -77,12 +77,12 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
     },
   });
   const hasPeople = (_: unknown, roster?: Roster) =>
-    roster?.preview.people.length ? Promise.resolve() : Promise.reject(new Error(t("classes.form.noRoster")));
+    roster?.preview.users.length ? Promise.resolve() : Promise.reject(new Error(t("classes.form.noRoster")));
   function onChange({ roster, students_per_gpu }: Partial<Values>) {
     if (error) reset();
     if (students_per_gpu) setPartChosen(true);
     if (!roster || partChosen) return;
-    form.setFieldValue("students_per_gpu", Math.max(USUAL_ON_A_GPU, fewestOnAGpu(roster.preview.people.length, gpus)));
+    form.setFieldValue("students_per_gpu", Math.max(USUAL_ON_A_GPU, fewestOnAGpu(roster.preview.users.length, gpus)));
   }
   return (
     <Form<Values>

@@ -15,7 +15,7 @@ import "./log.css";
 const SHOWN = 25;
 
 /** The id of anything or the name of an image, or else a username. */
-type Subject = { about: string } | { person: string };
+type Subject = { about: string } | { user: string };
 
 /** The newest log entries about one thing, live. */
 export function History(subject: Subject) {

@@ -6,12 +6,12 @@ import { useTranslation } from "react-i18next";
 import { useSearchParams } from "react-router";
 import { SearchInput } from "../ui/SearchInput";
 import { useDebounced } from "../ui/useDebounced";
-import { Choice, PersonChoice, ServerChoice } from "./choices";
+import { Choice, ServerChoice, UserChoice } from "./choices";
 import { OUTCOMES } from "./columns";
 import { actionsQuery, type Entry, type Wanted } from "./queries";
 
 const SPANS_S = { hour: 3600, day: 86_400, week: 7 * 86_400, month: 30 * 86_400 };
-const SOURCES = ["people", "system"] as const;
+const SOURCES = ["user", "system"] as const;
 const isSource = (kind: string): kind is (typeof SOURCES)[number] => SOURCES.some((source) => source === kind);
 const instant = (local: string) => (Number.isNaN(Date.parse(local)) ? undefined : new Date(local).toISOString());
 
@@ -34,7 +34,7 @@ export function useLogFilters() {
     search: useDebounced(get("q")).trim(),
     since: spanStart ?? instant(get("from")),
     until: instant(get("to")),
-    person: get("person"),
+    user: get("user"),
     server_id: get("server"),
     ...(isSource(kind) ? { source: kind } : { kind }),
     outcome: get("outcome") as Entry["outcome"],
@@ -92,7 +92,7 @@ export function LogFilters({ filters, aboutName }: { filters: Filters; aboutName
             onChange={(event) => set(end, event.target.value)}
           />
         ))}
-      <PersonChoice {...bound("person")} />
+      <UserChoice {...bound("user")} />
       <ServerChoice {...bound("server")} />
       <KindChoice {...filters} />
       <Choice

@@ -29,7 +29,7 @@ export function Choice(
   );
 }
 
-export function PersonChoice(props: Props) {
+export function UserChoice(props: Props) {
   const { t } = useTranslation();
   const mayList = useSession().can("user.list");
   const [wanted, setWanted] = useState(false);
@@ -38,7 +38,7 @@ export function PersonChoice(props: Props) {
   return (
     <Choice
       {...props}
-      label={t("log.person")}
+      label={t("log.user")}
       anyLabel={t("log.anyone")}
       options={data.map(({ username }) => ({ value: username, label: username }))}
       loading={isLoading}

@@ -11,7 +11,7 @@ import { RosterImport } from "./RosterImport";
 export function ImportRoster({ project }: { project?: Project }) {
   const { t } = useTranslation();
   const [result, setResult] = useState<Imported>();
-  const userIds = result?.people.flatMap(({ user_id }) => user_id ?? []) ?? [];
+  const userIds = result?.users.flatMap(({ user_id }) => user_id ?? []) ?? [];
   return (
     <Dialog title={project ? t("rosters.titleInto", { name: project.name }) : t("rosters.title")} width={880} centered>
       {result ? (

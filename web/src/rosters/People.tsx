@@ -36,15 +36,15 @@ export function Counts({ result: { created, updated, unchanged } }: { result: Im
 
 export function People({ result }: { result: Imported }) {
   const { t } = useTranslation();
-  const { people, skipped } = result;
-  const texts = (["username", "full_name", "email", "student_id"] as const).filter((key) => people.some((p) => p[key]));
-  const hasRoles = people.some(({ role }) => role !== "member");
-  const columns: Column<Imported["people"][number]>[] = [
+  const { users, skipped } = result;
+  const texts = (["username", "full_name", "email", "student_id"] as const).filter((key) => users.some((p) => p[key]));
+  const hasRoles = users.some(({ role }) => role !== "member");
+  const columns: Column<Imported["users"][number]>[] = [
     { key: "row", title: t("rosters.row"), width: 56, end: true, cell: ({ row }) => row },
     ...texts.map((key): (typeof columns)[number] => ({
       key,
       title: t(`rosters.meaning.${key}`),
-      cell: (person) => (person[key] ? <Clip text={person[key]} /> : <None />),
+      cell: (user) => (user[key] ? <Clip text={user[key]} /> : <None />),
     })),
     { key: "role", title: t("rosters.meaning.role"), width: 90, cell: ({ role }) => t(`session.role.${role}`) },
     {
@@ -54,19 +54,19 @@ export function People({ result }: { result: Imported }) {
       cell: ({ outcome }) => <span data-tone={TONES[outcome]}>{t(`rosters.outcome.${outcome}`)}</span>,
     },
   ];
-  if (people.length === 0) return null;
+  if (users.length === 0) return null;
   return (
     <>
       <div className="panel roster-people" {...SCROLLS}>
         <SmallTable
-          label={t("rosters.people")}
-          rows={people.slice(0, ROWS_SHOWN)}
+          label={t("rosters.users")}
+          rows={users.slice(0, ROWS_SHOWN)}
           rowKey={(p) => p.row}
           columns={columns.filter(({ key }) => key !== "role" || hasRoles)}
         />
       </div>
       <div>
-        <Counts result={result} /> {people.length > ROWS_SHOWN && t("rosters.firstShown", { shown: ROWS_SHOWN })}{" "}
+        <Counts result={result} /> {users.length > ROWS_SHOWN && t("rosters.firstShown", { shown: ROWS_SHOWN })}{" "}
         {skipped.length > 0 && <Clip className="quiet" text={t("rosters.skipped", { rows: skipped.join(" ") })} />}
       </div>
     </>

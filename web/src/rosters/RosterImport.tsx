@@ -28,11 +28,11 @@ export function RosterImport({ projectId, onImported }: Props) {
   const action = (roster: Roster, changing: boolean) => (
     <Action
       type="primary"
-      blockedBy={roster.preview.people.length === 0 && t("rosters.nobody")}
+      blockedBy={roster.preview.users.length === 0 && t("rosters.nobody")}
       loading={changing || run.isPending}
       onClick={() => run.mutate(roster)}
     >
-      {t("rosters.import", { count: roster.preview.people.length })}
+      {t("rosters.import", { count: roster.preview.users.length })}
     </Action>
   );
   return (

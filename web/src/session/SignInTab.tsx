@@ -55,7 +55,7 @@ function LdapTest({ password }: { password: string | null }) {
     mutationFn: () =>
       body(api.POST("/api/v1/sign-in/ldap/test", { body: { settings: form.getFieldsValue(), password, username } })),
   });
-  const person = data?.person;
+  const person = data?.user;
   const listed = (names: string[]) => names.join("; ") || t("ui.none");
   return (
     <Form.Item extra={t("session.settings.ldap.testText")}>

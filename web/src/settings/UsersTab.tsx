@@ -35,7 +35,7 @@ function UserActions({ user }: { user: User }) {
   const choices = [
     isOther && { label: t("settings.signInHelp"), dialog: <SignInHelp user={user} /> },
     isOther && manages && { label: t("settings.reset"), dialog: <ResetPassword user={user} /> },
-    { label: t("log.history"), dialog: <HistoryDialog title={user.username} person={user.username} /> },
+    { label: t("log.history"), dialog: <HistoryDialog title={user.username} user={user.username} /> },
     isOther &&
       manages &&
       !user.disabled && { label: t("settings.disable"), danger: true, dialog: <DisableUser user={user} /> },

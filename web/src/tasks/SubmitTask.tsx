@@ -131,8 +131,8 @@ export function SubmitTask({ sort }: { sort: Sort }) {
       await addSchedule({ ...task, cron: values.cron.trim(), time_zone: TIME_ZONE });
       navigate("/tasks?tab=schedules");
     } else if (values.shape) {
-      const { grid, runs } = parseSweep(values.shape, values.parameters);
-      navigate(`/sweeps/${(await submitSweep({ ...task, grid, runs, max_running: values.max_running })).id}`);
+      const { grid, tasks } = parseSweep(values.shape, values.parameters);
+      navigate(`/sweeps/${(await submitSweep({ ...task, grid, tasks, max_running: values.max_running })).id}`);
     } else navigate(`/tasks/${(await submitTask(task)).id}`);
   }
 

@@ -45,7 +45,7 @@ export function SweepFields() {
     .join(" ");
   const count = sweep && (
     <>
-      <b>{t("tasks.form.runs", { count: sweep.count })}</b> {unused && t("tasks.form.placeholders", { names: unused })}
+      <b>{t("tasks.form.tasks", { count: sweep.count })}</b> {unused && t("tasks.form.placeholders", { names: unused })}
     </>
   );
   return (

@@ -17,7 +17,7 @@ import { TaskList } from "./TaskList";
 function SweepView({ sweep }: { sweep: Sweep }) {
   const { t } = useTranslation();
   const { id, counts } = sweep;
-  const anyRun = useQuery(tasksQuery({ sweep_id: id, limit: 1 })).data?.items[0];
+  const anyTask = useQuery(tasksQuery({ sweep_id: id, limit: 1 })).data?.items[0];
   const actions = (
     <>
       <AtOnce
@@ -37,9 +37,9 @@ function SweepView({ sweep }: { sweep: Sweep }) {
         <SweepProgress sweep={sweep} />
         <Facts>
           <Fact label={t("containers.field.image")} wide>
-            {anyRun?.image ?? ""}
+            {anyTask?.image ?? ""}
           </Fact>
-          <Fact label={t("tasks.sweep.each")}>{anyRun ? sizeText(anyRun) : ""}</Fact>
+          <Fact label={t("tasks.sweep.each")}>{anyTask ? sizeText(anyTask) : ""}</Fact>
           <Fact label={t("tasks.sweep.atOnce")}>{sweep.max_running ?? t("tasks.sweep.asManyAsFit")}</Fact>
           <Fact label={t("containers.field.owner")}>{sweep.owner}</Fact>
           <Fact label={t("tasks.field.submitted")}>

@@ -25,7 +25,7 @@ export function SweepTable({ sweeps }: { sweeps: Sweep[] }) {
       card: "bare",
       cell: ({ id, name }) => <NameLink to={`/sweeps/${id}`} name={name} />,
     },
-    { key: "runs", title: t("tasks.sweep.runs"), card: "bare", cell: (sweep) => <SweepProgress sweep={sweep} /> },
+    { key: "tasks", title: t("tasks.sweep.tasks"), card: "bare", cell: (sweep) => <SweepProgress sweep={sweep} /> },
     { key: "owner", title: t("containers.field.owner"), width: "8%", cell: ({ owner }) => <Clip text={owner} /> },
     { key: "created", title: t("tasks.field.submitted"), width: 128, cell: (sweep) => <Age time={sweep.created_at} /> },
     {

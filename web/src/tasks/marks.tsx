@@ -79,7 +79,7 @@ export function SweepProgress({ sweep: { counts, total } }: { sweep: Sweep }) {
       <p>
         {present.map((state) => (
           <Status key={state} {...LOOKS[state]}>
-            {t(`tasks.sweep.count.${state}`, { runs: counts[state] })}
+            {t(`tasks.sweep.count.${state}`, { tasks: counts[state] })}
           </Status>
         ))}
         <span className="quiet end push">{text}</span>

@@ -32,7 +32,7 @@ function parseGrid(typed: string) {
   );
 }
 
-/** A line for each run: `lr=0.1 seed=1`. */
+/** A line for each task: `lr=0.1 seed=1`. */
 function parseList(typed: string) {
   return linesOf(typed).map(({ text, line }) => {
     const fault = new Error(t("tasks.form.notAListLine", { line }));
@@ -59,9 +59,9 @@ export const placeholdersIn = (command = "") => [
 
 export function parseSweep(shape: Shape, typed = "") {
   const grid = shape === "grid" ? parseGrid(typed) : {};
-  const runs = shape === "list" ? parseList(typed) : [];
-  const names = Object.keys(runs[0] ?? grid);
+  const tasks = shape === "list" ? parseList(typed) : [];
+  const names = Object.keys(tasks[0] ?? grid);
   if (names.length === 0) throw new Error(t("ui.required"));
-  const count = runs.length || Object.values(grid).reduce((product, values) => product * values.length, 1);
-  return { grid, runs, names, count };
+  const count = tasks.length || Object.values(grid).reduce((product, values) => product * values.length, 1);
+  return { grid, tasks, names, count };
 }

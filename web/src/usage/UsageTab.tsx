@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Input, Segmented, Select } from "antd";
 import { useTranslation } from "react-i18next";
-import { Choice, PersonChoice, ServerChoice } from "../log/choices";
+import { Choice, ServerChoice, UserChoice } from "../log/choices";
 import { Export } from "../log/Export";
 import { projectsQuery } from "../projects/queries";
 import { Loaded } from "../ui/Loaded";
@@ -10,7 +10,7 @@ import { exportReport, reportQuery, type Wanted } from "./queries";
 import { UsageView } from "./UsageView";
 import "./usage.css";
 
-const GROUPS = ["person", "project", "class", "server"] as const;
+const GROUPS = ["user", "project", "class", "server"] as const;
 const SPANS = ["week", "days30", "month", "lastMonth", "year", "between"] as const;
 type Span = (typeof SPANS)[number];
 
@@ -26,13 +26,13 @@ function daysOf(span: Span) {
 
 export function UsageTab() {
   const { t } = useTranslation();
-  const [askedBy, setBy] = useUrlState("by", "person");
+  const [askedBy, setBy] = useUrlState("by", "user");
   const [askedSpan, setSpan] = useUrlState("time", "days30");
-  const by = GROUPS.find((group) => group === askedBy) ?? "person";
+  const by = GROUPS.find((group) => group === askedBy) ?? "user";
   const span = SPANS.find((each) => each === askedSpan) ?? "days30";
   const [first, last] = daysOf(span);
   const ends = { from: useUrlState("from", first), to: useUrlState("to", last) };
-  const [person, setPerson] = useUrlState("person");
+  const [user, setUser] = useUrlState("user");
   const [project, setProject] = useUrlState("project");
   const [server, setServer] = useUrlState("server");
   const projects = useQuery(projectsQuery).data ?? [];
@@ -41,7 +41,7 @@ export function UsageTab() {
     since: (span === "between" && ends.from[0]) || first,
     until: (span === "between" && ends.to[0]) || last,
     time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
-    person: person || undefined,
+    user: user || undefined,
     project_id: project || undefined,
     server_id: server || undefined,
   };
@@ -73,7 +73,7 @@ export function UsageTab() {
               onChange={(event) => ends[end][1](event.target.value)}
             />
           ))}
-        <PersonChoice value={person} onChange={setPerson} />
+        <UserChoice value={user} onChange={setUser} />
         {projects.length > 0 && (
           <Choice
             value={project}

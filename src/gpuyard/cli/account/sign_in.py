@@ -157,7 +157,7 @@ def secret(section: str, password_stdin: bool, plain_http: bool) -> None:
 @click.option("--password-stdin", is_flag=True, help="Try the secret on standard input, and do not save it.")
 @plain_http_option
 def test(section: str, username: str | None, pairs: tuple[str, ...], password_stdin: bool, plain_http: bool) -> None:
-    """Try the settings. With LDAP and a username, show what that person's groups give."""
+    """Try the settings. With LDAP and a username, show what that user's groups give."""
     if bare := next((pair for pair in pairs if "=" not in pair), None):
         raise click.UsageError(f"Write --set {bare}=VALUE.")
     named = (pair.partition("=") for pair in pairs)
@@ -169,9 +169,9 @@ def test(section: str, username: str | None, pairs: tuple[str, ...], password_st
         say("The provider answers, has keys, and does not refuse this client.")
         return
     with waiting("Asking the server"):
-        person = api.test_ldap(username, changes=changes, secret=typed)
-    if person:
-        say(f"Found {person.full_name or username}, in: {'; '.join(person.groups) or 'no group'}.")
-        say(f"Role from groups: {person.role or 'none'}. Projects: {', '.join(person.projects) or 'none'}.")
+        user = api.test_ldap(username, changes=changes, secret=typed)
+    if user:
+        say(f"Found {user.full_name or username}, in: {'; '.join(user.groups) or 'no group'}.")
+        say(f"Role from groups: {user.role or 'none'}. Projects: {', '.join(user.projects) or 'none'}.")
     else:
         say("The server answers, and can be searched.")

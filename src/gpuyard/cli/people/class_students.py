@@ -18,7 +18,7 @@ from gpuyard.client.uploads import read_to_send
 def clear_roster(api: Client, file: BinaryIO) -> tuple[bytes, RosterImported]:
     """Its content, and what the hub makes of it."""
     preview = api.users.import_roster(content := read_to_send(file), dry_run=True)
-    if not preview.people or preview.encoding_guessed:
+    if not preview.users or preview.encoding_guessed:
         print_import(preview, dry_run=True)
         raise click.UsageError("That roster is not clear, so nothing was changed; save it as UTF-8, or use the page.")
     return content, preview

@@ -135,7 +135,7 @@ def add(
         template,
         per_gpu,
         students=students,
-        expected_students=len({*students, *(each.username for each in preview.people)}) if preview else 0,
+        expected_students=len({*students, *(each.username for each in preview.users)}) if preview else 0,
         teachers=teachers,
         lessons=lessons,
         lead_minutes=lead,

@@ -60,7 +60,7 @@ def print_import(result: RosterImported, dry_run: bool) -> None:
         columns = [[each.heading, each.meaning, "; ".join(each.examples) or None] for each in result.columns]
         print_table(["COLUMN", "READ AS", "EXAMPLES"], columns, empty="There are no columns.")
         say("")
-        rows = [[p.row, p.username, p.full_name, p.email, p.student_id, p.role, p.outcome] for p in result.people]
+        rows = [[p.row, p.username, p.full_name, p.email, p.student_id, p.role, p.outcome] for p in result.users]
         print_table(
             [">ROW", "USERNAME", "FULL NAME", "EMAIL", "ID", "ROLE", "WOULD BE"], rows, empty="Nobody is found."
         )

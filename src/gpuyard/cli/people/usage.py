@@ -15,11 +15,11 @@ _NAMELESS = {"idle": "(idle GPUs)", "no-project": "(no project)", "outside": "(o
 
 @examples("gpuyard usage --by project", "gpuyard usage --since 2027-01-01 --until 2027-03-31 --export q1.csv")
 @click.command()
-@click.option("--by", type=click.Choice(["person", "project", "class", "server"]), default="person", show_default=True)
+@click.option("--by", type=click.Choice(["user", "project", "class", "server"]), default="user", show_default=True)
 @click.option("--since", type=DAY, metavar="DAY", help="The first day; by default, the first of the month.")
 @click.option("--until", type=DAY, metavar="DAY", help="The last day; by default, today.")
 @click.option("--time-zone", metavar="ZONE", help="Where the days begin; by default this machine's.")
-@click.option("--person", metavar="USER", help="Only their use.")
+@click.option("--user", metavar="USER", help="Only their use.")
 @click.option("--project", metavar="PROJECT", help="Only this project's or class's.")
 @click.option("--server", metavar="SERVER", help="Only what ran there.")
 @click.option("--daily", is_flag=True, help="A row for each day.")

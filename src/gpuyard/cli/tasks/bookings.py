@@ -161,7 +161,7 @@ def _print_times(found: Sequence[Occurrence], empty: str) -> None:
 @click.argument("name")
 @_when(required=True)
 @click.option("--project", metavar="PROJECT", help="For this project's work, instead of your own.")
-@click.option("--user", metavar="USER", help="For another person. It takes an admin.")
+@click.option("--user", metavar="USER", help="For another user. It takes an admin.")
 @click.option("--dry-run", is_flag=True, help="Only say whether it would be accepted.")
 def add(start: datetime, end: str, dry_run: bool, as_json: bool, **given: Any) -> None:
     """Book GPUs. A clash is refused with the nearest free slot."""

@@ -21,7 +21,7 @@ from gpuyard.client.sweeps import size_of
 from gpuyard.protocol.sweeps import variable_of
 from gpuyard.shared.quantities import start_time
 
-_NOT_OF_A_TASK = ("grid", "runs", "max_running", "cron", "time_zone")
+_NOT_OF_A_TASK = ("grid", "tasks", "max_running", "cron", "time_zone")
 
 
 def _grid(ctx: click.Context, param: click.Parameter, axes: tuple[str, ...]) -> dict[str, list[str]]:
@@ -68,8 +68,8 @@ def _time(text: str) -> datetime:
 @click.option("--at", "start_at", type=_time, metavar="TIME", help="No sooner than 22:00, or 2027-01-05 09:00.")
 @click.option("--cron", metavar="LINE", help="Submit it by the clock, such as '30 2 * * 1-5'.")
 @click.option("--time-zone", metavar="ZONE", help="For --cron; by default this machine's.")
-@click.option("--grid", multiple=True, callback=_grid, metavar="K=V,V", help="A run for each V, with {K} filled in.")
-@click.option("--max-running", type=int, metavar="N", help="At most N runs of the sweep at once.")
+@click.option("--grid", multiple=True, callback=_grid, metavar="K=V,V", help="A task for each V, with {K} filled in.")
+@click.option("--max-running", type=int, metavar="N", help="At most N tasks of the sweep at once.")
 @click.option("--follow", is_flag=True, help="Show its log, or a sweep's progress, and exit with its code.")
 @json_option
 def submit(file: str | None, dry_run: bool, follow: bool, as_json: bool, **flags: Any) -> None:
@@ -82,7 +82,7 @@ def submit(file: str | None, dry_run: bool, follow: bool, as_json: bool, **flags
     if follow and (as_json or dry_run or request.kind == "schedule"):
         other = "--json" if as_json else "--dry-run" if dry_run else "a schedule"
         raise click.UsageError(f"--follow waits for the end, so it cannot go with {other}.")
-    count = size_of(options.get("grid", {}), options.get("runs", ()))
+    count = size_of(options.get("grid", {}), options.get("tasks", ()))
     folder = submit_folder.choose(request)
     client = hub()
     if "image" not in options:
@@ -120,8 +120,8 @@ def _queue(client: Client, request: Request, preview: Preview | None, follow: bo
     tell = note if follow or as_json else say
     if request.kind == "sweep":
         sweep = client.sweeps.submit(**request.options)
-        tell(f"{sweep.name} is queued, with {counted(sweep.total, 'run')}.")
-        _tell_outlook(request, preview, "Its first run", will=True)
+        tell(f"{sweep.name} is queued, with {counted(sweep.total, 'task')}.")
+        _tell_outlook(request, preview, "Its first task", will=True)
         if follow:
             follow_sweep(client, sweep)
         elif as_json:
@@ -158,5 +158,5 @@ def _tell_only(request: Request, preview: Preview, count: int, folder: Path | No
     if as_json:
         print_json(preview)
         return
-    _tell_outlook(request, preview, f"The first of {count:,} runs" if request.kind == "sweep" else "It", will=False)
+    _tell_outlook(request, preview, f"The first of {count:,} tasks" if request.kind == "sweep" else "It", will=False)
     note(f"Nothing was queued{f', and {folder} was not sent' if folder else ''}.")

@@ -30,7 +30,7 @@ _OPTIONS_BY_CODE = {
     "urgent-refused": "urgent",
 }
 _IMAGES_SHOWN = 5
-_EXCLUSIVE = [("cron", other) for other in ("grid", "runs", "after", "start_at")]
+_EXCLUSIVE = [("cron", other) for other in ("grid", "tasks", "after", "start_at")]
 
 
 @dataclass
@@ -120,14 +120,14 @@ def _require_sense(request: Request) -> None:
     if "time_zone" in options and "cron" not in options:
         refuse("time_zone", "it is for a cron line; give a start time its offset, as in 2027-01-05 09:00+01:00.")
     if "max_running" in options and request.kind != "sweep":
-        refuse("max_running", "it is for a sweep, and there is no grid and no list of runs.")
+        refuse("max_running", "it is for a sweep, and there is no grid and no list of tasks.")
 
 
 def unused_parameters(options: dict[str, Any]) -> list[str]:
-    """A slip in a name would otherwise give many runs that are all alike."""
+    """A slip in a name would otherwise give many tasks that are all alike."""
     text = "\n".join([*options.get("command", ()), *options.get("env", {}).values()])
     used = set(PLACEHOLDER.findall(text))
-    names = [*options.get("grid", {}), *next(iter(options.get("runs", ())), {})]
+    names = [*options.get("grid", {}), *next(iter(options.get("tasks", ())), {})]
     return [name for name in names if name.isidentifier() and name not in used and variable_of(name) not in text]
 
 

@@ -13,7 +13,7 @@ from gpuyard.cli.tasks.tasks_follow import follow_sweep
 from gpuyard.cli.terminal import transfer_bar
 
 _name = click.argument("name", metavar="SWEEP")
-_follow = click.option("--follow", "-f", is_flag=True, help="Show its progress until it ends; fail if a run does.")
+_follow = click.option("--follow", "-f", is_flag=True, help="Show its progress until it ends; fail if a task does.")
 
 
 @examples("gpuyard sweeps", "gpuyard sweeps show lr-search --follow", "gpuyard sweeps outputs lr-search results/")
@@ -35,7 +35,7 @@ def list_sweeps(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["NAME", "ID", "OWNER", ">ENDED", "RUNS", "SUBMITTED"],
+        ["NAME", "ID", "OWNER", ">ENDED", "TASKS", "SUBMITTED"],
         [[s.name, s.id, s.owner, f"{s.done}/{s.total}", words.tally(s), age(s.created_at)] for s in found],
         empty="There are no sweeps; make one with `gpuyard submit --grid lr=0.1,0.01 -- COMMAND`.",
     )
@@ -47,7 +47,7 @@ def list_sweeps(as_json: bool) -> None:
 @_follow
 @json_option
 def show(name: str, follow: bool, as_json: bool) -> None:
-    """Show a sweep, and each run with its parameters."""
+    """Show a sweep, and each task with its parameters."""
     if follow and as_json:
         raise click.UsageError("--follow shows progress, so it cannot go with --json.")
     client = hub()
@@ -62,7 +62,7 @@ def show(name: str, follow: bool, as_json: bool) -> None:
             "Name": sweep.name,
             "Id": sweep.id,
             "Owner": sweep.owner,
-            "Runs": words.tally(sweep),
+            "Tasks": words.tally(sweep),
             "At once": sweep.max_running and f"at most {sweep.max_running}",
             "Submitted": moment(sweep.created_at),
             "Ended": moment(sweep.ended_at),
@@ -75,7 +75,7 @@ def show(name: str, follow: bool, as_json: bool) -> None:
             [t.name, words.parameters(t), state(t.state), words.servers_of(t), words.took(t), words.remark(t)]
             for t in client.sweeps.tasks(sweep)
         ],
-        empty="Its runs are no longer kept.",
+        empty="Its tasks are no longer kept.",
     )
 
 
@@ -84,12 +84,12 @@ def show(name: str, follow: bool, as_json: bool) -> None:
 @_name
 @yes_option
 def cancel(name: str, yes: bool) -> None:
-    """Cancel every run that has not ended."""
+    """Cancel every task that has not ended."""
     client = hub()
     sweep = client.sweeps.get_unended(name)
     confirm_others(client, "Cancel", [(sweep.owner, sweep.name)], yes)
     sweep = client.sweeps.cancel(sweep)
-    stopping = f"; {counted(sweep.counts.running, 'run')} must still stop" if sweep.counts.running else ""
+    stopping = f"; {counted(sweep.counts.running, 'task')} must still stop" if sweep.counts.running else ""
     say(f"{sweep.name} is cancelled{stopping}.")
 
 
@@ -98,11 +98,11 @@ def cancel(name: str, yes: bool) -> None:
 @_name
 @_follow
 def retry(name: str, follow: bool) -> None:
-    """Queue the runs that have failed."""
+    """Queue the tasks that have failed."""
     client = hub()
     before = client.sweeps.get(name)
     sweep = client.sweeps.retry(before)
-    say(f"Queued {counted(before.counts.failed, 'run')} of {sweep.name} again.")
+    say(f"Queued {counted(before.counts.failed, 'task')} of {sweep.name} again.")
     if follow:
         follow_sweep(client, sweep)
 
@@ -112,12 +112,12 @@ def retry(name: str, follow: bool) -> None:
 @_name
 @click.argument("target", default="outputs", type=target_type, metavar="[FOLDER]")
 def outputs(name: str, target: Path) -> None:
-    """Download each run's outputs, and a table of their parameters. FOLDER is outputs by default."""
+    """Download each task's outputs, and a table of their parameters. FOLDER is outputs by default."""
     client = hub()
     sweep = client.sweeps.get(name)
     with transfer_bar(sweep.name) as draw:
         table, *saved = client.sweeps.download(sweep, target, on_progress=draw)
-    rest = "" if sweep.ended else f" Runs that have yet to end: {sweep.total - sweep.done:,}."
-    say(f"Saved {counted(len(saved), 'file')} in {target}; {table} has each run's parameters.{rest}")
+    rest = "" if sweep.ended else f" Tasks that have yet to end: {sweep.total - sweep.done:,}."
+    say(f"Saved {counted(len(saved), 'file')} in {target}; {table} has each task's parameters.{rest}")
     if not saved and sweep.done:
-        note(f"No run has left any. {words.WHAT_OUTPUTS_ARE}")
+        note(f"No task has left any. {words.WHAT_OUTPUTS_ARE}")

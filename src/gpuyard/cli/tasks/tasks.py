@@ -48,9 +48,9 @@ def tasks() -> None:
 @click.option("--state", "states", multiple=True, type=click.Choice(_STATES), help="Repeat for several.")
 @click.option("--owner", metavar="USER", help="Only this user's.")
 @click.option("--search", metavar="TEXT", help="Part of a name.")
-@click.option("--sweep", metavar="SWEEP", help="Only the runs of this sweep.")
+@click.option("--sweep", metavar="SWEEP", help="Only the tasks of this sweep.")
 @click.option("--schedule", metavar="SCHEDULE", help="Only those that this schedule submitted.")
-@click.option("--no-sweeps", is_flag=True, help="Leave out the runs of sweeps.")
+@click.option("--no-sweeps", is_flag=True, help="Leave out the tasks of sweeps.")
 @click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help=f"The newest N; {_ROWS}, or all with --json.")
 @json_option
 def list_tasks(
@@ -91,7 +91,7 @@ def list_tasks(
         empty="No task matches." if filtered else "There are no tasks; queue one with `gpuyard submit -- COMMAND`.",
     )
     if len(found) > shown and not limit:
-        note(f"These are the newest {shown}; -n gives more, and --no-sweeps leaves out the runs of sweeps.")
+        note(f"These are the newest {shown}; -n gives more, and --no-sweeps leaves out the tasks of sweeps.")
     if simulated := sum(task.simulated for task in found[:shown]):
         note(f"Simulated: {simulated} of {len(found[:shown])}.")
 

@@ -106,7 +106,7 @@ def _step(task: Task) -> tuple[tuple[int, str], str | None]:
 
 
 def follow_sweep(client: Client, sweep: Sweep) -> None:
-    """On a terminal, one bar. Elsewhere, a line whenever a run ends."""
+    """On a terminal, one bar. Elsewhere, a line whenever a task ends."""
     with leaving_it_on(sweep), bars(MofNCompleteColumn(), TextColumn("{task.fields[tally]}")) as bar:
         line, done = bar.add_task(printable(sweep.name), total=sweep.total, tally=""), sweep.done
         for seen in client.sweeps.watch(sweep):
@@ -125,8 +125,8 @@ def follow_sweep(client: Client, sweep: Sweep) -> None:
 def _tell_next_step(client: Client, sweep: Sweep) -> None:
     name = handle(client, sweep)
     if sweep.counts.failed and (failed := client.tasks.list(sweep=sweep, states=["failed"], limit=_FAILED_SHOWN)):
-        for run in reversed(failed):
-            note(f"{run.name} failed, with {parameters(run)}. {run.reason}")
+        for task in reversed(failed):
+            note(f"{task.name} failed, with {parameters(task)}. {task.reason}")
         log = f"`gpuyard tasks logs {handle(client, failed[0])}`"
         note(f"{log} shows its log, and `gpuyard sweeps retry {name}` queues the failed again.")
     if sweep.counts.succeeded:

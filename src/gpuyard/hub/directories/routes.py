@@ -62,7 +62,7 @@ class OidcTrial(Body):
     password: Typed | None = None
 
 
-class FoundPerson(Answer):
+class FoundUser(Answer):
     full_name: str | None
     email: str | None
     groups: list[str]
@@ -71,7 +71,7 @@ class FoundPerson(Answer):
 
 
 class LdapOutcome(Answer):
-    person: FoundPerson | None
+    user: FoundUser | None
 
 
 def _redirect_uri(call: Call) -> str:
@@ -142,13 +142,11 @@ async def test_ldap(body: LdapTrial, call: Testing) -> LdapOutcome:
     person = await asyncio.wrap_future(ldap_threads.submit(look_up, settings, secret, name))
     if person is None:
         if name:
-            raise NotFound(
-                "no-such-person", f"The server answers, but nobody has {settings.username_attribute}={name}."
-            )
-        return LdapOutcome(person=None)
+            raise NotFound("no-such-user", f"The server answers, but nobody has {settings.username_attribute}={name}.")
+        return LdapOutcome(user=None)
     rules = rules_for(settings, person)
     given = {"role": role_from(rules), "projects": sorted({rule.project for rule in rules if rule.project})}
-    return LdapOutcome(person=FoundPerson.model_validate(vars(person) | given))
+    return LdapOutcome(user=FoundUser.model_validate(vars(person) | given))
 
 
 @router.post("/sign-in/oidc/test", status_code=204)

@@ -14,7 +14,7 @@ from gpuyard.hub.log.index import BLOCK, Index, IndexUnavailable, Term, Wanted
 from gpuyard.hub.log.postgres_index import PostgresIndex
 from gpuyard.hub.log.schemas import MAX_ID, Filters
 from gpuyard.hub.log.tables import LogEntry
-from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, PERSON, SOURCE, is_listed, tag, words_asked
+from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, SOURCE, USER, is_listed, tag, words_asked
 from gpuyard.hub.projects.rules import managed_by
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.engines import is_postgres
@@ -36,10 +36,10 @@ class Search(NamedTuple):
 
 def search_by(db: Session, actor: Actor, filters: Filters) -> Search:
     """An admin reads all. Others read what they did, what befell their work, and of the projects that they manage."""
-    person_id = filters.person and db.scalar(select(User.id).where(User.username == filters.person.lower()))
-    if filters.person and not person_id:
+    user_id = filters.user and db.scalar(select(User.id).where(User.username == filters.user.lower()))
+    if filters.user and not user_id:
         raise Invalid("no-such-user", "There is no user with that name.")
-    values = [(PERSON, person_id), (ABOUT, filters.server_id), (ABOUT, filters.about), (KIND, filters.kind)]
+    values = [(USER, user_id), (ABOUT, filters.server_id), (ABOUT, filters.about), (KIND, filters.kind)]
     values += [(SOURCE, filters.source), (OUTCOME, filters.outcome)]
     wanted = [[Term(tag(filter, value))] for filter, value in values if value]
     if filters.search:
@@ -52,7 +52,7 @@ def search_by(db: Session, actor: Actor, filters: Filters) -> Search:
     conditions += [LogEntry.at < filters.until] if filters.until else []
     if not actor.may(Action.OVERSEE):
         me, projects = actor.user_id, db.scalars(managed_by(actor)).all()
-        wanted.append([Term(tag(PERSON, me)), *(Term(tag(ABOUT, id)) for id in projects)])
+        wanted.append([Term(tag(USER, me)), *(Term(tag(ABOUT, id)) for id in projects)])
         of_projects = LogEntry.target_id.in_(projects), LogEntry.parent_id.in_(projects)
         conditions.append(or_(LogEntry.actor_id == me, LogEntry.owner_id == me, *of_projects))
     return Search(filters, wanted, conditions)

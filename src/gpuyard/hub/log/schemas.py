@@ -9,7 +9,7 @@ from gpuyard.hub.log.words import words_asked
 
 MAX_WORDS = 6
 MAX_ID = 2**62
-Source = Literal["people", "system"]
+Source = Literal["user", "system"]
 
 
 class LogEntry(Answer):
@@ -39,7 +39,7 @@ class Filters(BaseModel):
 
     since: Moment | None = None
     until: Moment | None = Field(default=None, description="Entries before this time.")
-    person: Line | None = Field(default=None, description="A username: what they did, and what befell their work.")
+    user: Line | None = Field(default=None, description="A username: what they did, and what befell their work.")
     server_id: Line | None = Field(default=None, description="Entries about the server, and about the work on it.")
     kind: Line | None = Field(default=None, description="An action, such as `task.failed`, or all of `task`.")
     source: Source | None = Field(default=None, description="`system` is what happened by itself.")

@@ -17,7 +17,7 @@ _WORDS = re.compile(
 _HEAD = re.compile(r"[^\W_]{1,12}")
 _SHORTEST_BEGINNING_BYTES = 3
 _PLAIN = dict.fromkeys([*range(32), 127, *b"\"'"], " ") | dict.fromkeys(range(0x300, 0x370), "")  # no accents
-PERSON, ABOUT, KIND, OUTCOME, SOURCE = "=p", "=t", "=k", "=o", "=s"  # no word starts so, and no text can forge a tag
+USER, ABOUT, KIND, OUTCOME, SOURCE = "=p", "=t", "=k", "=o", "=s"  # no word starts so, and no text can forge a tag
 
 
 @lru_cache(maxsize=4096)
@@ -40,8 +40,8 @@ def terms_of(entry: Any) -> str:
     return " ".join(
         [
             *map(_words, (entry.actor, entry.action, entry.target, entry.detail, entry.address)),
-            tag(PERSON, entry.actor_id),
-            tag(PERSON, entry.owner_id),
+            tag(USER, entry.actor_id),
+            tag(USER, entry.owner_id),
             tag(ABOUT, entry.target_id),
             tag(ABOUT, entry.server_id),
             tag(ABOUT, entry.parent_id),
@@ -49,7 +49,7 @@ def terms_of(entry: Any) -> str:
             tag(KIND, entry.action),
             tag(KIND, entry.action.partition(".")[0]),
             tag(OUTCOME, entry.outcome),
-            tag(SOURCE, "system" if entry.actor == SYSTEM.name else "people"),
+            tag(SOURCE, "system" if entry.actor == SYSTEM.name else "user"),
         ]
     )
 

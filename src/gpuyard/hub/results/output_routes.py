@@ -96,15 +96,15 @@ async def download_task_outputs(id: Id, call: Viewing, body: OutputsWanted | Non
 
 @router.post("/sweeps/{id}/outputs/download")
 async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
-    """A ticket for one GET of a tar: a folder for each run that has ended, and a CSV of every run's parameters.
+    """A ticket for one GET of a tar: a folder for each task that has ended, and a CSV of every task's parameters.
 
     409 while some are on their way.
     """
 
     def find(db: Session) -> OutputsDownload:
         sweep, folders, size_bytes = sweeps.find(db, call.act, id), [], 0
-        runs = db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)).all()
-        for task in runs:
+        swept = db.scalars(tasks.visible_to(call.actor).where(Task.sweep_id == sweep.id).order_by(Task.number)).all()
+        for task in swept:
             for found in finding.members(db, task, None):
                 server = call.hub.fleet.find(found.run.assigned_server_id)
                 if found.has_ended and found.outputs == "fetching" and server and server.link:
@@ -115,7 +115,7 @@ async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
                     folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))
                     size_bytes += found.result.output_bytes
         return OutputsDownload(
-            name=_plain(sweep.name), folders=tuple(folders), about_bytes=size_bytes, table=_table_of(runs)
+            name=_plain(sweep.name), folders=tuple(folders), about_bytes=size_bytes, table=_table_of(swept)
         )
 
     return await _ticket(call, await call.read(find))
@@ -187,13 +187,13 @@ def _problem(hub: Hub, found: Found) -> str | None:
     return found.result.problem if found.result else None
 
 
-def _table_of(runs: Sequence[Task]) -> str:
-    names = [*dict.fromkeys(name for task in runs for name in task.parameters or ())]
+def _table_of(swept: Sequence[Task]) -> str:
+    names = [*dict.fromkeys(name for task in swept for name in task.parameters or ())]
     rows = (
         [_plain(task.name), shown(task.state), *(_cell((task.parameters or {})[name]) for name in names)]
-        for task in runs
+        for task in swept
     )
-    return csv_text([["run", "state", *names], *rows])
+    return csv_text([["task", "state", *names], *rows])
 
 
 def _cell(value: str) -> object:

@@ -10,7 +10,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.projects.rules import enrol, find_managed
 from gpuyard.hub.rosters.matching import DETAILS, Match, Plan, plan_import
 from gpuyard.hub.rosters.reading import NO_USERNAMES, Roster
-from gpuyard.hub.rosters.schemas import Outcome, RosterImported, RosterPerson
+from gpuyard.hub.rosters.schemas import Outcome, RosterImported, RosterUser
 from gpuyard.hub.store.base import new_id
 from gpuyard.hub.users.accounts import free_uids
 from gpuyard.hub.users.tables import User
@@ -61,7 +61,7 @@ def _answer(roster: Roster, plan: Plan, stored: dict[str, User]) -> RosterImport
         outcome = "created" if match.user is None else "updated" if match.changes else "unchanged"
         user = stored.get(username, match.user)
         fields = {"row": match.entry.row, "username": username, "outcome": outcome, "user_id": user and user.id}
-        people.append(RosterPerson.model_validate(_values(match) | fields))
+        people.append(RosterUser.model_validate(_values(match) | fields))
     lists = {kind: [each.username for each in people if each.outcome == kind] for kind in get_args(Outcome)}
-    rest = {"problems": plan.problems, "skipped": plan.skipped, "people": people}
+    rest = {"problems": plan.problems, "skipped": plan.skipped, "users": people}
     return RosterImported.model_validate(dict(roster.layout) | lists | rest)

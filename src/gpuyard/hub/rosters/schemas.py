@@ -61,7 +61,7 @@ class RosterProblem(Answer):
     left_out: bool = Field(description="Whether that row's person is not imported.")
 
 
-class RosterPerson(Answer):
+class RosterUser(Answer):
     row: int
     username: str
     full_name: str | None
@@ -87,4 +87,4 @@ class RosterImported(RosterLayout):
     unchanged: list[str]
     problems: list[RosterProblem]
     skipped: list[str] = Field(description="The rows that are not people, such as Points Possible.")
-    people: list[RosterPerson]
+    users: list[RosterUser]

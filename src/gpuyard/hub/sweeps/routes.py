@@ -38,7 +38,7 @@ def _view(db: Session, sweep: tables.Sweep) -> Sweep:
 
 @router.post("/sweeps", status_code=201)
 async def submit_sweep(body: NewSweep, call: Submitting) -> Sweep:
-    """All of it queues, or none. Its runs are `GET /tasks?sweep_id=`."""
+    """All of it queues, or none. Its tasks are `GET /tasks?sweep_id=`."""
     return await call.create(Sweep, lambda db: _view(db, rules.submit(db, call.act, call.hub, body)))
 
 
@@ -63,5 +63,5 @@ async def cancel_sweep(id: Id, call: Annotated[Call, taking(Action.CANCEL_TASK)]
 
 @router.post("/sweeps/{id}/retry")
 async def retry_sweep(id: Id, call: Submitting) -> Sweep:
-    """Queues the runs that have failed, each as a further attempt of the same task."""
+    """Queues the tasks that have failed, each as a further attempt."""
     return await call.change(lambda db: _view(db, rules.retry_failed(db, call.act, call.hub, id)))

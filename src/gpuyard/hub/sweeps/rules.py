@@ -17,7 +17,7 @@ from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
 from gpuyard.hub.workloads.variables import seal_env
 from gpuyard.protocol.sweeps import PLACEHOLDER, variable_of
 
-MAX_SWEEP_MIB = 16  # each run is stored whole, and held in memory while it waits
+MAX_SWEEP_MIB = 16  # each task is stored whole, and held in memory while it waits
 
 
 def visible_to(actor: Actor) -> Select[Sweep]:
@@ -39,14 +39,14 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
     sweep = Sweep(id=model.id, name=model.name, owner=model.owner, max_running=new.max_running)
     db.add(sweep)
     db.flush()
-    runs, room_bytes = [], MAX_SWEEP_MIB * 2**20
+    rows, room_bytes = [], MAX_SWEEP_MIB * 2**20
     for number, parameters in enumerate(parameter_sets, 1):
         command, env = _filled(new, parameters)
         room_bytes -= len(msgspec.json.encode((command, env)))
         if room_bytes < 0:
-            detail = f"Its runs have more than {MAX_SWEEP_MIB} MiB of command and env together; put it in a file."
+            detail = f"Its tasks have more than {MAX_SWEEP_MIB} MiB of command and env together; put it in a file."
             raise Invalid("invalid", detail)
-        runs.append(
+        rows.append(
             {
                 "id": new_id(),
                 "name": f"{model.name[:94]}-{number}",
@@ -56,14 +56,14 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
             }
         )
     first = Task(
-        **runs[0], owner=model.owner, project_id=model.project_id, sweep_id=sweep.id, created_at=model.created_at
+        **rows[0], owner=model.owner, project_id=model.project_id, sweep_id=sweep.id, created_at=model.created_at
     )
     tasks.hold(db, first, new)
-    if runs[1:]:
-        alike.copy(db, first, runs[1:])
+    if rows[1:]:
+        alike.copy(db, first, rows[1:])
     life.release_all(db, Task.sweep_id == sweep.id)
     act.about("sweep", sweep.id, sweep.name, sweep.owner_id)
-    act.detail = f"{len(parameter_sets):,} runs of {new.image}."
+    act.detail = f"{len(parameter_sets):,} tasks of {new.image}."
     return sweep
 
 
@@ -79,10 +79,10 @@ def retry_failed(db: Session, act: Act, hub: Hub, sweep_id: str) -> Sweep:
     sweep = find(db, act, sweep_id)
     failed = db.scalars(select(Task.id).where(Task.sweep_id == sweep.id, Task.state == "failed")).all()
     if not failed:
-        raise Conflict("none-failed", f"No run of {sweep.name} has failed.")
+        raise Conflict("none-failed", f"No task of {sweep.name} has failed.")
     tasks.require_room(db, sweep.owner, len(failed))
     tasks.require_still_possible(db, hub, life.get(db, failed[0]))
-    sweep.ended_at, act.detail = None, f"{len(failed):,} runs."
+    sweep.ended_at, act.detail = None, f"{len(failed):,} tasks."
     life.reopen_all(db, Task.sweep_id == sweep.id)
     return sweep
 
@@ -96,7 +96,7 @@ def _filled(new: NewSweep, parameters: dict[str, str]) -> tuple[tuple[str, ...] 
         room -= len(text.encode())
         if room < 0:
             limit = MAX_COMMAND_AND_ENV_BYTES // 1024
-            raise Invalid("invalid", f"With its parameters, a run has more than {limit} KiB of command and env.")
+            raise Invalid("invalid", f"With its parameters, a task has more than {limit} KiB of command and env.")
         return text
 
     def fill(text: str) -> str:

@@ -30,7 +30,7 @@ class Question:
     asked: UsageWanted
     since: date
     until: date
-    person_id: str | None
+    user_id: str | None
     reader_id: str | None  # None for an admin
     managed: frozenset[str]
     classes: frozenset[str]  # their projects' ids
@@ -39,12 +39,12 @@ class Question:
 
     @property
     def is_about_everyone(self) -> bool:
-        return not (self.reader_id or self.person_id or self.asked.project_id or self.asked.by == "class")
+        return not (self.reader_id or self.user_id or self.asked.project_id or self.asked.by == "class")
 
     def covers(self, account: Account) -> bool:
         return (
             (self.reader_id in (None, account.user_id) or account.project_id in self.managed)
-            and self.person_id in (None, account.user_id)
+            and self.user_id in (None, account.user_id)
             and (not self.asked.project_id or account.project_id == self.asked.project_id)
             and (self.asked.by != "class" or account.project_id in self.classes)
         )
@@ -67,15 +67,15 @@ def question_of(db: Session, actor: Actor, asked: UsageWanted, now: datetime) ->
         raise Invalid("invalid", f"The first day, {since}, is after the last, {until}.")
     if (until - since).days >= MAX_DAYS:
         raise Invalid("invalid", f"A report covers at most {MAX_DAYS} days; ask for one year at a time.")
-    person_id = db.scalar(select(User.id).where(User.username == asked.person.lower())) if asked.person else None
-    if asked.person and not person_id:
+    user_id = db.scalar(select(User.id).where(User.username == asked.user.lower())) if asked.user else None
+    if asked.user and not user_id:
         raise Invalid("no-such-user", "There is no user with that name.")
     named = select(User.id, User.username).union_all(select(Project.id, Project.name), select(Server.id, Server.name))
     return Question(
         asked=asked,
         since=since,
         until=until,
-        person_id=person_id,
+        user_id=user_id,
         reader_id=None if actor.may(Action.OVERSEE) else actor.user_id,
         managed=frozenset(db.scalars(managed_by(actor))),
         classes=frozenset(db.scalars(select(Class.project_id))),

@@ -81,8 +81,8 @@ class Reporter:
             return "outside", None if account.linux_user == UNKNOWN_USER else account.linux_user
         if not account.user_id:
             return "idle", None
-        if by == "person":
-            return "person", account.user_id
+        if by == "user":
+            return "user", account.user_id
         if not account.project_id:
             return "no-project", None
         return "class" if account.project_id in self._question.classes else "project", account.project_id

@@ -6,16 +6,16 @@ from pydantic import BaseModel, Field
 from gpuyard.hub.api.fields import Answer, Line
 from gpuyard.hub.schedules.schemas import TimeZone
 
-By = Literal["person", "project", "class", "server"]
-RowKind = Literal["person", "project", "class", "server", "no-project", "outside", "idle"]
+By = Literal["user", "project", "class", "server"]
+RowKind = Literal["user", "project", "class", "server", "no-project", "outside", "idle"]
 
 
 class UsageWanted(BaseModel):
-    by: By = "person"
+    by: By = "user"
     since: date | None = Field(default=None, description="The first day; by default, the first of the month.")
     until: date | None = Field(default=None, description="The last day, which counts; by default, today.")
     time_zone: TimeZone = Field(default="UTC", description="Where the days begin and end.")
-    person: Line | None = Field(default=None, description="A username.")
+    user: Line | None = Field(default=None, description="A username.")
     project_id: Line | None = None
     server_id: Line | None = None
 

@@ -72,7 +72,8 @@ def assert_containers_and_a_class(up, hub):
 def assert_the_rest(hub, began):
     assert [server.name for server in hub.servers.list() if server.problems] == []
     assert [trouble.server_name for trouble in hub.overview().troubles] == ["v100-01"]
-    assert len(hub.own_images.list()) == 1
+    assert (len(hub.own_images.list()), len(hub.pulls.list())) == (1, 1)
+    assert hub.servers.clear_images("h100-01", dry_run=True).removed
     assert sum(project.quota_gpus is not None for project in hub.projects.list()) == 3
     entries = list(hub.log.entries())
     assert len({entry.actor for entry in entries}) > 8

@@ -78,7 +78,7 @@ class _Lab(ExitStack):
             self._submit(work)
         self.carry_on()
         if is_new:
-            self._share_an_image()
+            self._add_images()
 
     def carry_on(self) -> None:
         """Replaces what has come to its end."""
@@ -130,7 +130,9 @@ class _Lab(ExitStack):
                 work.image, _command(work), cron=script.CRON, **self._task_options(work)
             )
 
-    def _share_an_image(self) -> None:
+    def _add_images(self) -> None:
+        with _if_possible():
+            self._admin.pulls.start(script.PULLED, [self._id_of(server) for server in script.PULLED_TO])
         with _if_possible():
             user = self._as(script.SAVED.owner)
             container = user.containers.wait_until_started(script.SAVED.name, timeout_s=10)

@@ -53,6 +53,7 @@ CONTAINERS = [
     Work("student-03", "big-finetune", "h200-01", "torchrun --nproc-per-node 8 tune.py", 8, project="speech"),
 ]
 SAVED, SAVED_AS = CONTAINERS[0], "segmenter:v1"
+PULLED, PULLED_TO = VLLM, ("a100-02", "h200-01")
 
 # At each start. They end within seconds, and the largest batch does not fit.
 QUICK_TASKS = [

@@ -44,8 +44,8 @@ def _spell(server: str, pair: int, start_s: int) -> Spell | None:
         return Spell(
             Program(("jupyter-lab",), "notebook", chance.random()), chance.choice(script.STUDENTS), script.CLASS
         )
-    everything = script.CONTAINERS + script.STEADY_TASKS
-    work = chance.choice([work for work in everything if work.server == server] * 4 + everything)
+    regulars = [work for work in script.CONTAINERS + script.STEADY_TASKS if work.server == server]
+    [work] = chance.choices(works := regulars * 4 + script.CONTAINERS, [work.gpus for work in works])
     return Spell(Program.of(str(chance.random()), work.image, work.command.split()), work.owner, work.project)
 
 

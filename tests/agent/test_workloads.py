@@ -125,7 +125,7 @@ def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_not
     hub = (rig := make_rig(shared_engine)).hub
     docker = rig.engine.docker
     rig.engine.make_image("lab/volume:1", changes=["VOLUME /tmp/volume"])
-    before = docker("images", "-aq"), docker("volume", "ls", "-q")
+    before = sorted(docker("images", "-aq").split()), docker("volume", "ls", "-q")
     order = start("echo $NVIDIA_VISIBLE_DEVICES; sleep 600", image="lab/volume:1", env={"KEY": "hunter2"})
     status = hub.carry_out(order, "running")
     docker("exec", "-u", "0", status.docker_id, "sh", "-c", "echo volume >/tmp/volume/b")
@@ -143,7 +143,7 @@ def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_not
     hub.latest(Inventory, lambda m: any(image.id == image_id and image.saved for image in m.images))
 
     hub.carry_out(remove(order), "removed")
-    assert (docker("images", "-aq"), docker("volume", "ls", "-q")) == before
+    assert (sorted(docker("images", "-aq").split()), docker("volume", "ls", "-q")) == before
     assert not any(b"hunter2" in path.read_bytes() for path in rig.data.rglob("*.json"))
 
 

@@ -293,6 +293,8 @@ def test_a_disabled_users_terminals_close_and_say_why(real, person, page):
     rows = page.locator(".xterm-rows")
     expect(rows).to_contain_text("$")
     page.keyboard.type("kept=$((6 * 7))\n")
+    page.keyboard.press("Shift+Tab")
+    expect(page.locator(".xterm-helper-textarea")).not_to_be_focused()
     page.get_by_role("tab", name="SSH").click()
     expect(page.get_by_text("ssh notes.yard")).to_be_visible()
     page.get_by_role("tab", name="Terminal").click()

@@ -5,7 +5,9 @@ from tests.web.pages import MARKUP, button, link, row
 
 
 def choose(dialog, name, content):
-    dialog.locator("input[type=file]").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
+    with dialog.page.expect_file_chooser() as chooser:
+        dialog.get_by_role("button", name="or drop it here").press("Enter")
+    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
 
 
 def pick(page, select, option):

@@ -85,7 +85,7 @@ const choice = (name: string, free: number) => t("containers.form.serverChoice",
 const isProfile = (part: Size["part"]) => typeof part === "string" && part !== "" && part !== BY_MEMORY;
 
 /** How many GPUs, or what part of one: each choice says what is free now. */
-export function SizeFields(props: Props) {
+export function SizeFields(props: Props & { focused?: boolean }) {
   const form = Form.useFormInstance<Size>();
   const [part, model] = [Form.useWatch("part", form), Form.useWatch("model", form)];
   const { servers, models, profiles, takesShares, held, free, most, mostGb, freeShares } = useRoom(props);
@@ -130,7 +130,7 @@ export function SizeFields(props: Props) {
           </Form.Item>
         ) : (
           <Form.Item name="gpus" label={t("containers.field.gpus")} rules={[{ required: true }]}>
-            <NumberInput disabled={!!part} min={0} precision={0} />
+            <NumberInput data-autofocus={props.focused || undefined} disabled={!!part} min={0} precision={0} />
           </Form.Item>
         )}
 

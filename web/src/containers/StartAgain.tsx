@@ -48,7 +48,7 @@ export function StartAgain({ container }: { container: Container }) {
     >
       {inCluster && <Form.Item>{t("pools.startText", { name: container.pool_name })}</Form.Item>}
       {!inCluster && server_name && <Form.Item>{t("containers.startText", { server: server_name })}</Form.Item>}
-      <SizeFields onlyServerId={tiedTo} onlyPoolId={pool_id} />
+      <SizeFields onlyServerId={tiedTo} onlyPoolId={pool_id} focused />
       <TimeLimitField />
       <MoreFields>
         <HomeFields wasRoot={root} placed={!!assigned_server_id} />

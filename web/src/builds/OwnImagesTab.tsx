@@ -6,7 +6,7 @@ import { Whose } from "../containers/Whose";
 import { formatBytes, formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { byLastUse, LastUse, Users } from "../images/marks";
-import { HistoryAction } from "../log/History";
+import { HistoryDialog } from "../log/History";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
 import { Age } from "../ui/Age";
@@ -19,6 +19,7 @@ import { None } from "../ui/figures";
 import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
+import { RowMenu } from "../ui/RowMenu";
 import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { BuildLog } from "./BuildLog";
 import { BuildImage, ShareImage } from "./dialogs";
@@ -42,13 +43,18 @@ function Actions({ image }: { image: OwnImage }) {
     openDialog(<BuildImage earlier={{ name, dockerfile: dockerfile ?? "" }} />);
   }
   const mine = image.owner === user.username;
-  const confirmDelete = () =>
-    openDialog(
-      <Confirm title={t("builds.deleteTitle", { name })} verb={t("ui.delete")} action={() => deleteOwnImage(image.id)}>
-        <Whose owner={image.owner} />
-        {t("builds.deleteCost")}
-      </Confirm>,
-    );
+  const manages = (mine || can("everyone.manage")) && can("image.share");
+  const confirmDelete = (
+    <Confirm title={t("builds.deleteTitle", { name })} verb={t("ui.delete")} action={() => deleteOwnImage(image.id)}>
+      <Whose owner={image.owner} />
+      {t("builds.deleteCost")}
+    </Confirm>
+  );
+  const choices = [
+    manages && { label: t("builds.log"), dialog: <BuildLog image={image} /> },
+    { label: t("log.history"), dialog: <HistoryDialog title={image.name} about={image.name} /> },
+    manages && { label: t("ui.delete"), danger: true, dialog: confirmDelete },
+  ];
   return (
     <div className="actions">
       {mine && image.origin === "built" && can("image.build") && (
@@ -65,20 +71,12 @@ function Actions({ image }: { image: OwnImage }) {
           {t("builds.run")}
         </Action>
       )}
-      {(mine || can("everyone.manage")) && can("image.share") && (
-        <>
-          <Action {...IN_ROW} onClick={() => openDialog(<BuildLog image={image} />)}>
-            {t("builds.log")}
-          </Action>
-          <Action {...IN_ROW} onClick={() => openDialog(<ShareImage image={image} />)}>
-            {t("builds.share")}
-          </Action>
-          <Action {...IN_ROW} danger onClick={confirmDelete}>
-            {t("ui.delete")}
-          </Action>
-        </>
+      {manages && (
+        <Action {...IN_ROW} onClick={() => openDialog(<ShareImage image={image} />)}>
+          {t("builds.share")}
+        </Action>
       )}
-      <HistoryAction title={image.name} about={image.name} />
+      <RowMenu name={name} choices={choices} />
     </div>
   );
 }
@@ -151,7 +149,7 @@ function useColumns(): Column<ListedOwnImage>[] {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 308,
+      width: 212,
       end: true,
       card: "bare",
       cell: (row) => <Actions image={row} />,

@@ -46,10 +46,7 @@ export function NotebookFields({ templateHint }: { templateHint?: string }) {
         <Select options={templates.map(({ id, name }) => ({ value: id, label: name }))} />
       </Form.Item>
       <Form.Item name="students_per_gpu" label={t("classes.field.part")}>
-        <Select
-          virtual={false}
-          options={PARTS.map((count) => ({ value: count, label: t("classes.part", { count }) }))}
-        />
+        <Select options={PARTS.map((count) => ({ value: count, label: t("classes.part", { count }) }))} />
       </Form.Item>
     </div>
   );

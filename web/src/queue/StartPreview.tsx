@@ -96,7 +96,7 @@ export function StartPreview<Values>({ kind, draftOf, later }: Props<Values>) {
   const asked = useDebounced(typed ?? "");
   const { data, error, isPlaceholderData } = useQuery(previewQuery(kind, asked));
   return (
-    <div className="panel start-preview" role="status" data-old={isPlaceholderData || asked !== typed}>
+    <div className={`panel start-preview ${isPlaceholderData || asked !== typed ? "stale" : ""}`} role="status">
       {typed === "" || error || !data ? (
         <p className="quiet">
           {typed === "" ? t("queue.preview.unreadable") : (error?.message ?? t("queue.preview.asking"))}

@@ -62,7 +62,6 @@ export function Layout({ name, preview, onChoose }: Props) {
             <Select
               id={`${id}-encoding`}
               size="small"
-              virtual={false}
               status={preview.encoding_guessed ? "warning" : undefined}
               value={preview.encoding}
               options={ENCODINGS.map((value) => ({ value, label: t(`rosters.encodings.${value}`) }))}

@@ -78,7 +78,6 @@ export default function SettingsPage() {
         </nav>
         <Select
           aria-label={t("settings.sections")}
-          virtual={false}
           listHeight={420}
           value={shown}
           options={groups.map(({ title, sections }) => ({

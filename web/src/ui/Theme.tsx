@@ -42,7 +42,17 @@ function themeWith(
       ...colours,
     },
     components: {
-      Button: { primaryShadow: "none", defaultShadow: "none", dangerShadow: "none", fontWeight: 500 },
+      Button: {
+        primaryShadow: "none",
+        defaultShadow: "none",
+        dangerShadow: "none",
+        fontWeight: 500,
+        // Ant Design lightens a button under the pointer, which takes its words below 4.5:1.
+        colorPrimaryHover: "#2853c7",
+        colorErrorHover: "#b3202a",
+        defaultHoverColor: accent,
+        defaultHoverBorderColor: accent,
+      },
       Checkbox: box,
       Radio: box,
       Form: { itemMarginBottom: 16, verticalLabelPadding: "0 0 4px", colorError: colours.colorErrorText },

@@ -40,7 +40,8 @@ def test_an_image_is_built_shared_run_elsewhere_saved_and_deleted(page, hub, vis
     dialog.get_by_label("Image").blur()
     button(dialog, "Cancel").click()
 
-    button(page, "Delete").click()
+    button(page, "Actions for detector").click()
+    page.get_by_role("menuitem", name="Delete").click()
     button(dialog, "Delete").click()
     expect(page.get_by_text("No own images yet")).to_be_visible()
 

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import os
+import re
 import shutil
 import sqlite3
 import stat
@@ -25,6 +26,7 @@ from tests.backups.story import back_up
 from tests.hub.harness import RunningHub, ok
 from tests.lab import need_root, run
 from tests.lab.database import with_tables
+from tests.tasks.command import drawn
 
 pytestmark = pytest.mark.on_sqlite
 
@@ -80,11 +82,13 @@ def test_a_backup_of_a_running_hub_is_private_and_restores_into_an_empty_folder(
     (hub.data / "code").mkdir()
     (hub.data / "code/link").symlink_to(hub.data / "secret.key")
     file, new = tmp_path / "backup.zip", tmp_path / "new"
-    assert command("backup", "--data", hub.data, file).exit_code == 0
+    assert re.search(r"Backing up .* 0%(?s:.*)Backing up .*100%", drawn(f"backup --data {hub.data} {file}"))
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert "is running" in refusal("restore", "--data", hub.data, file)
     for _ in range(2):  # the first one's database is no later one
         assert "--revoke-tokens" in command("restore", "--data", new, file).stdout
+    assert re.search(r"(?s)Checking the backup .* 0%.*Restoring .*100%", drawn(f"restore --data {tmp_path}/b {file}"))
+    assert re.search(r"Writing .* [1-9][\d.]*/\? (bytes|kB)", drawn(f"log --export {tmp_path}/log.csv", hub))
     assert (new / "secret.key").read_bytes() == (hub.data / "secret.key").read_bytes()
     assert [path for path in new.rglob("*") if path.stat().st_mode & 0o077 and path.suffix != ".lock"] == []
     assert not (new / "code/link").exists()

@@ -159,6 +159,7 @@ def test_the_command_line_books_changes_skips_and_cancels(hub):
     assert f"lab has 2 GPUs of gpu-01 on {day:%a} {day} 22:00 to {day + DAY:%a %d} 01:00 (Asia/Tokyo)" in made
     assert "The nearest free slot is" in gpuyard("add", "other", *when)
     assert f"{day} 20:00 to 23:00" in gpuyard("change", "lab", "--start", f"{day} 20:00")
+    assert f"{day} 20:00 to 22:00" in gpuyard("change", "lab", "--start", f"{day} 12:00+01:00", "--end", "14:00")
     assert gpuyard("skip", "lab", str(day)) == f"lab skips {day}.\n"
     assert [each["state"] for each in json.loads(gpuyard("calendar", "--days", "14", "--json"))] == [
         "skipped",

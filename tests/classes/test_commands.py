@@ -1,19 +1,15 @@
 """`gpuyard classes`, beyond a first lesson."""
 
 import re
-import shlex
-import sys
 from datetime import timedelta
 
 import click
 import pytest
 
-from gpuyard.cli.main import main
 from gpuyard.cli.people.classes import lesson_times
 from tests.classes.school import add_server
-from tests.cli.test_streams import Terminal
 from tests.hub.harness import ok
-from tests.tasks.command import gpuyard, token_of
+from tests.tasks.command import drawn, gpuyard
 
 
 def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_ids(hub, tmp_path, monkeypatch):
@@ -27,12 +23,7 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
         return gpuyard(hub, f"classes {line}", status, user, BROWSER="true").output
 
     def on_a_terminal(line):
-        with monkeypatch.context() as patch:
-            for name, value in {"GPUYARD_URL": hub.url, "GPUYARD_TOKEN": token_of(teacher), "TERM": "xterm"}.items():
-                patch.setenv(name, value)
-            patch.setattr(sys, "stderr", screen := Terminal())
-            main(["classes", *shlex.split(line)], standalone_mode=False)
-        return screen.getvalue()
+        return drawn(f"classes {line}", hub, teacher)
 
     first = classes("add Art --roster roster.csv")
     assert "`gpuyard classes add-lesson Art now` begins one." in first

@@ -10,6 +10,18 @@ from tests.tasks.command import gpuyard
 STUDENTS = [f"s{number}" for number in range(1, 5)]
 
 
+def test_a_lesson_that_begins_now_says_until_when_it_waits_for_others_containers(hub):
+    add_server(hub, "gpu-01", 1)
+    hub.await_state(hub.run(other := hub.user("member1"), home=False), "running")
+    room = Room.set_up(hub, STUDENTS, 4)
+    said = gpuyard(hub, "classes add-lesson 'Deep learning' now --detach", user=room.teacher).stdout
+    assert "notebooks that need those GPUs start on" in said
+    (warning,) = wait_until(lambda: notices(other), "the warning")
+    when = warning.partition("stopped on ")[2].partition(",")[0]
+    for command in ("check", "board", "start --detach"):
+        assert f"start on {when}." in gpuyard(hub, f"classes {command}", user=room.teacher).output
+
+
 def test_the_day_before_the_teacher_is_told_once_and_the_image_is_pulled(hub):
     server = add_server(hub, "gpu-01", 2)
     room = Room.set_up(hub, STUDENTS, 2, lesson(30 * HOUR))

@@ -17,12 +17,7 @@ from gpuyard.cli.output import say
 from tests.hub.harness import RunningHub, ok
 from tests.lab import GPUYARD
 from tests.lab.database import with_tables
-from tests.tasks.command import gpuyard, token_of
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
+from tests.tasks.command import Terminal, gpuyard, token_of
 
 
 @pytest.mark.parametrize("stream", [Terminal, io.StringIO])

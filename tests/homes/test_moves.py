@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import threading
 
 import pytest
@@ -19,6 +20,7 @@ from gpuyard.sim.blueprint import idle_fleet
 from gpuyard.sim.server import SimServer
 from tests.hub.harness import RunningHub, ok, refused
 from tests.lab import eventually, wait_until
+from tests.tasks.command import Terminal, drawn
 
 
 class Simulated:
@@ -112,6 +114,19 @@ def test_a_full_server_moves_a_small_home_unasked_and_offers_to_move_a_large_one
     assert (lab.two.homes / "small" / "thesis").read_text() == "chapter 1"
     for each in (container, *holders):
         ok(hub.admin.delete(f"/containers/{each['id']}"))
+
+
+def test_the_command_draws_how_much_of_the_home_is_copied(lab, monkeypatch):
+    async def once_it_is_drawn(home, *job):
+        await eventually(lambda: job != ("flush",) or bar.search(screen.getvalue()))
+        return await run_job(home, *job)
+
+    run_job, screen, bar = jobs.run, Terminal(), re.compile(r"Copying .* [\d.]+/2\.\d MB")
+    monkeypatch.setattr(jobs, "run", once_it_is_drawn)
+    member = lab.member("drawn")
+    (lab.one.homes / "drawn" / "weights").write_bytes(b"1" * 2**21)
+    assert bar.search(drawn(f"homes move {lab.two.name}", lab.hub, member, screen))
+    assert lab.settled("drawn")["server_id"] == lab.two.id
 
 
 @pytest.mark.parametrize("cut", ["source", "target", "hub", "cancel"])

@@ -1,5 +1,6 @@
 """`gpuyard move-database`, on the last release's stored folder."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -18,6 +19,7 @@ from tests.hub.harness import RunningHub, ok
 from tests.lab.database import new_postgres
 from tests.lab.postgres import DATABASE_PASSWORD
 from tests.postgres.test_opening import ask, tables_of
+from tests.tasks.command import drawn
 
 RELEASE = RELEASES[-1]
 
@@ -56,9 +58,10 @@ def rows_by_table(data):
     return counts
 
 
-def test_everything_arrives_the_files_stay_and_the_hub_goes_on_in_postgres(data, cleanup):
+def test_everything_arrives_the_files_stay_and_the_hub_goes_on_in_postgres(data, cleanup, capsys):
     url, counts, before, facts = new_postgres(empty=True), rows_by_table(data), stored(data), read(RELEASE, "facts")
-    said = command("move-database", "--data", data, "--database", url).output
+    assert re.search(r"Copying the tables .*100%", drawn(f"move-database --data {data} --database '{url}'"))
+    said = capsys.readouterr().out
     assert f"Moved {sum(counts.values()):,} rows in {len(counts)} tables" in said
     assert DATABASE_PASSWORD not in said
     assert dict(ask(url, " UNION ".join(f"SELECT '{name}', count(*) FROM {name}" for name in counts))) == counts

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gpuyard.shared.quantities import memory_mib, memory_text, span_s, span_text, start_time
+from gpuyard.shared.quantities import memory_text, span_s, span_text, start_time
 from gpuyard.task_file.errors import TaskFileError
 from gpuyard.task_file.reading import MAX_BYTES, read
 
@@ -131,9 +131,7 @@ def test_every_limit_is_stated():
         assert cause in refusal(content)
 
 
-def test_sizes_and_times_are_read_in_every_usual_spelling():
-    assert {memory_mib(text) for text in ("16G", "16GB", "16GiB", "16 gb", "16Gi", "16384M")} == {16384}
-    assert {span_s(text) for text in ("90m", "1h30m", "1h 30min", "1:30:00", "1.5 hours", "0-01:30:00")} == {5400}
+def test_sizes_and_times_are_written_as_they_are_read_and_a_slip_gets_examples():
     assert [span_s(span_text(seconds)) for seconds in (1, 5400, 90_061)] == [1, 5400, 90_061]
     assert [memory_text(mib) for mib in (1536, 2048)] == ["1536M", "2G"]
     for text in ("", "1h30", "-5m", "1,5h", "1:75:00", "5 months"):

@@ -13,6 +13,7 @@ from tests.web.pages import button, link
 
 def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, page, visit):
     add_server(hub, "gpu-01", 1)
+    other = hub.await_state(hub.run(home=False), "running")
     teacher = hub.user("teacher1", "manager")
     visit("/", token_of(teacher))
     link(page, "Classes").click()
@@ -33,6 +34,8 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     expect(slips).to_have_count(6)
     username, code = slips.first.locator("code").all_inner_texts()
     page.keyboard.press("Escape")
+    expect(page.get_by_role("alert")).to_contain_text("notebooks that need those GPUs start on")
+    ok(hub.admin.post(f"/containers/{other['id']}/stop"))
     expect(page.locator(".board [data-state=running]")).to_have_count(6)
     expect(page.get_by_role("listitem", name=username)).to_contain_text("1.17 GB")
     button(page, f"Actions for {username}").press("Enter")

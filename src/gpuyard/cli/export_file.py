@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from gpuyard.cli.terminal import waiting
+from gpuyard.cli.terminal import transfer_bar
+from gpuyard.client.connection import OnProgress
 from gpuyard.errors import GpuyardError
 
 
@@ -15,17 +16,17 @@ class CannotWrite(GpuyardError):
 
 
 @contextmanager
-def export_file(name: str) -> Iterator[BinaryIO]:
+def export_file(name: str) -> Iterator[tuple[BinaryIO, OnProgress | None]]:
     """`-` is standard output. A file of that name is replaced only by a whole export."""
     if name == "-":
-        yield sys.stdout.buffer
+        yield sys.stdout.buffer, None
         sys.stdout.buffer.flush()  # at the exit, a closed pipe would get a complaint
         return
     draft = Path(f"{name}.part")
     try:
-        with draft.open("wb") as file, waiting(f"Writing {name}"):
+        with draft.open("wb") as file, transfer_bar(f"Writing {Path(name).name}") as draw:
             try:
-                yield file
+                yield file, draw
                 file.flush()
                 draft.replace(name)
             finally:

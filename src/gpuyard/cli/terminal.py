@@ -12,6 +12,7 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     ProgressColumn,
+    TaskProgressColumn,
     TextColumn,
     TimeElapsedColumn,
     TimeRemainingColumn,
@@ -62,6 +63,20 @@ def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Call what it gives as each of several things is done."""
     with bars(MofNCompleteColumn(), TimeElapsedColumn()) as progress:
         yield partial(progress.advance, progress.add_task(printable(title), total=total))
+
+
+@contextmanager
+def stages(title: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Call what it gives with a stage's title, how much of it is done, and its total."""
+    with bars(TaskProgressColumn(), TimeElapsedColumn()) as progress:
+        line = progress.add_task(title, total=None)
+
+        def draw(stage: str, done: int, total: int) -> None:
+            if is_new := stage != progress.tasks[0].description:
+                progress.reset(line, description=stage, total=total)
+            progress.update(line, completed=done, total=total, refresh=is_new)
+
+        yield draw
 
 
 def transfer_columns() -> tuple[ProgressColumn, ...]:

@@ -22,8 +22,7 @@ from gpuyard.protocol.results import MAX_CODE_BYTES, MAX_CODE_FILES
 
 Member = tuple[Path, tarfile.TarInfo]
 _Rules = list[tuple[Path, GitIgnoreSpec]]  # each with the folder that it counts from, the outermost first
-# On the server it leads to the task's outputs. One that a trial at home has left would be in its way, and so lose them.
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # on the server, a link to the task's outputs takes its place
 _SMALLER = "List them in .gitignore; nothing was sent."
 
 

@@ -91,10 +91,16 @@ class Connection:
             if (cursor := page.next) is None:
                 return
 
-    def download(self, path: str, query: Mapping[str, Filter], file: BinaryIO) -> None:
+    def download(
+        self, path: str, query: Mapping[str, Filter], file: BinaryIO, on_progress: OnProgress | None = None
+    ) -> None:
         with closing(self.request("GET", path, query=query, stream=True)) as answer:
             try:
-                file.writelines(answer.iter_bytes())
+                done_bytes = 0
+                for piece in answer.iter_bytes():
+                    file.write(piece)
+                    if on_progress:
+                        on_progress(done_bytes := done_bytes + len(piece), None)
             except httpx.RequestError as error:
                 raise Unreachable(f"The download from {self.settings.url} broke off; try it again.") from error
 

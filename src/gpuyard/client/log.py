@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, BinaryIO, Literal, TypedDict, Unpack
 
-from gpuyard.client.connection import PAGE_SIZE, Connection, Filter, Record
+from gpuyard.client.connection import PAGE_SIZE, Connection, Filter, OnProgress, Record
 from gpuyard.client.errors import AmbiguousName, HubError
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.servers import Server, Servers
@@ -63,9 +63,16 @@ class Log:
         newest = list(self._entries(max(last, 1), query))
         return self._follow(newest[:last], newest[0].id if newest else 0, query)
 
-    def export(self, file: BinaryIO, format: Literal["csv", "jsonl"] = "csv", **filters: Unpack[LogFilters]) -> None:
+    def export(
+        self,
+        file: BinaryIO,
+        format: Literal["csv", "jsonl"] = "csv",
+        *,
+        on_progress: OnProgress | None = None,
+        **filters: Unpack[LogFilters],
+    ) -> None:
         """Every entry that meets the filters, written as it arrives."""
-        self._connection.download("/log/export", {"format": format, **self._query(filters)}, file)
+        self._connection.download("/log/export", {"format": format, **self._query(filters)}, file, on_progress)
 
     def kinds(self) -> list[str]:
         """The actions that have been logged, for the filter `kind`."""

@@ -7,15 +7,15 @@ from typing import BinaryIO
 
 from gpuyard.client.connection import Connection, Filter, R
 from gpuyard.client.errors import BadSettings
+from gpuyard.protocol.uploads import MAX_FILE_MIB, TOO_LARGE
 
-MAX_FILE_MIB = 10
 _TIMEOUT_S = 300
 
 
 def read_to_send(file: BinaryIO) -> bytes:
     content = file.read(MAX_FILE_MIB * 2**20 + 1)
     if len(content) > MAX_FILE_MIB * 2**20:
-        raise BadSettings(f"The file is over the limit of {MAX_FILE_MIB} MiB.")
+        raise BadSettings(TOO_LARGE)
     return content
 
 

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import BinaryIO, Literal, TypedDict, Unpack
 
-from gpuyard.client.connection import Connection, Filter, Record
+from gpuyard.client.connection import Connection, Filter, OnProgress, Record
 from gpuyard.client.log import past_or_present_id
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.projects import Project, Projects
@@ -74,9 +74,17 @@ class Usage:
         answer = self._connection.request("GET", "/usage", query=self._query(by, **filters))
         return self._connection.parse(UsageReport, answer)
 
-    def export(self, file: BinaryIO, by: By = "user", *, daily: bool = False, **filters: Unpack[UsageFilters]) -> None:
+    def export(
+        self,
+        file: BinaryIO,
+        by: By = "user",
+        *,
+        daily: bool = False,
+        on_progress: OnProgress | None = None,
+        **filters: Unpack[UsageFilters],
+    ) -> None:
         """As CSV."""
-        self._connection.download("/usage/export", {"daily": daily, **self._query(by, **filters)}, file)
+        self._connection.download("/usage/export", {"daily": daily, **self._query(by, **filters)}, file, on_progress)
 
     def _query(
         self,

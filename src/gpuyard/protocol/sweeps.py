@@ -12,6 +12,15 @@ def variable_of(parameter: str) -> str:
     return f"GPUYARD_PARAM_{parameter.upper()}"
 
 
+def grid_line(text: str) -> tuple[str, list[str]]:
+    """`lr=0.1,0.01`, with or without YAML's colon and brackets. A value with a comma stands in quotes."""
+    if line := re.fullmatch(r"(?s)([^\s=:]+)\s*[=:]\s*(?:\[(.*)\]|(.*))", text.strip()):
+        values = re.findall(r"""\s*("[^"]*"|'[^']*'|[^,]*?)\s*,""", f"{line[2] or line[3] or ''},")
+        if all(values):
+            return line[1], [re.sub(r"""(?s)\A(["'])(.*)\1\Z""", r"\2", value) for value in values]
+    raise ValueError("write NAME=VALUE,VALUE with no spaces and no empty value, such as lr=0.1,0.01.")
+
+
 def count_tasks(grid: Mapping[str, Sized], tasks: Sized) -> int:
     count = math.prod(map(len, grid.values())) * (len(tasks) or 1)
     if count > MAX_TASKS:

@@ -1,6 +1,5 @@
 import { t } from "i18next";
-
-const MAX_FILE_MIB = 10;
+import { MAX_FILE_MIB } from "./rules";
 
 /** The options of a request that sends this as the multipart field `file`. */
 export function withFile(file: Blob) {

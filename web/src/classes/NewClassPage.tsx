@@ -4,6 +4,7 @@ import { App, Button, Form, Input } from "antd";
 import { useState } from "react";
 import { useTranslation } from "react-i18next";
 import { useNavigate } from "react-router";
+import { MOST_ON_A_GPU, studentsOnAGpu } from "../api/rules";
 import { TIME_ZONE } from "../i18n/times";
 import { type Overview, overviewQuery } from "../overview/queries";
 import { newAccounts } from "../rosters/queries";
@@ -13,14 +14,13 @@ import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Refusal } from "../ui/Refusal";
-import { LessonFields, type LessonValues, lessonOf, MOST_ON_A_GPU, NotebookFields, useTemplates } from "./fields";
+import { LessonFields, type LessonValues, lessonOf, NotebookFields, useTemplates } from "./fields";
 import { addClass, CLASSES_PATH } from "./queries";
 import "./classes.css";
 
 type Values = { name: string; roster: Roster; template_id: string; students_per_gpu: number; lessons: LessonValues[] };
 
 const FIRST_LESSON = { from: "09:00", until: "11:00" };
-const USUAL_ON_A_GPU = 4;
 const BOOKABLE = ["free", "held", "allocated", "idle", "shared", "outside", "asleep"];
 
 const bookableCount = ({ gpu_counts }: Overview) => BOOKABLE.reduce((sum, state) => sum + (gpu_counts[state] ?? 0), 0);
@@ -82,7 +82,7 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
     if (error) reset();
     if (students_per_gpu) setPartChosen(true);
     if (!roster || partChosen) return;
-    form.setFieldValue("students_per_gpu", Math.max(USUAL_ON_A_GPU, fewestOnAGpu(roster.preview.users.length, gpus)));
+    form.setFieldValue("students_per_gpu", studentsOnAGpu(roster.preview.users.length, gpus));
   }
   return (
     <Form<Values>
@@ -95,7 +95,7 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
       validateMessages={{ required: t("ui.required"), whitespace: t("ui.required") }}
       initialValues={{
         template_id: (templates.find(({ kind }) => kind === "jupyter") ?? templates[0])?.id,
-        students_per_gpu: USUAL_ON_A_GPU,
+        students_per_gpu: studentsOnAGpu(0, gpus),
         lessons: [FIRST_LESSON],
       }}
       onValuesChange={onChange}

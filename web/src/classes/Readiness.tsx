@@ -11,14 +11,15 @@ export function Readiness({ id, quietIfReady }: { id: string; quietIfReady: bool
   const book = useMutation({ mutationFn: (gpus: number) => changeClass(id, { gpus }) });
   if (!data) return <Refusal error={error} />;
   const { ready, summary, findings, lesson, gpus_needed } = data;
-  if (ready && quietIfReady) return null;
+  const waits = findings.some(({ code }) => code === "others-leaving");
+  if (ready && quietIfReady && !waits) return null;
   const mayBook = lesson && lesson.gpus < gpus_needed && Date.parse(lesson.holds_from) > Date.now();
   return (
     <>
       <Alert
         className="readiness"
         showIcon
-        type={ready ? "success" : "error"}
+        type={ready ? (waits ? "warning" : "success") : "error"}
         title={translated(summary)}
         description={
           findings.length > 0 && (

@@ -3,10 +3,10 @@ import { Button, Form, Input, Select } from "antd";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
+import { MOST_ON_A_GPU } from "../api/rules";
 import { TIME_ZONE } from "../i18n/times";
 import { templatesQuery } from "../templates/queries";
 
-export const MOST_ON_A_GPU = 20;
 const USUAL_LESSON_MS = 2 * 3_600_000;
 const PARTS = Array.from({ length: MOST_ON_A_GPU }, (_, index) => index + 1);
 

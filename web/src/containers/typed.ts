@@ -1,5 +1,6 @@
 import { t } from "i18next";
-import { partsOf, UNITS_S } from "../i18n/times";
+import { memoryMib, spanS } from "../api/rules";
+import { partsOf } from "../i18n/times";
 
 /** `NAME=value` lines, as they stand in a `.env` file or a shell script. */
 export function parseEnvironment(typed = ""): Record<string, string> {
@@ -17,21 +18,11 @@ export const parsesWith = (parse: (typed?: string) => unknown) => ({
   validator: async (_rule: unknown, typed?: string) => void parse(typed),
 });
 
-const CLOCK = /^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$/;
-const AMOUNT = /(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*/g;
-
-/** `90m`, `1h 30m`, `1:30:00` or `2-00:00:00`, in seconds. `90` and `1:30` could each mean two things. */
 export function parseDuration(typed = ""): number | undefined {
-  const text = typed.trim().toLowerCase();
-  if (!text) return undefined;
-  const [clock, d = 0, h, m, s] = text.match(CLOCK) ?? [];
-  const spelt = clock ? `${d}d${h}h${m}m${s}s` : text;
-  const seconds = [...spelt.matchAll(AMOUNT)].reduce(
-    (sum, [, amount, unit = ""]) => sum + Number(amount) * UNITS_S[unit[0] as keyof typeof UNITS_S],
-    0,
-  );
-  if (spelt.replace(AMOUNT, "") || seconds < 1) throw new Error(t("containers.form.notADuration"));
-  return Math.round(seconds);
+  if (!typed.trim()) return undefined;
+  const seconds = spanS(typed);
+  if (!seconds) throw new Error(t("containers.form.notADuration"));
+  return seconds;
 }
 
 export const typedDuration = (seconds: number | null) =>
@@ -39,14 +30,11 @@ export const typedDuration = (seconds: number | null) =>
     .flatMap(({ unit, amount }) => (amount ? `${amount}${unit}` : []))
     .join(" ");
 
-const UNITS_MIB = { m: 1, g: 1024, t: 1024 ** 2 };
-
-/** `16`, `16G`, `16GB` and `16GiB` are the same, and `512M` is half of `1`. */
+/** The field is labelled GB, so there a number needs no unit. */
 export function parseMib(typed = ""): number | undefined {
   if (!typed.trim()) return undefined;
-  const [, amount, unit = "g"] = typed.toLowerCase().match(/^\s*(\d*\.?\d+)\s*(?:([mgt])i?b?)?\s*$/) ?? [];
-  const mib = Math.round(Number(amount) * UNITS_MIB[unit as keyof typeof UNITS_MIB]);
-  if (!(mib >= 1)) throw new Error(t("containers.form.notASize"));
+  const mib = memoryMib(typed) ?? memoryMib(`${typed}G`);
+  if (!mib) throw new Error(t("containers.form.notASize"));
   return mib;
 }
 

@@ -28,7 +28,7 @@ export function formatMoment(time: string) {
   return (aheadMs > 0 && aheadMs < 6 * DAY_MS ? thisWeek : anyDay).format(moment);
 }
 
-export const UNITS_S = { d: 86_400, h: 3600, m: 60, s: 1 };
+const UNITS_S = { d: 86_400, h: 3600, m: 60, s: 1 };
 type Unit = keyof typeof UNITS_S;
 
 export function partsOf(seconds: number) {

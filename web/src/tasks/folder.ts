@@ -1,12 +1,9 @@
 import { t } from "i18next";
 import ignore from "ignore";
+import { MAX_CODE_BYTES, MAX_CODE_FILES } from "../api/rules";
 import { textOf } from "../files/paths";
 import type { Picked } from "../files/picking";
 import { formatFileBytes } from "../i18n/format";
-
-// The gateway enforces these. Here they spare the user the packing of a data set that it would refuse.
-const MAX_BYTES = 500e6;
-const MAX_FILES = 50_000;
 
 /** With paths from its top. */
 export type Folder = { name: string; files: { path: string; file: File }[]; bytes: number };
@@ -33,10 +30,10 @@ export async function folderOf(picked: Picked): Promise<Folder> {
     .filter(({ path }) => !/^outputs(\/|$)|(^|\/)\.git(\/|$)/.test(path) && !rules.ignores(path))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
-  if (files.length > MAX_FILES) throw new Error(t("tasks.folder.tooMany", { name, most: MAX_FILES }));
-  if (bytes > MAX_BYTES) {
+  if (files.length > MAX_CODE_FILES) throw new Error(t("tasks.folder.tooMany", { name, most: MAX_CODE_FILES }));
+  if (bytes > MAX_CODE_BYTES) {
     const largest = files.reduce((a, b) => (a.file.size < b.file.size ? b : a)).path;
-    const sizes = { size: formatFileBytes(bytes), most: formatFileBytes(MAX_BYTES) };
+    const sizes = { size: formatFileBytes(bytes), most: formatFileBytes(MAX_CODE_BYTES) };
     throw new Error(t("tasks.folder.tooLarge", { name, largest, ...sizes }));
   }
   return { name, files, bytes };

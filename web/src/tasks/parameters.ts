@@ -1,10 +1,10 @@
 import { t } from "i18next";
 import { split } from "shlex";
+import { gridLine } from "../api/rules";
 
 export type Shape = "" | "grid" | "list";
 
 const NAMED = /^([A-Za-z_]\w*)\s*[=:]\s*(.*)$/s;
-const VALUE = /\s*("[^"]*"|'[^']*'|[^,]+)/g;
 
 const linesOf = (typed: string) =>
   typed
@@ -22,12 +22,9 @@ function once<Value>(pairs: (readonly [string, Value])[]) {
 function parseGrid(typed: string) {
   return once(
     linesOf(typed).map(({ text, line }) => {
-      const [, name, list = ""] = text.match(NAMED) ?? [];
-      const values = [...list.replace(/^\[(.*)\]$/, "$1").matchAll(VALUE)].flatMap(([, value = ""]) =>
-        value.trim() ? [value.trim().replace(/^(["'])(.*)\1$/, "$2")] : [],
-      );
-      if (!name || values.length === 0) throw new Error(t("tasks.form.notAGridLine", { line }));
-      return [name, values] as const;
+      const parameter = gridLine(text);
+      if (!parameter) throw new Error(t("tasks.form.notAGridLine", { line }));
+      return parameter;
     }),
   );
 }

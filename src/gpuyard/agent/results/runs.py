@@ -80,10 +80,7 @@ class Runs:
                 await asyncio.to_thread(_delete, draft := folder / "unpacking")
                 self._make(draft, ids)
                 await self.code.unpack(spec.task.code_id, draft, ids)
-                with suppress(OSError):
-                    (draft / "outputs").rmdir()
-                with suppress(FileExistsError):
-                    (draft / "outputs").symlink_to(OUTPUTS_INSIDE)
+                await asyncio.to_thread(_link_outputs, draft / "outputs")
                 draft.rename(folder / "code")
         except OSError as error:
             raise EngineRefused("start-failed", f"The server cannot make its folders ({error.strerror}).") from error
@@ -138,6 +135,9 @@ class Runs:
                 unexpected(error)
             await asyncio.sleep(_RETRY_S)
         run.spool.close()
+        # After `rm -rf outputs; mkdir outputs`. Only a folder can be renamed onto one, and only onto an empty one.
+        with suppress(OSError):
+            (run.folder / "code/outputs").rename(run.outputs)
         count, total_bytes = await asyncio.to_thread(outputs.measure, run.outputs)
         run.left = Left(log=run.has_log, output_files=count, output_bytes=total_bytes)
         self._on_change()
@@ -168,6 +168,15 @@ class Runs:
 
 def _on_one_disk(one: Path, other: Path) -> bool:
     return one.stat().st_dev == other.stat().st_dev
+
+
+def _link_outputs(place: Path) -> None:
+    """Whatever the code has by that name gives way, or what the task writes there would be lost."""
+    try:
+        place.unlink(missing_ok=True)
+    except IsADirectoryError:
+        _delete(place)
+    place.symlink_to(OUTPUTS_INSIDE)
 
 
 def _delete(folder: Path) -> None:

@@ -63,8 +63,8 @@ def log(
         for line in [json.dumps(api.kinds())] if as_json else api.kinds():
             say(line)
     elif export:
-        with export_file(export) as file:
-            api.export(file, "jsonl" if as_json or export.endswith(".jsonl") else "csv", **filters)
+        with export_file(export) as (file, draw):
+            api.export(file, "jsonl" if as_json or export.endswith(".jsonl") else "csv", on_progress=draw, **filters)
     elif follow:
         for e in api.follow(limit, **filters):
             parts = (moment(e.at), e.actor, e.action, _target(e), e.outcome, e.detail)

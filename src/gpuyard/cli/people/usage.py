@@ -29,8 +29,8 @@ def usage(by: By, daily: bool, export: str | None, as_json: bool, **filters: Unp
     """Show GPU-hours, kWh and cost: your own, your projects', or for an admin everyone's."""
     api = hub().usage
     if export:
-        with export_file(export) as file:
-            api.export(file, by, daily=daily, **filters)
+        with export_file(export) as (file, draw):
+            api.export(file, by, daily=daily, on_progress=draw, **filters)
         return
     report = api.report(by, **filters)
     if report.problem:

@@ -11,7 +11,7 @@ from gpuyard.cli import dashes
 from gpuyard.cli.flags import examples
 from gpuyard.cli.output import counted, image_size, note
 from gpuyard.cli.programs.database_flag import database_flag
-from gpuyard.cli.terminal import waiting
+from gpuyard.cli.terminal import stages
 from gpuyard.cli.text import printable
 from gpuyard.hub.backups import restoring
 from gpuyard.hub.backups.making import make_backup
@@ -44,8 +44,8 @@ def backup(file: Path, data: Path, database: str | None, overwrite: bool) -> Non
 
     The file holds the hub's keys, so keep it as private as the hub. Homes and containers are not in it.
     """
-    with dashes.to_write(file) as target, waiting("Backing up"):
-        make_backup(data, database_url(data, database), target, overwrite=overwrite)
+    with dashes.to_write(file) as target, stages("Copying the database") as draw:
+        make_backup(data, database_url(data, database), target, overwrite=overwrite, on_progress=draw)
         size = image_size(target.stat().st_size)
     if file == dashes.DASH:
         note(f"Backed up ({size}).")
@@ -65,8 +65,8 @@ def restore(file: Path, data: Path, database: str | None, revoke_tokens: bool) -
     FILE can be -, for standard input. What it replaces is kept. The hub then learns from its servers what they
     did after the backup.
     """
-    with waiting("Restoring"), dashes.to_read(file) as source:
-        done = restoring.restore(data, database, source, revoke_tokens=revoke_tokens)
+    with stages("Opening the backup") as draw, dashes.to_read(file) as source:
+        done = restoring.restore(data, database, source, revoke_tokens=revoke_tokens, on_progress=draw)
     for line in _account_of(done, data, revoke_tokens):
         click.echo(printable(line))
 
@@ -83,8 +83,8 @@ def move_database(data: Path, database: str, source: str | None) -> None:
 
     The SQLite files stay as they are. A move that is cut short changes nothing, and can be run again.
     """
-    with waiting("Moving the database"):
-        done = move_to_postgres(data, source, database)
+    with stages("Checking the databases") as draw:
+        done = move_to_postgres(data, source, database, draw)
     lines = (
         f"Moved {done.rows:,} rows in {done.tables} tables to {done.to}. Each table's count and checksum match.",
         f"Now start the hub: its folder names the new database{', so drop its --database' * bool(source)}.",

@@ -46,8 +46,8 @@ def _end(text: str, start: datetime) -> datetime:
     except ValueError:
         end: datetime = _TIME.convert(text.strip(), None, None)
         return end
-    end = datetime.combine(start.date(), clock, None)
-    return end if end > start.replace(tzinfo=None) else end + timedelta(days=1)
+    end = datetime.combine(start.date(), clock, start.tzinfo)
+    return end if end > start else end + timedelta(days=1)
 
 
 def _options(weekly_until: datetime | None, **given: Any) -> dict[str, Any]:
@@ -119,7 +119,7 @@ def list_bookings(as_json: bool) -> None:
 @_name
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show each time of a booking, with its state and its servers."""
+    """Show each time of a booking, in this machine's time, with its state and its servers."""
     booking = hub().bookings.get(name)
     if as_json:
         print_json(booking)
@@ -195,7 +195,7 @@ def change(booking: str, start: datetime | None, end: str | None, once: bool, as
     found = client.bookings.get(booking)
     new_end = start and start + (found.end - found.start)
     if end:
-        new_end = _end(end, start or found.start.astimezone(ZoneInfo(found.time_zone)))
+        new_end = _end(end, start or found.start.astimezone(ZoneInfo(found.time_zone)).replace(tzinfo=None))
     _report(client.bookings.change(found, start, new_end, once=once, **_options(**given)), as_json)
 
 

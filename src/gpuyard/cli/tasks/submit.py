@@ -18,7 +18,7 @@ from gpuyard.cli.tasks.submit_request import Request
 from gpuyard.cli.tasks.tasks_follow import announce, follow_sweep, follow_task, handle
 from gpuyard.client import Client, HubError, Preview
 from gpuyard.client.sweeps import size_of
-from gpuyard.protocol.sweeps import variable_of
+from gpuyard.protocol.sweeps import grid_line, variable_of
 from gpuyard.shared.quantities import start_time
 
 _NOT_OF_A_TASK = ("grid", "tasks", "max_running", "cron", "time_zone")
@@ -27,11 +27,11 @@ _NOT_OF_A_TASK = ("grid", "tasks", "max_running", "cron", "time_zone")
 def _grid(ctx: click.Context, param: click.Parameter, axes: tuple[str, ...]) -> dict[str, list[str]]:
     grid = {}
     for axis in axes:
-        name, _, listed = axis.partition("=")
-        values = [value.strip() for value in listed.split(",")]
-        if not all(values):
-            raise click.BadParameter("write NAME=VALUE,VALUE with no spaces and no empty value, such as lr=0.1,0.01.")
-        if (name := name.strip()) in grid:
+        try:
+            name, values = grid_line(axis)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+        if name in grid:
             raise click.BadParameter(f"{name[:80]} is given twice; put all its values in one, with commas between.")
         grid[name] = values
     return grid

@@ -10,11 +10,12 @@ from gpuyard.protocol.tunnel import Done, Ready, Tunnel, TunnelError
 from gpuyard.shared.race import race
 
 # It begins by clearing what a cut has left, and reads on after a failure, which would otherwise look like a cut.
+# Whatever the code has by the name `outputs` gives way, or what the task writes there would be lost.
 _UNPACK = f"""
 [ -e {VERDICT_FILE} ] && exec cat >/dev/null
-cd {CODE_INSIDE} && find . -mindepth 1 -maxdepth 1 -exec rm -rf {{}} + && tar -xof -; code=$?
+cd {CODE_INSIDE} && find . -mindepth 1 -maxdepth 1 -exec rm -rf {{}} + && tar -xof - &&
+  rm -rf outputs && ln -s {OUTPUTS_INSIDE} outputs; code=$?
 cat >/dev/null
-rmdir outputs 2>/dev/null; [ -e outputs ] || [ -L outputs ] || ln -s {OUTPUTS_INSIDE} outputs
 exit $code
 """
 _TELL = f'printf %s "$1" >{VERDICT_FILE}.new && mv {VERDICT_FILE}.new {VERDICT_FILE}'

@@ -14,6 +14,7 @@ import msgspec
 from gpuyard import __version__
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.backups.progress import Advance, OnProgress, counter, unwatched
 from gpuyard.hub.store.migrate import known_revisions
 from gpuyard.shared.versions import is_older
 
@@ -48,13 +49,13 @@ class Writer:
         self._zipped = zipped
         self.checksums: dict[str, str] = {}
 
-    def add(self, name: str, source: IO[bytes]) -> None:
+    def add(self, name: str, source: IO[bytes], advance: Advance) -> None:
         info = ZipInfo(name)
         info.external_attr = 0o600 << 16
         # People's outputs are large, and mostly packed already.
         info.compress_type = ZIP_STORED if name.partition("/")[0] in contents.USERS_FILES else ZIP_DEFLATED
         with self._zipped.open(info, "w", force_zip64=True) as target:
-            self.checksums[name] = _copy(source, target)
+            self.checksums[name] = _copy(source, target, advance)
 
 
 @contextmanager
@@ -94,9 +95,9 @@ class Reader:
     def size_under(self, folder: str) -> int:
         return sum(info.file_size for info in self._zipped.infolist() if info.filename.startswith(f"{folder}/"))
 
-    def copy(self, name: str, target: IO[bytes] | None) -> None:
+    def copy(self, name: str, target: IO[bytes] | None, advance: Advance) -> None:
         with self._zipped.open(name) as source:
-            if _copy(source, target) != self._checksums[name]:
+            if _copy(source, target, advance) != self._checksums[name]:
                 raise BadZipFile
 
     def _read(self, name: str, limit_bytes: int) -> bytes:
@@ -105,7 +106,7 @@ class Reader:
 
 
 @contextmanager
-def checked(file: Path) -> Iterator[Reader]:
+def checked(file: Path, on_progress: OnProgress = unwatched) -> Iterator[Reader]:
     """Every byte has been read, and found right, before this is entered."""
     damaged = BackupError(f"{file} is cut short or damaged; copy it again, or take another backup.")
     try:
@@ -117,8 +118,9 @@ def checked(file: Path) -> Iterator[Reader]:
     with opened:
         try:
             reader = Reader(file, ZipFile(opened))
+            advance = counter(on_progress, "Checking the backup", reader.size_bytes)
             for name in (LABEL, *reader.names):
-                reader.copy(name, None)
+                reader.copy(name, None, advance)
         except (*_DAMAGE, OSError) as error:  # a damaged offset makes a seek fail
             raise damaged from error
         try:
@@ -127,10 +129,11 @@ def checked(file: Path) -> Iterator[Reader]:
             raise damaged from error
 
 
-def _copy(source: IO[bytes], target: IO[bytes] | None) -> str:
+def _copy(source: IO[bytes], target: IO[bytes] | None, advance: Advance) -> str:
     checksum = hashlib.sha256()
     while piece := source.read(_PIECE_BYTES):
         checksum.update(piece)
         if target:
             target.write(piece)
+        advance(len(piece))
     return checksum.hexdigest()

@@ -14,6 +14,7 @@ from sqlalchemy import URL
 from gpuyard import __version__
 from gpuyard.hub.backups import archive, contents
 from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.backups.progress import Advance, OnProgress, counter, unwatched
 from gpuyard.hub.store import copying, places
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.migrate import known_revisions, revision_in
@@ -26,7 +27,13 @@ DRAFT = ".{}.draft-"
 
 
 def make_backup(
-    data: Path, url: URL, file: Path, *, with_users_files: bool = True, overwrite: bool = False
+    data: Path,
+    url: URL,
+    file: Path,
+    *,
+    with_users_files: bool = True,
+    overwrite: bool = False,
+    on_progress: OnProgress = unwatched,
 ) -> archive.Label:
     """`file` is whole, or as it was before."""
     try:
@@ -36,8 +43,9 @@ def make_backup(
             contents.require_users_files(data)
         databases = _InPostgres(url) if is_postgres(url) else _InFiles(data, url)
         names = (*contents.SMALL, *(contents.USERS_FILES if with_users_files else ()))
+        files_bytes = sum(map(_size, _files(data, names)))
         # Each database is there twice for a moment: copied, and packed.
-        need_bytes = 2 * databases.size_bytes() + sum(map(_size, _files(data, names)))
+        need_bytes = 2 * databases.size_bytes() + files_bytes
         require_room(file.parent, need_bytes + SPARED_BYTES * (file.parent.stat().st_dev == data.stat().st_dev))
         with tempfile.TemporaryDirectory(prefix=DRAFT.format(file.name[:100]), dir=file.parent) as drafts:
             made_at, draft = datetime.now(UTC), Path(drafts, "backup")
@@ -48,13 +56,14 @@ def make_backup(
             label = archive.Label(
                 archive.FORMAT, version=version, revision=revision, made_at=made_at, has_users_files=with_users_files
             )
+            advance = counter(on_progress, "Backing up", sum(map(_size, copies)) + files_bytes)
             with archive.writing(draft, label) as writer:
                 for copy in copies:
-                    _add(writer, copy.name, copy)
+                    _add(writer, copy.name, copy, advance)
                 for top in (places.path_of(data, name) for name in names):
                     for path in contents.files_under(top):
                         with suppress(FileNotFoundError):  # its time was up just now
-                            _add(writer, path.relative_to(top.parent).as_posix(), path)
+                            _add(writer, path.relative_to(top.parent).as_posix(), path, advance)
             sync(draft)
             draft.replace(file)
         sync(file.parent)
@@ -153,6 +162,6 @@ def _size(path: Path) -> int:
     return 0
 
 
-def _add(writer: archive.Writer, name: str, path: Path) -> None:
+def _add(writer: archive.Writer, name: str, path: Path, advance: Advance) -> None:
     with path.open("rb") as source:
-        writer.add(name, source)
+        writer.add(name, source, advance)

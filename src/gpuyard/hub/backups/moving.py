@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.contents import BackupError
+from gpuyard.hub.backups.progress import OnProgress, unwatched
 from gpuyard.hub.backups.upgrading import require_openable
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.engines import is_postgres, shown
@@ -21,7 +22,7 @@ class Moved(NamedTuple):
     left: list[Path]
 
 
-def move_to_postgres(data: Path, source: str | None, target: str) -> Moved:
+def move_to_postgres(data: Path, source: str | None, target: str, on_progress: OnProgress = unwatched) -> Moved:
     if remembered.recall(data) is not None:
         raise BackupError(f"The hub of {data} is on PostgreSQL already; to change its server, back it up and restore.")
     old, new = database_url(data, source), database_url(data, target)
@@ -43,7 +44,7 @@ def move_to_postgres(data: Path, source: str | None, target: str) -> Moved:
             lock = stack.enter_context(held_postgres(data, new))
             with transfer.transaction(new, "Nothing was moved", writes_under=lock) as connection:
                 if not data_tables(connection):
-                    tallies = transfer.copy_in(connection, files, note)
+                    tallies = transfer.copy_in(connection, files, note, on_progress)
                 # The same rows are there where a move was cut short just after its commit.
                 elif not (tallies := transfer.tallies_if_same(connection, files) or {}):
                     raise BackupError(f"{shown(new)} holds a hub's data already; give an empty database.")

@@ -18,6 +18,7 @@ from gpuyard.hub.backups.contents import BackupError
 from gpuyard.hub.backups.hindsight import Note, look_back
 from gpuyard.hub.backups.losses import Losses, losses_between
 from gpuyard.hub.backups.making import require_room
+from gpuyard.hub.backups.progress import Advance, OnProgress, counter, unwatched
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.engines import is_postgres, shown
 from gpuyard.hub.store.folder import HubRunning, database_url, held_database
@@ -39,7 +40,9 @@ class Restored(NamedTuple):
     losses: Losses
 
 
-def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool = False) -> Restored:
+def restore(
+    data: Path, database: str | None, file: Path, *, revoke_tokens: bool = False, on_progress: OnProgress = unwatched
+) -> Restored:
     url = database_url(data, database)
     try:
         with ExitStack() as stack:
@@ -47,7 +50,7 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
                 targets.require_reachable(url)
             if is_hubs := (data / "hub.lock").exists():  # now, or a running hub is noticed only after a long read
                 lock = stack.enter_context(held_database(data, database))
-            reader = stack.enter_context(archive.checked(file))
+            reader = stack.enter_context(archive.checked(file, on_progress))
             if not is_hubs:
                 _require_no_strangers(data, file)
             if apart := [name for name in reader.label.covers if path_of(data, name) != data / name]:
@@ -61,7 +64,7 @@ def restore(data: Path, database: str | None, file: Path, *, revoke_tokens: bool
             stack.callback(_hand_over, data, url)
             for folder in (data, *(path_of(data, name) for name in mounts)):
                 stack.callback(shutil.rmtree, folder / _STAGE, ignore_errors=True)
-            return _put_back(reader, data, url, lock, mounts, revoke_tokens)
+            return _put_back(reader, data, url, lock, mounts, revoke_tokens, on_progress)
     except HubRunning as error:
         where, which = (shown(url), "it and its standby") if is_postgres(url) else (data, "it")
         raise BackupError(f"A hub is running on {where}; stop {which}, and then restore.") from error
@@ -105,11 +108,17 @@ def _require_room(reader: archive.Reader, data: Path, mounts: list[str]) -> None
 
 
 def _put_back(
-    reader: archive.Reader, data: Path, url: URL, lock: Lock | None, mounts: list[str], revoke_tokens: bool
+    reader: archive.Reader,
+    data: Path,
+    url: URL,
+    lock: Lock | None,
+    mounts: list[str],
+    revoke_tokens: bool,
+    on_progress: OnProgress,
 ) -> Restored:
     label, stage, at = reader.label, data / _STAGE, datetime.now(UTC)
-    _unpack(reader, data, mounts)
-    database = targets.Tables(data, lock, stage) if lock else targets.Files(data, url, stage)
+    _unpack(reader, data, mounts, counter(on_progress, "Restoring", reader.size_bytes))
+    database = targets.Tables(data, lock, stage, on_progress) if lock else targets.Files(data, url, stage)
     hindsight = look_back(database.present, stage / contents.DATABASE, label.made_at, database.last_note)
     losses = losses_between(database.present, stage / contents.DATABASE)
     note = Note(
@@ -162,7 +171,7 @@ def _finish(data: Path, *, unless: bool) -> None:
         sync(data)
 
 
-def _unpack(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
+def _unpack(reader: archive.Reader, data: Path, mounts: list[str], advance: Advance) -> None:
     folders, files = {path_of(data, name) / _STAGE for name in ("", *mounts)}, []
     for stage in folders:
         shutil.rmtree(stage, ignore_errors=True)
@@ -176,7 +185,7 @@ def _unpack(reader: archive.Reader, data: Path, mounts: list[str]) -> None:
                 folders.add(folder)
         files.append(stage / inner)
         with open(files[-1], "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
-            reader.copy(name, target)
+            reader.copy(name, target, advance)
     for path in (*files, *folders):
         sync(path)
 

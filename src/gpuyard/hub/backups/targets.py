@@ -8,6 +8,7 @@ from sqlalchemy import URL
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.hindsight import Note, read_note
 from gpuyard.hub.backups.making import require_room
+from gpuyard.hub.backups.progress import OnProgress
 from gpuyard.hub.store import copying, remembered
 from gpuyard.hub.store.lock import Lock
 from gpuyard.hub.store.suitable import data_tables
@@ -46,10 +47,10 @@ class Tables:
 
     takes = (contents.DATABASE, *contents.SIDE_DATABASES, contents.NOTE)
 
-    def __init__(self, data: Path, lock: Lock, stage: Path) -> None:
+    def __init__(self, data: Path, lock: Lock, stage: Path, on_progress: OnProgress) -> None:
         from gpuyard.hub.backups import transfer
 
-        self._data, self._lock, self._stage = data, lock, stage
+        self._data, self._lock, self._stage, self._on_progress = data, lock, stage, on_progress
         self.to_set_aside: list[Path] = []
         self.last_note: Note | None = None
         with transfer.transaction(lock.url, _FAILED) as connection:
@@ -70,7 +71,7 @@ class Tables:
         note = files.pop(contents.NOTE).read_bytes()
         with transfer.transaction(self._lock.url, _FAILED, writes_under=self._lock) as connection:
             transfer.drop_tables(connection, self._copied)
-            transfer.copy_in(connection, files, note)
+            transfer.copy_in(connection, files, note, self._on_progress)
 
     def settle(self) -> None:
         remembered.remember(self._data, self._lock.url)

@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from gpuyard.hub.backups import contents
 from gpuyard.hub.backups.contents import BackupError, CommitInDoubt
+from gpuyard.hub.backups.progress import OnProgress, counter
 from gpuyard.hub.errors import DatabaseAway
 from gpuyard.hub.history.archive import Archive
 from gpuyard.hub.store import copying
@@ -118,14 +119,17 @@ def drop_tables(connection: Connection, copied: set[str]) -> None:
     _driver(connection).execute(f"DROP TABLE IF EXISTS {', '.join(map(_quoted, copied | _NOT_COPIED))}")
 
 
-def copy_in(connection: Connection, files: Mapping[str, Path], note: bytes | None) -> dict[str, Tally]:
+def copy_in(
+    connection: Connection, files: Mapping[str, Path], note: bytes | None, on_progress: OnProgress
+) -> dict[str, Tally]:
     """Into a database with no tables. `files` are by the names that a backup gives them. It reads all back."""
     make_tables(connection, copying.revision_of(files[contents.DATABASE]) or "")
-    tallies = {}
+    tallies, advance = {}, counter(on_progress, "Copying the tables", len(data_tables(connection) - _NOT_COPIED))
     for db, name, table in _pairs(connection, files):
         tallies[table.name] = table.copy_from(db, name)
         if _tally(table.rows()) != tallies[table.name]:
             raise BackupError(f"The table {table.name} differs from its source after the copy, so nothing was changed.")
+        advance(1)
     if note:
         connection.exec_driver_sql("INSERT INTO restore_note VALUES (%s)", (note,))
     return tallies

@@ -3,13 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.bookings.tables import Occurrence
+from gpuyard.hub.bookings.settings import BookingSettings
+from gpuyard.hub.bookings.stock import Obstacle, obstacle_of
+from gpuyard.hub.bookings.tables import Leaver, Occurrence
+from gpuyard.hub.bookings.times import moment_in_words
 from gpuyard.hub.classes import notebooks, seats, timetable
 from gpuyard.hub.classes.rehearsal import Rehearsal, rehearse
 from gpuyard.hub.classes.schemas import ClassFinding, Readiness
@@ -17,6 +21,7 @@ from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.homes.moves import name_of
 from gpuyard.hub.images.tables import Pull, PullPart
 from gpuyard.hub.live.fleet import Fleet
+from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.protocol.images import canonical
 from gpuyard.shared.listing import first_names
@@ -43,6 +48,7 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
             *_waits(class_, students, lesson, rehearsal, now),
             *_moves(fleet, students, rehearsal),
             *_failed_pulls(db, fleet, template.image, lesson),
+            *_others_leaving(db, fleet, class_, lesson, now),
             *_other_work(fleet, class_, students, lesson),
             *_without_sign_in(students),
         ]
@@ -112,13 +118,35 @@ def _failed_pulls(db: Session, fleet: Fleet, image: str, lesson: Occurrence) -> 
             yield _finding("pull-failed", "fault", f"{server.name} could not pull {image}. {part.reason}")
 
 
+def _on_its_gpus(fleet: Fleet, lesson: Occurrence) -> list[Holding]:
+    booked = {gpu.uuid for gpu in lesson.gpus}
+    servers = filter(None, map(fleet.find, {gpu.server_id for gpu in lesson.gpus}))
+    return [each for server in servers for each in server.record.holdings if booked.intersection(each.gpu_uuids)]
+
+
+def _others_leaving(
+    db: Session, fleet: Fleet, class_: Class, lesson: Occurrence, now: datetime
+) -> Iterator[ClassFinding]:
+    """A lesson that is booked at short notice waits out their warning, which may be just about to be given."""
+    told = {row.workload_id: row.stop_at for row in db.scalars(select(Leaver).where(Leaver.occurrence_id == lesson.id))}
+    warned_until = now + timedelta(minutes=BookingSettings.read(db).warning_minutes)
+    stops = [
+        told.get(each.workload_id, warned_until)
+        for each in _on_its_gpus(fleet, lesson)
+        if obstacle_of(each, lesson.holds_from) == Obstacle.CONTAINER
+        and (each.workload_id in told or each.project_id != class_.project_id)
+    ]
+    if stops and max(stops) > max(now, lesson.holds_from):
+        when = moment_in_words(max(stops), ZoneInfo(lesson.booking.time_zone))
+        detail = f"Other containers on its GPUs are warned first, so notebooks that need those GPUs start on {when}."
+        yield _finding("others-leaving", "warning", detail)
+
+
 def _other_work(fleet: Fleet, class_: Class, students: Sequence[Seat], lesson: Occurrence) -> Iterator[ClassFinding]:
     """The booking clears away what students run beside their notebooks, but no teacher's container."""
-    student_ids, booked = {seat.user_id for seat in students}, {gpu.uuid for gpu in lesson.gpus}
-    servers = filter(None, map(fleet.find, {gpu.server_id for gpu in lesson.gpus}))
-    holdings = [each for server in servers for each in server.record.holdings if each.project_id == class_.project_id]
-    for each in holdings:
-        if not (each.task_id or each.owner_id in student_ids) and booked.intersection(each.gpu_uuids):
+    student_ids = {seat.user_id for seat in students}
+    for each in _on_its_gpus(fleet, lesson):
+        if each.project_id == class_.project_id and not (each.task_id or each.owner_id in student_ids):
             detail = f"{each.name} of {each.owner} is on the booked GPUs and is not cleared; have it stopped."
             yield _finding("project-work", "warning", detail)
 

@@ -1,6 +1,5 @@
 """Setting a class up, and changing it."""
 
-import math
 import re
 import unicodedata
 from datetime import datetime
@@ -16,8 +15,6 @@ from gpuyard.hub.bookings.tables import Booking, Occurrence
 from gpuyard.hub.classes import notebooks, seats, timetable
 from gpuyard.hub.classes.schemas import (
     MAX_TIMETABLE_ROWS,
-    MOST_ON_A_GPU,
-    USUAL_ON_A_GPU,
     ClassChange,
     NewClass,
     NewLesson,
@@ -137,7 +134,7 @@ def _fitting_part(db: Session, hub: Hub, new: NewClass, students: int) -> int:
         return len(Stock(db, hub.fleet, Booking(gpu_models=gpu_models, server_ids=server_ids, mig=False)).candidates)
 
     gpus = min((each.gpus or bookable(each.gpu_models, each.server_ids) for each in new.lessons), default=bookable())
-    return min(MOST_ON_A_GPU, max(USUAL_ON_A_GPU, math.ceil(students / gpus) if gpus else 0))
+    return seats.students_on_a_gpu(students, gpus)
 
 
 def _part_of(act: Act) -> Act:

@@ -7,6 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.classes.schemas import MOST_ON_A_GPU, USUAL_ON_A_GPU
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.errors import Forbidden, Invalid, NotFound
 from gpuyard.hub.log.act import Act, Target
@@ -90,6 +91,10 @@ def attending(db: Session, class_: Class) -> list[Seat]:
 
 def student_count(project: Project) -> int:
     return sum(not (member.manages or member.user.disabled) for member in project.members)
+
+
+def students_on_a_gpu(students: int, gpus: int) -> int:
+    return min(MOST_ON_A_GPU, max(USUAL_ON_A_GPU, math.ceil(students / gpus) if gpus else 0))
 
 
 def gpus_for(students: int, students_per_gpu: int) -> int:

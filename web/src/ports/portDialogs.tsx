@@ -50,7 +50,7 @@ export function ShareDialog({ container: { id, name, owner }, port }: { containe
         <Alert type="warning" showIcon title={t("ports.shareWarning", { owner })} />
       </Form.Item>
       <Form.Item name="users" label={t("ports.users")} extra={t("ports.usersHint")}>
-        <Select data-autofocus mode="tags" tokenSeparators={[",", " ", "\n"]} open={false} suffixIcon={null} />
+        <Select autoFocus mode="tags" tokenSeparators={[",", " ", "\n"]} open={false} suffixIcon={null} />
       </Form.Item>
       {projects.size > 0 && (
         <Form.Item name="project_ids" label={t("ports.projects")}>

@@ -7,6 +7,7 @@ import type { Queue } from "./queries";
 import "../overview/overview.css";
 
 const MOST_SHOWN = 200;
+const LEAST_SHOWN_GPUS = 0.01;
 
 type Props = { title: string; accounts: Queue["users"]; own?: string; beside?: string };
 
@@ -37,7 +38,7 @@ export function Accounts({ title, accounts, own, beside }: Props) {
               </span>
               <small className="quiet">
                 {[
-                  recent_gpus !== null && t("queue.accounts.recent", { gpus: recent_gpus }),
+                  (recent_gpus ?? 0) >= LEAST_SHOWN_GPUS && t("queue.accounts.recent", { gpus: recent_gpus }),
                   waiting > 0 && t("queue.accounts.waiting", { waiting }),
                 ]
                   .filter(Boolean)

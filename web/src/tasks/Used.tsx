@@ -60,7 +60,7 @@ export function Used({ task }: { task: Task }) {
       <h2>{t("tasks.used.title")}</h2>
       <dl>
         {figuresOf(task, runs).map(({ label, used, given, format }) => (
-          <div key={label} data-tone="accent">
+          <div key={label}>
             <dt className="quiet">{label}</dt>
             <dd>
               {used === null ? (
@@ -73,8 +73,8 @@ export function Used({ task }: { task: Task }) {
                   {t(used === null ? "tasks.used.given" : "load.of", { limit: format(given) })}
                 </span>
               )}
+              {used !== null && !!given && <Bar percent={Math.min(100, (100 * used) / given)} />}
             </dd>
-            {used !== null && !!given && <Bar percent={Math.min(100, (100 * used) / given)} />}
           </div>
         ))}
       </dl>

@@ -107,7 +107,7 @@ function useColumns(view: View) {
             {
               key: "gpus",
               title: t("servers.column.gpus"),
-              width: "15%",
+              width: 196,
               cell: ofWhole((server) => <GpuCells server={server} free={freeGpuCount(server)} />),
             },
           ]

@@ -30,7 +30,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     {
       key: "state",
       title: t("servers.gpu.state"),
-      width: "27%",
+      width: "26%",
       cell: (gpu) => (
         <GpuHolders gpu={gpu}>
           <ThrottleSigns gpu={gpu} />

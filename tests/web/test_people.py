@@ -17,7 +17,7 @@ def pick(page, select, option):
 
 def test_a_roster_is_read_as_the_teacher_says_and_a_settings_file_goes_out_and_in(page, hub, visit):
     visit("/settings")
-    dialog, people = page.get_by_role("dialog"), page.get_by_role("table", name="Users")
+    dialog, people = page.get_by_role("dialog"), page.get_by_role("table", name="Users in the roster")
     button(page, "Import roster").click()
     choose(dialog, "class.csv", f"Name;Kennung\nUczeń Drugi;s.02\n{MARKUP};s.03\n".encode("cp1250"))
     expect(dialog).to_contain_text("No column is known to hold usernames")

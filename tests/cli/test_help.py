@@ -80,7 +80,10 @@ def test_one_word_is_used_for_one_thing(commands):
     words = {"--server": "SERVER", "--project": "PROJECT", "--pool": "POOL", "--owner": "USER", "--user": "USER"}
     options = {(*path, flag): p for path, each in commands.items() for p in each.params for flag in p.opts}
     odd = [key for key, option in options.items() if words.get(key[-1], option.metavar) != option.metavar]
-    assert odd == [("gpuyard", "queue", "--server")]  # it takes a part of a name
+    assert [" ".join(key) for key in odd] == [
+        "gpuyard queue --server",  # it takes a part of a name
+        "gpuyard service install hub --user",  # an account of the machine's
+    ]
 
 
 def test_each_command_that_a_message_or_a_page_names_exists(commands):

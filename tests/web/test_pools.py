@@ -23,19 +23,19 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     expect(cell(page, "Role")).to_have_text("Active")
 
     link(page, "Pools").click()
-    button(page, "Add cluster").click()
+    button(page, "Add pool").click()
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("Name", exact=True).fill(MARKUP)
     dialog.get_by_label("Namespace").fill(cluster.namespace)
     expect(dialog.locator("pre")).to_contain_text(f"name: {cluster.namespace}")
     expect(dialog).to_contain_text("| (umask 077; gpuyard manifest kubeconfig")
     dialog.get_by_label("Kubeconfig").fill(re.sub(r"token: \S+", "tokenFile: token.txt", cluster.kubeconfig))
-    button(dialog, "Add cluster").click()
+    button(dialog, "Add pool").click()
     expect(dialog.get_by_role("alert")).to_contain_text("tokenFile")
     file = {"name": "kubeconfig", "mimeType": "text/plain", "buffer": cluster.kubeconfig.encode()}
     dialog.locator("input[type=file]").set_input_files(file)
     expect(dialog.get_by_label("Kubeconfig")).to_have_value(cluster.kubeconfig)
-    button(dialog, "Add cluster").click()
+    button(dialog, "Add pool").click()
     expect(cell(row(page, MARKUP), "GPUs")).to_have_text("3/4 free")
 
     button(row(page, MARKUP), "Edit").click()

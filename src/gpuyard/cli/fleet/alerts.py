@@ -40,7 +40,7 @@ def list_alerts(with_ended: bool, limit: int, as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["BEGAN", "ENDED", "KIND", "SERVER", ">GPU", "DETAIL"],
+        ["STARTED", "ENDED", "KIND", "SERVER", ">GPU", "DETAIL"],
         [
             [
                 moment(a.began_at),

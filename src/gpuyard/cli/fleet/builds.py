@@ -76,7 +76,7 @@ def own(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["NAME", "STATE", "SHARED WITH", ">SIZE", "HELD BY", "MADE", "LAST USE", "USED BY"],
+        ["NAME", "STATE", "SHARED WITH", ">SIZE", "HELD BY", "CREATED", "LAST USED", "USED BY"],
         [
             [
                 image.name,

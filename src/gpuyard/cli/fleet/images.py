@@ -43,7 +43,7 @@ def list_images(untagged: bool, as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["IMAGE", ">SERVERS", ">CUDA", ">SIZE", "LAST USE", "USED BY", "NOTES"],
+        ["IMAGE", ">SERVERS", ">CUDA", ">SIZE", "LAST USED", "USED BY", "NOTES"],
         [[image.name, image.server_count, image.cuda, *_use(image), _notes(image)] for image in found],
         empty="No server holds an image; see `gpuyard images catalogue`.",
     )
@@ -60,7 +60,7 @@ def show(image: str, as_json: bool) -> None:
         print_json(copies)
         return
     print_table(
-        ["SERVER", "ID", ">SIZE", "LAST USE", "USED BY", "NOTES"],
+        ["SERVER", "ID", ">SIZE", "LAST USED", "USED BY", "NOTES"],
         [[copy.server_name, copy.image_id.removeprefix("sha256:")[:12], *_use(copy), _notes(copy)] for copy in copies],
         empty=f"No server holds {image}.",
     )
@@ -114,7 +114,7 @@ def list_pulls(as_json: bool) -> None:
         print_json(found)
         return
     print_table(
-        ["ID", "IMAGE", "STATE", ">SERVERS", "BEGAN", "REASON"],
+        ["ID", "IMAGE", "STATE", ">SERVERS", "STARTED", "REASON"],
         [[p.id, p.image, p.state, f"{p.done_count} of {p.server_count}", age(p.created_at), p.reason] for p in found],
         empty="There are no recent pulls.",
     )

@@ -142,7 +142,7 @@ def show(pool: str, as_json: bool) -> None:
 @_settings_flags
 @plain_http_option
 def add(name: str, kubeconfig: str, namespace: str, plain_http: bool, **flags: object) -> None:
-    """Add a cluster. `gpuyard manifest pool` makes its namespace and its rights first."""
+    """Add a Kubernetes pool. `gpuyard manifest pool` makes its namespace and its rights first."""
     with waiting("Checking the cluster"):
         added = hub(plain_http).pools.create(name, kubeconfig, namespace, settings=_given(flags))
     say(f"Added {added.name}. Its GPU nodes appear in `gpuyard servers`.")

@@ -29,7 +29,7 @@ def list_backups(as_json: bool) -> None:
         print_json(found)
         return
     rows = [[each.name, moment(each.made_at), image_size(each.size_bytes)] for each in found]
-    print_table(["FILE", "MADE", ">SIZE"], rows, empty="The hub has no backups of its own.")
+    print_table(["FILE", "CREATED", ">SIZE"], rows, empty="The hub has no backups of its own.")
 
 
 @examples("gpuyard backups status")

@@ -53,7 +53,9 @@ def _print_waiting(found: QueueState) -> None:
         ]
         for each in found.waiting
     ]
-    print_table([">TURN", "NAME", "KIND", "OWNER", "ASKS FOR", "QUEUED", "LIKELY START", "WHY"], rows, "Nothing waits.")
+    print_table(
+        [">TURN", "NAME", "KIND", "OWNER", "ASKS FOR", "QUEUED", "LIKELY START", "REASON"], rows, "Nothing waits."
+    )
     if more := found.waiting_count - len(rows):
         note(f"And {more:,} more.")
 

@@ -1,4 +1,6 @@
-"""First tables."""
+"""The first tables, and the first templates."""
+
+import secrets
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,6 +31,52 @@ _BESIDE = [
     "CREATE TABLE search_words (id bigint PRIMARY KEY, terms tsvector NOT NULL)",
     "CREATE INDEX search_words_terms ON search_words USING gin (terms)",
     "CREATE TABLE restore_note (note bytea NOT NULL)",
+]
+
+# Each skips its image's entry point, which expects the image's own user.
+_FIRST_TEMPLATES: list[dict[str, object]] = [
+    {
+        "name": "JupyterLab",
+        "description": "Notebooks, with PyTorch and SciPy.",
+        "image": "quay.io/jupyter/pytorch-notebook:cuda12-latest",
+        "command": [
+            "sh",
+            "-c",
+            "cd && exec jupyter lab --no-browser --ip=127.0.0.1 --port={port} --ServerApp.port_retries=0"
+            " --ServerApp.base_url={base_path} --IdentityProvider.token= --ServerApp.allow_remote_access=True"
+            " --ServerApp.trust_xheaders=True --allow-root",
+        ],
+        "port": 8888,
+        "keep_prefix": True,
+        "kind": "jupyter",
+    },
+    {
+        "name": "VS Code",
+        "description": "code-server: VS Code in the browser.",
+        "image": "codercom/code-server:latest",
+        "command": [
+            "sh",
+            "-c",
+            "cd && exec code-server --bind-addr 127.0.0.1:{port} --auth none --disable-telemetry"
+            " --disable-update-check .",
+        ],
+        "env": {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"},
+        "port": 8080,
+    },
+    {
+        "name": "TensorBoard",
+        "description": "Charts of the runs in ~/runs.",
+        "image": "tensorflow/tensorflow:2.19.0",  # from 2.21 on, TensorFlow comes without it
+        "command": ["sh", "-c", "cd && mkdir -p runs && exec tensorboard --logdir runs --host 127.0.0.1 --port {port}"],
+        "gpus": 0,
+        "port": 6006,
+    },
+    {
+        "name": "Shell",
+        "description": "PyTorch, for the terminal and SSH.",
+        "image": "pytorch/pytorch:2.7.0-cuda12.6-cudnn9-runtime",
+        "command": ["sleep", "infinity"],
+    },
 ]
 
 
@@ -67,14 +115,12 @@ def upgrade() -> None:
         sa.Column("closed_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
     )
-    with op.batch_alter_table("alerts", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_alerts_closed_at"), ["closed_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_alerts_key_id"), ["key", "id"], unique=False)
-
+    op.create_index(op.f("ix_alerts_closed_at"), "alerts", ["closed_at"])
+    op.create_index(op.f("ix_alerts_key_id"), "alerts", ["key", "id"])
     op.create_table(
         "image_needs",
         sa.Column("name", sa.String(), nullable=False),
-        sa.Column("cuda", sa.JSON(), nullable=False),
+        sa.Column("claims", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_image_needs")),
     )
     op.create_table(
@@ -91,6 +137,13 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_join_tokens")),
         sa.UniqueConstraint("digest", name=op.f("uq_join_tokens_digest")),
+    )
+    op.create_table(
+        "last_backup",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_last_backup")),
     )
     op.create_table(
         "log",
@@ -111,6 +164,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_log")),
     )
     op.create_table(
+        "pools",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("address", sa.String(), nullable=False),
+        sa.Column("namespace", sa.String(), nullable=False),
+        sa.Column("version", sa.String(), nullable=False),
+        sa.Column("sealed_credentials", sa.String(), nullable=True),
+        sa.Column("reads_all_secrets", sa.Boolean(), nullable=True),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("told_restore_id", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_pools")),
+        sa.UniqueConstraint("id", name=op.f("uq_pools_id")),
+    )
+    op.create_table(
         "projects",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -126,11 +196,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("section", name=op.f("pk_provider_secrets")),
     )
     op.create_table(
+        "restores",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("made_at", sa.DateTime(), nullable=False),
+        sa.Column("knows_until", sa.DateTime(), nullable=False),
+        sa.Column("restored_at", sa.DateTime(), nullable=False),
+        sa.Column("knows_every_server", sa.Boolean(), nullable=False),
+        sa.Column("first_free_uid", sa.Integer(), nullable=False),
+        sa.Column("strangers", sa.JSON(), nullable=False),
+        sa.Column("open_run_ids", sa.JSON(), server_default="[]", nullable=False),
+        sa.Column("released_at", sa.DateTime(), nullable=True),
+        sa.Column("set_aside", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_restores")),
+    )
+    op.create_table(
         "servers",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("credential_digest", sa.String(), nullable=True),
         sa.Column("machine_id", sa.String(), nullable=True),
+        sa.Column("pool_id", sa.String(), nullable=True),
+        sa.Column("node_name", sa.String(), nullable=True),
         sa.Column("ip_address", sa.String(), nullable=True),
         sa.Column("host", sa.JSON(), nullable=True),
         sa.Column("agent_version", sa.String(), nullable=True),
@@ -141,15 +227,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_servers")),
         sa.UniqueConstraint("credential_digest", name=op.f("uq_servers_credential_digest")),
     )
-    with op.batch_alter_table("servers", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_servers_name"),
-            ["name"],
-            unique=True,
-            sqlite_where=sa.text("deleted_at IS NULL"),
-            postgresql_where=sa.text("deleted_at IS NULL"),
-        )
-
+    op.create_index(
+        op.f("ix_servers_name"),
+        "servers",
+        ["name"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_index(op.f("ix_servers_pool_id_node_name"), "servers", ["pool_id", "node_name"], unique=True)
     op.create_table(
         "settings",
         sa.Column("section", sa.String(), nullable=False),
@@ -195,9 +281,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("uid", name=op.f("uq_users_uid")),
         sa.UniqueConstraint("username", name=op.f("uq_users_username")),
     )
-    with op.batch_alter_table("users", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_users_outside_id"), ["outside_id"], unique=False)
-
+    op.create_index(op.f("ix_users_outside_id"), "users", ["outside_id"])
     op.create_table(
         "alert_deliveries",
         sa.Column("channel_id", sa.String(), nullable=False),
@@ -211,9 +295,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("channel_id", "alert_id", name=op.f("pk_alert_deliveries")),
     )
-    with op.batch_alter_table("alert_deliveries", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_alert_deliveries_alert_id"), ["alert_id"], unique=False)
-
+    op.create_index(op.f("ix_alert_deliveries_alert_id"), "alert_deliveries", ["alert_id"])
     op.create_table(
         "bmcs",
         sa.Column("server_id", sa.String(), nullable=False),
@@ -256,9 +338,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_bookings")),
         sa.UniqueConstraint("id", name=op.f("uq_bookings_id")),
     )
-    with op.batch_alter_table("bookings", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_bookings_maker_id"), ["maker_id"], unique=False)
-
+    op.create_index(op.f("ix_bookings_maker_id"), "bookings", ["maker_id"])
     op.create_table(
         "calendar_feeds",
         sa.Column("user_id", sa.String(), nullable=False),
@@ -301,9 +381,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_first_answers_user_id")),
         sa.PrimaryKeyConstraint("user_id", "key", name=op.f("pk_first_answers")),
     )
-    with op.batch_alter_table("first_answers", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_first_answers_created_at"), ["created_at"], unique=False)
-
+    op.create_index(op.f("ix_first_answers_created_at"), "first_answers", ["created_at"])
     op.create_table(
         "folders",
         sa.Column("id", sa.String(), nullable=False),
@@ -352,23 +430,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_home_moves")),
         sa.UniqueConstraint("id", name=op.f("uq_home_moves_id")),
     )
-    with op.batch_alter_table("home_moves", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_home_moves_source_told"), ["source_told"], unique=False)
-        batch_op.create_index(batch_op.f("ix_home_moves_target_told"), ["target_told"], unique=False)
-        batch_op.create_index(batch_op.f("ix_home_moves_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_home_moves_source_told"), "home_moves", ["source_told"])
+    op.create_index(op.f("ix_home_moves_target_told"), "home_moves", ["target_told"])
+    op.create_index(op.f("ix_home_moves_user_id"), "home_moves", ["user_id"])
     op.create_table(
         "homes",
         sa.Column("user_id", sa.String(), nullable=False),
         sa.Column("server_id", sa.String(), nullable=True),
         sa.Column("root", sa.String(), nullable=True),
         sa.Column("made", sa.Boolean(), nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=True),
+        sa.Column("deed_given", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("size_bytes", sa.BigInteger(), nullable=True),
         sa.Column("measured_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_homes_server_id")),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_homes_user_id")),
         sa.PrimaryKeyConstraint("user_id", name=op.f("pk_homes")),
     )
+    op.create_index(op.f("ix_homes_deed_given"), "homes", ["deed_given"])
     op.create_table(
         "image_pulls",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -395,15 +474,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("server_id", "gpu_uuid", name=op.f("pk_maintenance")),
     )
     op.create_table(
-        "one_time_codes",
-        sa.Column("user_id", sa.String(), nullable=False),
-        sa.Column("digest", sa.String(), nullable=False),
-        sa.Column("issuer_id", sa.String(), nullable=True),
-        sa.Column("expires_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_one_time_codes_user_id")),
-        sa.PrimaryKeyConstraint("user_id", name=op.f("pk_one_time_codes")),
-    )
-    op.create_table(
         "over_quota",
         sa.Column("user_id", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_over_quota_user_id")),
@@ -423,10 +493,8 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_own_images_project_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_own_images")),
     )
-    with op.batch_alter_table("own_images", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_own_images_name"), ["name"], unique=False)
-        batch_op.create_index(batch_op.f("ix_own_images_owner_id"), ["owner_id"], unique=False)
-
+    op.create_index(op.f("ix_own_images_name"), "own_images", ["name"])
+    op.create_index(op.f("ix_own_images_owner_id"), "own_images", ["owner_id"])
     op.create_table(
         "past_use",
         sa.Column("user_id", sa.String(), nullable=False),
@@ -434,6 +502,14 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_past_use_user_id")),
         sa.PrimaryKeyConstraint("user_id", name=op.f("pk_past_use")),
+    )
+    op.create_table(
+        "pool_homes",
+        sa.Column("user_id", sa.String(), nullable=False),
+        sa.Column("pool_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["pool_id"], ["pools.id"], name=op.f("fk_pool_homes_pool_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_pool_homes_user_id")),
+        sa.PrimaryKeyConstraint("user_id", "pool_id", name=op.f("pk_pool_homes")),
     )
     op.create_table(
         "power_operations",
@@ -457,9 +533,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_power_operations")),
         sa.UniqueConstraint("id", name=op.f("uq_power_operations_id")),
     )
-    with op.batch_alter_table("power_operations", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_power_operations_server_id"), ["server_id"], unique=False)
-
+    op.create_index(op.f("ix_power_operations_server_id"), "power_operations", ["server_id"])
     op.create_table(
         "project_members",
         sa.Column("project_id", sa.String(), nullable=False),
@@ -469,9 +543,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_project_members_user_id")),
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_project_members")),
     )
-    with op.batch_alter_table("project_members", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_project_members_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_project_members_user_id"), "project_members", ["user_id"])
     op.create_table(
         "registries",
         sa.Column("id", sa.String(), nullable=False),
@@ -502,10 +574,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_schedules")),
         sa.UniqueConstraint("id", name=op.f("uq_schedules_id")),
     )
-    with op.batch_alter_table("schedules", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_schedules_next_at"), ["next_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_schedules_owner_id"), ["owner_id"], unique=False)
-
+    op.create_index(op.f("ix_schedules_next_at"), "schedules", ["next_at"])
+    op.create_index(op.f("ix_schedules_owner_id"), "schedules", ["owner_id"])
     op.create_table(
         "server_sleeps",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -520,10 +590,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_server_sleeps_server_id")),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_server_sleeps")),
     )
-    with op.batch_alter_table("server_sleeps", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_server_sleeps_ended_at"), ["ended_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_server_sleeps_server_id"), ["server_id"], unique=False)
-
+    op.create_index(op.f("ix_server_sleeps_ended_at"), "server_sleeps", ["ended_at"])
+    op.create_index(op.f("ix_server_sleeps_server_id"), "server_sleeps", ["server_id"])
+    op.create_table(
+        "sign_in_codes",
+        sa.Column("user_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("issuer_id", sa.String(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_sign_in_codes_user_id")),
+        sa.PrimaryKeyConstraint("user_id", name=op.f("pk_sign_in_codes")),
+    )
     op.create_table(
         "ssh_keys",
         sa.Column("id", sa.String(), nullable=False),
@@ -537,9 +614,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_ssh_keys")),
         sa.UniqueConstraint("fingerprint", name=op.f("uq_ssh_keys_fingerprint")),
     )
-    with op.batch_alter_table("ssh_keys", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_ssh_keys_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_ssh_keys_user_id"), "ssh_keys", ["user_id"])
     op.create_table(
         "sweeps",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -553,9 +628,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_sweeps")),
         sa.UniqueConstraint("id", name=op.f("uq_sweeps_id")),
     )
-    with op.batch_alter_table("sweeps", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_sweeps_owner_id"), ["owner_id"], unique=False)
-
+    op.create_index(op.f("ix_sweeps_owner_id"), "sweeps", ["owner_id"])
     op.create_table(
         "tokens",
         sa.Column("id", sa.String(), nullable=False),
@@ -568,9 +641,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
         sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
     )
-    with op.batch_alter_table("tokens", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_tokens_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_tokens_user_id"), "tokens", ["user_id"])
+    op.create_table(
+        "told_servers",
+        sa.Column("server_id", sa.String(), nullable=False),
+        sa.Column("homes", sa.JSON(), server_default="{}", nullable=False),
+        sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_told_servers_server_id")),
+        sa.PrimaryKeyConstraint("server_id", name=op.f("pk_told_servers")),
+    )
     op.create_table(
         "wake_on_lan",
         sa.Column("server_id", sa.String(), nullable=False),
@@ -597,6 +675,7 @@ def upgrade() -> None:
         sa.Column("reason_code", sa.String(), nullable=True),
         sa.Column("stop_reason", sa.JSON(), nullable=True),
         sa.Column("assigned_server_id", sa.String(), nullable=True),
+        sa.Column("pool_id", sa.String(), nullable=True),
         sa.Column("attempt_id", sa.String(), nullable=True),
         sa.Column("docker_id", sa.String(), nullable=True),
         sa.Column("generation", sa.Integer(), nullable=False),
@@ -610,18 +689,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_workloads")),
         sa.UniqueConstraint("id", name=op.f("uq_workloads_id")),
     )
-    with op.batch_alter_table("workloads", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_workloads_assigned_server_id_deleted_at"), ["assigned_server_id", "deleted_at"], unique=False
-        )
-        batch_op.create_index(
-            batch_op.f("ix_workloads_assigned_server_id_state"), ["assigned_server_id", "state"], unique=False
-        )
-        batch_op.create_index(batch_op.f("ix_workloads_owner_id_deleted_at"), ["owner_id", "deleted_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_workloads_owner_id_state"), ["owner_id", "state"], unique=False)
-        batch_op.create_index(batch_op.f("ix_workloads_state"), ["state"], unique=False)
-        batch_op.create_index(batch_op.f("ix_workloads_task_id"), ["task_id"], unique=False)
-
+    op.create_index(
+        op.f("ix_workloads_assigned_server_id_deleted_at"), "workloads", ["assigned_server_id", "deleted_at"]
+    )
+    op.create_index(op.f("ix_workloads_assigned_server_id_state"), "workloads", ["assigned_server_id", "state"])
+    op.create_index(op.f("ix_workloads_deleted_at_task_id"), "workloads", ["deleted_at", "task_id"])
+    op.create_index(op.f("ix_workloads_owner_id_deleted_at"), "workloads", ["owner_id", "deleted_at"])
+    op.create_index(op.f("ix_workloads_owner_id_state"), "workloads", ["owner_id", "state"])
+    op.create_index(op.f("ix_workloads_pool_id_deleted_at"), "workloads", ["pool_id", "deleted_at"])
+    op.create_index(op.f("ix_workloads_state"), "workloads", ["state"])
+    op.create_index(op.f("ix_workloads_task_id"), "workloads", ["task_id"])
     op.create_table(
         "attempts",
         sa.Column("id", sa.String(), nullable=False),
@@ -639,6 +716,8 @@ def upgrade() -> None:
         sa.Column("stopped_for", sa.String(), nullable=True),
         sa.Column("grace_s", sa.Integer(), nullable=True),
         sa.Column("told_to_stop_at", sa.DateTime(), nullable=True),
+        sa.Column("object_uid", sa.String(), nullable=True),
+        sa.Column("verdict", sa.JSON(), nullable=True),
         sa.Column("placed_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
@@ -646,10 +725,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workload_id"], ["workloads.id"], name=op.f("fk_attempts_workload_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_attempts")),
     )
-    with op.batch_alter_table("attempts", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_attempts_server_id_ended_at"), ["server_id", "ended_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_attempts_workload_id"), ["workload_id"], unique=False)
-
+    op.create_index(op.f("ix_attempts_ended_at"), "attempts", ["ended_at"])
+    op.create_index(op.f("ix_attempts_server_id_ended_at"), "attempts", ["server_id", "ended_at"])
+    op.create_index(op.f("ix_attempts_workload_id"), "attempts", ["workload_id"])
     op.create_table(
         "booking_leavers",
         sa.Column("workload_id", sa.String(), nullable=False),
@@ -673,6 +751,7 @@ def upgrade() -> None:
         sa.Column("reason_code", sa.String(), nullable=True),
         sa.Column("log", sa.JSON(), nullable=True),
         sa.Column("image_id", sa.String(), nullable=True),
+        sa.Column("content_id", sa.String(), nullable=True),
         sa.Column("size_bytes", sa.Integer(), nullable=True),
         sa.Column("holder_ids", sa.JSON(), nullable=False),
         sa.Column("pushed_to", sa.String(), nullable=True),
@@ -683,11 +762,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_builds_server_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_builds")),
     )
-    with op.batch_alter_table("builds", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_builds_image_id"), ["image_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_builds_own_image_id"), ["own_image_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_builds_state"), ["state"], unique=False)
-
+    op.create_index(op.f("ix_builds_image_id"), "builds", ["image_id"])
+    op.create_index(op.f("ix_builds_own_image_id"), "builds", ["own_image_id"])
+    op.create_index(op.f("ix_builds_state"), "builds", ["state"])
     op.create_table(
         "class_collections",
         sa.Column("id", sa.String(), nullable=False),
@@ -699,9 +776,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["class_id"], ["classes.id"], name=op.f("fk_class_collections_class_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_class_collections")),
     )
-    with op.batch_alter_table("class_collections", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_class_collections_class_id"), ["class_id"], unique=False)
-
+    op.create_index(op.f("ix_class_collections_class_id"), "class_collections", ["class_id"])
     op.create_table(
         "class_handouts",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -716,15 +791,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("id", name=op.f("uq_class_handouts_id")),
         sqlite_autoincrement=True,
     )
-    with op.batch_alter_table("class_handouts", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_class_handouts_class_id"), ["class_id"], unique=False)
-
+    op.create_index(op.f("ix_class_handouts_class_id"), "class_handouts", ["class_id"])
     op.create_table(
         "class_seats",
         sa.Column("class_id", sa.String(), nullable=False),
         sa.Column("user_id", sa.String(), nullable=False),
         sa.Column("workload_id", sa.String(), nullable=True),
-        sa.Column("private", sa.Boolean(), nullable=False),
         sa.Column("opened_at", sa.DateTime(), nullable=True),
         sa.Column("lesson_at", sa.DateTime(), nullable=True),
         sa.Column("held", sa.Boolean(), nullable=False),
@@ -739,9 +811,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workload_id"], ["workloads.id"], name=op.f("fk_class_seats_workload_id")),
         sa.PrimaryKeyConstraint("class_id", "user_id", name=op.f("pk_class_seats")),
     )
-    with op.batch_alter_table("class_seats", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_class_seats_workload_id"), ["workload_id"], unique=False)
-
+    op.create_index(op.f("ix_class_seats_workload_id"), "class_seats", ["workload_id"])
     op.create_table(
         "container_sizes",
         sa.Column("workload_id", sa.String(), nullable=False),
@@ -762,9 +832,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["server_id"], ["servers.id"], name=op.f("fk_image_pull_parts_server_id")),
         sa.PrimaryKeyConstraint("pull_id", "server_id", name=op.f("pk_image_pull_parts")),
     )
-    with op.batch_alter_table("image_pull_parts", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_image_pull_parts_outcome"), ["outcome"], unique=False)
-
+    op.create_index(op.f("ix_image_pull_parts_outcome"), "image_pull_parts", ["outcome"])
     op.create_table(
         "notices",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -784,10 +852,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_notices")),
         sqlite_autoincrement=True,
     )
-    with op.batch_alter_table("notices", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_notices_container_id"), ["container_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_notices_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_notices_container_id"), "notices", ["container_id"])
+    op.create_index(op.f("ix_notices_user_id"), "notices", ["user_id"])
     op.create_table(
         "occurrences",
         sa.Column("id", sa.String(), nullable=False),
@@ -804,11 +870,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["booking_id"], ["bookings.id"], name=op.f("fk_occurrences_booking_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_occurrences")),
     )
-    with op.batch_alter_table("occurrences", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_occurrences_booking_id"), ["booking_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_occurrences_ends_at"), ["ends_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_occurrences_state_ends_at"), ["state", "ends_at"], unique=False)
-
+    op.create_index(op.f("ix_occurrences_booking_id"), "occurrences", ["booking_id"])
+    op.create_index(op.f("ix_occurrences_ends_at"), "occurrences", ["ends_at"])
+    op.create_index(op.f("ix_occurrences_state_ends_at"), "occurrences", ["state", "ends_at"])
     op.create_table(
         "ports",
         sa.Column("id", sa.String(), nullable=False),
@@ -835,12 +899,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["workloads.id"], name=op.f("fk_results_run_id")),
         sa.PrimaryKeyConstraint("run_id", name=op.f("pk_results")),
     )
-    with op.batch_alter_table("results", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_results_created_at"), ["created_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_results_on_server_until"), ["on_server_until"], unique=False)
-        batch_op.create_index(batch_op.f("ix_results_owner_id"), ["owner_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_results_task_id"), ["task_id"], unique=False)
-
+    op.create_index(op.f("ix_results_log_created_at"), "results", ["log", "created_at"])
+    op.create_index(op.f("ix_results_on_server_until"), "results", ["on_server_until"])
+    op.create_index(op.f("ix_results_outputs_created_at"), "results", ["outputs", "created_at"])
+    op.create_index(
+        op.f("ix_results_owner_id_log_bytes_output_bytes"), "results", ["owner_id", "log_bytes", "output_bytes"]
+    )
+    op.create_index(op.f("ix_results_task_id"), "results", ["task_id"])
     op.create_table(
         "tasks",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -870,15 +935,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_tasks")),
         sa.UniqueConstraint("id", name=op.f("uq_tasks_id")),
     )
-    with op.batch_alter_table("tasks", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_tasks_name_owner_id"), ["name", "owner_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_owner_id_number"), ["owner_id", "number"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_owner_id_state"), ["owner_id", "state"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_owner_id_sweep_id"), ["owner_id", "sweep_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_state_number"), ["state", "number"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_sweep_id_number"), ["sweep_id", "number"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_sweep_id_state"), ["sweep_id", "state"], unique=False)
-
+    op.create_index(op.f("ix_tasks_ended_at"), "tasks", ["ended_at"])
+    op.create_index(op.f("ix_tasks_name_number"), "tasks", ["name", "number"])
+    op.create_index(op.f("ix_tasks_name_owner_id"), "tasks", ["name", "owner_id"])
+    op.create_index(op.f("ix_tasks_owner_id_number"), "tasks", ["owner_id", "number"])
+    op.create_index(op.f("ix_tasks_owner_id_state"), "tasks", ["owner_id", "state"])
+    op.create_index(op.f("ix_tasks_owner_id_sweep_id"), "tasks", ["owner_id", "sweep_id"])
+    op.create_index(op.f("ix_tasks_owner_id_sweep_id_state"), "tasks", ["owner_id", "sweep_id", "state"])
+    op.create_index(op.f("ix_tasks_schedule_id_number"), "tasks", ["schedule_id", "number"])
+    op.create_index(op.f("ix_tasks_state_number"), "tasks", ["state", "number"])
+    op.create_index(op.f("ix_tasks_sweep_id_number"), "tasks", ["sweep_id", "number"])
+    op.create_index(op.f("ix_tasks_sweep_id_state"), "tasks", ["sweep_id", "state"])
     op.create_table(
         "allocations",
         sa.Column("attempt_id", sa.String(), nullable=False),
@@ -888,9 +955,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["gpu_id"], ["gpus.id"], name=op.f("fk_allocations_gpu_id")),
         sa.PrimaryKeyConstraint("attempt_id", "gpu_id", name=op.f("pk_allocations")),
     )
-    with op.batch_alter_table("allocations", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_allocations_gpu_id"), ["gpu_id"], unique=False)
-
+    op.create_index(op.f("ix_allocations_gpu_id"), "allocations", ["gpu_id"])
     op.create_table(
         "class_submissions",
         sa.Column("collection_id", sa.String(), nullable=False),
@@ -908,9 +973,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_class_submissions_user_id")),
         sa.PrimaryKeyConstraint("collection_id", "user_id", name=op.f("pk_class_submissions")),
     )
-    with op.batch_alter_table("class_submissions", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_class_submissions_pending"), ["pending"], unique=False)
-
+    op.create_index(op.f("ix_class_submissions_pending"), "class_submissions", ["pending"])
     op.create_table(
         "mig_slices",
         sa.Column("gpu_id", sa.Integer(), nullable=False),
@@ -920,9 +983,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["gpu_id"], ["gpus.id"], name=op.f("fk_mig_slices_gpu_id")),
         sa.PrimaryKeyConstraint("gpu_id", "slice", name=op.f("pk_mig_slices")),
     )
-    with op.batch_alter_table("mig_slices", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_mig_slices_attempt_id"), ["attempt_id"], unique=False)
-
+    op.create_index(op.f("ix_mig_slices_attempt_id"), "mig_slices", ["attempt_id"])
     op.create_table(
         "port_shares",
         sa.Column("id", sa.String(), nullable=False),
@@ -934,11 +995,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_port_shares_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_port_shares")),
     )
-    with op.batch_alter_table("port_shares", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_port_shares_port_id"), ["port_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_port_shares_project_id"), ["project_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_port_shares_user_id"), ["user_id"], unique=False)
-
+    op.create_index(op.f("ix_port_shares_port_id"), "port_shares", ["port_id"])
+    op.create_index(op.f("ix_port_shares_project_id"), "port_shares", ["project_id"])
+    op.create_index(op.f("ix_port_shares_user_id"), "port_shares", ["user_id"])
     op.create_table(
         "task_prerequisites",
         sa.Column("task_id", sa.String(), nullable=False),
@@ -947,5 +1006,8 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_task_prerequisites_task_id")),
         sa.PrimaryKeyConstraint("task_id", "after_id", name=op.f("pk_task_prerequisites")),
     )
-    with op.batch_alter_table("task_prerequisites", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_task_prerequisites_after_id"), ["after_id"], unique=False)
+    op.create_index(op.f("ix_task_prerequisites_after_id"), "task_prerequisites", ["after_id"])
+    op.bulk_insert(
+        sa.table("templates", sa.column("id"), sa.column("values", sa.JSON())),
+        [{"id": secrets.token_hex(8), "values": values | {"skip_entrypoint": True}} for values in _FIRST_TEMPLATES],
+    )

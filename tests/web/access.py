@@ -25,7 +25,8 @@ KEYBOARD = """async scope => {
         .filter(each => each.matches("a[href]") || PRESSES.some(on => props(each)[on]))
         .filter(each => !each.querySelector(TABBABLE) && !each.closest("label, .ant-select, .ant-input-number"))
         .filter(each => !each.closest("a[href], button")?.matches(TABBABLE) && !each.matches(TABBABLE))
-        .filter(each => !each.closest("[role=tablist], [role=application], .popup-anchor, .ant-tabs-nav-operations"))
+        .filter(each => !each.closest("[role=tablist], [role=application], [role=menu]"))
+        .filter(each => !each.closest(".popup-anchor, .ant-tabs-nav-operations"))
         .filter(each => !each.matches(".timeline-track:has([tabindex='0']) .work-bar"))
         .filter(each => !each.matches(".week .day")); // its heading has a button that does the same
 

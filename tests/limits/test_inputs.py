@@ -32,7 +32,7 @@ from tests.limits.wire import MIB, answer, as_user, ask, dial, open_socket, rest
 JSON = {"Content-Type": "application/json"}
 LEFT_OPEN = (
     "JoinRequest: a refusal of other fields",  # a newer agent's; they are dropped
-    *(f"NewSweep.{part}: {end}" for part in ("grid{}[]", "runs[]{}") for end in ("minimum", "maximum")),  # only text
+    *(f"NewSweep.{part}: {end}" for part in ("grid{}[]", "tasks[]{}") for end in ("minimum", "maximum")),  # only text
 )
 
 

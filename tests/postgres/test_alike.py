@@ -51,7 +51,7 @@ def test_a_nul_or_the_longest_text_fails_neither_a_query_nor_an_index(hub, quick
     for path, name in (("/tasks", "name"), ("/tasks", "search"), ("/log", "search"), ("/log", "about")):
         answer = hub.admin.get(path, params={name: "x\0y"})
         assert answer.status_code == 422 or ok(answer)["items"] == []
-    refused(hub.admin.get("/log?person=ad%00min"), 422, "invalid")
+    refused(hub.admin.get("/log?user=ad%00min"), 422, "invalid")
 
     swelling = "".join(f"{letter}\u337f" for letter in noise(1000, 0x4E00, 0x9FFF))  # each second one unfolds to four
     hub.write(lambda db: record_event(db, "odd", Target("image", None, noise(500)), f"zanzibar a\0b {swelling}"))

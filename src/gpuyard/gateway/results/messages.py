@@ -58,4 +58,4 @@ class OutputsDownload(Struct, frozen=True, kw_only=True):
     folders: tuple[tuple[str, str], ...]  # each run's, and what its paths begin with in the download
     about_bytes: int
     path: str | None = None  # of one file; otherwise it is a tar of all
-    table: str | None = None  # of a sweep's runs, which goes first, as NAME.csv
+    table: str | None = None  # of a sweep's tasks, which goes first, as NAME.csv

@@ -116,7 +116,7 @@ def test_a_run_with_all_the_variables_that_a_sweep_allows_can_be_run_again(hub):
     ("fields", "cause"),
     [
         ({"grid": {"seed": list(range(600))}, "command": ["x" * 30_000]}, "more than 16 MiB"),
-        ({"grid": {"seed": list(range(2000))}, "after": list("abcdef")}, "at most 5 tasks"),
+        ({"grid": {"seed": list(range(2000))}, "after": list("abcdef")}, "at most 5 others"),
         ({"grid": {"lr": [1], "LR": [2]}}, "GPUYARD_PARAM_LR"),
     ],
 )

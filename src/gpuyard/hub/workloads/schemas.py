@@ -28,6 +28,8 @@ def _not_reserved(name: str) -> str:
 
 
 def _words(command: object) -> object:
+    if isinstance(command, str) and len(command) > MAX_COMMAND_AND_ENV_BYTES:
+        raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB")
     try:
         return (command_of(command) or None) if isinstance(command, str) else None if command == [] else command
     except ValueError as error:
@@ -44,9 +46,10 @@ ImageName = Annotated[
 ]
 Word = Annotated[str, StringConstraints(max_length=32_768), satisfying(r"[^\0]*", "must not hold a NUL character")]
 _Words = Annotated[list[Word], Field(max_length=4096)]
+_Text = Annotated[str, StringConstraints(max_length=MAX_COMMAND_AND_ENV_BYTES)]
 Command = Annotated[
     _Words | None,
-    BeforeValidator(_words, json_schema_input_type=_Words | str | None),
+    BeforeValidator(_words, json_schema_input_type=_Words | _Text | None),
     Field(description="Its words, or shell text. Text runs under `sh -c` only where it needs a shell."),
 ]
 EnvName = Annotated[

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,10 @@ def test_a_translation_of_the_hubs_sentence_keeps_each_value_and_each_command(la
         assert sorted(map(int, re.findall(r"\{\+?(\d)\}", translated))) == list(range(english.count("{}"))), english
         assert translated.strip(), english
         assert set(KEPT.findall(english)) == set(KEPT.findall(translated)), english
+
+
+def test_every_sentence_of_the_hubs_has_its_translation_and_none_is_left_over():
+    assert list(runpy.run_path(str(SOURCE.parents[1] / "scripts/sentences"))["faults"]()) == []
 
 
 def test_each_language_has_the_same_sentences_of_the_hub():

@@ -9,7 +9,7 @@ import pytest
 
 import gpuyard.cli
 from gpuyard.hub.app import create_app
-from tests.client.rehearsal import rehearse
+from tests.client.rehearsal import NAME, rehearse
 
 NO_METHOD = {
     "POST /agents": "an agent's own",
@@ -58,11 +58,25 @@ def routes():
     return found
 
 
-@pytest.fixture(scope="module")
-def asked(tmp_path_factory):
-    """By method of the client: the routes that it calls, each with the names that it sends."""
-    calls = rehearse(tmp_path_factory.mktemp("rehearsal"))
+def requests(folder, by_name):
+    """By method of the client: the routes that it calls, each with what it sends."""
+    calls = rehearse(folder, by_name)
     return {name: [(plain(method, path), sent) for method, path, sent in made] for name, made in calls.items()}
+
+
+@pytest.fixture(scope="module")
+def by_object(tmp_path_factory):
+    return requests(tmp_path_factory.mktemp("rehearsal"), by_name=False)
+
+
+@pytest.fixture(scope="module")
+def by_name(tmp_path_factory):
+    return requests(tmp_path_factory.mktemp("rehearsal"), by_name=True)
+
+
+@pytest.fixture(scope="module")
+def asked(by_object, by_name):
+    return {name: by_object[name] + by_name[name] for name in by_object}
 
 
 def test_every_route_has_a_method_and_no_method_calls_another(routes, asked):
@@ -74,9 +88,19 @@ def test_every_route_has_a_method_and_no_method_calls_another(routes, asked):
 def test_every_field_of_a_request_can_be_sent(routes, asked):
     unsent = {route: set(names) for route, names in routes.items() if route not in NO_METHOD}
     for route, sent in (call for made in asked.values() for call in made):
-        unsent[route] -= sent
+        unsent[route] -= sent.keys()
     lacking = {name if name in NOT_SENT else f"{route} {name}" for route, names in unsent.items() for name in names}
     assert lacking == NOT_SENT.keys()
+
+
+def test_a_name_leads_to_the_same_routes_as_its_object_and_is_never_sent_as_an_id(by_name, by_object):
+    assert by_name["servers.rename"][0][0] == "GET /fleet" != by_object["servers.rename"][0][0]
+    for name, made in by_object.items():
+        reached = {route for route, _ in by_name[name]}
+        found_in_a_list = {f"{route}/{{}}" for route in reached if route.startswith("GET")}
+        assert {route for route, _ in made} <= reached | found_in_a_list, name
+    sent = [(name, *field) for name, made in by_name.items() for _, fields in made for field in fields.items()]
+    assert [(name, key) for name, key, value in sent if re.search(r"(^|_)ids?$", key) and NAME in str(value)] == []
 
 
 @functools.cache

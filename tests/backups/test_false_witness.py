@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gpuyard.agent.workloads.record import first_status
 from gpuyard.hub.backups import adopting, asking
 from gpuyard.hub.backups.hold import ALERT_AFTER, Hold
-from gpuyard.hub.backups.seals import Deed, Seals
+from gpuyard.hub.backups.signatures import Deed, Signatures
 from gpuyard.hub.store.base import now
 from gpuyard.hub.store.vault import Vault
 from gpuyard.protocol.cuda import TOO_OLD, CudaNeed
@@ -49,17 +49,17 @@ ORDER = Order(workload_id="run", generation=1, attempt_id="attempt", want="runni
 
 
 @pytest.fixture
-def seals(tmp_path):
+def signatures(tmp_path):
     (tmp_path / "secret.key").write_text("A" * 43 + "=")
-    return Seals(Vault(tmp_path), "digest")
+    return Signatures(Vault(tmp_path), "digest")
 
 
-def test_a_seal_stays_the_same_as_agents_keep_it_across_upgrades(seals):
+def test_a_signature_stays_the_same_as_agents_keep_it_across_upgrades(signatures):
     assert (
-        seals.of_order(ORDER, AT)
+        signatures.of_order(ORDER, AT)
         == "1767603600000000.7d6b0cfb92a9c32fad980341b2bc9853.ec093664b9c914b99a911328d203c155"
     )
-    assert seals.of_home("member1", Deed(50_001, AT)) == "50001.1767603600000000.58ada265adcbd01aa391f65f406a579d"
+    assert signatures.of_home("member1", Deed(50_001, AT)) == "50001.1767603600000000.58ada265adcbd01aa391f65f406a579d"
 
 
 def shape_of(kind):
@@ -74,20 +74,23 @@ def test_a_spec_changes_only_with_the_protocols_version():
     assert (VERSION, zlib.crc32(shape.encode())) == (1, 1122239212), ContainerSpec.__doc__
 
 
-def test_a_seal_holds_for_one_order_on_one_server_of_one_hub(seals, tmp_path_factory):
-    order = replace(ORDER, seal=seals.of_order(ORDER, AT))
-    assert seals.placing(later := replace(order, generation=7, want="stopped", docker_id="id")) == (later, AT)
-    removed = seals.placing(replace(order, want="removed", spec=replace(SPEC, command=("other",))))
+def test_a_signature_holds_for_one_order_on_one_server_of_one_hub(signatures, tmp_path_factory):
+    order = replace(ORDER, signature=signatures.of_order(ORDER, AT))
+    assert signatures.placing(later := replace(order, generation=7, want="stopped", docker_id="id")) == (later, AT)
+    removed = signatures.placing(replace(order, want="removed", spec=replace(SPEC, command=("other",))))
     assert removed.order.spec == replace(SPEC, command=None, env={})
 
-    changed = [replace(order, **{name: "other"}) for name in ("workload_id", "attempt_id", "project_id", "seal")]
-    changed += [replace(order, seal=seal) for seal in (None, "", "é.é.é", "1" + order.seal)]
+    changed = [replace(order, **{name: "other"}) for name in ("workload_id", "attempt_id", "project_id", "signature")]
+    changed += [replace(order, signature=signature) for signature in (None, "", "é.é.é", "1" + order.signature)]
     changed += [replace(order, spec=replace(SPEC, **{name: "other"})) for name in SPEC.__struct_fields__]
     changed += [replace(order, spec=replace(SPEC, home=None))]
-    assert [each for each in changed if seals.placing(each)] == []
-    deed = seals.of_home("member1", Deed(50_001, AT))
-    assert (seals.deed("member1", deed), seals.deed("member2", deed)) == ((50_001, AT), None)
-    for other in (seals._replace(credential_digest="other"), seals._replace(vault=Vault(tmp_path_factory.mktemp("a")))):
+    assert [each for each in changed if signatures.placing(each)] == []
+    deed = signatures.of_home("member1", Deed(50_001, AT))
+    assert (signatures.deed("member1", deed), signatures.deed("member2", deed)) == ((50_001, AT), None)
+    for other in (
+        signatures._replace(credential_digest="other"),
+        signatures._replace(vault=Vault(tmp_path_factory.mktemp("a"))),
+    ):
         assert (other.placing(order), other.deed("member1", deed)) == (None, None)
 
 
@@ -110,12 +113,12 @@ def test_a_server_cannot_end_a_task_add_an_account_or_claim_work_that_it_was_not
         liar.tell(
             replace(own, workload_id=id_, attempt_id=id_, spec=replace(own.spec, **fields)), "exited", exit_code=0
         )
-    liar.tell(theirs, "exited", exit_code=0, started_at=now())  # with a true seal, which is another server's
+    liar.tell(theirs, "exited", exit_code=0, started_at=now())  # with a true signature, which is another server's
     liar.deeds = {"member1": "50001.1.0"}
     for server in servers:
         come_back(hub, server)
     released(hub)
-    assert ["hub's seal" in entry["detail"] for entry in hub.log("restore.left-alone")] == [True] * 5
+    assert ["hub's signature" in entry["detail"] for entry in hub.log("restore.left-alone")] == [True] * 5
     assert once(hub, goes_on, "running", attempt=1)["server_name"] == "sound"
     assert once(hub, waits, "queued", attempt=1)["runs"][0]["server_id"] is None
     assert [each["id"] for each in ok(hub.admin.get("/containers"))["items"]] == [own.workload_id]

@@ -113,8 +113,8 @@ def test_an_old_order_to_stop_spares_the_run_that_came_after_it(hub):
 
     go_back(hub, file, server)
     come_back(hub, server)
-    assert [replace(order, generation=0, docker_id=None, seal=None) for order in server.orders.values()] == [
-        replace(again, generation=0, docker_id=None, seal=None)
+    assert [replace(order, generation=0, docker_id=None, signature=None) for order in server.orders.values()] == [
+        replace(again, generation=0, docker_id=None, signature=None)
     ]
     assert [(each["id"], each["state"]) for each in ok(hub.admin.get("/containers"))["items"]] == [
         (container["id"], "running")

@@ -95,8 +95,8 @@ class Nodes:
             last_words.parent.mkdir(exist_ok=True)
             last_words.touch()
             last_words.chmod(0o666)
-            sealed = [each["mountPath"] for each in container.get("volumeMounts", []) if each.get("readOnly")]
-            sandbox = Sandbox(root, container["image"], mounts, sealed, (who["runAsUser"], who["runAsGroup"]), env)
+            unwritable = [each["mountPath"] for each in container.get("volumeMounts", []) if each.get("readOnly")]
+            sandbox = Sandbox(root, container["image"], mounts, unwritable, (who["runAsUser"], who["runAsGroup"]), env)
             self.sandboxes[name, own] = sandbox
             self._lives[pod["metadata"]["uid"]][0].append(sandbox)
             idle = ["/.runtime/busybox", "sleep", "1d"]

@@ -34,9 +34,9 @@ class NoSuchProgram(Exception):
 
 
 class Sandbox:
-    """One container's root. `mounts` are folders and files by their place inside; the `sealed` are read-only."""
+    """One container's root. `mounts` are folders and files by their place inside; the `unwritable` are read-only."""
 
-    def __init__(self, root, image, mounts, sealed, ids, env):
+    def __init__(self, root, image, mounts, unwritable, ids, env):
         self.root, self._ids, self.log, self.is_running = root, ids, [], True
         self.changed, self.has_lost_log = asyncio.Event(), False
         busybox = next(unpacked_docker().glob("**/bin/busybox"))
@@ -61,7 +61,7 @@ class Sandbox:
             (target := root / inside[1:]).parent.mkdir(parents=True, exist_ok=True)
             target.mkdir(exist_ok=True) if source.is_dir() else target.touch()
             steps.append(shlex.join(["mount", "-o", "bind", str(source), str(target)]))
-            steps += [f"mount -o remount,bind,ro {target}"] * (inside in read_only or inside in sealed)
+            steps += [f"mount -o remount,bind,ro {target}"] * (inside in read_only or inside in unwritable)
         steps.append(f"exec chroot {root} {_TOOL} sh -c 'echo; while read _; do :; done'")  # it ends with the tests
         namespaces = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
         self._holder = subprocess.Popen([*namespaces, busybox, "sh", "-ec", "\n".join(steps)], stdin=-1, stdout=-1)

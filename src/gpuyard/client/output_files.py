@@ -44,7 +44,7 @@ def fetch(settings: Settings, url: str, target: Path, path: str | None, on_progr
         with httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got:
             if not got.is_success:
                 raise FileError(f"The outputs cannot be downloaded: {got.read().decode(errors='replace').strip()}")
-            about_bytes = int(got.headers.get("X-About-Bytes", 0))
+            about_bytes = int(got.headers.get("X-Estimated-Bytes", 0))
             body = io.BufferedReader(_Body(got.iter_bytes(), about_bytes, on_progress), _BUFFER_BYTES)
             return [_save(body, target, path.rpartition("/")[2])] if path else list(unpack(body, target))
     except httpx.ConnectError as error:

@@ -40,7 +40,7 @@ async def send_attachment(
 async def _send(attachment: Attachment, request: web.Request, answer: web.StreamResponse) -> None:
     offer_as(answer, attachment.name, attachment.content_type)
     if attachment.about_bytes is not None:
-        answer.headers["X-About-Bytes"] = str(attachment.about_bytes)
+        answer.headers["X-Estimated-Bytes"] = str(attachment.about_bytes)
     await answer.prepare(request)
     while (chunk := await asyncio.to_thread(next, attachment.chunks, None)) is not None:
         if chunk:

@@ -69,8 +69,9 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     """All that a hub can ask for. The agent composes Docker's request from it and passes nothing through.
 
     An older agent drops a field that it does not know: it runs the work without it, and the order that it gives a
-    restored hub no longer fits its seal. So for a new field, here or in any type within, raise `link.VERSION`, and
-    leave the field at its default for an agent whose Hello has a lower one. A seal omits defaults, so none may change.
+    restored hub no longer fits its signature. So for a new field, here or in any type within, raise `link.VERSION`,
+    and leave the field at its default for an agent whose Hello has a lower one. A signature omits defaults, so none
+    may change.
     """
 
     name: str  # the user's own text
@@ -118,7 +119,7 @@ class Order(Struct, frozen=True, kw_only=True):
     grace_s: Figure = STOP_GRACE_S  # between SIGTERM and SIGKILL
     # The agent only keeps these two, for a hub that is restored from a backup.
     project_id: str | None = None
-    seal: str | None = None
+    signature: str | None = None
 
 
 class PullProgress(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Takes in what a server did after the backup. Servers tell in any order, and each may tell the same thing twice.
 
-What it was given is known from the hub's seal on the order. Only what became of that is the server's own word.
+What it was given is known from the hub's signature on the order. Only what became of that is the server's own word.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.seals import Seals
+from gpuyard.hub.backups.signatures import Signatures
 from gpuyard.hub.backups.tables import Restore
 from gpuyard.hub.ledger.rules import allocate, has_room
 from gpuyard.hub.live.server import LiveServer
@@ -51,7 +51,7 @@ class _RanTwice(_LeftAlone):
 
 class Teller(NamedTuple):
     server: LiveServer
-    seals: Seals
+    signatures: Signatures
     restore: Restore
     left_alone: Counter[str]  # by server id
 
@@ -71,7 +71,7 @@ def adopt(db: Session, teller: Teller, recollections: Sequence[Recollection]) ->
         if status.phase != "removed":  # a newer one may have come, and been ignored as unknown. None comes twice
             status = server.work.statuses.get(status.workload_id, status)
         try:
-            if adopt_one(db, teller, _checked(teller.seals, each, status)):
+            if adopt_one(db, teller, _checked(teller.signatures, each, status)):
                 own_ids.add(status.workload_id)
         except _LeftAlone as why:
             _log_left_alone(db, teller, status, why)
@@ -114,13 +114,13 @@ def _log_other_run(db: Session, teller: Teller, of: TaskRun, status: WorkloadSta
     record_event(db, "task.ran-twice", target, detail, "failed")
 
 
-def _checked(seals: Seals, recollection: Recollection, status: WorkloadStatus) -> Told:
+def _checked(signatures: Signatures, recollection: Recollection, status: WorkloadStatus) -> Told:
     try:
         order = msgspec.json.decode(recollection.order, type=Order)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise _LeftAlone("Its agent's record of it cannot be read.") from error
-    if order.workload_id != status.workload_id or (placed := seals.placing(order)) is None:
-        raise _LeftAlone("Its order does not carry this hub's seal for that server.")
+    if order.workload_id != status.workload_id or (placed := signatures.placing(order)) is None:
+        raise _LeftAlone("Its order does not carry this hub's signature for that server.")
     return Told(placed.order, status, recollection.stopped, placed.at)
 
 
@@ -196,7 +196,7 @@ def _new(db: Session, teller: Teller, told: Told, known: Workload | None) -> Wor
     elif known.attempt and known.attempt.ended_at is None:
         end_attempt(db, known.attempt)
     # Whoever deleted it since the restore took it for one that never had files.
-    known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(teller.seals.vault, spec.env)
+    known.deleting, known.deleted_at, known.sealed_env = False, None, seal_env(teller.signatures.vault, spec.env)
     return known
 
 
@@ -215,7 +215,7 @@ def _new_run(db: Session, teller: Teller, told: Told, of: TaskRun, fits: bool) -
         task = Task(id=of.task_id, name=spec.name, owner=owner, wish=wish, state="held", attempt=0, failures=0)
         task.project, task.sealed_env = (
             db.get(Project, told.order.project_id or ""),
-            seal_env(teller.seals.vault, spec.env),
+            seal_env(teller.signatures.vault, spec.env),
         )
         task.created_at = told.placed_at
         db.add(task)

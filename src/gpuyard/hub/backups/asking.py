@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.backups.adopting import Teller, adopt
 from gpuyard.hub.backups.homes import adopt_homes, true_homes
 from gpuyard.hub.backups.old_news import telling_no_successes
-from gpuyard.hub.backups.seals import Seals
+from gpuyard.hub.backups.signatures import Signatures
 from gpuyard.hub.backups.tables import AFTERMATH, Restore, ToldServer, held_since
 from gpuyard.hub.errors import Conflict, StoreTrouble
 from gpuyard.hub.live.link import Link
@@ -48,7 +48,7 @@ class Asking:
                 await changed.wait()
         within_s = max(0, round((now() - restore.knows_until).total_seconds())) + MARGIN_S
         digest = await hub.store.read(lambda db: db.scalar(select(Server.credential_digest).filter_by(id=server.id)))
-        teller = Teller(server, Seals(hub.vault, digest), restore, self._left_alone)
+        teller = Teller(server, Signatures(hub.vault, digest), restore, self._left_alone)
         while True:
             try:
                 return await self._take_pages(teller, link, within_s, on_adopted)
@@ -75,7 +75,7 @@ class Asking:
 
     def _note_told(self, teller: Teller, deeds: dict[str, str], db: Session) -> None:
         server = teller.server
-        told = db.merge(ToldServer(server_id=server.id, homes=true_homes(db, teller.seals, deeds)))
+        told = db.merge(ToldServer(server_id=server.id, homes=true_homes(db, teller.signatures, deeds)))
         record_event(db, "restore.told", Target("server", server.id, server.name))
         if not held_since(db):
             adopt_homes(db, self._hub.fleet, [told])

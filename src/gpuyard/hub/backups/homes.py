@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.backups.adopting import owner_named
-from gpuyard.hub.backups.seals import Seals
+from gpuyard.hub.backups.signatures import Signatures
 from gpuyard.hub.backups.tables import Restore, ToldServer
 from gpuyard.hub.homes import places
 from gpuyard.hub.homes.tables import Home
@@ -16,12 +16,12 @@ from gpuyard.hub.log.act import record_event
 from gpuyard.hub.users.tables import User
 
 
-def true_homes(db: Session, seals: Seals, deeds: Mapping[str, str]) -> dict[str, datetime]:
+def true_homes(db: Session, signatures: Signatures, deeds: Mapping[str, str]) -> dict[str, datetime]:
     """Since when the server has each, by user id. Owners who were added after the backup come back."""
     return {
         owner.id: deed.since
-        for username, seal in deeds.items()
-        if (deed := seals.deed(username, seal)) and (owner := owner_named(db, username, deed.uid))
+        for username, signature in deeds.items()
+        if (deed := signatures.deed(username, signature)) and (owner := owner_named(db, username, deed.uid))
     }
 
 

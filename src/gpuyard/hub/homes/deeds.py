@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.seals import Deed, Seals
+from gpuyard.hub.backups.signatures import Deed, Signatures
 from gpuyard.hub.errors import Refusal, StoreTrouble
 from gpuyard.hub.homes import places
 from gpuyard.hub.homes.tables import MOVES, PLACES, Home
@@ -58,9 +58,10 @@ def _owed(db: Session) -> dict[str, list[Any]]:
 
 
 async def _give(hub: Hub, server: LiveServer, homes: list[Any]) -> None:
-    seals = Seals(hub.vault, homes[0].credential_digest)
+    signatures = Signatures(hub.vault, homes[0].credential_digest)
     deeds = {
-        each.username: seals.of_home(each.username, Deed(each.uid, each.since or each.created_at)) for each in homes
+        each.username: signatures.of_home(each.username, Deed(each.uid, each.since or each.created_at))
+        for each in homes
     }
     try:
         await server.require_link().call(KeepDeeds(deeds=deeds), type(None), _TIMEOUT_S)

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.backups.adopting import Teller, Told, adopt_one
 from gpuyard.hub.backups.asking import ADOPTED_AT_ONCE, MARGIN_S
 from gpuyard.hub.backups.old_news import telling_no_successes
-from gpuyard.hub.backups.seals import Seals
+from gpuyard.hub.backups.signatures import Signatures
 from gpuyard.hub.backups.tables import RESTORE, Restore
 from gpuyard.hub.errors import Conflict
 from gpuyard.hub.gangs.forming import gang_in_a_pool
@@ -204,7 +204,7 @@ class Recall:
 
     def _adopt(self, db: Session, node: LiveServer | None, told: Told) -> None:
         if node:
-            adopt_one(db, Teller(node, Seals(self._hub.vault, None), self._restore, self._left_alone), told)
+            adopt_one(db, Teller(node, Signatures(self._hub.vault, None), self._restore, self._left_alone), told)
         elif told.order.spec.task and (task := db.scalar(select(Task).filter_by(id=told.order.spec.task.task_id))):
             # Its run needs a server to be recorded on, and the pool has none left.
             life.cancel(db, [task] if task.state in UNENDED else [], _RAN)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.backups.seals import Seals
+from gpuyard.hub.backups.signatures import Signatures
 from gpuyard.hub.folders.paths import paths_to_look_for
 from gpuyard.hub.folders.tables import PATHS
 from gpuyard.hub.load.settings import ShareSettings
@@ -108,7 +108,7 @@ class OrderBook:
             grace_s=row.grace_s or STOP_GRACE_S,
             project_id=row.project_id,
         )
-        return replace(order, seal=Seals(self._vault, row.credential_digest).of_order(order, row.placed_at))
+        return replace(order, signature=Signatures(self._vault, row.credential_digest).of_order(order, row.placed_at))
 
 
 def _spec(vault: Vault, workload: Workload, spec: ContainerSpec) -> ContainerSpec:

@@ -1,7 +1,7 @@
 """The hub's own word on what it gave a server. The agent keeps it, and a restored hub believes nothing new without it.
 
-A seal names its server by the digest of its credential, since one that joins again after a restore gets a new id.
-Agents keep seals across upgrades, so what goes into one must not change. `ContainerSpec` says how to add a field.
+A signature names its server by the digest of its credential, since one that joins again after a restore gets a new id.
+Agents keep signatures across upgrades, so what goes into one must not change. `ContainerSpec` says how to add a field.
 """
 
 import hmac
@@ -29,7 +29,7 @@ class Deed(NamedTuple):
     since: datetime
 
 
-class Seals(NamedTuple):
+class Signatures(NamedTuple):
     """One server's."""
 
     vault: Vault
@@ -43,7 +43,7 @@ class Seals(NamedTuple):
 
     def placing(self, order: Order) -> Placed | None:
         """None unless the hub gave this server that order."""
-        at, whole, secrets = _parts(order.seal or "")
+        at, whole, secrets = _parts(order.signature or "")
         if not _same(whole, self._sign_order(order, at)):
             return None
         if order.want == "removed":
@@ -56,9 +56,9 @@ class Seals(NamedTuple):
         uid, since = str(deed.uid), _ticks(deed.since)
         return f"{uid}.{since}.{self._sign('home', username, uid, since)}"
 
-    def deed(self, username: str, seal: str) -> Deed | None:
+    def deed(self, username: str, signature: str) -> Deed | None:
         """None unless the hub put that home on this server."""
-        uid, since, signed = _parts(seal)
+        uid, since, signed = _parts(signature)
         return Deed(int(uid), _moment(since)) if _same(signed, self._sign("home", username, uid, since)) else None
 
     def _sign_order(self, order: Order, at: str) -> str:
@@ -70,7 +70,7 @@ class Seals(NamedTuple):
 
 
 def _set_fields(value: object) -> object:
-    """Without those that have their default, so that a new field breaks no seal."""
+    """Without those that have their default, so that a new field breaks no signature."""
     if isinstance(value, Struct):
         fields = ((name, getattr(value, name), default) for name, default in _defaults(type(value)))
         return {name: _set_fields(each) for name, each, default in fields if each != default}
@@ -85,8 +85,8 @@ def _defaults(kind: type[Struct]) -> list[tuple[str, object]]:
     ]
 
 
-def _parts(seal: str) -> list[str]:
-    return f"{seal}..".split(".", 3)[:3]
+def _parts(signature: str) -> list[str]:
+    return f"{signature}..".split(".", 3)[:3]
 
 
 def _same(given: str, signed: str) -> bool:

@@ -159,7 +159,7 @@ def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):
     assert site.now(for_agents)["state"] == "queued"
     assert site.now(named)["pool_id"] == site.pool["id"]
     set_quota(site.hub, ada, None)
-    assert "the pool that has your home" in site.until(at_home, "queued", reason_code="no-free-gpus")["reason"]
+    assert "the pool that has the owner's home" in site.until(at_home, "queued", reason_code="no-free-gpus")["reason"]
 
 
 def test_a_time_limit_and_a_preemption_delete_the_pod_with_their_grace(site):
@@ -200,7 +200,7 @@ def test_a_home_ties_work_to_its_pool_and_to_the_node_that_has_it_mounted(site):
     assert site.until(site.hub.run(), "running")["server_name"] == first["server_name"]
     why = refused(site.hub.ask_for_one(), 409, "no-free-gpus")
     assert why.startswith(first["server_name"])
-    assert "has your home there" in why
+    assert "has the home there" in why
     assert site.hub.run(home=False)["assigned_pool_id"] == "agents"
     gang = {"image": "busybox", "servers": 2, "home": True}
     refused(site.hub.admin.post("/tasks", json=gang), 422, "gang-tied")

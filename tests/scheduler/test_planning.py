@@ -53,7 +53,7 @@ def test_work_without_a_gpu_does_not_crowd_out_work_with_one():
             "No server has 3 free GPUs now (3 allocated, 1 in use outside gpuyard, 1 out of service); "
             "the most free on one server is 2.",
         ),
-        ([server("a", "..")], ask(gpus=3), "never-fits", "No server has 3 GPUs; the most that you can ask for is 2."),
+        ([server("a", "..")], ask(gpus=3), "never-fits", "No server has 3 GPUs; the most that can be asked for is 2."),
         (
             [server("a", ".")],
             ask(gpu_models=("A10",)),

@@ -10,7 +10,7 @@ def test_a_quota_counts_shares_and_spares_work_without_a_gpu():
     result = yard.plan()
     assert (codes(result), result.holds) == ({"more": "user-quota"}, {})
     assert result.waits["more"].reason == (
-        "Your quota is 1.5 GPUs, with 1.5 in use; only preemptible work may go beyond it."
+        "The owner's quota is 1.5 GPUs, with 1.5 in use; only preemptible work may go beyond it."
     )
 
 

@@ -23,7 +23,7 @@ def test_gpu_memory_is_rounded_up_to_thousandths_of_a_gpu_whose_memory_is_known(
     result = plan(fleet, [ask("fits", gpu_memory_mib=1000), ask("huge", gpu_memory_mib=50000)])
     assert (result.starts["fits"].server_id, result.starts["fits"].thousandths) == ("known", 25)
     assert result.waits["huge"].never
-    assert result.waits["huge"].reason.endswith("the most that you can ask for is 40G.")
+    assert result.waits["huge"].reason.endswith("the most that can be asked for is 40G.")
 
 
 def test_a_share_never_goes_on_a_gpu_in_mig_mode():

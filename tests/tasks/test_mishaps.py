@@ -45,7 +45,9 @@ def test_an_owner_is_told_who_cancelled_their_task_and_why_their_schedule_submit
 
     ok(hub.admin.patch(user_path(hub, "member1"), json={"quota_gpus": 1}))
     hub.write(lambda db: setattr(db.scalars(select(Schedule)).one(), "next_at", now() - timedelta(days=1)))
-    wait_until(lambda: notices(owner)[0].startswith("The schedule could not submit its task. Your quota is 1 GPU"))
+    wait_until(
+        lambda: notices(owner)[0].startswith("The schedule could not submit its task. The owner's quota is 1 GPU")
+    )
 
 
 def test_a_held_task_fails_once_it_is_released_if_its_server_was_deleted(hub):

@@ -118,7 +118,7 @@ class Quotas:
         return None
 
 
-_WHOSE = {"user": "Your", "project": "The project's"}
+_WHOSE = {"user": "The owner's", "project": "The project's"}
 
 
 def _gpus(thousandths: int) -> str:

@@ -1,4 +1,4 @@
-"""The sentences that tell why work waits or is preempted."""
+"""The sentences that tell why work waits or is preempted. Others read them too, so none speaks to the owner."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ OTHER_POOL = Wait("other-pool", "The server that it is tied to is in another poo
 CROWDED = Wait("server-crowded", f"A server runs at most {MAX_WORKLOADS_ON_A_SERVER} containers; stop one first.")
 GANG_TIED = Wait("gang-tied", "Work on several servers cannot name a server or use a home on one server's disk.", True)
 OWN_WORK_FIRST = Wait(
-    "own-work-first", "A larger request of yours has waited long and goes first; a higher priority passes it."
+    "own-work-first", "A larger request of the same owner has waited long and goes first; a higher priority passes it."
 )
 _FAIR_SHARE = Wait("fair-share", "Someone who has used less of the GPUs lately went first.")
 _URGENT_FIRST = Wait("urgent-first", "Work that an admin marked as urgent went first.")
@@ -56,7 +56,7 @@ def barred(server: Server, booking: Booking | None, now: float) -> Wait:
 
 def longer_than(booking: Booking) -> Wait:
     minutes = (booking.end - booking.start) // 60
-    reason = f"Others are waiting, so your booking takes only a task with a time limit of at most {minutes:,.0f} min"
+    reason = f"Others are waiting, so the booking takes only a task with a time limit of at most {minutes:,.0f} min"
     return Wait("longer-than-booking", f"{reason}, or a preemptible one.", booked_from=booking.end)
 
 
@@ -66,8 +66,8 @@ def room_coming(server: Server) -> Wait:
 
 def tied_by_home(wait: Wait, home: Server, elsewhere: Server | None) -> Wait:
     if elsewhere is None:
-        return replace(wait, reason=f"{wait.reason} Your home is on that server.")
-    reason = f"{wait.reason} Your home is on {home.name}; move it to {elsewhere.name} to start now."
+        return replace(wait, reason=f"{wait.reason} The owner's home is on that server.")
+    reason = f"{wait.reason} The owner's home is on {home.name}; move it to {elsewhere.name} to start now."
     return Wait("home-server-full", reason, elsewhere_server_id=elsewhere.id)
 
 
@@ -108,11 +108,11 @@ def no_free_gpus(
 
 def no_home(names: dict[str, str], request: Request) -> Wait:
     if not request.home_server_id:
-        return Wait("home-unreachable", f"{_nobody(names, request)} the shared disk that your home is on.")
+        return Wait("home-unreachable", f"{_nobody(names, request)} the shared disk that the owner's home is on.")
     if request.home_server_id not in names:
-        return Wait("home-unreachable", "The server that your home was on was deleted.")
+        return Wait("home-unreachable", "The server that the owner's home was on was deleted.")
     home, wanted = names[request.home_server_id], names.get(request.server_id or "", "another server")
-    return Wait("home-elsewhere", f"Your home is on {home}; move it to {wanted}, or run this on {home}.")
+    return Wait("home-elsewhere", f"The owner's home is on {home}; move it to {wanted}, or run this on {home}.")
 
 
 def unequipped(servers: Sequence[Server], request: Request) -> Wait:
@@ -154,7 +154,7 @@ def too_large(servers: Sequence[Server], request: Request) -> Wait:
     if request.gpu_memory_mib and (gpus := [gpu for server in servers for gpu in suitable_gpus(server, whole)]):
         largest = max(gpu.memory_mib or 0 for gpu in gpus)
         hint = (
-            f"the most that you can ask for is {memory_text(largest)}"
+            f"the most that can be asked for is {memory_text(largest)}"
             if largest
             else "ask for a share of a GPU instead"
         )
@@ -163,7 +163,7 @@ def too_large(servers: Sequence[Server], request: Request) -> Wait:
         models = sorted({gpu.model for server in servers for gpu in server.gpus if gpu.model})
         choice = f"; the models are {', '.join(models)}" if models else ""
         return Wait("no-such-gpu-model", f"{nobody} a GPU of the model {_models(request)}{choice}.", never=True)
-    return Wait("never-fits", f"{nobody} {_gpus(request)}; the most that you can ask for is {most}.", never=True)
+    return Wait("never-fits", f"{nobody} {_gpus(request)}; the most that can be asked for is {most}.", never=True)
 
 
 def _nobody(names: dict[str, str], request: Request) -> str:

@@ -76,7 +76,7 @@ class Arrivals:
 def require_vouched(name: str, content_id: str | None) -> None:
     """The hub gives an id only where the image is there and its user may have it. Nothing else is ever fetched."""
     if is_own_name(name) != (content_id is not None) or (content_id and not build_id_of(name)):
-        raise EngineRefused("image-not-found", f"The image {name} was deleted, or is not shared with you.")
+        raise EngineRefused("image-not-found", f"The image {name} was deleted, or is not shared with this user.")
 
 
 async def require_open(engine: Engine, name: str, content_id: str | None) -> None:

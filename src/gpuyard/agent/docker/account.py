@@ -119,7 +119,7 @@ class AccountMaker:
                 await answer.read()
         except DockerSaidNo as error:
             raise EngineRefused(
-                "start-failed", f"Your account cannot be added to the image: {error.message}."
+                "start-failed", f"The owner's account cannot be added to the image: {error.message}."
             ) from error
 
     async def own_folder(self, image: str) -> tuple[str, str] | None:

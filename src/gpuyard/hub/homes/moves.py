@@ -34,12 +34,12 @@ def name_of(fleet: Fleet, server_id: str) -> str:
 def wait_for(fleet: Fleet, move: Move) -> Wait:
     if move.state in ("waiting", "copying"):
         return Wait(
-            "home-moving", f"Your home is being moved to {name_of(fleet, move.target_id)}; it starts after that."
+            "home-moving", f"The owner's home is being moved to {name_of(fleet, move.target_id)}; it starts after that."
         )
     holder = fleet.find(move.target_id if move.state == "done" else move.source_id)
     if holder and not holder.online:
-        return Wait("home-unreachable", f"Your home is on {holder.name}, which is offline.")
-    return Wait("home-moving", "The move of your home is ending.")
+        return Wait("home-unreachable", f"The owner's home is on {holder.name}, which is offline.")
+    return Wait("home-moving", "The move of the owner's home is ending.")
 
 
 def require_movable(db: Session, fleet: Fleet, user: User) -> tuple[Home, LiveServer]:

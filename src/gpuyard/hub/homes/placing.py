@@ -30,7 +30,7 @@ from gpuyard.scheduler.planning import plan
 # The work starts by itself in a moment, so it is accepted even without `wait`.
 SOON = ("home-moving", "home-being-made", "hub-restored")
 RESTORED = Wait("hub-restored", "The hub was restored from a backup, and first asks every server whether it ran this.")
-BEING_MADE = Wait("home-being-made", "Your home is being made on another server.")
+BEING_MADE = Wait("home-being-made", "The owner's home is being made on another server.")
 _OWNER_BARRED = Wait("owner-barred", "Its owner may no longer run work; an admin can change that.", never=True)
 _LEFT_PROJECT = Wait("left-project", "Its owner is no longer in its project; an admin can add them again.", never=True)
 # The scheduler matches these as it does folders. No path looks like them.
@@ -148,7 +148,7 @@ class Placing:
         if wait.code == "home-elsewhere" and waiter.assigned_server_id:
             home, own = (moves.name_of(self._fleet, id_) for id_ in (request.home_server_id, waiter.assigned_server_id))
             advice = f"move it to {own}, or start this without the home"
-            wait = replace(wait, reason=f"This container is on {own} and your home is on {home}; {advice}.")
+            wait = replace(wait, reason=f"This container is on {own} and the owner's home is on {home}; {advice}.")
         return wait
 
     def claim(self, db: Session, owner_id: str, server_id: str) -> bool:
@@ -223,4 +223,4 @@ class Placing:
         folders = self._folders(profile.project_id, profile.of_class)
         if folder := next((folder for folder in folders if folder.path == path), None):
             return replace(wait, reason=f"{server.name} does not have the shared folder {folder.name}. {why}")
-        return Wait("home-unreachable", f"{server.name} does not have your home. {why}")
+        return Wait("home-unreachable", f"{server.name} does not have the owner's home. {why}")

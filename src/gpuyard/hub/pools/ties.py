@@ -72,7 +72,7 @@ def explain_tie(profile: Profile, pool_id: str, has_agents_home: bool, wait: Wai
     """For work that names no pool, and is held to one all the same."""
     if not wait.code.startswith(("no-free", "never-fits", "no-such-gpu", "no-servers")) or _needs_an_agent(profile):
         return wait
-    what = "your home" if has_agents_home or pool_id != AGENTS else "its shared folders"
+    what = "the owner's home" if has_agents_home or pool_id != AGENTS else "its shared folders"
     return replace(wait, reason=f"{wait.reason} It keeps to the pool that has {what}, unless it names another.")
 
 
@@ -80,7 +80,9 @@ def explain_node(wait: Wait) -> Wait:
     """For work that is held to the node that has its home."""
     if not wait.code.startswith(("no-free", "never-fits", "no-such-gpu")):
         return wait
-    return replace(wait, reason=f"{wait.reason} Your other work has your home there, and only one node can at a time.")
+    return replace(
+        wait, reason=f"{wait.reason} The owner's other work has the home there, and only one node can at a time."
+    )
 
 
 def _needs_an_agent(profile: Profile) -> str | None:

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from gpuyard.agent.docker.account import Accounts, merged
+from gpuyard.agent.docker.api import Api
 from gpuyard.agent.edges import EdgeError
 from gpuyard.agent.homes import jobs
 from gpuyard.agent.homes.homes import Hold, Homes
@@ -112,6 +113,12 @@ async def test_no_name_from_a_hub_leads_the_agent_to_a_folder_that_is_not_its_ow
     await moves.answer(EndMove(move_id="move", username=str(other), moved=True))
     await homes.unpin(str(other))
     assert sorted(tmp_path.iterdir()) == [data, other]
+
+
+@pytest.mark.parametrize("name", ["../volumes/data", "a/%2E%2E/%2e%2e/volumes/data", "a/push?tag=b#"])
+async def test_no_name_from_a_hub_leads_the_agent_to_another_route_of_docker(tmp_path, name):
+    with pytest.raises(EdgeError, match="not one that Docker accepts"):
+        await Api(f"unix://{tmp_path}/none.sock").tell("DELETE", f"images/{name}")
 
 
 async def test_a_job_has_only_its_owners_rights(tmp_path):

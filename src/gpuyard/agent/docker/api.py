@@ -1,10 +1,11 @@
 """Requests to the Engine API, with typed answers and the agent's own errors."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import aiodocker
 import aiohttp
@@ -107,6 +108,9 @@ class Api:
     async def _request(
         self, method: str, path: str, timeout_s: float | None, **parts: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        # Some names come from the hub. aiohttp resolves `..`, which would lead to any route of the engine.
+        if ".." in unquote(path).split("/") or re.search("[?#]", path):
+            raise EngineRefused("invalid-spec", "The image's name is not one that Docker accepts.")
         if not path.startswith("/"):
             if self._prefix is None:
                 await self.negotiate()

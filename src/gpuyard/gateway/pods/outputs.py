@@ -22,13 +22,14 @@ _FOUND = re.compile(rb"([0-9a-f]{1,8}) (\d{1,18}) (-?\d{1,18}) \./(.*?)//\n", re
 
 async def send_outputs(errand: SendOutputs, tunnel: Tunnel, helper: Container) -> None:
     folder = f"{OUTPUTS_INSIDE}/{errand.workload_id}"
+    word = quoted(folder.encode())
     listing = f"find . ! -type d -exec stat -c '%f %s %Y %n//' {{}} + | head -c {MAX_LIST_BYTES}"
     async with shell_in(helper) as shell:
         await tunnel.tell(Ready())
         try:
-            if await shell.run(f"[ -d {folder} ] || echo gone"):
+            if await shell.run(f"[ -d {word} ] || echo gone"):
                 raise TunnelError(OUTPUTS_LOST, "their folder is not in the owner's volume claim")
-            listed = await shell.run(f"cd {folder} && {{ chmod -R u+rX .; {listing}; }}", MAX_LIST_BYTES)
+            listed = await shell.run(f"cd {word} && {{ chmod -R u+rX .; {listing}; }}", MAX_LIST_BYTES)
             files, end = await asyncio.to_thread(choose, _found(listed), errand.limit_bytes)
             await _send(shell, folder, files, tunnel)
         except OSError as error:

@@ -17,6 +17,7 @@ BAD_CONTAINERS = [
         {"command": "python 'train.py"},
         "The command cannot be read: it has a quote that is never closed, or ends in a backslash.",
     ),
+    ({"command": "a " * 16_385}, "The command must have at most 32,768 characters."),
     ({"command": ["a\0b"]}, "The command.0 must not hold a NUL character."),
     ({"env": {"A=B": "1"}}, "The env.A=B is no variable name; use letters, digits and _."),
     (

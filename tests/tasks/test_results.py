@@ -4,6 +4,7 @@ import random
 import shutil
 import tarfile
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select, update
@@ -11,6 +12,7 @@ from sqlalchemy import select, update
 from gpuyard.client import FileError, code_files, output_files
 from gpuyard.gateway.results.code import check
 from gpuyard.hub.results import reading
+from gpuyard.hub.results.output_routes import MAX_TABLE_BYTES, _table_of
 from gpuyard.hub.results.storage import code_file
 from gpuyard.hub.results.tables import Code, Result
 from gpuyard.hub.store.base import now
@@ -158,3 +160,11 @@ def test_a_download_makes_no_link_and_writes_through_none(tmp_path):
         with pytest.raises(FileError):
             list(output_files.unpack(io.BytesIO(tar_of((name, tarfile.REGTYPE))), target))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["target"]
+
+
+def test_a_sweeps_table_is_too_small_to_fill_the_hubs_memory():
+    def table(value):
+        return _table_of([SimpleNamespace(name="s-1", state="held", parameters={"lr": value})]).split()
+
+    assert table("-1e-3") == ["task,state,lr", "s-1,queued,-1e-3"]
+    assert table("1" * MAX_TABLE_BYTES) == ["task,state", "s-1,queued"]

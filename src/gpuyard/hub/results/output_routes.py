@@ -32,6 +32,7 @@ from gpuyard.shared.csv_text import csv_text
 
 router = api_router("tasks")
 State = Literal["pending", "fetching", "kept", "deleted"]
+MAX_TABLE_BYTES = 2**20  # each ticket holds its table in memory, and a user can have hundreds
 
 
 class Output(Answer):
@@ -189,11 +190,13 @@ def _problem(hub: Hub, found: Found) -> str | None:
 
 def _table_of(swept: Sequence[Task]) -> str:
     names = [*dict.fromkeys(name for task in swept for name in task.parameters or ())]
-    rows = (
+    rows: list[list[object]] = [["task", "state", *names]]
+    rows += (
         [_plain(task.name), shown(task.state), *(_cell((task.parameters or {})[name]) for name in names)]
         for task in swept
     )
-    return csv_text([["task", "state", *names], *rows])
+    table = csv_text(rows)
+    return table if len(table.encode()) <= MAX_TABLE_BYTES else csv_text(row[:2] for row in rows)
 
 
 def _cell(value: str) -> object:

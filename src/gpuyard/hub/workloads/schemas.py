@@ -12,6 +12,7 @@ from gpuyard.shared.commands import command_of
 
 # All of a server's orders travel in one message, so no single one may be huge.
 MAX_COMMAND_AND_ENV_BYTES = 64 * 1024
+MAX_WORD_LENGTH = 32_768
 MAX_TIME_LIMIT_S = 366 * 24 * 3600
 
 
@@ -28,8 +29,8 @@ def _not_reserved(name: str) -> str:
 
 
 def _words(command: object) -> object:
-    if isinstance(command, str) and len(command) > MAX_COMMAND_AND_ENV_BYTES:
-        raise ValueError(f"must have at most {MAX_COMMAND_AND_ENV_BYTES // 1024} KiB")
+    if isinstance(command, str) and len(command) > MAX_WORD_LENGTH:  # it may become one; shlex is slow
+        raise ValueError(f"must have at most {MAX_WORD_LENGTH:,} characters")
     try:
         return (command_of(command) or None) if isinstance(command, str) else None if command == [] else command
     except ValueError as error:
@@ -44,9 +45,11 @@ def require_small(request: BaseModel) -> None:
 ImageName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_image_name)
 ]
-Word = Annotated[str, StringConstraints(max_length=32_768), satisfying(r"[^\0]*", "must not hold a NUL character")]
+Word = Annotated[
+    str, StringConstraints(max_length=MAX_WORD_LENGTH), satisfying(r"[^\0]*", "must not hold a NUL character")
+]
 _Words = Annotated[list[Word], Field(max_length=4096)]
-_Text = Annotated[str, StringConstraints(max_length=MAX_COMMAND_AND_ENV_BYTES)]
+_Text = Annotated[str, StringConstraints(max_length=MAX_WORD_LENGTH)]
 Command = Annotated[
     _Words | None,
     BeforeValidator(_words, json_schema_input_type=_Words | _Text | None),

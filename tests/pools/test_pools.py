@@ -156,7 +156,8 @@ def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):
                     work.add(f"{verb} {rest}".strip())
                 else:
                     assert refused(answer, 409, "needs-an-agent").startswith("n1 is a Kubernetes node, so ")
-    assert work == {"get", "patch", "get /gpus", "get /history", "get /gpus/{uuid}/history", "put /maintenance"}
+    reads = {"get", "get /gpus", "get /history", "get /gpus/{uuid}/history", "get /work"}
+    assert work == {*reads, "patch", "put /maintenance"}
 
     refused(admin.post("/image-pulls", json={"image": "busybox", "server_ids": [node["id"]]}), 409, "needs-an-agent")
     build = {"name": "mine", "dockerfile": "FROM busybox"}

@@ -26,7 +26,7 @@ async def admit(hub: Hub, question: Admit) -> str:
     key = await hub.store.read(lambda db: _usable(db, question.fingerprint))
     if key is None:
         raise Unauthenticated(*_DELETED)
-    act = Act(Action.ENTER_CONTAINER, Actor(key.user.username, key.user_id, key.user.role), question.address)
+    act = Act(Action.ENTER_CONTAINER, key.user.actor, question.address)
 
     def enter(db: Session, login: str) -> Entry:
         workload = find_by_login(db, act, login)

@@ -5,7 +5,7 @@ import re
 import msgspec
 from sqlalchemy.orm import Session
 
-from gpuyard.hub.auth.rights import Action, Actor
+from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds.privacy import require_unambiguous
 from gpuyard.hub.errors import Forbidden, Invalid
 from gpuyard.hub.homes import places
@@ -52,7 +52,7 @@ def _pool_of(db: Session, fleet: Fleet, new: NewWorkload) -> str | None:
 
 def require_still_in_project(db: Session, owner: User, project_id: str | None) -> None:
     if project_id:
-        require_project(db, Actor(owner.username, owner.id, owner.role), project_id)
+        require_project(db, owner.actor, project_id)
 
 
 def require_root_allowed(owner: User, root: bool) -> None:

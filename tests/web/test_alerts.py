@@ -59,4 +59,4 @@ def test_an_admin_adds_tests_edits_and_deletes_a_channel(page, visit):
 
         button(channel, "Delete").click()
         button(dialog, "Delete").click()
-        expect(page.get_by_text("Alerts show only in this page")).to_be_visible()
+        expect(page.get_by_text("No channels yet")).to_be_visible()

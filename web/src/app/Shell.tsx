@@ -52,7 +52,7 @@ function TopBar() {
 function Crashed({ error }: FallbackProps) {
   const { t } = useTranslation();
   return (
-    <Notice icon={WarningOutlined} tone="bad" title={t("app.crashed")} text={String(error)}>
+    <Notice alone icon={WarningOutlined} tone="bad" title={t("app.crashed")} text={String(error)}>
       <Button onClick={() => location.reload()}>{t("app.reload")}</Button>
     </Notice>
   );

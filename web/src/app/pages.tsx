@@ -56,7 +56,7 @@ export function useSections() {
 function NoSuchPage() {
   const { t } = useTranslation();
   return (
-    <Notice icon={CompassOutlined} tone="quiet" title={t("app.noSuchPage")} text={t("app.noSuchPageText")}>
+    <Notice alone icon={CompassOutlined} tone="quiet" title={t("app.noSuchPage")} text={t("app.noSuchPageText")}>
       <Link to="/">{t("app.firstPage")}</Link>
     </Notice>
   );

@@ -38,6 +38,7 @@ export function CalendarTab() {
   const asked = new Date(`${week}T00:00`);
   const weekStart = weekStartOf(Number.isNaN(asked.getTime()) ? new Date() : asked);
   const step = (days: number) => () => setWeek(dayText(daysAfter(weekStart, days)));
+  const query = useQuery(calendarQuery(weekStart, daysAfter(weekStart, 7)));
   return (
     <>
       <div className="inline">
@@ -46,6 +47,7 @@ export function CalendarTab() {
         <Button aria-label={t("bookings.later")} icon={<RightOutlined aria-hidden />} onClick={step(7)} />
         <h2>{formatWeek(weekStart)}</h2>
         <span className="quiet">{TIME_ZONE}</span>
+        {query.data?.length === 0 && <span className="badge">{t("bookings.noneBooked")}</span>}
         <div className="inline push">
           <Checkbox checked={whose === "mine"} onChange={({ target }) => setWhose(target.checked ? "mine" : "")}>
             {t("bookings.onlyMine")}
@@ -53,7 +55,7 @@ export function CalendarTab() {
           {can("feed.change") && <Button onClick={() => openDialog(<FeedDialog />)}>{t("bookings.feed.open")}</Button>}
         </div>
       </div>
-      <Loaded query={useQuery(calendarQuery(weekStart, daysAfter(weekStart, 7)))}>
+      <Loaded query={query}>
         {(occurrences) => (
           <Week
             weekStart={weekStart}

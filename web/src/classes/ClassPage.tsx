@@ -83,9 +83,12 @@ function Taught({ own }: { own: Class }) {
 }
 
 export default function ClassPage() {
-  const ownButton = useSession().user.role === "member" ? "/" : "/containers";
+  const { t } = useTranslation();
+  const { user, can } = useSession();
+  const ownButton = user.role === "member" ? "/" : "/containers";
+  const parent = { to: can("class.manage") ? CLASSES_PATH : ownButton, title: t("classes.title") };
   return (
-    <Loaded query={useQuery(classQuery(useClassId()))}>
+    <Loaded query={useQuery(classQuery(useClassId()))} parent={parent}>
       {(own) => (own.you_teach ? <Taught own={own} /> : <Navigate to={ownButton} replace />)}
     </Loaded>
   );

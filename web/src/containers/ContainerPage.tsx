@@ -147,12 +147,13 @@ export default function ContainerPage() {
   const { t } = useTranslation();
   const { id = "" } = useParams();
   const navigate = useNavigate();
+  const parent = { to: "/containers", title: t("containers.title") };
   return (
-    <Loaded query={useQuery(containerQuery(id))}>
+    <Loaded query={useQuery(containerQuery(id))} parent={parent}>
       {(container) => (
         <Page
           title={container.name}
-          parent={{ to: "/containers", title: t("containers.title") }}
+          parent={parent}
           beside={
             <>
               <ContainerState container={container} />

@@ -1,18 +1,14 @@
-import {
-  FolderAddOutlined,
-  FolderOpenOutlined,
-  ReloadOutlined,
-  SearchOutlined,
-  UploadOutlined,
-} from "@ant-design/icons";
+import { FolderAddOutlined, FolderOpenOutlined, ReloadOutlined, UploadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, App, Breadcrumb, Button, Checkbox } from "antd";
 import { type DragEvent, useEffect, useMemo, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
 import { cache } from "../api/cache";
+import { ApiError } from "../api/client";
 import { formatCount } from "../i18n/format";
 import { openDialog } from "../ui/Dialogs";
+import { NoMatch } from "../ui/Filters";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { SearchInput } from "../ui/SearchInput";
@@ -54,7 +50,9 @@ function Trail({ place, folder, urlOf }: Here & { urlOf: UrlOf }) {
   );
 }
 
-function Contents({ found, sought, ...table }: Here & { found: Folder; sought: string; urlOf: UrlOf }) {
+type ContentsProps = Here & { found: Folder; sought: string; onClear: () => void; urlOf: UrlOf };
+
+function Contents({ found, sought, onClear, ...table }: ContentsProps) {
   const { t } = useTranslation();
   const [showHidden, setShowHidden] = useUrlState("hidden");
   const [rows, hiddenCount] = useMemo(() => {
@@ -69,7 +67,7 @@ function Contents({ found, sought, ...table }: Here & { found: Folder; sought: s
       {rows.length > 0 ? (
         <FileTable {...table} rows={rows} />
       ) : sought ? (
-        <Notice icon={SearchOutlined} title={t("ui.noMatch")} text={t("ui.noMatchText")} />
+        <NoMatch onClear={onClear} />
       ) : (
         <Notice icon={FolderOpenOutlined} title={t("files.empty")} text={t("files.emptyText")} />
       )}
@@ -122,6 +120,13 @@ export function FileBrowser({ place }: { place: Place }) {
     if (event.type === "drop") fromDrop(event.dataTransfer).then(upload).catch(complain);
   }
 
+  if (!query.data && query.error instanceof ApiError && query.error.code === "no-room-for-home") {
+    return (
+      <Notice icon={FolderOpenOutlined} title={t("files.noHome")} text={query.error.message}>
+        <Link to="/servers">{t("servers.seeThem")}</Link>
+      </Notice>
+    );
+  }
   return (
     <section
       ref={frame}
@@ -137,7 +142,7 @@ export function FileBrowser({ place }: { place: Place }) {
         <Trail place={place} folder={folder} urlOf={urlOf} />
         {query.data && (
           <div className="inline push">
-            <SearchInput key={folder} label={t("files.find")} defaultValue={sought} onChange={setSought} />
+            <SearchInput label={t("files.find")} value={sought} onChange={setSought} />
             <Button
               icon={<ReloadOutlined aria-hidden />}
               aria-label={t("files.refresh")}
@@ -168,7 +173,16 @@ export function FileBrowser({ place }: { place: Place }) {
       </div>
       <UploadList place={place} />
       <Loaded key={folder} query={query}>
-        {(found) => <Contents place={place} folder={folder} found={found} sought={sought} urlOf={urlOf} />}
+        {(found) => (
+          <Contents
+            place={place}
+            folder={folder}
+            found={found}
+            sought={sought}
+            onClear={() => setSought("")}
+            urlOf={urlOf}
+          />
+        )}
       </Loaded>
     </section>
   );

@@ -32,9 +32,9 @@ export default function OpenPage() {
     },
   });
   useEffect(() => mutate(), [mutate]);
-  if (!error) return <Notice icon={ExportOutlined} title={t("ports.opening")} text={t("ports.openingText")} />;
+  if (!error) return <Notice alone icon={ExportOutlined} title={t("ports.opening")} text={t("ports.openingText")} />;
   return (
-    <Notice icon={WarningOutlined} title={t("ports.cannotOpen")} text={error.message}>
+    <Notice alone icon={WarningOutlined} tone="bad" title={t("ports.cannotOpen")} text={error.message}>
       <Link to="/containers">{t("ports.toContainers")}</Link>
     </Notice>
   );

@@ -1,9 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
 import { Checkbox, Segmented } from "antd";
 import { useTranslation } from "react-i18next";
+import { Link } from "react-router";
 import { formatCount } from "../i18n/format";
 import { formatDuration } from "../i18n/times";
 import { useSession } from "../session/useSession";
+import { NoMatch } from "../ui/Filters";
 import { Loaded } from "../ui/Loaded";
 import { SearchInput } from "../ui/SearchInput";
 import { useDebounced } from "../ui/useDebounced";
@@ -71,7 +73,7 @@ export function QueueTab() {
           </div>
           <div className="inline queue-heading">
             <h2>{t("queue.timeline.title")}</h2>
-            <Legend />
+            {queue.timeline.length > 0 && <Legend />}
             <div className="inline push">
               <SearchInput
                 label={t("queue.timeline.search")}
@@ -92,9 +94,13 @@ export function QueueTab() {
           </div>
           {queue.timeline.length > 0 ? (
             <Timeline queue={queue} hours={hours} />
+          ) : queue.server_count ? (
+            <p className="panel queue-empty quiet">{t("queue.pastEnd")}</p>
+          ) : search ? (
+            <NoMatch onClear={() => setSearch("")} />
           ) : (
             <p className="panel queue-empty quiet">
-              {queue.server_count ? t("queue.pastEnd") : search ? t("ui.noMatchText") : t("queue.timeline.noServers")}
+              {t("queue.timeline.noServers")} <Link to="/servers">{t("servers.seeThem")}</Link>
             </p>
           )}
           <Pages page={servers} total={queue.server_count} />

@@ -132,6 +132,11 @@ function LiveServer({ details }: { details: Details }) {
 }
 
 export default function ServerPage() {
+  const { t } = useTranslation();
   const { id = "" } = useParams();
-  return <Loaded query={useQuery(serverQuery(id))}>{(details) => <LiveServer details={details} />}</Loaded>;
+  return (
+    <Loaded query={useQuery(serverQuery(id))} parent={{ to: "/servers", title: t("servers.title") }}>
+      {(details) => <LiveServer details={details} />}
+    </Loaded>
+  );
 }

@@ -56,6 +56,11 @@ function SweepView({ sweep }: { sweep: Sweep }) {
 }
 
 export default function SweepPage() {
+  const { t } = useTranslation();
   const { id = "" } = useParams();
-  return <Loaded query={useQuery(sweepQuery(id))}>{(sweep) => <SweepView key={id} sweep={sweep} />}</Loaded>;
+  return (
+    <Loaded query={useQuery(sweepQuery(id))} parent={{ to: "/tasks?tab=sweeps", title: t("tasks.tab.sweeps") }}>
+      {(sweep) => <SweepView key={id} sweep={sweep} />}
+    </Loaded>
+  );
 }

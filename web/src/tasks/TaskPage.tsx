@@ -71,6 +71,11 @@ function TaskView({ task }: { task: Task }) {
 }
 
 export default function TaskPage() {
+  const { t } = useTranslation();
   const { id = "" } = useParams();
-  return <Loaded query={useQuery(taskQuery(id))}>{(task) => <TaskView key={id} task={task} />}</Loaded>;
+  return (
+    <Loaded query={useQuery(taskQuery(id))} parent={{ to: "/tasks", title: t("tasks.title") }}>
+      {(task) => <TaskView key={id} task={task} />}
+    </Loaded>
+  );
 }

@@ -47,11 +47,11 @@ export function Filters({ filters, searchLabel, choiceLabel, choices }: Props) {
   );
 }
 
-export function NoMatch({ filters, onClear }: { filters: State; onClear?: () => void }) {
+export function NoMatch({ filters, onClear }: { filters?: State; onClear?: () => void }) {
   const { t } = useTranslation();
   function clear() {
-    filters.setSearch("");
-    filters.setChoice("");
+    filters?.setSearch("");
+    filters?.setChoice("");
     onClear?.();
   }
   return (

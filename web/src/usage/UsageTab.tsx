@@ -4,6 +4,7 @@ import { useTranslation } from "react-i18next";
 import { Choice, ServerChoice, UserChoice } from "../log/choices";
 import { Export } from "../log/Export";
 import { projectsQuery } from "../projects/queries";
+import { NoMatch } from "../ui/Filters";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
 import { exportReport, reportQuery, type Wanted } from "./queries";
@@ -46,6 +47,9 @@ export function UsageTab() {
     server_id: server || undefined,
   };
   const query = useQuery(reportQuery(wanted));
+  function clear() {
+    for (const set of [setUser, setProject, setServer]) set("");
+  }
   return (
     <>
       <div className="inline">
@@ -93,7 +97,15 @@ export function UsageTab() {
           />
         </div>
       </div>
-      <Loaded query={query}>{(report) => <UsageView report={report} />}</Loaded>
+      <Loaded query={query}>
+        {(report) =>
+          report.rows.length === 0 && (user || project || server) ? (
+            <NoMatch onClear={clear} />
+          ) : (
+            <UsageView report={report} />
+          )
+        }
+      </Loaded>
     </>
   );
 }

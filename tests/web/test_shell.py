@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.lab import wait_until
 from tests.lab.hub import PASSWORD, Hub
+from tests.web import tour
 from tests.web.made_up import busy_rows, overview_of
 from tests.web.pages import add_user, button, cell, link, row
 
@@ -96,6 +97,19 @@ def test_a_page_that_cannot_load_names_the_cause_and_offers_a_retry(page, visit)
     )
     button(page, "Try again").click()
     expect(page.get_by_text("No containers yet")).to_be_visible()
+
+    link(page, "My files").press("Enter")
+    expect(page.get_by_role("heading", name="No home yet")).to_be_visible()
+    expect(page.get_by_role("main")).to_be_focused()  # the link has gone, and Tab goes on from here
+
+    page.evaluate(tour.FOLLOW, "/containers/gone")
+    expect(page.get_by_role("heading")).to_have_text(["Container", "Not found"])
+    expect(link(page, "Back to the list")).to_have_attribute("href", "/containers")
+
+    page.route(re.compile("/api/v1/.*home"), lambda route: route.abort())
+    visit("/files")
+    expect(page.locator(".load-failed")).to_have_count(2)
+    expect(button(page, "Try again")).to_have_count(1)
 
 
 def test_an_admin_adds_promotes_and_disables_a_user(page, visit):

@@ -4,7 +4,7 @@ import { Button } from "antd";
 import { Suspense, useEffect } from "react";
 import { ErrorBoundary, type FallbackProps } from "react-error-boundary";
 import { useTranslation } from "react-i18next";
-import { Link, useLocation } from "react-router";
+import { Link, useLocation, useNavigationType } from "react-router";
 import { AlertBell } from "../alerts/AlertBell";
 import { RestoreBanner } from "../backups/RestoreBanner";
 import { openStream, streamLost } from "../live/stream";
@@ -58,6 +58,16 @@ function Crashed({ error }: FallbackProps) {
   );
 }
 
+/** What led to a new page has often gone with the old one. Tab would then begin again at the navigation. */
+function catchFocus() {
+  // A dialog holds on to the focus until it has gone.
+  setTimeout(() => {
+    const held = document.activeElement;
+    if (held === document.body || !held?.getClientRects().length)
+      document.querySelector("main")?.focus({ preventScroll: true });
+  });
+}
+
 export function Shell() {
   const { t } = useTranslation();
   const me = useQuery(meQuery);
@@ -65,6 +75,10 @@ export function Shell() {
   const { pathname } = useLocation();
   useEffect(openStream, []);
   useEffect(() => void scrollTo(0, 0), [pathname]);
+  const followed = useNavigationType() === "PUSH" && pathname;
+  useEffect(() => {
+    if (followed) catchFocus();
+  }, [followed]);
 
   if (!me.data) {
     return (

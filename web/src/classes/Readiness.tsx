@@ -2,14 +2,27 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Alert, Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { translated } from "../i18n/sentences";
+import { AtOnce } from "../ui/AtOnce";
+import { Retry } from "../ui/Loaded";
 import { Refusal } from "../ui/Refusal";
 import { changeClass, readinessQuery } from "./queries";
 
 export function Readiness({ id, quietIfReady }: { id: string; quietIfReady: boolean }) {
   const { t } = useTranslation();
-  const { data, error, refetch, isFetching } = useQuery(readinessQuery(id));
+  const { data, error, refetch } = useQuery(readinessQuery(id));
   const book = useMutation({ mutationFn: (gpus: number) => changeClass(id, { gpus }) });
-  if (!data) return <Refusal error={error} />;
+  if (!data)
+    return (
+      error && (
+        <Alert
+          className="aside-failed"
+          type="error"
+          showIcon
+          title={error.message}
+          action={<Retry refetch={refetch} />}
+        />
+      )
+    );
   const { ready, summary, findings, lesson, gpus_needed } = data;
   const waits = findings.some(({ code }) => code === "others-leaving");
   if (ready && quietIfReady && !waits) return null;
@@ -37,9 +50,9 @@ export function Readiness({ id, quietIfReady }: { id: string; quietIfReady: bool
                 {t("classes.readiness.book", { count: gpus_needed })}
               </Button>
             )}
-            <Button size="small" disabled={isFetching} onClick={() => refetch()}>
+            <AtOnce size="small" action={() => refetch()}>
               {t("classes.readiness.again")}
-            </Button>
+            </AtOnce>
           </div>
         }
       />

@@ -1,5 +1,6 @@
 import { ExportOutlined, WarningOutlined } from "@ant-design/icons";
 import { useMutation } from "@tanstack/react-query";
+import { Button } from "antd";
 import { t } from "i18next";
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
@@ -35,6 +36,7 @@ export default function OpenPage() {
   if (!error) return <Notice alone icon={ExportOutlined} title={t("ports.opening")} text={t("ports.openingText")} />;
   return (
     <Notice alone icon={WarningOutlined} tone="bad" title={t("ports.cannotOpen")} text={error.message}>
+      <Button onClick={() => mutate()}>{t("ui.retry")}</Button>
       <Link to="/containers">{t("ports.toContainers")}</Link>
     </Notice>
   );

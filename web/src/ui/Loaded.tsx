@@ -1,12 +1,13 @@
 import { CompassOutlined, WarningOutlined } from "@ant-design/icons";
 import type { UseQueryResult } from "@tanstack/react-query";
-import { Alert, Button, Skeleton } from "antd";
+import { Alert, Skeleton } from "antd";
 import { type ReactNode, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { cache } from "../api/cache";
 import { ApiError } from "../api/client";
 import { streamLost } from "../live/stream";
+import { AtOnce } from "./AtOnce";
 import { Notice } from "./Notice";
 import { Page } from "./Page";
 
@@ -16,6 +17,20 @@ export function TableSkeleton({ rows = 6 }: { rows?: number }) {
       <Skeleton title={false} paragraph={{ rows, width: "100%" }} />
     </div>
   );
+}
+
+/** Asks again for everything on the page that has failed. It spins meanwhile, as the answer may be the same. */
+export function Retry({ refetch }: { refetch: () => unknown }) {
+  const { t } = useTranslation();
+  const tryAgain = () =>
+    Promise.all([
+      refetch(),
+      cache.refetchQueries(
+        { type: "active", predicate: ({ state }) => state.status === "error" },
+        { cancelRefetch: false },
+      ),
+    ]);
+  return <AtOnce action={tryAgain}>{t("ui.retry")}</AtOnce>;
 }
 
 type Props<Data> = {
@@ -32,14 +47,7 @@ export function Loaded<Data>({ query: { data, error, errorUpdateCount, refetch }
   // A query with no data forgets its error each time it polls, which would flash the skeleton.
   const [lastError, setLastError] = useState(error);
   if (error && error !== lastError) setLastError(error);
-  function tryAgain() {
-    refetch();
-    cache.refetchQueries(
-      { type: "active", predicate: ({ state }) => state.status === "error" },
-      { cancelRefetch: false },
-    );
-  }
-  const retry = <Button onClick={tryAgain}>{t("ui.retry")}</Button>;
+  const retry = <Retry refetch={refetch} />;
   if (data === undefined) {
     if (!lastError || errorUpdateCount === 0) return <TableSkeleton />;
     const failed = (

@@ -1,6 +1,7 @@
 """Each release's data, opened by today's code."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -16,6 +17,7 @@ from gpuyard.hub.store.base import Table
 from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.store.vault import Vault
+from gpuyard.hub.usage.book import Book
 from tests.backups.test_files import open_and_close
 from tests.compatibility import breaks, surfaces
 from tests.compatibility.stored import BLUEPRINTS, RELEASES, read, simulated, unpack
@@ -57,6 +59,7 @@ def started(data, cleanup):
     with closing(sqlite3.connect(data / "gpuyard.db")) as db:
         db.executescript("DELETE FROM bmcs; DELETE FROM wake_on_lan; DELETE FROM alert_channels;")
         db.executescript("UPDATE pools SET deleted_at = created_at;")
+    Book(data).add(0, {}, time.time())  # or it would count each hour since the release as offline, for up to a month
     return cleanup.enter_context(closing(RunningHub(data)))
 
 

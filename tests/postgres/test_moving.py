@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -36,7 +37,7 @@ def data(tmp_path):
             UPDATE sqlite_sequence SET seq = 5000000000 WHERE name = 'notices';
         """)
     Archive(data).add(60, {"gone": bytes(range(28))})
-    Book(data).add(0, {"gone": {Account("A100"): [1e7] * len(FIGURES)}}, 900)
+    Book(data).add(0, {"gone": {Account("A100"): [1e7] * len(FIGURES)}}, time.time())  # so it has no gap to count
     return data
 
 

@@ -70,17 +70,17 @@ def test_no_more_starts_in_a_pool_than_its_namespace_may_hold():
 
 
 def test_a_borrower_makes_way_within_a_namespaces_quota():
-    yard = within_a_quota(1, user_quotas={"ada": 0})
-    yard.running("borrowed", owner="ada", preemptible=True)
-    yard.queued("own", owner="bob")
+    yard = within_a_quota(1, user_quotas={"borrower": 0})
+    yard.running("borrowed", owner="borrower", preemptible=True)
+    yard.queued("own", owner="other")
     assert list(yard.plan().preemptions) == ["borrowed"]
 
 
 def test_nothing_is_preempted_for_room_that_a_pod_is_about_to_leave():
-    yard = Yard({"n1": 2}, user_quotas={"ada": 0})
+    yard = Yard({"n1": 2}, user_quotas={"borrower": 0})
     yard.change_gpus("n1", availability=["free", "allocated"])
-    yard.running("borrowed", owner="ada", preemptible=True)
+    yard.running("borrowed", owner="borrower", preemptible=True)
     yard.change("n1", leaving=Place("n1", ("n1/1",)))
-    yard.queued("own", owner="bob")
+    yard.queued("own", owner="other")
     result = yard.plan()
     assert (result.preemptions, result.kept) == ({}, {("n1", "n1/1")})

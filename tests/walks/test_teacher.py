@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.lab.jupyter import make_jupyter_image
 
-ROSTER = "Name,Email\nAda Okafor,ada@school.example\nBo Lin,bo@school.example\nCy Novak,cy@school.example\n"
+ROSTER = "Name,Email\nStudent One,s1@school.example\nStudent Two,s2@school.example\nStudent Three,s3@school.example\n"
 QUESTION, ANSWER = "answer = ...", "answer = 42"
 OWN_PASSWORD = "a password of her own"
 
@@ -58,7 +58,7 @@ def answer_in_jupyterlab(lab):
 
 def answers_in(file):
     with zipfile.ZipFile(file) as collected:
-        notebooks = {name: json.loads(collected.read(f"{name}/lab1.ipynb")) for name in ("ada", "bo", "cy")}
+        notebooks = {name: json.loads(collected.read(f"{name}/lab1.ipynb")) for name in ("s1", "s2", "s3")}
     return {name: "".join(notebook["cells"][0]["source"]) for name, notebook in notebooks.items()}
 
 
@@ -71,15 +71,15 @@ def test_in_the_cli(hub, person, new_page):
     assert "Running: 3 of 3 notebooks" in begun
     assert "has reached 3 of 3 students" in teacher("classes", "hand-out", "Deep learning", "lab1.ipynb")
 
-    code = re.search(r"ada +Ada Okafor +(\S+)", begun)[1]
-    student = person().login(hub, "ada", f"{code}\n{OWN_PASSWORD}")
-    sign_in(lab := new_page(), student("classes", "open").strip(), "ada", OWN_PASSWORD)
+    code = re.search(r"s1 +Student One +(\S+)", begun)[1]
+    student = person().login(hub, "s1", f"{code}\n{OWN_PASSWORD}")
+    sign_in(lab := new_page(), student("classes", "open").strip(), "s1", OWN_PASSWORD)
     answer_in_jupyterlab(lab)
-    assert re.search(r"ada .* running .* ago", teacher("classes", "board"))
+    assert re.search(r"s1 .* running .* ago", teacher("classes", "board"))
 
     assert "Saved the work of 3 of 3 students" in teacher("classes", "collect")
     (file,) = teacher.folder.glob("Deep-learning-*.zip")
-    assert answers_in(file) == {"ada": ANSWER, "bo": QUESTION, "cy": QUESTION}
+    assert answers_in(file) == {"s1": ANSWER, "s2": QUESTION, "s3": QUESTION}
 
 
 def test_in_chromium(hub, new_page, tmp_path):
@@ -102,7 +102,7 @@ def test_in_chromium(hub, new_page, tmp_path):
     expect(teacher.get_by_text("3 students need 1 GPU.")).to_be_visible()
     press(teacher, "Begin now")
     press(teacher, "Book the GPUs and add the class")
-    slip = teacher.get_by_role("dialog").get_by_role("listitem").filter(has_text="Ada Okafor")
+    slip = teacher.get_by_role("dialog").get_by_role("listitem").filter(has_text="Student One")
     code = slip.locator("code").last.inner_text()
     teacher.keyboard.press("Escape")
     expect(teacher.get_by_role("link", name="Open the notebook of")).to_have_count(3)
@@ -113,7 +113,7 @@ def test_in_chromium(hub, new_page, tmp_path):
     press(teacher.get_by_role("dialog"), "Hand out")
     expect(teacher.get_by_role("row", name="lab1.ipynb")).to_contain_text("3 of 3")
 
-    sign_in(student := new_page(), hub.url, "ada", code)
+    sign_in(student := new_page(), hub.url, "s1", code)
     student.get_by_label("New password", exact=True).fill(OWN_PASSWORD)
     student.get_by_label("New password again").fill(OWN_PASSWORD)
     press(student, "Sign in")
@@ -125,4 +125,4 @@ def test_in_chromium(hub, new_page, tmp_path):
     with teacher.expect_download() as download:
         press(teacher, "Collect now")
     assert download.value.suggested_filename.startswith("Deep learning")
-    assert answers_in(download.value.path()) == {"ada": ANSWER, "bo": QUESTION, "cy": QUESTION}
+    assert answers_in(download.value.path()) == {"s1": ANSWER, "s2": QUESTION, "s3": QUESTION}

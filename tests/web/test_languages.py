@@ -76,7 +76,7 @@ def test_a_reader_in_hong_kong_gets_the_hubs_sentences_in_chinese_and_users_text
         "Nothing is known of this. It was stopped.": "Nothing is known of this. 已停止。",
         f"Renamed to {MARKUP} $& {{0}}.": f"已重新命名為 {MARKUP} $& {{0}}。",
         "Renamed to admin.": "已重新命名為 admin。",
-        "The free GPUs on a are booked for Prof. Chen.": "a 上空閒的 GPU 已預約給 Prof. Chen。",
+        "The free GPUs on a are booked for Dept. Nine.": "a 上空閒的 GPU 已預約給 Dept. Nine。",
         "GPU 2 of a is cordoned. Note: Fans. It was stopped.": "a 的 GPU 2 已封鎖。備註：Fans. It was stopped.",
         "Who belongs to me belongs to you.": "Who belongs to me belongs to you.",
     }

@@ -100,7 +100,9 @@ export function QueueTab() {
             <NoMatch onClear={() => setSearch("")} />
           ) : (
             <p className="panel queue-empty quiet">
-              {t("queue.timeline.noServers")} <Link to="/servers">{t("servers.seeThem")}</Link>
+              {t("queue.timeline.noServers")}
+              <br />
+              <Link to="/servers">{t("servers.seeThem")}</Link>
             </p>
           )}
           <Pages page={servers} total={queue.server_count} />

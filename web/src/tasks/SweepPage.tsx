@@ -6,6 +6,7 @@ import { HistoryAction } from "../log/History";
 import { Age } from "../ui/Age";
 import { AtOnce } from "../ui/AtOnce";
 import { Fact, Facts } from "../ui/Facts";
+import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { SweepActions } from "./actions";
@@ -37,9 +38,9 @@ function SweepView({ sweep }: { sweep: Sweep }) {
         <SweepProgress sweep={sweep} />
         <Facts>
           <Fact label={t("containers.field.image")} wide>
-            {anyTask?.image ?? ""}
+            {anyTask?.image ?? <None />}
           </Fact>
-          <Fact label={t("tasks.sweep.each")}>{anyTask ? sizeText(anyTask) : ""}</Fact>
+          <Fact label={t("tasks.sweep.each")}>{anyTask ? sizeText(anyTask) : <None />}</Fact>
           <Fact label={t("tasks.sweep.atOnce")}>{sweep.max_running ?? t("tasks.sweep.asManyAsFit")}</Fact>
           <Fact label={t("containers.field.owner")}>{sweep.owner}</Fact>
           <Fact label={t("tasks.field.submitted")}>

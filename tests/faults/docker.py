@@ -39,7 +39,7 @@ class Daemon(SimEngine):
         self.life = None
         for container in self.disk.containers.values():
             if container.running and not keep_containers:
-                self._end(container, TERMINATED)
+                self._end(container, TERMINATED, self._clock())
         self._changed(None)
 
     def come_up(self):
@@ -73,7 +73,7 @@ class Daemon(SimEngine):
             if grace_s:
                 await asyncio.sleep(min(takes_s, grace_s))
             if run.finished_s is None and life == self.life:
-                self._end(container, TERMINATED if takes_s < grace_s else KILLED)
+                self._end(container, TERMINATED if takes_s < grace_s else KILLED, self._clock())
 
     async def remove(self, container_id):
         self._watch.touching(self, "remove", container_id)
@@ -100,7 +100,7 @@ class Daemon(SimEngine):
         for mount in self.made[container.id][0].mounts:
             if mount.target == OUTPUTS_INSIDE:
                 Path(mount.source, OUTPUT_FILE).write_text(container.id)
-        self._end(container, exit_code)
+        self._end(container, exit_code, self._clock())
         self._watch.note(f"{self._machine.name}: {container.name} ends with {exit_code}")
 
 

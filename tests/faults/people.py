@@ -174,4 +174,4 @@ class People:
             container = server.add_container(uuid)
             await self._pause(30)
             if container.running:
-                server.daemon._end(container, 0)
+                server.daemon._end(container, 0, server.daemon._clock())

@@ -200,5 +200,5 @@ def test_a_students_jupyterlab_gets_a_hand_out_runs_a_cell_and_is_collected(live
     assert not [path for path in site.nodes.claims()[0].rglob(".profile") if "deep-learning" not in path.parts]
     ok(room.teacher.post(f"{room.path}/collections", json={"name": "Lab"}))
     wait_until(lambda: ok(room.teacher.get(f"{room.path}/collections"))["items"][0]["state"] == "done", "collecting")
-    teacher("download", f"Lab {tmp_path}/lab.zip")
+    teacher("download", f"Lab -o {tmp_path}/lab.zip")
     assert zipfile.ZipFile(tmp_path / "lab.zip").read("student-01/answer.txt") == b"42\n"

@@ -61,7 +61,7 @@ def test_an_admin_adds_a_cluster_sees_its_node_and_starts_a_container_in_it(page
     page.set_viewport_size({"width": 1440, "height": 900})
     visit("/")
     expect(page.get_by_role("region", name="Pools")).to_contain_text("1 server · 3 of 4 GPUs free")
-    button(page, "Start container").click()
+    button(page.locator("main header"), "Start container").click()
     dialog.get_by_label("Image", exact=True).fill("busybox")
     dialog.get_by_label("Name", exact=True).focus()
     dialog.get_by_text("More options").click()

@@ -63,7 +63,7 @@ def test_no_page_or_tab_has_a_serious_fault_or_needs_a_mouse(page, hub, visit):
 
 
 def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
-    visit("/?range=7d")
+    visit("/")
     expect(page).to_have_title("Overview · gpuyard")
     page.get_by_role("link", name="gpuyard").press("Shift+Tab")
     expect(button(page, "Skip to the page")).to_be_in_viewport()
@@ -71,12 +71,13 @@ def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
     page.keyboard.press("Tab")
     expect(page.locator("main :focus")).to_contain_text("servers online")
 
-    for address, chart in (("/?range=7d", ".chart"), ("/log?tab=usage", ".day-chart")):
+    for address, chart in (("/", ".chart"), ("/log?tab=usage", ".day-chart")):
         page.evaluate(tour.FOLLOW, address)
         page.keyboard.press("End")  # charts rest while off screen
         figure = page.locator(chart).first
         figure.get_by_role("img").press("Home")
         first = figure.locator("time").inner_text()
+        assert address != "/" or page.get_by_role("radio", name="7 d").is_checked(), "the demo's week shows unasked"
         page.keyboard.press("ArrowRight")
         expect(figure.locator("time")).not_to_have_text(first)
 

@@ -13,7 +13,8 @@ import "./alerts.css";
 
 const TABS: Partial<Record<Alert["kind"], string>> = { pool: "pools", standby: "hubs" };
 
-function headline({ kind, server_name: server, gpu_ordinal: ordinal }: Alert) {
+function headline({ kind, server_id, server_name: server, gpu_ordinal: ordinal }: Alert) {
+  if (!server_id && kind !== "pool") return t(`alerts.kind.${kind}`); // the hub's own needs no place
   const place = ordinal === null ? server : t("alerts.onGpu", { server, ordinal });
   return t("alerts.headline", { kind: t(`alerts.kind.${kind}`), place });
 }

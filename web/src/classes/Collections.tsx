@@ -178,10 +178,10 @@ export function Collections() {
   ];
   const add = (
     <div className="inline">
+      <Button onClick={() => openDialog(<Collect collect={begin} />)}>{t("classes.collections.add")}</Button>
       <AtOnce type="primary" action={() => begin()}>
         {t("classes.collections.now")}
       </AtOnce>
-      <Button onClick={() => openDialog(<Collect collect={begin} />)}>{t("classes.collections.add")}</Button>
     </div>
   );
   return (

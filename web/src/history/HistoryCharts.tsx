@@ -7,7 +7,7 @@ import { formatTime } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { Loaded } from "../ui/Loaded";
 import { useUrlState } from "../ui/useUrlState";
-import { FIGURES, historyQuery, LENGTHS_S, RANGES, type Subject } from "./queries";
+import { DAY_S, FIGURES, historyQuery, LENGTHS_S, RANGES, type Range, type Subject } from "./queries";
 import "./history.css";
 
 const Charts = lazy(() => import("./Charts"));
@@ -34,16 +34,31 @@ function Placeholder() {
   );
 }
 
+/** The fleet's charts open on its week once that holds a day of figures. Undefined until that is known. */
+function useFirstRange(ofFleet: boolean, enabled: boolean): Range | undefined {
+  const { data, errorUpdateCount } = useQuery({
+    ...historyQuery({}, "7d"),
+    enabled: ofFleet && enabled,
+    refetchInterval: false,
+  });
+  if (!ofFleet) return "5m";
+  if (!data) return errorUpdateCount > 0 ? "5m" : undefined;
+  return data.memory_percent.filter((value) => value !== null).length * data.step_s >= DAY_S ? "7d" : "5m";
+}
+
 /** The fleet's charts; with `serverId`, a server's; with `gpuUuid` too, one GPU's. */
 export function HistoryCharts({ serverId, gpuUuid, heading }: Subject & { heading?: ReactNode }) {
   const { t } = useTranslation();
-  const [rangeText, setRange] = useUrlState("range", "5m");
+  const [rangeText, setRange] = useUrlState("range");
   const [untilText, setUntil] = useUrlState("until");
-  const range = RANGES.find((known) => known === rangeText) ?? "5m";
   const untilMs = Date.parse(untilText);
   const until = Number.isNaN(untilMs) ? undefined : new Date(untilMs).toISOString();
   const [ref, onScreen] = useOnScreen();
-  const query = useQuery({ ...historyQuery({ serverId, gpuUuid }, range, until), enabled: onScreen });
+  const asked = RANGES.find((known) => known === rangeText);
+  const first = useFirstRange(!serverId, onScreen && !asked);
+  const settled = asked ?? first;
+  const range = settled ?? "5m";
+  const query = useQuery({ ...historyQuery({ serverId, gpuUuid }, range, until), enabled: onScreen && !!settled });
 
   function shift(ranges: number) {
     const lengthMs = LENGTHS_S[range] * 1000;

@@ -26,6 +26,14 @@ const TICKS = [
   [0, dates({ timeStyle: "medium" })],
 ] as const;
 
+/** uPlot's own go from 1 minute to 5, which leaves a small chart of 5 minutes with one label. */
+const TICKS_APART_S = [
+  ...[1, 5, 10, 15, 30],
+  ...[1, 2, 5, 10, 15, 20, 30].map((minutes) => minutes * 60),
+  ...[1, 2, 3, 4, 6, 8, 12].map((hours) => hours * 3600),
+  ...[1, 2, 3, 5, 7, 10, 15, 30, 60, 90, 120, 180, 365].map((days) => days * DAY_S),
+];
+
 function timeLabels(_plot: uPlot, timesS: number[], _axis: number, _space: number, apartS: number) {
   const clock = TICKS.find(([leastS]) => apartS >= leastS)?.[1];
   return timesS.map((atS) => clock?.format(atS * 1000) ?? "");
@@ -58,7 +66,7 @@ export function Plot({ label, timesS, values, format, leastTop, limit = null, on
         cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 }, sync: { key: "history" } },
         scales: { y: { range: (_plot, _least, most) => [0, topFor(Math.max(leastTop, most ?? 0))] } },
         axes: [
-          { ...axis, size: 24, space: 88, grid: { show: false }, values: timeLabels },
+          { ...axis, size: 24, space: 88, incrs: TICKS_APART_S, grid: { show: false }, values: timeLabels },
           {
             ...axis,
             size: 54,

@@ -7,6 +7,7 @@ import { Clip } from "../ui/Clip";
 import { Fact, Facts } from "../ui/Facts";
 import { None } from "../ui/figures";
 import { Loaded } from "../ui/Loaded";
+import { RowProblem } from "../ui/RowProblem";
 import { type Look, Status } from "../ui/Status";
 import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { type Hub, type Hubs, hubsQuery } from "./queries";
@@ -19,11 +20,7 @@ const LOOKS: Record<Hub["role"], Look> = {
 };
 
 function HubLine({ row, columns }: LineProps<Hub>) {
-  const below = row.problem && (
-    <p className="row-problem" data-tone="warning">
-      {translated(row.problem)}
-    </p>
-  );
+  const below = row.problem && <RowProblem tone="warning" text={translated(row.problem)} />;
   return <Line row={row} columns={columns} below={below} />;
 }
 

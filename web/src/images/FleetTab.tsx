@@ -119,6 +119,7 @@ function useColumns(): Column<Image>[] {
       key: "users",
       title: t("images.usedBy"),
       width: "16%",
+      card: "wide",
       sortBy: ({ container_count }) => container_count,
       cell: (image) => <Users {...image} />,
     },

@@ -107,6 +107,7 @@ export function RegistriesTab() {
     {
       key: "address",
       title: t("images.registries.address"),
+      width: "32%",
       card: "bare",
       cell: ({ address }) => <Clip className="row-name" text={address} />,
     },

@@ -1,6 +1,6 @@
-import { ClusterOutlined, PlusOutlined } from "@ant-design/icons";
+import { ClusterOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Checkbox, Form } from "antd";
+import { Checkbox, Form } from "antd";
 import { useEffect } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
@@ -12,8 +12,10 @@ import { Clip } from "../ui/Clip";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { None } from "../ui/figures";
+import { AddButton } from "../ui/Listing";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
+import { RowProblem } from "../ui/RowProblem";
 import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { useUrlState } from "../ui/useUrlState";
 import { PoolStatus } from "./marks";
@@ -62,11 +64,7 @@ function PoolLine({ row, columns }: LineProps<Pool>) {
   const { t } = useTranslation();
   const isEmpty = isCluster(row.id) && row.status === "online" && row.server_count === 0;
   const problem = translated(row.problem ?? row.warning) ?? (isEmpty && t("pools.noNodes"));
-  const below = problem && (
-    <p className="row-problem" data-tone={row.status === "offline" ? "bad" : "warning"}>
-      {problem}
-    </p>
-  );
+  const below = problem && <RowProblem tone={row.status === "offline" ? "bad" : "warning"} text={problem} />;
   return <Line row={row} columns={columns} below={below} />;
 }
 
@@ -97,16 +95,16 @@ function PoolsTable({ pools }: { pools: Pool[] }) {
     {
       key: "gpus",
       title: t("servers.column.gpus"),
-      width: 130,
+      width: 110,
       cell: (pool) => t("servers.freeOf", { free: pool.free_gpu_count, total: pool.gpu_count }),
     },
-    { key: "address", title: t("pools.address"), width: "20%", cell: ({ address }) => optional(address) },
-    { key: "namespace", title: t("pools.namespace"), cell: ({ namespace }) => optional(namespace) },
-    { key: "version", title: t("pools.version"), width: 110, cell: ({ version }) => optional(version) },
+    { key: "address", title: t("pools.address"), width: "20%", card: "wide", cell: ({ address }) => optional(address) },
+    { key: "namespace", title: t("pools.namespace"), width: "9%", cell: ({ namespace }) => optional(namespace) },
+    { key: "version", title: t("pools.version"), width: 90, cell: ({ version }) => optional(version) },
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 262,
+      width: 240,
       end: true,
       card: "bare",
       cell: (pool) => isCluster(pool.id) && <PoolActions pool={pool} />,
@@ -117,19 +115,15 @@ function PoolsTable({ pools }: { pools: Pool[] }) {
 
 export function PoolsTab() {
   const { t } = useTranslation();
-  const add = (
-    <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openDialog(<AddPool />)}>
-      {t("pools.add")}
-    </Button>
-  );
+  const add = <AddButton dialog={<AddPool />}>{t("pools.add")}</AddButton>;
   return (
     <Loaded query={useQuery(poolsQuery)}>
       {(pools) =>
         pools.some(({ id }) => isCluster(id)) ? (
           <>
-            <div className="inline">
+            <div className="inline listing-intro">
               <p className="quiet">{t("pools.order")}</p>
-              <div className="push">{add}</div>
+              {add}
             </div>
             <PoolsTable pools={pools} />
           </>

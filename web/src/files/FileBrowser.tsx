@@ -172,18 +172,22 @@ export function FileBrowser({ place }: { place: Place }) {
         )}
       </div>
       <UploadList place={place} />
-      <Loaded key={folder} query={query}>
-        {(found) => (
-          <Contents
-            place={place}
-            folder={folder}
-            found={found}
-            sought={sought}
-            onClear={() => setSought("")}
-            urlOf={urlOf}
-          />
-        )}
-      </Loaded>
+      {query.error?.cause === "simulated" ? (
+        <Notice icon={FolderOpenOutlined} title={t("files.simulated")} text={query.error.message} />
+      ) : (
+        <Loaded key={folder} query={query}>
+          {(found) => (
+            <Contents
+              place={place}
+              folder={folder}
+              found={found}
+              sought={sought}
+              onClear={() => setSought("")}
+              urlOf={urlOf}
+            />
+          )}
+        </Loaded>
+      )}
     </section>
   );
 }

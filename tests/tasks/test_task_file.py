@@ -52,6 +52,8 @@ def test_values_stay_as_typed_however_the_file_was_saved():
     saved += [CLEAN.replace('"café run"', "\u201ccafé run\u201d"), CLEAN.replace("time_limit", "Time-Limit")]
     for content in saved:
         assert options(content) == MEANT, content
+    for word in ("€5", "°C", "µs", "é€"):  # their UTF-8 is good Windows-1252 too
+        assert options(f"command: echo café {word}\n".encode())["command"] == ["echo", "café", word]
 
 
 def test_a_command_is_a_list_or_a_line_of_shell():

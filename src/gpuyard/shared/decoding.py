@@ -7,12 +7,8 @@ def as_text(content: bytes) -> str | None:
     """None where it is no text."""
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
-    return None if decoded is None else str(decoded)
-
-
-def as_key_text(content: bytes) -> str:
-    """A key looks like noise, so no text may be turned down for that."""
-    from charset_normalizer import from_bytes
-
-    return str(from_bytes(content, threshold=10).best() or "")
+    # The library looks for prose. It would take a key for noise, and rank "Â°C" above "°C".
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=10)
+    texts = [reading for reading in readings if "\0" not in str(reading)]
+    best = min(texts, key=lambda text: (text.encoding != "utf_8", text.encoding != "cp1252"), default=None)
+    return None if best is None else str(best)

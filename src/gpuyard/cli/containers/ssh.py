@@ -12,7 +12,7 @@ from gpuyard.cli.options import ListingGroup, hub, json_option
 from gpuyard.cli.output import age, print_json, print_table, say
 from gpuyard.client import Client, SshKey
 from gpuyard.errors import GpuyardError
-from gpuyard.shared.decoding import as_key_text
+from gpuyard.shared.decoding import as_text
 from gpuyard.shared.ssh import MAX_KEY_BYTES
 
 _DEFAULT_KEYS = ("id_ed25519.pub", "id_ecdsa.pub", "id_rsa.pub", "id_ed25519_sk.pub", "id_ecdsa_sk.pub")
@@ -92,4 +92,4 @@ def _add(client: Client, file: BinaryIO, name: str | None) -> SshKey:
     content = file.read(MAX_KEY_BYTES + 1)
     if len(content) > MAX_KEY_BYTES:
         raise GpuyardError(f"That file is over {MAX_KEY_BYTES // 1024} KiB, so it is no public key.")
-    return client.ssh.add_key(as_key_text(content), name=name)
+    return client.ssh.add_key(as_text(content) or "", name=name)

@@ -11,14 +11,14 @@ from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, plain_h
 from gpuyard.cli.output import counted, moment, note, print_fields, print_json, print_table, say, state
 from gpuyard.cli.terminal import waiting
 from gpuyard.client.pools import Pool
-from gpuyard.shared.decoding import as_key_text
+from gpuyard.shared.decoding import as_text
 from gpuyard.shared.quantities import span_text
 
 _LONGEST_FILE_BYTES = 512 * 1024  # more than the hub takes, so it refuses one that was cut
 
 
 def _text_of(context: click.Context, _option: click.Parameter, file: BinaryIO | None) -> str | None:
-    return as_key_text(file.read(_LONGEST_FILE_BYTES)) if file and not context.resilient_parsing else None
+    return (as_text(file.read(_LONGEST_FILE_BYTES)) or "") if file and not context.resilient_parsing else None
 
 
 def _labels(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:

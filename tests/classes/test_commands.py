@@ -28,11 +28,16 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     first = classes("add Art --roster roster.csv")
     assert "`gpuyard classes add-lesson Art now` begins one." in first
     assert re.findall(r"(?m)^s\d", classes("add-students Art late.csv")) == ["s3"]
+    (tmp_path / "excel.csv").write_text("Username;Name\r\ns3;Jörg Müller\r\n", encoding="cp1252")
+    assert re.search("(?s)Jörg Müller.*add --yes", classes("add-students Art excel.csv", 1))
+    assert classes("add-students Art excel.csv --yes").endswith("Art has 3 students.\n")
     assert classes("remove-students Art S3") == "Art has 2 students.\n"
     assert re.findall(r"(?m)^s\d", classes("codes Art s2")) == ["s2"]
 
     assert re.search(r"Starting the notebooks .*2/2", on_a_terminal("start"))
     assert re.search(r"(?s)Sending .*Handing out .*0/2", on_a_terminal("hand-out Art late.csv"))
+    assert "roster.csv (1 file" in classes("hand-out roster.csv")
+    assert "'lab9' does not exist" in classes("hand-out Art lab9", 2)
     assert re.search(r"(?s)Collecting .*2/2.*Saving", on_a_terminal("collect Art Lab"))
     piped = classes("collect Art lab")
     assert piped.endswith("students in Art-lab-2.zip.\n")

@@ -11,8 +11,9 @@ from pathlib import Path
 import click
 import pytest
 import time_machine
+from click.testing import CliRunner
 
-from gpuyard.cli.main import main
+from gpuyard.cli.main import _FOUND_UNDER, main
 
 ROOT = Path(__file__).parents[2]
 
@@ -110,3 +111,15 @@ def test_the_help_imports_only_click_and_the_table_of_commands():
     ours = "__main__", "errors", "cli", "cli.main", "cli.flags"
     assert loaded == {"gpuyard", *(f"gpuyard.{name}" for name in ours)}
     assert not {"asyncio", "ssl", "json", "logging"} & {*done.stderr.split()}
+
+
+def test_a_wrong_word_is_answered_with_the_right_one(commands):
+    for line, advice in {
+        "reboot gpu-01": "did you mean `gpuyard power reboot`?",
+        "sweep": "did you mean `gpuyard sweeps`",
+        "xyzzy": "`gpuyard --help` lists them.",
+        "users add lee --role teacher": "A teacher is a manager",
+    }.items():
+        result = CliRunner().invoke(main, line)
+        assert (result.exit_code, advice in result.stderr) == (2, True), result.stderr
+    assert {("gpuyard", group, verb) for verb, under in _FOUND_UNDER.items() for group in under.split()} <= {*commands}

@@ -59,6 +59,8 @@ def test_a_folder_goes_along_when_the_command_names_a_file_in_it_but_a_home_only
     for command in ("python train.py", "python -m train", "'python ./train.py && true'"):
         assert sent in gpuyard(hub, f"{dry} -- {command}").stderr
     assert "`--folder .` sends it" in gpuyard(hub, f"{dry} -- nvidia-smi").stderr
+    assert "no trian.py; did you mean train.py?" in gpuyard(hub, f"{dry} -- python trian.py", 2).stderr
+    assert sent not in gpuyard(hub, f"{dry} -- python /opt/trian.py serve.py").stderr
     assert sent not in gpuyard(hub, f"{dry} --no-folder -- python train.py").stderr
     Path("task.yaml").write_text("folder: .\n")
     for line in ("-- python train.py", "-f task.yaml"):

@@ -147,6 +147,7 @@ def test_an_added_server_appears_by_itself_and_can_be_deleted_only_once_offline(
     expect(dialog.locator("code")).to_have_text(invitation["install_command"])
     sim = spawn([*GPUYARD, "sim", "--hub", hub.url, "--token", invitation["token"], "--servers", 1, "--idle"])
     expect(dialog.get_by_text("has joined")).to_be_visible()
+    expect(dialog.locator("code").first).not_to_contain_text(invitation["token"])  # it is spent
     page.keyboard.press("Escape")
     expect(button(page, "Add server")).to_be_focused()
 

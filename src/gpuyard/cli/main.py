@@ -93,6 +93,17 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+# What people type first, from their habits with Docker, Slurm or a shell -> the commands that have it.
+_FOUND_UNDER = {
+    "reboot": "power",
+    "gpus": "servers",
+    "logs": "tasks containers",
+    "stop": "containers",
+    "cancel": "tasks sweeps",
+    "outputs": "tasks sweeps",
+    "pull": "images",
+    "collect": "classes",
+}
 
 
 @contextmanager
@@ -121,6 +132,18 @@ class LazyGroup(click.Group):
 
             offer_names(command)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in MODULES and not (args[0].startswith("-") or ctx.resilient_parsing):
+            from difflib import get_close_matches
+
+            meant = [f"{group} {args[0]}" for group in _FOUND_UNDER.get(args[0], "").split()]
+            lines = " or ".join(f"`gpuyard {each}`" for each in meant or get_close_matches(args[0], MODULES, 2, 0.7))
+            advice = f"did you mean {lines}?" if lines else "`gpuyard --help` lists them."
+            raise click.UsageError(f'There is no command "{args[0]}"; {advice}')
+        return super().resolve_command(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         """From the table, since Click's own way would import every command."""

@@ -99,7 +99,6 @@ function Entry({ alike }: { alike: Alike }) {
       <p>
         {translated(cause)} {mayMend && <span className="quiet">{translated(cure)}</span>}
       </p>
-      {mayMend && command && <CopyLine small text={command} />}
       {mayMend && kind === "disk" && alike.length === 1 && (
         <div>
           <Button size="small" onClick={() => openClearImages({ id: server_id, name: server_name })}>
@@ -107,6 +106,7 @@ function Entry({ alike }: { alike: Alike }) {
           </Button>
         </div>
       )}
+      {mayMend && command && <CopyLine small text={command} />}
     </li>
   );
 }

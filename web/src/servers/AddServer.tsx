@@ -41,11 +41,13 @@ function Arrivals({ servers }: { servers: Brief[] }) {
 export function AddServer() {
   const { t } = useTranslation();
   const [kind, setKind] = useState<"install_command" | "agent_command">("install_command");
-  const servers = useQuery(fleetQuery).data;
+  const fleet = useQuery(fleetQuery);
+  const servers = fleet.data;
   const [uses, setUses] = useState(1);
-  // Each fetch makes a token, so there is never a refresh.
+  // Each fetch makes a token, so there is never a refresh. But a server that joins has spent a line that was for one.
   const invitation = useQuery({
-    queryKey: ["join-token", uses],
+    queryKey: ["join-token", uses, uses === 1 && servers?.length],
+    enabled: !fleet.isPending,
     queryFn: () => createJoinToken(uses),
     placeholderData: keepPreviousData,
     staleTime: "static",

@@ -35,11 +35,15 @@ def _deadline(ctx: click.Context, param: click.Parameter, text: str | None) -> d
 
 @examples('gpuyard classes hand-out "Deep learning" lab1/ notes.pdf')
 @click.command("hand-out")
-@class_argument
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True))
+@click.argument("words", metavar="[CLASS] PATHS...", nargs=-1, required=True, type=click.Path())
 @click.option("--name", "title", help="For the list of hand-outs.")
-def hand_out(name: str, paths: tuple[str, ...], title: str | None) -> None:
-    """Copy files and folders into everyone's notebook. No student's edits are overwritten."""
+def hand_out(words: tuple[str, ...], title: str | None) -> None:
+    """Copy files and folders into everyone's notebook. No student's edits are overwritten.
+
+    CLASS can be left out before a single path.
+    """
+    name, given = (words[0], words[1:]) if words[1:] else (None, words)
+    paths = [str(click.Path(exists=True).convert(path, None, None)) for path in given]
 
     def show(seen: Handout) -> None:
         draw("Handing out", seen.student_count - len(seen.waiting), seen.student_count)

@@ -7,7 +7,7 @@ import click
 
 from gpuyard.cli.account.sign_in import print_codes
 from gpuyard.cli.flags import examples
-from gpuyard.cli.options import json_option
+from gpuyard.cli.options import confirm, json_option, yes_option
 from gpuyard.cli.output import counted, note, say
 from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument
 from gpuyard.cli.people.rosters import print_import
@@ -15,12 +15,16 @@ from gpuyard.client import Class, Client, RosterImported
 from gpuyard.client.uploads import read_to_send
 
 
-def clear_roster(api: Client, file: BinaryIO) -> tuple[bytes, RosterImported]:
+def clear_roster(api: Client, file: BinaryIO, yes: bool) -> tuple[bytes, RosterImported]:
     """Its content, and what the hub makes of it."""
     preview = api.users.import_roster(content := read_to_send(file), dry_run=True)
-    if not preview.users or preview.encoding_guessed:
+    if not preview.users:
         print_import(preview, dry_run=True)
-        raise click.UsageError("That roster is not clear, so nothing was changed; save it as UTF-8, or use the page.")
+        raise click.UsageError("No student was found in that roster; on the page you can say what each column holds.")
+    if preview.encoding_guessed and not yes:  # as in Excel's plain CSV
+        print_import(preview, dry_run=True)
+        note('If the names look wrong, save the roster as "CSV UTF-8" or .xlsx.')
+        confirm("Are the names right?")
     return content, preview
 
 
@@ -37,10 +41,11 @@ def enrol(api: Client, class_: Class, roster: bytes) -> None:
 @click.command("add-students")
 @class_argument
 @click.argument("roster", type=click.File("rb"))
-def add_students(name: str, roster: BinaryIO) -> None:
+@yes_option
+def add_students(name: str, roster: BinaryIO, yes: bool) -> None:
     """Add the students of a roster, and print sign-in codes for those who are new. - is standard input."""
     api, class_ = class_named(name)
-    enrol(api, class_, clear_roster(api, roster)[0])
+    enrol(api, class_, clear_roster(api, roster, yes)[0])
 
 
 @examples('gpuyard classes remove-students "Deep learning" student-01')

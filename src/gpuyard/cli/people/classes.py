@@ -114,6 +114,7 @@ def _next(class_: Class) -> str | None:
 )
 @click.option("--teacher", "teachers", multiple=True, metavar="USER", help="Another; can be repeated.")
 @class_board.detach_option
+@yes_option
 def add(
     name: str,
     roster: BinaryIO | None,
@@ -121,6 +122,7 @@ def add(
     template: str,
     per_gpu: int | None,
     detach: bool,
+    yes: bool,
     lessons: tuple[tuple[datetime, datetime], ...],
     lead: int | None,
     teachers: tuple[str, ...],
@@ -129,7 +131,7 @@ def add(
 ) -> None:
     """Import the roster, book the GPUs that it needs, and print the students' sign-in codes."""
     api = hub()
-    content, preview = class_students.clear_roster(api, roster) if roster else (None, None)
+    content, preview = class_students.clear_roster(api, roster, yes) if roster else (None, None)
     class_ = api.classes.create(
         name,
         template,

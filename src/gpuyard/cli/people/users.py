@@ -19,7 +19,13 @@ from gpuyard.cli.people.account_flags import account_flags, given
 from gpuyard.cli.people.rosters import import_roster
 from gpuyard.client import User
 
-_ROLE = click.Choice(["admin", "manager", "member", "viewer"], case_sensitive=False)
+
+class _Role(click.Choice[str]):
+    def get_invalid_choice_message(self, value: object, ctx: click.Context | None) -> str:
+        return f"{super().get_invalid_choice_message(value, ctx)} A teacher is a manager, and a student a member."
+
+
+_ROLE = _Role(["admin", "manager", "member", "viewer"], case_sensitive=False)
 _details = together(
     click.option("--full-name", metavar="NAME"),
     click.option("--email", metavar="ADDRESS"),

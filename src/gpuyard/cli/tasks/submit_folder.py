@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import click
@@ -41,9 +42,22 @@ def choose(request: Request) -> Path | None:
                 return None  # the file is meant to be found in the mounted home
             _require_narrow(folder)
             return folder
+    if not _is_wide(Path.cwd()):
+        _require_spelling(command)
     if any(map(os.path.lexists, _OF_A_PROJECT)) and not _is_wide(Path.cwd()):
         note("The command names no file in this folder, so it is not sent; `--folder .` sends it.")
     return None
+
+
+def _require_spelling(command: Sequence[str]) -> None:
+    """Or the slip would show only after the wait in the queue, in every task of a sweep."""
+    for name in _names_in(command):
+        if not name.endswith((".py", ".sh")):
+            continue
+        if near := get_close_matches(name, map(str, Path().glob(f"*{name[-3:]}")), 1, 0.8):
+            raise click.UsageError(
+                f"This folder has no {name}; did you mean {near[0]}? If the image has it, add --no-folder."
+            )
 
 
 def _names_in(command: Sequence[str]) -> Iterator[str]:

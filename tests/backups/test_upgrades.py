@@ -49,7 +49,7 @@ def old(tmp_path, monkeypatch):
     """The folder of an older hub, with a user and a token, for one that has a migration more."""
     data = with_tables(tmp_path / "hub", "sqlite")
     with closing(Store(database_url(data, None))) as store, Session(store.engine) as db, db.begin():
-        db.add(user := User(username="ada", uid=2000, role="admin"))
+        db.add(user := User(username="user1", uid=2000, role="admin"))
         db.flush()
         issue(db, user.id)
     (data / "version").write_text("0.0.9\n")

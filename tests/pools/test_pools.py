@@ -39,7 +39,7 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
     refused(site.ask_to_add(name="K8S"), 409, "pool-name-taken")
     refused(site.ask_to_add(name="twin"), 409, "pool-exists")
     refused(admin.delete("/pools/agents"), 409, "pool-built-in")
-    assert ok((ada := site.hub.user("ada")).get(path))["address"] is None
+    assert ok((user1 := site.hub.user("user1")).get(path))["address"] is None
     changed = ok(admin.patch(path, json={"name": "lab", "settings": {"storage_class": "fast"}}))
     assert (changed["settings"]["home_gib"], changed["settings"]["storage_class"], changed["gpu_count"]) == (
         5,
@@ -58,7 +58,7 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
         site.until(task, "running", attempt=1)
     assert task["name"] in refused(admin.delete(path, params={"force": True}), 409, "pool-has-work")
     mighty = ok(admin.patch(path, json={"kubeconfig": cluster.plane.kubeconfig(cluster.plane.token)}))
-    assert ("every secret" in mighty["warning"], ok(ada.get(path))["warning"]) == (True, None)
+    assert ("every secret" in mighty["warning"], ok(user1.get(path))["warning"]) == (True, None)
     assert ok(admin.patch(path, json={"kubeconfig": cluster.kubeconfig}))["warning"] is None
     with cluster.cut_off():
         site.await_pool("offline")
@@ -177,14 +177,14 @@ def test_every_route_of_a_server_works_on_a_node_or_says_why_not(site):
 def test_kubernetes_is_kept_from_giving_booked_gpus_to_others(site):
     site.kubelet.add_node("n1", gpus=1, taints=[{"key": "rather-not", "effect": "PreferNoSchedule"}])
     site.add("n2", gpus=1)
-    ada = site.hub.user("ada")
+    user1 = site.hub.user("user1")
     book(
         site.hub.admin,
         datetime.now(UTC),
         gpus=1,
-        user="ada",
+        user="user1",
         server_ids=[site.node("n2")["id"]],
     )
     assert site.running()[1]["spec"]["nodeName"] == "n1"
     site.until(site.submit(), "queued", reason_code="booked")
-    assert site.running(ada)[0]["server_name"] == "n2"
+    assert site.running(user1)[0]["server_name"] == "n2"

@@ -147,18 +147,18 @@ def test_work_with_no_gpu_can_run_on_a_node_that_has_none_which_is_a_server_mean
 
 def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):
     site.add("n1")
-    agent, ada = site.hub.server(gpus=1), site.hub.user("ada")
-    set_quota(site.hub, ada, 2)
-    named, pod = site.running(ada, pool_id=site.pool["id"])
-    assert site.until(site.submit(ada), "starting")["assigned_server_id"] == agent.id
-    third = site.until(site.submit(ada, home=False), "queued", reason_code="user-quota")
-    at_home = site.submit(ada)  # on the agents' shared disk
+    agent, user1 = site.hub.server(gpus=1), site.hub.user("user1")
+    set_quota(site.hub, user1, 2)
+    named, pod = site.running(user1, pool_id=site.pool["id"])
+    assert site.until(site.submit(user1), "starting")["assigned_server_id"] == agent.id
+    third = site.until(site.submit(user1, home=False), "queued", reason_code="user-quota")
+    at_home = site.submit(user1)  # on the agents' shared disk
     for_agents = site.until(site.submit(pool_id="agents"), "queued", reason_code="no-free-gpus")
     site.kubelet.end(pod, 0)
     assert site.until(third, "running")["server_name"] == "n1"
     assert site.now(for_agents)["state"] == "queued"
     assert site.now(named)["pool_id"] == site.pool["id"]
-    set_quota(site.hub, ada, None)
+    set_quota(site.hub, user1, None)
     assert "the pool that has the owner's home" in site.until(at_home, "queued", reason_code="no-free-gpus")["reason"]
 
 
@@ -167,9 +167,9 @@ def test_a_time_limit_and_a_preemption_delete_the_pod_with_their_grace(site):
     limited = site.submit(time_limit_s=1)
     assert site.until(limited, "failed")["reason_code"] == "time-limit"
 
-    ada, site.kubelet.on_deleted = site.hub.user("ada"), None
-    set_quota(site.hub, ada, 0)
-    borrower, pod = site.running(ada, preemptible=True)
+    user1, site.kubelet.on_deleted = site.hub.user("user1"), None
+    set_quota(site.hub, user1, 0)
+    borrower, pod = site.running(user1, preemptible=True)
     owner = site.submit()
     wait_until(lambda: site.cluster.get("pods", name_of(pod))["metadata"].get("deletionGracePeriodSeconds") == 60)
     assert site.now(owner)["state"] == "queued"  # until the node confirms the end

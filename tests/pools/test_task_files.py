@@ -111,7 +111,7 @@ def use_the_helper_once(site):
 
 async def test_a_helper_that_keeps_waiting_for_its_volume_is_placed_anew(cluster, monkeypatch):
     cluster.kubelet.add_node("n1")
-    cluster.kubelet.on_bound, owner, clusters = None, Owner(username="ada", uid=50001, gid=50001), Clusters()
+    cluster.kubelet.on_bound, owner, clusters = None, Owner(username="user1", uid=50001, gid=50001), Clusters()
     body = files_pod("p1", Settings(), owner)
     helper = helpers._Helper(clusters.pods_in(Namespace(credentials_of(cluster.kubeconfig), cluster.namespace)), body)
     first = cluster.create(body)["metadata"]["uid"]

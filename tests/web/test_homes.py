@@ -19,15 +19,15 @@ def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_m
     button(dialog, f"Move home to {second['name']}").click()
     expect(page.get_by_role("main").get_by_text("/home/admin")).to_be_visible()
 
-    hub.user("ada")
-    add_server(hub, "reinstalled", 1, Storage(local_homes=("ada",))).answers["make-home"] = lambda _: None
-    wait_until(lambda: ok(hub.admin.get("/homes/ada"))["unrecorded_on"])
+    hub.user("user1")
+    add_server(hub, "reinstalled", 1, Storage(local_homes=("user1",))).answers["make-home"] = lambda _: None
+    wait_until(lambda: ok(hub.admin.get("/homes/user1"))["unrecorded_on"])
     link(page, "Settings").click()
     link(page, "Homes").click()
     expect(cell(row(page, "admin"), "Home is on")).to_have_text(second["name"])
 
-    button(row(page, "ada"), "Accept").click()
+    button(row(page, "user1"), "Accept").click()
     dialog.get_by_label("Home is on").click()
     page.get_by_title("reinstalled", exact=True).click()
     button(dialog, "Accept").click()
-    expect(cell(row(page, "ada"), "Home is on")).to_have_text("reinstalled")
+    expect(cell(row(page, "user1"), "Home is on")).to_have_text("reinstalled")

@@ -1,5 +1,6 @@
 """An admin starts a hub, joins three servers, finds who holds a GPU, frees space and reboots a simulated server."""
 
+import json
 import re
 import shlex
 
@@ -7,12 +8,13 @@ import pytest
 
 from tests.lab import BUSYBOX, run, wait_until
 from tests.lab.browser import expect
+from tests.lab.jupyter import make_jupyter_image
 
 
 @pytest.fixture
 def busy(machine):
-    """People have been using it by hand: one job in a container, and one in a shell."""
-    server = machine("gpu-01")
+    """People have been using it by hand: one job in a container, and one in a shell. One GPU is free."""
+    server = machine("gpu-01", gpus=3)
     engine, driver = server.engine, server.driver
     engine.docker("run", "--detach", "--name=old-training", f"--gpus=device={driver.uuids[0]}", BUSYBOX, "sleep", "600")
     driver.add_process(0, engine.inspect("old-training")["State"]["Pid"], memory_mib=20_000)
@@ -35,9 +37,13 @@ def full(machine):
 
 
 @pytest.fixture
-def hub(busy, full):
+def hub(busy, full, person):
+    """No registry is in reach, so JupyterLab's image is put on a server by hand."""
     hub = busy.serve("hub")
     full.reach(hub)
+    hub.admin = person().login(hub, "admin", hub.password)
+    image = json.loads(hub.admin("templates", "--json"))[0]["image"]
+    busy.engine.docker("tag", make_jupyter_image(busy.engine), image)
     return hub
 
 
@@ -50,8 +56,8 @@ def simulate(line, server):
     server.gpuyard("sim", *shlex.split(line)[2:], "--servers", 1, "--idle")
 
 
-def test_in_the_cli(hub, busy, full, person):
-    admin = person().login(hub, "admin", hub.password)
+def test_in_the_cli(hub, busy, full):
+    admin = hub.admin
 
     def advised(command):
         """The words that follow `gpuyard`, once `top` advises that command."""
@@ -59,17 +65,19 @@ def test_in_the_cli(hub, busy, full, person):
 
     admin(*advised("servers add"), "--uses", 3)
     line = re.search(r"gpuyard agent .*", admin.said)[0]
-    simulate(line, busy)
-    assert "is running on sim-001" in admin(*advised("run")) + admin.said
     paste(line, busy)
+    assert "is running on gpu-01" in admin(*advised("run")) + admin.said
+    assert "jupyter lab" in busy.engine.docker("ps", "--no-trunc")
     paste(line, full)
+    simulate(line, busy)
     wait_until(lambda: "3/3 servers online" in admin("top"), timeout_s=90)
     assert "FIRST STEPS" not in admin("top")
 
+    admin("run", "--template", "jupyterlab", "--server", "sim-001", "--no-home")
     gpus = admin("servers", "gpus")
     assert re.search(r"gpu-01 +1 .* outside \(old-training\)", gpus)
     assert re.search(r"gpu-01 +2 .* outside \(nobody\)", gpus)
-    assert re.search(r"sim-001 .* allocated \(admin\)", gpus)
+    assert re.search(r"gpu-01 +3 .* allocated \(admin\)", gpus)
 
     assert "Deleted lab/old:1\nDeleted lab/old:2\n" in admin(*advised("servers clear-images"), "--yes")
     assert "BROKEN  nothing" in admin("top")
@@ -103,20 +111,20 @@ def test_in_chromium(hub, busy, full, new_page):
 
     press("Add server", steps)
     line = line_for_joining("Use the same line on several servers")
-    simulate(line, busy)
-    expect(dialog).to_contain_text("sim-001 has joined.")
+    paste(line, busy)
+    expect(dialog).to_contain_text("gpu-01 has joined.")
     press("Close", dialog)
     press("Start JupyterLab", steps)
     press("Start", dialog)
-    expect(page.get_by_text("Running", exact=True).first).to_be_visible()
-    paste(line, busy)
+    expect(page).to_have_title("JupyterLab", timeout=90_000)
     paste(line, full)
-    go_to("Overview")
+    simulate(line, busy)
+    page.goto(hub.url)
     expect(page.get_by_text("3 of 3 servers online")).to_be_visible()
     expect(steps).to_have_count(0)
 
     holders = page.get_by_role("region", name="Who holds what").get_by_role("listitem")
-    for name, server in (("old-training", "gpu-01"), ("nobody", "gpu-01"), ("admin", "sim-001")):
+    for name, server in (("old-training", "gpu-01"), ("nobody", "gpu-01"), ("admin", "gpu-01")):
         expect(holders.filter(has_text=name)).to_contain_text(server)
 
     broken = page.get_by_role("region", name="What is broken")
@@ -126,6 +134,7 @@ def test_in_chromium(hub, busy, full, new_page):
     press("Close", dialog)
     expect(broken).to_contain_text("Nothing is broken")
 
+    hub.admin("run", "--template", "jupyterlab", "--server", "sim-001", "--no-home")  # work for the question to name
     go_to("Server")
     press("Power", page.get_by_role("row").filter(has=page.get_by_role("link", name="sim-001")))
     page.get_by_role("menuitem", name="Reboot").first.click()

@@ -96,7 +96,7 @@ def test_in_chromium(hub, new_page, tmp_path):
     prepare_the_lesson(tmp_path)
     sign_in(teacher := new_page(), hub.url, "teacher1", OWN_PASSWORD)
     teacher.get_by_role("link", name="Classes").click()
-    press(teacher, "Add a class")
+    press(teacher, "Add class")
     teacher.get_by_label("Name").fill("Deep learning")
     teacher.locator("input[type=file]").set_input_files(tmp_path / "roster.csv")
     expect(teacher.get_by_text("3 students need 1 GPU.")).to_be_visible()

@@ -31,14 +31,14 @@ def test_a_fault_rings_a_viewers_bell_with_its_cure_until_it_ends(page, visit, h
 def test_an_admin_adds_tests_edits_and_deletes_a_channel(page, visit):
     with closing(Webhook()) as webhook:
         visit("/settings?tab=alerts")
-        button(page, "Add a channel").click()
+        button(page, "Add channel").click()
         dialog = page.get_by_role("dialog")
         dialog.get_by_label("Name").fill(MARKUP)
         dialog.get_by_label("Apprise URL").fill("ops@example.org")
-        button(dialog, "Add a channel").click()
+        button(dialog, "Add channel").click()
         expect(dialog).to_contain_text("Apprise cannot use this URL")
         dialog.get_by_label("Apprise URL").fill(webhook.url)
-        button(dialog, "Add a channel").click()
+        button(dialog, "Add channel").click()
 
         channel = page.get_by_role("list", name="Alert channels").get_by_role("listitem")
         expect(channel).to_contain_text(MARKUP, timeout=60_000)  # the first URL loads all of Apprise

@@ -17,7 +17,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     teacher = hub.user("teacher1", "manager")
     visit("/", token_of(teacher))
     link(page, "Classes").click()
-    button(page, "Add a class").click()
+    button(page, "Add class").click()
     page.get_by_label("Name").fill("Deep learning")
     page.locator("input[type=file]").set_input_files(
         {"name": "canvas.csv", "mimeType": "text/csv", "buffer": "\n".join(CANVAS.splitlines()[:8]).encode()}

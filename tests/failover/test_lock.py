@@ -6,8 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
-from sqlalchemy import text
+from sqlalchemy import event, text
 
 from gpuyard.hub.errors import CannotStart, DatabaseAway
 from gpuyard.hub.store import lock as locks
@@ -153,6 +154,19 @@ def test_memory_hears_of_a_commit_though_the_database_cancels_its_first_reload(u
     store.observe(lambda _: heard.extend(store.just_written().execute(text(next(statements)))))
     asyncio.run(store.write(lambda db: (db.execute(text(NOTE)), announce(db, Topic("notes")))))
     assert heard == [(1,)]
+
+
+def test_a_read_is_tried_again_where_psycopg_sees_the_socket_close_before_libpq(url, store_on):
+    store, failures = store_on(url), [psycopg.OperationalError("connection socket closed")]
+
+    @event.listens_for(store.engine, "do_execute")
+    def fail_once(cursor, statement, *_):
+        if statement == "SELECT 42" and failures:
+            cursor.connection.pgconn.send_query(b"SELECT 1")  # so a rollback on it fails too
+            raise failures.pop()
+
+    assert store.read_here(lambda db: db.scalar(text("SELECT 42"))) == 42
+    assert failures == []
 
 
 def test_a_hub_that_is_busy_for_longer_than_the_timeout_keeps_the_lock(url, ask, store_on, monkeypatch):

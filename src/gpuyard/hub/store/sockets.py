@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Engine, event
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import OperationalError
 
 from gpuyard.hub.errors import DatabaseAway
 
@@ -45,5 +46,10 @@ class Sockets:
 
 
 def _translate(context: ExceptionContext) -> DatabaseAway | None:
+    # psycopg can see the socket close before libpq does. No SQLSTATE means that the error is not the server's.
+    if isinstance(error := context.sqlalchemy_exception, OperationalError) and not getattr(
+        error.orig, "sqlstate", None
+    ):
+        context.is_disconnect = True
     is_broken = context.is_disconnect or context.connection is None
     return DatabaseAway() if is_broken and context.sqlalchemy_exception else None

@@ -39,9 +39,9 @@ def test_a_bar_is_drawn_only_on_a_terminal_and_leaves_the_results_to_their_pipe(
 
 
 def test_no_color_also_holds_for_what_click_colours(monkeypatch):
-    red = click.Command("red", callback=lambda: click.secho("fault", fg="red"))
+    red = click.Command("top", callback=lambda: click.secho("fault", fg="red"))
     monkeypatch.setattr(LazyGroup, "get_command", lambda *_: red)
-    shown = [CliRunner().invoke(main, ["red"], color=True, env={"NO_COLOR": value}).stdout for value in (None, "1")]
+    shown = [CliRunner().invoke(main, ["top"], color=True, env={"NO_COLOR": value}).stdout for value in (None, "1")]
     assert shown == ["\x1b[31mfault\x1b[0m\n", "fault\n"]
 
 

@@ -2,12 +2,13 @@
 
 import re
 from datetime import timedelta
+from unittest import mock
 
 import click
 import pytest
 
 from gpuyard.cli.people.classes import lesson_times
-from tests.classes.school import add_server
+from tests.classes.school import Room, add_server
 from tests.hub.harness import ok
 from tests.tasks.command import drawn, gpuyard
 
@@ -67,3 +68,12 @@ def test_a_lessons_times_pass_midnight_only_in_the_evening(text, hours):
 def test_times_that_cannot_be_read_get_examples():
     with pytest.raises(click.BadParameter, match="now-11:00"):
         lesson_times("25:00-26:00")
+
+
+def test_a_hand_out_counts_students_whom_the_clock_has_yet_to_see(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.classes.clock.tick", mock.AsyncMock(return_value=None))
+    room = Room.set_up(hub, ["s1", "s2"], 2)
+    (file := tmp_path / "notes.txt").write_text("6 * 7")
+    done = gpuyard(hub, f"classes hand-out {file}", user=room.teacher)
+    assert "0 of 2 students" in done.stdout
+    assert "s2 at their first start" in done.stderr

@@ -8,6 +8,7 @@ import click
 import pytest
 
 from gpuyard.cli.people.classes import lesson_times
+from gpuyard.hub.live.waiting import JUST_QUEUED
 from tests.classes.school import Room, add_server
 from tests.hub.harness import ok
 from tests.tasks.command import drawn, gpuyard
@@ -20,8 +21,8 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     (tmp_path / "roster.csv").write_text("Username\ns1\ns2\n")
     (tmp_path / "late.csv").write_text("Username\ns2\ns3\n")
 
-    def classes(line, status=0, user=teacher):
-        return gpuyard(hub, f"classes {line}", status, user, BROWSER="true").output
+    def classes(line, status=0):
+        return gpuyard(hub, f"classes {line}", status, teacher, BROWSER="true").output
 
     def on_a_terminal(line):
         return drawn(f"classes {line}", hub, teacher)
@@ -53,7 +54,9 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     assert ok(teacher.get("/notices"))["items"] == []
     body = {"username": "s1", "password": re.search(r"s1 +- +(\S+)", first)[1], "new_password": "a long password"}
     ok(hub.client().post("/tokens", json=body))
-    assert classes("start", user=hub.sign_in("s1", "a long password")) == "Your notebook is running.\n"
+    started = gpuyard(hub, "classes start", user=hub.sign_in("s1", "a long password"))
+    assert started.stdout == "Your notebook is running.\n"
+    assert started.stderr in ("", f"{JUST_QUEUED.reason}\n")  # if it looked before the scheduler did
 
 
 @pytest.mark.parametrize(

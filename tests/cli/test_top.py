@@ -134,7 +134,8 @@ class Terminal:
         return sent.decode(errors="replace")
 
 
-def test_a_pipe_gets_one_plain_frame_and_json_is_the_hubs_answer(hub):
+def test_a_pipe_gets_one_plain_frame_and_json_is_the_hubs_answer(hub, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.overview.routes.REUSE_FACTOR", 0)  # or a frame could show the step before
     assert "Add a server.\n $ gpuyard servers add\n" in piped(environment(hub))
     hub.server("gpu-01")
     assert "$ gpuyard run --template jupyterlab\n" in piped(environment(hub))

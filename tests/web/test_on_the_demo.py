@@ -65,6 +65,7 @@ def test_no_page_or_tab_has_a_serious_fault_or_needs_a_mouse(page, hub, visit):
 def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
     visit("/")
     expect(page).to_have_title("Overview · gpuyard")
+    expect(page.get_by_role("link", name="servers online")).to_be_visible()  # the title comes before the hub's answer
     page.get_by_role("link", name="gpuyard").press("Shift+Tab")
     expect(button(page, "Skip to the page")).to_be_in_viewport()
     page.keyboard.press("Enter")

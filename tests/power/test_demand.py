@@ -138,8 +138,10 @@ def test_a_sleeping_server_is_woken_for_a_lesson_and_its_notebooks_run(hub, wake
     look(hub, Demand, later(3))  # a packet waits until the shutdown must be over
     assert server.card.recv(200)
     server.boot()
-    for notebook in room.await_states("starting").values():
-        server.tell(server.order({"id": notebook["container_id"]}), "running")
+    # The board says "starting" before a notebook has its container.
+    wait_until(lambda: len(server.orders) == 2, "an order for each notebook")
+    for order in server.orders.values():
+        server.tell(order, "running")
     assert len(room.await_states("running")) == 2
 
 

@@ -2,13 +2,16 @@
 
 import re
 from datetime import timedelta
-from unittest import mock
 
 import click
 import pytest
+from sqlalchemy import select
 
 from gpuyard.cli.people.classes import lesson_times
+from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.live.waiting import JUST_QUEUED
+from gpuyard.hub.projects.tables import Member, Project
+from gpuyard.hub.users.tables import User
 from tests.classes.school import Room, add_server
 from tests.hub.harness import ok
 from tests.tasks.command import drawn, gpuyard
@@ -73,10 +76,30 @@ def test_times_that_cannot_be_read_get_examples():
         lesson_times("25:00-26:00")
 
 
-def test_a_hand_out_counts_students_whom_the_clock_has_yet_to_see(hub, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuyard.hub.classes.clock.tick", mock.AsyncMock(return_value=None))
+@pytest.mark.on_both_databases
+def test_a_student_has_a_seat_from_the_very_transaction_that_makes_them_one(hub, tmp_path):
     room = Room.set_up(hub, ["s1", "s2"], 2)
     (file := tmp_path / "notes.txt").write_text("6 * 7")
     done = gpuyard(hub, f"classes hand-out {file}", user=room.teacher)
     assert "0 of 2 students" in done.stdout
     assert "s2 at their first start" in done.stderr
+
+    def change_members(db):
+        def seated():
+            return sorted(seat.user.username for seat in db.scalars(select(Seat).where(Seat.class_id == class_.id)))
+
+        teacher, student = (db.scalar(select(User).filter_by(username=name)) for name in ("teacher1", "s1"))
+        db.add(project := Project(name="older", members=[Member(user=student), Member(user=teacher, manages=True)]))
+        db.flush()
+        db.add(class_ := Class(project=project, template_id="", students_per_gpu=4, lead_minutes=10, folder="older"))
+        db.flush()
+        assert seated() == ["s1"]
+        db.get_one(Member, (project.id, teacher.id)).manages = False
+        assert seated() == ["s1", "teacher1"]
+        project.members = []
+        db.flush()
+        for user in db.scalars(select(User)).all():  # as a directory's group does; two of them come back
+            db.add(Member(project_id=project.id, user_id=user.id))
+        assert seated() == ["admin", "s1", "s2", "teacher1"]
+
+    hub.write(change_members)

@@ -21,7 +21,6 @@ _MOST_NAMED = 10
 def start_own(db: Session, act: Act, class_id: str, now: datetime) -> Class:
     """Outside a lesson it waits its turn, and idle reclaim applies, as for any container."""
     class_ = seats.find(db, act, class_id)
-    seats.seat_newcomers(db)
     if (seat := seats.own(db, act.actor, class_)) is None:
         raise Conflict("not-a-student", f"You are not a student of {class_.project.name}, so you have no notebook.")
     seat.held = notebooks.runs_until(seat, timetable.under_way(db, class_, now), now) is not None
@@ -76,7 +75,6 @@ def stop(db: Session, act: Act, class_id: str, order: Whom) -> None:
 
 def _chosen(db: Session, act: Act, class_id: str, whom: Whom) -> tuple[Class, list[Seat]]:
     class_ = seats.find_taught(db, act, class_id)
-    seats.seat_newcomers(db)
     chosen = [seat for seat in seats.of_class(db, class_, whom.usernames) if not seat.user.disabled]
     named = ", ".join(seat.user.username for seat in chosen)
     act.detail = f"For {named if 0 < len(chosen) <= _MOST_NAMED else f'{len(chosen)} students'}."

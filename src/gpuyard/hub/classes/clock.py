@@ -49,7 +49,6 @@ async def keep_timetables(hub: Hub) -> None:
 
 async def tick(hub: Hub, now: datetime) -> datetime | None:
     """Answers when there is more to do."""
-    await seats.catch_up(hub.store)
     class_ids = await hub.store.read(lambda db: db.scalars(_concerned(now)).all())
     return min([await _see_to(hub, class_id, now) for class_id in class_ids], default=None)
 

@@ -39,7 +39,6 @@ async def list_handouts(id: Id, paging: Paged, call: Watching) -> Page[Handout]:
         query = select(tables.Handout).where(tables.Handout.class_id == id)
         return paging.of_rows(db, query, tables.Handout.number, view, descending=True)
 
-    await seats.catch_up(call.hub.store)
     return await call.read(listing)
 
 

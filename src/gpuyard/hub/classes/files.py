@@ -96,7 +96,6 @@ def add_collection(db: Session, act: Act, class_id: str, new: schemas.NewCollect
 
 
 def begin_collection(db: Session, collection: Collection) -> None:
-    seats.seat_newcomers(db)
     students = seats.of_class(db, db.get_one(Class, collection.class_id))
     collection.begun = True
     collection.submissions = [Submission(user=seat.user, user_id=seat.user_id) for seat in students]

@@ -90,7 +90,6 @@ async def check_class(id: Id, call: Watching) -> schemas.Readiness:
         class_ = seats.find_taught(db, call.act, id)
         return readiness.check(db, call.hub.fleet, class_, timetable.next_lesson(db, class_, now()), now())
 
-    await seats.catch_up(call.hub.store)
     return await call.read(check)
 
 
@@ -102,7 +101,6 @@ async def list_students(id: Id, paging: Paged, call: Watching) -> Page[Student]:
         students = views.student_views(db, call.hub, seats.find_taught(db, call.act, id), now())
         return paging.of_values(students, lambda student: student.username, lambda student: student)
 
-    await seats.catch_up(call.hub.store)
     page = await call.read(listing)
     await call.hub.service(views.Loads).fill_in(page.items)
     return page

@@ -47,7 +47,7 @@ def create(db: Session, act: Act, hub: Hub, new: NewClass, now: datetime) -> Cla
         folder=_free_folder(db, new.name),
     )
     db.add(class_)
-    seats.seat_newcomers(db)
+    db.flush()
     booked = [_book(db, act, hub, class_, lesson, students, now) for lesson in new.lessons]
     act.target = seats.target_of(class_)
     act.detail = " ".join([f"Template {template_name}; {students} students, {per_gpu} on a GPU.", *booked])
@@ -96,7 +96,6 @@ def add_lesson(db: Session, act: Act, hub: Hub, class_id: str, lesson: NewLesson
     class_ = seats.find_taught(db, act, class_id)
     if len({each.booking_id for each in db.scalars(timetable.ahead(class_, now))}) >= MAX_TIMETABLE_ROWS:
         raise Conflict("too-many-lessons", f"A timetable has {MAX_TIMETABLE_ROWS} rows at most, each once or weekly.")
-    seats.seat_newcomers(db)
     act.detail = _book(db, act, hub, class_, lesson, len(seats.attending(db, class_)), now)
     class_.checked_at = None
     return class_

@@ -1,26 +1,23 @@
 """Who is in a class, and who runs it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Action, Actor
 from gpuyard.hub.classes.schemas import MOST_ON_A_GPU, USUAL_ON_A_GPU
-from gpuyard.hub.classes.tables import Class, Seat
+from gpuyard.hub.classes.tables import IS_STUDENT, Class, Seat
 from gpuyard.hub.errors import Forbidden, Invalid, NotFound
 from gpuyard.hub.log.act import Act, Target
 from gpuyard.hub.notices.rules import add_among_few
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.projects.rules import managed_by, projects_of
 from gpuyard.hub.projects.tables import Member, Project
-from gpuyard.hub.store.store import Store
-from gpuyard.hub.users.tables import User
 
 PRESENT = select(Class).where(Class.project_id.in_(select(Project.id).where(Project.deleted_at.is_(None))))
-_IS_STUDENT = (Member.project_id == Class.project_id) & ~Member.manages
-TAKEN = select(Seat).join(Class).join(Member, _IS_STUDENT & (Member.user_id == Seat.user_id))
+TAKEN = select(Seat).join(Class).join(Member, IS_STUDENT & (Member.user_id == Seat.user_id))
 
 
 def visible_to(actor: Actor) -> Select[Class]:
@@ -48,27 +45,6 @@ def find_taught(db: Session, act: Act, class_id: str) -> Class:
     if not teaches(db, act.actor, class_):
         raise Forbidden("not-its-teacher", f"You are in {class_.project.name}, but do not teach it.")
     return class_
-
-
-def _unseated(db: Session) -> Sequence[tuple[str, str]]:
-    """The ids of each class and student."""
-    seated = select(Seat.user_id).where(Seat.class_id == Class.id, Seat.user_id == Member.user_id).exists()
-    return [
-        (row[0], row[1])
-        for row in db.execute(select(Class.id, Member.user_id).join(Member, _IS_STUDENT).where(~seated))
-    ]
-
-
-def seat_newcomers(db: Session) -> None:
-    """People join through the project, by a roster, a directory's group or by hand."""
-    for class_id, user_id in _unseated(db):
-        db.add(Seat(class_id=class_id, user_id=user_id, user=db.get_one(User, user_id)))
-    db.flush()
-
-
-async def catch_up(store: Store) -> None:
-    if await store.read(_unseated):
-        await store.write(seat_newcomers)
 
 
 def of_class(db: Session, class_: Class, usernames: Collection[str] | None = None) -> list[Seat]:

@@ -1,11 +1,12 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import BigInteger, ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import BigInteger, ForeignKey, event, insert, select
+from sqlalchemy.orm import Mapped, Session, mapped_column, object_session, relationship
 
-from gpuyard.hub.projects.tables import Project
+from gpuyard.hub.projects.tables import Member, Project
 from gpuyard.hub.store.base import Table, Topic, new_id, now
+from gpuyard.hub.store.statements import among, announce
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.tables import Workload
 
@@ -37,7 +38,10 @@ class Class(_OfClass):
 
 
 class Seat(_OfClass):
-    """It outlasts a student's leaving, so that one who comes back has the same container."""
+    """Each student has one from the flush that makes them a student, whichever rule that is.
+
+    It outlasts their leaving, so that one who comes back has the same container.
+    """
 
     __tablename__ = "class_seats"
 
@@ -56,6 +60,35 @@ class Seat(_OfClass):
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
     workload: Mapped[Workload | None] = relationship(lazy="joined")
+
+
+IS_STUDENT = (Member.project_id == Class.project_id) & ~Member.manages
+_CONCERNED = among(Class.project_id, "project_ids")
+# With NOT EXISTS, PostgreSQL may go through all the new seats for each student.
+_UNSEATED = (
+    select(Class.id, Member.user_id)
+    .join(Member, IS_STUDENT)
+    .where(_CONCERNED)
+    .except_(select(Seat.class_id, Seat.user_id).join(Class).where(_CONCERNED))
+)
+_SEAT_THEM = insert(Seat).from_select(["class_id", "user_id"], select(_UNSEATED.subquery())).returning(Seat.user_id)
+
+
+@event.listens_for(Class, "after_insert")
+@event.listens_for(Member, "after_insert")
+@event.listens_for(Member, "after_update")
+def _note_project(_mapper: object, _connection: object, row: Class | Member) -> None:
+    db = object_session(row)
+    assert db
+    db.info.setdefault("to_seat", set()).add(row.project_id)
+
+
+@event.listens_for(Session, "after_flush")
+def _seat_students(db: Session, _context: object) -> None:
+    """One statement for a whole roster. Rows that were added here would wait for the next flush."""
+    project_ids = db.info.pop("to_seat", None)
+    if project_ids and db.connection().execute(_SEAT_THEM, {"project_ids": list(project_ids)}).all():
+        announce(db, CLASSES)
 
 
 class Handout(_OfClass):

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from gpuyard.client import BadSettings, Client, Settings, Unreachable
+from gpuyard.client import BadSettings, Client, HubError, Settings, Unreachable, WaitTimedOut, waiting
 from gpuyard.client.settings import hub_url
 from tests.lab import free_port
 
@@ -53,6 +53,28 @@ def test_a_creation_whose_answer_is_lost_is_sent_again_under_the_same_key(script
     client.containers.run("ubuntu")
     keys = [key for _, key in requests]
     assert keys[0] == keys[1] == keys[2] != keys[3]
+
+
+def test_a_wait_outlasts_a_hub_that_is_away_but_not_its_timeout_a_refusal_or_its_patience(script, monkeypatch):
+    monkeypatch.setattr("gpuyard.client.connection._RETRY_PAUSES_S", ())
+    monkeypatch.setattr(waiting, "_FIRST_PAUSE_S", 0)
+    running, stopped = (200, CONTAINER), (200, CONTAINER | {"state": "stopped"})
+    away, refusal = ((status, {"code": "no", "detail": f"It said {status}."}) for status in (503, 403))
+
+    def wait(*later, timeout_s=None):
+        return script(running, *later)[0].containers.wait_until_ended(CONTAINER["id"], timeout_s=timeout_s)
+
+    assert wait(DROP, (502, "Bad Gateway"), away, running, stopped).state == "stopped"
+    with pytest.raises(WaitTimedOut, match="train is still running after 0 s"):
+        wait(timeout_s=0)
+    with pytest.raises(HubError, match="403"):
+        wait(away, refusal)
+    idle, busy = ((200, {"folder": "/backups", "running": each}) for each in (False, True))
+    with pytest.raises(HubError, match="stopped before the backup was made"):
+        script(idle, busy, busy, DROP, idle)[0].backups.make()
+    monkeypatch.setattr(waiting, "PATIENCE_S", 0)
+    with pytest.raises(Unreachable):
+        wait(DROP)
 
 
 def test_a_change_with_no_key_is_never_sent_twice(script):

@@ -1,12 +1,10 @@
 """The backups that a hub makes of itself, and its wait for its servers after a restore."""
 
-import time
 from datetime import datetime
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import HubError
-
-_POLL_S = 0.3
+from gpuyard.client.waiting import looks, until
 
 
 class Backup(Record, frozen=True, kw_only=True):
@@ -43,14 +41,16 @@ class Backups:
         if not wait:
             return self._begin()
         while True:
-            self._once_idle()
+            before = self._once_idle()
             try:
                 self._begin()
                 break
             except HubError as error:
                 if error.code != "backup-running":
                     raise
-        if (status := self._once_idle()).last_problem:
+        if (status := self._once_idle()).last_at == before.last_at:
+            raise HubError(409, "backup-failed", "The hub was stopped before the backup was made; try again.")
+        if status.last_problem:
             raise HubError(409, "backup-failed", status.last_problem)
         return status
 
@@ -58,9 +58,7 @@ class Backups:
         return self._connection.parse(BackupStatus, self._connection.request("POST", "/backups"))
 
     def _once_idle(self) -> BackupStatus:
-        while (status := self.status()).running:
-            time.sleep(_POLL_S)
-        return status
+        return until(looks(self.status(), lambda _: self.status()), lambda status: not status.running)
 
     def restore_status(self) -> RestoreStatus:
         return self._connection.get(RestoreStatus, "/restore")

@@ -1,10 +1,10 @@
 """Own images: saved from a container, or built from a Dockerfile."""
 
 import os
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from gpuyard.client.connection import Connection, OnProgress, Record
@@ -13,8 +13,7 @@ from gpuyard.client.errors import BuildFailed, HubError, Unreachable
 from gpuyard.client.lookup import find
 from gpuyard.client.projects import Project, Projects
 from gpuyard.client.servers import Server, Servers
-
-_POLL_S = 0.3
+from gpuyard.client.waiting import looks, until
 
 
 class Holder(Record, frozen=True, kw_only=True):
@@ -121,22 +120,16 @@ class OwnImages:
 
     def log(self, image: OwnImage | str, follow: bool = False) -> Iterator[str]:
         """The log of its latest save or build, in pieces. With `follow`, up to the end."""
-        path, cursor = f"{self._path(image)}/log", 0
-        while True:
-            log = self._connection.parse(_Log, self._connection.request("GET", path, query={"after": cursor}))
+        read = partial(self._connection.get, _Log, f"{self._path(image)}/log")
+        for log in looks(read(after=0), lambda log: read(after=log.cursor)):
             if log.text:
                 yield log.text
             if not follow or log.state != "working":
                 return
-            cursor = log.cursor
-            time.sleep(_POLL_S)
 
     def wait(self, image: OwnImage | str) -> OwnImage:
         """Until it is ready. Raises BuildFailed."""
-        image = self.get(image)
-        while image.state == "working":
-            time.sleep(_POLL_S)
-            image = self.get(image)
+        image = until(looks(self.get(image), self.get), lambda seen: seen.state != "working")
         if image.state != "ready":
             raise BuildFailed(f"{image.name} was not made. {image.reason or 'It was cancelled.'}")
         return image

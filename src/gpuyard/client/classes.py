@@ -1,26 +1,23 @@
 """Classes: a notebook for each student in each lesson, with hand-outs and collections."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypedDict, Unpack
 
 from gpuyard.client.class_records import Class, Collection, Handout, Lesson, Notebook, Readiness, Student
 from gpuyard.client.connection import Connection, OnProgress
-from gpuyard.client.errors import NotFound, WaitTimedOut
+from gpuyard.client.errors import NotFound
 from gpuyard.client.lookup import find
 from gpuyard.client.projects import Projects
 from gpuyard.client.schedules import own_time_zone
 from gpuyard.client.servers import Server, Servers
 from gpuyard.client.templates import Template, Templates
-from gpuyard.shared.quantities import rough_span
+from gpuyard.client.waiting import Limit, changes, until
 
 Times = tuple[datetime, datetime]  # a start and an end; with no offset, on the clocks of the time zone
-T = TypeVar("T")
-_LOOK_S = 0.3
 
 
 class LessonOptions(TypedDict, total=False):
@@ -29,25 +26,6 @@ class LessonOptions(TypedDict, total=False):
     gpus: int | None  # by default as many as the class needs
     gpu_models: Sequence[str]
     servers: Sequence[Server | str]
-
-
-def _wait(
-    look: Callable[[], T],
-    is_over: Callable[[T], bool],
-    on_change: Callable[[T], None] | None,
-    timeout_s: float,
-    what: str,
-) -> T:
-    until_s = time.monotonic() + timeout_s
-    while True:
-        seen = look()
-        if on_change:
-            on_change(seen)
-        if is_over(seen):
-            return seen
-        if time.monotonic() > until_s:
-            raise WaitTimedOut(f"{what} after {rough_span(timeout_s)}; the hub goes on with it.")
-        time.sleep(_LOOK_S)
 
 
 class Classes:
@@ -140,7 +118,7 @@ class Classes:
         """Until no notebook waits or starts: the students' for a teacher, and otherwise your own."""
         class_ = self.get(class_)
 
-        def look() -> Sequence[Notebook]:
+        def look(_: object = None) -> Sequence[Notebook]:
             if class_.you_teach:
                 return [each.notebook for each in self.students(class_)]
             return [own] if (own := self.get(class_).notebook) else []
@@ -148,7 +126,8 @@ class Classes:
         def is_over(notebooks: Sequence[Notebook]) -> bool:
             return not any(each.state in ("queued", "starting", "stopping") for each in notebooks)
 
-        return _wait(look, is_over, on_change, timeout_s, "A notebook has not started")
+        states = changes(look(), look, Limit(timeout_s, lambda _: "A notebook has not started"))
+        return until(states, is_over, on_change)
 
     def start(self, class_: Class | str) -> Class:
         """Your own notebook."""
@@ -189,8 +168,9 @@ class Classes:
         on_change: Callable[[Handout], None] | None = None,
     ) -> Handout:
         """Until it has reached all who can be reached now."""
-        look = partial(self._handout, self.get(class_), handout)
-        return _wait(look, lambda seen: not seen.under_way_count, on_change, timeout_s, f"{handout.name} is on its way")
+        look = partial(self._handout, self.get(class_))
+        states = changes(look(handout), look, Limit(timeout_s, lambda seen: f"{seen.name} is still on its way"))
+        return until(states, lambda seen: not seen.under_way_count, on_change)
 
     def handouts(self, class_: Class | str) -> Sequence[Handout]:
         """Newest first."""
@@ -226,8 +206,9 @@ class Classes:
         timeout_s: float = 3600,
         on_change: Callable[[Collection], None] | None = None,
     ) -> Collection:
-        look = partial(self.collection, self.get(class_), collection)
-        return _wait(look, lambda seen: seen.state != "collecting", on_change, timeout_s, "Folders are being collected")
+        look = partial(self.collection, self.get(class_))
+        states = changes(look(collection), look, Limit(timeout_s, lambda _: "Folders are still being collected"))
+        return until(states, lambda seen: seen.state != "collecting", on_change)
 
     def download(
         self,

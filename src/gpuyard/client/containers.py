@@ -1,22 +1,20 @@
 """Containers on GPUs."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Unpack
 
 from gpuyard.client.connection import Connection, Record
-from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound, WaitTimedOut
+from gpuyard.client.errors import AmbiguousName, ContainerFailed, NotFound
 from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import find, may_be_id
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.previews import Preview
 from gpuyard.client.templates import Template, Templates
+from gpuyard.client.waiting import Limit, changes, looks, until
 from gpuyard.client.work_request import WorkOptions, body_of, places
 
-_FIRST_POLL_S = 0.05
-_LONGEST_POLL_S = 0.5
 MAX_LOG_LINES = 100_000
 
 
@@ -200,14 +198,9 @@ class Containers:
 
     def watch(self, container: Container | str, *, timeout_s: float | None = None) -> Iterator[Container]:
         """The container now, and again whenever it changes."""
-        deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        seen = self.get(container)
-        yield seen
-        for _ in _polls():
-            if (latest := self.get(seen)) != seen:
-                yield (seen := latest)
-            if deadline is not None and time.monotonic() > deadline:
-                raise WaitTimedOut(f"{seen.name} is still {seen.state} after {timeout_s:g} s.")
+        return changes(
+            self.get(container), self.get, Limit(timeout_s, lambda seen: f"{seen.name} is still {seen.state}")
+        )
 
     def wait_until_started(
         self,
@@ -217,11 +210,7 @@ class Containers:
         on_change: Callable[[Container], None] | None = None,
     ) -> Container:
         """It is then running, or has already run and ended. Raises ContainerFailed where it never began."""
-        for seen in self.watch(container, timeout_s=timeout_s):
-            if on_change:
-                on_change(seen)
-            if seen.state == "running" or seen.ended:
-                break
+        seen = until(self.watch(container, timeout_s=timeout_s), lambda c: c.state == "running" or c.ended, on_change)
         if seen.ended and seen.exit_code is None:
             raise ContainerFailed(seen.reason or f"{seen.name} was stopped before it started.")
         return seen
@@ -236,16 +225,20 @@ class Containers:
     def follow_logs(self, container: Container | str, *, tail: int = MAX_LOG_LINES) -> Iterator[str]:
         """The log's text as it comes, until the container ends."""
         seen, cursor = self.get(container), None
-        for _ in _polls():
+
+        def read(_: object = None) -> str:
+            nonlocal seen, cursor, tail
             # The state is read before the log, so that the last lines are not lost between the two.
             seen = self.get(seen)
-            if seen.docker_id and seen.state != "unknown":
-                answer = self._connection.request(
-                    "GET", f"{self._path(seen)}/logs", query={"tail": tail, "after": cursor}
-                )
-                cursor, tail = answer.headers.get("X-Log-Cursor") or cursor, MAX_LOG_LINES
-                if answer.text:
-                    yield answer.text
+            if not seen.docker_id or seen.state == "unknown":
+                return ""
+            answer = self._connection.request("GET", f"{self._path(seen)}/logs", query={"tail": tail, "after": cursor})
+            cursor, tail = answer.headers.get("X-Log-Cursor") or cursor, MAX_LOG_LINES
+            return answer.text
+
+        for text in looks(read(), read):
+            if text:
+                yield text
             if seen.ended:
                 return
 
@@ -261,11 +254,3 @@ class Containers:
 
     def _path(self, container: Container | str) -> str:
         return f"/containers/{(container if isinstance(container, Container) else self.get(container)).id}"
-
-
-def _polls() -> Iterator[None]:
-    pause_s = _FIRST_POLL_S
-    while True:
-        time.sleep(pause_s)
-        yield
-        pause_s = min(_LONGEST_POLL_S, pause_s * 1.5)

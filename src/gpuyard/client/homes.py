@@ -1,6 +1,5 @@
 """Homes: where each is, how large, and moving it."""
 
-import time
 from collections.abc import Callable
 from datetime import datetime
 from urllib.parse import quote
@@ -9,8 +8,8 @@ from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import HubError
 from gpuyard.client.servers import Server, Servers
 from gpuyard.client.users import Me
+from gpuyard.client.waiting import changes
 
-_POLL_S = 0.25
 _MEASURE_TIMEOUT_S = 3600
 
 
@@ -62,14 +61,14 @@ class Homes:
 
     def wait_until_moved(self, home: Home, on_progress: Callable[[HomeMove], None] | None = None) -> Home:
         """Raises HubError where the move failed."""
-        while home.move and home.move.state in ("waiting", "copying"):
+        for seen in changes(home, lambda seen: self.get(seen.user_id)):
+            if not (seen.move and seen.move.state in ("waiting", "copying")):
+                break
             if on_progress:
-                on_progress(home.move)
-            time.sleep(_POLL_S)
-            home = self.get(home.user_id)
-        if home.move and home.move.state == "failed":
-            raise HubError(409, "home-not-moved", f"The home stays where it was. {home.move.reason}")
-        return home
+                on_progress(seen.move)
+        if seen.move and seen.move.state == "failed":
+            raise HubError(409, "home-not-moved", f"The home stays where it was. {seen.move.reason}")
+        return seen
 
     def cancel_move(self, user: str | None = None) -> Home:
         return self._connection.parse(Home, self._connection.request("POST", f"{self._path(user)}/move/cancel"))

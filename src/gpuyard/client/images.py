@@ -1,6 +1,5 @@
 """Images across the fleet, and pulls ahead of time."""
 
-import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -8,9 +7,9 @@ from gpuyard.client.connection import Connection, Record
 from gpuyard.client.errors import NotFound
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.servers import Server, Servers
+from gpuyard.client.waiting import changes
 
 _DELETE_TIMEOUT_S = 3600
-_POLL_S = 0.5
 
 
 class _Use(Record, frozen=True, kw_only=True):
@@ -125,12 +124,11 @@ class Pulls:
         return self._connection.get(ImagePull, self._path(pull))
 
     def watch(self, pull: ImagePull | str) -> Iterator[ImagePull]:
-        """Its state twice a second. The last is its end."""
-        while True:
-            yield (pull := self.get(pull))
-            if pull.state != "pulling":
+        """The pull now, and again whenever it changes. The last is its end."""
+        for seen in changes(self.get(pull), self.get):
+            yield seen
+            if seen.state != "pulling":
                 return
-            time.sleep(_POLL_S)
 
     def cancel(self, pull: ImagePull | str) -> ImagePull:
         return self._connection.parse(ImagePull, self._connection.request("POST", f"{self._path(pull)}/cancel"))

@@ -1,6 +1,5 @@
 """The hub's log of who did what."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -11,8 +10,7 @@ from gpuyard.client.connection import PAGE_SIZE, Connection, Filter, OnProgress,
 from gpuyard.client.errors import AmbiguousName, HubError
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.servers import Server, Servers
-
-_FOLLOW_EVERY_S = 1.0
+from gpuyard.client.waiting import looks
 
 
 class LogEntry(Record, frozen=True, kw_only=True):
@@ -93,11 +91,12 @@ class Log:
         return islice(self._connection.pages(LogEntry, "/log", limit or PAGE_SIZE, **query), limit)
 
     def _follow(self, new: list[LogEntry], after: int, query: dict[str, Filter]) -> Iterator[LogEntry]:
-        while True:
-            yield from reversed(new)
-            time.sleep(_FOLLOW_EVERY_S)
-            if new := list(self._entries(None, query | {"after": after})):
-                after = new[0].id
+        def look(earlier: list[LogEntry]) -> list[LogEntry]:
+            nonlocal after
+            after = earlier[0].id if earlier else after
+            return list(self._entries(None, query | {"after": after}))
+
+        return (entry for entries in looks(new, look) for entry in reversed(entries))
 
     def _query(self, filters: LogFilters) -> dict[str, Filter]:
         if unknown := filters.keys() - LogFilters.__annotations__.keys():

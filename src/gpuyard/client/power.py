@@ -1,6 +1,5 @@
 """Switching servers on and off, and setting up what does it."""
 
-import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import islice
@@ -10,11 +9,10 @@ from urllib.parse import quote
 import httpx
 
 from gpuyard.client.connection import Connection, R, Record
-from gpuyard.client.errors import WaitTimedOut
 from gpuyard.client.servers import Server, Servers
+from gpuyard.client.waiting import Limit, looks, until
 
 Action = Literal["on", "off", "reboot"]
-_POLL_S = 0.5
 _TEST_TIMEOUT_S = 150
 
 
@@ -215,17 +213,21 @@ class Power:
         on_change: Callable[[PowerOperation], None] | None = None,
     ) -> list[PowerOperation]:
         """Until each has ended, however it ends."""
-        latest, started_s = {each.id: each for each in operations}, time.monotonic()
-        while unfinished := [each for each in latest.values() if each.finished_at is None]:
-            if timeout_s is not None and time.monotonic() - started_s > timeout_s:
-                raise WaitTimedOut(f"After {timeout_s:g} s, {unfinished[0].server_name} is at: {unfinished[0].detail}")
-            time.sleep(_POLL_S)
+
+        def look(earlier: list[PowerOperation]) -> list[PowerOperation]:
             under_way = {each.id: each for each in self.operations(under_way=True)}
-            for before in unfinished:
-                latest[before.id] = under_way.get(before.id) or self.operation(before)
-                if on_change and latest[before.id] != before:
-                    on_change(latest[before.id])
-        return list(latest.values())
+            latest = [each if each.finished_at else under_way.get(each.id) or self.operation(each) for each in earlier]
+            for before, now in zip(earlier, latest, strict=True):
+                if on_change and now != before:
+                    on_change(now)
+            return latest
+
+        def late(seen: list[PowerOperation]) -> str:
+            first = next(each for each in seen if not each.finished_at)
+            return f"{first.server_name} is still {first.state}"
+
+        states = looks(list(operations), look, Limit(timeout_s, late))
+        return until(states, lambda seen: all(each.finished_at for each in seen))
 
     def cancel(self, operation: PowerOperation | str) -> PowerOperation:
         """A command that was already sent may still take effect."""

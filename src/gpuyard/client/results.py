@@ -1,7 +1,6 @@
 """The logs and outputs of tasks."""
 
 import os
-import time
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,7 @@ from msgspec import Struct
 
 from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import HubError
-from gpuyard.client.task_waiting import PATIENCE_S
-
-POLL_S = 0.5
+from gpuyard.client.waiting import PATIENCE_S, Limit, looks, until
 
 
 class TaskLog(Struct, frozen=True, kw_only=True):
@@ -74,12 +71,13 @@ def download(
     """It waits for outputs that are on their way to the hub."""
     from gpuyard.client.output_files import fetch
 
-    until = time.monotonic() + PATIENCE_S
-    while True:
+    def ticket(_: object = None) -> str:
         try:
-            url = connection.ticket(f"{route}/outputs/download", wanted)
-            return fetch(connection.settings, url, Path(target), wanted.get("path"), on_progress)
+            return connection.ticket(f"{route}/outputs/download", wanted)
         except HubError as error:
-            if error.code != "outputs-fetching" or time.monotonic() > until:
+            if error.code != "outputs-fetching":
                 raise
-        time.sleep(POLL_S)
+            return ""
+
+    url = until(looks(ticket(), ticket, Limit(PATIENCE_S, lambda _: "The outputs have not reached the hub")), bool)
+    return fetch(connection.settings, url, Path(target), wanted.get("path"), on_progress)

@@ -13,8 +13,8 @@ from gpuyard.client.lookup import may_be_id
 from gpuyard.client.results import download
 from gpuyard.client.task_lookup import find_owned, newest_named
 from gpuyard.client.task_records import Task
-from gpuyard.client.task_waiting import changes
 from gpuyard.client.tasks import TaskOptions, Tasks
+from gpuyard.client.waiting import Limit, changes
 from gpuyard.protocol.sweeps import count_tasks
 
 Value = str | int | float | bool
@@ -113,8 +113,7 @@ class Sweeps:
 
     def watch(self, sweep: Sweep | str, *, timeout_s: float | None = None) -> Iterator[Sweep]:
         """The sweep now, and again whenever it changes."""
-        first = self.get(sweep)
-        return changes(first, lambda: self.get(first), timeout_s, lambda seen: f"{seen.name} has not ended")
+        return changes(self.get(sweep), self.get, Limit(timeout_s, lambda seen: f"{seen.name} has not ended"))
 
     def wait(self, sweep: Sweep | str, *, timeout_s: float | None = None) -> Sweep:
         """Until every task has ended, well or not."""

@@ -3,9 +3,10 @@
 import contextlib
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -15,10 +16,10 @@ from gpuyard.client.errors import HubError, NotFound, Unreachable
 from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import may_be_id
 from gpuyard.client.previews import Preview
-from gpuyard.client.results import POLL_S, LogMatches, Outputs, TaskLog, download, log_of
+from gpuyard.client.results import LogMatches, Outputs, TaskLog, download, log_of
 from gpuyard.client.task_lookup import find_owned, group_id, newest_named
 from gpuyard.client.task_records import Task
-from gpuyard.client.task_waiting import PATIENCE_S, changes, may_pass
+from gpuyard.client.waiting import Limit, changes, looks, may_pass
 from gpuyard.client.work_request import WorkOptions, body_of, places
 
 if TYPE_CHECKING:
@@ -102,8 +103,7 @@ class Tasks:
 
     def watch(self, task: Task | str, *, timeout_s: float | None = None) -> Iterator[Task]:
         """The task now, and again whenever it changes."""
-        first = self.get(task)
-        return changes(first, lambda: self.get(first), timeout_s, lambda seen: f"{seen.name} is still {seen.state}")
+        return changes(self.get(task), self.get, Limit(timeout_s, lambda seen: f"{seen.name} is still {seen.state}"))
 
     def wait(self, task: Task | str, *, timeout_s: float | None = None) -> Task:
         """Until it has ended, well or not."""
@@ -194,20 +194,13 @@ class Tasks:
     def _pieces(
         self, task: Task, attempt: int | None, rank: int, tail: int | None, from_start: bool
     ) -> Iterator[TaskLog]:
-        """One at each look, perhaps empty. It outlasts a restart of the hub."""
+        """One at each look, perhaps empty."""
         start = f"{attempt or 1}.0" if from_start else None
-        yield (log := self.read_log(task, attempt=attempt, rank=rank, tail=tail, after=start))
-        heard_at = time.monotonic()
-        while not log.complete:
-            time.sleep(0 if log.more else POLL_S)
-            try:
-                log = self.read_log(task, attempt=attempt, rank=rank, after=log.cursor)
-            except (Unreachable, HubError) as error:
-                if not may_pass(error) or time.monotonic() - heard_at > PATIENCE_S:
-                    raise
-            else:
-                yield log
-                heard_at = time.monotonic()
+        read = partial(self.read_log, task, attempt=attempt, rank=rank)
+        for log in looks(read(tail=tail, after=start), lambda log: read(after=log.cursor), has_more=attrgetter("more")):
+            yield log
+            if log.complete:
+                return
 
     def _body(self, image: str, command: Sequence[str] | None, options: TaskOptions) -> dict[str, Any]:
         if unknown := options.keys() - TaskOptions.__optional_keys__:

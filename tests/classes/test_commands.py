@@ -43,7 +43,7 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     assert re.search(r"(?s)Sending .*Handing out .*0/2", on_a_terminal("hand-out Art late.csv"))
     assert "roster.csv (1 file" in classes("hand-out roster.csv")
     assert "'lab9' does not exist" in classes("hand-out Art lab9", 2)
-    assert re.search(r"(?s)Collecting .*2/2.*Saving", on_a_terminal("collect Art Lab"))
+    assert re.search(r"(?s)Collecting .*2/2.*Saving .*\d/\d", on_a_terminal("collect Art Lab"))
     piped = classes("collect Art lab")
     assert piped.endswith("students in Art-lab-2.zip.\n")
     assert "Collecting" not in piped

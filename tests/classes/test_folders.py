@@ -49,7 +49,7 @@ def take(folder, **limits):
     bundle, due_at = str(folder.parents[2] / "taken"), datetime.now(UTC) + timedelta(minutes=1)
     order = Collect(folder=None, bundle=bundle, due_at=due_at, **{"most_files": 99, "most_bytes": 10**9} | limits)
     got = asyncio.run(collect(LocalSession(), order))
-    return got, CollectionDownload(name="x", parts=(Part("s1", bundle),), report=(("name",), ("=1+1",)))
+    return got, CollectionDownload(name="x", parts=(Part("s1", bundle),), report=(("name",), ("=1+1",)), about_bytes=0)
 
 
 def unzipped(download):

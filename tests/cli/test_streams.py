@@ -26,8 +26,8 @@ def test_a_bar_is_drawn_only_on_a_terminal_and_leaves_the_results_to_their_pipe(
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setattr(sys, "stdout", out := io.StringIO())
     monkeypatch.setattr(sys, "stderr", err := stream())
-    with terminal.transfer_bar("Sending [b]", about_bytes=4000) as draw:
-        draw(1000, None)
+    with terminal.transfer_bar("Sending [b]") as draw:
+        draw(1000, 4000)
         say("a result")
     with terminal.counting("Rebooting", 3) as one_done:
         one_done()

@@ -84,13 +84,7 @@ def transfer_columns() -> tuple[ProgressColumn, ...]:
 
 
 @contextmanager
-def transfer_bar(title: str, about_bytes: int = 0) -> Iterator[Callable[[int, int | None], None]]:
-    """`about_bytes` stands in for the total of an archive, which is made as it is sent."""
+def transfer_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
     with bars(*transfer_columns()) as progress:
         line = progress.add_task(printable(title), total=None)
-
-        def draw(done_bytes: int, total_bytes: int | None) -> None:
-            guess = max(about_bytes, done_bytes) if about_bytes else None
-            progress.update(line, completed=done_bytes, total=total_bytes or guess)
-
-        yield draw
+        yield lambda done_bytes, total_bytes: progress.update(line, completed=done_bytes, total=total_bytes or None)

@@ -2,20 +2,17 @@
 
 import os
 import posixpath
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from urllib.parse import urlsplit
-
-import httpx
 
 from gpuyard.client.connection import OnProgress
-from gpuyard.client.errors import Unreachable
+from gpuyard.client.downloads import BUFFER_BYTES, downloading
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
-from gpuyard.client.trust import tls_context
 from gpuyard.client.tunnels import send_all
 from gpuyard.protocol.handouts import (
     LITTER,
@@ -78,23 +75,9 @@ def upload(settings: Settings, url: str, files: Files, on_progress: OnProgress |
 def save(settings: Settings, url: str, target: Path, on_progress: OnProgress | None) -> None:
     draft = target.parent / f".{os.urandom(8).hex()}.part"
     try:
-        with (
-            draft.open("xb") as file,
-            httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got,
-        ):
-            if not got.is_success:
-                raise FileError(f"The zip cannot be downloaded: {got.read().decode(errors='replace').strip()}")
-            for chunk in got.iter_bytes():
-                file.write(chunk)
-                if on_progress:
-                    on_progress(file.tell(), None)
+        with draft.open("xb") as file, downloading(settings, url, "zip", on_progress) as body:
+            shutil.copyfileobj(body, file, BUFFER_BYTES)
         draft.replace(target)
-    except httpx.ConnectError as error:
-        raise Unreachable(
-            f"The hub's gateway at {urlsplit(url).netloc} cannot be reached; is that port open?"
-        ) from error
-    except httpx.HTTPError as error:
-        raise Unreachable("The download of the zip was cut; try again.") from error
     except OSError as error:
         raise FileError(f"{target} cannot be written: {cause_of(error)}.") from error
     finally:

@@ -1,56 +1,25 @@
 """Saves a download of outputs. Only plain files are made, and none through a link."""
 
-import io
 import os
 import shutil
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import IO, Any
-from urllib.parse import urlsplit
-
-import httpx
+from typing import IO
 
 from gpuyard.client.connection import OnProgress
+from gpuyard.client.downloads import BUFFER_BYTES, downloading
 from gpuyard.client.errors import Unreachable
 from gpuyard.client.files.records import FileError, cause_of
 from gpuyard.client.settings import Settings
-from gpuyard.client.trust import tls_context
-
-_BUFFER_BYTES = 1024 * 1024
-
-
-class _Body(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes], about_bytes: int, on_progress: OnProgress | None) -> None:
-        self._chunks, self._about_bytes, self._on_progress = chunks, about_bytes, on_progress
-        self._rest, self._done_bytes = memoryview(b""), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        count = min(len(buffer), len(self._rest))
-        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
-        self._done_bytes += count
-        if self._on_progress:
-            self._on_progress(self._done_bytes, max(self._done_bytes, self._about_bytes))
-        return count
 
 
 def fetch(settings: Settings, url: str, target: Path, path: str | None, on_progress: OnProgress | None) -> list[Path]:
     try:
         target.mkdir(parents=True, exist_ok=True)
-        with httpx.stream("GET", url, verify=tls_context(settings), trust_env=not settings.loopback, timeout=60) as got:
-            if not got.is_success:
-                raise FileError(f"The outputs cannot be downloaded: {got.read().decode(errors='replace').strip()}")
-            about_bytes = int(got.headers.get("X-Estimated-Bytes", 0))
-            body = io.BufferedReader(_Body(got.iter_bytes(), about_bytes, on_progress), _BUFFER_BYTES)
+        with downloading(settings, url, "outputs", on_progress) as body:
             return [_save(body, target, path.rpartition("/")[2])] if path else list(unpack(body, target))
-    except httpx.ConnectError as error:
-        gateway = urlsplit(url).netloc
-        raise Unreachable(f"The hub's gateway at {gateway} cannot be reached; is that port open?") from error
-    except (httpx.HTTPError, tarfile.TarError) as error:
+    except tarfile.TarError as error:
         raise Unreachable("The download of the outputs was cut; try again.") from error
     except OSError as error:
         raise FileError(f"{error.filename or target} cannot be written: {cause_of(error)}.") from error
@@ -77,7 +46,7 @@ def _save(content: IO[bytes], folder: Path, name: str) -> Path:
     draft = folder / f".{os.urandom(8).hex()}.part"
     try:
         with draft.open("xb") as file:
-            shutil.copyfileobj(content, file, _BUFFER_BYTES)
+            shutil.copyfileobj(content, file, BUFFER_BYTES)
         return draft.replace(folder / inner.name)
     finally:
         draft.unlink(missing_ok=True)

@@ -161,7 +161,7 @@ def _download(api: Client, class_: Class, collection: Collection, output: Path |
     with dashes.to_write(output) as target:
         with students_bar("The hub goes on collecting; `gpuyard classes download` saves the zip.") as draw:
             got = api.classes.wait_until_collected(class_, collection, on_change=show)
-        with transfer_bar("Saving", got.size_bytes) as draw_bytes:
+        with transfer_bar("Saving") as draw_bytes:
             api.classes.download(class_, got, target, on_progress=draw_bytes)
     for part in got.submissions:
         if part.outcome != "collected":

@@ -65,3 +65,4 @@ class CollectionDownload(Struct, frozen=True, kw_only=True):
     name: str
     parts: tuple[Part, ...]
     report: tuple[tuple[str, ...], ...]  # the rows of report.csv
+    about_bytes: int

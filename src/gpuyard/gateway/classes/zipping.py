@@ -98,4 +98,4 @@ async def download(gateway: Gateway, request: web.Request) -> web.StreamResponse
 
 
 def _attachment(wanted: CollectionDownload) -> Attachment:
-    return Attachment(safe_name(f"{wanted.name}.zip".encode()), "application/zip", zip_of(wanted))
+    return Attachment(safe_name(f"{wanted.name}.zip".encode()), "application/zip", zip_of(wanted), wanted.about_bytes)

@@ -146,6 +146,7 @@ def download_of(db: Session, act: Act, hub: Hub, class_id: str, collection_id: s
         name=f"{class_.project.name} - {collection.name}",
         parts=tuple(Part(part.user.username, str(folder / part.user_id)) for part in parts if part.taken_at),
         report=(_REPORT_HEAD, *(tuple(_report_row(part)) for part in parts)),
+        about_bytes=sum(part.size_bytes for part in parts),
     )
 
 

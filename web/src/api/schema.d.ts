@@ -4469,6 +4469,11 @@ export interface components {
             gpus_needed: number;
             /** @description The one under way, or else the next. */
             lesson: components["schemas"]["Lesson"] | null;
+            /**
+             * Delay
+             * @description For a teacher: until when the lesson under way waits for others' work.
+             */
+            delay: string | null;
             /** You Teach */
             you_teach: boolean;
             /** @description Your own, if you are a student of it. */

@@ -33,7 +33,8 @@ def board(name: str | None, as_json: bool) -> None:
         return
     headers = ["STUDENT", "NAME", "STATE", "SERVER", ">CPUS", ">GPU MIB", "OPENED", "UNTIL", "REASON"]
     print_table(headers, [_row(student) for student in students], empty="It has no students.")
-    _tell_of_wait(api, class_)
+    if class_.delay:
+        note(class_.delay)
 
 
 def _row(student: Student) -> list[Cell]:
@@ -53,12 +54,6 @@ def _row(student: Student) -> list[Cell]:
 
 def in_lesson(class_: Class) -> bool:
     return class_.lesson is not None and class_.lesson.holds_from <= datetime.now(UTC)
-
-
-def _tell_of_wait(api: Client, class_: Class) -> None:
-    for finding in api.classes.check(class_).findings if class_.you_teach and in_lesson(class_) else ():
-        if finding.code == "others-leaving":
-            note(finding.detail)
 
 
 def await_notebooks(api: Client, class_: Class) -> None:
@@ -109,7 +104,8 @@ def start(name: str | None, minutes: int, detach: bool) -> None:
             api.classes.restart(class_, down)
         else:
             api.classes.extend(class_, minutes, down)
-    _tell_of_wait(api, class_)
+    if class_.delay:
+        note(class_.delay)
     if not detach:
         await_notebooks(api, class_)
 

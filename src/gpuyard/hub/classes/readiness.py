@@ -48,7 +48,7 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
             *_waits(class_, students, lesson, rehearsal, now),
             *_moves(fleet, students, rehearsal),
             *_failed_pulls(db, fleet, template.image, lesson),
-            *_others_leaving(db, fleet, class_, lesson, now),
+            *others_leaving(db, fleet, class_, lesson, now),
             *_other_work(fleet, class_, students, lesson),
             *_without_sign_in(students),
         ]
@@ -124,7 +124,7 @@ def _on_its_gpus(fleet: Fleet, lesson: Occurrence) -> list[Holding]:
     return [each for server in servers for each in server.record.holdings if booked.intersection(each.gpu_uuids)]
 
 
-def _others_leaving(
+def others_leaving(
     db: Session, fleet: Fleet, class_: Class, lesson: Occurrence, now: datetime
 ) -> Iterator[ClassFinding]:
     """A lesson that is booked at short notice waits out their warning, which may be just about to be given."""

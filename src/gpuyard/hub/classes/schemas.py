@@ -108,6 +108,7 @@ class Class(Answer):
     student_count: int
     gpus_needed: int
     lesson: Lesson | None = Field(description="The one under way, or else the next.")
+    delay: str | None = Field(description="For a teacher: until when the lesson under way waits for others' work.")
     you_teach: bool
     notebook: Notebook | None = Field(description="Your own, if you are a student of it.")
 

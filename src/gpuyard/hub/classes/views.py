@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.auth.rights import Actor
 from gpuyard.hub.bookings.tables import Occurrence
-from gpuyard.hub.classes import files, notebooks, schemas, seats, timetable
+from gpuyard.hub.classes import files, notebooks, readiness, schemas, seats, timetable
 from gpuyard.hub.classes.tables import Class, Handout, Seat
 from gpuyard.hub.errors import Refusal
 from gpuyard.hub.live.server import LiveServer
@@ -28,7 +28,10 @@ LOAD_TIMEOUT_S = 2
 def class_view(db: Session, hub: Hub, actor: Actor, class_: Class, now: datetime) -> schemas.Class:
     template, lesson = notebooks.template_of(db, class_.template_id), timetable.next_lesson(db, class_, now)
     seat = seats.own(db, actor, class_)
-    count = seats.student_count(class_.project)
+    count, teaches = seats.student_count(class_.project), seats.teaches(db, actor, class_)
+    delay = None
+    if teaches and lesson and lesson.holds_from <= now:
+        delay = next((each.detail for each in readiness.others_leaving(db, hub.fleet, class_, lesson, now)), None)
     return schemas.Class(
         id=class_.id,
         name=class_.project.name,
@@ -42,7 +45,8 @@ def class_view(db: Session, hub: Hub, actor: Actor, class_: Class, now: datetime
         student_count=count,
         gpus_needed=seats.gpus_for(count, class_.students_per_gpu),
         lesson=timetable.view(hub.fleet, lesson) if lesson else None,
-        you_teach=seats.teaches(db, actor, class_),
+        delay=delay,
+        you_teach=teaches,
         notebook=_notebook(hub, seat, timetable.under_way(db, class_, now), now) if seat else None,
     )
 

@@ -109,7 +109,7 @@ def test_a_container_is_listed_shown_stopped_started_and_deleted(yard):
     ("listing", "field"),
     [
         ("servers", "name"),
-        ("servers gpus sim-001", "driver"),
+        ("servers gpus", "server_name"),
         ("servers images sim-001", "repository"),
         ("users", "username"),
         ("log -n 3", "action"),
@@ -121,6 +121,13 @@ def test_a_listing_shows_the_same_in_a_plain_table_and_in_json(yard, listing, fi
     assert items
     assert all((item[field] or "<none>") in table for item in items)
     assert "\x1b" not in table
+
+
+def test_gpus_have_one_shape_in_json_whether_or_not_a_server_is_named(yard):
+    fleet, own = (json.loads(succeeds(yard.cli("servers", "gpus", *named, "--json"))) for named in ([], ["sim-001"]))
+    assert {frozenset(gpu) for gpu in fleet} == {frozenset(gpu) for gpu in own}
+    assert [gpu["reading"]["uuid"] for gpu in own] == [gpu["uuid"] for gpu in fleet if gpu["server_name"] == "sim-001"]
+    assert own[0]["reading"]["driver"] in succeeds(yard.cli("servers", "gpus", "sim-001"))
 
 
 def test_a_terminal_gets_colour_unless_no_color_is_set(yard):

@@ -30,9 +30,10 @@ def note(sentence: str) -> None:
     click.echo(printable(sentence), err=True)
 
 
-def print_json(result: Record | Iterable[Record]) -> None:
+def print_json(result: Record | Iterable[Record | dict[str, object]]) -> None:
+    raw = result.raw if isinstance(result, Record) else [it.raw if isinstance(it, Record) else it for it in result]
     # The default ensure_ascii also escapes the control characters above ASCII that terminals obey.
-    click.echo(json.dumps(result.raw if isinstance(result, Record) else [item.raw for item in result], indent=2))
+    click.echo(json.dumps(raw, indent=2))
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]], empty: str) -> None:

@@ -1,5 +1,7 @@
 """`gpuyard servers`."""
 
+from collections.abc import Sequence
+
 import click
 
 from gpuyard.cli.durations import duration_s
@@ -9,7 +11,7 @@ from gpuyard.cli.fleet.mig import mig
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, image_size, moment, note, print_json, print_table, say
 from gpuyard.cli.terminal import waiting
-from gpuyard.client import ClearedImages
+from gpuyard.client import ClearedImages, GpuStatistics, Server
 
 _server = click.argument("server")
 
@@ -74,17 +76,30 @@ def gpus(server: str | None, as_json: bool) -> None:
     """Show every GPU and who holds it or, for one SERVER, their processes too."""
     client = hub()
     if server is None:
-        (print_json if as_json else server_tables.print_fleet_gpus)(client.servers.list())
+        fleet = client.servers.list()
+        if as_json:
+            print_json([gpu for each in fleet for gpu in _gpu_objects(each)])
+        else:
+            server_tables.print_fleet_gpus(fleet)
         return
     details = client.servers.get(server)
     readings = client.servers.gpus(details)
     if as_json:
-        print_json(readings)
+        print_json(_gpu_objects(details, readings))
     else:
         server_tables.print_gpus(details, readings)
     if details.status != "online":
         away = "asleep" if details.asleep else "offline"
         note(f"{details.name} is {away}; these figures are from {moment(details.last_online_at)}.")
+
+
+def _gpu_objects(server: Server, readings: Sequence[GpuStatistics] = ()) -> list[dict[str, object]]:
+    """Readings take a request for each server, so a whole fleet's list has none."""
+    where = {"server_id": server.id, "server_name": server.name, "server_status": server.status}
+    return [
+        where | gpu | {"reading": readings[at].raw if at < len(readings) else None}
+        for at, gpu in enumerate(server.raw["gpus"])
+    ]
 
 
 @examples("gpuyard servers images gpu-01")

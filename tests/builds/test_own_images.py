@@ -209,7 +209,7 @@ def test_the_command_builds_a_folder_as_windows_saves_it(real, owner, tmp_path):
     assert "\nGPUs: void\n" in done.stderr
     assert "COPY . /app/" in gpuyard("images", "source", "app:v2", env=real.env(owner.http)).stdout
     log = "".join(owner.images.log("app:v2"))
-    assert ("\nGPUs: void\n" in log, "\nLine 10: COPY . /app/\n" in log, "gpuyard." in log) == (True, True, False)
+    assert ("\nGPUs: void\n" in log, " : COPY . /app/ (line 10)\n" in log, "gpuyard." in log) == (True, True, False)
     assert done.stdout.strip() in refused(owner.http.post("/containers", json={"image": "app"}), 422, "image-ambiguous")
     found = inside(real.server, run(real, owner, done.stdout), "cat /made; find /app /my* -type f | sort")
     files = ["/app/Dockerfile", "/app/data/small", "/app/my notes.txt", "/app/src/train.py", "/my notes.txt"]

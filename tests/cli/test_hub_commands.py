@@ -98,7 +98,7 @@ def test_a_container_is_listed_shown_stopped_started_and_deleted(yard):
     assert "secret" not in shown
     assert "typo" in failure(yard.cli("containers", "stop", "train", "typo"))
     assert yard.admin.containers.get("train").state == "running"
-    assert succeeds(yard.cli("containers", "stop", "train")) == "train is stopped.\n"
+    assert re.search(r"(?s)Stopping .*train is stopped\..*1/1", yard.on_terminal("containers", "stop", "train")[1])
     assert "train is running" in succeeds(yard.cli("containers", "start", "train"))
     assert "--yes" in failure(yard.cli("containers", "delete", "train", stdin="y\n"))
     succeeds(yard.cli("containers", "delete", "train", "--yes"))
@@ -128,6 +128,13 @@ def test_gpus_have_one_shape_in_json_whether_or_not_a_server_is_named(yard):
     assert {frozenset(gpu) for gpu in fleet} == {frozenset(gpu) for gpu in own}
     assert [gpu["reading"]["uuid"] for gpu in own] == [gpu["uuid"] for gpu in fleet if gpu["server_name"] == "sim-001"]
     assert own[0]["reading"]["driver"] in succeeds(yard.cli("servers", "gpus", "sim-001"))
+
+
+def test_a_builds_bar_counts_the_steps_that_its_user_wrote(yard, tmp_path):
+    (tmp_path / "Dockerfile").write_text(f"FROM {PYTORCH}\n\nRUN make\n")
+    _, shown = yard.on_terminal("images", "build", str(tmp_path), "-t", "app", "--server", "sim-002")
+    assert "Step 2/2 : RUN make (line 3)" in shown
+    assert "step 2 of 2" in shown
 
 
 def test_a_terminal_gets_colour_unless_no_color_is_set(yard):

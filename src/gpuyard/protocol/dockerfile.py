@@ -58,12 +58,16 @@ class Recipe:
         return "\n".join([*lines, ""])
 
     def headings(self) -> list[str | None]:
-        """For each instruction of `written`, what the user typed, or None where it was added."""
-        return [
-            heading
-            for step in self.steps
-            for heading in ((step.typed, None, None) if step.before.startswith("FROM ") else (step.typed,))
-        ]
+        """For each instruction of `written`, what the user typed, or None where it was added.
+
+        They begin as Docker's own do, and the progress bars of the page and the command go by that.
+        """
+        headings: list[str | None] = []
+        for number, step in enumerate(self.steps, 1):
+            headings.append(f"Step {number}/{len(self.steps)} : {step.typed}")
+            if step.before.startswith("FROM "):
+                headings += [None, None]
+        return headings
 
 
 def read_dockerfile(text: str, args: Mapping[str, str]) -> Recipe:
@@ -123,7 +127,8 @@ class _Reader:
             raise ValueError(f"it is longer than {MAX_STEP_BYTES:,} bytes")
         if step.image:
             self.recipe.images.setdefault(step.image, instruction.start_line)
-        self.recipe.steps.append(replace(step, typed=f"Line {instruction.start_line}: {instruction.original.strip()}"))
+        typed = f"{instruction.original.strip()} (line {instruction.start_line})"
+        self.recipe.steps.append(replace(step, typed=typed))
 
     def _step(self, instruction: DockerfileInstruction, flags: list[str]) -> _Step | None:
         name, words = instruction.name, instruction.args

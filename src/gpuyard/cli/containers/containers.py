@@ -11,7 +11,7 @@ from gpuyard.cli.containers.starting import await_start, outcome, print_log
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, moment, note, print_fields, print_json, print_table, say, size, state
-from gpuyard.cli.terminal import waiting
+from gpuyard.cli.terminal import counting
 from gpuyard.client import Client, Container, ContainerFailed
 from gpuyard.client.containers import MAX_LOG_LINES
 from gpuyard.shared.quantities import span_text
@@ -125,16 +125,17 @@ def stop(names: tuple[str, ...], yes: bool) -> None:
     found = _all(client, names)
     if not yes and (losing := [each.name for each in found if each.in_cluster and each.state == "running"]):
         confirm(f"In a Kubernetes pool, all files outside the home are lost. Stop {', '.join(losing)}?")
-    for container in [client.containers.stop(container) for container in found]:
-        with waiting(f"Stopping {container.name}"):
+    with counting("Stopping", len(found)) as one_done:
+        for container in [client.containers.stop(container) for container in found]:
             states = client.containers.watch(container)
             settled = next(seen for seen in states if seen.state != "stopping" or seen.reason)
-        if settled.state == "unknown":
-            say(f"{settled.name} will stop when {settled.server_name} is back online.")
-        elif settled.state == "stopping":
-            say(f"{settled.name} is still stopping. {settled.reason}")
-        else:
-            say(f"{settled.name} is {settled.state}.")
+            if settled.state == "unknown":
+                say(f"{settled.name} will stop when {settled.server_name} is back online.")
+            elif settled.state == "stopping":
+                say(f"{settled.name} is still stopping. {settled.reason}")
+            else:
+                say(f"{settled.name} is {settled.state}.")
+            one_done()
 
 
 @examples("gpuyard containers start train", "gpuyard containers start train --gpus 2 --wait")

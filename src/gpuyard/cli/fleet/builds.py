@@ -1,9 +1,11 @@
 """The commands of `gpuyard images` that are about own images."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 import click
+from rich.progress import TextColumn, TimeElapsedColumn
 
 from gpuyard.cli import dashes
 from gpuyard.cli.containers.starting import print_log
@@ -11,12 +13,13 @@ from gpuyard.cli.flags import examples
 from gpuyard.cli.fleet.image_use import use_cells
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, note, print_json, print_table, say, styled
-from gpuyard.cli.terminal import transfer_bar, waiting
+from gpuyard.cli.terminal import bars, transfer_bar
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, HubError, OwnImage
 
 _image = click.argument("image", metavar="OWN_IMAGE")
 _detach = click.option("--detach", "-d", is_flag=True, help="Return once it has begun.")
+_STEP = re.compile(r"^Step (\d{1,6})/(\d{1,6}) : ", re.MULTILINE)
 _STYLES = {"ready": "green", "working": "yellow", "failed": "red"}
 
 
@@ -99,7 +102,8 @@ def own(as_json: bool) -> None:
 @click.option("--follow", "-f", is_flag=True, help="Go on until it ends.")
 def log(image: str, follow: bool) -> None:
     """Print the log of an own image's latest save or build."""
-    _print_log(hub(), image, follow, to_stderr=False)
+    for text in hub().own_images.log(image, follow):
+        _print_log(text, to_stderr=False)
 
 
 @examples("gpuyard images source thesis > Dockerfile")
@@ -163,8 +167,12 @@ COMMANDS = (save, build, own, log, source, cancel, share, unshare, delete)
 def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
     if not detach:
         try:
-            with waiting(f"Making {image.name}"):
-                _print_log(client, image, follow=True, to_stderr=True)
+            with bars(TextColumn("{task.fields[step]}"), TimeElapsedColumn()) as progress:
+                line = progress.add_task(printable(f"Making {image.name}"), total=None, step="")
+                for text in client.own_images.log(image, follow=True):
+                    for step, steps in _STEP.findall(text):
+                        progress.update(line, completed=int(step) - 1, total=int(steps), step=f"step {step} of {steps}")
+                    _print_log(text, to_stderr=True)
         except KeyboardInterrupt:
             with suppress(HubError):
                 client.own_images.cancel(image)
@@ -173,7 +181,6 @@ def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
     say(image.name)
 
 
-def _print_log(client: Client, image: OwnImage | str, follow: bool, *, to_stderr: bool) -> None:
-    for text in client.own_images.log(image, follow):
-        plain = text.replace("\r\n", "\n").replace("\r", "\n").expandtabs()
-        click.echo("\n".join(map(printable, plain.split("\n"))), nl=False, err=to_stderr)
+def _print_log(text: str, *, to_stderr: bool) -> None:
+    plain = text.replace("\r\n", "\n").replace("\r", "\n").expandtabs()
+    click.echo("\n".join(map(printable, plain.split("\n"))), nl=False, err=to_stderr)

@@ -8,7 +8,8 @@ import msgspec
 
 from gpuyard.hub.classes import clock
 from gpuyard.protocol import link
-from gpuyard.protocol.mounts import Storage
+from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.mounts import NO_CLASS_FOLDER, Storage
 from gpuyard.protocol.workloads import WorkloadStatus
 from tests.hub.harness import ok
 from tests.hub.puppet import Puppet
@@ -27,6 +28,7 @@ class Obedient(Puppet):
         self.inventory = msgspec.structs.replace(self.inventory, storage=storage)
         self.answers |= {"read-load": lambda _: USE, "pull-image": self._pull}
         self.answers |= {"measure-containers": lambda _: {}, "measure-home": lambda _: 0}
+        self.answers["open-tunnel"] = lambda _: Problem(code=NO_CLASS_FOLDER, detail="A puppet has no files.")
         self.breaks, self.attempts, self.pulled, self.pull_problem = set(), set(), [], None
 
     def _pull(self, request):

@@ -1,4 +1,5 @@
 import re
+import zipfile
 from datetime import UTC, datetime, timedelta
 from statistics import mean
 
@@ -18,6 +19,7 @@ def test_the_demo_shows_every_function_with_a_week_of_history_a_queue_and_a_clas
                 assert_a_week_of_history(up, hub)
                 assert_tasks_and_a_queue(up, hub)
                 assert_containers_and_a_class(up, hub)
+                assert_files(up, hub, tmp_path / f"visit-{number}")
                 assert_the_rest(hub, began)
                 kept = {s.id for s in hub.servers.list()}, {(c.docker_id, c.state) for c in hub.containers.list()}
             assert up.stop() == 0
@@ -67,6 +69,25 @@ def assert_containers_and_a_class(up, hub):
     assert {container.mig_profile for container in containers} == {None, "1g.5gb", "3g.20gb"}
     assert {container.gpu_share for container in containers} == {None, 0.25, 0.5}
     assert sum(gpu.availability == "free" for server in hub.servers.list() for gpu in server.gpus) >= 15
+
+
+def assert_files(up, hub, folder):
+    [task] = hub.tasks.list(states=["succeeded"], limit=1)
+    up.wait_until(lambda: hub.tasks.outputs(task).files)
+    [metrics] = hub.tasks.download(task, folder)
+    assert "epoch {}  step {}  loss {}".format(*metrics.read_text().split()[-1].split(",")) in hub.tasks.logs(task)
+
+    [class_] = hub.classes.list()
+    notebook = hub.classes.students(class_)[0].notebook.container_id
+    assert {"README.md", "lab1.py"} <= {file.name for file in hub.files.list(container=notebook)}
+    hub.files.upload(metrics, f"{folder.name}.csv", container=notebook)
+    hub.classes.download(class_, hub.classes.collect(class_, folder.name), folder / "all.zip")
+    with zipfile.ZipFile(folder / "all.zip") as collected:
+        assert sum(name.endswith("/lab1.py") for name in collected.namelist()) == 8
+        [uploaded] = [name for name in collected.namelist() if name.endswith("/visit-1.csv")]
+        assert collected.read(uploaded).startswith(b"epoch,step,loss")
+    hub.files.download("config.yaml", folder, container="depth-ablation")
+    assert "batch" in (folder / "config.yaml").read_text()
 
 
 def assert_the_rest(hub, began):

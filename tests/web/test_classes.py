@@ -57,7 +57,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     page.get_by_role("tab", name="Collections").click()
     with page.expect_download() as download:
         button(page, "Collect now").click()
-    assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A simulated server has no disk.") == 6
+    assert zipfile.ZipFile(download.value.path()).read("report.csv").count(b"A puppet has no files.") == 6
     expect(page.get_by_role("row", name="6 are missing")).to_be_visible()
 
     body = {"username": username, "password": code, "new_password": "a long enough password"}

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from gpuyard.agent.edges import Container
+from gpuyard.agent.edges import Container, Mount
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.facts import ImageFacts
@@ -39,6 +39,9 @@ class StoredContainer(Struct, kw_only=True):
     gpu_uuids: tuple[str, ...]
     share: float = 1
     runs: list[Run] = []
+    workload_id: str | None = None
+    home: str = "/"  # its $HOME
+    mounts: tuple[Mount, ...] = ()
 
     @property
     def running(self) -> bool:

@@ -32,6 +32,7 @@ from gpuyard.sim import images
 from gpuyard.sim.blueprint import Blueprint
 from gpuyard.sim.builds import SimMaker
 from gpuyard.sim.disk import TERMINATED, Disk, Run, StoredContainer
+from gpuyard.sim.files import SimFiles
 from gpuyard.sim.programs import LINE_INTERVAL_S, Job, Program, fraction
 from gpuyard.sim.shell import PretendShell
 
@@ -40,11 +41,19 @@ _MAX_LOG_LINES = MAX_LOG_BYTES // 100
 
 
 class SimEngine:
-    def __init__(self, blueprint: Blueprint, disk: Disk, save: Callable[[], None], clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        disk: Disk,
+        save: Callable[[], None],
+        clock: Callable[[], float],
+        files: SimFiles | None = None,
+    ) -> None:
         self._blueprint = blueprint
         self._disk = disk
         self._save = save
         self._clock = clock
+        self._files = files
         self.maker = SimMaker(disk, self._image, lambda: self._changed(None))
         self._image_uses = images.past_uses(blueprint)
         self._listeners: set[asyncio.Queue[str | None]] = set()
@@ -139,13 +148,16 @@ class SimEngine:
             program=Program.of(new.spec.name, new.spec.image, new.spec.command),
             gpu_uuids=new.spec.gpu_uuids,
             share=new.spec.share.thousandths / 1000 if new.spec.share else 1,
+            workload_id=new.workload_id,
+            home=new.spec.home_inside,
+            mounts=new.mounts,
         )
         self._disk.containers[container.id] = container
         self._changed(container.id)
         return container.id
 
     async def add_account(self, container: Container, spec: ContainerSpec) -> None:
-        self._existing(container.id)  # it has no files to change
+        self._existing(container.id)  # it has no /etc to change
 
     async def start(self, container_id: str) -> None:
         container = self._existing(container_id)
@@ -160,8 +172,10 @@ class SimEngine:
 
     async def remove(self, container_id: str) -> None:
         await self.stop(container_id)
-        if self._disk.containers.pop(container_id, None):
+        if removed := self._disk.containers.pop(container_id, None):
             self._changed(container_id)
+            if self._files:
+                await self._files.discard(removed)
 
     async def commit(self, container_id: str, spec: ContainerSpec) -> str:
         image = ImageFacts(
@@ -279,6 +293,8 @@ class SimEngine:
             ending.cancel()
         container.runs[-1].finished_s = at_s
         container.runs[-1].exit_code = exit_code
+        if self._files:
+            self._files.leave_outputs(container, at_s - container.runs[-1].started_s)
         self._ended.pop(container.id, asyncio.Event()).set()
         self._changed(container.id)
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from gpuyard.agent.settings import Settings
 from gpuyard.errors import GpuyardError
 from gpuyard.protocol.link import Welcome
 from gpuyard.sim.blueprint import Blueprint
+from gpuyard.sim.confinement import Room
 from gpuyard.sim.server import SimServer
 
 REBOOT_S = 4.0
@@ -38,6 +40,7 @@ class Fleet:
         self._off_s = off_s
         self._blueprints = blueprints
         self.settings = settings
+        self._room = Room(settings.data)
         self._agents: dict[str, asyncio.Task[None]] = {}
         self._joins = asyncio.Semaphore(_JOINS_AT_ONCE)
         self._unsettled = {blueprint.name for blueprint in blueprints}
@@ -69,7 +72,7 @@ class Fleet:
         settings = replace(self.settings, data=folder / "agent", name=blueprint.name)
         try:
             while True:
-                server = SimServer(blueprint, fleet_id, folder)
+                server = SimServer(blueprint, fleet_id, folder, room=self._room)
                 await server.run(settings, on_online)
                 await asyncio.sleep(REBOOT_S if server.will_reboot else self._off_s)
         except OSError as error:
@@ -91,7 +94,8 @@ class Fleet:
 
 def with_disks(settings: Settings, shared_homes: bool) -> Settings:
     """Homes and shared folders are real folders, within the simulator's own."""
-    shared, homes = settings.data.absolute() / "shared", settings.data.absolute() / "homes"
+    data = Path(os.path.realpath(settings.data))  # no file request passes through a link
+    shared, homes = data / "shared", data / "homes"
     try:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         shared.mkdir(exist_ok=True)
@@ -100,7 +104,7 @@ def with_disks(settings: Settings, shared_homes: bool) -> Settings:
             (homes / SHARED_MARKER).write_text("simulated-nfs")
     except OSError as error:
         raise UnusableFolder(settings.data, error) from error
-    return replace(settings, allowed_paths=(shared,), shared_homes=homes if shared_homes else None)
+    return replace(settings, data=data, allowed_paths=(shared,), shared_homes=homes if shared_homes else None)
 
 
 def id_of_fleet(folder: Path) -> str:

@@ -1,4 +1,4 @@
-"""What a simulated command does: how long it runs, how hard it drives a GPU, and what it prints."""
+"""What a simulated command does: how long it runs, how hard it drives a GPU, and what it prints and leaves."""
 
 import math
 import zlib
@@ -10,6 +10,7 @@ from typing import Literal
 LINE_INTERVAL_S = 2.0
 _NOTICE = "[simulated] No real program runs in this container."
 _TOO_LARGE_BATCH = 1024
+_METRICS_ROWS = 500
 _OUT_OF_MEMORY = (
     "Traceback (most recent call last):",
     '  File "train.py", line 88, in <module>',
@@ -119,16 +120,29 @@ class Program:
             return _NOTICE
         if self.runs_out_of_memory:
             return _OUT_OF_MEMORY[number - 1]
-        noise = fraction(f"{number * self.trait}")
         if self.kind == "training":
-            loss = 0.21 + 2.4 / math.sqrt(number) + 0.04 * noise
-            rate = 1100 + 900 * self.trait + 60 * noise
-            return f"epoch {number // 40 + 1}  step {number * 50}  loss {loss:.4f}  {rate:.0f} samples/s"
+            return "epoch {}  step {}  loss {}  {} samples/s".format(*self._figures(number))
+        noise = self._noise(number)
         if self.kind == "serving":
             return f'INFO "POST /v1/chat/completions" 200 OK  {40 + 700 * noise:.0f} tokens in {0.4 + 6 * noise:.2f} s'
         if number == 1:
             return "[I ServerApp] Jupyter Server is running on port 8888"
         return f"[I ServerApp] Saving file at /notebooks/lab-{1 + int(noise * 4)}.ipynb"
+
+    def metrics(self, elapsed_s: float) -> str:
+        """The last figures of its log as CSV, or nothing where it has printed none."""
+        if self.kind != "training" or self.runs_out_of_memory:
+            return ""
+        rows = [",".join(self._figures(number)) for number in range(1, self.line_count(elapsed_s))[-_METRICS_ROWS:]]
+        return "\n".join(["epoch,step,loss,samples_per_s", *rows, ""]) if rows else ""
+
+    def _figures(self, number: int) -> tuple[str, ...]:
+        loss = 0.21 + 2.4 / math.sqrt(number) + 0.04 * self._noise(number)
+        rate = 1100 + 900 * self.trait + 60 * self._noise(number)
+        return str(number // 40 + 1), str(number * 50), f"{loss:.4f}", f"{rate:.0f}"
+
+    def _noise(self, number: int) -> float:
+        return fraction(f"{number * self.trait}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,11 @@ from gpuyard.protocol.drills import CUT_NETWORK_S
 from gpuyard.protocol.link import Welcome
 from gpuyard.shared.race import race
 from gpuyard.sim.blueprint import Blueprint, Identity
+from gpuyard.sim.confinement import Room
 from gpuyard.sim.disk import Disk, Run, StoredContainer
 from gpuyard.sim.drills import SimDrills
 from gpuyard.sim.engine import SimEngine
+from gpuyard.sim.files import SimFiles
 from gpuyard.sim.gpus import SimGpus
 from gpuyard.sim.host import SimHost
 from gpuyard.sim.images import preinstalled, published
@@ -37,6 +39,7 @@ class SimServer:
         folder: Path,
         clock: Callable[[], float] = time.time,
         cut_network_s: float = CUT_NETWORK_S,
+        room: Room | None = None,
     ) -> None:
         identity = Identity(fleet_id, blueprint.number)
         uuids = identity.gpu_uuids(blueprint)
@@ -53,7 +56,8 @@ class SimServer:
         self._disk, self._save, self._clock = disk, partial(disk.save, path), clock
         self._asked_to_shut_down = asyncio.Event()
         self.will_reboot = False
-        engine = SimEngine(blueprint, disk, self._save, clock)
+        files = SimFiles(room or Room(folder), folder, disk)
+        engine = SimEngine(blueprint, disk, self._save, clock, files)
         on_host = [
             Job(
                 program=Program.of(f"{blueprint.name}/{job.gpus}", None, job.command),
@@ -76,6 +80,7 @@ class SimServer:
             host=SimHost(blueprint, identity.hex("machine")[:32], disk, engine.stored, self._shut_down, jobs, clock),
             connector=cable.connector,
             drills=self._drills,
+            files=files,
             overlay=SimOverlay(blueprint),
         )
 

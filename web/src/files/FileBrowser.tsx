@@ -172,22 +172,18 @@ export function FileBrowser({ place }: { place: Place }) {
         )}
       </div>
       <UploadList place={place} />
-      {query.error?.cause === "simulated" ? (
-        <Notice icon={FolderOpenOutlined} title={t("files.simulated")} text={query.error.message} />
-      ) : (
-        <Loaded key={folder} query={query}>
-          {(found) => (
-            <Contents
-              place={place}
-              folder={folder}
-              found={found}
-              sought={sought}
-              onClear={() => setSought("")}
-              urlOf={urlOf}
-            />
-          )}
-        </Loaded>
-      )}
+      <Loaded key={folder} query={query}>
+        {(found) => (
+          <Contents
+            place={place}
+            folder={folder}
+            found={found}
+            sought={sought}
+            onClear={() => setSought("")}
+            urlOf={urlOf}
+          />
+        )}
+      </Loaded>
     </section>
   );
 }

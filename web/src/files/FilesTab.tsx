@@ -7,9 +7,6 @@ import { FileBrowser } from "./FileBrowser";
 
 export default function FilesTab({ container }: { container: Container }) {
   const { t } = useTranslation();
-  if (container.simulated) {
-    return <Notice icon={FolderOpenOutlined} title={t("files.simulated")} text={t("files.simulatedText")} />;
-  }
   if (container.state === "running") return <FileBrowser place={container.id} />;
   return (
     <Notice icon={FolderOpenOutlined} title={t("files.notRunning")} text={t("files.notRunningText")}>

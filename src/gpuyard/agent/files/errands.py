@@ -34,7 +34,7 @@ async def in_home(errand: HomeFiles, tunnel: Tunnel, desk: Desk) -> None:
 
 def _workers(desk: Desk) -> FileWorkers:
     if desk.edges.files is None:
-        raise EdgeError("simulated", "A simulated server has no disk, so there are no files to show or copy.")
+        raise EdgeError("files-unreachable", "The server's disk did not answer; tell an admin.")
     return desk.edges.files
 
 

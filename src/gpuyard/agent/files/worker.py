@@ -19,7 +19,7 @@ from gpuyard.shared.tuning import reuse_large_buffers
 
 # A copy whose network vanished keeps its tunnel for minutes, and its lock on the draft would bar its own successor.
 _SILENT_DRAFT_S = 30
-_REQUEST: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, frames.Request.__subclasses__()))
+REQUEST: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, frames.Request.__subclasses__()))
 
 
 def serve(place: InContainer | InHome) -> None:
@@ -41,7 +41,7 @@ def serve(place: InContainer | InHome) -> None:
                 return
             signal.alarm(0)
             head, data = frames.unpack(frame)
-            reply = disk.carry_out(_REQUEST.decode(head), data)
+            reply = disk.carry_out(REQUEST.decode(head), data)
             signal.alarm(_SILENT_DRAFT_S if disk.holds_draft else 0)
             answer(*reply)
 

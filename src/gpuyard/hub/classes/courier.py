@@ -34,8 +34,8 @@ MOST_FILES_EACH, MOST_FILES_IN_ALL = 10_000, 400_000  # a zip's table of content
 PATIENCE = timedelta(days=7)
 RETRY_S = 60
 AT_ONCE = 8  # of each kind, so that a large hand-out never delays a deadline
-NO_HOME, SIMULATED = "no-home-yet", "simulated"
-_FINAL = NO_HOME, SIMULATED, NO_CLASS_FOLDER
+NO_HOME = "no-home-yet"
+_FINAL = NO_HOME, NO_CLASS_FOLDER
 _REST_S = 0.2
 _SWEEP_S = 3600
 _UPLOADS_TAKE_AT_MOST_S = 24 * 3600
@@ -53,8 +53,6 @@ def _way_into(db: Session, fleet: Fleet, class_id: str, user: User) -> Job:
     if home is None or not home.made:
         raise Conflict(NO_HOME, "They have never started a notebook, so they have no home.")
     way = way_to(db, fleet, user.id)
-    if (host := fleet.get(way.server_id).record.host) and host.simulated:
-        raise Conflict(SIMULATED, "A simulated server has no disk.")
     return job(way.server_id, HomeFiles(home=way.home, class_folder=folder))
 
 

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, time, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 from gpuyard.client import Client
@@ -32,6 +34,10 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
         await _until(lab.servers_are_online)
         await asyncio.to_thread(lab.begin)
         await _until(lab.quick_tasks_have_ended)  # so that the server's going tells that the demo has settled
+        if lab.is_new:
+            await asyncio.to_thread(lab.add_files)
+            await _until(lab.hand_out_has_arrived)
+            await asyncio.to_thread(lab.collect)
         if UNPLUGGED in fleet.server_ids:
             fleet.unplug(UNPLUGGED)
         while True:
@@ -61,6 +67,7 @@ class _Lab(ExitStack):
         self._secrets = Identity(id_of_fleet(fleet.settings.data), 0)
         self._users: dict[str, Client] = {}
         self._opened = fleet.settings.data / script.OPENED
+        self.is_new = not self._opened.exists()
 
     def servers_are_online(self) -> bool:
         return {*self._server_ids.values()} <= {s.id for s in self._admin.servers.list() if s.status == "online"}
@@ -70,14 +77,14 @@ class _Lab(ExitStack):
         return not any(task.name.startswith(quick) for task in self._admin.tasks.list(states=UNENDED))
 
     def begin(self) -> None:
-        if is_new := not self._opened.exists():
+        if self.is_new:
             self._add_work()
             self._opened.touch()
         self._teach()  # before the tasks, which its GPUs would have to wait for
         for work in script.QUICK_TASKS:
             self._submit(work)
         self.carry_on()
-        if is_new:
+        if self.is_new:
             self._add_images()
 
     def carry_on(self) -> None:
@@ -91,13 +98,28 @@ class _Lab(ExitStack):
             self._teach()
             self._book()
 
+    def add_files(self) -> None:
+        with _if_possible(), _written(script.HANDED_OUT) as paths:
+            self._as(script.TEACHER).classes.hand_out(script.CLASS, paths, name=script.LAB)
+        with _written(script.UPLOADED) as paths:
+            for work in script.CONTAINERS:
+                with _if_possible():
+                    self._as(work.owner).files.upload(paths, container=work.name)
+
+    def hand_out_has_arrived(self) -> bool:
+        return not any(handout.waiting for handout in self._admin.classes.handouts(script.CLASS))
+
+    def collect(self) -> None:
+        with _if_possible():
+            self._as(script.TEACHER).classes.collect(script.CLASS, script.LAB)
+
     def _as(self, username: str) -> Client:
         if username not in self._users:
             self._users[username] = self.enter_context(self._admin.signed_in_as(username, self._secrets.hex(username)))
         return self._users[username]
 
     def add_people(self) -> None:
-        if self._opened.exists():
+        if not self.is_new:
             return
         admin = self._admin
         for username, role in script.ROLES.items():
@@ -205,6 +227,14 @@ class _Lab(ExitStack):
 
     def _id_of(self, server: str) -> str:
         return self._server_ids.get(server, server)  # a visitor may have renamed it
+
+
+@contextmanager
+def _written(texts: dict[str, str]) -> Iterator[list[Path]]:
+    with TemporaryDirectory() as folder:
+        for name, text in texts.items():
+            Path(folder, name).write_text(text)
+        yield [Path(folder, name) for name in texts]
 
 
 def _command(work: Work) -> list[str]:

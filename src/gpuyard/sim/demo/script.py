@@ -20,6 +20,15 @@ PROJECTS = {  # members, and the quota
 
 CLASS, CLASS_SERVER, STUDENTS_PER_GPU = "Deep learning", "l40s-01", 4
 STUDENTS = [f"student-{number}" for number in range(31, 39)]
+LAB = "Lab 1"  # it is handed out, and then collected
+HANDED_OUT = {
+    "README.md": "# Lab 1\n\nFinish `lab1.py`. This folder is collected as it is.\n",
+    "lab1.py": 'def softmax(scores):\n    raise NotImplementedError("Your turn")\n',
+}
+UPLOADED = {  # into the home of each container
+    "README.md": "This container is simulated: it keeps the files that you upload, and runs none of them.\n",
+    "config.yaml": "batch: 256\nlr: 0.0003\nepochs: 40\n",
+}
 
 
 class Work(NamedTuple):

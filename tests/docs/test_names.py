@@ -97,6 +97,26 @@ def test_the_example_of_a_feature_is_in_the_code():
         assert re.search(rf"\b{name}\b", file.read_text()), (name, path)
 
 
+def test_each_way_through_the_code_leads_from_file_to_file():
+    rows = (ROOT / "CONTRIBUTING.md").read_text().partition("| To follow |")[2].splitlines()
+    paths = []
+    for row in rows:
+        folder = ROOT
+        for name in re.findall(r"`([\w/.]+)`", row):
+            top = ROOT if name.startswith("web/") else ROOT / "src/gpuyard"
+            paths.append((top if "/" in name else folder) / name)
+            folder = paths[-1].parent
+    assert len(paths) > 50
+    assert [path for path in paths if not path.exists()] == []
+
+
+def test_the_architecture_names_every_package():
+    named = {span.content for span in spans(ROOT / "docs/architecture.md", "code_inline")}
+    packages = {path.parent.name for path in ROOT.glob("src/gpuyard/*/__init__.py")}
+    assert "hub" in packages
+    assert packages - named == set()
+
+
 def test_each_heading_of_troubleshooting_is_an_error_in_the_source():
     texts = set().union(*runpy.run_path(str(ROOT / "scripts/sentences"))["wording"]().values())
     texts |= {

@@ -121,3 +121,20 @@ def test_answers_forbid_framing_and_other_hosts(hub):
     policy = hub.admin.get("/me").headers["Content-Security-Policy"]
     assert "default-src 'self'" in policy
     assert "frame-ancestors 'none'" in policy
+
+
+def test_a_look_that_is_refused_is_logged_only_where_the_right_is_lacking(hub):
+    member, viewer, server = hub.user("member1"), hub.user("viewer1", "viewer"), hub.server()
+    files = f"/containers/{hub.run(server_id=server.id, home=False)['id']}/files"
+    refused(member.post("/me/home/files", json={}), 409, "no-home-yet")
+    refused(hub.admin.post(files, json={}), 409, "not-running")
+    for what in ("queue", "bookings", "power-operations"):
+        refused(hub.admin.post(f"/{what}/preview", json={"gpus": "half typed"}), 422, "invalid")
+    for path, broken in (("/users/import", b"PK\3\4"), ("/settings/file", b"[")):
+        assert hub.admin.post(path, params={"dry_run": True}, files={"file": broken}).status_code == 422
+    assert [entry for entry in hub.log() if entry["outcome"] == "refused"] == []
+
+    refused(viewer.post("/me/home/files", json={}), 403, "forbidden")
+    assert member.post(files, json={}).status_code == 404
+    refused(hub.admin.post(files, json={"writing": True}), 409, "not-running")
+    assert len([entry for entry in hub.log() if entry["outcome"] == "refused"]) == 3

@@ -59,9 +59,10 @@ def address_of(connection: HTTPConnection) -> str | None:
     return connection.client.host if connection.client else None
 
 
-def taking(action: Action) -> Any:
+def taking(action: Action, *, only_looks: bool = False) -> Any:
     async def anyone(request: Request) -> Call:
         request.state.act = Act(action, ANONYMOUS, address_of(request))  # the error handler logs a refusal from this
+        request.state.act.only_looks = only_looks or request.method == "GET"
         return Call(hub_of(request), request.state.act, request)
 
     async def signed_in(

@@ -41,7 +41,7 @@ def handle_problems(app: FastAPI) -> None:
     async def refused(request: Request, error: Refusal) -> JSONResponse:
         act = getattr(request.state, "act", None)
         # A look at something that is gone, or from a tab whose token has run out, attempts nothing.
-        if act and (request.method != "GET" or isinstance(error, Forbidden)):
+        if act and (not act.only_looks or isinstance(error, Forbidden)):
             await hub_of(request).refusals.record(act, str(error))
         headers = {"Retry-After": str(error.retry_after_s)} if isinstance(error, TooFast) else None
         return problem(error.status, error.code, str(error), headers)

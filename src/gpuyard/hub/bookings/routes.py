@@ -49,7 +49,9 @@ async def create_booking(body: NewBooking, call: Annotated[Call, taking(Action.B
 
 
 @router.post("/bookings/preview")
-async def preview_booking(body: NewBooking, call: Annotated[Call, taking(Action.BOOK)]) -> BookingPreview:
+async def preview_booking(
+    body: NewBooking, call: Annotated[Call, taking(Action.BOOK, only_looks=True)]
+) -> BookingPreview:
     """What `POST /bookings` would answer. It changes nothing."""
 
     def preview(db: Session) -> BookingPreview:

@@ -38,6 +38,7 @@ async def open_container_files(
 
     def server_of(db: Session) -> str:
         workload = find(db, call.act, id)
+        call.act.only_looks = not body.writing  # only now, as a try at another's container is logged
         if workload.state != "running" or workload.assigned_server_id is None:
             detail = f"{workload.name} is not running. Start it with no GPU to reach its own files"
             raise Conflict("not-running", f"{detail}; those in the home need no container.")
@@ -56,6 +57,7 @@ async def open_home_files(body: FilesWanted, call: Annotated[Call, taking(Action
     """A ticket to the files in your home. It needs no container and no GPU."""
     user_id = call.actor.user_id
     assert user_id is not None
+    call.act.only_looks = not body.writing
 
     def check(_: Session, actor: Actor) -> None:
         actor.require(Action.OPEN_HOME)

@@ -35,6 +35,7 @@ class Act:
     address: str | None = None
     target: Target = field(default_factory=Target)
     detail: str | None = None
+    only_looks: bool = False  # then it attempts nothing, and only a lack of the right is logged
 
     def about(self, kind: str, id: str | None, name: str, owner_id: str | None = None) -> None:
         """A rule names its target as soon as it knows it, so that a refusal is logged with it too."""

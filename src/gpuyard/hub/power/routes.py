@@ -101,7 +101,9 @@ async def power_servers(body: schemas.PowerMany, call: Switching) -> schemas.Pow
 
 
 @router.post("/power-operations/preview")
-async def preview_power(body: schemas.PowerMany, call: Switching) -> Page[schemas.PowerPreview]:
+async def preview_power(
+    body: schemas.PowerMany, call: Annotated[Call, taking(Action.POWER, only_looks=True)]
+) -> Page[schemas.PowerPreview]:
     """What the same request to `POST /power-operations` would stop, and by which method. It changes nothing."""
     fleet, board = call.hub.fleet, call.hub.service(Switchboard)
     items = [rules.preview(fleet.get(id), board.record(id), body) for id in dict.fromkeys(body.server_ids)]

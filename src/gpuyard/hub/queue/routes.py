@@ -13,7 +13,7 @@ from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.queue.views import QueueView
 
 router = api_router("queue")
-Viewing = Annotated[Call, taking(Action.VIEW_TASKS)]
+Viewing = Annotated[Call, taking(Action.VIEW_TASKS, only_looks=True)]
 
 
 @router.get("/queue")

@@ -25,6 +25,7 @@ async def import_roster(
     options: Annotated[RosterOptions, Query()], call: Annotated[Call, taking(Action.IMPORT_USERS)]
 ) -> RosterImported:
     """From CSV, TSV, .xlsx, .xls or .ods. A row that cannot be used is named in `problems`, and the rest go in."""
+    call.act.only_looks = options.dry_run
     content = await uploaded(call.request)
     async with call.hub.service(_one_at_a_time):
         roster = await asyncio.to_thread(read_roster, content, options)

@@ -42,6 +42,7 @@ async def apply_settings(
     prune: Annotated[bool, Query(description="Delete what a list in the file lacks. Never a user.")] = False,
 ) -> SettingsApplied:
     """All or nothing. A refusal names the line."""
+    call.act.only_looks = dry_run
     document = await asyncio.to_thread(read_document, await uploaded(call.request))
 
     def rule(db: Session) -> SettingsApplied:

@@ -55,6 +55,7 @@ def test_code_goes_in_and_log_and_outputs_come_back_whole_across_a_cut_and_a_hub
     (code / "weights.bin").write_bytes(weights)
     (code / "train.sh").write_text(
         f"#!/bin/sh\n{PASS} seq 1000; pass cut; seq 1001 2000; pass down; seq 2001 9000; printf é\n"
+        "{ rm -rf outputs; mkdir outputs; } 2>/dev/null\n"
         "mkdir outputs/figures; cp weights.bin outputs; pwd >$GPUYARD_OUTPUT/figures/'a b'\n"
         "ln -s /etc/passwd outputs; exit 3"
     )

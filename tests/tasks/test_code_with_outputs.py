@@ -47,23 +47,27 @@ async def on_a_server(folder, tar):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-async def test_it_gives_way_to_the_link_on_a_server_and_in_a_pod(tmp_path, kind):
+async def test_it_gives_way_to_the_link_on_a_server_and_to_a_mount_point_in_a_pod(tmp_path, kind):
     on_server, _ = await on_a_server(tmp_path, tar := tar_with(KINDS[kind]))
     (in_pod := tmp_path / "pod").mkdir()
     script = _UNPACK.replace(VERDICT_FILE, "verdict").replace(f"cd {CODE_INSIDE}", "cd pod")
     assert CODE_INSIDE not in script
     await asyncio.to_thread(subprocess.run, ["sh", "-c", script], input=tar, cwd=tmp_path, check=True)
-    for code in (on_server, in_pod):
-        assert str((code / "outputs").readlink()) == OUTPUTS_INSIDE
-        assert (code / "data/rows").exists()
+    assert str((on_server / "outputs").readlink()) == OUTPUTS_INSIDE
+    assert ((in_pod / "outputs").is_symlink(), list((in_pod / "outputs").iterdir())) == (False, [])
+    assert all((code / "data/rows").exists() for code in (on_server, in_pod))
 
 
+@pytest.mark.parametrize("has_other", [True, False])
 @pytest.mark.parametrize("is_remade", [True, False])
-async def test_a_server_keeps_a_folder_that_the_task_made_in_place_of_the_link(tmp_path, is_remade):
+async def test_a_server_keeps_a_folder_that_the_task_made_in_place_of_the_link(tmp_path, is_remade, has_other):
     code, end = await on_a_server(tmp_path, tar_with({}))
+    if has_other:
+        (code.parent / "outputs/score").write_text("written to $GPUYARD_OUTPUT")
     if is_remade:
         (code / "outputs").unlink()
         (code / "outputs").mkdir()
         (code / "outputs/score").write_text("0.9")
     await (run := end()).following
-    assert (run.left.output_files, run.outputs.is_symlink()) == (is_remade, False)
+    assert (run.left.output_files, run.outputs.is_symlink()) == (is_remade + has_other, False)
+    assert not (run.outputs / "outputs").is_symlink()

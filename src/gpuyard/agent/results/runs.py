@@ -136,8 +136,10 @@ class Runs:
             await asyncio.sleep(_RETRY_S)
         run.spool.close()
         # After `rm -rf outputs; mkdir outputs`. Only a folder can be renamed onto one, and only onto an empty one.
-        with suppress(OSError):
-            (run.folder / "code/outputs").rename(run.outputs)
+        if not (remade := run.folder / "code/outputs").is_symlink():
+            for place in (run.outputs, run.outputs / "outputs"):
+                with suppress(OSError):
+                    remade.rename(place)
         count, total_bytes = await asyncio.to_thread(outputs.measure, run.outputs)
         run.left = Left(log=run.has_log, output_files=count, output_bytes=total_bytes)
         self._on_change()

@@ -5,16 +5,16 @@ from contextlib import suppress
 
 from gpuyard.gateway.pods.programs import Container
 from gpuyard.kube.objects.helpers import RECEIVER, VERDICT_FILE
-from gpuyard.protocol.results import CODE_INSIDE, OUTPUTS_INSIDE, ReceiveCode
+from gpuyard.protocol.results import CODE_INSIDE, ReceiveCode
 from gpuyard.protocol.tunnel import Done, Ready, Tunnel, TunnelError
 from gpuyard.shared.race import race
 
 # It begins by clearing what a cut has left, and reads on after a failure, which would otherwise look like a cut.
-# Whatever the code has by the name `outputs` gives way, or what the task writes there would be lost.
+# Whatever the code has by the name `outputs` gives way to a folder, on which the task's outputs are mounted.
 _UNPACK = f"""
 [ -e {VERDICT_FILE} ] && exec cat >/dev/null
 cd {CODE_INSIDE} && find . -mindepth 1 -maxdepth 1 -exec rm -rf {{}} + && tar -xof - &&
-  rm -rf outputs && ln -s {OUTPUTS_INSIDE} outputs; code=$?
+  rm -rf outputs && mkdir outputs; code=$?
 cat >/dev/null
 exit $code
 """

@@ -154,6 +154,8 @@ def _storage(launch: Launch) -> tuple[list[dict[str, Any]], list[dict[str, Any]]
         mounts[OUTPUTS_INSIDE] = {"name": "claim", **place}
     if _has_code(spec):
         mounts[CODE_INSIDE] = scratch("code")
+        # Not a link, as under Docker: a folder that the task made in its place would go with the pod.
+        mounts[f"{CODE_INSIDE}/outputs"] = mounts[OUTPUTS_INSIDE]
     return (
         [{"name": name, **volume} for name, volume in volumes.items()],
         [{"mountPath": path, **mount} for path, mount in mounts.items()],

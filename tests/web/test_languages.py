@@ -4,10 +4,13 @@ import contextlib
 import gzip
 import json
 import re
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
 
+from gpuyard.hub.bookings.times import moment_in_words, span_in_words
 from gpuyard.hub.ui import BUILT_UI
 from tests.lab.hub import PASSWORD
 from tests.web.pages import MARKUP, button, link, simulate, token_of
@@ -22,9 +25,9 @@ def fleet(spawn_for_module, hub):
 
 
 @contextlib.contextmanager
-def reader(browser, locale):
+def reader(browser, locale, zone="UTC"):
     """A browser of their own, since the shared tab is English and has its scripts already."""
-    with browser.new_context(locale=locale, timezone_id="UTC") as context:
+    with browser.new_context(locale=locale, timezone_id=zone) as context:
         context.set_default_timeout(45_000)
         faults = []
         context.on("weberror", lambda event: faults.append(event.error))
@@ -51,18 +54,35 @@ def expect_first_page_within_limit(page, hub, title, language):
 
 
 def test_a_german_reader_has_english_with_their_own_formats_until_they_choose_chinese(hub, browser):
-    with reader(browser, "de-DE") as page:
-        with_entries(page, hub, "Its command finished.")
+    start, taipei = datetime(2031, 3, 4, 7, tzinfo=UTC), ZoneInfo("Asia/Taipei")
+    lesson, night = (span_in_words(start, start + timedelta(hours=hours), taipei) for hours in (2, 12))
+    said, in_german, in_chinese = zip(
+        ("Good until 2031-03-04 23:30 UTC.", r"5\. März 2031, 0?0:30 MEZ\.", "有效期至 2031年3月5日.*0:30"),
+        (f"Good until {moment_in_words(start, taipei)}.", r"Di\., 4\. März 2031, 15:00 \(Asia", "3月4日周二.*15:00"),
+        (f"1 GPU for a, {lesson}, weekly until 2031-06-03.", r"März.*15:00.+17:00.* 3\. Juni", "周二.*17:00.*6月3日"),
+        (
+            f"{night} has already passed.",
+            r"März.*15:00.+Mi\., 5\. März 2031, 0?3:00",
+            "周二.*周三.*3:00（Asia/Taipei）",
+        ),
+        ("Renamed to 2031-03-04.", "to 2031-03-04", "为 2031-03-04"),
+        ("Renamed to 2031-13-04 23:30 UTC.", "to 2031-13-04 23:30 UTC", "为 2031-13-04 23:30 UTC"),
+        strict=True,
+    )
+    with reader(browser, "de-DE", "Europe/Berlin") as page:
+        details = page.locator("tr.line td:nth-last-child(2)")
+        with_entries(page, hub, *said)
         expect_first_page_within_limit(page, hub, "Overview", "en")
         link(page, "Server").click()
         expect(page.locator(".meter-number").first).to_have_text(re.compile(r"^\d+,\d\d\s%$"))
         link(page, "Log").click()
-        expect(page.get_by_text("04.03.2031, 15:06:07")).to_be_visible()
+        expect(page.get_by_text("04.03.2031, 16:06:07").first).to_be_visible()
+        expect(details).to_have_text(list(map(re.compile, in_german)))
 
         button(page, "admin").click()
         page.get_by_role("menuitem", name="简体中文").click()
-        expect(page.get_by_text("2031年3月4日 15:06:07")).to_be_visible()
-        expect(page.get_by_text("命令已执行完毕。")).to_be_visible()
+        expect(page.get_by_text("2031年3月4日 16:06:07").first).to_be_visible()
+        expect(details).to_have_text(list(map(re.compile, in_chinese)))
         link(page, "服务器").click()
         expect(page.locator(".meter-number").first).to_have_text(re.compile(r"^\d+\.\d\d%$"))
         expect_first_page_within_limit(page, hub, "概览", "zh-Hans")

@@ -1,5 +1,6 @@
 // The hub and its agents write English. Here their sentences are recognised, and said again in the reader's language.
 
+import { withReadersDates } from "./dates";
 import { language } from "./language";
 
 type Template = { parts: string[]; translation: string; weight: number; isSentence: boolean };
@@ -98,9 +99,10 @@ function bySentences(text: string) {
 
 /** For what the hub wrote, and never for a user's own text. A sentence that is not known stays English. */
 export function translated<Text extends string | null | undefined | false>(text: Text): Text | string {
-  if (!text || templates.length === 0 || text.length > MOST_CHARACTERS) return text;
+  if (!text || text.length > MOST_CHARACTERS) return text;
+  if (templates.length === 0) return withReadersDates(text);
   if (remembered.size > MOST_REMEMBERED) remembered.clear();
-  const said = remembered.get(text) ?? bySentences(text);
+  const said = remembered.get(text) ?? bySentences(withReadersDates(text));
   remembered.set(text, said);
   return said;
 }

@@ -72,7 +72,7 @@ def issue_personal(db: Session, act: Act, wanted: PersonalToken) -> NewToken:
         raise Forbidden("sign-in-needed", "A personal token cannot make another; make it on the page, under your name.")
     token = issue(db, own.user_id, wanted.expires_in_s, wanted.name)
     act.about("token", token.id, wanted.name, owner_id=own.user_id)
-    act.detail = f"Good until {token.expires_at:%Y-%m-%d}."
+    act.detail = f"Good until {token.expires_at:%Y-%m-%d %H:%M %Z}."
     return token
 
 

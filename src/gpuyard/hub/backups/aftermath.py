@@ -75,7 +75,7 @@ def _take_up(db: Session, note: Note) -> None:
     db.execute(delete(ToldServer))
     db.execute(delete(Restore))
     db.add(restore)
-    record_event(db, "hub.restored", Target(), f"From the backup of {note.made_at:%Y-%m-%d %H:%M:%S} UTC.")
+    record_event(db, "hub.restored", Target(), f"From the backup of {note.made_at:%Y-%m-%d %H:%M:%S %Z}.")
     _revoke(db, note)
     _withdraw_orders(db, note.restored_at)
     if hindsight:

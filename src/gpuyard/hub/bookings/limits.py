@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from itertools import accumulate
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,7 +14,7 @@ from gpuyard.hub.bookings.calendar import Booked
 from gpuyard.hub.bookings.overstay import bars, others_wait
 from gpuyard.hub.bookings.settings import BookingSettings
 from gpuyard.hub.bookings.tables import Booking, Occurrence
-from gpuyard.hub.bookings.times import WEEK, Span
+from gpuyard.hub.bookings.times import WEEK, Span, moment_in_words
 from gpuyard.hub.errors import Conflict, Forbidden, Invalid
 from gpuyard.hub.quotas.policy import read_policy
 from gpuyard.hub.state import Hub
@@ -85,10 +86,11 @@ class Limits:
             last = first + _NEARLY_A_WEEK
             hours = round(sums[bisect_left(starts, last)] - sums[index], 6)
             if hours > most and bisect_left(new, first) < bisect_left(new, last):
+                since = moment_in_words(first, ZoneInfo(self._booking.time_zone))
                 raise Conflict(
                     "booking-limit",
                     f"A member can book {most:g} GPU-hours in seven days, "
-                    f"and this would make {hours:.4g} from {first:%Y-%m-%d}.",
+                    f"and this would make {hours:.4g} from {since}.",
                 )
 
     def excess(self, span: Span, others: list[Booked]) -> tuple[str, str] | None:

@@ -71,7 +71,7 @@ def _warn(db: Session, holding: Holding, row: Maintenance, part: str) -> None:
     withdraw(db, holding.workload_id, code)
     if row.state == "draining":
         kind = "task" if holding.task_id else "container"
-        plea = f"this {kind} will be stopped at {row.stop_at:%Y-%m-%d %H:%M} UTC" if row.stop_at else None
+        plea = f"this {kind} will be stopped at {row.stop_at:%Y-%m-%d %H:%M %Z}" if row.stop_at else None
         detail = f"{part} is being drained: {plea or f'please stop this {kind} when you can'}."
         tell_owner(db, holding.workload_id, Problem(code=code, detail=f"{detail} {row.note or ''}".strip()))
 

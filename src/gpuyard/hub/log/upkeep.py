@@ -45,7 +45,7 @@ async def _delete_before(hub: Hub, cut: datetime) -> None:
     if not await hub.store.read(lambda db: db.scalar(old)):
         return
     # First, or an empty log would give out its ids again.
-    detail = f"Deleted the entries from before {cut:%Y-%m-%d} UTC."
+    detail = f"Deleted the entries from before {cut:%Y-%m-%d %H:%M %Z}."
     await hub.store.write(lambda db: record_event(db, "log.trimmed", Target(), detail))
     while ids := await hub.store.read(lambda db: list(db.scalars(old))):
         await hub.store.write(partial(_delete, ids))

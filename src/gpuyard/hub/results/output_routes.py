@@ -184,7 +184,7 @@ def _problem(hub: Hub, found: Found) -> str | None:
     if lacks_outputs(hub, found.result):
         return str(missing(hub, "Its outputs"))
     if found.result and (until := found.result.on_server_until):
-        return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M} UTC, make room and fetch them again."
+        return f"{found.result.problem} Until {until:%Y-%m-%d %H:%M %Z}, make room and fetch them again."
     return found.result.problem if found.result else None
 
 

@@ -1,6 +1,7 @@
 import os
 import pty
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,7 +16,12 @@ from tests.hub.harness import ok
 from tests.lab import free_port
 from tests.tasks.command import client_of, gpuyard, token_of
 
-ODD = "a:b c $(touch x) 'd"
+ODD = "a:b c, $(touch x) 'd"
+SHELLS = {
+    "bash": ["--rcfile", "rc", "-i"],
+    "zsh": ["--no-globalrcs", "-i"],
+    "fish": ["--no-config", "--init-command", "set fish_autosuggestion_enabled 0; source rc", "-i"],
+}
 
 
 @pytest.fixture
@@ -25,8 +31,7 @@ def tab(hub, monkeypatch, capfd):
     monkeypatch.setattr(completion_names, "PATIENCE_S", 60)
 
     def offers(line):
-        monkeypatch.setenv("COMP_WORDS", f"gpuyard {line}")
-        monkeypatch.setenv("COMP_CWORD", line.rpartition(" ")[2])
+        monkeypatch.setenv("COMP_TYPED", f"gpuyard {line}")
         assert answer_tab("fish_complete") == 0
         out, err = capfd.readouterr()
         assert err == ""
@@ -40,7 +45,7 @@ def test_commands_options_names_and_files_are_offered(tab):
     assert {"list", "drain"} < set(tab("servers "))
     assert tab("tasks --sta") == ["--state"]
     assert tab("tasks --state q") == ["queued"]
-    assert tab("power off ") == tab("run ubuntu --server g") == ["gpu-01"]
+    assert tab("power off ") == tab("run ubuntu \\\n--server g") == tab("power off '") == ["gpu-01"]
     assert tab("run --mig-profile list --pool ") == ["Agents"]
     assert tab("users change a") == ["admin"]
     assert tab("users add a") == tab("agent --token ") == []
@@ -73,29 +78,35 @@ def test_a_hub_that_is_gone_silent_or_refusing_gives_nothing_and_no_word(tab, mo
         assert tab("power off ") == []
 
 
-def test_bash_completes_a_name_with_a_colon_spaces_and_a_command_in_it_as_one_word(hub, tmp_path):
-    ok(hub.admin.post("/templates", json={"name": ODD, "image": "busybox"}))
-    (tmp_path / "rc").write_text(
-        gpuyard(hub, "completion bash").stdout + """gpuyard() { printf '<%s>' "$@"; }\nunset HISTFILE\n"""
-    )
-    # Tab runs the program; Enter runs the function, which shows the words that bash made of the line.
+@pytest.mark.parametrize("shell", [each for each in SHELLS if each == "bash" or shutil.which(each)])
+def test_a_shell_completes_an_odd_name_as_one_word_and_keeps_the_option_before_a_value(hub, tmp_path, shell):
+    template = ok(hub.admin.post("/templates", json={"name": ODD, "image": "busybox"}))
+    first = "autoload compinit; compinit -u -D\n" * (shell == "zsh")
+    (tmp_path / "rc").write_text(first + gpuyard(hub, f"completion {shell}").stdout)
+    (tmp_path / ".zshrc").symlink_to("rc")
+    (tmp_path / "my notes").touch()
+    # Tab runs the program, and Enter shows the words that the shell made of the line.
     patient = "import gpuyard.cli.completion_names as n, gpuyard.__main__ as m; n.PATIENCE_S = 60; m.main()"
-    (tmp_path / "gpuyard").write_text(f"#!/bin/sh\nexec {sys.executable} -c '{patient}'\n")
+    script = f"[ $# = 0 ] && exec {sys.executable} -c '{patient}' </dev/null\nprintf '<%s>' \"$@\""
+    (tmp_path / "gpuyard").write_text(f"#!/bin/sh\n{script}\n")
     (tmp_path / "gpuyard").chmod(0o700)
     env = {"PATH": f"{tmp_path}:{os.defpath}", "GPUYARD_URL": hub.url, "GPUYARD_TOKEN": token_of(hub.admin)}
+    env |= {"HOME": str(tmp_path), "TERM": "xterm"}
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    bash = subprocess.Popen(["bash", "--rcfile", "rc", "-i"], env=env, cwd=tmp_path, start_new_session=True, **streams)
+    argv = ["setsid", "--ctty", shutil.which(shell), *SHELLS[shell]]
+    process = subprocess.Popen(argv, env=env, cwd=tmp_path, **streams)
     os.close(theirs)
     shown = b""
     try:
-        os.write(ours, b"gpuyard templ\tshow a:b\\ \t\nexit\n")
+        os.write(ours, b"gpuyard ru\t--template a:b\\ \t--server=g\t-- cat my\t; exit\n")
         with suppress(OSError):  # how a terminal says that its program has ended
             while select.select([ours], [], [], 60)[0]:
                 shown += os.read(ours, 65536)
     finally:
-        bash.kill()
-        bash.wait()
+        process.kill()
+        process.wait()
         os.close(ours)
-    assert f"<templates><show><{ODD}>" in shown.decode()
+        hub.admin.delete(f"/templates/{template['id']}")
+    assert f"<run><--template><{ODD}><--server=gpu-01><--><cat><my notes>" in shown.decode()
     assert not Path(tmp_path, "x").exists()

@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from gpuyard.agent.edges import Mount, NewContainer
+from gpuyard.client.files.records import cause_of
 from gpuyard.protocol.files import frames
 from gpuyard.protocol.files.session import Pending, Session
 from gpuyard.protocol.workloads import ContainerSpec, Owner
@@ -86,7 +87,8 @@ async def test_no_path_link_or_mount_leads_out_of_the_simulators_folder(edges, t
                 assert await visit.refusal(request) == why, request
         assert await visit.refusal(frames.Rename(b"own", b"/home/link/kept", replace=True)) == "EPERM"
         for hard in (False, True):
-            assert await visit.refusal(frames.Link(b"new", b"own", hard)) == "EPERM"
+            for leads_to in (b"own", b"/beside/kept"):
+                assert await visit.refusal(frames.Link(b"new", leads_to, hard)) == "EPERM"
         assert [entry.leads_to_folder async for entry in visit.entries(b"/home")] == [False]
         assert (await visit.ask(frames.RealPath(b"."))).path == b"/local/member1"
         await visit.ask(frames.Close(own))
@@ -97,10 +99,12 @@ async def test_mounts_stay_as_they_are_given_and_no_file_gets_an_owner_or_a_set_
     mounts = mount(tmp_path / "sim/data", "/data", read_only=True), mount(tmp_path / "sim/home", "/home")
     async with visiting(edges, *mounts, mount(tmp_path / "sim/code", "/code")) as visit:
         assert [entry.name async for entry in visit.entries(b"/data")] == []
-        assert sorted([entry.name async for entry in visit.entries(b"/")]) == [b"data", b"home", b"local"]
+        assert sorted([entry.name async for entry in visit.entries(b"/")]) == [b"data", b"home", b"local", b"tmp"]
         assert await visit.refusal(frames.Open(9, b"/data/new", create=True)) == "EROFS"
         for request in (frames.Remove(b"/home", recursive=True), frames.Rename(b"/home", b"taken")):
             assert await visit.refusal(request) == "EBUSY"
+        for path in (b".", b".."):
+            assert await visit.refusal(frames.Remove(path, recursive=True)) == "EPERM"
         handle = await visit.create(b"program", mode=0o6700)
         await visit.ask(frames.SetStat(handle, mode=0o6700, owner=(1, 1)))
         facts = await visit.facts(frames.Stat(handle))
@@ -115,6 +119,7 @@ async def test_what_is_stored_has_a_limit_and_deleting_makes_room(edges, monkeyp
         first = await visit.create(b"first")
         await (await visit.send(frames.Write(first, 0), most)).reply()
         assert await visit.refusal(frames.SetStat(first, size_bytes=10**7)) == "EDQUOT"
+        await visit.ask(frames.SetStat(first, size_bytes=len(most) - 1))  # as a copy that goes on does
         await visit.ask(frames.Remove(b"first"))  # it is still open
         for offset, data in [(0, most), (10**7, b"after a hole")]:
             await visit.ask(frames.OpenDraft(9, b"second"))
@@ -125,9 +130,10 @@ async def test_what_is_stored_has_a_limit_and_deleting_makes_room(edges, monkeyp
         await visit.ask(frames.Close(first))
         await (await visit.send(frames.Write(await visit.create(b"second"), 0), most)).reply()
         assert await visit.refusal(frames.MakeFolder(b"a/" * 40, parents=True)) == "ENAMETOOLONG"
-        with pytest.raises(OSError, match="keeps at most"):  # noqa: PT012
+        with pytest.raises(OSError, match="keeps at most") as refused:  # noqa: PT012
             for number in range(100):
                 await visit.ask(frames.Close(await visit.create(b"empty-%d" % number)))
+    assert cause_of(refused.value) == "the simulator keeps at most 0.001 GB of files"
 
 
 async def test_a_containers_folder_is_made_at_the_first_look_and_goes_with_its_last_replacement(edges, tmp_path):

@@ -62,6 +62,8 @@ class ConfinedDisk(Disk):
         try:
             if isinstance(request, frames.RealPath):
                 return Reply(path=os.fsencode(self._inside(request.path))), b""
+            if isinstance(request, frames.Link):
+                raise OSError(errno.EPERM, "A simulated server makes no links")
             # Each field of bytes is a path.
             paths = {name: path for name, path in asdict(request).items() if isinstance(path, bytes)}
             moved = replace(request, **{name: self._outside(path, request) for name, path in paths.items()})
@@ -95,6 +97,8 @@ class ConfinedDisk(Disk):
             raise OSError(errno.ENOENT, "")
         if mount.read_only and not _only_reads(request):
             raise OSError(errno.EROFS, "")
+        if isinstance(request, frames.Remove) and request.recursive and Path(self._home).is_relative_to(inside):
+            raise OSError(errno.EPERM, "That is the whole home; name what is in it")
         if inside == Path(mount.target) and isinstance(request, frames.Remove | frames.Rename | frames.OpenDraft):
             raise OSError(errno.EBUSY, "")
         return bytes(self._checked(Path(mount.source, inside.relative_to(mount.target))))
@@ -111,14 +115,13 @@ class ConfinedDisk(Disk):
         """The files are really those of whoever runs the simulator, so none gets an owner or a set-user-ID bit."""
         is_full = sum(len(disk._files) + len(disk._folders) for disk in self._room.disks) >= MAX_OPEN
         match request:
-            case frames.Link():
-                raise OSError(errno.EPERM, "A simulated server makes no links")
             case frames.Open() | frames.OpenDraft() | frames.OpenFolder() if is_full:
                 raise OSError(errno.EMFILE, "")
             case frames.Write(handle, offset) if not (file := self._file(handle)).failure:
                 self._room.take(size_bytes + max(0, offset - os.fstat(file.fd).st_size))
-            case frames.SetStat():
-                self._room.take(request.size_bytes or 0)
+            case frames.SetStat(target):
+                if request.size_bytes:
+                    self._room.take(max(0, request.size_bytes - os.stat(self._target(target)).st_size))  # noqa: PTH116
                 return replace(request, mode=None, owner=None)
             case frames.MakeFolder():
                 self._room.take(2 * ENTRY_BYTES * MAX_DEPTH)

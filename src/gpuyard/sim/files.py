@@ -29,7 +29,8 @@ class SimFiles:
             raise EdgeError("not-running", "The container is not running; start it first.")
         root = str(self._root_of(container))
         mounts = [each for each in container.mounts if each.target != CODE_INSIDE]  # code can bring links along
-        made = [root + container.home, *(path for each in mounts for path in (root + each.target, each.source))]
+        made = [root + path for path in ("/tmp", container.home, *(each.target for each in mounts))]
+        made += [each.source for each in mounts]
         return self._worker([Mount(source=root, target="/", read_only=False), *mounts], container.home, made)
 
     def in_home(self, folder_fd: int, owner: Owner) -> AbstractAsyncContextManager[FileWorker]:

@@ -11,10 +11,11 @@ from collections.abc import Awaitable, Callable
 import uvloop
 
 from gpuyard.errors import GpuyardError
+from gpuyard.sim.confinement import MAX_OPEN
 from gpuyard.sim.fleet import Fleet
 
 _FILES_PER_SERVER = 3
-_FILES_SPARE = 100
+_FILES_SPARE = 100 + MAX_OPEN
 _REPEAT_AFTER_S = 60
 
 

@@ -35,7 +35,7 @@ def shown(path: bytes) -> str:
 
 
 def cause_of(error: OSError) -> str:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "the disk is full" if error.errno == errno.ENOSPC else "the disk quota is used up"
+    if error.errno == errno.ENOSPC:
+        return "the disk is full"
     cause = error.strerror or "no cause was given"
     return cause[0].lower() + cause[1:]

@@ -37,7 +37,7 @@ class Class(Record, frozen=True, kw_only=True):
     student_count: int
     gpus_needed: int
     lesson: Lesson | None  # the one under way, or else the next
-    delay: str | None  # for a teacher: until when the lesson under way waits for others' work
+    delay: str | None = None  # for a teacher: until when the lesson under way waits for others' work
     you_teach: bool
     notebook: Notebook | None
 

@@ -224,7 +224,7 @@ class Power:
 
         def late(seen: list[PowerOperation]) -> str:
             first = next(each for each in seen if not each.finished_at)
-            return f"{first.server_name} is still {first.state}"
+            return f"{first.server_name} is still {first.state} ({first.detail.removesuffix('.')})"
 
         states = looks(list(operations), look, Limit(timeout_s, late))
         return until(states, lambda seen: all(each.finished_at for each in seen))

@@ -96,10 +96,8 @@ def gpus(server: str | None, as_json: bool) -> None:
 def _gpu_objects(server: Server, readings: Sequence[GpuStatistics] = ()) -> list[dict[str, object]]:
     """Readings take a request for each server, so a whole fleet's list has none."""
     where = {"server_id": server.id, "server_name": server.name, "server_status": server.status}
-    return [
-        where | gpu | {"reading": readings[at].raw if at < len(readings) else None}
-        for at, gpu in enumerate(server.raw["gpus"])
-    ]
+    by_uuid = {each.uuid: each.raw for each in readings}
+    return [where | gpu | {"reading": by_uuid.get(gpu["uuid"])} for gpu in server.raw["gpus"]]
 
 
 @examples("gpuyard servers images gpu-01")

@@ -21,6 +21,7 @@ from gpuyard.client import Client, HubError
 from gpuyard.protocol.calls import TidyImages
 from gpuyard.protocol.health import Disk
 from tests.hub.harness import ok, refused
+from tests.images.local import ONLY_ON, await_reason, give_image
 from tests.lab import BUSYBOX, GPUYARD, Registry, free_port, wait_until
 from tests.lab.registry import PASSWORD, USERNAME
 
@@ -113,6 +114,18 @@ def test_an_image_that_turns_out_too_new_moves_its_container_to_a_newer_driver(r
     tied = real.hub.run(image=publish("team/new:2", "CUDA_VERSION=13.0.1"), server_id=real.server.id)
     assert real.hub.await_state(tied, "failed")["reason_code"] == "driver-too-old"
     ok(real.hub.admin.delete(f"/containers/{tied['id']}"))
+
+
+def test_a_container_whose_image_is_in_no_registry_moves_to_the_server_that_has_it(real):
+    image = f"127.0.0.1:{free_port()}/mine:1"
+    give_image(real.hub, holder := real.hub.server("holder"), image)
+    for id_ in {server["id"] for server in ok(real.hub.admin.get("/servers"))["items"]} - {real.server.id}:
+        ok(real.hub.admin.put(f"/servers/{id_}/maintenance", json={"state": "cordoned"}))
+    container = real.hub.run(image=image, home=False)
+    await_reason(real.hub, f"/containers/{container['id']}", f"{ONLY_ON} holder is closed for maintenance")
+    ok(real.hub.admin.put(f"/servers/{holder.id}/maintenance", json={"state": "open"}))
+    assert holder.order(container).spec.image == image
+    wait_until(lambda: not any(container["id"] in path.read_text() for path in real.server.data.glob("journal/*.json")))
 
 
 def slow_way_to(registry, engine, cleanup):

@@ -8,6 +8,7 @@ import pytest
 from gpuyard.hub.pools.acting import Performer
 from gpuyard.hub.usage.tally import ALLOCATED, USE_UNKNOWN, tally_of
 from tests.hub.harness import ok, refused
+from tests.images.local import ONLY_ON, await_reason, give_image
 from tests.lab import wait_until
 from tests.lab.control_plane import Refused
 from tests.pools.site import name_of
@@ -160,6 +161,15 @@ def test_one_quota_and_one_queue_span_an_agent_and_a_pool(site):
     assert site.now(named)["pool_id"] == site.pool["id"]
     set_quota(site.hub, user1, None)
     assert "the pool that has the owner's home" in site.until(at_home, "queued", reason_code="no-free-gpus")["reason"]
+
+
+def test_a_task_whose_image_is_only_on_an_agents_server_leaves_the_pool_and_waits_for_that(site):
+    site.add("n1")
+    site.kubelet.on_bound = site.kubelet.fail_pull
+    give_image(site.hub, holder := site.hub.server("holder", gpus=1))
+    holder.order(site.hub.run(home=False, server_id=holder.id))
+    task = site.submit(image="mine", home=False)
+    await_reason(site.hub, f"/tasks/{task['id']}", ONLY_ON)
 
 
 def test_a_time_limit_and_a_preemption_delete_the_pod_with_their_grace(site):

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 MAX_NAME_LENGTH = 512
 DOCKER_HUB = "docker.io"
+# How the pull of an image that is in no registry fails. That depends on its name, and on the server's network.
+NOT_PULLED = ("image-not-found", "registry-denied", "registry-unreachable", "pull-failed")
 _DOCKER_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 
 _HOST = r"(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"

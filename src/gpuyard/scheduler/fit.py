@@ -32,6 +32,7 @@ class Want(NamedTuple):
     own_needs: tuple[OwnNeed, ...]
     folders: frozenset[str]
     pool_id: str | None
+    local_image: str | None
 
     @property
     def tied_to(self) -> str | None:
@@ -62,6 +63,7 @@ def want_of(request: Request, most_thousandths: int = WHOLE) -> Want:
         request.own_needs,
         request.folders,
         request.pool_id,
+        request.local_image,
     )
 
 
@@ -114,6 +116,10 @@ def has_driver(server: Server, asked: Request | Want) -> bool:
     return excepted or need.cuda is None or server.cuda is None or server.cuda >= need.cuda
 
 
+def has_image(server: Server, local_image: str | None) -> bool:
+    return local_image is None or local_image in server.images or server.images_unknown
+
+
 def has_home(server: Server, asked: Request | Want) -> bool:
     return asked.home_server_id in (None, server.id) and asked.home_root in (None, server.home_root)
 
@@ -130,6 +136,7 @@ def admits(server: Server, want: Want) -> bool:
         and is_in_pool(server, want)
         and has_home(server, want)
         and has_driver(server, want)
+        and has_image(server, want.local_image)
         and want.folders <= server.folders
         and (want.servers == 1 or server.takes_gangs)
     )

@@ -41,6 +41,7 @@ class Server:
     reserved_memory_mib: int = 0
     workload_count: int = 0
     images: frozenset[str] = frozenset()
+    images_unknown: bool = False  # it has been away since the hub started, and may have any
     closed: str | None = None  # why it takes no work, worded to follow its name: "is offline"
     cuda: tuple[int, int] | None = None  # the newest that its driver supports; unknown excludes nothing
     driver: str | None = None  # its version, for reasons
@@ -93,6 +94,7 @@ class Request:
     cuda: tuple[int, int] | None = None  # the least that the image needs
     driver_branches: frozenset[str] = frozenset()  # older ones that the image accepts all the same
     own_needs: tuple[OwnNeed, ...] = ()
+    local_image: str | None = None  # its image, where that cannot be pulled
     home_server_id: str | None = None  # the owner's home is on this server's own disk
     home_root: str | None = None  # the owner's home is on this shared root
     folders: frozenset[str] = frozenset()

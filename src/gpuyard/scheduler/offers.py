@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gpuyard.scheduler.fit import has_driver, has_home, is_in_pool, suitable_gpus
+from gpuyard.scheduler.fit import has_driver, has_home, has_image, is_in_pool, suitable_gpus
 from gpuyard.scheduler.model import AGENTS, WHOLE, Context, Estimate, Policy, Request, Server, Wait
 from gpuyard.scheduler.planning import plan
 from gpuyard.scheduler.quotas import Quotas
@@ -86,6 +86,7 @@ def _cuts(fleet: Sequence[Server], request: Request, context: Context) -> list[R
     able: dict[Request, int] = {}
     for server in fleet:
         allowed = request.server_id in (None, server.id) and request.folders <= server.folders
+        allowed = allowed and has_image(server, request.local_image)
         if allowed and is_in_pool(server, request) and has_home(server, request) and has_driver(server, request):
             cut = _cut_to(server, request, quota)
             able[cut] = able.get(cut, 0) + server.takes_gangs

@@ -30,7 +30,8 @@ def plan(fleet: Sequence[Server], queue: Sequence[Request], context: Context | N
 class _Pass:
     def __init__(self, fleet: Sequence[Server], queue: Sequence[Request], context: Context) -> None:
         self._context, self._plan = context, Plan()
-        self._rooms = rooms_of(fleet, {need.server_id for request in queue for need in request.own_needs})
+        apart = {need.server_id for request in queue for need in request.own_needs}
+        self._rooms = rooms_of(fleet, apart, {request.local_image for request in queue if request.local_image})
         self._kinds = list(by_kind(self._rooms))
         self._pool_limits = PoolLimits(self._rooms)
         self._queue = queue = with_gangs_in_one_pool(queue, self._rooms, self._kinds)

@@ -71,6 +71,19 @@ def tied_by_home(wait: Wait, home: Server, elsewhere: Server | None) -> Wait:
     return Wait("home-server-full", reason, elsewhere_server_id=elsewhere.id)
 
 
+def no_image(tied_to: Server | None) -> Wait:
+    where = f"not on {tied_to.name}" if tied_to else "on no server that it may use"
+    return Wait("image-elsewhere", f"Its image could not be pulled, and is {where}.", never=True)
+
+
+def tied_by_image(wait: Wait, holders: Sequence[Server]) -> Wait:
+    if len(holders) == 1:
+        reason = f"Its image could not be pulled, so only {holders[0].name} can run it."
+    else:
+        reason = f"Its image could not be pulled, so only {len(holders)} servers can run it."
+    return replace(wait, reason=f"{reason} {wait.reason}")
+
+
 def closed(server: Server, able: int, request: Request) -> Wait:
     rest = f", and no other of the {able} servers that could hold it takes work now" if able > 1 else ""
     if request.servers > 1:

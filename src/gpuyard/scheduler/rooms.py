@@ -1,12 +1,12 @@
 """What is free on each server, as a pass takes it and as work is imagined to end."""
 
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import le
 from typing import NamedTuple
 
 from gpuyard.protocol.workloads import MigPlacement
-from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, millicpus, thousandths
+from gpuyard.scheduler.fit import MAX_WORKLOADS_ON_A_SERVER, has_image, millicpus, thousandths
 from gpuyard.scheduler.model import WHOLE, Availability, Part, Place, Server, Shape
 from gpuyard.scheduler.slices import Slices
 from gpuyard.scheduler.topology import Links, links_of
@@ -163,10 +163,12 @@ def by_kind(rooms: dict[str, Room]) -> dict[Kind, list[Room]]:
     return groups
 
 
-def rooms_of(fleet: Iterable[Server], apart: Container[str] = ()) -> dict[str, Room]:
+def rooms_of(
+    fleet: Iterable[Server], apart: Container[str] = (), local_images: Collection[str] = ()
+) -> dict[str, Room]:
     """By server id, in the order of the names, so that the order of the fleet changes no plan.
 
-    Each of those that are `apart` is a kind of its own.
+    Each of those that are `apart` is a kind of its own, and those of one kind have the same of `local_images`.
     """
     kinds: dict[Hashable, Kind] = {}
     rooms = {}
@@ -178,7 +180,8 @@ def rooms_of(fleet: Iterable[Server], apart: Container[str] = ()) -> dict[str, R
         )
         driver = server.cuda, server.driver, server.driver_branch
         setup = (server.closed, driver, server.home_root, server.folders, server.takes_gangs, server.pool_id)
-        key = (cards, links, server.cpus, server.memory_mib, setup, server.id in apart and server.id)
+        images = tuple([has_image(server, image) for image in local_images])
+        key = (cards, links, server.cpus, server.memory_mib, setup, images, server.id in apart and server.id)
         if key not in kinds:
             kinds[key] = Kind(server, links)
         rooms[server.id] = Room(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuyard.scheduler import reasons
-from gpuyard.scheduler.fit import Want, has_driver, has_home, is_in_pool
+from gpuyard.scheduler.fit import Want, has_driver, has_home, has_image, is_in_pool
 from gpuyard.scheduler.model import WHOLE, Availability, Part, Request, Shape, Wait
 from gpuyard.scheduler.packing import Packer
 from gpuyard.scheduler.rooms import Room, by_kind
@@ -43,10 +43,15 @@ class Shortages:
         groups = self._groups if tied is None else [[self._rooms[tied]]] if tied in self._rooms else []
         if groups and not (groups := [group for group in groups if is_in_pool(group[0].server, request)]):
             return reasons.OTHER_POOL if tied else reasons.EMPTY_POOL
-        groups = [group for group in groups if has_home(group[0].server, request)]
+        holders = [group for group in groups if has_image(group[0].server, request.local_image)]
+        groups = [group for group in holders or groups if has_home(group[0].server, request)]
         if not groups:
-            return reasons.no_home(self._names, request)
-        wait = self._on(groups, replace(request, server_id=tied) if tied else request, want.shape)
+            return _with_image(reasons.no_home(self._names, request), holders, request)
+        if holders:
+            wait = self._on(groups, replace(request, server_id=tied) if tied else request, want.shape)
+            wait = _with_image(wait, holders, request)
+        else:
+            wait = reasons.no_image(self._rooms[tied].server if tied else None)
         if request.server_id or not tied or len(self._rooms) == 1:
             return wait
         elsewhere = self._packer.best(want._replace(home_server_id=None), request.image)
@@ -107,3 +112,10 @@ class Shortages:
                 self._busy[group[0], len(group), suitable] = busy
             self._tallies[key] = _Tally(len(rooms), sum(n >= part.gpus for n in free), max(free, default=0), busy)
         return self._tallies[key]
+
+
+def _with_image(wait: Wait, holders: list[list[Room]], request: Request) -> Wait:
+    if not (request.local_image and holders):
+        return wait
+    servers = [room.server for group in holders for room in group]
+    return reasons.tied_by_image(wait, [each for each in servers if request.local_image in each.images] or servers)

@@ -8,6 +8,7 @@ from gpuyard.agent.workloads.journal import Entry
 from gpuyard.agent.workloads.record import Record, first_status
 from gpuyard.agent.workloads.workload import Context, Workload
 from gpuyard.protocol.gangs import Gang
+from gpuyard.protocol.images import NOT_PULLED
 from gpuyard.protocol.workloads import Order, WorkloadStatus
 
 
@@ -105,4 +106,7 @@ class Reconciler:
 
 def _turned_away(entry: Entry) -> bool:
     """The hub places such work elsewhere, so no order to remove it will come. It has left nothing here."""
-    return entry.status.cuda_need is not None and not (entry.container or entry.creating or entry.status.docker_id)
+    status = entry.status
+    if status.phase != "failed" or entry.container or entry.creating or status.docker_id:
+        return False
+    return status.cuda_need is not None or (status.problem is not None and status.problem.code in NOT_PULLED)

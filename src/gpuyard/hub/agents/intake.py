@@ -11,7 +11,7 @@ from gpuyard.hub.agents.arrears import Arrears
 from gpuyard.hub.errors import StoreTrouble
 from gpuyard.hub.gangs.topics import GANGS
 from gpuyard.hub.health.xids import tell_xids, untold_xids
-from gpuyard.hub.images.misplaced import place_again, refused_for_driver
+from gpuyard.hub.images.misplaced import note_misplaced, place_again
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
 from gpuyard.hub.live.alike import with_shared_findings
 from gpuyard.hub.live.flag import Flag
@@ -155,10 +155,10 @@ class Intake:
         self._hub.bus.publish([Topic("images"), ROOM])
 
     def _store_statuses(self, db: Session, news: set[WorkloadStatus]) -> set[str]:
-        refusals = refused_for_driver(db, self.server.id, news)
+        misplaced = note_misplaced(db, self._hub.fleet, self.server.id, news)
         taken = take_statuses(db, self.server.id, news, self.server.clock_ahead_s)
         self.allowance.require("adopted runs", taken.adopted_count)
-        place_again(db, self._hub.fleet, self.server.id, refusals)
+        place_again(db, misplaced)
         return taken.own_ids
 
     async def _take_statuses(self, statuses: Statuses) -> None:

@@ -175,7 +175,7 @@ def _take(db: Session, teller: Teller, told: Told) -> bool:
 
 
 def _was_turned_away(db: Session, container: Workload, server_id: str, told: Told) -> bool:
-    """By the server that has it in the hub's books, for its driver. Only then is a container given to a second."""
+    """By the server that has it in the hub's books, for its image. Only then is a container given to a second."""
     if container.task_id or container.assigned_server_id == server_id:
         return False
     first = select(func.min(Attempt.placed_at)).filter_by(

@@ -120,7 +120,7 @@ class Placing:
         """With those of the needs that it meets."""
         live = self._fleet.find(server.id)
         if live is None or live.inventory is None:  # it is closed, which is the reason to give; or it is a node
-            return replace(server, folders=needs)
+            return replace(server, folders=needs, images_unknown=live is not None and live.has_agent)
         storage = live.inventory.storage
         has = {need for need in needs if places.offers(live, need)}
         if not storage.problem:

@@ -36,6 +36,22 @@ class Need(Table):
         return [ROOM]
 
 
+class Miss(Table):
+    """The latest time that a user's work failed to pull an image that another server had.
+
+    It binds only what that user had queued by then: the image may have been pushed since, or the server be at fault.
+    """
+
+    __tablename__ = "image_misses"
+
+    user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)  # canonical
+    at: Mapped[datetime]
+
+    def topics(self) -> Iterable[Topic]:
+        return [ROOM]
+
+
 class Pull(Table):
     __tablename__ = "image_pulls"
 

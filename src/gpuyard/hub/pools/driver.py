@@ -15,6 +15,8 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.errors import Conflict, StoreTrouble
+from gpuyard.hub.images.misplaced import note_misplaced
+from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.pools import moving, reach
 from gpuyard.hub.pools.acting import JournalRefused, Performer
@@ -235,7 +237,9 @@ class Driver:
                 for holding in target.record.holdings
                 if holding.started_at or ((pod := self._pool.pod_of(holding.workload_id)) and pod.spec.node_name)
             }
-            places = await self._hub.store.write(partial(_store, self._pool.id, places, news, moves, bound_ids))
+            places = await self._hub.store.write(
+                partial(_store, self._hub.fleet, self._pool.id, places, news, moves, bound_ids)
+            )
             self._hub.bus.publish([Topic("containers"), ROOM])
         for id_, (unit, _, status) in told.items():
             unit.stored[id_] = status
@@ -250,6 +254,7 @@ def _is_known(run: Run, status: WorkloadStatus) -> bool:
 
 
 def _store(
+    fleet: Fleet,
     pool_id: str,
     places: dict[str, str],
     news: dict[str, WorkloadStatus],
@@ -264,6 +269,7 @@ def _store(
         for status in statuses:
             by_server[places[status.workload_id]].append(status)
         for server_id, some in by_server.items():
+            note_misplaced(db, fleet, server_id, some)  # only tasks, which queue their next runs themselves
             take_statuses(db, server_id, some, 0)
 
     ended = {id_: status for id_, status in news.items() if status.phase in ENDED}

@@ -2,19 +2,23 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.builds.privacy import on_servers
 from gpuyard.hub.homes.placing import Placing, Ties
 from gpuyard.hub.images.needs import Known, needs_of
+from gpuyard.hub.images.tables import Miss
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.waiting import Profile, Waiter
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.workloads.tables import Wish, Workload
 from gpuyard.protocol.images import canonical
 from gpuyard.protocol.workloads import GPU_FIELDS
-from gpuyard.scheduler.model import OwnNeed, Place, Request, Running, Wait
+from gpuyard.scheduler.model import AGENTS, OwnNeed, Place, Request, Running, Wait
 
 
 class Needs(NamedTuple):
@@ -22,6 +26,7 @@ class Needs(NamedTuple):
     cuda: Known
     ties: Ties
     held: Wait | None
+    missed_at: datetime | None  # see Miss
 
 
 def waiter_of(workload: Workload) -> Waiter:
@@ -33,9 +38,12 @@ def read_needs(db: Session, placing: Placing, profiles: Collection[Profile]) -> 
         each: canonical(on_servers(db, placing.owners[each.owner_id], each.image)[0]) if each.image else ""
         for each in profiles
     }
-    cuda = needs_of(db, set(images.values()))
+    cuda = needs_of(db, names := set(images.values()))
+    misses = {(row.user_id, row.name): row.at for row in db.scalars(select(Miss).where(among(Miss.name, names)))}
     return {
-        each: Needs(image, cuda.get(image, Known()), placing.ties(each), placing.held(each))
+        each: Needs(
+            image, cuda.get(image, Known()), placing.ties(each), placing.held(each), misses.get((each.owner_id, image))
+        )
         for each, image in images.items()
     }
 
@@ -47,16 +55,19 @@ def shape_of(wish: Wish) -> dict[str, Any]:
 def request_of(waiter: Waiter, needs: Needs, expected_s: float | None = None) -> Request:
     wish = waiter.wish
     cuda, own = needs.cuda if wish.gpus else Known()
+    server_id = waiter.assigned_server_id or wish.server_id or needs.ties.node_id
+    has_choice = server_id is None and needs.ties.pool_id in (None, AGENTS)
     return Request(
         id=waiter.id,
         image=needs.image,
         **shape_of(wish),
-        server_id=waiter.assigned_server_id or wish.server_id or needs.ties.node_id,
+        server_id=server_id,
         pool_id=needs.ties.pool_id,
         previous_gpu_uuids=waiter.previous_gpu_uuids or (),
         cuda=cuda.version if cuda else None,
         driver_branches=frozenset(cuda.branches if cuda else ()),
         own_needs=tuple([OwnNeed(id_, need.version, frozenset(need.branches)) for id_, need in own]),
+        local_image=needs.image if has_choice and needs.missed_at and waiter.queued_at <= needs.missed_at else None,
         folders=needs.ties.folders,
         home_server_id=needs.ties.home_server_id,
         home_root=needs.ties.home_root,

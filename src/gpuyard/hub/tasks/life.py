@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session, lazyload, selectinload
 from sqlalchemy.orm.attributes import set_committed_value
 
 from gpuyard.hub.images.needs import WITNESSES
+from gpuyard.hub.images.tables import Miss
 from gpuyard.hub.log.act import Target, record_event, record_events
 from gpuyard.hub.store.base import now
 from gpuyard.hub.store.statements import among
@@ -22,6 +23,7 @@ from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.images import NOT_PULLED, canonical
 
 WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
 _WITH_TASKS = (
@@ -205,7 +207,7 @@ def _conclude(db: Session, task: Task) -> None:
         _end(db, task, "cancelled", None, exit_code)
     elif not spoilt:
         _end(db, task, "succeeded", None, exit_code)
-    elif (pause_s := _pause_before_retry_s(task, culprit)) is not None:
+    elif (pause_s := _pause_before_retry_s(db, task, culprit)) is not None:
         record_event(db, "task.requeued", _where_it_ran(task), why.detail)
         if pause_s:
             task.retry_at = now() + timedelta(seconds=pause_s)
@@ -222,7 +224,7 @@ def _blame(run: Workload) -> tuple[bool, bool, datetime]:
     return run.reason_code == WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
 
 
-def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
+def _pause_before_retry_s(db: Session, task: Task, culprit: Workload) -> int | None:
     """None where it gets no retry."""
     if task.attempt >= MAX_ATTEMPTS or culprit.attempt is None:
         return None
@@ -230,6 +232,10 @@ def _pause_before_retry_s(task: Task, culprit: Workload) -> int | None:
         return 0
     if culprit.reason_code == TOO_OLD and task.attempt <= WITNESSES:  # only now is it known what its image needs
         return 0
+    if culprit.reason_code in NOT_PULLED:
+        miss = db.get(Miss, (task.owner_id, canonical(task.wish.image)))
+        if miss and miss.at >= culprit.attempt.placed_at:  # it now keeps to the servers that have its image
+            return 0
     has_run = any(run.attempt and run.attempt.started_at for run in task.latest_runs)
     if culprit.reason_code == ROOM_TAKEN and not has_run and task.attempt <= MOST_RACES_LOST:
         return 0

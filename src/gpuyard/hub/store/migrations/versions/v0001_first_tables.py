@@ -449,6 +449,14 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_homes_deed_given"), "homes", ["deed_given"])
     op.create_table(
+        "image_misses",
+        sa.Column("user_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_image_misses_user_id")),
+        sa.PrimaryKeyConstraint("user_id", "name", name=op.f("pk_image_misses")),
+    )
+    op.create_table(
         "image_pulls",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),

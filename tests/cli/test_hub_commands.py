@@ -10,6 +10,8 @@ from tests.sim.yard import PASSWORD, Yard, failure
 
 MARKUP = "[bold]x[/red] :smile: {0}"
 
+ERASED = r"\x1b\[2K"  # the bar's line, so that what follows does not stand behind the bar
+
 
 @pytest.fixture(scope="module")
 def running_yard(tmp_path_factory):
@@ -98,7 +100,8 @@ def test_a_container_is_listed_shown_stopped_started_and_deleted(yard):
     assert "secret" not in shown
     assert "typo" in failure(yard.cli("containers", "stop", "train", "typo"))
     assert yard.admin.containers.get("train").state == "running"
-    assert re.search(r"(?s)Stopping .*train is stopped\..*1/1", yard.on_terminal("containers", "stop", "train")[1])
+    _, shown = yard.on_terminal("containers", "stop", "train")
+    assert re.search(rf"(?s)Stopping .*{ERASED}train is stopped\..*1/1", shown)
     assert "train is running" in succeeds(yard.cli("containers", "start", "train"))
     assert "--yes" in failure(yard.cli("containers", "delete", "train", stdin="y\n"))
     succeeds(yard.cli("containers", "delete", "train", "--yes"))
@@ -133,7 +136,7 @@ def test_gpus_have_one_shape_in_json_whether_or_not_a_server_is_named(yard):
 def test_a_builds_bar_counts_the_steps_that_its_user_wrote(yard, tmp_path):
     (tmp_path / "Dockerfile").write_text(f"FROM {PYTORCH}\n\nRUN make\n")
     _, shown = yard.on_terminal("images", "build", str(tmp_path), "-t", "app", "--server", "sim-002")
-    assert "Step 2/2 : RUN make (line 3)" in shown
+    assert re.search(rf"(\n|{ERASED})Step 2/2 : RUN make \(line 3\)", shown)
     assert "step 2 of 2" in shown
 
 

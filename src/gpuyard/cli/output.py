@@ -8,7 +8,7 @@ import click
 from rich.table import Column, Table
 from rich.text import Text
 
-from gpuyard.cli.terminal import console
+from gpuyard.cli.terminal import console, write
 from gpuyard.cli.text import printable
 from gpuyard.client.connection import Record
 
@@ -22,12 +22,12 @@ _STATE_STYLES = {
 
 
 def say(sentence: str) -> None:
-    click.echo(printable(sentence))
+    write(f"{printable(sentence)}\n")
 
 
 def note(sentence: str) -> None:
     """On standard error, so that a pipe gets only the result."""
-    click.echo(printable(sentence), err=True)
+    write(f"{printable(sentence)}\n", stderr=True)
 
 
 def print_json(result: Record | Iterable[Record | dict[str, object]]) -> None:

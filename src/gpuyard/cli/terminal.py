@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import click
 from rich.console import Console
+from rich.file_proxy import FileProxy
 from rich.progress import (
     BarColumn,
     DownloadColumn,
@@ -30,10 +32,19 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
+def write(text: str, *, stderr: bool = False) -> None:
+    """Above any bar. Click would find the stream behind Rich's stand-in, and write on the bar's own line."""
+    if isinstance(stream := sys.stderr if stderr else sys.stdout, FileProxy):
+        stream.write(text)
+    else:
+        click.echo(text, nl=False, err=stderr)
+
+
 @contextmanager
 def bars(*columns: ProgressColumn) -> Iterator[Progress]:
     """On standard error, and gone at the end. Where that is no terminal, `disable` is set and nothing is drawn."""
     terminal = console(stderr=True)
+    terminal.soft_wrap = True  # a long line that is written meanwhile stays one line
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(20),

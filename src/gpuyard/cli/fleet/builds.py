@@ -13,7 +13,7 @@ from gpuyard.cli.flags import examples
 from gpuyard.cli.fleet.image_use import use_cells
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import age, image_size, note, print_json, print_table, say, styled
-from gpuyard.cli.terminal import bars, transfer_bar
+from gpuyard.cli.terminal import bars, transfer_bar, write
 from gpuyard.cli.text import printable
 from gpuyard.client import Client, HubError, OwnImage
 
@@ -183,4 +183,4 @@ def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
 
 def _print_log(text: str, *, to_stderr: bool) -> None:
     plain = text.replace("\r\n", "\n").replace("\r", "\n").expandtabs()
-    click.echo("\n".join(map(printable, plain.split("\n"))), nl=False, err=to_stderr)
+    write("\n".join(map(printable, plain.split("\n"))), stderr=to_stderr)

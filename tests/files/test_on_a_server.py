@@ -70,6 +70,13 @@ def test_the_command_copies_a_folder_in_and_out_as_its_owner(member, spawn, tmp_
     assert member.sh("find /tmp/project | xargs stat -c %u 2>/dev/null | sort -u") == member.sh("id -u") != "0"
     gpuyard("cp", "train:/tmp/project", "back")
     assert contents(tmp_path / "back") == contents(source)
+    gpuyard("cp", "src", "train:/tmp/part", "--exclude", "*.sh")
+    gpuyard("cp", "train:/tmp/project", "part", "--exclude", "*.sh")
+    assert {path.name for path in (tmp_path / "part").iterdir()} == {path.name for path in source.iterdir()} - {
+        "run.sh"
+    }
+    assert member.sh("find /tmp/part /tmp/project -name run.sh") == "/tmp/project/run.sh"
+    assert "such as .git" in gpuyard("cp", "src", "train:", "--exclude", "", status=2)
     listed = json.loads(gpuyard("files", "ls", "train:/tmp/project", "--json"))
     assert {file["name"] for file in listed} == {path.name for path in source.iterdir()}
     assert gpuyard("cp", "src/run.sh", "train:/etc/", status=1) == (

@@ -126,3 +126,5 @@ def test_the_command_shows_turns_quotas_and_the_timeline(hub):
         ["running", "admin/first"],
         ["forecast", "admin/second"],
     ]
+    once(hub, submit(hub.admin, name="third"), "queued")
+    assert [row[:2] for row in rows("queue", "--skip", "1")[1:]] == [["2", "third"]]

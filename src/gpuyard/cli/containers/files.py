@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import click
@@ -45,12 +46,25 @@ def _far(text: str) -> Place:
     return place
 
 
-@examples("gpuyard cp data.tar home:", "gpuyard cp src train:project", "gpuyard cp train:runs/best.ckpt .")
+def _patterns(ctx: click.Context, param: click.Parameter, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    if any(each.startswith("/") or not PurePosixPath(each).parts for each in patterns):
+        raise click.BadParameter("write a name or the end of a path, such as .git, '*.ckpt' or runs/old.")
+    return patterns
+
+
+@examples("gpuyard cp data.tar home:", "gpuyard cp src train:project --exclude .git", "gpuyard cp train:best.ckpt .")
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.argument("target")
+@click.option(
+    "--exclude",
+    multiple=True,
+    callback=_patterns,
+    metavar="PATTERN",
+    help="Leave out what matches inside a folder, such as '*.ckpt'; repeat for several.",
+)
 @click.option("-r", "-R", "-a", "_recursive", is_flag=True, hidden=True)
-def cp(sources: tuple[str, ...], target: str, _recursive: bool) -> None:
+def cp(sources: tuple[str, ...], target: str, exclude: tuple[str, ...], _recursive: bool) -> None:
     """Copy files and folders to or from a running container, or your home.
 
     The far side is CONTAINER:PATH, or home:PATH or :PATH for your home, which needs no container and no GPU. A
@@ -62,12 +76,18 @@ def cp(sources: tuple[str, ...], target: str, _recursive: bool) -> None:
         raise click.UsageError("One side must be on this machine; write a local name that has a colon as ./NAME.")
     if not to and (len(fars) < len(froms) or len({place.container for place in fars}) > 1):
         raise click.UsageError("Write the target, or else every source, as home:PATH or with the same CONTAINER:PATH.")
+
+    def is_excluded(path: str) -> bool:
+        return any(map(PurePosixPath(path).match, exclude))
+
     with _progress_bar() as draw:
         if to:
-            done = hub().files.upload(sources, to.path, container=to.container, on_progress=draw)
+            done = hub().files.upload(sources, to.path, container=to.container, leave_out=is_excluded, on_progress=draw)
         else:
             paths = [place.path for place in fars]
-            done = hub().files.download(paths, target, container=fars[0].container, on_progress=draw)
+            done = hub().files.download(
+                paths, target, container=fars[0].container, leave_out=is_excluded, on_progress=draw
+            )
     for name in done.skipped:
         note(f"Skipped {name}: it is a device, a pipe or a socket.")
     reused = f", of which {decimal(done.reused_bytes)} had already arrived" if done.reused_bytes else ""

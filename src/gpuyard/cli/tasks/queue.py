@@ -17,15 +17,25 @@ _MOST = 1000
 @click.command()
 @click.option("--owner", metavar="USER", help="Only this user's waiting work.")
 @click.option("--limit", "-n", type=click.IntRange(1, _MOST), default=30, show_default=True, help="How many to list.")
+@click.option("--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Begin after the first N.")
 @click.option("--quotas", is_flag=True, help="Instead, what each user and project holds, and may hold.")
 @click.option("--timeline", is_flag=True, help="Instead, what holds each GPU until when, and what is likely to follow.")
 @click.option("--server", metavar="TEXT", help="The timeline of servers with this in their name or GPU model.")
 @json_option
-def queue(owner: str | None, limit: int, quotas: bool, timeline: bool, server: str | None, as_json: bool) -> None:
+def queue(
+    owner: str | None, limit: int, skip: int, quotas: bool, timeline: bool, server: str | None, as_json: bool
+) -> None:
     """Show who waits, in the order of their turns, why, and until when."""
     timeline = timeline or server is not None
     server_limit = min(limit, 200) if timeline or as_json else 0
-    found = hub().queue.get(owner=owner, limit=limit, server=server, server_limit=server_limit)
+    found = hub().queue.get(
+        owner=owner,
+        offset=0 if timeline else skip,
+        limit=limit,
+        server=server,
+        server_offset=skip if timeline else 0,
+        server_limit=server_limit,
+    )
     if as_json:
         print_json(found)
     elif quotas:
@@ -34,12 +44,12 @@ def queue(owner: str | None, limit: int, quotas: bool, timeline: bool, server: s
             click.echo()
             _print_standings("PROJECT", found.projects)
     elif timeline:
-        _print_timeline(found)
+        _print_timeline(found, skip)
     else:
-        _print_waiting(found)
+        _print_waiting(found, skip)
 
 
-def _print_waiting(found: QueueState) -> None:
+def _print_waiting(found: QueueState, skipped: int) -> None:
     rows = [
         [
             each.position,
@@ -53,10 +63,9 @@ def _print_waiting(found: QueueState) -> None:
         ]
         for each in found.waiting
     ]
-    print_table(
-        [">TURN", "NAME", "KIND", "OWNER", "ASKS FOR", "QUEUED", "LIKELY START", "REASON"], rows, "Nothing waits."
-    )
-    if more := found.waiting_count - len(rows):
+    empty = "Nothing more waits." if found.waiting_count else "Nothing waits."
+    print_table([">TURN", "NAME", "KIND", "OWNER", "ASKS FOR", "QUEUED", "LIKELY START", "REASON"], rows, empty)
+    if (more := found.waiting_count - skipped - len(rows)) > 0:
         note(f"And {more:,} more.")
 
 
@@ -73,7 +82,7 @@ def _figure(gpus: float | None) -> str | None:
     return None if gpus is None else f"{round(gpus, 2):g}"
 
 
-def _print_timeline(found: QueueState) -> None:
+def _print_timeline(found: QueueState, skipped: int) -> None:
     rows: list[list[str | int | None]] = []
     for server in found.timeline:
         for ordinal, gpu in enumerate(server.gpus, 1):
@@ -93,5 +102,5 @@ def _print_timeline(found: QueueState) -> None:
                 for each in gpu.bookings
             ]
     print_table(["SERVER", ">GPU", "STATE", "WORK", "FROM", "UNTIL"], rows, "No GPU matches.")
-    if more := found.server_count - len(found.timeline):
+    if (more := found.server_count - skipped - len(found.timeline)) > 0:
         note(f"And {more:,} more servers; --server narrows the list.")

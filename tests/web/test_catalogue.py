@@ -35,6 +35,13 @@ def test_every_message_is_used():
     assert [key for key in every if f'"{key}"' not in code and not key.startswith(families)] == []
 
 
+@pytest.mark.parametrize("language", ["en", *TRANSLATIONS])
+def test_only_the_gpu_view_says_gb_for_memory(language):
+    in_gb = [key for key, message in catalogue(language).items() if re.search(r"\bGB\b", message)]
+    settings = ("_gb", "gb_per_user")  # these are in powers of ten
+    assert {key.rpartition(".")[0] for key in in_gb if not key.endswith(settings)} == {"servers.gpu"}
+
+
 def test_no_text_for_people_is_written_into_a_property():
     shown = r"\b(?:title|label|placeholder|text|alt|extra|verb|message|content|blockedBy|\w+Label|\w+Text)"
     written = re.compile(rf"""{shown}(?:=\{{?|: )["'`](?!#)[^"'`]*[A-Za-z]{{2}}""")

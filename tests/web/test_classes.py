@@ -37,7 +37,7 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     expect(page.get_by_role("alert")).to_contain_text("notebooks that need those GPUs start on")
     ok(hub.admin.post(f"/containers/{other['id']}/stop"))
     expect(page.locator(".board [data-state=running]")).to_have_count(6)
-    expect(page.get_by_role("listitem", name=username)).to_contain_text("1.17 GB")
+    expect(page.get_by_role("listitem", name=username)).to_contain_text("1.17 GiB")
     button(page, f"Actions for {username}").press("Enter")
     expect(page.get_by_role("menuitem", name="Restart")).to_be_focused()
     page.keyboard.press("ArrowDown")

@@ -1,7 +1,7 @@
 import { ExportOutlined } from "@ant-design/icons";
 import { useTranslation } from "react-i18next";
 import { ContainerState } from "../containers/marks";
-import { formatDecimal, formatMibAsGb } from "../i18n/format";
+import { formatDecimal, formatMibAsGib } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { formatClock } from "../i18n/times";
 import { CodeSheet } from "../session/CodeSheet";
@@ -110,7 +110,7 @@ export function Tile(props: Props) {
             label={t("classes.board.gpu")}
             used={load?.gpu_memory_mib}
             limit={limits?.gpu_memory_mib}
-            text={(mib) => t("classes.board.gb", { gb: formatMibAsGb(mib) })}
+            text={(mib) => t("classes.board.gib", { gib: formatMibAsGib(mib) })}
           />
           <Use label={t("classes.board.cpu")} used={load?.cpus} limit={limits?.cpus} text={formatDecimal} />
         </div>

@@ -6,7 +6,7 @@ import { join } from "shlex";
 import { SaveButton } from "../builds/SaveButton";
 import { MountsFact } from "../homes/MountsFact";
 import { MoveHomeOffer } from "../homes/MoveHomeOffer";
-import { formatCount, formatMibAsGb } from "../i18n/format";
+import { formatCount, formatMibAsGib } from "../i18n/format";
 import { formatDuration } from "../i18n/times";
 import { IdleWarning } from "../load/IdleWarning";
 import { History } from "../log/History";
@@ -92,7 +92,7 @@ function ContainerFacts({ container }: { container: Container }) {
       )}
       <Fact label={t("containers.field.cpus")}>{cpus ? formatCount(cpus) : t("containers.fairPart")}</Fact>
       <Fact label={t("containers.field.memory")}>
-        {memory_mib ? t("servers.host.gb", { gb: formatMibAsGb(memory_mib) }) : t("containers.fairPart")}
+        {memory_mib ? t("servers.host.gib", { gib: formatMibAsGib(memory_mib) }) : t("containers.fairPart")}
       </Fact>
       <Fact label={t("containers.field.started")}>{started_at ? <Age time={started_at} /> : <None />}</Fact>
       <Fact label={t(isCluster(container.assigned_pool_id) ? "pools.containerId" : "containers.field.dockerId")}>

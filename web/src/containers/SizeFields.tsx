@@ -9,7 +9,7 @@ import { freeGpuCount } from "../servers/fleet";
 import { type Server, serversQuery } from "../servers/queries";
 import { NumberInput } from "../ui/NumberInput";
 import type { Asked } from "./asked";
-import { parseMib, parsesWith, typedGb } from "./typed";
+import { parseMib, parsesWith, typedGib } from "./typed";
 import "./containers.css";
 
 /** `part` is "" for whole GPUs, a share as a number, BY_MEMORY, or a MIG profile's name. */
@@ -28,7 +28,7 @@ const SHARES = [1 / 2, 1 / 4, 1 / 8];
 export function sizeOf(asked: Asked & { gpus?: number; model?: string }): Size {
   const { gpus = 1, gpu_share, gpu_memory_mib, mig_profile, model = "" } = asked;
   const part = gpu_memory_mib ? BY_MEMORY : (gpu_share ?? mig_profile ?? "");
-  return { gpus, part, gpu_memory: typedGb(gpu_memory_mib), model, server_id: "", pool_id: "" };
+  return { gpus, part, gpu_memory: typedGib(gpu_memory_mib), model, server_id: "", pool_id: "" };
 }
 
 export function requestOf({ gpus, part, gpu_memory, model }: Size) {
@@ -76,9 +76,9 @@ function useRoom({ onlyServerId, onlyPoolId }: Props) {
   const most = Math.max(0, ...candidates.map(freeOn));
   const gpus = candidates.flatMap(suitable);
   const freeShares = (share: number) => sum(gpus.map(({ free_share }) => Math.floor(free_share / share + 1e-6)));
-  const mostGb = Math.max(0, ...gpus.map((gpu) => (gpu.free_share * (gpu.memory_total_mib ?? 0)) / 1024));
+  const mostGib = Math.max(0, ...gpus.map((gpu) => (gpu.free_share * (gpu.memory_total_mib ?? 0)) / 1024));
 
-  return { poolId, servers, online, models, profiles, takesShares, held, free, most, mostGb, freeOn, freeShares };
+  return { poolId, servers, online, models, profiles, takesShares, held, free, most, mostGib, freeOn, freeShares };
 }
 
 const choice = (name: string, free: number) => t("containers.form.serverChoice", { name, free });
@@ -88,7 +88,7 @@ const isProfile = (part: Size["part"]) => typeof part === "string" && part !== "
 export function SizeFields(props: Props & { focused?: boolean }) {
   const form = Form.useFormInstance<Size>();
   const [part, model] = [Form.useWatch("part", form), Form.useWatch("model", form)];
-  const { servers, models, profiles, takesShares, held, free, most, mostGb, freeShares } = useRoom(props);
+  const { servers, models, profiles, takesShares, held, free, most, mostGib, freeShares } = useRoom(props);
   const freeNow = t(most < free ? "containers.form.freeSpread" : "containers.form.free", { free, most });
   const shares = [...new Set(typeof part === "number" ? [...SHARES, part] : SHARES)];
 
@@ -124,7 +124,7 @@ export function SizeFields(props: Props & { focused?: boolean }) {
             name="gpu_memory"
             label={t("containers.size.gpuMemory")}
             rules={[{ required: true, whitespace: true }, parsesWith(parseMib)]}
-            extra={t("containers.size.mostMemory", { gb: Math.floor(mostGb) })}
+            extra={t("containers.size.mostMemory", { gib: Math.floor(mostGib) })}
           >
             <Input autoComplete="off" />
           </Form.Item>

@@ -1,13 +1,13 @@
 import { Form, Input } from "antd";
 import { useTranslation } from "react-i18next";
 import { NumberInput } from "../ui/NumberInput";
-import { parseDuration, parseMib, parsesWith, typedGb } from "./typed";
+import { parseDuration, parseMib, parsesWith, typedGib } from "./typed";
 
 export type Limits = { cpus?: number | null; memory?: string; time_limit?: string };
 
 export const hostOf = ({ cpus, memory_mib }: { cpus: number | null; memory_mib: number | null }) => ({
   cpus,
-  memory: typedGb(memory_mib),
+  memory: typedGib(memory_mib),
 });
 
 export const limitsOf = ({ cpus, memory, time_limit }: Limits) => ({
@@ -38,7 +38,7 @@ export function HostFields() {
       <Form.Item name="cpus" label={t("containers.field.cpus")}>
         <NumberInput min={0.01} placeholder={t("containers.fairPart")} />
       </Form.Item>
-      <Form.Item name="memory" label={t("containers.form.memoryGb")} rules={[parsesWith(parseMib)]}>
+      <Form.Item name="memory" label={t("containers.form.memoryGib")} rules={[parsesWith(parseMib)]}>
         <Input placeholder={t("containers.fairPart")} autoComplete="off" />
       </Form.Item>
     </div>

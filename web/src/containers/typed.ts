@@ -30,7 +30,7 @@ export const typedDuration = (seconds: number | null) =>
     .flatMap(({ unit, amount }) => (amount ? `${amount}${unit}` : []))
     .join(" ");
 
-/** The field is labelled GB, so there a number needs no unit. */
+/** The field is labelled GiB, so there a number needs no unit. */
 export function parseMib(typed = ""): number | undefined {
   if (!typed.trim()) return undefined;
   const mib = memoryMib(typed) ?? memoryMib(`${typed}G`);
@@ -38,4 +38,4 @@ export function parseMib(typed = ""): number | undefined {
   return mib;
 }
 
-export const typedGb = (mib?: number | null) => (mib ? (mib % 256 ? `${mib}M` : String(mib / 1024)) : undefined);
+export const typedGib = (mib?: number | null) => (mib ? (mib % 256 ? `${mib}M` : String(mib / 1024)) : undefined);

@@ -22,7 +22,7 @@ export const formatList = (items: (string | null)[]) => items.join(t("ui.comma")
 export const formatPercent = (value: number) => percent.format(value / 100);
 export const formatShare = number({ style: "percent", maximumFractionDigits: 1 }).format;
 export const formatMib = (mib: number) => ungrouped.format(mib);
-export const formatMibAsGb = (mib: number) => fixed.format(mib / 1024);
+export const formatMibAsGib = (mib: number) => fixed.format(mib / 1024);
 export const formatCelsius = (degrees: number) => celsius.format(degrees);
 export const formatTime = (time: string) => dateTime.format(new Date(time));
 export const formatMinute = (time: string) => dateMinute.format(new Date(time));

@@ -18,12 +18,12 @@ type Work = Pick<Container, "gpus" | "gpu_share" | "gpu_memory_mib" | "mig_profi
 type Holding = "enforced" | "watched" | "none";
 
 const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 });
-const gb = (gb: number) => t("containers.size.gb", { gb: gb < 1 ? gb : Math.round(gb * 10) / 10 });
+const gib = (gib: number) => t("containers.size.gib", { gib: gib < 1 ? gib : Math.round(gib * 10) / 10 });
 const AXES: Record<Figure, { unit: number; format: (value: number) => string; leastTop: number }> = {
   gpu_percent: { unit: 1, format: (percent) => formatShare(Math.round(percent) / 100), leastTop: 100 },
-  gpu_memory_mib: { unit: 1024, format: gb, leastTop: 1 },
+  gpu_memory_mib: { unit: 1024, format: gib, leastTop: 1 },
   cpus: { unit: 1, format: number.format, leastTop: 1 },
-  memory_mib: { unit: 1024, format: gb, leastTop: 1 },
+  memory_mib: { unit: 1024, format: gib, leastTop: 1 },
 };
 const LOOKS: Record<Holding, Look> = {
   enforced: { tone: "good", icon: LockOutlined },

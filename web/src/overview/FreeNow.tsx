@@ -12,7 +12,7 @@ function ModelTile({ model, mayStart }: { model: Overview["models"][number]; may
   const { name, memory_total_mib, total = 0, free = 0, most_free_on_one_server: most = 0 } = model;
   const shown = name ? shortModel(name) : t("overview.free.unknownModel");
   const facts = [
-    memory_total_mib && t("overview.free.memory", { gb: Math.round(memory_total_mib / 1024) }),
+    memory_total_mib && t("overview.free.memory", { gib: Math.round(memory_total_mib / 1024) }),
     most < free && t("overview.free.together", { most }),
   ];
   return (

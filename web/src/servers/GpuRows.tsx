@@ -1,6 +1,6 @@
 import { t } from "i18next";
 import { useMemo } from "react";
-import { formatCount, formatMibAsGb } from "../i18n/format";
+import { formatCount, formatMibAsGib } from "../i18n/format";
 import { shortModel } from "../overview/queries";
 import { Clip } from "../ui/Clip";
 import { Figure, Meter, Unknown } from "../ui/figures";
@@ -19,7 +19,7 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     title: t(`servers.gpu.${key}`),
     end: true,
     width: roomy ? 56 : undefined,
-    cell: (gpu) => <Figure value={gpu[`memory_${key}_mib`]} format={formatMibAsGb} />,
+    cell: (gpu) => <Figure value={gpu[`memory_${key}_mib`]} format={formatMibAsGib} />,
   });
   const words: Column<Gpu>[] = [
     {

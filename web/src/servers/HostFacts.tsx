@@ -1,6 +1,6 @@
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
-import { formatMibAsGb, formatTime } from "../i18n/format";
+import { formatMibAsGib, formatTime } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { isCluster } from "../pools/queries";
 import { Age } from "../ui/Age";
@@ -33,7 +33,7 @@ export function HostFacts({ server, details }: { server: Server; details: Detail
         <Fact label={t("servers.host.processor")}>{host?.cpu_model}</Fact>
         <Fact label={t("servers.host.cpus")}>{host?.cpu_count}</Fact>
         <Fact label={t("servers.host.memory")}>
-          {host?.memory_total_mib && t("servers.host.gb", { gb: formatMibAsGb(host.memory_total_mib) })}
+          {host?.memory_total_mib && t("servers.host.gib", { gib: formatMibAsGib(host.memory_total_mib) })}
         </Fact>
         <Fact label={t("servers.host.architecture")}>{host?.architecture}</Fact>
         {isCluster(server.pool_id) ? (

@@ -4,7 +4,7 @@ import { Link } from "react-router";
 import { join } from "shlex";
 import { ServerLink } from "../containers/marks";
 import { MountsFact } from "../homes/MountsFact";
-import { formatCount, formatList, formatMibAsGb } from "../i18n/format";
+import { formatCount, formatList, formatMibAsGib } from "../i18n/format";
 import { formatDuration, formatMoment } from "../i18n/times";
 import { PoolFact } from "../pools/marks";
 import { Age } from "../ui/Age";
@@ -73,7 +73,7 @@ export function TaskFacts({ task }: { task: Task }) {
       )}
       {task.cpus && <Fact label={t("containers.field.cpus")}>{formatCount(task.cpus)}</Fact>}
       {memory_mib && (
-        <Fact label={t("containers.field.memory")}>{t("servers.host.gb", { gb: formatMibAsGb(memory_mib) })}</Fact>
+        <Fact label={t("containers.field.memory")}>{t("servers.host.gib", { gib: formatMibAsGib(memory_mib) })}</Fact>
       )}
       {variables.length > 0 && (
         <Fact label={t("containers.field.environment")}>

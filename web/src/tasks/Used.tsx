@@ -9,7 +9,7 @@ import { Status } from "../ui/Status";
 import type { Run, Task } from "./queries";
 
 const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 }).format;
-const gb = (mib: number) => t("containers.size.gb", { gb: Number((mib / 1024).toFixed(mib < 1024 ? 2 : 1)) });
+const gib = (mib: number) => t("containers.size.gib", { gib: Number((mib / 1024).toFixed(mib < 1024 ? 2 : 1)) });
 
 type Figure = { label: string; used: number | null; given: number | null; format: (value: number) => string };
 
@@ -32,7 +32,7 @@ function figuresOf(task: Task, runs: Run[]): Figure[] {
       label: t("tasks.used.gpuMemory"),
       used: most(({ used }) => used?.peak.gpu_memory_mib),
       given: most(({ given }) => given?.gpu_memory_mib),
-      format: gb,
+      format: gib,
     },
     {
       label: t("tasks.used.cpus"),
@@ -44,7 +44,7 @@ function figuresOf(task: Task, runs: Run[]): Figure[] {
       label: t("tasks.used.memory"),
       used: most(({ used }) => used?.peak.memory_mib),
       given: most(({ given }) => given?.memory_mib),
-      format: gb,
+      format: gib,
     },
     { label: t("tasks.used.time"), used: most(took), given: task.time_limit_s, format: formatDuration },
   ];

@@ -87,6 +87,12 @@ def test_one_word_is_used_for_one_thing(commands):
     ]
 
 
+def test_what_work_gets_of_a_mig_gpu_is_called_an_instance():
+    files = [*ROOT.glob("src/gpuyard/**/*.py"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("web/src/*/*.json")]
+    assert len(files) > 100
+    assert [file.name for file in files if re.search("MIG (slice|切片)", file.read_text())] == []
+
+
 def test_each_command_that_a_message_or_a_page_names_exists(commands):
     files = [*ROOT.glob("src/gpuyard/**/*.py"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("web/src/*/en.json")]
     named = {text for file in files for text in re.findall(r"`(gpuyard(?: [a-z][a-z-]*)+)", file.read_text())}

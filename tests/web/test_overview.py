@@ -90,7 +90,7 @@ def test_start_on_a_free_model_asks_for_that_model(page, hub, visit, fleet):
     expect(card(page, "Who holds what").get_by_role("listitem")).to_have_text([re.compile("admin.*1 GPU$")])
 
 
-def test_a_free_mig_slice_opens_the_form_on_its_profile(page, show):
+def test_a_free_mig_instance_opens_the_form_on_its_profile(page, show):
     show(overview_of([["mig"]], free_mig=[{"profile": "1g.10gb", "count": 7}]))
     card(page, "Free now").get_by_role("button", name="1g.10gb").click()
     expect(page.get_by_role("dialog")).to_contain_text("1g.10gb")

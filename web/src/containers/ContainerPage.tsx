@@ -73,7 +73,7 @@ function ContainerFacts({ container }: { container: Container }) {
             ? t("containers.partAsked", { part })
             : t("containers.gpusAsked", { count: container.gpus })
           : container.mig_profile
-            ? t("containers.gpu.slice")
+            ? t("containers.gpu.instance")
             : container.share
               ? t("containers.size.share", { share: part })
               : formatCount(gpu_uuids.length)}

@@ -29,7 +29,7 @@ function Figures({ gpu }: { gpu: Gpu }) {
 function Rows({ container, fetched }: { container: Container; fetched: Server }) {
   const { t } = useTranslation();
   const server = useLiveServer(fetched);
-  // The neighbours of a slice or a share count in their GPU's figures, and an offline server's are old.
+  // The neighbours of an instance or a share count in their GPU's figures, and an offline server's are old.
   const ownFigures = !container.mig_profile && !container.share && server.status === "online";
   return (
     <ul className={`panel held-gpus ${isUnwatched(server) ? "unwatched" : ""}`} aria-label={t("containers.field.gpus")}>

@@ -42,18 +42,18 @@ function ModelTile({ model, mayStart }: { model: Overview["models"][number]; may
   );
 }
 
-type Slice = Overview["free_mig"][number];
+type Instance = Overview["free_mig"][number];
 
-const bySize = (one: Slice, other: Slice) => one.profile.localeCompare(other.profile, "en", { numeric: true });
+const bySize = (one: Instance, other: Instance) => one.profile.localeCompare(other.profile, "en", { numeric: true });
 
-function Slices({ slices, mayStart }: { slices: Slice[]; mayStart: boolean }) {
+function Instances({ instances, mayStart }: { instances: Instance[]; mayStart: boolean }) {
   const { t } = useTranslation();
   return (
-    <div className="free-slices inline">
-      <span className="quiet" title={t("overview.free.slicesText")}>
-        {t(slices.length ? "overview.free.slices" : "overview.free.noSlices")}
+    <div className="free-instances inline">
+      <span className="quiet" title={t("overview.free.instancesText")}>
+        {t(instances.length ? "overview.free.instances" : "overview.free.noInstances")}
       </span>
-      {[...slices].sort(bySize).map(({ profile, count }) => {
+      {[...instances].sort(bySize).map(({ profile, count }) => {
         const words = (
           <>
             <strong data-tone="good">{t("overview.free.times", { times: count })}</strong> {profile}
@@ -96,7 +96,7 @@ export function FreeNow({ overview, personal }: { overview: Overview; personal: 
           ))}
         </ul>
       )}
-      {!!gpu_counts.mig && <Slices slices={free_mig} mayStart={mayStart} />}
+      {!!gpu_counts.mig && <Instances instances={free_mig} mayStart={mayStart} />}
     </Card>
   );
 }

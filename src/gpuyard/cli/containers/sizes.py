@@ -31,7 +31,7 @@ size_flags = together(
         callback=_mig_profile,
         is_eager=True,
         metavar="PROFILE",
-        help="A MIG slice, such as 1g.10gb; `list` shows those that are free.",
+        help="A MIG instance, such as 1g.10gb; `list` shows those that are free.",
     ),
     click.option(
         "--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Only this model; repeat for several."
@@ -72,7 +72,7 @@ def part_asked(work: Asking) -> str | None:
 
 def gpus_asked(work: Asking) -> str:
     if work.mig_profile:
-        return f"a {work.mig_profile} slice"
+        return f"a {work.mig_profile} instance"
     return f"{part} of a GPU" if (part := part_asked(work)) else counted(work.gpus, "GPU")
 
 

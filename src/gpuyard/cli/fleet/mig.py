@@ -18,7 +18,7 @@ _MODES = {True: "on", False: "off"}
 @click.option("--gpu", metavar="GPU", help="Only this GPU: its number, from 1, or its UUID.")
 @json_option
 def mig(server: str, mode: str | None, gpu: str | None, as_json: bool) -> None:
-    """Show each GPU's MIG slices, or turn MIG on or off for an idle GPU."""
+    """Show each GPU's MIG instances, or turn MIG on or off for an idle GPU."""
     if mode and gpu is None:
         raise click.UsageError(f"Say which GPU to turn MIG {mode} for, such as --gpu 1.")
     client = hub()

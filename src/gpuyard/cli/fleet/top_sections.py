@@ -95,10 +95,10 @@ def free(overview: Overview, width: int) -> Section:
         item.pad_right(each - item.cell_len)
     lines = [[Text().join(items[first : first + across])] for first in range(0, len(items), across)]
     if overview.free_mig:
-        slices = [
+        instances = [
             Text.assemble((f"{s.count:,}", "bold green"), f" x {printable(s.profile)}") for s in overview.free_mig
         ]
-        lines.append([Text("  ").join([Text("MIG:"), *slices])])
+        lines.append([Text("  ").join([Text("MIG:"), *instances])])
     return Section(_heading("FREE NOW", _gpus(overview.gpu_counts["free"]), "green"), lines)
 
 

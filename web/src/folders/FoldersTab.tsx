@@ -13,7 +13,7 @@ import { FormDialog } from "../ui/FormDialog";
 import { AddButton, Listing } from "../ui/Listing";
 import { Status } from "../ui/Status";
 import { byId, type Column, Table } from "../ui/Table";
-import { addFolder, changeFolder, type Folder, foldersQuery, type NewFolder, removeFolder } from "./queries";
+import { addFolder, changeFolder, deleteFolder, type Folder, foldersQuery, type NewFolder } from "./queries";
 
 function FolderDialog({ folder }: { folder?: Folder }) {
   const { t } = useTranslation();
@@ -77,11 +77,11 @@ function Servers({ folder: { name, server_count: count, lacking } }: { folder: F
 
 function FolderActions({ folder }: { folder: Folder }) {
   const { t } = useTranslation();
-  const title = t("folders.removeTitle", { name: folder.name });
-  const confirmRemove = () =>
+  const title = t("folders.deleteTitle", { name: folder.name });
+  const confirmDelete = () =>
     openDialog(
-      <Confirm title={title} verb={t("folders.remove")} action={() => removeFolder(folder.id)}>
-        {t("folders.removeCost")}
+      <Confirm title={title} verb={t("ui.delete")} action={() => deleteFolder(folder.id)}>
+        {t("folders.deleteCost")}
       </Confirm>,
     );
   return (
@@ -89,8 +89,8 @@ function FolderActions({ folder }: { folder: Folder }) {
       <Action {...IN_ROW} onClick={() => openDialog(<FolderDialog folder={folder} />)}>
         {t("ui.edit")}
       </Action>
-      <Action {...IN_ROW} danger onClick={confirmRemove}>
-        {t("folders.remove")}
+      <Action {...IN_ROW} danger onClick={confirmDelete}>
+        {t("ui.delete")}
       </Action>
       <HistoryAction title={folder.name} about={folder.id} />
     </div>

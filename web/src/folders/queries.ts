@@ -18,4 +18,4 @@ export const addFolder = (body: NewFolder) => api.POST("/api/v1/folders", { body
 export const changeFolder = (id: string, body: NewFolder) =>
   api.PUT("/api/v1/folders/{id}", { ...at(id), body }).then(changed);
 
-export const removeFolder = (id: string) => api.DELETE("/api/v1/folders/{id}", at(id)).then(changed);
+export const deleteFolder = (id: string) => api.DELETE("/api/v1/folders/{id}", at(id)).then(changed);

@@ -20,22 +20,22 @@ import { byId, type Column, Line, type LineProps, Table } from "../ui/Table";
 import { useUrlState } from "../ui/useUrlState";
 import { PoolStatus } from "./marks";
 import { AddPool, EditPool } from "./PoolDialog";
-import { isCluster, type Pool, poolsQuery, removePool } from "./queries";
+import { deletePool, isCluster, type Pool, poolsQuery } from "./queries";
 import { WatcherDialog } from "./WatcherDialog";
 
-function RemovePool({ pool: { id, name, status } }: { pool: Pool }) {
+function DeletePool({ pool: { id, name, status } }: { pool: Pool }) {
   const { t } = useTranslation();
   return (
     <FormDialog<{ force?: boolean }>
-      title={t("pools.remove.title", { name })}
-      verb={t("pools.remove.verb")}
+      title={t("pools.delete.title", { name })}
+      verb={t("ui.delete")}
       danger
-      action={({ force = false }) => removePool(id, force)}
+      action={({ force = false }) => deletePool(id, force)}
     >
-      <Form.Item>{t("pools.remove.cost")}</Form.Item>
+      <Form.Item>{t("pools.delete.cost")}</Form.Item>
       {status === "offline" && (
-        <Form.Item name="force" valuePropName="checked" extra={t("pools.remove.forceText")}>
-          <Checkbox>{t("pools.remove.force")}</Checkbox>
+        <Form.Item name="force" valuePropName="checked" extra={t("pools.delete.forceText")}>
+          <Checkbox>{t("pools.delete.force")}</Checkbox>
         </Form.Item>
       )}
     </FormDialog>
@@ -52,8 +52,8 @@ function PoolActions({ pool }: { pool: Pool }) {
       <Action {...IN_ROW} onClick={() => openDialog(<EditPool pool={pool} />)}>
         {t("ui.edit")}
       </Action>
-      <Action {...IN_ROW} danger onClick={() => openDialog(<RemovePool pool={pool} />)}>
-        {t("pools.remove.verb")}
+      <Action {...IN_ROW} danger onClick={() => openDialog(<DeletePool pool={pool} />)}>
+        {t("ui.delete")}
       </Action>
       <HistoryAction title={pool.name} about={pool.id} />
     </div>

@@ -47,5 +47,5 @@ export const addPool = (pool: Schemas["NewPool"]) => api.POST("/api/v1/pools", {
 export const changePool = (id: string, change: Schemas["PoolChange"]) =>
   api.PATCH("/api/v1/pools/{id}", { params: at(id), body: change }).then(refreshAll);
 
-export const removePool = (id: string, force: boolean) =>
+export const deletePool = (id: string, force: boolean) =>
   api.DELETE("/api/v1/pools/{id}", { params: { ...at(id), query: { force } } }).then(refreshAll);

@@ -51,7 +51,7 @@ def unseal(vault: Vault, sealed: str | None) -> Credentials:
 def create(db: Session, act: Act, vault: Vault, new: NewPool, vetted: Vetted) -> Pool:
     pools = db.scalars(PRESENT).all()
     if len(pools) >= MAX_POOLS:
-        raise Conflict("too-many-pools", f"There are {MAX_POOLS} pools; remove one first.")
+        raise Conflict("too-many-pools", f"There are {MAX_POOLS} pools; delete one first.")
     _require_free_name(db, new.name, None)
     pool = Pool(name=new.name, namespace=new.namespace, settings=_with(Settings(), new.settings))
     pool.told_restore_id = db.scalar(select(Restore.id))  # nothing has run in it
@@ -89,7 +89,7 @@ def remove(db: Session, act: Act, pool_id: str, *, abandon: bool) -> None:
         raise Conflict(
             "pool-has-work",
             f"{pool.name} still has {work}; cancel the tasks and delete the containers first. "
-            "Only a pool that is offline can be removed by force.",
+            "Only a pool that is offline can be deleted by force.",
         )
     for node in _nodes(db, pool):
         remove_server(db, node)

@@ -14,7 +14,7 @@ from gpuyard.hub.workloads.tables import HOLDS, Workload
 from gpuyard.protocol.builds import is_own_name
 from gpuyard.scheduler.model import AGENTS, Wait
 
-POOL_GONE = Wait("pool-gone", "Its pool was removed; start a new container or task instead.", never=True)
+POOL_GONE = Wait("pool-gone", "Its pool was deleted; start a new container or task instead.", never=True)
 _HOME_ON_ONE_NODE = Wait(
     "gang-tied", "Only one node of its pool can have a home at a time, so work on several cannot have it.", never=True
 )

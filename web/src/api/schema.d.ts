@@ -9413,7 +9413,10 @@ export interface components {
              * @description What it lacks: a driver, Docker or isolation.
              */
             problems: components["schemas"]["Problem"][];
-            /** Troubles */
+            /**
+             * Troubles
+             * @description What has gone wrong, with its cure. Each raises an alert.
+             */
             troubles: components["schemas"]["Trouble"][];
             /**
              * Has Problem
@@ -9518,7 +9521,10 @@ export interface components {
              * @description What it lacks: a driver, Docker or isolation.
              */
             problems: components["schemas"]["Problem"][];
-            /** Troubles */
+            /**
+             * Troubles
+             * @description What has gone wrong, with its cure. Each raises an alert.
+             */
             troubles: components["schemas"]["Trouble"][];
             /**
              * Has Problem

@@ -57,7 +57,7 @@ class Server(Answer):
     pool_name: str
     watched: bool | None = Field(description="Of a Kubernetes node: whether an agent sends its figures.")
     problems: list[Problem] = Field(description="What it lacks: a driver, Docker or isolation.")
-    troubles: list[Trouble]
+    troubles: list[Trouble] = Field(description="What has gone wrong, with its cure. Each raises an alert.")
     has_problem: bool = Field(description="A problem, a trouble or a GPU's fault; not being offline.")
     closed: str | None = Field(description="Why it takes no new work, in a sentence.")
     warning_count: int = Field(description="Of the doctor's findings.")

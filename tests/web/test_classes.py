@@ -7,8 +7,17 @@ from playwright.sync_api import expect
 from tests.classes.school import add_server
 from tests.classes.test_lessons import CANVAS
 from tests.hub.harness import ok
+from tests.lab import wait_until
 from tests.tasks.command import token_of
 from tests.web.pages import button, link
+
+HOLD_ONE_READ = """() => {
+    const read = Blob.prototype.arrayBuffer;
+    Blob.prototype.arrayBuffer = function () {
+        Blob.prototype.arrayBuffer = read;
+        return new Promise(done => window.goOnReading = () => done(read.call(this)));
+    };
+}"""
 
 
 def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, page, visit):
@@ -49,11 +58,23 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     expect(page.get_by_role("listitem", name=username)).to_contain_text("to ")
 
     page.get_by_role("tab", name="Hand-outs").click()
-    page.locator("input[type=file]").first.set_input_files(
-        {"name": "lab.py", "mimeType": "text/plain", "buffer": bytes(600_000)}
-    )
-    button(page.get_by_role("dialog"), "Hand out").click()
+
+    def hand_out(name):
+        file = {"name": name, "mimeType": "text/plain", "buffer": bytes(600_000)}
+        page.locator("input[type=file]").first.set_input_files(file)
+        button(page.get_by_role("dialog"), "Hand out").click()
+
+    page.evaluate(HOLD_ONE_READ)
+    with page.expect_websocket() as tunnel:
+        hand_out("answers.py")
+    wait_until(lambda: page.evaluate("'goOnReading' in window"), "the file to be read")
+    button(page.get_by_role("dialog"), "Cancel").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    with tunnel.value.expect_event("close"):
+        page.evaluate("goOnReading()")
+    hand_out("lab.py")
     expect(page.get_by_role("row", name="lab.py")).to_contain_text("600 kB")
+    expect(page.get_by_role("row", name="answers.py")).to_have_count(0)
     page.get_by_role("tab", name="Collections").click()
     with page.expect_download() as download:
         button(page, "Collect now").click()

@@ -1,7 +1,7 @@
 import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button, Form } from "antd";
-import { type DragEvent, useState } from "react";
+import { type DragEvent, useEffect, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { PickButton } from "../files/PickButton";
 import { textOf } from "../files/paths";
@@ -24,14 +24,20 @@ import { sendHandout, withoutLitter } from "./sending";
 function HandOut({ id, picked }: { id: string; picked: Picked }) {
   const { t } = useTranslation();
   const [sentBytes, setSentBytes] = useState(0);
+  const sending = useRef<AbortController>(undefined);
+  useEffect(() => () => sending.current?.abort(), []);
   const files = withoutLitter(picked);
   const name = [...topNames(picked)].map(textOf).join(", ").slice(0, 100);
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
+  function send() {
+    sending.current = new AbortController();
+    return sendHandout(id, name, files, setSentBytes, sending.current.signal);
+  }
   return (
     <FormDialog
       title={t("classes.handouts.title", { count: files.length, size: formatFileBytes(bytes) })}
       verb={t("classes.handouts.verb")}
-      action={() => sendHandout(id, name, files, setSentBytes)}
+      action={send}
     >
       <Form.Item>{t("classes.handouts.goes", { name })}</Form.Item>
       {sentBytes > 0 && (

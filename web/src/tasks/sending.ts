@@ -3,12 +3,9 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { t } from "i18next";
 import { createTarPacker } from "modern-tar";
 import { api, body } from "../api/client";
-import { type Note, openTunnel } from "../api/tunnel";
-import { translated } from "../i18n/sentences";
+import { upload } from "../api/tunnel";
 import type { Folder } from "./folder";
 
-const CHUNK_BYTES = 256 * 1024;
-const MOST_BUFFERED_BYTES = 16 * CHUNK_BYTES;
 const MODE = 0o755; // a browser cannot tell which files may be run
 
 /** The same files always give the same tar, so the hub is sent them only once. */
@@ -45,39 +42,12 @@ async function pack({ name, files }: Folder, signal: AbortSignal) {
   }
 }
 
-async function upload(url: string, tar: Blob, onProgress: (part: number) => void, signal: AbortSignal) {
-  const socket = await openTunnel(url);
-  const verdict = new Promise<string | undefined>((resolve) => {
-    socket.onclose = () => resolve(t("files.cut"));
-    socket.onmessage = ({ data }) => {
-      const { problem }: Note = JSON.parse(data);
-      resolve(problem && translated(problem.detail));
-    };
-  });
-  try {
-    for (let sent = 0; sent < tar.size && socket.readyState === socket.OPEN; ) {
-      signal.throwIfAborted();
-      onProgress((sent - socket.bufferedAmount) / tar.size);
-      // A socket has no event for room in its buffer.
-      if (socket.bufferedAmount > MOST_BUFFERED_BYTES) await new Promise((resume) => setTimeout(resume, 20));
-      else {
-        socket.send(await tar.slice(sent, sent + CHUNK_BYTES).arrayBuffer());
-        sent += CHUNK_BYTES;
-      }
-    }
-    socket.send(JSON.stringify({ type: "end" }));
-    const problem = await verdict;
-    if (problem) throw new Error(problem);
-  } finally {
-    socket.close();
-  }
-}
-
 /** Gives a task's `code_id`. */
 export async function sendFolder(folder: Folder, onProgress: (part: number) => void, signal: AbortSignal) {
   const { tar, id } = await pack(folder, signal);
   const { upload_url } = await body(api.POST("/api/v1/code", { body: { id, size_bytes: tar.size } }));
-  if (upload_url) await upload(upload_url, tar, onProgress, signal);
+  const onSent = (bytes: number) => onProgress(bytes / tar.size);
+  if (upload_url) await upload(upload_url, [tar], { onSent, signal, cutText: t("files.cut") });
   signal.throwIfAborted();
   return id;
 }

@@ -1,18 +1,12 @@
+import { buf as signedCrc32 } from "crc-32";
 import type { Path } from "./paths";
 import type { Session } from "./session";
 
 const BLOCK_BYTES = 4 * 2 ** 20;
 const CHUNK_BYTES = 256 * 1024;
 
-const CRC_STEPS = Int32Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte;
-  for (let bit = 0; bit < 8; bit++) crc = crc & 1 ? 0xedb88320 ^ (crc >>> 1) : crc >>> 1;
-  return crc;
-});
-
 /** Browsers keep their own digests from a page that came over plain HTTP. */
-const crc32 = (bytes: Uint8Array) =>
-  ~bytes.reduce((crc, byte) => (CRC_STEPS[(crc ^ byte) & 0xff] as number) ^ (crc >>> 8), -1) >>> 0;
+const crc32 = (bytes: Uint8Array) => signedCrc32(bytes) >>> 0;
 
 const blockOf = async (file: File, start: number, end: number) =>
   new Uint8Array(await file.slice(start, Math.min(end, start + BLOCK_BYTES)).arrayBuffer());

@@ -202,8 +202,10 @@ async def carry_class_files(hub: Hub) -> None:
                 for each in rounds:
                     await each.begin(tasks)
                 await asyncio.sleep(_REST_S)
-                left_s = min((due_at - now()).total_seconds(), RETRY_S) if due_at else RETRY_S
-                if _SERVERS in await changed.wait(left_s if due_at or any(each.resting for each in rounds) else None):
+                waits_s = [until_s - time.monotonic() for each in rounds for until_s in each.resting.values()]
+                if due_at:
+                    waits_s.append(min((due_at - now()).total_seconds(), RETRY_S))
+                if _SERVERS in await changed.wait(min(waits_s, default=None)):
                     for each in rounds:
                         each.resting = {}
 

@@ -10,17 +10,13 @@ const SOON_MS = 60_000;
 export const about = (time: string) =>
   Date.parse(time) - Date.now() < SOON_MS ? t("queue.shortly") : t("queue.atAbout", { time: formatMoment(time) });
 
-/** Nothing for work that does not wait. */
-export const likelyStart = ({ estimated_start, estimate_unknown }: Outlook) =>
-  estimated_start
-    ? t("queue.likely", { when: about(estimated_start) })
-    : estimate_unknown
-      ? t("queue.startUnknown")
-      : null;
+/** Nothing where that cannot be known, so a list has room for the reason. */
+export const likelyStart = ({ estimated_start }: Outlook) =>
+  estimated_start ? t("queue.likely", { when: about(estimated_start) }) : null;
 
 /** Why work is in its state and, while it waits, until when. */
 export function ReasonAlert({ work, failed }: { work: Outlook; failed: boolean }) {
-  const start = likelyStart(work);
+  const start = likelyStart(work) ?? (work.estimate_unknown && t("queue.startUnknown"));
   if (!work.reason && !start) return null;
   const title = (
     <>

@@ -4,11 +4,12 @@ import { Alert } from "antd";
 import { useTranslation } from "react-i18next";
 import type { Schemas } from "../api/client";
 import { Whose } from "../containers/Whose";
-import { formatFileBytes, formatTime } from "../i18n/format";
+import { formatFileBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { formatMoment } from "../i18n/times";
 import { useSession } from "../session/useSession";
 import { Action, IN_ROW } from "../ui/Action";
+import { Age } from "../ui/Age";
 import { AtOnce } from "../ui/AtOnce";
 import { Clip } from "../ui/Clip";
 import { Confirm } from "../ui/Confirm";
@@ -47,10 +48,10 @@ function Files({ task: { id, name, owner }, outputs }: { task: Task; outputs: Ou
     },
     {
       key: "modified",
-      title: t("tasks.outputs.written"),
-      width: 220,
+      title: t("files.field.modified"),
+      width: 140,
       sortBy: ({ modified_at }) => Date.parse(modified_at),
-      cell: ({ modified_at }) => <time>{formatTime(modified_at)}</time>,
+      cell: ({ modified_at }) => <Age time={modified_at} />,
     },
     {
       key: "actions",
@@ -89,7 +90,7 @@ function Files({ task: { id, name, owner }, outputs }: { task: Task; outputs: Ou
           </AtOnce>
           {can("outputs.delete") && (
             <Action danger onClick={confirm}>
-              {t("ui.delete")}
+              {t("tasks.outputs.deleteAll")}
             </Action>
           )}
         </div>

@@ -54,6 +54,7 @@ export function SweepFields() {
         <Form.Item name="shape" label={t("tasks.sweep.title")}>
           <Segmented
             block
+            aria-label={t("tasks.sweep.title")}
             options={[
               { value: "", label: t("tasks.form.single") },
               { value: "grid", label: t("tasks.form.shape.grid") },

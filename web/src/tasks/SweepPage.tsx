@@ -22,6 +22,7 @@ function SweepView({ sweep }: { sweep: Sweep }) {
   const actions = (
     <>
       <AtOnce
+        type={sweep.ended_at && counts.succeeded > 0 ? "primary" : "default"}
         icon={<DownloadOutlined aria-hidden />}
         blockedBy={counts.queued + counts.running === sweep.total && t("tasks.sweep.noneEnded")}
         action={() => downloadSweep(id)}

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
+import { Link } from "react-router";
 import { Pull, ServerLink } from "../containers/marks";
 import { LineWithReason } from "../queue/LineWithReason";
 import { likelyStart } from "../queue/outlook";
@@ -111,7 +112,13 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       cell: (task) => (
         <div className="actions">
           {/* "Run again" would make a task outside the sweep, whose outputs the sweep's download lacks. */}
-          {!(ofSweep && hasEnded(task)) && <TaskActions {...IN_ROW} task={task} />}
+          {ofSweep && hasEnded(task) ? (
+            <Link className="row-action" to={`/tasks/${task.id}?tab=outputs`}>
+              {t("tasks.outputs.title")}
+            </Link>
+          ) : (
+            <TaskActions {...IN_ROW} task={task} />
+          )}
         </div>
       ),
     },

@@ -1,7 +1,7 @@
 import { FolderAddOutlined, FolderOpenOutlined, ReloadOutlined, UploadOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Alert, App, Breadcrumb, Button, Checkbox } from "antd";
-import { type DragEvent, useEffect, useMemo, useRef, useState } from "react";
+import { useEffect, useMemo, useRef } from "react";
 import { useTranslation } from "react-i18next";
 import { Link, useSearchParams } from "react-router";
 import { cache } from "../api/cache";
@@ -17,11 +17,12 @@ import { type Here, NewFolder, Replace } from "./dialogs";
 import { FileTable } from "./FileTable";
 import { PickButton } from "./PickButton";
 import { fromUrl, isUnfinished, join, type Path, textOf, toUrl } from "./paths";
-import { fromDrop, type Picked, topNames } from "./picking";
+import { type Picked, topNames } from "./picking";
 import type { Place } from "./place";
 import { type Folder, folderQuery, MAX_ROWS } from "./queries";
 import { UploadList } from "./UploadList";
 import { Upload } from "./uploads";
+import { useDrop } from "./useDrop";
 import "./files.css";
 
 type UrlOf = (path: Path) => string;
@@ -85,7 +86,6 @@ export function FileBrowser({ place }: { place: Place }) {
   const { message } = App.useApp();
   const [params] = useSearchParams();
   const [sought, setSought] = useUrlState("find");
-  const [dragging, setDragging] = useState(false);
   const folder = fromUrl(params.get("path") ?? "");
   const query = useQuery(folderQuery(place, folder));
   const frame = useRef<HTMLElement>(null);
@@ -113,12 +113,7 @@ export function FileBrowser({ place }: { place: Place }) {
     else start();
   }
 
-  function onDrag(event: DragEvent) {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    setDragging(event.type === "dragover");
-    if (event.type === "drop") fromDrop(event.dataTransfer).then(upload).catch(complain);
-  }
+  const dropZone = useDrop(upload);
 
   if (!query.data && query.error instanceof ApiError && query.error.code === "no-room-for-home") {
     return (
@@ -128,16 +123,7 @@ export function FileBrowser({ place }: { place: Place }) {
     );
   }
   return (
-    <section
-      ref={frame}
-      tabIndex={-1}
-      className="stack file-browser"
-      aria-label={t("files.title")}
-      data-dragging={dragging || undefined}
-      onDragOver={onDrag}
-      onDragLeave={onDrag}
-      onDrop={onDrag}
-    >
+    <section ref={frame} tabIndex={-1} className="stack file-browser" aria-label={t("files.title")} {...dropZone}>
       <div className="inline">
         <Trail place={place} folder={folder} urlOf={urlOf} />
         {query.data && (

@@ -1,9 +1,11 @@
+import { WarningFilled } from "@ant-design/icons";
 import { Button } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatCount, formatFileBytes } from "../i18n/format";
 import { IN_ROW } from "../ui/Action";
 import { Clip } from "../ui/Clip";
 import { Progress } from "../ui/Progress";
+import { Status } from "../ui/Status";
 import type { Place } from "./place";
 import { uploads } from "./uploads";
 
@@ -42,7 +44,11 @@ export function UploadList({ place }: { place: Place }) {
           {null}
         </Progress>
         {upload.state !== "sending" && (
-          <span role="alert">{upload.state === "failed" ? upload.why : t("files.upload.waiting")}</span>
+          <div role="alert">
+            <Status tone={upload.state === "failed" ? "bad" : "warning"} icon={WarningFilled}>
+              {upload.state === "failed" ? upload.why : t("files.upload.waiting")}
+            </Status>
+          </div>
         )}
       </section>
     ));

@@ -8,6 +8,14 @@ type Reply = { error?: string; cause?: string; facts: Facts; entries?: Entry[]; 
 type Request = { type: string } & Record<string, unknown>;
 
 const LENGTH_BYTES = 4;
+/** The system's own words for these are English, and a programmer's. */
+const WORDED: Partial<Record<string, "denied" | "full" | "missing" | "readOnly" | "taken">> = {
+  EACCES: "denied",
+  EEXIST: "taken",
+  ENOENT: "missing",
+  ENOSPC: "full",
+  EROFS: "readOnly",
+};
 
 /** The server's disk said no. `code` is such as ENOSPC. */
 export class FileError extends Error {
@@ -15,7 +23,8 @@ export class FileError extends Error {
     readonly code: string,
     cause: string,
   ) {
-    super(code === "ENOSPC" ? t("files.diskFull") : code === "EEXIST" ? t("files.taken") : `${cause}.`);
+    const word = WORDED[code];
+    super(word ? t(`files.error.${word}`) : `${cause}.`);
   }
 }
 

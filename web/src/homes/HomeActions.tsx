@@ -11,7 +11,16 @@ import { AtOnce } from "../ui/AtOnce";
 import { Confirm } from "../ui/Confirm";
 import { openDialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
-import { acceptHome, cancelMove, giveUpHome, type Home, isMoving, measureHome, moveHome } from "./queries";
+import {
+  acceptHome,
+  cancelMove,
+  giveUpHome,
+  type Home,
+  holdsNothing,
+  isMoving,
+  measureHome,
+  moveHome,
+} from "./queries";
 
 function MoveHome({ home }: { home: Home }) {
   const { t } = useTranslation();
@@ -67,8 +76,7 @@ export function HomeActions({ home, ...look }: ActionProps & { home: Home }) {
         {translated(problem)} {t("homes.giveUpCost")}
       </Confirm>,
     );
-  const hasNothing = place === "none" && !home.container_bytes && home.unrecorded_on.length === 0;
-  if (!can("home.move") || hasNothing) return null;
+  if (!can("home.move") || holdsNothing(home)) return null;
   if (isMoving(home)) {
     return (
       <AtOnce {...look} action={() => cancelMove(user_id)}>

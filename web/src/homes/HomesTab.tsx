@@ -68,7 +68,7 @@ export function HomesTab() {
     {
       key: "actions",
       title: t("ui.actions"),
-      width: 180,
+      width: 220,
       end: true,
       card: "bare",
       cell: (home) => (

@@ -28,4 +28,7 @@ export const acceptHome = (owner: string, server_id: string) =>
 
 export const giveUpHome = (owner: string) => api.DELETE("/api/v1/homes/{id}", at(owner)).then(changed);
 
+export const holdsNothing = ({ place, container_bytes, unrecorded_on }: Home) =>
+  place === "none" && !container_bytes && unrecorded_on.length === 0;
+
 export const isMoving = ({ move }: Home) => move?.state === "waiting" || move?.state === "copying";

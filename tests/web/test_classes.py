@@ -58,10 +58,13 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     expect(page.get_by_role("listitem", name=username)).to_contain_text("to ")
 
     page.get_by_role("tab", name="Hand-outs").click()
+    chooser = page.locator("input[type=file]:not([webkitdirectory])")
+    chooser.set_input_files({"name": ".DS_Store", "mimeType": "text/plain", "buffer": b"litter"})
+    expect(page.get_by_text("That holds no file to hand out.")).to_be_visible()
 
     def hand_out(name):
         file = {"name": name, "mimeType": "text/plain", "buffer": bytes(600_000)}
-        page.locator("input[type=file]").first.set_input_files(file)
+        chooser.set_input_files(file)
         button(page.get_by_role("dialog"), "Hand out").click()
 
     page.evaluate(HOLD_ONE_READ)

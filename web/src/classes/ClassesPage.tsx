@@ -32,6 +32,7 @@ export default function ClassesPage() {
     {
       key: "lesson",
       title: t("classes.field.nextLesson"),
+      width: "30%",
       card: "wide",
       sortBy: ({ lesson }) => lesson && Date.parse(lesson.starts_at),
       cell: ({ lesson }) => (lesson ? formatLesson(lesson) : <None />),

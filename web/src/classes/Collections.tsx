@@ -31,7 +31,6 @@ type Part = Collection["submissions"][number];
 
 const LOOKS: Record<Exclude<Collection["state"], "collecting">, Look> = {
   scheduled: { tone: "quiet", icon: ClockCircleOutlined },
-
   partial: { tone: "warning", icon: WarningFilled },
   done: { tone: "good", icon: CheckCircleFilled },
 };
@@ -47,11 +46,12 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
     ]
       .filter(Boolean)
       .join(" ");
+  const hasRemarks = submissions.some(remark);
   const columns: Column<Part>[] = [
     {
       key: "student",
       title: t("classes.field.student"),
-      width: "24%",
+      width: hasRemarks ? "24%" : undefined,
       cell: ({ username }) => <Clip text={username} />,
     },
     {
@@ -70,8 +70,13 @@ function Parts({ collection: { name, submissions } }: { collection: Collection }
   ];
   const rows = submissions.toSorted((a, b) => Number(!remark(a)) - Number(!remark(b)));
   return (
-    <Dialog title={name} width={760}>
-      <SmallTable label={name} rows={rows} rowKey={({ username }) => username} columns={columns} />
+    <Dialog title={name} width={hasRemarks ? 760 : 480}>
+      <SmallTable
+        label={name}
+        rows={rows}
+        rowKey={({ username }) => username}
+        columns={hasRemarks ? columns : columns.slice(0, -1)}
+      />
     </Dialog>
   );
 }

@@ -1,11 +1,12 @@
 import { CheckCircleFilled, ClockCircleOutlined, FileAddOutlined, FolderAddOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Button, Form } from "antd";
-import { type DragEvent, useEffect, useRef, useState } from "react";
+import { App, Button, Form } from "antd";
+import { useEffect, useRef, useState } from "react";
 import { useTranslation } from "react-i18next";
 import { PickButton } from "../files/PickButton";
 import { textOf } from "../files/paths";
-import { fromDrop, type Picked, topNames } from "../files/picking";
+import { type Picked, topNames } from "../files/picking";
+import { useDrop } from "../files/useDrop";
 import { formatCount, formatFileBytes, formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
 import { IN_ROW } from "../ui/Action";
@@ -88,11 +89,12 @@ function Reach({ handout: { waiting, student_count } }: { handout: Handout }) {
 export function Handouts() {
   const { t } = useTranslation();
   const id = useClassId();
-  const offer = (picked: Picked) => openDialog(<HandOut id={id} picked={picked} />);
-  function onDrag(event: DragEvent) {
-    event.preventDefault();
-    if (event.type === "drop") fromDrop(event.dataTransfer).then(offer);
+  const { message } = App.useApp();
+  function offer(picked: Picked) {
+    if (withoutLitter(picked).length > 0) openDialog(<HandOut id={id} picked={picked} />);
+    else message.error(t("classes.handouts.noFiles"));
   }
+  const dropZone = useDrop(offer);
   const withdraw = ({ id: handoutId, name }: Handout) => (
     <Confirm
       title={t("classes.withdraw.one", { name })}
@@ -119,7 +121,7 @@ export function Handouts() {
       title: t("ui.actions"),
       width: 110,
       end: true,
-      card: "bare",
+      card: "corner",
       cell: (row) => (
         <div className="actions">
           <Button {...IN_ROW} onClick={() => openDialog(withdraw(row))}>
@@ -131,18 +133,13 @@ export function Handouts() {
   ];
   return (
     <>
-      <section
-        className="panel inline handout-drop"
-        aria-label={t("classes.handouts.verb")}
-        onDragOver={onDrag}
-        onDrop={onDrag}
-      >
+      <section className="panel inline handout-drop" aria-label={t("classes.handouts.verb")} {...dropZone}>
         <p>{t("classes.handouts.intro")}</p>
-        <PickButton icon={<FileAddOutlined aria-hidden />} onPicked={offer}>
-          {t("classes.handouts.files")}
-        </PickButton>
         <PickButton folder icon={<FolderAddOutlined aria-hidden />} onPicked={offer}>
           {t("classes.handouts.folder")}
+        </PickButton>
+        <PickButton type="primary" icon={<FileAddOutlined aria-hidden />} onPicked={offer}>
+          {t("classes.handouts.files")}
         </PickButton>
       </section>
       <Loaded query={useQuery(handoutsQuery(id))}>

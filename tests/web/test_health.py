@@ -111,6 +111,8 @@ def test_a_full_disk_says_who_fills_it_until_a_new_check_passes(page, hub, visit
     findings = page.get_by_role("list", name="Checks").get_by_role("listitem")
     expect(findings).to_contain_text([DISK_FULL.command, NO_LIVE_RESTORE.command, "The clock agrees"])
     expect(page.get_by_role("link", name="See its Docker images")).to_have_attribute("href", re.compile("view=images"))
+    expect(button(page, "Clear Docker Image")).to_be_enabled()
+    expect(page.get_by_role("main").get_by_text(DISK_FULL.detail)).to_have_count(1)
 
     server.answers["run-checks"] = lambda _: Checkup(findings=())
     button(page, "Check again").click()

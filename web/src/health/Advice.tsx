@@ -54,7 +54,7 @@ export function AdviceLine({
       <p className="note-line">
         <Status {...LOOKS[tone]}>
           {subject && <b>{subject}</b>}
-          {translated(cause)}
+          {translated(cause)}{" "}
           {cure && (
             <button type="button" className="text-link" aria-expanded={open} onClick={() => setOpen(!open)}>
               {t("health.whatToDo")}

@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { App } from "antd";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
+import { ClearImagesAction } from "../servers/ClearImages";
 import type { Server } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { Action } from "../ui/Action";
@@ -44,9 +45,12 @@ export function HealthTab({ server }: { server: Server }) {
           <section className="stack">
             <header className="section-header">
               <h2>{t("health.disk.title")}</h2>
-              <Link to={`/servers?${new URLSearchParams({ view: "images", q: server.name })}`}>
-                {t("health.disk.images")}
-              </Link>
+              <div className="inline">
+                <Link to={`/servers?${new URLSearchParams({ view: "images", q: server.name })}`}>
+                  {t("health.disk.images")}
+                </Link>
+                <ClearImagesAction server={server} />
+              </div>
             </header>
             <Disks disks={disks} />
           </section>

@@ -17,6 +17,12 @@ export function serverConcerns({ troubles, problems }: Server): Concern[] {
   return problems.map(({ code, detail }) => ({ key: code, tone: "warning", cause: detail }));
 }
 
+/** For the Health tab, whose checks give the server's own troubles in full. */
+export const withoutFindings = (server: Server): Server =>
+  serverConcerns(server).some(({ tone }) => tone === "bad")
+    ? { ...server, problems: [], troubles: server.troubles.filter(({ gpu_ordinal }) => gpu_ordinal) }
+    : server;
+
 /** Its fault and its heat. A broken driver is the server's one trouble, and is not repeated for each GPU. */
 const gpuTroubles = ({ troubles }: Server, { ordinal }: Gpu): Concern[] =>
   troubles

@@ -4,6 +4,7 @@ import { t } from "i18next";
 import { refresh } from "../api/cache";
 import { formatBytes } from "../i18n/format";
 import { translated } from "../i18n/sentences";
+import { isId, shortId } from "../images/marks";
 import { useSession } from "../session/useSession";
 import { Action, type ActionProps } from "../ui/Action";
 import { closeDialog, Dialog, DialogButtons, openDialog } from "../ui/Dialogs";
@@ -21,7 +22,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
         <ul className="panel image-list" {...SCROLLS}>
           {[...removed].sort().map((name) => (
             <li key={name}>
-              <code>{name}</code>
+              <code>{isId(name) ? shortId(name) : name}</code>
             </li>
           ))}
         </ul>
@@ -32,7 +33,7 @@ function Lists({ outcome: { removed, spared } }: { outcome: Outcome }) {
           <ul className="panel image-list" {...SCROLLS}>
             {spared.map(({ name, reason }) => (
               <li key={name}>
-                <code>{name}</code>
+                <code>{isId(name) ? shortId(name) : name}</code>
                 <span className="quiet">{translated(reason)}</span>
               </li>
             ))}
@@ -58,7 +59,7 @@ export function ClearImages({ server }: { server: Pick<Server, "id" | "name"> })
   const amount = (outcome: Outcome) => ({ count: outcome.removed.length, size: formatBytes(outcome.reclaimed_bytes) });
   const finished = clear.isSuccess || preview.data?.removed.length === 0;
   return (
-    <Dialog title={t("servers.clear.title", { name: server.name })} width={600}>
+    <Dialog title={t(finished ? "servers.clear.titleDone" : "servers.clear.title", { name: server.name })} width={600}>
       {clear.data ? (
         <>
           <Alert type="success" showIcon title={t("servers.clear.done", amount(clear.data))} />

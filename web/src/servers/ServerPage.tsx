@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
 import { useNavigate, useParams } from "react-router";
+import { withoutFindings } from "../health/concerns";
 import { HealthTab } from "../health/HealthTab";
 import { InjectFault } from "../health/InjectFault";
 import { MaintenanceAction } from "../health/MaintenanceDialog";
@@ -85,7 +86,11 @@ function useTabs(server: Server, details: Details) {
       // The notes are beneath the tabs, so that a trouble that comes or goes does not move them.
       children: (
         <div className="stack">
-          {key === "gpus" ? <ServerNotes server={server} /> : <BriefNotes server={server} />}
+          {key === "gpus" ? (
+            <ServerNotes server={server} />
+          ) : (
+            <BriefNotes server={key === "health" ? withoutFindings(server) : server} />
+          )}
           <div
             className={`stack ${live && server.status === "offline" ? "stale" : ""} ${isUnwatched(server) ? "unwatched" : ""}`}
           >

@@ -5,6 +5,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from gpuyard.hub.overview.schemas import Checklist
 from tests.lab import wait_until
 from tests.lab.hub import PASSWORD, Hub
 from tests.web import tour
@@ -57,6 +58,15 @@ def test_the_first_page_drops_the_token_from_its_address_and_loads_under_450_kb_
         answers = [client.get(url) for url in set(loaded) if url.endswith(".js")]
         assert client.get(answers[0].url, headers={"Accept-Encoding": "identity"}).content == answers[0].content
     assert 100_000 < sum(answer.num_bytes_downloaded for answer in answers) < 450_000
+
+
+def test_the_first_steps_are_there_as_soon_as_the_overview_is(page, hub, visit):
+    answer = overview_of(busy_rows(1), checklist=Checklist(step="start-container"))
+    page.route("**/api/v1/overview", lambda route: route.fulfill(json=answer))
+    page.goto("about:blank")
+    visit("/")
+    first_drawing = page.wait_for_function("() => document.querySelector('.overview')?.parentElement.innerText")
+    assert "First steps" in first_drawing.json_value()
 
 
 def test_the_theme_follows_the_system_and_an_override_holds_before_the_app_loads(page, visit):

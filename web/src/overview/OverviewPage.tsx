@@ -14,6 +14,7 @@ import { OwnTasks } from "../tasks/OwnTasks";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Status } from "../ui/Status";
+import { Checklist } from "../welcome/Checklist";
 import { openStart } from "./dialogs";
 import { FreeNow } from "./FreeNow";
 import { GpuMap } from "./map/GpuMap";
@@ -24,7 +25,6 @@ import { Troubles } from "./Troubles";
 import "./overview.css";
 
 const InjectFault = lazy(async () => ({ default: (await import("../health/InjectFault")).InjectFault }));
-const Checklist = lazy(() => import("../welcome/Checklist"));
 
 function Totals({ overview }: { overview: Overview }) {
   const { t } = useTranslation();
@@ -106,7 +106,7 @@ export default function OverviewPage() {
   return (
     <Page title={t("overview.title")} beside={fleet && <Totals overview={fleet} />} actions={actions}>
       <FailedBackup />
-      <Suspense>{checklist && <Checklist checklist={checklist} />}</Suspense>
+      {checklist && <Checklist checklist={checklist} />}
       <Loaded query={query}>
         {(all) => (fleet ? <Glance overview={fleet} /> : <NoFleet overview={all} guided={!!checklist} />)}
       </Loaded>

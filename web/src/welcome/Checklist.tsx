@@ -85,7 +85,7 @@ const STEPS = [
 ] as const;
 
 /** The hub names the next step, and those before it are done. */
-export default function Checklist({ checklist }: Next) {
+export function Checklist({ checklist }: Next) {
   const { t } = useTranslation();
   const id = useId();
   const dismiss = useMutation({

@@ -42,9 +42,9 @@ _REMOVE_THE_UNORDERED = """from msgspec.structs import replace
             each.hear(replace(each.record.entry.order, want="removed"))
     self._on_change()"""
 _REMOVE_BY_NAME = """for each in containers:
-        if each.name.startswith("gpuyard-") and each.id not in self._reconciler.by_container():
-            await self._edges.engine.remove(each.id)
-    await self._networks.tidy()"""
+        if each.name.startswith("gpuyard-") and each.id not in self.reconciler.by_container():
+            await self.edges.engine.remove(each.id)
+    await self.networks.tidy()"""
 
 GUARDS = {
     # The scheduler's view, the ledger's rule and the database's CHECK back each other up.
@@ -114,7 +114,7 @@ GUARDS = {
     ),
     "ownership-by-journal": Guard(
         ("outside-touched",),
-        (("agent.server:Server._repair", "await self._networks.tidy()", _REMOVE_BY_NAME),),
+        (("agent.parts:Parts._repair", "await self.networks.tidy()", _REMOVE_BY_NAME),),
         ("delay",),
         ("outsider",),
     ),

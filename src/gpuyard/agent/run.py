@@ -15,6 +15,7 @@ from gpuyard.agent.homes.homes import Homes
 from gpuyard.agent.link.dialler import Dialler, Link, LinkDown, NotYet
 from gpuyard.agent.link.join import MEMBERSHIP_FILE, ensure_joined
 from gpuyard.agent.link.membership import Membership
+from gpuyard.agent.parts import Parts
 from gpuyard.agent.server import Server
 from gpuyard.agent.settings import Settings
 from gpuyard.agent.workloads.journal import Journal
@@ -53,8 +54,9 @@ async def run_agent(settings: Settings, edges: Edges, on_online: Callable[[Welco
 
         try:
             async with asyncio.TaskGroup() as tasks:
-                server = Server(edges, journal, homes, tasks, settings.data, membership.hubs[0], session)
-                stack.callback(server.gpus.cancel)
+                parts = Parts(edges, journal, homes, tasks, settings.data, membership.hubs[0], session)
+                stack.callback(parts.gpus.cancel)
+                server = Server(parts)
                 await stay_linked(Dialler(edges.host), session, lambda: membership, converse)
         except* GpuyardError as errors:
             failure = errors.exceptions[0]

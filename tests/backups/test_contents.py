@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import gpuyard.hub
-from gpuyard.hub.backups.contents import is_accounted_for
+from tests.backups.accounting import is_accounted_for
 
 HUB = Path(gpuyard.hub.__file__).parent
 # These get the folder itself. The first three put their FILE_NAME there, and test_real_restore.py sees the rest.

@@ -2,7 +2,7 @@
 
 import shutil
 
-from gpuyard.hub.backups.contents import is_accounted_for
+from tests.backups.accounting import is_accounted_for
 from tests.hub.harness import ok
 from tests.lab import BUSYBOX, gpuyard, wait_until
 from tests.tasks.story import once, submit

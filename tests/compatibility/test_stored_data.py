@@ -8,7 +8,6 @@ import pytest
 from sqlalchemy import select
 
 from gpuyard import __version__
-from gpuyard.hub.backups.contents import is_accounted_for
 from gpuyard.hub.backups.restoring import restore
 from gpuyard.hub.pools.rules import unseal
 from gpuyard.hub.pools.tables import Pool
@@ -18,6 +17,7 @@ from gpuyard.hub.store.folder import database_url
 from gpuyard.hub.store.store import Store
 from gpuyard.hub.store.vault import Vault
 from gpuyard.hub.usage.book import Book
+from tests.backups.accounting import is_accounted_for
 from tests.backups.test_files import open_and_close
 from tests.compatibility import breaks, surfaces
 from tests.compatibility.stored import BLUEPRINTS, RELEASES, read, simulated, unpack

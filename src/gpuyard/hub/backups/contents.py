@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gpuyard.errors import GpuyardError
 from gpuyard.hub.store import places, remembered
-from gpuyard.hub.store.copying import SIDE_FILES
 from gpuyard.hub.store.vault import SECRET_KEY
 
 DATABASE = "gpuyard.db"
@@ -32,14 +31,6 @@ class BackupError(GpuyardError):
 
 class CommitInDoubt(BackupError):
     pass
-
-
-def is_accounted_for(name: str) -> bool:
-    """Of an entry in the data folder: a backup holds it, or needs it not."""
-    for end in SIDE_FILES:
-        name = name.removesuffix(end)
-    known = (DATABASE, *SIDE_DATABASES, *SMALL, *USERS_FILES, BACKUPS, REPLACED, NOTE, UNFINISHED, *REMADE, *OTHERS)
-    return name in known or _is_draft(name)
 
 
 def require_users_files(data: Path) -> None:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from gpuyard.gpu.reading import Figure, Moment
 from gpuyard.protocol.facts import Problem
 
+BUSY_FROM_PERCENT = 5  # a GPU below this is idle
 MAX_NEWS = 5
 MAX_SAMPLES = 360
 

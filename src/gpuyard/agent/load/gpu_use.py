@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard.gpu.reading import GpuProcess, GpuReading
+from gpuyard.protocol.load import BUSY_FROM_PERCENT
 from gpuyard.protocol.workloads import ContainerSpec
-
-BUSY_FROM_PERCENT = 5
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,13 @@ from gpuyard.protocol.cuda import Driver
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Finding, clock_finding
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
-from gpuyard.protocol.load import Load
+from gpuyard.protocol.load import BUSY_FROM_PERCENT, Load
 from gpuyard.protocol.workloads import ContainerSpec, MigPlacement
 from gpuyard.scheduler import model
 from gpuyard.scheduler.model import WHOLE, Availability
 from gpuyard.scheduler.slices import Slices
 
-IDLE_BELOW_PERCENT = 5
-_IDLE = frozenset(range(IDLE_BELOW_PERCENT))
+_IDLE = frozenset(range(BUSY_FROM_PERCENT))
 CLOCK_SAMPLES = 10
 HOT_C = 90  # many boards run at 83 °C for years; those that slow down sooner say so themselves
 T = TypeVar("T")

@@ -27,7 +27,7 @@ from gpuyard.hub.tasks.states import ENDED as TASK_ENDED
 from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.reports import take_statuses
-from gpuyard.hub.workloads.states import Event
+from gpuyard.hub.workloads.states import UP, Event
 from gpuyard.hub.workloads.steps import step, target_of
 from gpuyard.hub.workloads.tables import Attempt, Wish, Workload
 from gpuyard.hub.workloads.transitions import end_attempt
@@ -273,8 +273,8 @@ def _follow_stop(db: Session, run: Workload, task: Task, was_stopped: bool) -> N
     if task.state in TASK_ENDED:
         # A later attempt's end stops no lone run: its server has yet to tell how it ended.
         is_overtaken = task.wish.servers == 1 and (run.task_attempt or 0) < task.attempt
-        if task.state != "succeeded" and not is_overtaken and run.state in ("starting", "running"):
-            run.generation += step(db, run, Event.STOP, _STOPPED)
+        if task.state != "succeeded" and not is_overtaken and run.state in UP:
+            step(db, run, Event.STOP, _STOPPED)
     elif was_stopped and not any(
         each.attempt_id and (each.task_attempt or 0) > (run.task_attempt or 0) for each in task.runs
     ):

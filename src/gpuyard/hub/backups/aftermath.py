@@ -34,6 +34,7 @@ from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.tables import Schedule, Task
 from gpuyard.hub.users.accounts import MORE_UIDS, OWN_UIDS
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.states import UP
 from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.protocol.facts import Problem
 
@@ -65,7 +66,7 @@ def _take_up(db: Session, note: Note) -> None:
     entries = select(LogEntry.at).where(LogEntry.at <= note.made_at).order_by(LogEntry.id.desc())
     restore = Restore(id=note.id, made_at=note.made_at, restored_at=note.restored_at, strangers={})
     restore.knows_until = db.scalar(entries.limit(1)) or note.made_at
-    open_runs = select(Workload.id).where(Workload.state.in_(("starting", "running")), Workload.task_id.is_not(None))
+    open_runs = select(Workload.id).where(Workload.state.in_(UP), Workload.task_id.is_not(None))
     restore.open_run_ids = set(db.scalars(open_runs))
     if (earlier := db.scalar(select(Restore))) and any(awaited(db, earlier)):  # those have more to tell
         restore.knows_until = min(restore.knows_until, earlier.knows_until)

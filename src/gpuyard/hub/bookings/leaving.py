@@ -21,7 +21,7 @@ from gpuyard.hub.notices.rules import tell_owner, withdraw
 from gpuyard.hub.quotas.settings import QueueSettings
 from gpuyard.hub.state import Hub
 from gpuyard.hub.workloads.rules import evict
-from gpuyard.hub.workloads.states import PREEMPTED
+from gpuyard.hub.workloads.states import PREEMPTED, UP
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 
@@ -119,7 +119,7 @@ def _stop(db: Session, due: _Due, grace_s: int, now: datetime) -> None:
     if holding.wish.preemptible:
         why = Problem(code=PREEMPTED, detail=f"It is preempted because {due.cause}, and is then queued again.")
         together = Workload.task_id == holding.task_id if holding.task_id else Workload.id == holding.workload_id
-        for member in db.scalars(select(Workload).where(together, Workload.state.in_(("starting", "running")))):
+        for member in db.scalars(select(Workload).where(together, Workload.state.in_(UP))):
             if member.attempt:
                 member.attempt.grace_s, member.attempt.told_to_stop_at = grace_s, now
     if evict(db, holding.workload_id, why):

@@ -20,7 +20,7 @@ from gpuyard.hub.templates.schemas import NewTemplate
 from gpuyard.hub.templates.tables import Template
 from gpuyard.hub.workloads import rules as workloads
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
-from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE
+from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE, WANTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import TIME_LIMIT
@@ -59,7 +59,7 @@ def kept_container(fleet: Fleet, class_: Class, seat: Seat, template: NewTemplat
 
 
 def is_up(seat: Seat) -> bool:
-    return bool((container := container_of(seat)) and container.state in ("queued", "starting", "running"))
+    return bool((container := container_of(seat)) and container.state in WANTED)
 
 
 def runs_until(seat: Seat, lesson: Occurrence | None, now: datetime) -> datetime | None:

@@ -102,6 +102,6 @@ def _give_up(db: Session, fleet: Fleet, run: Workload) -> None:
     server = fleet.find(run.assigned_server_id)  # in a pool, it may not be the one that was planned
     name = server.name if server else _gang(run).members[_gang(run).rank].server_name
     why = Problem(code=MEMBER_LOST, detail=f"Its server, {name}, was offline for {OFFLINE_LIMIT_S / 60:g} minutes.")
-    run.generation += step(db, run, Event.STOP)
+    step(db, run, Event.STOP)
     run.stop_reason = why
     explain(run, why)

@@ -8,6 +8,7 @@ from gpuyard.hub.homes.settings import HomeSettings
 from gpuyard.hub.homes.tables import Home, Move
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.states import DOWN
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.mounts import disk_name
 
@@ -20,7 +21,7 @@ def home_view(db: Session, fleet: Fleet, mover: Mover, user: User) -> schemas.Ho
     stopped = select(Workload).where(
         Workload.owner_id == user.id,
         Workload.assigned_server_id == (server.id if server else ""),
-        Workload.state.in_(("stopped", "failed")),
+        Workload.state.in_(DOWN),
         Workload.deleted_at.is_(None),
     )
     try:

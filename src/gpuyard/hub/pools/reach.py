@@ -12,6 +12,7 @@ from gpuyard.hub.gateway.process import GatewayProcess
 from gpuyard.hub.pools.book import Run
 from gpuyard.hub.pools.pools import LivePool, Pools
 from gpuyard.hub.state import Hub
+from gpuyard.hub.workloads.states import DOWN
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube import fate
 from gpuyard.kube.api import ApiError, path_of
@@ -77,7 +78,7 @@ async def read_log(hub: Hub, workload: Workload, asked: ReadLog) -> LogText:
     if pool and pod and fate.started_at(pod):
         question = ReadPodLog(pod=InPod(_namespace(pool), pod.name), uid=pod.uid, tail=asked.tail, after=asked.after)
         return await hub.service(GatewayProcess).ask(question, LogText)
-    is_gone = pod is None and workload.state in ("stopped", "failed") and workload.docker_id
+    is_gone = pod is None and workload.state in DOWN and workload.docker_id
     return _NO_POD if is_gone and asked.after != _NO_POD.cursor else LogText(text="", cursor=asked.after)
 
 

@@ -12,6 +12,7 @@ from gpuyard.hub.projects.tables import Member, Project
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks.tables import Task
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.states import DOWN
 from gpuyard.hub.workloads.tables import Workload
 
 MAX_PROJECTS_OF_A_MANAGER = 1000
@@ -101,7 +102,7 @@ def delete(db: Session, act: Act, project_id: str) -> None:
     project = find_managed(db, act, project_id)
     if db.scalar(select(Class.id).where(Class.project_id == project.id)):
         raise Conflict("is-a-class", f"{project.name} is a class; delete it as one, with all that was collected in it.")
-    unended = Workload.state.in_(("queued", "starting", "running", "stopping"))
+    unended = Workload.state.not_in(DOWN)
     held = select(Task.name).where(Task.project_id == project.id, Task.state == "held")
     if name := db.scalar(select(Workload.name).where(Workload.project_id == project.id, unended).union(held).limit(1)):
         raise Conflict("project-busy", f"{project.name} still has work, such as {name}; stop it first.")

@@ -20,7 +20,7 @@ from gpuyard.hub.users.tables import User
 from gpuyard.hub.workloads.queue import begin
 from gpuyard.hub.workloads.rules import evict
 from gpuyard.hub.workloads.sizes import share_of
-from gpuyard.hub.workloads.states import PREEMPTED, Event
+from gpuyard.hub.workloads.states import PREEMPTED, UP, Event
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.transitions import apply
 from gpuyard.protocol.facts import Problem
@@ -80,7 +80,7 @@ def preempt(db: Session, decision: Decision, only_for: str | None = None) -> Non
         named = work_id.partition("/")[0]
         rows = db.scalars(select(Workload).where((Workload.id == named) | (Workload.task_id == named)))
         members = [each for each in rows if work_id_of(each.id, each.task_id, each.task_attempt) == work_id]
-        members = [each for each in members if each.state in ("starting", "running")]
+        members = [each for each in members if each.state in UP]
         for attempt in filter(None, (member.attempt for member in members)):
             attempt.stopped_for, attempt.grace_s, attempt.told_to_stop_at = waiting_id, grace_s, now()
         if members:  # a task's other members follow the first

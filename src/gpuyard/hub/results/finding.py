@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from gpuyard.hub.errors import NotFound
 from gpuyard.hub.results.tables import Keeping, Result
 from gpuyard.hub.tasks.tables import Task
+from gpuyard.hub.workloads.states import DOWN
 from gpuyard.hub.workloads.tables import Workload
 
 
@@ -18,7 +19,7 @@ class Found:
 
     @property
     def has_ended(self) -> bool:
-        return self.run.state in ("stopped", "failed")
+        return self.run.state in DOWN
 
     @property
     def log(self) -> Keeping:

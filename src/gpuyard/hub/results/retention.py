@@ -21,6 +21,7 @@ from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Schedule, Task
+from gpuyard.hub.workloads.states import DOWN
 from gpuyard.hub.workloads.tables import Workload
 
 INTERVAL_S = 3600
@@ -81,7 +82,7 @@ def _expire_results(db: Session) -> list[Result]:
 
 def _let_go(db: Session, hub: Hub) -> None:
     # As expressions, these states keep SQLite from going through all that has ended by their indexes.
-    kept, ended = (Result.outputs == "kept").is_(True), Workload.state.in_(("stopped", "failed")).is_(True)
+    kept, ended = (Result.outputs == "kept").is_(True), Workload.state.in_(DOWN).is_(True)
     for result in db.scalars(select(Result).where(Result.on_server_until < now(), kept)).all():
         result.on_server_until = None
         rules.discard_if_fetched(db, result)

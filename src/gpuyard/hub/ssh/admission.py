@@ -13,6 +13,7 @@ from gpuyard.hub.ssh.tables import SshKey
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.terminals.rules import require_still_in
+from gpuyard.hub.workloads.states import DOWN
 
 _DELETED = ("key-deleted", "Your SSH key was deleted from gpuyard.")
 
@@ -31,7 +32,7 @@ async def admit(hub: Hub, question: Admit) -> str:
     def enter(db: Session, login: str) -> Entry:
         workload = find_by_login(db, act, login)
         if workload.state != "running" or workload.assigned_server_id is None:
-            advice = "; start it first" if workload.state in ("stopped", "failed") else f": it is {workload.state}"
+            advice = "; start it first" if workload.state in DOWN else f": it is {workload.state}"
             raise Conflict("not-running", f"{workload.name} is not running{advice}.")
         _kept(db, key.id).used_at = now()
         act.detail = f"SSH, with the key {key.name}."

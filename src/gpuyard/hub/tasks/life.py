@@ -18,7 +18,7 @@ from gpuyard.hub.store.statements import among
 from gpuyard.hub.tasks import alike, runs, telling
 from gpuyard.hub.tasks.states import ENDED, State
 from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
-from gpuyard.hub.workloads.states import DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
+from gpuyard.hub.workloads.states import DOWN, DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
@@ -185,14 +185,14 @@ def _follow(db: Session, task: Task) -> None:
     if any(map(_is_spoilt, task.latest_runs)):
         runs.stop_runs(db, task, WITH_THE_OTHERS)
     states = {run.state for run in task.latest_runs if not is_lost(run)}
-    if states <= {"stopped", "failed"}:
+    if states <= DOWN:
         _conclude(db, task)
     elif task.state != "cancelling":
         _set(task, "queued" if states == {"queued"} else "starting" if states & {"queued", "starting"} else "running")
 
 
 def _is_spoilt(run: Workload) -> bool:
-    return run.state == "stopping" or (run.state in ("stopped", "failed") and run.reason_code != FINISHED)
+    return run.state == "stopping" or (run.state in DOWN and run.reason_code != FINISHED)
 
 
 def _conclude(db: Session, task: Task) -> None:

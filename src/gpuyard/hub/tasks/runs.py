@@ -31,7 +31,7 @@ def new_run(task: Task, rank: int = 0) -> Workload:
 
 def stop_runs(db: Session, task: Task, why: Problem) -> None:
     for run in task.latest_runs:
-        run.generation += step(db, run, Event.STOP, why)
+        step(db, run, Event.STOP, why)
 
 
 def discard(run: Workload) -> None:

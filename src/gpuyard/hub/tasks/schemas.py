@@ -6,6 +6,7 @@ from pydantic import Field
 from gpuyard.hub.api.fields import Answer, Moment, Name
 from gpuyard.hub.code.schemas import CodeId
 from gpuyard.hub.workloads.schemas import Load, NewWorkload, Placement
+from gpuyard.hub.workloads.states import State as RunState
 from gpuyard.protocol.gangs import MAX_MEMBERS
 
 MAX_SERVERS = MAX_MEMBERS
@@ -37,7 +38,7 @@ class Run(Answer):
     id: str
     attempt: int
     rank: int
-    state: Literal["queued", "starting", "running", "stopping", "stopped", "failed"]
+    state: RunState
     reason: str | None
     server_id: str | None
     server_name: str | None

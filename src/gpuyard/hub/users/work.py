@@ -9,6 +9,7 @@ from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.states import UNENDED
 from gpuyard.hub.tasks.tables import Schedule, Task
 from gpuyard.hub.workloads import rules as containers
+from gpuyard.hub.workloads.states import WANTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 
@@ -17,7 +18,7 @@ DISABLED = Problem(code="owner-disabled", detail="Its owner's account was disabl
 
 def stop_work_of(db: Session, user_id: str) -> dict[str, int]:
     """Answers how many there were of each kind. A sweep ends with its tasks."""
-    going = Workload.state.in_(("queued", "starting", "running"))
+    going = Workload.state.in_(WANTED)
     container_ids = db.scalars(select(Workload.id).where(Workload.owner_id == user_id, going, *containers.CONTAINERS))
     stopped = sum(containers.evict(db, container_id, DISABLED) for container_id in container_ids.all())
 

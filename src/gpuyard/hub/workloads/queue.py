@@ -79,7 +79,6 @@ def _begin_attempt(db: Session, workload: Workload, start: Start, server: LiveSe
     workload.attempt = attempt = Attempt(id=new_id(), workload_id=workload.id, server_id=start.server_id, spec=spec)
     attempt.thousandths, attempt.on_loan = start.thousandths, start.on_loan
     workload.assigned_server_id = start.server_id
-    workload.generation += 1
     part = f"{start.mig.profile} of " if start.mig else f"{start.thousandths / 10:g}% of " if spec.share else ""
     note = f"On {server.name}, with {part}{', '.join(start.gpu_uuids) or 'no GPU'}."
     if not server.has_agent:

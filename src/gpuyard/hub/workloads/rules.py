@@ -100,16 +100,13 @@ def start(db: Session, act: Act, hub: Hub, workload_id: str, options: StartOptio
 def stop(db: Session, act: Act, workload_id: str) -> Workload:
     workload = find(db, act, workload_id)
     _request(db, workload, Event.STOP)
-    workload.generation += 1
     return workload
 
 
 def evict(db: Session, workload_id: str, why: Problem) -> bool:
     """Stop it unasked. Answers False where it is already stopping."""
     workload = db.scalars(select(Workload).where(Workload.id == workload_id)).one()
-    stopped = apply(db, workload, Event.STOP, why)
-    workload.generation += stopped
-    return stopped
+    return apply(db, workload, Event.STOP, why)
 
 
 def delete(db: Session, act: Act, fleet: Fleet, workload_id: str) -> Workload:

@@ -26,7 +26,10 @@ NEXT: dict[State, dict[Event, State]] = {
     "stopped": {Event.START: "queued", Event.ADOPTED: "starting"},
     "failed": {Event.START: "queued", Event.ADOPTED: "starting"},
 }
-HOLDING: frozenset[State] = frozenset({"starting", "running", "stopping"})
+UP: frozenset[State] = frozenset({"starting", "running"})
+WANTED: frozenset[State] = UP | {"queued"}
+HOLDING: frozenset[State] = UP | {"stopping"}
+DOWN: frozenset[State] = frozenset({"stopped", "failed"})
 # Reason codes.
 FINISHED, DRAINED, IDLE, PREEMPTED = "finished", "drained", "idle", "preempted"
 MEMBER_LOST = "member-lost"

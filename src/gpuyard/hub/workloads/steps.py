@@ -1,4 +1,4 @@
-"""The only place where a workload's state changes."""
+"""The only place where a workload's state changes, but for one that a restore takes over as its agent has it."""
 
 from sqlalchemy.orm import Session
 
@@ -21,6 +21,8 @@ def step(db: Session, workload: Workload, event: Event, why: Problem | None = No
     if state is None:
         return False
     workload.state = state
+    if event in (Event.PLACED, Event.STOP):  # a new order for its agent
+        workload.generation += 1
     workload.stop_reason = why if state == "stopping" else None
     explain(workload, why)
     # A request has its own entry, with its actor, and a task logs its own end.

@@ -16,7 +16,8 @@ _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _FIRST_PORT = 20000 + _WORKER % 24 * _PORTS_PER_WORKER
 _offset = random.SystemRandom().randrange(_PORTS_PER_WORKER)
 # A gateway takes the lowest free port, so in a common range it would take that of another worker's during a restart.
-GATEWAY_PORTS = (10000 + _WORKER % 8 * 1000 + _offset, 10999 + _WORKER % 8 * 1000)
+# Browsers refuse port 10080.
+GATEWAY_PORTS = (10100 + _WORKER % 8 * 1000 + _offset, 10999 + _WORKER % 8 * 1000)
 
 
 def free_port():

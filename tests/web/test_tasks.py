@@ -36,6 +36,7 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     dialog.locator("input[type=file]").set_input_files(code)
     fill("Name", "search")
     fill("Command", "{program} {word}")
+    expect(dialog.get_by_label("Parameters", exact=True)).to_have_value("program = \nword = ")
     # On a simulated server `sleep` ends, and `echo` prints its words and runs into the time limit.
     fill("Parameters", f'program = sleep, echo\nword = 0, "1, {MARKUP}"')
     expect(dialog).to_contain_text("4 tasks.")
@@ -49,6 +50,7 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     button(outlook, "1 GPU now").click()
     expect(outlook).to_have_text("It can start now.")
     button(dialog, "Submit").click()
+    expect(dialog).to_have_count(0)  # the gateway has started, and has the folder
 
     progress = page.locator(".sweep-progress")
     expect(progress).to_have_text(re.compile("1 succeeded3 failed4 of 4 ended"))

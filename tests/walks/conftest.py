@@ -1,11 +1,15 @@
 """The walks use only an installed `gpuyard` and its pages. `scripts/walks` installs one, for --installed."""
 
 import itertools
+import shlex
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from tests.walks.site import Machine, Person
+from tests.lab import need_programs
+from tests.lab.browser import FLAGS
+from tests.walks.site import Machine, Office, Person
 
 
 @pytest.fixture
@@ -15,16 +19,32 @@ def installed(request):
 
 
 @pytest.fixture
-def machine(installed, cleanup, spawn, tmp_path):
-    """machine(name, gpus=2) is a GPU server on which nothing of gpuyard runs yet."""
-    return lambda name, gpus=2: Machine(installed, cleanup, spawn, tmp_path / name, gpus)
+def office(cleanup):
+    return cleanup.enter_context(Office())
 
 
 @pytest.fixture
-def person(installed, tmp_path):
+def machine(installed, office, cleanup, spawn, tmp_path):
+    """machine(name, gpus=2) is a GPU server on which nothing of gpuyard runs yet."""
+    return lambda name, gpus=2: Machine(installed, office, cleanup, spawn, tmp_path / name, gpus)
+
+
+@pytest.fixture
+def person(installed, office, tmp_path):
     """person() is someone at a computer of their own, who has not signed in."""
     numbers = itertools.count(1)
-    return lambda: Person(installed, tmp_path / f"computer-{next(numbers)}")
+    return lambda: Person(installed, office, tmp_path / f"computer-{next(numbers)}")
+
+
+@pytest.fixture
+def browser(office, cleanup, tmp_path):
+    """The whole Chromium, in the office. The headless shell has no page that warns of a certificate."""
+    need_programs("chromium")
+    program = tmp_path / "chromium"
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(office.wrap(["chromium"]))} "$@"\n')
+    program.chmod(0o755)
+    playwright = cleanup.enter_context(sync_playwright())
+    return cleanup.enter_context(playwright.chromium.launch(executable_path=program, args=FLAGS))
 
 
 @pytest.fixture

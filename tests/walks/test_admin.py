@@ -9,6 +9,7 @@ import pytest
 from tests.lab import BUSYBOX, run, wait_until
 from tests.lab.browser import expect
 from tests.lab.jupyter import make_jupyter_image
+from tests.walks.site import sign_in
 
 
 @pytest.fixture
@@ -37,10 +38,9 @@ def full(machine):
 
 
 @pytest.fixture
-def hub(busy, full, person):
+def hub(busy, person):
     """No registry is in reach, so JupyterLab's image is put on a server by hand."""
     hub = busy.serve("hub")
-    full.reach(hub)
     hub.admin = person().login(hub, "admin", hub.password)
     image = json.loads(hub.admin("templates", "--json"))[0]["image"]
     busy.engine.docker("tag", make_jupyter_image(busy.engine), image)
@@ -63,7 +63,9 @@ def test_in_the_cli(hub, busy, full):
         """The words that follow `gpuyard`, once `top` advises that command."""
         return shlex.split(wait_until(lambda: re.search(rf"gpuyard ({command}.*)", admin("top")), timeout_s=90)[1])
 
-    admin(*advised("servers add"), "--uses", 3)
+    download = admin(*advised("servers add"), "--uses", 3).partition("|")[0]
+    assert "--pinnedpubkey" in download
+    assert "WHEEL_SHA256=" in run(*full.engine.wrap(shlex.split(download)))  # the script itself needs a package index
     line = re.search(r"gpuyard agent .*", admin.said)[0]
     paste(line, busy)
     assert "is running on gpu-01" in admin(*advised("run")) + admin.said
@@ -104,11 +106,7 @@ def test_in_chromium(hub, busy, full, new_page):
         expect(dialog).to_contain_text("joins up to" if choices else "joins one server")
         return dialog.locator("code").first.inner_text()
 
-    page.goto(hub.url)
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password", exact=True).fill(hub.password)
-    press("Sign in")
-
+    sign_in(page, hub.url, "admin", hub.password)
     press("Add server", steps)
     line = line_for_joining("Use the same line on several servers")
     paste(line, busy)
@@ -133,6 +131,13 @@ def test_in_chromium(hub, busy, full, new_page):
     expect(dialog).to_contain_text("Deleted 2 images")
     press("Close", dialog)
     expect(broken).to_contain_text("Nothing is broken")
+
+    go_to("Container")
+    page.get_by_role("link", name=re.compile("^jupyterlab")).click()
+    page.get_by_role("tab", name="Terminal").click()
+    expect(screen := page.locator(".xterm-rows")).to_contain_text(re.compile("[$#]"))
+    page.locator(".xterm-helper-textarea").press_sequentially("echo $((6 * 7))nd\n")
+    expect(screen).to_contain_text("42nd")
 
     hub.admin("run", "--template", "jupyterlab", "--server", "sim-001", "--no-home")  # work for the question to name
     go_to("Server")

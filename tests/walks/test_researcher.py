@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.lab import BUSYBOX, wait_until
+from tests.walks.site import sign_in
 
 TRAIN = """#!/bin/sh
 . ./model/score.sh
@@ -32,7 +33,7 @@ def lab(machine, person):
     admin = person().login(hub, "admin", hub.password)
     password = admin("users", "add", "researcher-01").split()[-1]
     wait_until(lambda: BUSYBOX in admin("images"), "the server to join", timeout_s=90)
-    return SimpleNamespace(url=hub.url, username="researcher-01", password=password)
+    return SimpleNamespace(url=hub.url, fingerprint=hub.fingerprint, username="researcher-01", password=password)
 
 
 def write_thesis(home):
@@ -81,10 +82,7 @@ def test_in_chromium(lab, new_page, tmp_path):
     def press(name):
         page.get_by_role("button", name=name, exact=True).click()
 
-    page.goto(lab.url)
-    page.get_by_label("Username").fill(lab.username)
-    page.get_by_label("Password", exact=True).fill(lab.password)
-    press("Sign in")
+    sign_in(page, lab.url, lab.username, lab.password)
     page.get_by_role("navigation", name="Pages").get_by_role("link", name=re.compile("^Tasks?$")).click()
 
     press("Submit task")

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.lab.jupyter import make_jupyter_image
+from tests.walks.site import sign_in
 
 ROSTER = "Name,Email\nStudent One,s1@school.example\nStudent Two,s2@school.example\nStudent Three,s3@school.example\n"
 QUESTION, ANSWER = "answer = ...", "answer = 42"
@@ -31,13 +32,6 @@ def prepare_the_lesson(folder):
     kernel = {"name": "python3", "display_name": "Python 3"}
     notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": {"kernelspec": kernel}, "cells": [cell]}
     (folder / "lab1.ipynb").write_text(json.dumps(notebook))
-
-
-def sign_in(page, url, username, password):
-    page.goto(url)
-    page.get_by_label("Username").fill(username)
-    page.get_by_label("Password", exact=True).fill(password)
-    press(page, "Sign in")
 
 
 def press(place, name):

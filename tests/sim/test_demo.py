@@ -57,6 +57,8 @@ def assert_tasks_and_a_queue(up, hub):
     reasons = {"no-free-gpus", "user-quota", "project-quota"}
     up.wait_until(lambda: reasons <= {each.reason_code for each in hub.queue.get().waiting if each.estimated_start})
     assert len({each.name for each in hub.bookings.calendar()}) == 5
+    members = hub.tasks.get("two-node-test").runs
+    assert sorted((run.server_name, run.exit_code) for run in members) == [("h100-01", 0), ("h200-01", 0)]
 
 
 def assert_containers_and_a_class(up, hub):
@@ -72,7 +74,7 @@ def assert_containers_and_a_class(up, hub):
 
 
 def assert_files(up, hub, folder):
-    [task] = hub.tasks.list(states=["succeeded"], limit=1)
+    [task] = hub.tasks.list(states=["succeeded"], in_sweep=True, limit=1)
     up.wait_until(lambda: hub.tasks.outputs(task).files)
     [metrics] = hub.tasks.download(task, folder)
     assert "epoch {}  step {}  loss {}".format(*metrics.read_text().split()[-1].split(",")) in hub.tasks.logs(task)
@@ -96,6 +98,9 @@ def assert_the_rest(hub, began):
     assert (len(hub.own_images.list()), len(hub.pulls.list())) == (1, 1)
     assert hub.servers.clear_images("h100-01", dry_run=True).removed
     assert sum(project.quota_gpus is not None for project in hub.projects.list()) == 3
+    assert [(port.container_name, port.port) for port in hub.ports.shared_with_me()] == [("asr-service", 8000)]
+    operations = [(each.server_name, each.action, each.state) for each in hub.power.operations()]
+    assert operations == [("storage-01", "reboot", "succeeded")]
     entries = list(hub.log.entries())
     assert len({entry.actor for entry in entries}) > 8
     assert min(entry.at for entry in entries) >= began - timedelta(seconds=1)

@@ -38,6 +38,7 @@ async def bring_to_life(fleet: Fleet, admin: Client) -> None:
             await asyncio.to_thread(lab.add_files)
             await _until(lab.hand_out_has_arrived)
             await asyncio.to_thread(lab.collect)
+            await _until(lab.reboot_has_ended)
         if UNPLUGGED in fleet.server_ids:
             fleet.unplug(UNPLUGGED)
         while True:
@@ -75,6 +76,9 @@ class _Lab(ExitStack):
     def quick_tasks_have_ended(self) -> bool:
         quick = tuple(work.name for work in script.QUICK_TASKS)
         return not any(task.name.startswith(quick) for task in self._admin.tasks.list(states=UNENDED))
+
+    def reboot_has_ended(self) -> bool:
+        return not self._admin.power.operations(under_way=True)
 
     def begin(self) -> None:
         if self.is_new:
@@ -139,11 +143,16 @@ class _Lab(ExitStack):
                 admin.settings.set(f"prices.{key}", price)
 
     def _add_work(self) -> None:
+        with _if_possible():  # first, so that the server is back by the time that all else has settled
+            self._admin.power.switch(self._id_of(script.REBOOTED), "reboot")
         for work in script.CONTAINERS:
             with _if_possible():
                 self._as(work.owner).containers.run(
                     work.image, work.command.split(), unique_name=True, wait=True, **self._options(work)
                 )
+        with _if_possible():
+            work = script.SHARED
+            self._as(work.owner).ports.share(work.name, script.SHARED_PORT, users=[script.SHARED_WITH])
         with _if_possible():
             self._add_class()
         with _if_possible():
@@ -213,8 +222,9 @@ class _Lab(ExitStack):
     def _options(self, work: Work) -> WorkOptions:
         return WorkOptions(
             name=work.name,
-            server=self._id_of(work.server),
+            server=work.server and self._id_of(work.server),
             gpus=work.gpus,
+            gpu_models=work.gpu_models,
             gpu_share=work.gpu_share,
             mig_profile=work.mig_profile,
             project=work.project,
@@ -223,7 +233,8 @@ class _Lab(ExitStack):
         )
 
     def _task_options(self, work: Work) -> TaskOptions:
-        return cast(TaskOptions, {**self._options(work), "after": [work.after] if work.after else None})
+        after = [work.after] if work.after else None
+        return cast(TaskOptions, {**self._options(work), "after": after, "servers": work.servers})
 
     def _id_of(self, server: str) -> str:
         return self._server_ids.get(server, server)  # a visitor may have renamed it

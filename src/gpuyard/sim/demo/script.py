@@ -34,7 +34,7 @@ UPLOADED = {  # into the home of each container
 class Work(NamedTuple):
     owner: str
     name: str
-    server: str
+    server: str | None
     command: str = ""
     gpus: int = 1
     image: str = PYTORCH
@@ -44,6 +44,8 @@ class Work(NamedTuple):
     home: bool = False
     minutes: int = 0  # of a task
     after: str | None = None
+    servers: int | None = None
+    gpu_models: list[str] | None = None
     grid: dict[str, list[float]] | None = None  # makes it a sweep
 
 
@@ -62,13 +64,16 @@ CONTAINERS = [
     Work("student-03", "big-finetune", "h200-01", "torchrun --nproc-per-node 8 tune.py", 8, project="speech"),
 ]
 SAVED, SAVED_AS = CONTAINERS[0], "segmenter:v1"
+SHARED, SHARED_PORT, SHARED_WITH = CONTAINERS[3], 8000, "admin"
+REBOOTED = "storage-01"  # a reboot would end the outside work of most others
 PULLED, PULLED_TO = VLLM, ("a100-02", "h200-01")
 
 # At each start. They end within seconds, and the largest batch does not fit.
 QUICK_TASKS = [
     Work("vision-lab", "batch-size", "l40s-01", "python train.py --batch {batch} --seconds 4", project="vision",
          grid={"batch": [256, 512, 1024]}),
-    Work("speech-lab", "smoke-test", "h200-01", "python asr.py --seconds 4", project="speech"),
+    Work("speech-lab", "two-node-test", None, "torchrun asr.py --seconds 4", project="speech", servers=2,
+         gpu_models=["H100", "H200"]),
     Work("student-01", "large-batch", "a100-02", "python train.py --batch 4096"),
 ]  # fmt: skip
 # Each is submitted again once it has ended. They are tied to one server or held by a quota, and leave the rest free.

@@ -15,7 +15,8 @@ from tests.lab.nvml import FakeDriver
 
 def _at_home(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    return {"HOME": folder, **dict.fromkeys(["XDG_CONFIG_HOME", "XDG_DATA_HOME", "PYTHONPATH", "VIRTUAL_ENV"])}
+    unset = ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "PYTHONPATH", "VIRTUAL_ENV", "DISPLAY", "WAYLAND_DISPLAY", "BROWSER"]
+    return {"HOME": folder, **dict.fromkeys(unset)}
 
 
 class Office(Namespace):

@@ -1,9 +1,8 @@
 """`gpuyard open` and `gpuyard ports`."""
 
-import webbrowser
-
 import click
 
+from gpuyard.cli.browser import open_in_browser
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, note, print_json, print_table, say, state
@@ -27,7 +26,7 @@ def open(container: str, port: int | None, ticket: bool, path: str) -> None:
     url = api.ticket(container, port, path=path)
     if ticket:
         say(url)
-    elif not webbrowser.open(url):
+    elif not open_in_browser(url):
         note("There is no browser here; follow this link in yours.")
         say(api.link(container, port) + path)
 

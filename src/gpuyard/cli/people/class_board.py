@@ -1,12 +1,12 @@
 """`gpuyard classes`: the notebooks."""
 
-import webbrowser
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import click
 
+from gpuyard.cli.browser import open_in_browser
 from gpuyard.cli.durations import duration_min
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
@@ -127,7 +127,7 @@ def open_notebook(name: str | None, student: str | None) -> None:
         notebook = api.classes.get(class_).notebook
     if notebook is None or notebook.open_path is None:
         raise NotFound(404, "notebook-not-found", f"That notebook in {class_.name} has never been started.")
-    if not webbrowser.open(link := api.url + notebook.open_path):
+    if not open_in_browser(link := api.url + notebook.open_path):
         note("There is no browser here; follow this link in yours.")
         say(link)
 

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import tempfile
-import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -15,6 +14,7 @@ from typing import Any
 
 import click
 
+from gpuyard.cli.browser import open_in_browser
 from gpuyard.cli.flags import examples
 from gpuyard.cli.programs.hub import announced, run_hub
 from gpuyard.cli.programs.hub_options import hub_flags, hub_options
@@ -59,9 +59,8 @@ async def _with_demo(hub: Hub) -> AsyncIterator[None]:
         link = f"{hub.address.for_others()}/#token={await admin_token(hub)}"
         click.echo(f"Every server in this demo is simulated. This link signs you in:\n  {link}")
         async with _child(hub, "sim", ["--demo"], servers=DEMO_SERVERS_AT_MOST, env=env):
-            # With no desktop, webbrowser would start a text browser in this terminal.
-            if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)):
-                asyncio.get_running_loop().run_in_executor(None, webbrowser.open, link)
+            if sys.stdout.isatty():
+                asyncio.get_running_loop().run_in_executor(None, open_in_browser, link)
             yield
 
 

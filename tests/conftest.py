@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpuyard.power.bmc import GAP_S
-from tests.lab import Engine, Namespace, Process, Registry
+from tests.lab import Engine, Namespace, Process, Registry, lag
 from tests.lab.database import KINDS, using
 from tests.lab.order import arrange_for_workers
 from tests.lab.summary import list_failures
@@ -61,6 +61,7 @@ def pytest_make_collect_report():
 
 def pytest_addoption(parser):
     parser.addoption("--database", choices=KINDS, help="Run every test's hub on this kind of database.")
+    parser.addoption("--lag", choices=lag.PARTIES, help="Hold that party back, to find the tests that race.")
     parser.addoption("--installed", metavar="GPUYARD", help="The command that tests/walks uses; see scripts/walks.")
 
 
@@ -69,6 +70,9 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_configure(config):
+    if party := config.getoption("lag"):
+        os.environ[lag.VARIABLE] = party
+        lag.hold_back()
     config.add_cleanup((stack := contextlib.ExitStack()).close)
     stack.enter_context(using(config.getoption("database") or "sqlite"))  # for the hubs that a module shares
 

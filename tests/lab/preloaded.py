@@ -3,6 +3,8 @@
 import gc
 from importlib import import_module
 
+from tests.lab.lag import hold_back
+
 
 def _load():
     gc.disable()
@@ -14,6 +16,7 @@ def _load():
     commands = (f"gpuyard.cli.{name}" for name in MODULES.values())
     for name in ["tests.lab.forks", "alembic.command", "gpuyard.hub.serve", *commands]:
         import_module(name)
+    hold_back()
     configure_mappers()
     create_app()
     gc.freeze()

@@ -309,7 +309,8 @@ def test_a_disabled_users_terminals_close_and_say_why(real, person, page):
     wait_until(lambda: "sleep 704" in processes(real, container), "the command to run")
     with Screen(leaver.ssh_argv("notes.yard"), leaver.env) as screen:
         screen.expect("$ ")
-        change_user(real, "member3", disabled=True)
-        screen.expect("The account member3 is disabled")
-    expect(page.get_by_text("The account member3 is disabled; ask an admin.")).to_be_visible()
+        with real.server.agent.frozen():  # or the container's stop might end them first
+            change_user(real, "member3", disabled=True)
+            screen.expect("The account member3 is disabled")
+            expect(page.get_by_text("The account member3 is disabled; ask an admin.")).to_be_visible()
     assert real.hub.await_state(container, "stopped")["reason_code"] == "owner-disabled"

@@ -35,7 +35,8 @@ def test_it_replaces_nothing_under_a_hub_that_has_taken_over(url, restore, tmp_p
     hub, put_in = cleanup.enter_context(closing(lock.Lock(database_url(tmp_path, url), "hub"))), targets.Tables.put_in
 
     def overtaken(tables):
-        ask(url, f"SELECT pg_terminate_backend({hub.look().pid})")
+        if pid := hub.look().pid:  # or the database has already freed the silent lock
+            ask(url, f"SELECT pg_terminate_backend({pid})")
         wait_until(lambda: hub.take(hub.look()))
         put_in(tables)
 

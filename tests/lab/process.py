@@ -84,6 +84,14 @@ class Process:
     def signal(self, number):
         self.popen.send_signal(number)
 
+    @contextlib.contextmanager
+    def frozen(self):
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
     def stop(self, timeout_s=20):
         """Ask the program to end, then kill whatever is left of its group. Returns its exit status."""
         if self.running:

@@ -25,6 +25,7 @@ ENV = {**os.environ, "PATH": os.pathsep.join([str(VENV / "bin"), os.environ.get(
 LAB_PROGRAMS = {
     "chromium-headless-shell": "chromium-headless-shell fonts-dejavu-core",
     "curl": "curl",
+    "fish": "fish",
     "gcc": "gcc libc6-dev",
     "git": "git",
     "ip": "iproute2",
@@ -36,6 +37,7 @@ LAB_PROGRAMS = {
     "rsync": "rsync",
     "ssh": "openssh-client",
     "systemd-analyze": "systemd",
+    "zsh": "zsh",
 }
 
 

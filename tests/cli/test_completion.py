@@ -14,6 +14,7 @@ from gpuyard.cli import completion_names
 from gpuyard.cli.completion import answer_tab
 from tests.hub.harness import ok
 from tests.lab import free_port
+from tests.lab.requirements import need_programs
 from tests.tasks.command import client_of, gpuyard, token_of
 
 ODD = "a:b c, $(touch x) 'd"
@@ -78,8 +79,9 @@ def test_a_hub_that_is_gone_silent_or_refusing_gives_nothing_and_no_word(tab, mo
         assert tab("power off ") == []
 
 
-@pytest.mark.parametrize("shell", [each for each in SHELLS if each == "bash" or shutil.which(each)])
+@pytest.mark.parametrize("shell", SHELLS)
 def test_a_shell_completes_an_odd_name_as_one_word_and_keeps_the_option_before_a_value(hub, tmp_path, shell):
+    need_programs(shell)
     template = ok(hub.admin.post("/templates", json={"name": ODD, "image": "busybox"}))
     first = "autoload compinit; compinit -u -D\n" * (shell == "zsh")
     (tmp_path / "rc").write_text(first + gpuyard(hub, f"completion {shell}").stdout)

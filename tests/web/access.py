@@ -1,5 +1,7 @@
 """What would keep someone from using the page as it stands: with a screen reader, poor sight or no mouse."""
 
+from playwright.sync_api import expect
+
 from tests.web.tour import WEB
 
 # A rule's impact is known beforehand, so those that can find nothing serious need not run.
@@ -52,6 +54,22 @@ KEYBOARD = """async scope => {
     document.activeElement.blur();
     return [...mouseOnly.map(each => `mouse only: ${named(each)}`), ...ringless.map(each => `no ring: ${named(each)}`)];
 }"""
+# A date takes several presses of Tab, and a group of radio buttons one.
+WATCH_TABS = """dialog => {
+    const isStop = each => each.tabIndex >= 0 && each.checkVisibility({ visibilityProperty: true })
+        && each.matches(":is(a[href], button, input, select, textarea, summary, [tabindex]):not(:disabled)");
+    const stop = each => (each.type === "radio" && each.closest("[role=radiogroup]")) || each;
+    const ahead = new Set([...dialog.querySelectorAll("*")].filter(isStop).map(stop));
+    return () => {
+        const focused = document.activeElement;
+        if (focused !== document.body && !focused.contains(dialog) && !dialog.contains(focused))
+            return [`Tab leaves the dialog: ${focused.outerHTML.slice(0, 160)}`];
+        ahead.delete(stop(focused));
+        const left = [...ahead].filter(each => each.checkVisibility() && !each.disabled); // a form redraws itself
+        return left.map(each => `Tab misses: ${each.outerHTML.slice(0, 160)}`);
+    };
+}"""
+MOST_TABS = 80
 SERIOUS = ["serious", "critical"]
 
 
@@ -64,3 +82,27 @@ def axe_faults(page, scope="html", impacts=SERIOUS):
 def keyboard_faults(page, scope="body"):
     page.keyboard.press("Shift")  # a browser draws rings only for one who last used a key
     return page.evaluate(KEYBOARD, scope)
+
+
+def dialog_faults(page, opener):
+    """The open dialog must have the focus, let Tab reach all of it, close on Esc and give the focus back."""
+
+    def unless(holds, fault):
+        try:
+            holds()
+        except AssertionError:
+            return [fault]
+        return []
+
+    dialog = page.get_by_role("dialog")
+    faults = unless(expect(page.locator(".ant-modal-wrap:focus-within")).to_be_attached, "the dialog takes no focus")
+    watch = dialog.evaluate_handle(WATCH_TABS)
+    for _ in range(MOST_TABS):
+        page.keyboard.press("Tab")
+        missed = watch.evaluate("look => look()")
+        if not missed or missed[0].startswith("Tab leaves"):
+            break
+    faults += missed + keyboard_faults(page, ".ant-modal")
+    page.keyboard.press("Escape")
+    stays = unless(expect(dialog).not_to_be_attached, "Esc does not close the dialog")
+    return faults + (stays or unless(expect(opener).to_be_focused, "the focus does not return"))

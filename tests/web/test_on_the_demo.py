@@ -86,10 +86,7 @@ def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
     book = page.get_by_role("button", name=re.compile("^Book on")).last
     book.press("Enter")
     expect(page.get_by_role("dialog").locator(":focus")).to_be_visible()
-    assert access.axe_faults(page, ".ant-modal") == []
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    expect(book).to_be_focused()
+    assert access.axe_faults(page, ".ant-modal") + access.dialog_faults(page, book) == []
 
 
 def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, hub, visit):

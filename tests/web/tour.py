@@ -93,7 +93,7 @@ def openers(page, scope, tried):
 
 
 def dialogs(page, scope, tried, pattern="."):
-    """Presses each button, and each item of a menu, and gives the name of those that open a dialog.
+    """Presses Enter on each button, and each item of a menu, and gives the name and button of what opens.
 
     Other buttons act at once, so the caller must keep their requests from the hub.
     """
@@ -101,7 +101,7 @@ def dialogs(page, scope, tried, pattern="."):
 
     def press(target):
         with contextlib.suppress(TimedOut):  # a live update may have taken it away
-            target.dispatch_event("click", timeout=1000)
+            target.press("Enter", timeout=3000)
         page.wait_for_timeout(400)  # React holds a lazy dialog back for 300 ms
 
     def leave():
@@ -118,12 +118,12 @@ def dialogs(page, scope, tried, pattern="."):
         press(button)
         choices = items.count()
         if dialog.count() or choices or page.locator(".ant-popover:visible").count():
-            yield kind
+            yield kind, button
         leave()
         for number in range(choices):
             press(button)
             if not items.nth(number).locator(".anticon-check, .anticon-logout").count():  # these need no request
                 press(items.nth(number))
             if dialog.count():
-                yield f"{kind}-{number + 1}"
+                yield f"{kind}-{number + 1}", button
             leave()

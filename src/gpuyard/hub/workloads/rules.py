@@ -112,9 +112,9 @@ def evict(db: Session, workload_id: str, why: Problem) -> bool:
 def delete(db: Session, act: Act, fleet: Fleet, workload_id: str) -> Workload:
     """Where a server has the container, it stays listed, with its GPUs, until the agent has removed it."""
     workload = find(db, act, workload_id)
-    apply(db, workload, Event.STOP)
+    if not apply(db, workload, Event.STOP):
+        workload.generation += 1  # no step, but a new order all the same
     workload.deleting, workload.sealed_env = True, None
-    workload.generation += 1
     if fleet.find(workload.assigned_server_id) is None:
         workload.deleted_at = now()
     return workload

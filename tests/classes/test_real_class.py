@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import zipfile
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import httpx
 
@@ -83,8 +83,9 @@ def test_five_receive_a_hand_out_edit_it_in_notebooks_and_are_collected_whole(re
     assert "lab1/lab (hand-out 2).ipynb" in notices(room.student(STUDENTS[0]))[0]
 
     room.enrol("absent")
-    due_at = datetime.now(UTC) + HOUR
+    due_at = datetime.now(timezone(8 * HOUR)) + HOUR
     collection = ok(room.teacher.post(f"{room.path}/collections", json={"name": "Lab 1", "due_at": due_at.isoformat()}))
+    assert f"Lab 1, due {due_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC." in [each["detail"] for each in hub.log()]
     refused(room.teacher.post(f"{room.path}/collections/{collection['id']}/download"), 409, "not-collected")
     real.server.agent.stop()
     hub.await_status(real.server, "offline")

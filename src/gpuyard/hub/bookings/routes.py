@@ -16,10 +16,10 @@ from gpuyard.hub.bookings.schemas import (
     Booking,
     BookingChange,
     BookingPreview,
+    ClockTime,
     Day,
     FeedState,
     FreeSlot,
-    Moment,
     NewBooking,
     NewFeed,
     Occurrence,
@@ -116,7 +116,7 @@ async def change_occurrence(id: Id, day: Day, body: OccurrenceChange, call: Chan
 
 @router.get("/calendar")
 async def list_occurrences(
-    paging: Paged, call: Viewing, since: Moment | None = None, until: Moment | None = None
+    paging: Paged, call: Viewing, since: ClockTime | None = None, until: ClockTime | None = None
 ) -> Page[Occurrence]:
     """Everyone's, in order. By default those of the next seven days."""
     start = _in_utc(since) if since else now()

@@ -16,7 +16,7 @@ def _of_our_time(day: date) -> date:
     return day
 
 
-Moment = Annotated[datetime, AfterValidator(_of_our_time)]
+ClockTime = Annotated[datetime, AfterValidator(_of_our_time)]
 Day = Annotated[date, AfterValidator(_of_our_time)]
 Gpus = Annotated[int, Field(ge=1, le=1024)]
 Names = Annotated[tuple[Name, ...], Field(max_length=100)]
@@ -26,8 +26,8 @@ LeadMinutes = Annotated[int, Field(ge=0, le=120)]
 class NewBooking(Body):
     name: Name = "Booking"
     gpus: Gpus = 1
-    start: Moment = Field(description="With no offset, on the clocks of `time_zone`.", examples=["2030-03-04T09:00"])
-    end: Moment = Field(examples=["2030-03-04T11:00"])
+    start: ClockTime = Field(description="With no offset, on the clocks of `time_zone`.", examples=["2030-03-04T09:00"])
+    end: ClockTime = Field(examples=["2030-03-04T11:00"])
     time_zone: TimeZone = "UTC"
     weekly_until: Day | None = Field(default=None, description="Repeat it each week, up to and including this day.")
     user: Name | None = Field(default=None, description="A username. With neither this nor a project, it is your own.")
@@ -49,8 +49,8 @@ class BookingChange(Body):
 
     name: Name | None = None
     gpus: Gpus | None = None
-    start: Moment | None = None
-    end: Moment | None = None
+    start: ClockTime | None = None
+    end: ClockTime | None = None
     time_zone: TimeZone | None = None
     weekly_until: Day | None = Field(default=None, description="Null makes it a booking for one time.")
     gpu_models: Names | None = None

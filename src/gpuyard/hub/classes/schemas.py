@@ -1,10 +1,10 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from gpuyard.hub.api.fields import Answer, Body, Name
-from gpuyard.hub.bookings.schemas import Day, Gpus, LeadMinutes, Moment, Names
+from gpuyard.hub.api.fields import Answer, Body, Moment, Name
+from gpuyard.hub.bookings.schemas import ClockTime, Day, Gpus, LeadMinutes, Names
 from gpuyard.hub.bookings.tables import State as LessonState
 from gpuyard.hub.projects.schemas import MAX_MEMBERS, Usernames
 from gpuyard.hub.schedules.schemas import TimeZone
@@ -19,8 +19,8 @@ StudentsPerGpu = Annotated[
 
 
 class NewLesson(Body):
-    start: Moment = Field(description="With no offset, on the clocks of `time_zone`.", examples=["2030-03-04T09:00"])
-    end: Moment = Field(examples=["2030-03-04T11:00"])
+    start: ClockTime = Field(description="With no offset, on the clocks of `time_zone`.", examples=["2030-03-04T09:00"])
+    end: ClockTime = Field(examples=["2030-03-04T11:00"])
     time_zone: TimeZone = "UTC"
     weekly_until: Day | None = Field(default=None, description="Repeat it each week, up to and including this day.")
     gpus: Gpus | None = Field(default=None, description="By default, as many as the class needs.")
@@ -70,7 +70,7 @@ class NewHandout(Body):
 
 class NewCollection(Body):
     name: Name
-    due_at: AwareDatetime | None = Field(default=None, description="By default, now.")
+    due_at: Moment | None = Field(default=None, description="By default, now.")
 
 
 class Lesson(Answer):

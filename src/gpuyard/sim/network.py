@@ -12,24 +12,27 @@ from aiohttp.connector import Connection
 class Cable:
     def __init__(self) -> None:
         self.is_cut = False
-        self.transport: asyncio.Transport | None = None
-        self._held_descriptor: int | None = None
+        self._transports: list[asyncio.Transport] = []  # the link's, and each tunnel's
+        self._held_descriptors: list[int] = []
 
     def connector(self, **options: Any) -> aiohttp.TCPConnector:
         return _Connector(self, **options)
 
+    def carry(self, transport: asyncio.Transport) -> None:
+        self._transports = [each for each in self._transports if not each.is_closing()] + [transport]
+
     def cut(self) -> None:
         """A second descriptor keeps the connection open, so the hub gets no close frame, FIN or reset: only silence."""
         self.is_cut = True
-        if self.transport and not self.transport.is_closing():
-            self._held_descriptor = os.dup(self.transport.get_extra_info("socket").fileno())
-            self.transport.abort()
+        for transport in self._transports:
+            if not transport.is_closing():
+                self._held_descriptors.append(os.dup(transport.get_extra_info("socket").fileno()))
+                transport.abort()
 
     def mend(self) -> None:
         self.is_cut = False
-        if self._held_descriptor is not None:
-            os.close(self._held_descriptor)
-            self._held_descriptor = None
+        while self._held_descriptors:
+            os.close(self._held_descriptors.pop())
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -41,5 +44,6 @@ class _Connector(aiohttp.TCPConnector):
         if self._cable.is_cut:
             raise OSError(errno.ENETUNREACH, os.strerror(errno.ENETUNREACH))
         connection = await super().connect(*args, **options)
-        self._cable.transport = connection.transport
+        if connection.transport:
+            self._cable.carry(connection.transport)
         return connection

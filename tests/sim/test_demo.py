@@ -57,7 +57,7 @@ def assert_tasks_and_a_queue(up, hub):
     reasons = {"no-free-gpus", "user-quota", "project-quota"}
     up.wait_until(lambda: reasons <= {each.reason_code for each in hub.queue.get().waiting if each.estimated_start})
     assert len({each.name for each in hub.bookings.calendar()}) == 5
-    members = hub.tasks.get("two-node-test").runs
+    members = hub.tasks.get("two-server-test").runs
     assert sorted((run.server_name, run.exit_code) for run in members) == [("h100-01", 0), ("h200-01", 0)]
 
 

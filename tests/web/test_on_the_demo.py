@@ -89,6 +89,16 @@ def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
     assert access.axe_faults(page, ".ant-modal") + access.dialog_faults(page, book) == []
 
 
+def test_a_task_on_two_servers_names_both_and_is_measured_against_the_smaller(page, hub, visit):
+    def ended():
+        return hub.api.get("/tasks", params={"name": "two-server-test", "state": "succeeded"}).json()["items"]
+
+    [task] = wait_until(ended, timeout_s=90)
+    visit(f"/tasks/{task['id']}")
+    expect(page.get_by_role("link", name=re.compile("^h.00-01$"))).to_have_count(2)
+    expect(page.get_by_role("region", name="What it used")).to_contain_text(re.compile(r"of 79\.\d GiB"))
+
+
 def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, hub, visit):
     api = hub.api
 

@@ -23,6 +23,22 @@ function TaskLink({ id }: { id: string }) {
   );
 }
 
+function Servers({ task }: { task: Task }) {
+  const { t } = useTranslation();
+  const placed = task.runs.filter((run) => run.attempt === task.attempt && run.server_id);
+  if (placed.length < 2) return <ServerLink container={task} />;
+  return (
+    <>
+      {placed.slice(0, MOST_NAMED).map(({ id, server_id, server_name }) => (
+        <div key={id}>
+          <ServerLink container={{ assigned_server_id: server_id, server_name }} />
+        </div>
+      ))}
+      {placed.length > MOST_NAMED && t("overview.more", { count: placed.length - MOST_NAMED })}
+    </>
+  );
+}
+
 /** What was left at its default is left out. */
 export function TaskFacts({ task }: { task: Task }) {
   const { t } = useTranslation();
@@ -36,7 +52,7 @@ export function TaskFacts({ task }: { task: Task }) {
       </Fact>
       <Fact label={t("containers.size.part")}>{formatList([sizeText(task), ...task.gpu_models])}</Fact>
       <Fact label={t("containers.field.server")}>
-        <ServerLink container={task} />
+        <Servers task={task} />
       </Fact>
       <PoolFact work={task} />
       <Fact label={t("containers.field.owner")}>{task.owner}</Fact>

@@ -13,12 +13,15 @@ const gib = (mib: number) => t("containers.size.gib", { gib: Number((mib / 1024)
 
 type Figure = { label: string; used: number | null; given: number | null; format: (value: number) => string };
 
-/** Of a task on several servers, the member that used most. */
+type Read = (run: Run) => number | null | undefined;
+
+/** Of a task on several servers, the member that used most, against what the smallest was given. */
 function figuresOf(task: Task, runs: Run[]): Figure[] {
-  function most(read: (run: Run) => number | null | undefined) {
+  const over = (choose: typeof Math.max) => (read: Read) => {
     const known = runs.flatMap((run) => read(run) ?? []);
-    return known.length === runs.length ? Math.max(...known) : null;
-  }
+    return known.length === runs.length ? choose(...known) : null;
+  };
+  const [most, least] = [over(Math.max), over(Math.min)];
   const took = ({ started_at, ended_at }: Run) =>
     started_at && ended_at ? (Date.parse(ended_at) - Date.parse(started_at)) / 1000 : null;
   const figures: Figure[] = [
@@ -31,19 +34,19 @@ function figuresOf(task: Task, runs: Run[]): Figure[] {
     {
       label: t("tasks.used.gpuMemory"),
       used: most(({ used }) => used?.peak.gpu_memory_mib),
-      given: most(({ given }) => given?.gpu_memory_mib),
+      given: least(({ given }) => given?.gpu_memory_mib),
       format: gib,
     },
     {
       label: t("tasks.used.cpus"),
       used: most(({ used }) => used?.mean.cpus),
-      given: most(({ given }) => given?.cpus),
+      given: least(({ given }) => given?.cpus),
       format: number,
     },
     {
       label: t("tasks.used.memory"),
       used: most(({ used }) => used?.peak.memory_mib),
-      given: most(({ given }) => given?.memory_mib),
+      given: least(({ given }) => given?.memory_mib),
       format: gib,
     },
     { label: t("tasks.used.time"), used: most(took), given: task.time_limit_s, format: formatDuration },

@@ -72,7 +72,7 @@ PULLED, PULLED_TO = VLLM, ("a100-02", "h200-01")
 QUICK_TASKS = [
     Work("vision-lab", "batch-size", "l40s-01", "python train.py --batch {batch} --seconds 4", project="vision",
          grid={"batch": [256, 512, 1024]}),
-    Work("speech-lab", "two-node-test", None, "torchrun asr.py --seconds 4", project="speech", servers=2,
+    Work("speech-lab", "two-server-test", None, "torchrun asr.py --seconds 4", project="speech", servers=2,
          gpu_models=["H100", "H200"]),
     Work("student-01", "large-batch", "a100-02", "python train.py --batch 4096"),
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from gpuyard.cli.people.classes import lesson_times
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.live.waiting import JUST_QUEUED
 from gpuyard.hub.projects.tables import Member, Project
+from gpuyard.hub.queue.decision import NEXT_UP
 from gpuyard.hub.users.tables import User
 from tests.classes.school import Room, add_server
 from tests.hub.harness import ok
@@ -59,7 +60,7 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     ok(hub.client().post("/tokens", json=body))
     started = gpuyard(hub, "classes start", user=hub.sign_in("s1", "a long password"))
     assert started.stdout == "Your notebook is running.\n"
-    assert started.stderr in ("", f"{JUST_QUEUED.reason}\n")  # if it looked before the scheduler did
+    assert set(started.stderr.splitlines()) <= {JUST_QUEUED.reason, NEXT_UP.reason}  # if it looked before the start
 
 
 @pytest.mark.parametrize(

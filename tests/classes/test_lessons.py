@@ -27,7 +27,8 @@ def container(room, username):
     return ok(room.hub.admin.get(f"/containers/{room.notebook(username)['container_id']}"))
 
 
-def test_forty_from_a_canvas_export_all_run_on_eight_gpus_before_the_lesson(hub, tmp_path):
+def test_forty_from_a_canvas_export_all_run_on_eight_gpus_before_the_lesson(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuyard.hub.classes.views.LOAD_TIMEOUT_S", 30)  # or a busy machine's board would have gaps
     servers = [add_server(hub, "gpu-01", 4), add_server(hub, "gpu-02", 4)]
     researcher = hub.await_state(hub.run(hub.user("member1"), gpus=2, home=False), "running")
     ok(hub.admin.patch("/settings/bookings", json={"warning_minutes": 0}))

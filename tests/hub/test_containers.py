@@ -109,6 +109,7 @@ def test_a_deleted_container_stays_listed_until_its_server_has_removed_it(hub):
     assert hub.admin.delete(path).status_code == 202
     assert ok(hub.admin.get(path))["deleting"]
     puppet.connect()
+    hub.await_status(puppet, "online")
     order = puppet.order(container, "removed")
     with ThreadPoolExecutor() as pool:
         again = pool.submit(hub.admin.delete, path)

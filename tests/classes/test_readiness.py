@@ -76,3 +76,14 @@ def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hu
     findings = room.findings()
     assert "of gpu-01 supports only 11.4" in findings["driver-too-old"]["detail"]
     assert (findings["cannot-wake"]["level"], findings["cannot-wake"]["detail"][:17]) == ("fault", "gpu-02 is offline")
+
+
+def test_where_processes_are_not_listed_the_notebooks_explain_the_memory_of_their_parts(hub):
+    server = add_server(hub, "gpu-01", 1)
+    room = Room.set_up(hub, STUDENTS[:2], 4, lesson(HOUR / 12))
+    room.await_states("running")
+    server.set_gpu(0, processes=None, memory_used_mib=20_000)
+    wait_until(lambda: hub.row(server)["gpus"][0]["memory_used_mib"] == 20_000, "the reading")
+    assert ("gpu-unusable" in room.findings(), hub.row(server)["gpus"][0]["availability"]) == (False, "shared")
+    server.set_gpu(0, memory_used_mib=30_000)
+    assert "outside gpuyard" in wait_until(lambda: room.findings().get("gpu-unusable"), "the finding")["detail"]

@@ -4,6 +4,7 @@ from collections.abc import Container
 from posixpath import basename
 
 from gpuyard.gpu.reading import GpuProcess, GpuReading
+from gpuyard.scheduler.model import WHOLE
 
 # A desktop's windows take a few hundred MiB. More than this is someone's work, even where no process is listed.
 UNEXPLAINED_LIMIT_MIB = 1024
@@ -13,8 +14,11 @@ _DESKTOP = frozenset(
 )
 
 
-def has_outside_work(gpu: GpuReading, own_container_ids: Container[str | None]) -> bool:
+def has_outside_work(gpu: GpuReading, own_container_ids: Container[str | None], held_thousandths: int) -> bool:
+    """Where the driver does not say what gpuyard's work uses, the part that it holds counts as its use."""
     explained_mib = 0
+    if gpu.processes is None or any(each.used_memory_mib is None for each in gpu.processes):
+        explained_mib = (gpu.memory_total_mib or 0) * held_thousandths // WHOLE
     for process in gpu.processes or ():
         if process.container_id in own_container_ids or _is_desktop(process):
             explained_mib += process.used_memory_mib or 0

@@ -85,8 +85,8 @@ class LiveServer:
 
     def room_with(self, report: Report | None) -> int:
         """A hash of all but its figures: what the ledger keeps of each GPU, and what bears on what fits."""
-        gpus, own = readings_of(self.record, report), self.work.container_ids
-        outside = [has_outside_work(gpu, own) for gpu in gpus]
+        gpus, work = readings_of(self.record, report), self.work
+        outside = [has_outside_work(gpu, work.container_ids, work.thousandths[gpu.uuid]) for gpu in gpus]
         instances = [(gpu.index, each.uuid) for gpu in gpus for each in gpu.mig_instances]
         return hash((*map(_OF_ROOM, gpus), *outside, *instances, report and report.gpu_problem))
 
@@ -198,7 +198,7 @@ class LiveServer:
         return bool(record and record.allocated) or gpu.uuid in self.work.held
 
     def has_outside_work(self, gpu: GpuReading) -> bool:
-        return has_outside_work(gpu, self.work.container_ids)
+        return has_outside_work(gpu, self.work.container_ids, self.work.thousandths[gpu.uuid])
 
     def outsider(self, gpu: GpuReading) -> str | None:
         """The Unix user of its largest outside process. Most containers run as root, so there the name says more."""

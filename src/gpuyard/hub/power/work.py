@@ -36,7 +36,7 @@ def work_on(server: LiveServer) -> list[Work]:
     own = {status.docker_id for status in server.work.statuses.values() if status.docker_id}
     outside: dict[object, Work] = {}
     for ordinal, gpu in enumerate(server.gpus, 1):
-        if not has_outside_work(gpu, own):
+        if not has_outside_work(gpu, own, server.work.thousandths[gpu.uuid]):
             continue
         processes = outside_processes(gpu, own)
         for process in processes:

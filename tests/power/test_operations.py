@@ -13,6 +13,7 @@ from gpuyard.protocol.link import Checkup
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.power.desk import ask, current, machine, power, reaches, rewrite
+from tests.tasks.story import begin, once, submit
 
 SHUT_DOWN = {"type": "shut-down", "reboot": False}
 
@@ -81,6 +82,34 @@ def test_running_work_is_named_and_stopped_only_with_consent(hub, consent):
     reaches(hub, ok(ask(hub, server, "off", **{consent: True})), "settling")
     assert server.calls == [SHUT_DOWN]
     assert "This stops train of member1" in hub.log("server.power")[0]["detail"]
+
+
+@pytest.mark.parametrize(("action", "deed"), [("reboot", "rebooted"), ("off", "powered off")])
+def test_owners_read_that_an_admin_ended_their_work_and_only_of_that_work(hub, action, deed):
+    server = machine(hub, allows_power=True)
+    killed, polite, misleading = (hub.running(server, gpus=0) for _ in range(3))
+    task, retried = submit(hub.admin), submit(hub.admin, retries=1)
+    runs = [begin(hub, server, each) for each in (task, retried)]
+    operation = reaches(hub, ok(ask(hub, server, action, stop_work=True)), "settling")
+    server.halt()
+    if action == "off":
+        reaches(hub, operation, "succeeded")
+    for order in (server.order(killed), *runs):
+        server.tell(order, "exited", exit_code=143)
+    server.tell(server.order(polite), "exited", exit_code=0)
+    server.tell(server.order(misleading), "exited", exit_code=143, problem=Problem(code="old", detail="From its log."))
+    server.boot()
+    ended = [hub.await_state(killed, "failed"), hub.await_state(polite, "stopped")]
+    ended += [hub.await_state(misleading, "failed"), once(hub, task, "failed")]
+    why = f"It ended because an admin {deed} gpu-01."
+    assert {(each["reason_code"], each["reason"]) for each in ended} == {("server-switched", why)}
+    assert [entry["detail"] for entry in hub.log("task.requeued")] == [why]
+
+    reaches(hub, operation, "succeeded")
+    power(hub, server, closed=None)
+    later = hub.running(server, gpus=0)
+    server.tell(server.order(later), "exited", exit_code=143)
+    assert hub.await_state(later, "failed")["reason_code"] == "exit-code"
 
 
 def test_the_preview_names_outside_work_and_warns_where_nothing_could_switch_it_on(hub):

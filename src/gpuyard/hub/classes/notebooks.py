@@ -20,7 +20,7 @@ from gpuyard.hub.templates.schemas import NewTemplate
 from gpuyard.hub.templates.tables import Template
 from gpuyard.hub.workloads import rules as workloads
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
-from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE, WANTED
+from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE, SWITCHED, WANTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.workloads import TIME_LIMIT
@@ -138,7 +138,7 @@ def _keep(seat: Seat, until: datetime, now: datetime) -> None:
         return
     if container.state in HOLDING and (attempt := container.attempt):
         attempt.kept_until = max(until, attempt.kept_until or until)
-    elif container.state == "failed" or container.reason_code in (TIME_LIMIT, IDLE, DRAINED):
+    elif container.state == "failed" or container.reason_code in (TIME_LIMIT, IDLE, DRAINED, SWITCHED):
         _retry(seat, now)
 
 

@@ -18,7 +18,7 @@ from gpuyard.hub.store.statements import among
 from gpuyard.hub.tasks import alike, runs, telling
 from gpuyard.hub.tasks.states import ENDED, State
 from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
-from gpuyard.hub.workloads.states import DOWN, DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
+from gpuyard.hub.workloads.states import DOWN, DRAINED, FINISHED, MEMBER_LOST, PREEMPTED, SWITCHED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
@@ -221,7 +221,7 @@ def _conclude(db: Session, task: Task) -> None:
 def _blame(run: Workload) -> tuple[bool, bool, datetime]:
     """The cause sorts first. The others often crash without it before their order to stop arrives."""
     ended_at = (run.attempt and run.attempt.ended_at) or now()
-    return run.reason_code == WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED), ended_at
+    return run.reason_code == WITH_THE_OTHERS.code, run.reason_code not in (PREEMPTED, DRAINED, SWITCHED), ended_at
 
 
 def _pause_before_retry_s(db: Session, task: Task, culprit: Workload) -> int | None:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from gpuyard.hub.homes.places import note_made, note_made_in_pool
 from gpuyard.hub.log.act import record_event
+from gpuyard.hub.power.cuts import cut_short
 from gpuyard.hub.results.rules import give_up, note_end
 from gpuyard.hub.store.base import Topic, now
 from gpuyard.hub.store.statements import announce
@@ -74,7 +75,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
             attempt.exit_code, attempt.used = status.exit_code, status.used
             end_attempt(db, attempt, end_of(status, ahead_s, attempt.started_at or attempt.placed_at))
             preempted = (why := _stop_reason(workload)) and why.code == PREEMPTED
-            apply(db, workload, *_ending(workload, status))
+            apply(db, workload, *_ending(db, workload, attempt, status))
             if workload.task_id and workload.reason_code == FINISHED:
                 announce(db, Topic("finished", workload.id))
             if preempted and not (workload.task_id or workload.deleting or status.problem):
@@ -100,7 +101,16 @@ def _stop_reason(workload: Workload) -> Problem | None:
     return workload.stop_reason if workload.state == "stopping" else None
 
 
-def _ending(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:
+def _ending(db: Session, workload: Workload, attempt: Attempt, status: WorkloadStatus) -> tuple[Event, Problem | None]:
+    event, why = _ending_as_told(workload, status)
+    # A shutdown ends a notebook with any code, and with old errors in its log. A task that exits with 0 has succeeded.
+    is_unasked = event is Event.BROKE or (why and why.code == FINISHED and not workload.task_id)
+    if is_unasked and status.phase == "exited" and workload.state != "stopping":
+        return event, cut_short(db, attempt) or why
+    return event, why
+
+
+def _ending_as_told(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:
     if status.problem:
         return Event.FINISHED if status.problem.code == TIME_LIMIT else Event.BROKE, status.problem
     ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation

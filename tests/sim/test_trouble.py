@@ -11,7 +11,16 @@ import pytest
 import uvloop
 
 from gpuyard.agent.settings import Settings
-from gpuyard.protocol.calls import MigModeSet, RunChecks, SetDrill, SetMigMode, ShutDown, Wake
+from gpuyard.protocol.calls import (
+    ClearedImages,
+    ClearImages,
+    MigModeSet,
+    RunChecks,
+    SetDrill,
+    SetMigMode,
+    ShutDown,
+    Wake,
+)
 from gpuyard.protocol.drills import Drill
 from gpuyard.protocol.link import Checkup, Hello, Inventory, Report, Statuses
 from gpuyard.protocol.workloads import MigPlacement
@@ -139,6 +148,18 @@ def test_a_full_disk_names_who_fills_it_and_outlasts_the_reboot_that_cures_a_mis
     assert rack.hub.status(order, "exited").exit_code == 143
     rack.drill("full-disk", active=False)
     assert (rack.troubles(), rack.hub.all(Checkup)[-1].disks[0].users) == ([], ())
+
+
+def test_clearing_images_frees_a_full_disk_by_what_it_says_and_they_leave_the_list(rack):
+    def images(checkup):
+        return {user.name for user in checkup.disks[0].users if user.kind == "image"}
+
+    rack.drill("full-disk")
+    full = rack.hub.latest(Checkup, images)
+    cleared = rack.hub.call(ClearImages(dry_run=False), ClearedImages)
+    assert images(full) <= set(cleared.removed)
+    assert rack.hub.all(Checkup)[-1].disks[0].free_bytes == full.disks[0].free_bytes + cleared.reclaimed_bytes
+    assert rack.hub.latest(Checkup, lambda checkup: not images(checkup)).disks[0].users[0].owner == "student-17"
 
 
 def test_a_cut_network_leaves_the_hubs_end_open_and_silent_until_it_mends(rack):

@@ -89,11 +89,13 @@ class Calls:
             case ClearImages():
                 cleared = await clear_images(edges.engine, request, parts.needed_images())
                 if cleared.removed and not request.dry_run:  # so that whoever looks next finds the space free
-                    await parts.doctor.read_disks()
+                    await parts.doctor.read_disks(exactly=True)
                     await self._tell_changes()
                 return cleared
             case TidyImages():
-                return await tidy_images(edges, request, parts.image_use.idle_since, parts.needed_images)
+                cleared = await tidy_images(edges, request, parts.image_use.idle_since, parts.needed_images)
+                await parts.doctor.read_disks(exactly=bool(cleared.removed))
+                return cleared
             case PullImage():
                 return await parts.pulls.follow(request)
             case CancelPull():

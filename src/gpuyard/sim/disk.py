@@ -69,6 +69,7 @@ class Disk(Struct, kw_only=True):
     networks: dict[str, str] = {}  # name -> subnet
     mig: dict[str, MigState] = {}  # by GPU UUID, of those whose mode was ever set
     drills: list[Drill] = []
+    drill_bytes: int | None = None  # what the full-disk drill wrote
     is_off: bool = False
     has_rebooted: bool = False  # which ended the jobs that were started by hand
 

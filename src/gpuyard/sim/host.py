@@ -103,7 +103,12 @@ class SimHost:
         return [*self._folders, _folder("/home/student-17", "student-17", self._drill_bytes() / _DISK_BYTES)]
 
     def _drill_bytes(self) -> int:
-        return max(0, int(_FULL_SHARE * _DISK_BYTES) - self._used_bytes) if FULL_DISK in self._disk.drills else 0
+        disk = self._disk
+        if FULL_DISK not in disk.drills:
+            disk.drill_bytes = None
+        elif disk.drill_bytes is None:  # once, so that what is cleared stays free
+            disk.drill_bytes = max(0, int(_FULL_SHARE * _DISK_BYTES) - self._used_bytes)
+        return min(disk.drill_bytes or 0, _DISK_BYTES - self._used_bytes)
 
     async def shut_down(self, reboot: bool) -> None:
         await asyncio.sleep(_SHUTDOWN_S)

@@ -82,7 +82,7 @@ class Doctor:
             docker_problem=patient.engine_watch.problem,
             engine=self._engine,
             isolation_problem=patient.networks.problem,
-            disks=tuple(self._disks.values()),
+            disks=tuple(map(self._without_deleted_images, self._disks.values())),
             unread_root=None if root in self._by_place else root,
             toolkit_refused=self._toolkit_refused,
             power_problem=self._power_problem,
@@ -96,11 +96,19 @@ class Doctor:
         drills = patient.edges.drills
         return Checkup(findings=self._judged[1], disks=seen.disks, drills=drills.under_way() if drills else None)
 
+    def _without_deleted_images(self, disk: Disk) -> Disk:
+        """Its next measuring may be hours away."""
+        if not disk.users:
+            return disk
+        held = {name for image in self._patient.engine_watch.images for name in (*image.tags, image.id[:19])}
+        return replace(disk, users=tuple(user for user in disk.users if user.kind != "image" or user.name in held))
+
     async def check_now(self) -> None:
         await self.known.wait()
         self._power_problem = None
         self._measured.clear()
         await asyncio.gather(self._survey(), self._patient.gpus.read_now(), self._tidy())
+        await self.read_disks(exactly=True)
 
     def notice_docker(self) -> None:
         docker = self._patient.engine_watch.docker
@@ -118,9 +126,10 @@ class Doctor:
         self._power_problem = problem
         self._on_change()
 
-    async def read_disks(self) -> None:
+    async def read_disks(self, *, exactly: bool = False) -> None:
+        """A small change is no news, unless `exactly` says that someone looks for it."""
         self._by_place = await self._patient.edges.host.disks(self._places.paths)
-        disks = {disk.path: self._as_told(disk) for disk in self._by_place.values()}
+        disks = {disk.path: self._as_told(disk, exactly) for disk in self._by_place.values()}
         if disks != self._disks:
             self._disks = disks
             self._on_change()
@@ -128,9 +137,9 @@ class Doctor:
             self._measuring = True
             self._tasks.create_task(self._measure(due))
 
-    def _as_told(self, disk: Disk) -> Disk:
+    def _as_told(self, disk: Disk, exactly: bool) -> Disk:
         told = self._disks.get(disk.path)
-        if told and level(told) == level(disk) and abs(told.percent - disk.percent) < _NEWS_PERCENT:
+        if told and not exactly and level(told) == level(disk) and abs(told.percent - disk.percent) < _NEWS_PERCENT:
             return told
         return replace(disk, users=told.users) if told and level(disk) else disk
 

@@ -111,7 +111,9 @@ def test_an_image_is_carried_replaced_and_deleted_across_servers(real, second, o
 
     newer = build("roaming", f"FROM {first.name}", "RUN echo two >>/version")
     cleared = ok(real.hub.admin.post(f"/servers/{real.server.id}/images/prune"))
-    assert real.server.engine.inspect(newer.image_id)["RepoTags"][0] in [each["name"] for each in cleared["spared"]]
+    kept = [each["name"] for each in cleared["spared"]]
+    assert newer.name in kept
+    assert [name for name in kept if name.startswith("gpuyard.invalid")] == []
     new = run(real, owner, newer.name, second)
     copy_ids.append(second.engine.inspect(new["docker_id"])["Image"])
     assert inside(second, new, "cat /version").split() == ["one", "two"]

@@ -1,7 +1,9 @@
 from gpuyard.gpu.reading import GpuProcess
-from gpuyard.protocol.calls import ClearedImages
+from gpuyard.hub.builds.tables import Build, OwnImage
+from gpuyard.protocol.builds import tag_of
+from gpuyard.protocol.calls import ClearedImages, SparedImage
 from gpuyard.protocol.facts import ContainerFacts, ImageFacts, Problem
-from gpuyard.protocol.health import Finding
+from gpuyard.protocol.health import Disk, DiskUser, Finding
 from gpuyard.protocol.link import Checkup, Statuses
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
@@ -129,6 +131,26 @@ def test_images_are_listed_one_row_a_tag(hub):
         ("host:5000/app", "2", True),
         (None, None, False),
     ]
+
+
+def test_a_kept_or_a_large_own_image_has_the_name_that_people_know_unless_it_is_private(hub):
+    puppet, name, (new, old) = hub.server(), "gpuyard.local/admin/app:1", ("a" * 16, "b" * 16)
+    image = OwnImage(id="i", name=name, owner_id=ok(hub.admin.get("/me"))["user"]["id"], current_id=new, latest_id=new)
+    builds = [Build(id=id, own_image_id="i", origin="built", server_id=puppet.id, state="ready") for id in (new, old)]
+    hub.write(lambda db: (db.add(image), db.flush(), db.add_all(builds)))
+    spared = tuple(SparedImage(name=tag, reason_code="saved", reason="") for tag in (tag_of(new), tag_of(old), "a:1"))
+    puppet.answers["clear-images"] = lambda _: ClearedImages(removed=(), reclaimed_bytes=0, spared=spared)
+    kept = ok(hub.admin.post(f"/servers/{puppet.id}/images/prune"))["spared"]
+    assert [each["name"] for each in kept] == [name, f"{name} (bbbbbbbb)", "a:1"]
+
+    disk = Disk(path="/", used_bytes=8, free_bytes=2, users=(DiskUser(kind="image", name=tag_of(new), size_bytes=5),))
+    finding = Finding(check="disk", code="disk-filling", verdict="warning", detail="", cure=f"See {tag_of(new)}.")
+    puppet.send(Checkup(findings=(finding,), disks=(disk,)))
+    path = f"/servers/{puppet.id}/checkup"
+    wait_until(lambda: ok(hub.admin.get(path))["disks"], "the checkup")
+    seen = ok(hub.admin.get(path))
+    assert (seen["disks"][0]["users"][0]["name"], seen["findings"][0]["cure"]) == (name, f"See {name}.")
+    assert name not in str(ok(hub.user("member1").get(path)))
 
 
 def test_clearing_images_is_a_dry_run_by_default_and_names_what_waiting_work_needs(hub):

@@ -1,7 +1,7 @@
 """Who can see and use an own image. The agent checks again, by what a name leads to on its engine."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 from sqlalchemy import Select, and_, bindparam, func, or_, select
@@ -12,8 +12,9 @@ from gpuyard.hub.builds.settings import BuildSettings
 from gpuyard.hub.builds.tables import Build, OwnImage
 from gpuyard.hub.errors import Conflict, Invalid
 from gpuyard.hub.projects.tables import Member
+from gpuyard.hub.store.statements import among
 from gpuyard.hub.users.tables import User
-from gpuyard.protocol.builds import is_own_name, tag_of
+from gpuyard.protocol.builds import build_id_of, is_own_name, tag_of
 from gpuyard.protocol.facts import ImageFacts
 from gpuyard.protocol.images import canonical, split_tag
 
@@ -87,3 +88,13 @@ def shown_to(db: Session, actor: Actor) -> Callable[[ImageFacts], ImageFacts | N
         return image if oversees else None
 
     return shown
+
+
+def known_names(db: Session, actor: Actor, tags: Iterable[str]) -> dict[str, str]:
+    """What people call those of a server's tags that are own images. A replaced or deleted build has its id too."""
+    images = select(OwnImage) if actor.may(Action.OVERSEE) else visible_to(actor)
+    builds = images.add_columns(Build.id).join(Build, Build.own_image_id == OwnImage.id)
+    return {
+        tag_of(id): image.name if id == image.current_id and not image.deleted_at else f"{image.name} ({id[:8]})"
+        for image, id in db.execute(builds.where(among(Build.id, list(filter(None, map(build_id_of, tags))))))
+    }

@@ -1,3 +1,4 @@
+from itertools import product
 from operator import attrgetter
 from typing import Annotated
 
@@ -6,6 +7,7 @@ from gpuyard.hub.api.fields import Id, Name
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
+from gpuyard.hub.builds.privacy import known_names
 from gpuyard.hub.health import rules
 from gpuyard.hub.health.maintenance import set_maintenance, work_to_drain
 from gpuyard.hub.health.schemas import Checkup, DrainedWork, DrillChange, MaintenanceChange
@@ -20,13 +22,23 @@ Maintaining = Annotated[Call, taking(Action.MAINTAIN)]
 @router.get("/servers/{id}/checkup")
 async def get_checkup(id: Id, call: Annotated[Call, taking(Action.VIEW_SERVERS)]) -> Checkup:
     """What the doctor last found."""
-    return rules.checkup_of(call.hub.fleet.get(id))
+    return await _with_known_names(call, rules.checkup_of(call.hub.fleet.get(id)))
 
 
 @router.post("/servers/{id}/checkup")
 async def run_checks(id: Id, call: Annotated[Call, taking(Action.CHECK_SERVER)]) -> Checkup:
     """Run the doctor now."""
-    return await rules.run_checks(call.hub, call.act, call.hub.fleet.get(id))
+    return await _with_known_names(call, await rules.run_checks(call.hub, call.act, call.hub.fleet.get(id)))
+
+
+async def _with_known_names(call: Call, checkup: Checkup) -> Checkup:
+    if images := [user for disk in checkup.disks for user in disk.users if user.kind == "image"]:
+        names = await call.read(lambda db: known_names(db, call.actor, (image.name for image in images)))
+        for image in images:
+            image.name = names.get(image.name, image.name)
+        for finding, (tag, name) in product(checkup.findings, names.items()):
+            finding.cure = finding.cure and finding.cure.replace(tag, name)
+    return checkup
 
 
 @router.get("/servers/{id}/work")

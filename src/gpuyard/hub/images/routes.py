@@ -7,7 +7,7 @@ from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.builds.privacy import shown_to
+from gpuyard.hub.builds.privacy import known_names, shown_to
 from gpuyard.hub.images import listing, rules
 from gpuyard.hub.images.holdings import Holdings
 from gpuyard.hub.images.schemas import (
@@ -42,7 +42,11 @@ async def list_images(id: Id, paging: Paged, call: Viewing) -> Page[Image]:
 @router.post("/servers/{id}/images/prune")
 async def prune_images(id: Id, call: Annotated[Call, taking(Action.CLEAR_IMAGES)], body: Prune | None = None) -> Pruned:
     """Delete every image that no container uses, unless it is pinned, waiting work needs it or gpuyard saved it."""
-    return await rules.clear_images(call.hub, call.act, id, body or Prune())
+    pruned = await rules.clear_images(call.hub, call.act, id, body or Prune())
+    names = await call.read(lambda db: known_names(db, call.actor, (each.name for each in pruned.spared)))
+    for each in pruned.spared:
+        each.name = names.get(each.name, each.name)
+    return pruned
 
 
 async def _viewer(call: Call) -> listing.Viewer:

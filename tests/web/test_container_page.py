@@ -56,7 +56,7 @@ def test_a_shares_page_charts_its_use_names_what_is_only_watched_and_keeps_it_ru
         Activities(workloads=(Activity(workload_id=order.workload_id, attempt_id=order.attempt_id, idle_s=7200),))
     )
     visit(f"/containers/{order.workload_id}?tab=load")
-    expect(page.get_by_role("region", name="GPU memory")).to_contain_text(re.compile(r"2\sGBof 8\sGB.*Only watched"))
+    expect(page.get_by_role("region", name="GPU memory")).to_contain_text(re.compile(r"2\sGiBof 8\sGiB.*Only watched"))
     expect(page.get_by_role("region", name="CPUs")).to_contain_text("Enforced")
     expect(page.get_by_text("Idle for 120 min.")).to_be_visible()
 

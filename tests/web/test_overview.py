@@ -124,10 +124,13 @@ def test_a_member_sees_their_own_work_first_and_a_viewer_gets_no_dead_ends(page,
     expect(card(page, "Free for you to start now").get_by_role("button")).to_have_text(["Queue"])
     expect(card(page, "Who is waiting")).to_contain_text(f"{MARKUP}member2")
     expect(card(page, "Who is waiting").get_by_role("listitem").get_by_role("link")).to_have_count(0)
+    button(page, "Submit task").click()
+    expect(page.get_by_role("dialog").get_by_label("Command", exact=True)).to_be_visible()
+    button(page.get_by_role("dialog"), "Cancel").click()
 
     visit("/", add_user(hub, "viewer1", "viewer"))
     expect(card(page, "Free now")).to_contain_text("0of 8")
-    expect(page.get_by_role("button", name=re.compile("Start|Queue|Inject"))).to_have_count(0)
+    expect(page.get_by_role("button", name=re.compile("Start|Queue|Inject|Submit"))).to_have_count(0)
 
 
 def test_a_notice_reaches_its_owner_on_any_page_and_stays_dismissed(page, hub, visit, fleet):

@@ -1,4 +1,4 @@
-import { ExperimentOutlined, PlusOutlined } from "@ant-design/icons";
+import { ExperimentOutlined, PlusOutlined, ScheduleOutlined } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Button } from "antd";
 import { lazy, Suspense, useState } from "react";
@@ -15,7 +15,7 @@ import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Status } from "../ui/Status";
 import { Checklist } from "../welcome/Checklist";
-import { openStart } from "./dialogs";
+import { openStart, openSubmit } from "./dialogs";
 import { FreeNow } from "./FreeNow";
 import { GpuMap } from "./map/GpuMap";
 import { OwnWork } from "./OwnWork";
@@ -96,6 +96,12 @@ export default function OverviewPage() {
         </Suspense>
       )}
       <ClassesButton />
+      {/* On a phone, a third button does not fit beside Classes. */}
+      {can("task.submit") && !can("class.manage") && (
+        <Button icon={<ScheduleOutlined aria-hidden />} onClick={openSubmit}>
+          {t("tasks.new.tasks")}
+        </Button>
+      )}
       {can("container.create") && (
         <Button type="primary" icon={<PlusOutlined aria-hidden />} onClick={() => openStart()}>
           {t("containers.form.title")}

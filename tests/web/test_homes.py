@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from gpuyard.protocol.mounts import Storage
@@ -25,6 +27,9 @@ def test_a_refused_start_offers_the_move_and_then_runs_with_its_home(spawn_for_m
     link(page, "Settings").click()
     link(page, "Homes").click()
     expect(cell(row(page, "admin"), "Home is on")).to_have_text(second["name"])
+    button(row(page, "admin"), "Measure size").click()
+    expect(cell(row(page, "admin"), "In the home")).to_have_text(re.compile(r"^\d+ KiB$"))
+    expect(cell(row(page, "user1"), "In the home")).to_have_text("\N{EN DASH}")
 
     button(row(page, "user1"), "Accept").click()
     dialog.get_by_label("Home is on").click()

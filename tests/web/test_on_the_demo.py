@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.lab import GPUYARD, wait_until
 from tests.web import access, tour
-from tests.web.pages import button
+from tests.web.pages import button, cell, row
 
 # The fault, its server, the kind of its trouble, and a word that its cause must hold.
 GPU_FAULTS = [
@@ -89,14 +89,21 @@ def test_keys_skip_the_navigation_read_the_charts_and_book_a_day(page, visit):
     assert access.axe_faults(page, ".ant-modal") + access.dialog_faults(page, book) == []
 
 
-def test_a_task_on_two_servers_names_both_and_is_measured_against_the_smaller(page, hub, visit):
+def test_a_task_on_two_servers_names_both_and_is_measured_by_the_fuller(page, hub, visit):
     def ended():
         return hub.api.get("/tasks", params={"name": "two-server-test", "state": "succeeded"}).json()["items"]
 
     [task] = wait_until(ended, timeout_s=90)
+    for run, (used_gib, given_gib) in zip(task["runs"], [(60, 80), (90, 140)], strict=True):
+        figures = {"cpus": 1, "memory_mib": 1024, "gpu_percent": 50, "gpu_memory_mib": used_gib * 1024}
+        run["used"] = {"mean": figures, "peak": figures, "busy_gpus": 1}
+        run["given"] = figures | {"gpu_memory_mib": given_gib * 1024}
+    page.route(f"**/api/v1/tasks/{task['id']}", lambda route: route.fulfill(json=task))
     visit(f"/tasks/{task['id']}")
     expect(page.get_by_role("link", name=re.compile("^h.00-01$"))).to_have_count(2)
-    expect(page.get_by_role("region", name="What it used")).to_contain_text(re.compile(r"of 79\.\d GiB"))
+    expect(page.get_by_role("region", name="What it used")).to_contain_text("60 GiB of 80 GiB")
+    page.evaluate(tour.FOLLOW, "/tasks")
+    expect(cell(row(page, "two-server-test"), "Server")).to_have_text(f"{task['server_name']}+1")
 
 
 def test_each_fault_shows_with_its_cure_gives_one_alert_and_is_avoided(page, hub, visit):

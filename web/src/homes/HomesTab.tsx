@@ -31,7 +31,7 @@ export function HomesTab() {
     width: 124,
     end: true,
     sortBy: (home) => home[key],
-    cell: (home) => <Size bytes={home[key]} />,
+    cell: (home) => (home.place === "none" && home[key] === 0 ? <None /> : <Size bytes={home[key]} />),
   });
   const columns: Column<Home>[] = [
     {

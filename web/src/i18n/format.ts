@@ -17,6 +17,7 @@ const dateMinute = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeSt
 const relative = new Intl.RelativeTimeFormat(wordsLocale, { numeric: "always" });
 
 export const formatCount = number({}).format;
+export const formatMore = number({ signDisplay: "always" }).format;
 export const formatDecimal = fixed.format;
 export const formatList = (items: (string | null)[]) => items.join(t("ui.comma"));
 export const formatPercent = (value: number) => percent.format(value / 100);
@@ -35,8 +36,10 @@ export const formatFileBytes = (bytes: number) =>
   bytes < 1e3 ? `${bytes} B` : bytes < 1e6 ? kilobytes.format(bytes / 1e3) : formatBytes(bytes);
 
 /** In powers of two, as `df -h` and the doctor's findings give them. `Intl` knows no such unit. */
-export const formatDiskBytes = (bytes: number) =>
-  bytes < 2 ** 30 ? `${ungrouped.format(bytes / 2 ** 20)} MiB` : `${oneDecimal.format(bytes / 2 ** 30)} GiB`;
+export function formatDiskBytes(bytes: number): string {
+  if (bytes < 2 ** 20) return `${Math.ceil(bytes / 2 ** 10)} KiB`;
+  return bytes < 2 ** 30 ? `${ungrouped.format(bytes / 2 ** 20)} MiB` : `${oneDecimal.format(bytes / 2 ** 30)} GiB`;
+}
 
 const UNITS_S = [
   ["year", 31_536_000],

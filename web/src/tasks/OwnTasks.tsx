@@ -1,12 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
-import { ServerLink } from "../containers/marks";
 import { translated } from "../i18n/sentences";
 import { Card, CardList } from "../overview/Card";
 import { likelyStart } from "../queue/outlook";
 import { Clip } from "../ui/Clip";
-import { NameLink, SweepProgress, sizeText, TaskState } from "./marks";
+import { FirstServer, NameLink, SweepProgress, sizeText, TaskState } from "./marks";
 import { sweepsQuery, tasksQuery } from "./queries";
 
 /** For the Overview: the sweeps that are under way, and the newest tasks. */
@@ -30,7 +29,7 @@ export function OwnTasks() {
               <NameLink to={`/tasks/${task.id}`} name={task.name} />
               <TaskState state={task.state} />
               <span>{sizeText(task)}</span>
-              <ServerLink container={task} />
+              <FirstServer task={task} />
               <Clip className="quiet" text={likelyStart(task) ?? translated(task.reason) ?? task.image} />
             </li>
           )),

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
-import { Pull, ServerLink } from "../containers/marks";
+import { Pull } from "../containers/marks";
 import { LineWithReason } from "../queue/LineWithReason";
 import { likelyStart } from "../queue/outlook";
 import { SimulatedMark } from "../servers/marks";
@@ -16,7 +16,7 @@ import { byId, type Column, Table } from "../ui/Table";
 import { useDebounced } from "../ui/useDebounced";
 import { useUrlState } from "../ui/useUrlState";
 import { TaskActions } from "./actions";
-import { NameLink, parameterText, sizeText, TaskState, TimeTaken } from "./marks";
+import { FirstServer, NameLink, parameterText, sizeText, TaskState, TimeTaken } from "./marks";
 import { Pager } from "./Pager";
 import { hasEnded, type Task, tasksQuery, type Wanted } from "./queries";
 
@@ -82,7 +82,7 @@ function useColumns(first: Task | undefined, ofSweep: boolean): Column<Task>[] {
       key: "server",
       title: t("containers.field.server"),
       width: "9%",
-      cell: (task) => <ServerLink container={task} />,
+      cell: (task) => <FirstServer task={task} />,
     },
     !ofSweep &&
       can("everyone.manage") && {

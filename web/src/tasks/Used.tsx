@@ -15,13 +15,18 @@ type Figure = { label: string; used: number | null; given: number | null; format
 
 type Read = (run: Run) => number | null | undefined;
 
-/** Of a task on several servers, the member that used most, against what the smallest was given. */
+/** Of a task on several servers, the member that came nearest to its own limit. */
 function figuresOf(task: Task, runs: Run[]): Figure[] {
   const over = (choose: typeof Math.max) => (read: Read) => {
     const known = runs.flatMap((run) => read(run) ?? []);
-    return known.length === runs.length ? choose(...known) : null;
+    return known.length > 0 && known.length === runs.length ? choose(...known) : null;
   };
   const [most, least] = [over(Math.max), over(Math.min)];
+  function fullest(used: Read, given: Read) {
+    if (most(used) === null || !least(given)) return { used: most(used), given: least(given) };
+    const pairs = runs.map((run) => ({ used: Number(used(run)), given: Number(given(run)) }));
+    return pairs.reduce((one, other) => (other.used / other.given > one.used / one.given ? other : one));
+  }
   const took = ({ started_at, ended_at }: Run) =>
     started_at && ended_at ? (Date.parse(ended_at) - Date.parse(started_at)) / 1000 : null;
   const figures: Figure[] = [
@@ -33,20 +38,26 @@ function figuresOf(task: Task, runs: Run[]): Figure[] {
     },
     {
       label: t("tasks.used.gpuMemory"),
-      used: most(({ used }) => used?.peak.gpu_memory_mib),
-      given: least(({ given }) => given?.gpu_memory_mib),
+      ...fullest(
+        ({ used }) => used?.peak.gpu_memory_mib,
+        ({ given }) => given?.gpu_memory_mib,
+      ),
       format: gib,
     },
     {
       label: t("tasks.used.cpus"),
-      used: most(({ used }) => used?.mean.cpus),
-      given: least(({ given }) => given?.cpus),
+      ...fullest(
+        ({ used }) => used?.mean.cpus,
+        ({ given }) => given?.cpus,
+      ),
       format: number,
     },
     {
       label: t("tasks.used.memory"),
-      used: most(({ used }) => used?.peak.memory_mib),
-      given: least(({ given }) => given?.memory_mib),
+      ...fullest(
+        ({ used }) => used?.peak.memory_mib,
+        ({ given }) => given?.memory_mib,
+      ),
       format: gib,
     },
     { label: t("tasks.used.time"), used: most(took), given: task.time_limit_s, format: formatDuration },

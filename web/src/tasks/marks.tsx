@@ -11,6 +11,8 @@ import {
 import { t } from "i18next";
 import { Link } from "react-router";
 import { partAsked } from "../containers/asked";
+import { ServerLink } from "../containers/marks";
+import { formatMore } from "../i18n/format";
 import { formatDuration } from "../i18n/times";
 import { nowMs } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -47,6 +49,17 @@ export function NameLink({ to, name }: { to: string; name: string }) {
     <Link className="row-link" to={to}>
       <Clip text={name} />
     </Link>
+  );
+}
+
+/** A row has room for one name. The task's page names the others. */
+export function FirstServer({ task }: { task: Task }) {
+  if (task.servers < 2 || !task.server_name) return <ServerLink container={task} />;
+  return (
+    <span className="first-server">
+      <ServerLink container={task} />
+      <span className="quiet">{formatMore(task.servers - 1)}</span>
+    </span>
   );
 }
 

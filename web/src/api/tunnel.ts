@@ -23,7 +23,7 @@ export function openTunnel(ticketUrl: string): Promise<WebSocket> {
     socket.onmessage = ({ data }) => {
       const { problem }: Note = JSON.parse(data);
       socket.onmessage = socket.onclose = null;
-      if (problem) reject(new Error(translated(problem.detail), { cause: problem.code }));
+      if (problem) reject(new Error(translated(problem.detail)));
       else resolve(socket);
     };
   });

@@ -24,12 +24,15 @@ export function CatalogueTab() {
       key: "needs",
       title: t("images.cuda"),
       width: 260,
-      cell: ({ cuda, too_old_count: count }) => (
-        <span className="inline">
+      cell: ({ cuda, too_old_count: count }) =>
+        count > 0 ? (
+          <span className="inline">
+            <DriverNeeded cuda={cuda} />
+            <span data-tone="warning">{t("images.catalogue.tooNew", { count })}</span>
+          </span>
+        ) : (
           <DriverNeeded cuda={cuda} />
-          {count > 0 && <span data-tone="warning">{t("images.catalogue.tooNew", { count })}</span>}
-        </span>
-      ),
+        ),
     },
     {
       key: "held",

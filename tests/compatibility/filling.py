@@ -6,6 +6,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from gpuyard.client import Client
+from gpuyard.hub.images.tables import Miss
 from gpuyard.hub.power import sleeps
 from gpuyard.hub.power.switchboard import Switchboard
 from tests.bookings.story import notices
@@ -74,6 +75,8 @@ def add_containers(hub, member, project, first, second):
     ok(mover.post(f"/homes/{mover_id}/move", json={"server_id": second}))
     wait_until(lambda: ok(mover.get(f"/homes/{mover_id}"))["server_id"] == second)
     ok(hub.admin.post("/image-pulls", json={"image": "busybox:1.36", "server_ids": [second]}))
+    # Simulated servers have no image that only one of them could pull.
+    hub.write(lambda db: db.add(Miss(user_id=member_id, name="docker.io/library/mine:latest", at=datetime.now(UTC))))
     return container
 
 

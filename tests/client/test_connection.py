@@ -55,7 +55,7 @@ def test_a_creation_whose_answer_is_lost_is_sent_again_under_the_same_key(script
     assert keys[0] == keys[1] == keys[2] != keys[3]
 
 
-def test_a_wait_outlasts_a_hub_that_is_away_but_not_its_timeout_a_refusal_or_its_patience(script, monkeypatch):
+def test_a_wait_outlasts_a_hub_that_is_away_but_not_its_timeout_a_refusal_or_its_patience(script, monkeypatch, caplog):
     monkeypatch.setattr("gpuyard.client.connection._RETRY_PAUSES_S", ())
     monkeypatch.setattr(waiting, "_FIRST_PAUSE_S", 0)
     running, stopped = (200, CONTAINER), (200, CONTAINER | {"state": "stopped"})
@@ -65,6 +65,7 @@ def test_a_wait_outlasts_a_hub_that_is_away_but_not_its_timeout_a_refusal_or_its
         return script(running, *later)[0].containers.wait_until_ended(CONTAINER["id"], timeout_s=timeout_s)
 
     assert wait(DROP, (502, "Bad Gateway"), away, running, stopped).state == "stopped"
+    assert caplog.messages == ["The hub is not answering; waiting up to 10 minutes for it.", "The hub is back."]
     with pytest.raises(WaitTimedOut, match="train is still running after 0 s"):
         wait(timeout_s=0)
     with pytest.raises(HubError, match="403"):

@@ -1,5 +1,6 @@
 """Every wait of the client. Work can take days, so a wait outlasts a restart of the hub."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ T = TypeVar("T")
 PATIENCE_S = 600
 _FIRST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 0.5
+log = logging.getLogger("gpuyard.client")
 
 
 class Limit(NamedTuple, Generic[T]):
@@ -33,12 +35,17 @@ def looks(
             time.sleep(min(pause_s, left_s))
             pause_s = min(_LONGEST_PAUSE_S, pause_s * 1.5)
         try:
-            seen, away_since_s = look(seen), math.inf
+            seen = look(seen)
         except (Unreachable, HubError) as error:
-            away_since_s = min(away_since_s, time.monotonic())
+            is_new, away_since_s = away_since_s == math.inf, min(away_since_s, time.monotonic())
             if not may_pass(error) or time.monotonic() >= away_since_s + PATIENCE_S:
                 raise
+            if is_new:
+                log.warning("The hub is not answering; waiting up to %d minutes for it.", PATIENCE_S // 60)
         else:
+            if away_since_s < math.inf:
+                log.warning("The hub is back.")
+            away_since_s = math.inf
             yield seen
 
 

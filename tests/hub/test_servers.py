@@ -133,7 +133,7 @@ def test_images_are_listed_one_row_a_tag(hub):
     ]
 
 
-def test_a_kept_or_a_large_own_image_has_the_name_that_people_know_unless_it_is_private(hub):
+def test_a_listed_kept_or_large_own_image_has_the_name_that_people_know_unless_it_is_private(hub):
     puppet, name, (new, old) = hub.server(), "gpuyard.local/admin/app:1", ("a" * 16, "b" * 16)
     image = OwnImage(id="i", name=name, owner_id=ok(hub.admin.get("/me"))["user"]["id"], current_id=new, latest_id=new)
     builds = [Build(id=id, own_image_id="i", origin="built", server_id=puppet.id, state="ready") for id in (new, old)]
@@ -143,6 +143,14 @@ def test_a_kept_or_a_large_own_image_has_the_name_that_people_know_unless_it_is_
     kept = ok(hub.admin.post(f"/servers/{puppet.id}/images/prune"))["spared"]
     assert [each["name"] for each in kept] == [name, f"{name} (bbbbbbbb)", "a:1"]
 
+    def listed(api):
+        return [f"{each['repository']}:{each['tag']}" for each in ok(api.get(f"/servers/{puppet.id}/images"))["items"]]
+
+    puppet.answers["drop-build"] = lambda _: None
+    puppet.set_inventory(images=tuple(ImageFacts(id=id, tags=(tag_of(id),), own=True) for id in (new, old)))
+    wait_until(lambda: set(listed(hub.admin)) == {name, f"{name} (bbbbbbbb)"}, "both builds")
+    assert listed(member := hub.user("member1")) == []
+
     disk = Disk(path="/", used_bytes=8, free_bytes=2, users=(DiskUser(kind="image", name=tag_of(new), size_bytes=5),))
     finding = Finding(check="disk", code="disk-filling", verdict="warning", detail="", cure=f"See {tag_of(new)}.")
     puppet.send(Checkup(findings=(finding,), disks=(disk,)))
@@ -150,7 +158,7 @@ def test_a_kept_or_a_large_own_image_has_the_name_that_people_know_unless_it_is_
     wait_until(lambda: ok(hub.admin.get(path))["disks"], "the checkup")
     seen = ok(hub.admin.get(path))
     assert (seen["disks"][0]["users"][0]["name"], seen["findings"][0]["cure"]) == (name, f"See {name}.")
-    assert name not in str(ok(hub.user("member1").get(path)))
+    assert name not in str(ok(member.get(path)))
 
 
 def test_clearing_images_is_a_dry_run_by_default_and_names_what_waiting_work_needs(hub):

@@ -1,7 +1,7 @@
 """Who can see and use an own image. The agent checks again, by what a name leads to on its engine."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 from sqlalchemy import Select, and_, bindparam, func, or_, select
@@ -75,18 +75,15 @@ def require_unambiguous(db: Session, user: User, name: str) -> None:
         raise Invalid("image-ambiguous", detail)
 
 
-def shown_to(db: Session, actor: Actor) -> Callable[[ImageFacts], ImageFacts | None]:
-    """For every list of a server's images: an own image under the name that people type, or None to hide it."""
-    names = {tag_of(image.current_id): image.name for image in db.scalars(visible_to(actor)) if image.current_id}
-    oversees = actor.may(Action.OVERSEE)
-
-    def shown(image: ImageFacts) -> ImageFacts | None:
-        if not (image.own or (image.saved and not image.tags)):
-            return image
+def shown_to(db: Session, actor: Actor, images: Sequence[ImageFacts]) -> list[ImageFacts]:
+    """A server's images, with own ones under the names that people know, and without those that are private."""
+    names = known_names(db, actor, (tag for image in images if image.own for tag in image.tags))
+    shown = []
+    for image in images:
         if tags := tuple(names[tag] for tag in image.tags if tag in names):
-            return replace(image, tags=tags, digests=())
-        return image if oversees else None
-
+            shown.append(replace(image, tags=tags, digests=()))
+        elif actor.may(Action.OVERSEE) or not (image.own or (image.saved and not image.tags)):
+            shown.append(image)
     return shown
 
 

@@ -7,7 +7,7 @@ from gpuyard.hub.api.fields import Id
 from gpuyard.hub.api.paging import Page, Paged
 from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
-from gpuyard.hub.builds.privacy import known_names, shown_to
+from gpuyard.hub.builds.privacy import known_names
 from gpuyard.hub.images import listing, rules
 from gpuyard.hub.images.holdings import Holdings
 from gpuyard.hub.images.schemas import (
@@ -31,9 +31,9 @@ Viewing = Annotated[Call, taking(Action.VIEW_SERVERS)]
 @router.get("/servers/{id}/images")
 async def list_images(id: Id, paging: Paged, call: Viewing) -> Page[Image]:
     """One item for each tag, by name, and then the images with no tag."""
-    viewer, shown = await _viewer(call), await call.read(lambda db: shown_to(db, call.actor))
+    viewer = await _viewer(call)
     return paging.of_values(
-        rules.images_of(call.hub.fleet.get(id), viewer.sees, shown),
+        await rules.images_of(call.hub, call.actor, call.hub.fleet.get(id), viewer.sees),
         lambda image: f"{image.repository or '~'} {image.tag} {image.id}",
         lambda image: image,
     )

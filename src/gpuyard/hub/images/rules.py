@@ -4,6 +4,8 @@ from collections.abc import Callable
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from gpuyard.hub.auth.rights import Actor
+from gpuyard.hub.builds.privacy import shown_to
 from gpuyard.hub.errors import Conflict, NotFound
 from gpuyard.hub.images.holdings import Holdings
 from gpuyard.hub.images.pulls import chosen_servers
@@ -23,15 +25,14 @@ DELETIONS_AT_ONCE = 32
 MAX_PINS = 1000
 
 
-def images_of(
-    server: LiveServer, sees: Callable[[str], bool], shown: Callable[[ImageFacts], ImageFacts | None]
-) -> list[Image]:
+async def images_of(hub: Hub, actor: Actor, server: LiveServer, sees: Callable[[str], bool]) -> list[Image]:
     server.require_agent("its cluster looks after its images")
     if server.inventory is None:
         raise Conflict("server-offline", f"{server.name} is offline, and has not reported its images.")
     if problem := server.inventory.docker_problem:
         raise Conflict(problem.code, problem.detail)
-    used = {container.image_id for container in server.inventory.containers}
+    images, used = server.inventory.images, {container.image_id for container in server.inventory.containers}
+    shown = await hub.store.read(lambda db: shown_to(db, actor, images))
     return [
         Image(
             id=image.id,
@@ -41,7 +42,7 @@ def images_of(
             created_at=image.created_at,
             in_use=image.id in used,
         )
-        for image in filter(None, map(shown, server.inventory.images))
+        for image in shown
         for repository, tag in (
             map(split_tag, filter(None if image.own else sees, image.tags)) if image.tags else [(None, None)]
         )

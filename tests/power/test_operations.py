@@ -10,10 +10,11 @@ from gpuyard.gpu.reading import GpuProcess
 from gpuyard.protocol.facts import ContainerFacts, Problem
 from gpuyard.protocol.health import Finding
 from gpuyard.protocol.link import Checkup
+from tests.classes.school import USE, Room, lesson
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
 from tests.power.desk import ask, current, machine, power, reaches, rewrite
-from tests.tasks.story import begin, once, submit
+from tests.tasks.story import begin, once, placed, submit
 
 SHUT_DOWN = {"type": "shut-down", "reboot": False}
 
@@ -110,6 +111,40 @@ def test_owners_read_that_an_admin_ended_their_work_and_only_of_that_work(hub, a
     later = hub.running(server, gpus=0)
     server.tell(server.order(later), "exited", exit_code=143)
     assert hub.await_state(later, "failed")["reason_code"] == "exit-code"
+
+
+def test_a_task_on_two_servers_blames_the_reboot_and_not_the_member_that_crashed_first(hub):
+    rebooted, other = servers = machine(hub, allows_power=True), machine(hub, "gpu-02")
+    task = submit(hub.admin, servers=2)
+    cut, crashed = placed(hub, servers, task)
+    rebooted.tell(cut, "running")
+    other.tell(crashed, "running")
+    once(hub, task, "running")
+    reaches(hub, ok(ask(hub, rebooted, "reboot", stop_work=True)), "settling")
+    rebooted.halt()
+    other.tell(crashed, "exited", exit_code=1)
+    wait_until(lambda: "failed" in [run["state"] for run in ok(hub.admin.get(f"/tasks/{task['id']}"))["runs"]])
+    rebooted.tell(cut, "exited", exit_code=143)
+    rebooted.boot()
+    assert once(hub, task, "failed")["reason"].endswith("It ended because an admin rebooted gpu-01.")
+
+
+def test_a_notebook_that_ended_in_good_order_for_a_reboot_is_started_again_in_its_lesson(hub):
+    server = machine(hub, allows_power=True)
+    server.answers["read-load"] = lambda _: USE
+    room = Room.set_up(hub, ["s1"], 2, lesson(timedelta(minutes=5)))
+    [first] = wait_until(lambda: list(server.orders.values()), "the notebook's order")
+    server.tell(first, "running")
+    room.await_states("running")
+    operation = reaches(hub, ok(ask(hub, server, "reboot", stop_work=True)), "settling")
+    server.halt()
+    server.tell(first, "exited", exit_code=0)
+    server.boot()
+    reaches(hub, operation, "succeeded")
+    assert hub.await_state({"id": first.workload_id}, "stopped")["reason_code"] == "server-switched"
+    room.tick(timedelta())
+    room.tick(timedelta(minutes=5))
+    wait_until(lambda: {each.attempt_id for each in server.orders.values()} - {first.attempt_id}, "another start")
 
 
 def test_the_preview_names_outside_work_and_warns_where_nothing_could_switch_it_on(hub):

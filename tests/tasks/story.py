@@ -37,3 +37,9 @@ def began_ago(hub, order, span):
 
 def finish(hub, server, task, exit_code=0, attempt=1, **fields):
     server.tell(begin(hub, server, task, attempt), "exited", exit_code=exit_code, **fields)
+
+
+def placed(hub, servers, task, attempt=1):
+    """Each server's order."""
+    runs = [run for run in once(hub, task, "starting", attempt)["runs"] if run["attempt"] == attempt]
+    return [server.order(next(run for run in runs if run["server_id"] == server.id)) for server in servers]

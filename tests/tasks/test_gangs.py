@@ -18,17 +18,11 @@ from gpuyard.protocol.variables import Members, launch_variables
 from gpuyard.protocol.workloads import ContainerSpec, Owner
 from tests.hub.harness import ok, refused
 from tests.lab import Namespace, link, wait_until
-from tests.tasks.story import once, submit
+from tests.tasks.story import once, placed, submit
 
 MEMBERS = tuple(Member(server_name=f"gpu-0{n}", server_address=f"192.0.2.{n}") for n in (1, 2))
 GANG = Gang(rank=1, members=MEMBERS, vni=7, port=8480, subnet="10.214.3.0/24", mtu=1450)
 SPEC = ContainerSpec(name="train", owner=Owner(username="member1", uid=5000, gid=5000), image="busybox")
-
-
-def placed(hub, servers, task, attempt=1):
-    """Each server's order."""
-    runs = [run for run in once(hub, task, "starting", attempt)["runs"] if run["attempt"] == attempt]
-    return [server.order(next(run for run in runs if run["server_id"] == server.id)) for server in servers]
 
 
 def gang_at(server, order):

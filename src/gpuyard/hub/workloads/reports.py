@@ -101,11 +101,17 @@ def _stop_reason(workload: Workload) -> Problem | None:
     return workload.stop_reason if workload.state == "stopping" else None
 
 
+def _is_our_stop(workload: Workload, status: WorkloadStatus) -> bool:
+    """A task's run may have ended before the order to stop reached it."""
+    ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation
+    return workload.state == "stopping" and not ended_by_itself
+
+
 def _ending(db: Session, workload: Workload, attempt: Attempt, status: WorkloadStatus) -> tuple[Event, Problem | None]:
     event, why = _ending_as_told(workload, status)
     # A shutdown ends a notebook with any code, and with old errors in its log. A task that exits with 0 has succeeded.
     is_unasked = event is Event.BROKE or (why and why.code == FINISHED and not workload.task_id)
-    if is_unasked and status.phase == "exited" and workload.state != "stopping":
+    if is_unasked and status.phase == "exited" and not _is_our_stop(workload, status):
         return event, cut_short(db, attempt) or why
     return event, why
 
@@ -113,8 +119,7 @@ def _ending(db: Session, workload: Workload, attempt: Attempt, status: WorkloadS
 def _ending_as_told(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:
     if status.problem:
         return Event.FINISHED if status.problem.code == TIME_LIMIT else Event.BROKE, status.problem
-    ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation
-    if workload.state == "stopping" and not ended_by_itself:
+    if _is_our_stop(workload, status):
         return Event.FINISHED, _stop_reason(workload)
     if workload.task_id and status.phase == "removed" and status.exit_code is None:
         return Event.BROKE, Problem(code="run-removed", detail="Its server had removed it before its command ended.")

@@ -1,5 +1,6 @@
 """Takes an agent's messages: figures go to memory, and only what must last goes to the database."""
 
+import asyncio
 from contextlib import suppress
 from operator import attrgetter
 
@@ -14,7 +15,6 @@ from gpuyard.hub.health.xids import tell_xids, untold_xids
 from gpuyard.hub.images.misplaced import note_misplaced, place_again
 from gpuyard.hub.ledger.rules import GpuIdentity, identities, take_stock
 from gpuyard.hub.live.alike import with_shared_findings
-from gpuyard.hub.live.flag import Flag
 from gpuyard.hub.live.link import Link
 from gpuyard.hub.live.records import ServerRecord
 from gpuyard.hub.live.server import LiveServer
@@ -36,7 +36,7 @@ _PRESENCE = (*map(Topic, ("servers", "tasks", "containers", "images", "homes", "
 class Intake:
     def __init__(self, hub: Hub, server: LiveServer, hello: Hello) -> None:
         self.server = server
-        self.has_statuses = Flag()
+        self.has_statuses = asyncio.Event()
         self.allowance = allowance_of(hub, server)
         self._hub = hub
         self._hello = hello

@@ -9,7 +9,6 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from gpuyard.hub.agents.intake import Intake
 from gpuyard.hub.api.sockets import next_message, shortcut
 from gpuyard.hub.api.wire import GATHER_AT_MOST_S
-from gpuyard.hub.live.flag import Flag
 from gpuyard.hub.live.link import Link
 from gpuyard.protocol.bounds import decode, small_report
 from gpuyard.protocol.link import SILENCE_LIMIT_S, FromAgent, Report, Statuses
@@ -32,7 +31,7 @@ class Listener:
         self._taken_at_s = self._clock()
         self._waiting: list[FromAgent | Exception] = []
         self._is_paced = False
-        self._busy, self._idle = Flag(), Flag()
+        self._busy, self._idle = asyncio.Event(), asyncio.Event()
 
     async def read(self) -> None:
         try:

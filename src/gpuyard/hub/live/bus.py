@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from gpuyard.hub.live.flag import Flag
 from gpuyard.hub.store.base import Topic
 
 
 class Watch:
     def __init__(self) -> None:
-        self._event = Flag()
+        self._event = asyncio.Event()
         self._changed: set[Topic] = set()
 
     def notice(self, topic: Topic) -> None:

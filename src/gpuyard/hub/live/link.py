@@ -10,7 +10,6 @@ import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gpuyard.hub.errors import Conflict, TooOften
-from gpuyard.hub.live.flag import Flag
 from gpuyard.protocol.bounds import decode
 from gpuyard.protocol.calls import Ping, ReadLog, Request
 from gpuyard.protocol.link import Call, FromHub, Reply
@@ -27,8 +26,8 @@ async def _at_once() -> None:
 class Link:
     def __init__(self, socket: WebSocket, instance_id: str, leading: Callable[[], Awaitable[None]] = _at_once) -> None:
         self.instance_id = instance_id
-        self.closed = Flag()
-        self.released = Flag()  # its last message has been dealt with, so another link may follow it
+        self.closed = asyncio.Event()
+        self.released = asyncio.Event()  # its last message has been dealt with, so another link may follow it
         self._socket, self._leading = socket, leading
         self._call_ids = count(1)
         self._open_calls: dict[int, asyncio.Future[Reply]] = {}

@@ -128,3 +128,5 @@ def test_the_command_shows_turns_quotas_and_the_timeline(hub):
     ]
     once(hub, submit(hub.admin, name="third"), "queued")
     assert [row[:2] for row in rows("queue", "--skip", "1")[1:]] == [["2", "third"]]
+    begin(hub, hub.server("gpu-02", gpus=1), ok(hub.admin.get("/tasks", params={"name": "second"}))["items"][0])
+    assert {row[0] for row in rows("queue", "--timeline", "--skip", "1")[1:]} == {"gpu-02"}

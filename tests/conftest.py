@@ -36,9 +36,11 @@ os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(
 # A run that is told to end still unwinds its fixtures, so that it leaves no engine or hub behind.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-
-# A shell starts a background job with Ctrl+C ignored, and the programs that tests interrupt would inherit that.
+# A background job ignores Ctrl+C, and nohup a hang-up. The programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+for number in (signal.SIGHUP, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def fail_skip_in_ci(report):

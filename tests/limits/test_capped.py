@@ -115,6 +115,15 @@ async def test_an_ssh_client_that_reads_nothing_holds_back_a_command_and_sftp_wh
     assert await asyncio.to_thread(is_unharmed, capped)
 
 
+@pytest.mark.parametrize("kind", ["ssh-rsa", "ecdsa-sha2-nistp384"])
+async def test_a_key_after_many_wrong_ones_signs_in_and_has_more_sessions_than_sshd_allows(capped, ssh, kind):
+    key = asyncssh.generate_private_key(kind)
+    ok(capped.member.post("/ssh-keys", json={"public_key": key.export_public_key().decode()}))
+    async with ssh([*(asyncssh.generate_private_key("ssh-ed25519") for _ in range(20)), key]) as conn:
+        files = [await (await conn.start_sftp_client()).open("a", "rb") for _ in range(12)]
+        assert [len(await file.read(10, 0)) for file in files] == [10] * 12
+
+
 async def test_ssh_tells_why_it_refuses_too_many_keys(capped, ssh):
     with pytest.raises(asyncssh.Error, match="Too many keys"):
         await ssh([asyncssh.generate_private_key("ssh-ed25519") for _ in range(MAX_KEYS_TRIED + 1)])

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import warnings
 
 from gpuyard.gateway.ssh.messages import Listen, Listening
 from gpuyard.gateway.state import Gateway
@@ -16,8 +15,8 @@ async def add_to(gateway: Gateway) -> None:
     async def listen(_: Listen) -> Listening:
         nonlocal listening
         async with one_at_a_time:
-            with warnings.catch_warnings(action="ignore"):  # asyncssh names ciphers that cryptography deprecates
-                from gpuyard.gateway.ssh.server import SshServer
+            from gpuyard.gateway.ssh.server import SshServer
+
             listening = listening or await SshServer(gateway).listen()
         return listening
 

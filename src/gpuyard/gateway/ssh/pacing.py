@@ -1,4 +1,4 @@
-"""asyncssh heeds only a channel's window, which the client chooses, and would buffer all that TCP does not take."""
+"""asyncssh heeds only a channel's window, which the client chooses, and hangs up once TCP has left much untaken."""
 
 import asyncio
 from typing import Any
@@ -16,8 +16,15 @@ class Pace:
         self.conn, self.stalls = conn, stalls
         self.flowing = asyncio.Event()
         self.flowing.set()
-        # It has no hook for these, and its own do nothing.
-        vars(conn).update(pause_writing=self.flowing.clear, resume_writing=self.flowing.set)
+        vars(conn).update(pause_writing=self._pause, resume_writing=self._resume)  # it has no hook for these
+
+    def _pause(self) -> None:
+        asyncssh.SSHServerConnection.pause_writing(self.conn)
+        self.flowing.clear()
+
+    def _resume(self) -> None:
+        asyncssh.SSHServerConnection.resume_writing(self.conn)
+        self.flowing.set()
 
 
 class Paced(SSHStreamSession[bytes]):

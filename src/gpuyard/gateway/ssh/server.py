@@ -4,6 +4,7 @@ import socket
 from collections import Counter
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import asyncssh
 
@@ -14,20 +15,24 @@ from gpuyard.protocol.tunnel import TunnelError
 from gpuyard.shared.files import write_whole
 
 LOGIN_TIMEOUT_S = 60
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "encoding": None,
     "line_editor": False,
     "agent_forwarding": False,
     "gss_host": None,
     "x509_trusted_certs": None,
     "login_timeout": LOGIN_TIMEOUT_S,
+    # A Connection counts these itself, with room for a whole class, and says why it refuses.
+    "max_startups": None,
+    "max_auth_tries": None,
+    "max_sessions": None,
     "keepalive_interval": 60,
     "keepalive_count_max": 5,
     # Clients choose ChaCha20 where it is offered, and asyncssh is several times slower with it.
     "encryption_algs": ["aes128-gcm@openssh.com", "aes256-gcm@openssh.com"],
     "compression_algs": ["none"],
     "kex_algs": "mlkem*,curve25519-sha256*,ecdh-sha2-nistp*",
-    "signature_algs": "ssh-ed25519,ecdsa-sha2-nistp???,rsa-sha2-???,sk-ssh-ed25519@*,sk-ecdsa-sha2-nistp256@*",
+    "pubkey_signature_algs": "ssh-ed25519,ecdsa-sha2-nistp???,rsa-sha2-???,sk-ssh-ed25519@*,sk-ecdsa-sha2-nistp256@*",
 }
 
 

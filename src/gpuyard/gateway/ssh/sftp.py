@@ -161,7 +161,7 @@ class FileServer(asyncssh.SFTPServer):
     async def fsetstat(self, file_obj: Any, attrs: SFTPAttrs) -> None:
         await self._ask(_set_stat(file_obj.handle, attrs))
 
-    async def scandir(self, path: bytes) -> AsyncIterator[SFTPName]:
+    async def scandir(self, path: bytes) -> AsyncIterator[SFTPName[bytes]]:
         try:
             async for entry in (await self._session()).entries(path):
                 yield SFTPName(entry.name, attrs=_attrs(entry.facts))

@@ -48,4 +48,5 @@ async def test_a_run_that_a_reboot_ends_is_not_out_of_time_for_a_clock_that_was_
     agent.restart()
 
     status = await agent.hear(order)
-    assert (status.phase, status.exit_code, status.problem) == ("exited", 143, None)
+    assert (status.phase, status.exit_code, status.problem.code) == ("exited", 143, "server-switched")
+    assert status.problem.detail == "Its server was restarted or lost power, and its command ended with exit code 143."

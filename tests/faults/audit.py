@@ -172,4 +172,4 @@ def _ran_since(made, wish):
 
 def _is_refused(container):
     """The watch has judged the reason."""
-    return container["state"] == "failed" and container["reason_code"] != "exit-code"
+    return container["state"] == "failed" and container["reason_code"] not in ("exit-code", "server-switched")

@@ -14,7 +14,8 @@ _HELD = """select attempts.workload_id, gpus.uuid, allocations.thousandths from 
 join attempts on attempts.id = attempt_id join gpus on gpus.id = gpu_id"""
 # A container that is being deleted tells why its removal waits. A task's run that never started is deleted at once.
 _REFUSED = """select workloads.name, servers.name, reason from workloads join servers on servers.id = assigned_server_id
-where state = 'failed' and reason_code is not 'exit-code' and (task_id is not null or not deleting)"""
+where state = 'failed' and coalesce(reason_code, '') not in ('exit-code', 'server-switched')
+and (task_id is not null or not deleting)"""
 _NO_ROOM = ("disk is full", "No space left")
 _SWEEP_S = 10
 

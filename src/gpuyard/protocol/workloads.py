@@ -18,7 +18,7 @@ RESERVED_ENV = frozenset(
 )
 
 
-TIME_LIMIT = "time-limit"
+TIME_LIMIT, SWITCHED = "time-limit", "server-switched"
 
 # The fields of a request that say how much GPU it gets. Whoever overrides one overrides them all.
 PARTS_OF_A_GPU = ("gpu_share", "gpu_memory_mib", "mig_profile")

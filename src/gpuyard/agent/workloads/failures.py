@@ -6,7 +6,7 @@ from datetime import timedelta
 from gpuyard.agent.edges import Container
 from gpuyard.agent.workloads.journal import Launch
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.workloads import TIME_LIMIT, ContainerSpec
+from gpuyard.protocol.workloads import SWITCHED, TIME_LIMIT, ContainerSpec
 
 LAST_LINES = 200  # torchrun prints its own summary after the error
 
@@ -42,6 +42,14 @@ def overtime(container: Container, spec: ContainerSpec, launch: Launch, boot_id:
         if launch.run_s(container.started_at, container.finished_at, boot_id) >= spec.time_limit_s:
             return Problem(code=TIME_LIMIT, detail=f"It was stopped at its time limit of {limit}.")
     return None
+
+
+def restart(container: Container, launch: Launch, boot_id: str) -> Problem | None:
+    """Of an exit code other than 0. It was last seen running, so an error in its log is not what ended it."""
+    if boot_id == launch.boot_id:
+        return None
+    detail = f"Its server was restarted or lost power, and its command ended with exit code {container.exit_code}."
+    return Problem(code=SWITCHED, detail=detail)
 
 
 def cause(container: Container, spec: ContainerSpec, log: str) -> Problem | None:

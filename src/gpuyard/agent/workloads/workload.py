@@ -193,15 +193,17 @@ class Workload:
         if failed:
             with suppress(EngineRefused):
                 log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.previous_end)
-        unrunnable = failures.unrunnable(container, log)
-        problem = (
-            unrunnable
-            or failures.overtime(container, entry.order.spec, launch, self._context.host.boot_id())
-            or (failures.cause(container, entry.order.spec, log) if failed else None)
-        )
+        unrunnable, boot_id = failures.unrunnable(container, log), self._context.host.boot_id()
+        problem = unrunnable or failures.overtime(container, entry.order.spec, launch, boot_id)
+        if failed and not problem:
+            problem = (
+                failures.restart(container, launch, boot_id)
+                or failures.cause(container, entry.order.spec, log)
+                or (attempt.fatal_news() if attempt else None)
+            )
         await self._end(
             "failed" if unrunnable else "exited",
-            problem or (attempt.fatal_news() if attempt and failed else None),
+            problem,
             started_at=container.started_at,
             finished_at=container.finished_at,
             exit_code=container.exit_code,

@@ -20,10 +20,10 @@ from gpuyard.hub.templates.schemas import NewTemplate
 from gpuyard.hub.templates.tables import Template
 from gpuyard.hub.workloads import rules as workloads
 from gpuyard.hub.workloads.schemas import NewContainer, StartOptions
-from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE, SWITCHED, WANTED
+from gpuyard.hub.workloads.states import DRAINED, HOLDING, IDLE, WANTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.workloads import TIME_LIMIT
+from gpuyard.protocol.workloads import SWITCHED, TIME_LIMIT
 from gpuyard.scheduler.model import WHOLE
 
 RETRY_AFTER = (timedelta(seconds=10), timedelta(seconds=45), timedelta(minutes=3))

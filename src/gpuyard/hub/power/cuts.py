@@ -4,9 +4,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpuyard.hub.power.tables import Operation
-from gpuyard.hub.workloads.states import SWITCHED
 from gpuyard.hub.workloads.tables import Attempt
 from gpuyard.protocol.facts import Problem
+from gpuyard.protocol.workloads import SWITCHED
 
 _SENT = (
     select(Operation)

@@ -18,12 +18,13 @@ from gpuyard.hub.store.statements import among
 from gpuyard.hub.tasks import alike, runs, telling
 from gpuyard.hub.tasks.states import ENDED, State
 from gpuyard.hub.tasks.tables import IS_UNENDED, Prerequisite, Task
-from gpuyard.hub.workloads.states import DOWN, DRAINED, FINISHED, MEMBER_LOST, PREEMPTED, SWITCHED
+from gpuyard.hub.workloads.states import DOWN, DRAINED, FINISHED, MEMBER_LOST, PREEMPTED
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.kube.fate import ROOM_TAKEN
 from gpuyard.protocol.cuda import TOO_OLD
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.images import NOT_PULLED, canonical
+from gpuyard.protocol.workloads import SWITCHED
 
 WITH_THE_OTHERS = Problem(code="member-ended", detail="It was stopped, as another of the task's servers failed.")
 _WITH_TASKS = (

@@ -32,4 +32,4 @@ HOLDING: frozenset[State] = UP | {"stopping"}
 DOWN: frozenset[State] = frozenset({"stopped", "failed"})
 # Reason codes.
 FINISHED, DRAINED, IDLE, PREEMPTED = "finished", "drained", "idle", "preempted"
-MEMBER_LOST, SWITCHED = "member-lost", "server-switched"
+MEMBER_LOST = "member-lost"

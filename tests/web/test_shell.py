@@ -154,6 +154,13 @@ def test_settings_has_a_section_for_alerts_which_only_admins_see(page, hub, visi
     expect(menu.get_by_role("link")).to_have_text(["Users", "Projects"])
 
 
+def test_a_page_that_a_role_lacks_says_so(page, hub, visit):
+    member = add_user(hub, "member1", "member")
+    for path in ("/containers/classes", "/containers/classes/new", "/settings"):
+        visit(path, member)
+        expect(page.get_by_text("the page is not open to your role")).to_be_visible()
+
+
 def test_a_reset_password_and_a_changed_one_each_sign_in(page, hub, visit):
     def signs_in(password):
         return hub.api.post("/tokens", json={"username": "member2", "password": password})

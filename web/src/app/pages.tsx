@@ -77,8 +77,8 @@ export function Pages() {
       <Route path="servers" element={<ServersPage />} />
       <Route path="servers/:id" element={<ServerPage />} />
       <Route path="containers" element={<ContainersPage />} />
-      {can("class.manage") && <Route path="containers/classes" element={<ClassesPage />} />}
-      {can("class.manage") && <Route path="containers/classes/new" element={<NewClassPage />} />}
+      <Route path="containers/classes" element={can("class.manage") ? <ClassesPage /> : <NoSuchPage />} />
+      <Route path="containers/classes/new" element={can("class.manage") ? <NewClassPage /> : <NoSuchPage />} />
       <Route path="containers/classes/:id" element={<ClassPage />} />
       <Route path="containers/:id" element={<ContainerPage />} />
       <Route path="open/:id/:port/*" element={<OpenPage />} />

@@ -19,7 +19,7 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     hub.await_state(hub.run(name="notebook", time_limit_s=7200), "running")
     token = add_user(hub, "member1", "member")
     dialog = page.get_by_role("dialog")
-    outlook = dialog.locator(".start-preview")
+    outlook = dialog.locator(".form-outlook")
 
     def fill(label, text):
         dialog.get_by_label(label, exact=True).fill(text)

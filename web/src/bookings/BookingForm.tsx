@@ -1,5 +1,6 @@
+import { CheckCircleFilled, WarningFilled } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
-import { Alert, App, Button, Checkbox, Form, Input, Select } from "antd";
+import { App, Button, Checkbox, Form, Input, Select } from "antd";
 import { useTranslation } from "react-i18next";
 import { formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
@@ -9,8 +10,10 @@ import { serversQuery } from "../servers/queries";
 import { useSession } from "../session/useSession";
 import { usersQuery } from "../settings/queries";
 import { FormDialog } from "../ui/FormDialog";
+import { FormOutlook } from "../ui/FormOutlook";
 import { MoreFields } from "../ui/MoreFields";
 import { NumberInput } from "../ui/NumberInput";
+import { Status } from "../ui/Status";
 import { useDebounced } from "../ui/useDebounced";
 import { dayText, onTheClock } from "./days";
 import { type Booking, book, changeBooking, type NewBooking, type Preview, previewQuery } from "./queries";
@@ -63,7 +66,18 @@ function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }:
       count: occurrences,
       servers: formatList(servers.map(({ server_name }) => server_name)),
     });
-    return <Alert type="success" showIcon title={title} description={<Notes notes={notes} />} />;
+    return (
+      <>
+        <Status tone="good" icon={CheckCircleFilled}>
+          {title}
+        </Status>
+        {notes.length > 0 && (
+          <div className="quiet">
+            <Notes notes={notes} />
+          </div>
+        )}
+      </>
+    );
   }
   const remedy = nearest && (
     <Button
@@ -79,18 +93,30 @@ function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }:
       {t("bookings.form.take", { slot: formatSpan(nearest.start, nearest.end) })}
     </Button>
   );
-  return <Alert type="warning" showIcon title={translated(refusal)} description={remedy} />;
+  return (
+    <>
+      <Status tone="warning" icon={WarningFilled}>
+        {translated(refusal)}
+      </Status>
+      {remedy && <div>{remedy}</div>}
+    </>
+  );
 }
 
 function LiveOutlook() {
+  const { t } = useTranslation();
   const values = Form.useWatch((all: Values) => all);
   const complete = values?.start && values.end && values.gpus;
   const draft = useDebounced(complete ? JSON.stringify(draftOf({ ...values, name: undefined })) : "");
-  const { data } = useQuery(previewQuery(draft));
+  const { data, error, isPlaceholderData } = useQuery(previewQuery(draft));
   return (
-    <div className="booking-outlook" aria-live="polite">
-      {complete && data && <Outlook preview={data} />}
-    </div>
+    <FormOutlook stale={isPlaceholderData}>
+      {complete && data ? (
+        <Outlook preview={data} />
+      ) : (
+        <p className="quiet">{error?.message ?? t("bookings.form.asking")}</p>
+      )}
+    </FormOutlook>
   );
 }
 

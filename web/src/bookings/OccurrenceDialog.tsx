@@ -61,7 +61,6 @@ export function OccurrenceDialog({ occurrence }: { occurrence: Occurrence }) {
           {formatSpan(starts_at, ends_at)} {weekly && <span className="badge">{t("bookings.weekly")}</span>}
         </Fact>
         <Fact label={t("bookings.field.holder")}>{holder}</Fact>
-        <Fact label={t("bookings.field.state")}>{t(`bookings.state.${state}`)}</Fact>
         <Fact label={t("containers.field.gpus")} wide>
           {servers.map(({ server_id, server_name, gpu_uuids }) => (
             <div key={server_id} title={gpu_uuids.join("\n")}>
@@ -69,6 +68,7 @@ export function OccurrenceDialog({ occurrence }: { occurrence: Occurrence }) {
             </div>
           ))}
         </Fact>
+        <Fact label={t("bookings.field.state")}>{t(`bookings.state.${state}`)}</Fact>
       </Facts>
       {may_change && <Actions occurrence={occurrence} />}
     </Dialog>

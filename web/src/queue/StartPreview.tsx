@@ -8,11 +8,11 @@ import { sizeOf } from "../containers/SizeFields";
 import { typedDuration } from "../containers/typed";
 import { translated, translatedPhrase } from "../i18n/sentences";
 import { formatMoment } from "../i18n/times";
+import { FormOutlook } from "../ui/FormOutlook";
 import { Status } from "../ui/Status";
 import { useDebounced } from "../ui/useDebounced";
 import { about, likelyStart } from "./outlook";
 import { type Draft, type Kind, type Offer, previewQuery } from "./queries";
-import "./queue.css";
 
 type Props<Values> = {
   kind: Kind;
@@ -96,7 +96,7 @@ export function StartPreview<Values>({ kind, draftOf, later }: Props<Values>) {
   const asked = useDebounced(typed ?? "");
   const { data, error, isPlaceholderData } = useQuery(previewQuery(kind, asked));
   return (
-    <div className={`panel start-preview ${isPlaceholderData || asked !== typed ? "stale" : ""}`} role="status">
+    <FormOutlook stale={isPlaceholderData || asked !== typed}>
       {typed === "" || error || !data ? (
         <p className="quiet">
           {typed === "" ? t("queue.preview.unreadable") : (error?.message ?? t("queue.preview.asking"))}
@@ -108,6 +108,6 @@ export function StartPreview<Values>({ kind, draftOf, later }: Props<Values>) {
           {!later && <Offers title={t("queue.preview.sooner")} offers={data.sooner} />}
         </>
       )}
-    </div>
+    </FormOutlook>
   );
 }

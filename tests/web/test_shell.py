@@ -155,7 +155,7 @@ def test_settings_has_a_section_for_alerts_which_only_admins_see(page, hub, visi
 
 
 def test_a_page_that_a_role_lacks_says_so(page, hub, visit):
-    member = add_user(hub, "member1", "member")
+    member = add_user(hub, "member-without-classes", "member")
     for path in ("/containers/classes", "/containers/classes/new", "/settings"):
         visit(path, member)
         expect(page.get_by_text("the page is not open to your role")).to_be_visible()

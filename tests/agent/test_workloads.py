@@ -8,6 +8,7 @@ from gpuyard.agent.docker.engine import DockerEngine
 from gpuyard.protocol.link import Inventory, Statuses
 from tests.agent.orders import again, remove, start, stop
 from tests.lab import BUSYBOX, Registry, free_port, wait_until
+from tests.lab.folders import holding
 
 
 @pytest.fixture
@@ -144,7 +145,7 @@ def test_moving_to_other_gpus_keeps_files_volumes_and_log_and_removal_leaves_not
 
     hub.carry_out(remove(order), "removed")
     assert (sorted(docker("images", "-aq").split()), docker("volume", "ls", "-q")) == before
-    assert not any(b"hunter2" in path.read_bytes() for path in rig.data.rglob("*.json"))
+    assert not holding("hunter2", rig.data.rglob("*.json"))
 
 
 def test_a_container_starts_again_after_its_network_was_pruned(make_rig, shared_engine):

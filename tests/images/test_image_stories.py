@@ -23,6 +23,7 @@ from gpuyard.protocol.health import Disk
 from tests.hub.harness import ok, refused
 from tests.images.local import ONLY_ON, await_reason, give_image
 from tests.lab import BUSYBOX, GPUYARD, Registry, free_port, wait_until
+from tests.lab.folders import holding
 from tests.lab.registry import PASSWORD, USERNAME
 
 
@@ -60,8 +61,7 @@ def test_a_private_registry_serves_pulls_and_containers_and_its_password_is_writ
     assert pulled(admin, f"{registry.address}/team/first:2").reason_code == "image-not-found"
     assert pulled(admin, first).state == "done"
     real.running(image=second)
-    files = [path for folder in (real.hub.data, real.server.data) for path in folder.rglob("*") if path.is_file()]
-    assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
+    assert holding(PASSWORD, [*real.hub.data.rglob("*"), *real.server.data.rglob("*")]) == []
     assert PASSWORD not in real.server.agent.output() + real.hub.admin.get("/registries").text
 
     nobody = admin.registries.create(f"127.0.0.1:{free_port()}", USERNAME, PASSWORD)
@@ -105,7 +105,7 @@ def test_an_image_that_turns_out_too_new_moves_its_container_to_a_newer_driver(r
     ok(real.hub.admin.put(maintenance, json={"state": "open"}))
     assert newer.order(container).spec.image == image
     assert "needs CUDA 13.0" in real.hub.log("container.failed")[0]["detail"]
-    wait_until(lambda: not any(container["id"] in path.read_text() for path in real.server.data.glob("journal/*.json")))
+    wait_until(lambda: not holding(container["id"], real.server.data.glob("journal/*.json")))
 
     wait_until(lambda: held(admin, image))
     assert admin.images.delete(image)[0].deleted
@@ -125,7 +125,7 @@ def test_a_container_whose_image_is_in_no_registry_moves_to_the_server_that_has_
     await_reason(real.hub, f"/containers/{container['id']}", f"{ONLY_ON} holder is closed for maintenance")
     ok(real.hub.admin.put(f"/servers/{holder.id}/maintenance", json={"state": "open"}))
     assert holder.order(container).spec.image == image
-    wait_until(lambda: not any(container["id"] in path.read_text() for path in real.server.data.glob("journal/*.json")))
+    wait_until(lambda: not holding(container["id"], real.server.data.glob("journal/*.json")))
 
 
 def slow_way_to(registry, engine, cleanup):

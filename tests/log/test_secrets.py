@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from gpuyard.hub.app import create_app
 from gpuyard.hub.log.index import FILE_NAME
 from tests.hub.harness import PASSWORD, ok
+from tests.lab.folders import holding
 
 SECRET = "hush" + "z" * 28
 SECRET_FIELD = re.compile(r".*password|.*secret|token|credential|otp|code|env|args|command|public_key")
@@ -129,4 +130,4 @@ def test_no_secret_reaches_the_log(hub, closed_port):
     assert len(lines) > len(sent)
     assert [line for line in lines if any(secret[:20].lower() in line for secret in given)] == []
     assert ok(hub.admin.get("/log", params={"search": "hush"}))["items"] == []
-    assert not any(b"hush" in file.read_bytes() for file in hub.data.glob(f"{FILE_NAME}*"))
+    assert not holding("hush", hub.data.glob(f"{FILE_NAME}*"))

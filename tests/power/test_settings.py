@@ -7,6 +7,7 @@ from gpuyard.hub.power import typed
 from gpuyard.hub.power.tables import BmcSetting, WakeSetting
 from tests.hub.harness import ok, refused
 from tests.lab import free_port, wait_until
+from tests.lab.folders import holding
 from tests.power.desk import put_bmc
 
 SECRET = "a-bmc-password"
@@ -24,7 +25,7 @@ def test_the_password_is_in_no_answer_log_entry_or_file(hub, body):
     answers += [hub.admin.get(f"/servers/{server.id}{part}") for part in ("", "/bmc", "/power")]
     assert [answer.status_code for answer in answers] == [200, 422, 200, 200, 200, 200]
     assert SECRET not in "".join(answer.text for answer in answers) + str(hub.log())
-    assert [path for path in hub.data.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()] == []
+    assert holding(SECRET, hub.data.rglob("*")) == []
     assert str(body["port"]) not in str(hub.row(server)["power"])
 
 

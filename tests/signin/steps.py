@@ -11,6 +11,7 @@ from gpuyard.hub.log.act import Act
 from gpuyard.hub.users.rules import add_user
 from gpuyard.hub.users.schemas import NewUser
 from tests.hub.harness import ok
+from tests.lab.folders import holding
 
 
 def attempt(hub, username, password, **more):
@@ -46,4 +47,4 @@ def cli(hub, line, client=None, stdin=None):
 
 def kept_anywhere(hub, secret):
     """In the clear, in the log or in any other table."""
-    return any(secret.encode() in file.read_bytes() for file in hub.data.glob("*.db*"))
+    return bool(holding(secret, hub.data.glob("*.db*")))

@@ -9,6 +9,7 @@ from gpuyard.client import SshAddress
 from gpuyard.errors import GpuyardError
 from gpuyard.hub.ssh.keys import read_public_key
 from tests.hub.harness import RunningHub, ok, refused
+from tests.lab.folders import holding
 from tests.lab.process import run
 from tests.lab.requirements import need_programs
 
@@ -77,8 +78,7 @@ def test_a_private_key_is_neither_kept_nor_logged(hub, tmp_path):
         hub.admin.post("/ssh-keys", json={"public_key": secret}), 422, "private-key"
     )
     assert hub.log("ssh-key.add")[0]["outcome"] == "refused"
-    stored = b"".join(path.read_bytes() for path in hub.data.glob("gpuyard.db*"))
-    assert not any(line.encode() in stored for line in secret.splitlines())
+    assert not any(holding(line, hub.data.glob("gpuyard.db*")) for line in secret.splitlines())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

@@ -10,6 +10,7 @@ from gpuyard.gpu.health import LOST
 from tests.alerts.receivers import SECRET
 from tests.hub.harness import ok, refused
 from tests.lab import wait_until
+from tests.lab.folders import holding
 from tests.tasks.story import finish, submit
 
 pytestmark = pytest.mark.usefixtures("quick_alerts")
@@ -48,7 +49,7 @@ def test_a_channels_url_is_never_shown_logged_or_stored_in_the_clear(hub, webhoo
     listed = ok(hub.admin.get("/alert-channels"))["items"]
     assert "500" in listed[0]["last_error"]
     assert SECRET not in json.dumps([channel, listed, hub.log()])
-    assert not any(SECRET.encode() in file.read_bytes() for file in hub.data.glob("gpuyard.db*"))
+    assert holding(SECRET, hub.data.glob("gpuyard.db*")) == []
 
     webhook.status = 200
     assert ok(hub.admin.patch(path, json={"name": "renamed", "kinds": ["heat"]}))["kinds"] == ["heat"]

@@ -5,6 +5,7 @@ from sqlalchemy import text, update
 from gpuyard.hub.auth.tables import Token
 from gpuyard.hub.store.base import Table, now
 from tests.hub.harness import PASSWORD, ok, refused
+from tests.lab.folders import holding
 
 
 def sign_in(hub, username, password):
@@ -88,10 +89,9 @@ def test_no_secret_is_stored_as_it_is(hub):
     credential = hub.server().credential
     hub.run(env={"HF_TOKEN": "a variable's value"})
     secrets = [PASSWORD, join_token, credential, "a variable's value", hub.admin.headers["Authorization"].split()[1]]
-    stored = b"".join(file.read_bytes() for file in hub.data.iterdir() if file.is_file())
     tables = (text(f'SELECT * FROM "{name}"') for name in Table.metadata.tables)  # they may lie in PostgreSQL
-    stored += repr(hub.write(lambda db: [list(map(tuple, db.execute(rows))) for rows in tables])).encode()
-    assert b"gpu-01" in stored
-    assert [secret for secret in secrets if secret.encode() in stored] == []
+    stored = repr(hub.write(lambda db: [list(map(tuple, db.execute(rows))) for rows in tables]))
+    assert "gpu-01" in stored
+    assert [secret for secret in secrets if secret in stored or holding(secret, hub.data.iterdir())] == []
     readable = {file.name for file in hub.data.iterdir() if file.stat().st_mode & 0o077 and file.stat().st_size}
     assert readable <= {"files-id"}  # which only names the folder

@@ -7,6 +7,7 @@ from gpuyard.hub.app import create_app
 from tests.bookings.story import book
 from tests.hub.harness import ok, refused
 from tests.lab import free_port, wait_until
+from tests.lab.folders import holding
 
 
 def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(site, monkeypatch):
@@ -47,8 +48,8 @@ def test_a_pool_is_checked_before_it_is_added_and_its_kubeconfig_is_never_shown(
         2,
     )
     assert site.node("n1")["pool_name"] == "lab"
-    stored = b"".join(file.read_bytes() for file in site.hub.data.glob("*") if file.is_file())
-    assert cluster.token not in str([changed, site.hub.log(), stored])
+    assert cluster.token not in str([changed, site.hub.log()])
+    assert holding(cluster.token, site.hub.data.iterdir()) == []
 
     task, _ = site.running()
     monkeypatch.setattr("gpuyard.hub.pools.driver.PATIENCE_S", 0)

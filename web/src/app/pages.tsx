@@ -86,9 +86,9 @@ export function Pages() {
       <Route path="tasks" element={<TasksPage />} />
       <Route path="tasks/:id" element={<TaskPage />} />
       <Route path="sweeps/:id" element={<SweepPage />} />
-      {can("home.open") && <Route path="files" element={<FilesPage />} />}
+      <Route path="files" element={can("home.open") ? <FilesPage /> : <NoSuchPage />} />
       <Route path="log" element={<LogPage />} />
-      {can("user.list") && <Route path="settings" element={<SettingsPage />} />}
+      <Route path="settings" element={can("user.list") ? <SettingsPage /> : <NoSuchPage />} />
       <Route path="*" element={<NoSuchPage />} />
     </Routes>
   );

@@ -50,7 +50,7 @@ function draftOf(values: Values): NewBooking {
 
 function Notes({ notes }: { notes: string[] }) {
   return (
-    <ul className="booking-notes">
+    <ul className="booking-notes quiet">
       {notes.map((note) => (
         <li key={note}>{translated(note)}</li>
       ))}
@@ -71,11 +71,7 @@ function Outlook({ preview: { refusal, nearest, servers, occurrences, notes } }:
         <Status tone="good" icon={CheckCircleFilled}>
           {title}
         </Status>
-        {notes.length > 0 && (
-          <div className="quiet">
-            <Notes notes={notes} />
-          </div>
-        )}
+        {notes.length > 0 && <Notes notes={notes} />}
       </>
     );
   }

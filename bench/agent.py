@@ -2,6 +2,9 @@
 
 Run `python bench/agent.py` as root. It installs glances into .cache/glances. Both run at once, in the network namespace
 of a private Docker Engine, which has no route to the outside.
+
+The agent reports to a scripted hub over plain HTTP, and has a container on each GPU. glances refreshes each second
+and is polled each second. Memory is the sum of RSS at the end.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Run `python bench/failover.py`. Two hubs, a PostgreSQL server and the simulator are processes on this machine. It exits
 with 1 if a takeover took longer than the target.
+
+Most of a takeover's time is the lock's timeouts. The database's rows include its own stop and start, with fsync off;
+the hub keeps its term there, and no server goes offline.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Run `python bench/fuzz.py` as root, or name the parts: `python bench/fuzz.py api --scale 0.1 --seed 7`.
 Each part runs in namespaces that have only loopback. It exits with 1 where it found a fault.
+
+In `api`, a 5xx, a missing answer or an error in the hub's output is a fault. The routes that never give a 2xx need a
+directory, a registry, a cluster, a receiver or a particular state.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """A year of history for 100 servers of 8 GPUs: the file's size, and the time of each chart from a real hub.
 
 Run `python bench/history.py`. It also gives what recording costs at 1,000 servers.
+
+Random figures go through the product's own sampling and roll-ups until each tier is full. No agent is connected, so
+the 5-minute charts are empty. The cost of recording is the recorder's alone, and its memory is tracemalloc's peak.
 """
 
 import random

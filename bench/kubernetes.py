@@ -1,6 +1,8 @@
 """A large pool in the real control plane: how long it takes to load, what it then asks, and what a submit adds.
 
 Run `python bench/kubernetes.py`. The nodes have no kubelet, so a start ends when its pod is bound.
+
+The hub renews each watch every 20 s, and the common network policy once a minute, so those are not polling.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Oversize inputs and slow readers, at a real hub and gateway under a memory cap: what they cost, and whom they delay.
 
 Run `python bench/limits.py [--scale N] [--refusals]`. RLIMIT_DATA gives each process 256 MiB more than at rest.
+
+The hub and the gateway speak TLS to scripted agents. The other user's times show only that nobody waits for the
+stalled.
 """
 
 import argparse

@@ -3,6 +3,20 @@
 Run `python bench/lists.py [--tasks N] [--entries N] [--data DIR]`. With a folder, a later run uses the same rows again.
 With `--database postgresql` the rows are moved there first. Times are CPU time, of the hub and of PostgreSQL's
 processes for it, which a busy machine changes little.
+
+An admin asks, then a member who owns a third, and then one who owns only the oldest few. A request costs the least of
+five tries, and a row compares the sums. The rows are one task in five minutes, so the larger hub has a longer past and
+is no busier. On a busy machine one request varies by half, so tests/hub/test_finished.py also counts SQLite's steps,
+for all but the log and the start.
+
+These still grow:
+- A hub's first search of tasks reads every name, and keeps them, at about 30 bytes each.
+- A search for a word in over 500 tasks' names, with a filter that none of those meets, reads all that the filter
+  leaves.
+- A search of the log that finds less than a page looks in one index for each 65,536 entries.
+- An owner's logs and outputs are added up over those that are still kept, which is 90 days by default.
+- Where an admin has set how long tasks or log entries are kept, the hub reads through them each hour, off the
+  writer's thread.
 """
 
 import argparse

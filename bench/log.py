@@ -1,6 +1,8 @@
 """A million log entries: the time of a filtered page from a real hub.
 
 Run `python bench/log.py [--entries N] [--data DIR]`. With a folder, a later run uses the same entries again.
+
+The entries are made up, a year of them. A page has 100, and a query's time is the median of three, over loopback.
 """
 
 import argparse

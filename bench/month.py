@@ -2,6 +2,8 @@
 
 Run `python bench/month.py [--seed N]`. Twenty people submit single tasks, mostly by day, and three of them also sweeps.
 Four tasks in five have a time limit, of up to three times what they take, and half have an expected time.
+
+Jain's index is over each person's mean of running time to total time.
 """
 
 import argparse

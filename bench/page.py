@@ -2,6 +2,9 @@
 
 Run `python bench/page.py [--servers N] [--runs N] [--data DIR] [--shots DIR]`. With a folder, a later run is set up
 sooner. The main thread's CPU time stands beside each time, since a busy machine stretches only the latter.
+
+The page is usable once its rows are drawn with their figures, a name has been typed into the filter, and that
+server's row is drawn with its figures. A change counts from before the server's next report, up to a second away.
 """
 
 import argparse

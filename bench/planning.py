@@ -1,6 +1,9 @@
 """CPU time of one pass of the scheduler, from a lab's usual one to 1,000 servers with 10,000 waiting tasks.
 
 Run `python bench/planning.py`.
+
+It times the scheduler alone, which takes the first server that fits once a pass is past its bound on effort.
+bench/queueing.py times a pass through a hub.
 """
 
 import argparse

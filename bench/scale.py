@@ -1,6 +1,12 @@
 """What a large fleet costs a real hub, and how soon it is back after a restart.
 
 Run `python bench/scale.py`, or one load alone: `python bench/scale.py --servers 1000 --browsers 20 --restart`.
+
+The load generator, bench/crowd.py, shares the machine's cores. Its servers all hold the same 20 images, whose names
+the hub then keeps once. Its browsers make the requests of five of the pages.
+
+A server's memory in the hub is a quarter TLS and a quarter what it reported. The rest is its tasks, its charts and
+the heap's gaps. Placing slows with the fleet since each pass goes through all of it; a sweep's tasks share passes.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Whether a hub's memory, open files and threads stay level under churn. Run `python bench/soak.py`.
 
 Servers drop out, return, join and are deleted; tasks and containers come and go; browsers open and close.
+
+Each figure is a median over a part of the run, of the hub and its gateway together.
 """
 
 import argparse

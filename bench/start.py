@@ -1,6 +1,9 @@
 """From request to running, beside `docker run -d` with the same options.
 
 Run `python bench/start.py` as root. Both use one private Docker Engine, and take turns.
+
+Most of the difference is Docker writing the owner's passwd entry into the container. To measure Docker 26.1, unpack
+Debian 13's docker.io, docker-cli and containerd over .cache/lab/docker.
 """
 
 import argparse

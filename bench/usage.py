@@ -1,6 +1,9 @@
 """Counting the usage of 3,000 full servers: its CPU time, the file's growth, and the time of a report.
 
 Run `python bench/usage.py [--days N]`. All times are CPU time.
+
+Made-up servers go through the product's own meter, with no hub around. No work moves between them; work that does
+makes the file larger.
 """
 
 import argparse

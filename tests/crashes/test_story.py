@@ -1,4 +1,7 @@
-"""One site lives through each real fault in turn, and has then kept its promises. bench/crashes.py mixes them."""
+"""One site lives through each real fault in turn, and has then kept its promises. bench/crashes.py mixes them.
+
+It has one server, with neither live-restore nor a partial partition.
+"""
 
 import contextlib
 import shutil

@@ -1,4 +1,18 @@
-"""The fault harness, from outside its process."""
+"""The fault harness, from outside its process.
+
+It runs the real hub, gateway and three agents, unchanged, with their HTTP and WebSocket libraries and SQLite. It
+replaces what is beneath them: the event loop, clocks, random numbers, threads, TCP and the disk's errors. Time is
+virtual, so a seed always gives the same trace on the same code. The GPUs and engines are the simulator's.
+
+people.py makes the work and troubles.py the faults. watch.py checks each start and each commit as it happens, and
+audit.py checks the rest once the faults are over.
+
+docs/why/reliability.md names what it leaves out. Its finer limits are these:
+- A thread's job runs whole, so no two threads race.
+- A full disk still takes writes to a file that is open.
+- No work reaches its time limit, so only a limit that strikes early is found.
+- It has too few agents for the hub to read them in batches.
+"""
 
 import json
 import os

@@ -1,4 +1,8 @@
-"""Schemathesis on every route of a hub with simulated servers. It runs only `enclosed`, and prints JSON."""
+"""Schemathesis on every route of a hub with simulated servers. It runs only `enclosed`, and prints JSON.
+
+Each route gets a sound request with real ids, and Schemathesis' cases from each caller. One who is let in also sends
+pieces of those cases laid over the sound request, awkward values and damaged files.
+"""
 
 import argparse
 import gc

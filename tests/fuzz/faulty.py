@@ -1,4 +1,8 @@
-"""A hub with two servers that have work: one is sound, and the other's agent talks nonsense on a real link."""
+"""A hub with two servers that have work: one is sound, and the other's agent talks nonsense on a real link.
+
+The nonsense is made of the protocol's own types, with the other server's ids among them. The listings, /metrics, the
+live stream, history, usage and the queue must go on working, and the sound server's work must stay as it was.
+"""
 
 import asyncio
 import contextlib

@@ -22,6 +22,7 @@ class NvmlSource:
         self._gpus: list[NvmlGpu] = []
         version = tuple(int(part) for part in re.findall(r"\d+", self._driver or ""))
         garbles_processes = (535, 43) <= version < (535, 86)  # their entries have another size than the binding's
+        # Drivers before 510 lack this call.
         self.trusted = not garbles_processes and hasattr(nvml.nvmlLib, "nvmlDeviceGetComputeRunningProcesses_v3")
 
     def sample(self) -> list[Sample]:

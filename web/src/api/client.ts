@@ -24,7 +24,7 @@ api.use({
     if (token.get()) request.headers.set("Authorization", `Bearer ${token.get()}`);
   },
   async onResponse({ request, response }) {
-    await sentencesLearnt;
+    await sentencesLearnt; // the hub's answers wait for the translations, and the first drawing does not
     if (response.ok) return;
     const { status } = response;
     // A late answer to an earlier sign-in must not end the present one.

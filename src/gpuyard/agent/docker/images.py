@@ -81,6 +81,7 @@ async def with_needs(api: Api, images: list[Image], known: dict[str, CudaNeed | 
 
 async def list_images(api: Api) -> list[Image]:
     """Without the untagged steps of a build, which go with the image on top. Its parent is then the next below."""
+    # The containerd store can fail this while an image is removed. Docker then shows as faulty until the next try.
     shown = await api.ask(list[Summary], "GET", "images/json")
     ids = {summary.id for summary in shown}
     if any(summary.parent_id and summary.parent_id not in ids for summary in shown):

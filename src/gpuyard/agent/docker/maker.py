@@ -96,6 +96,7 @@ class DockerMaker:
         )
 
     async def save(self, container_id: str, uid: int, tag: str, progress: Callable[[int], None]) -> None:
+        """A running container is not paused."""
         repository, version = split_tag(tag)
         await self._copy(container_id, uid, "", {"repo": repository, "tag": version or ""}, progress)
 

@@ -43,7 +43,10 @@ def level(disk: Disk) -> int:
 async def fillers(
     edges: Edges, places: Places, disks: Mapping[str, Disk], disk: Disk, specs: Mapping[str, ContainerSpec]
 ) -> tuple[DiskUser, ...]:
-    """Who and what fills `disk`, which can take minutes. `disks` is by place, and `specs` by container id."""
+    """Who and what fills `disk`, which can take minutes. `disks` is by place, and `specs` by container id.
+
+    The sizes are estimates, since images share layers.
+    """
     here = {place for place, each in disks.items() if each.path == disk.path}
     # A containerd that Docker runs itself keeps its store under Docker's root.
     images = places.images if places.images in disks else places.docker

@@ -32,7 +32,7 @@ async def run_exec(errand: Exec, tunnel: Tunnel, desk: Desk) -> None:
             match await tunnel.receive(EndOfData | Size | Flow):
                 case bytes(data):
                     desk.note_use(errand.workload_id)
-                    await program.write(data)
+                    await program.write(data)  # while the program leaves it unread, a close is noticed a minute late
                 case Size() as size if errand.terminal:
                     await program.resize(size)
                 case EndOfData() if not errand.terminal:  # Docker would end a terminal's output with it

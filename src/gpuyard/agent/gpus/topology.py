@@ -1,4 +1,7 @@
-"""The GPUs' neighbours, read when the set of GPUs changes and at no other time."""
+"""The GPUs' neighbours, read when the set of GPUs changes and at no other time.
+
+It takes NVML: on a server that is read through nvidia-smi alone, no GPU has a known neighbour.
+"""
 
 import asyncio
 from collections.abc import Callable

@@ -12,7 +12,10 @@ from gpuyard.agent.folder import name_for
 
 
 class Pins:
-    """All of it blocks. A container keeps its own mount, so a pin lasts only for its start."""
+    """All of it blocks. A container keeps its own mount, so a pin lasts only for its start.
+
+    Hence `docker start` and `docker cp` do not work on a class's stopped notebook. Its files are in the home.
+    """
 
     def __init__(self, data: Path) -> None:
         self._root = (data / "pins").absolute()

@@ -29,7 +29,7 @@ class LoadWatch:
         self._engine, self._gpus, self._entries, self._changed = engine, gpus, entries, changed
         self._attempts: dict[str, Attempt] = {}  # by workload id; an ended one stays, for its chart
         self.woken = asyncio.Event()
-        self.share_grace_s: int | None = None
+        self.share_grace_s: int | None = None  # until the hub has said, no process is ended
         self.activities = Activities(workloads=())
 
     def note_use(self, workload_id: str) -> None:

@@ -1,4 +1,7 @@
-"""Quotas, and what keeps a member from using bookings to pass the queue without bound."""
+"""Quotas, and what keeps a member from using bookings to pass the queue without bound.
+
+A new quota or limit leaves alone what is already booked.
+"""
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
@@ -24,7 +27,10 @@ _NEARLY_A_WEEK = WEEK - timedelta(hours=1)  # a weekly booking recurs that much 
 
 
 def charge(span: Span, gpus: int) -> float:
-    """An hour at least, or bookings of a minute could throw others off all day long."""
+    """An hour at least, or bookings of a minute could throw others off all day long.
+
+    It counts even if the booking lapses, or is given up in the hour before.
+    """
     return max(1, span.hours) * gpus
 
 

@@ -1,4 +1,4 @@
-"""Well-known images to start from."""
+"""Well-known images to start from. Their tags were checked against public sources; no test pulls them."""
 
 from typing import NamedTuple
 

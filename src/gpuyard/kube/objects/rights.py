@@ -22,6 +22,7 @@ GRANTS = (
     Grant("batch", "jobs", "get list watch create patch delete", "Run tasks"),
     Grant("", "pods", "get create patch delete", "Run containers"),
     Grant("", "pods/log", "get", "Read logs"),
+    # From Kubernetes 1.35, a WebSocket needs create as well as get.
     Grant("", "pods/exec", "get create", "Open terminals, and copy files"),
     Grant("", "pods/portforward", "get create", "Reach notebooks"),
     Grant("", "events", "list watch", "Tell why a pod does not start"),

@@ -181,7 +181,7 @@ class Disk:
         os.close(os.dup(file.fd))  # NFS tells of a full disk only at a close
         with suppress(PermissionError):  # a FAT or SMB disk takes neither
             os.utime(file.fd, ns=(request.modified_ns, request.modified_ns))
-            os.chmod(file.fd, (mode if request.mode is None else request.mode) & 0o777)
+            os.chmod(file.fd, (mode if request.mode is None else request.mode) & 0o777)  # with no set-user-ID bit
         os.replace(draft_of(file.becomes), file.becomes)
         os.close(self._files.pop(request.handle).fd)
 

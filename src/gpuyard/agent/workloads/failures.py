@@ -45,7 +45,7 @@ def overtime(container: Container, spec: ContainerSpec, launch: Launch, boot_id:
 
 
 def restart(container: Container, launch: Launch, boot_id: str) -> Problem | None:
-    """Of an exit code other than 0. It was last seen running, so an error in its log is not what ended it."""
+    """Of any exit code. It was last seen running, so an error in its log is not what ended it."""
     if boot_id == launch.boot_id:
         return None
     detail = f"Its server was restarted or lost power, and its command ended with exit code {container.exit_code}."

@@ -189,18 +189,17 @@ class Workload:
         entry, log = self.record.entry, ""
         attempt = self._context.loads.attempt_of(entry.order.workload_id, entry.status.attempt_id)
         # A stop ends a program with a code too, and an error in its log may be days old.
-        failed = container.exit_code and entry.status.phase != "stopping"
+        is_unasked = entry.status.phase != "stopping"
+        failed = container.exit_code and is_unasked
         if failed:
             with suppress(EngineRefused):
                 log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.previous_end)
         unrunnable, boot_id = failures.unrunnable(container, log), self._context.host.boot_id()
         problem = unrunnable or failures.overtime(container, entry.order.spec, launch, boot_id)
+        if is_unasked and not problem:
+            problem = failures.restart(container, launch, boot_id)
         if failed and not problem:
-            problem = (
-                failures.restart(container, launch, boot_id)
-                or failures.cause(container, entry.order.spec, log)
-                or (attempt.fatal_news() if attempt else None)
-            )
+            problem = failures.cause(container, entry.order.spec, log) or (attempt.fatal_news() if attempt else None)
         await self._end(
             "failed" if unrunnable else "exited",
             problem,

@@ -20,7 +20,7 @@ from gpuyard.hub.workloads.tables import Attempt, Workload
 from gpuyard.hub.workloads.times import end_of, start_of
 from gpuyard.hub.workloads.transitions import apply, end_attempt
 from gpuyard.protocol.facts import Problem
-from gpuyard.protocol.workloads import ENDED, TIME_LIMIT, WorkloadStatus
+from gpuyard.protocol.workloads import ENDED, SWITCHED, TIME_LIMIT, WorkloadStatus
 
 
 class Taken(NamedTuple):
@@ -78,7 +78,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
             apply(db, workload, *_ending(db, workload, attempt, status))
             if workload.task_id and workload.reason_code == FINISHED:
                 announce(db, Topic("finished", workload.id))
-            if preempted and not (workload.task_id or workload.deleting or status.problem):
+            if preempted and not (workload.task_id or workload.deleting or _own_problem(status)):
                 apply(db, workload, Event.START)  # it keeps its place in the queue
                 record_event(db, "container.requeued", target_of(workload))
         else:
@@ -101,6 +101,11 @@ def _stop_reason(workload: Workload) -> Problem | None:
     return workload.stop_reason if workload.state == "stopping" else None
 
 
+def _own_problem(status: WorkloadStatus) -> Problem | None:
+    """A restart of its server is not the work's fault. It only explains an end that nobody asked for."""
+    return status.problem if status.problem and status.problem.code != SWITCHED else None
+
+
 def _is_our_stop(workload: Workload, status: WorkloadStatus) -> bool:
     """A task's run may have ended before the order to stop reached it."""
     ended_by_itself = workload.task_id and status.exit_code is not None and status.generation < workload.generation
@@ -112,13 +117,13 @@ def _ending(db: Session, workload: Workload, attempt: Attempt, status: WorkloadS
     # A shutdown ends a notebook with any code, and with old errors in its log. A task that exits with 0 has succeeded.
     is_unasked = event is Event.BROKE or (why and why.code == FINISHED and not workload.task_id)
     if is_unasked and status.phase == "exited" and not _is_our_stop(workload, status):
-        return event, cut_short(db, attempt) or why
+        return event, cut_short(db, attempt) or status.problem or why
     return event, why
 
 
 def _ending_as_told(workload: Workload, status: WorkloadStatus) -> tuple[Event, Problem | None]:
-    if status.problem:
-        return Event.FINISHED if status.problem.code == TIME_LIMIT else Event.BROKE, status.problem
+    if problem := _own_problem(status):
+        return Event.FINISHED if problem.code == TIME_LIMIT else Event.BROKE, problem
     if _is_our_stop(workload, status):
         return Event.FINISHED, _stop_reason(workload)
     if workload.task_id and status.phase == "removed" and status.exit_code is None:

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from gpuyard.cli import terminal
 from gpuyard.cli.main import LazyGroup, main
-from gpuyard.cli.output import say
+from gpuyard.cli.output import say, size
 from tests.hub.harness import RunningHub, ok
 from tests.lab import GPUYARD
 from tests.lab.database import with_tables
@@ -71,3 +71,8 @@ def test_a_backup_goes_through_a_pipe_into_a_restore(tmp_path):
     done = CliRunner().invoke(main, ["restore", "--data", str(tmp_path / "new"), "-"], input=made.stdout_bytes)
     assert done.exit_code == 0, done.output
     assert (tmp_path / "new/secret.key").read_bytes() == (old.data / "secret.key").read_bytes()
+
+
+def test_a_small_size_is_not_written_as_nothing():
+    sizes = [0, 1, 300_000, 5 * 2**20, 3 * 2**30]
+    assert list(map(size, sizes)) == ["0 KiB", "1 KiB", "293 KiB", "5 MiB", "3.0 GiB"]

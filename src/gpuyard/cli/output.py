@@ -1,6 +1,7 @@
 """What the hub's commands print. Every cell passes through `printable`, and none is ever read as markup."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -86,6 +87,8 @@ def meter(level: float | None, text: str) -> Text:
 def size(size_bytes: int | None) -> str:
     if size_bytes is None:
         return "unknown"
+    if size_bytes < 2**20:
+        return f"{math.ceil(size_bytes / 2**10)} KiB"
     return f"{size_bytes / 2**30:.1f} GiB" if size_bytes >= 2**30 else f"{size_bytes / 2**20:.0f} MiB"
 
 

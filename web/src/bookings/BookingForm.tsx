@@ -103,10 +103,11 @@ function LiveOutlook() {
   const { t } = useTranslation();
   const values = Form.useWatch((all: Values) => all);
   const complete = values?.start && values.end && values.gpus;
-  const draft = useDebounced(complete ? JSON.stringify(draftOf({ ...values, name: undefined })) : "");
-  const { data, error, isPlaceholderData } = useQuery(previewQuery(draft));
+  const typed = complete ? JSON.stringify(draftOf({ ...values, name: undefined })) : "";
+  const asked = useDebounced(typed);
+  const { data, error, isPlaceholderData } = useQuery(previewQuery(asked));
   return (
-    <FormOutlook stale={isPlaceholderData}>
+    <FormOutlook stale={isPlaceholderData || asked !== typed}>
       {complete && data ? (
         <Outlook preview={data} />
       ) : (

@@ -42,6 +42,7 @@ def manifest(namespace: str = DEFAULT_NAMESPACE) -> list[dict[str, Any]]:
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": own, "automountServiceAccountToken": False},
+        # To revoke its token, delete the ServiceAccount too: the same account can get the same token again.
         {
             "apiVersion": "v1",
             "kind": "Secret",

@@ -254,9 +254,9 @@ def test_a_build_has_limits_and_can_be_cancelled(real, other, begin):
     other.images.cancel(image)
     wait_until(lambda: step not in engine.docker("ps", "--all", "--quiet"), "the step to be removed")
 
-    ok(real.hub.admin.patch("/settings/builds", json={"time_limit_min": 0.01}))
+    ok(real.hub.admin.patch("/settings/builds", json={"time_limit_minutes": 0.01}))
     image = begin("slow", *slow, by=other)
-    ok(real.hub.admin.patch("/settings/builds", json={"time_limit_min": 60}))
+    ok(real.hub.admin.patch("/settings/builds", json={"time_limit_minutes": 60}))
     with pytest.raises(BuildFailed, match="longer than the limit"):
         other.images.wait(image)
 

@@ -4267,7 +4267,7 @@ export interface components {
              * @description How long one save or build may take.
              * @default 60
              */
-            time_limit_min?: number;
+            time_limit_minutes?: number;
             /**
              * Cpus
              * @description The CPUs that a build may use.
@@ -4306,7 +4306,7 @@ export interface components {
              * @description How long one save or build may take.
              * @default 60
              */
-            time_limit_min: number;
+            time_limit_minutes: number;
             /**
              * Cpus
              * @description The CPUs that a build may use.

@@ -4,7 +4,7 @@ import { api, body } from "../api/client";
 import { SettingsForm } from "../settings/SettingsForm";
 import { NumberInput } from "../ui/NumberInput";
 
-const LIMITS = ["images_per_user", "gb_per_user", "cpus", "memory_mib", "time_limit_min"] as const;
+const LIMITS = ["images_per_user", "gb_per_user", "cpus", "memory_mib", "time_limit_minutes"] as const;
 
 export function BuildSettings() {
   const { t } = useTranslation();

@@ -175,7 +175,9 @@ def _begin(db: Session, act: Act, typed: str, new: Build, source: FromContainer 
     db.flush()
     db.refresh(image)
     act.target = target_of(image)
-    order = BeginBuild(build_id=new.id, owner=owner_of(user), source=source, time_limit_s=settings.time_limit_min * 60)
+    order = BeginBuild(
+        build_id=new.id, owner=owner_of(user), source=source, time_limit_s=settings.time_limit_minutes * 60
+    )
     return Begun(image, new.server_id, order)
 
 

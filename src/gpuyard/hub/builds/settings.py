@@ -29,7 +29,7 @@ def login_to(db: Session, vault: Vault, repository: str) -> Login | None:
 class BuildSettings(Section):
     name = "builds"
 
-    time_limit_min: float = Field(default=60, gt=0, le=1440, description="How long one save or build may take.")
+    time_limit_minutes: float = Field(default=60, gt=0, le=1440, description="How long one save or build may take.")
     cpus: float = Field(default=4, ge=0.1, le=1024, description="The CPUs that a build may use.")
     memory_mib: int = Field(default=16384, ge=16, le=2**22, description="The memory that a build may use.")
     images_per_user: int = Field(default=10, ge=0, le=1000, description="How many own images a user may have.")

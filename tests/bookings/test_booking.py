@@ -153,6 +153,13 @@ def test_the_command_line_books_changes_skips_and_cancels(hub):
         done = CliRunner().invoke(main, ["bookings", *args], env=env, catch_exceptions=False)
         return done.stdout if done.exit_code == 0 else done.stderr
 
+    assert "such as 22:00, tomorrow 9:00" in gpuyard("add", "a", "--start", "noonish", "--end", "14:00")
+    assert "such as 22:00, tomorrow 9:00" in gpuyard("add", "a", "--start", "now", "--end", "noonish")
+    assert "would be booked" in gpuyard("add", "a", "--start", "Now", "--end", "tomorrow 9:00", "--dry-run")
+    soon = ["--start", "tomorrow 23:00", "--end", "23:30", "--time-zone", "Asia/Tokyo"]
+    assert " 23:00 to 23:30 (Asia/Tokyo)" in gpuyard("add", "brief", *soon)
+    gpuyard("cancel", "brief", "--yes")
+
     day = SOON.date()
     when = ["--start", f"{day} 22:00", "--end", "01:00", "--time-zone", "Asia/Tokyo", "--gpus", "2"]
     made = gpuyard("add", "lab", *when, "--weekly-until", until(2))

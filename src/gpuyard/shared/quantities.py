@@ -81,19 +81,25 @@ def memory_text(mib: float) -> str:
     return f"{mib:.0f}M" if mib % 1024 else f"{mib / 1024:.0f}G"
 
 
-def start_time(text: str, now: datetime) -> datetime:
-    """By this machine's clock, unless it has an offset. A time of day is the next such."""
+def clock_time(text: str, now: datetime) -> datetime:
+    """It has an offset only if the text has one. A time of day is the next such on this machine."""
     text = text.strip()
     try:
         if match := _TIME_OF_DAY.fullmatch(text.lower()):
-            return _next_time_of_day(match, now)
+            return _next_time_of_day(match, now).replace(tzinfo=None)
         if not re.match(r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}", text):
             raise ValueError(text)
-        moment = datetime.fromisoformat(re.sub(r" (?=[0-9]:)", " 0", text.replace("/", "-"))).astimezone()
+        moment = datetime.fromisoformat(re.sub(r" (?=[0-9]:)", " 0", text.replace("/", "-")))
+        moment.astimezone()  # which fails at the calendar's ends
     except (ValueError, OverflowError) as error:
         raise ValueError("give a time such as 22:00, tomorrow 9:00 or 2027-01-05 09:00.") from error
-    if moment < now:
-        raise ValueError(f"{text[:_LONGEST]} is in the past.")
+    return moment
+
+
+def start_time(text: str, now: datetime) -> datetime:
+    """By this machine's clock, unless it has an offset."""
+    if (moment := clock_time(text, now).astimezone()) < now:
+        raise ValueError(f"{text.strip()[:_LONGEST]} is in the past.")
     return moment
 
 

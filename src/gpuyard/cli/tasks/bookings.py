@@ -14,14 +14,23 @@ from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_ta
 from gpuyard.client import Booking, BookingPreview, Occurrence
 from gpuyard.client.bookings import BookedServer
 from gpuyard.errors import GpuyardError
+from gpuyard.shared.quantities import clock_time
 
 _name = click.argument("name", metavar="BOOKING")
-_TIME = click.DateTime([f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", "%z", ":%S", ":%S%z")])
+
+
+def _time(text: str) -> datetime:
+    """With no offset, the hub reads it on the booking's clocks."""
+    now = datetime.now(UTC).astimezone()
+    try:
+        return now.replace(second=0, microsecond=0) if text.strip().lower() == "now" else clock_time(text, now)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def _when(*, required: bool) -> Callable[[Any], Any]:
     return together(
-        click.option("--start", type=_TIME, required=required, metavar="TIME", help="Such as '2030-03-04 09:00'."),
+        click.option("--start", type=_time, required=required, metavar="TIME", help="Now, 9:00 or '2027-01-05 09:00'."),
         click.option("--end", required=required, metavar="TIME", help="The same, or 11:00 for the next such time."),
         click.option("--gpus", type=int, help="How many whole GPUs; 1 at first."),
         click.option("--weekly-until", type=DAY, metavar="DAY", help="Repeat it each week, up to this day."),
@@ -44,8 +53,7 @@ def _end(text: str, start: datetime) -> datetime:
     try:
         clock = time.fromisoformat(text.strip().zfill(5))
     except ValueError:
-        end: datetime = _TIME.convert(text.strip(), None, None)
-        return end
+        return _time(text)
     end = datetime.combine(start.date(), clock, start.tzinfo)
     return end if end > start else end + timedelta(days=1)
 
@@ -83,9 +91,9 @@ def _report(booking: Booking, as_json: bool) -> None:
 
 
 @examples(
-    "gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2",
-    "gpuyard bookings add lab --project vision --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25",
-    "gpuyard bookings skip lab 2030-04-16",
+    "gpuyard bookings add demo-day --start 'tomorrow 9:00' --end 12:00 --gpus 2",
+    "gpuyard bookings add lab --project vision --start '2027-01-19 14:00' --end 16:00 --weekly-until 2027-03-30",
+    "gpuyard bookings skip lab 2027-02-16",
 )
 @click.group(cls=ListingGroup)
 def bookings() -> None:
@@ -127,7 +135,7 @@ def show(name: str, as_json: bool) -> None:
         _print_times(booking.occurrences, empty="It has no times.")
 
 
-@examples("gpuyard bookings calendar", "gpuyard bookings calendar --since 2030-03-01 --days 31")
+@examples("gpuyard bookings calendar", "gpuyard bookings calendar --since 2027-03-01 --days 31")
 @bookings.command()
 @click.option("--since", type=DAY, metavar="DAY", help="By default, now.")
 @click.option("--days", type=click.IntRange(1, 366), default=7, show_default=True)
@@ -154,8 +162,8 @@ def _print_times(found: Sequence[Occurrence], empty: str) -> None:
 
 
 @examples(
-    "gpuyard bookings add demo-day --start '2030-03-04 09:00' --end 12:00 --gpus 2",
-    "gpuyard bookings add lab --start '2030-03-05 14:00' --end 16:00 --weekly-until 2030-06-25",
+    "gpuyard bookings add demo-day --start 'tomorrow 9:00' --end 12:00 --gpus 2",
+    "gpuyard bookings add lab --start '2027-01-19 14:00' --end 16:00 --weekly-until 2027-03-30",
 )
 @bookings.command()
 @click.argument("name")
@@ -183,7 +191,7 @@ def _foretell(preview: BookingPreview, as_json: bool) -> None:
         note(each)
 
 
-@examples("gpuyard bookings change demo-day --gpus 4", "gpuyard bookings change demo-day --start '2030-03-04 10:00'")
+@examples("gpuyard bookings change demo-day --gpus 4", "gpuyard bookings change demo-day --start 'tomorrow 10:00'")
 @bookings.command()
 @click.argument("booking")
 @_when(required=False)
@@ -199,13 +207,13 @@ def change(booking: str, start: datetime | None, end: str | None, once: bool, as
     _report(client.bookings.change(found, start, new_end, once=once, **_options(**given)), as_json)
 
 
-@examples("gpuyard bookings skip lab 2030-04-16", "gpuyard bookings skip lab 2030-04-16 --undo")
+@examples("gpuyard bookings skip lab 2027-02-16", "gpuyard bookings skip lab 2027-02-16 --undo")
 @bookings.command()
 @_name
 @click.argument("day", type=DAY)
 @click.option("--undo", is_flag=True, help="Book that day again.")
 def skip(name: str, day: datetime, undo: bool) -> None:
-    """Give up one week, or the rest of it. DAY is that of its start, such as 2030-04-16."""
+    """Give up one week, or the rest of it. DAY is that of its start, such as 2027-02-16."""
     booking = hub().bookings.skip(name, day.date(), skipped=not undo)
     say(f"{booking.name} {'is booked again for' if undo else 'skips'} {day.date()}.")
 

@@ -30,8 +30,9 @@ def test_a_bmc_is_set_up_and_tested_and_a_failure_is_one_sentence(yard, make_red
 
 def test_the_question_names_the_work_and_the_danger_and_no_changes_nothing(yard):
     yard.admin.containers.run("busybox", name="train", server="sim-002")
-    status, shown = yard.on_terminal("power", "off", "sim-002", answers=[("Power off sim-002?", "n")])
+    status, shown = yard.on_terminal("power", "off", "sim-002", "--force", answers=[("sim-002, by force?", "n")])
     assert status == 1
+    assert "it has no BMC, so it goes down gracefully" in shown
     assert "stops train of admin" in shown
     assert "nothing could switch it on again" in shown
     assert "Work runs on sim-002: train of admin" in failure(yard.cli("power", "off", "sim-002", "--yes"))

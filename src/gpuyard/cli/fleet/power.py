@@ -29,7 +29,7 @@ _going_down = together(
     _servers,
     click.option("--when-drained", is_flag=True, help="Take no new work, and let the running work end."),
     click.option("--stop-work", is_flag=True, help="With --yes: go ahead, gracefully, even while work runs."),
-    click.option("--force", is_flag=True, help="Give the operating system no warning. This takes a BMC."),
+    click.option("--force", is_flag=True, help="Stop running work. A BMC gives the operating system no warning."),
     yes_option,
     _detach,
     json_option,
@@ -187,7 +187,7 @@ def _switch(
         if not going:
             raise NotSwitched(_summary(failures, len(previews)))
         for preview in previews:
-            _describe(preview, when_drained)
+            _describe(preview, when_drained, force)
         whom = going[0].server_name if len(going) == 1 else counted(len(going), "server")
         stops = not when_drained and any(preview.work for preview in going)
         question = f"{VERBS[action]} {whom}{', by force' * force}{', when drained' * when_drained}?"
@@ -223,7 +223,7 @@ def _switch(
         raise NotSwitched(_summary(failures, total))
 
 
-def _describe(preview: PowerPreview, when_drained: bool) -> None:
+def _describe(preview: PowerPreview, when_drained: bool, force: bool) -> None:
     if preview.refusal:
         note(f"Left out: {preview.refusal.detail}")
         return
@@ -235,6 +235,8 @@ def _describe(preview: PowerPreview, when_drained: bool) -> None:
         note("  no work runs on its GPUs")
     if preview.other_containers:
         note(f"  these containers stop too: {', '.join(preview.other_containers)}")
+    if force and preview.method == "agent":
+        note("  it has no BMC, so it goes down gracefully")
     if preview.no_way_back:
         note("  Warning: it has no BMC or Wake-on-LAN, so nothing could switch it on again from here.")
     if preview.runs_the_hub:

@@ -24,7 +24,7 @@ _section = click.argument("section", type=click.Choice(["ldap", "oidc"], case_se
 
 
 @examples(
-    "gpuyard sign-in codes --project vision-lab",
+    "gpuyard sign-in codes --project vision",
     "gpuyard sign-in codes student-01 --reset",
     "gpuyard settings set ldap.url ldaps://ldap.example.org",
     "gpuyard sign-in test ldap student-01",

@@ -63,6 +63,16 @@ def test_a_home_or_a_container_on_another_server_is_named_and_homework_starts_wh
     findings = room.findings()
     assert "The home of s1 is on gpu-01, and their place is on gpu-02" in findings["move-home"]["detail"]
     assert (findings["replace-container"]["usernames"], "too-few-gpus" in findings) == (["s1"], False)
+    assert (findings["move-home"]["level"], findings["replace-container"]["level"]) == ("fault", "fault")
+    assert "`gpuyard classes restart 'Deep learning' s1 --fresh`" in findings["replace-container"]["detail"]
+
+    said = gpuyard(hub, "classes add Art --student s1 --lesson now --server gpu-02", user=room.teacher).stdout
+    assert "Ready. All 1 notebooks will fit" in said
+    assert "outside the booking, and runs only if gpu-01 has room." in said
+    assert "`gpuyard homes move gpu-02 --user s1`" in said
+    assert "Running: 1 of 1 notebook" in said
+    gpuyard(hub, "classes check Art", user=room.teacher)
+    assert "in use by" in gpuyard(hub, "homes move gpu-02 --user s1", 1, room.student("s1")).stderr
 
 
 def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):

@@ -1,6 +1,7 @@
 """Whether everyone will fit in the next lesson, and what to change if not."""
 
 import math
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -23,9 +24,11 @@ from gpuyard.hub.images.tables import Pull, PullPart
 from gpuyard.hub.live.fleet import Fleet
 from gpuyard.hub.live.records import Holding
 from gpuyard.hub.live.server import LiveServer
+from gpuyard.hub.workloads.states import UP
 from gpuyard.protocol.images import canonical
 from gpuyard.shared.listing import first_names
 
+_Level = Literal["fault", "warning"]
 _MOST_NAMED = 5
 _FULL = ("no-free-share", "no-free-gpus", "no-servers", "fair-share", "urgent-first", "held-for-another")
 
@@ -41,12 +44,12 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
         findings = [_finding("no-lesson", "fault", "No lesson lies ahead; add one to the timetable.")]
     else:
         rehearsal = rehearse(db, fleet, class_, template, students, lesson)
-        fit_count = len(rehearsal.server_ids)
-        level: Literal["fault", "warning"] = "fault" if fit_count < len(students) else "warning"
+        fit_count = _fit_count(students, rehearsal, under_way=lesson.holds_from <= now)
+        level: _Level = "fault" if fit_count < len(students) else "warning"
         findings = [
             *(_finding(wait.code, level, wait.reason) for wait in dict.fromkeys(rehearsal.unfit)),
-            *_waits(class_, students, lesson, rehearsal, now),
-            *_moves(fleet, students, rehearsal),
+            *_waits(class_, students, lesson, rehearsal, level, now),
+            *_moves(fleet, class_, students, rehearsal, level),
             *_failed_pulls(db, fleet, template.image, lesson),
             *others_leaving(db, fleet, class_, lesson, now),
             *_other_work(fleet, class_, students, lesson),
@@ -71,8 +74,18 @@ def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServ
     return [server for server in servers if server.has_agent and canonical(image) not in server.contents.image_names]
 
 
+def _fit_count(students: Sequence[Seat], rehearsal: Rehearsal, under_way: bool) -> int:
+    """Once the lesson is under way, a notebook that has found room outside the booking fits too."""
+    containers = filter(None, map(notebooks.container_of, students if under_way else ()))
+    placed = {each.owner_id for each in containers if each.state in UP}
+    if len(placed) == len(students):
+        return len(students)
+    # Not all of `placed`: where places are short, the rehearsal may have given one of theirs to someone who waits.
+    return len(rehearsal.server_ids) + len(placed & rehearsal.moves.keys())
+
+
 def _waits(
-    class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsal: Rehearsal, now: datetime
+    class_: Class, students: Sequence[Seat], lesson: Occurrence, rehearsal: Rehearsal, level: _Level, now: datetime
 ) -> Iterator[ClassFinding]:
     by_reason: dict[tuple[str, str], list[Seat]] = defaultdict(list)
     for seat in students:
@@ -87,13 +100,15 @@ def _waits(
         )
         if lesson.holds_from <= now:
             detail += " Its booking has begun and cannot grow, so for today take the smaller part, and restart all."
-        yield _finding("too-few-gpus", "fault", detail)
+        yield _finding("too-few-gpus", level, detail)
     for (code, reason), some in by_reason.items():
         whom = "For everyone" if len(some) == len(students) else f"For {_named(some)}"
-        yield _finding(code, "fault", f"{whom}: {reason}", some)
+        yield _finding(code, level, f"{whom}: {reason}", some)
 
 
-def _moves(fleet: Fleet, students: Sequence[Seat], rehearsal: Rehearsal) -> Iterator[ClassFinding]:
+def _moves(
+    fleet: Fleet, class_: Class, students: Sequence[Seat], rehearsal: Rehearsal, level: _Level
+) -> Iterator[ClassFinding]:
     by_advice: dict[tuple[str, str, str], list[Seat]] = defaultdict(list)
     for seat in students:
         if move := rehearsal.moves.get(seat.user_id):
@@ -102,12 +117,18 @@ def _moves(fleet: Fleet, students: Sequence[Seat], rehearsal: Rehearsal) -> Iter
                 if tie not in (None, target_id):
                     by_advice[code, name_of(fleet, tie or ""), name_of(fleet, target_id)].append(seat)
     for (code, source, target), some in by_advice.items():
+        names = [seat.user.username for seat in some]
         if code == "move-home":
-            what, cure = "home", f"they or an admin can move it, with `gpuyard homes move {target}`"
+            what = "home"
+            command = shlex.join(["gpuyard", "homes", "move", target, "--user", names[0]])
+            cure = f"They or an admin can move each home while nothing uses it, as with `{command}`."
         else:
-            what, cure = "container", "replace it on the board, which keeps the home"
-        detail = f"The {what} of {_named(some)} is on {source}, and their place is on {target}; {cure}."
-        yield _finding(code, "fault", detail, some)
+            what = "container"
+            command = shlex.join(["gpuyard", "classes", "restart", class_.project.name, *names, "--fresh"])
+            cure = f"Replace the container, which keeps the home, on the board or with `{command}`."
+        where = f"The {what} of {_named(some)} is on {source}, and their place is on {target}."
+        risk = f"So their notebook is outside the booking, and runs only if {source} has room."
+        yield _finding(code, level, " ".join([where, risk, cure]), some)
 
 
 def _failed_pulls(db: Session, fleet: Fleet, image: str, lesson: Occurrence) -> Iterator[ClassFinding]:
@@ -153,7 +174,8 @@ def _other_work(fleet: Fleet, class_: Class, students: Sequence[Seat], lesson: O
 
 def _without_sign_in(students: Sequence[Seat]) -> Iterator[ClassFinding]:
     if some := [seat for seat in students if seat.user.signs_in_with is None]:
-        detail = f"Not signed in yet: {_named(some)}. Bring their sign-in codes."
+        cure = "Bring their sign-in codes; for an account that someone else made, ask an admin."
+        detail = f"Not signed in yet: {_named(some)}. {cure}"
         yield _finding("never-signed-in", "warning", detail, some)
 
 
@@ -161,5 +183,5 @@ def _named(some: Sequence[Seat]) -> str:
     return first_names([seat.user.username for seat in some], _MOST_NAMED)
 
 
-def _finding(code: str, level: Literal["fault", "warning"], detail: str, some: Iterable[Seat] = ()) -> ClassFinding:
+def _finding(code: str, level: _Level, detail: str, some: Iterable[Seat] = ()) -> ClassFinding:
     return ClassFinding(code=code, level=level, detail=detail, usernames=[seat.user.username for seat in some])

@@ -1,19 +1,23 @@
 """`gpuyard classes`, beyond a first lesson."""
 
+import json
 import re
 from datetime import timedelta
+from pathlib import Path
 
 import click
 import pytest
 from sqlalchemy import select
 
+from gpuyard.cli.people import classes as commands
 from gpuyard.cli.people.classes import lesson_times
 from gpuyard.hub.classes.tables import Class, Seat
 from gpuyard.hub.live.waiting import JUST_QUEUED
 from gpuyard.hub.projects.tables import Member, Project
 from gpuyard.hub.queue.decision import NEXT_UP
 from gpuyard.hub.users.tables import User
-from tests.classes.school import Room, add_server
+from gpuyard.sim.demo import script
+from tests.classes.school import Room, add_server, roster
 from tests.hub.harness import ok
 from tests.tasks.command import drawn, gpuyard
 
@@ -61,6 +65,41 @@ def test_a_second_class_ends_no_code_and_a_teacher_needs_neither_projects_nor_id
     started = gpuyard(hub, "classes start", user=hub.sign_in("s1", "a long password"))
     assert started.stdout == "Your notebook is running.\n"
     assert set(started.stderr.splitlines()) <= {JUST_QUEUED.reason, NEXT_UP.reason}  # if it looked before the start
+
+
+def test_a_script_gets_json_alone_and_is_told_who_has_no_code(hub, tmp_path, monkeypatch):
+    add_server(hub, "gpu-01", 1)
+    teacher = hub.user("teacher1", "manager")
+    ok(hub.admin.post("/users/import", files=roster("imported1", "imported2")))
+    monkeypatch.chdir(tmp_path)
+    Path("roster.csv").write_text("Username\ns1\nimported1\n")
+    Path("late.csv").write_text("Username\ns1\ns2\nimported1\nimported2\n")
+
+    def classes(line):
+        done = gpuyard(hub, f"classes {line} --json", user=teacher)
+        return json.loads(done.stdout), done.stderr
+
+    for line, count, new, older in (
+        ("add Art --roster roster.csv --lesson now", 2, "s1", "imported1"),
+        ("add-students Art late.csv", 4, "s2", "imported2"),
+    ):
+        class_, remarks = classes(line)
+        assert (class_["student_count"], [each["username"] for each in class_["codes"]]) == (count, [new])
+        assert re.search(f"No code for {older}, who .*\n.*ask an admin", remarks)
+    assert classes("hand-out late.csv")[0]["file_count"] == 1
+    assert len(classes("collect Art Lab")[0]["submissions"]) == 4
+    assert "name a file" in gpuyard(hub, "classes collect --json -o -", 2, teacher).stderr
+    assert "choose another name" in gpuyard(hub, "classes add art", 1, teacher).stderr
+
+
+def test_the_examples_add_no_class_whose_name_the_demo_has_taken():
+    root = Path(__file__).parents[2]
+    texts = [
+        path.read_text() for path in (root / "README.md", root / "docs/how-to/classes.md", Path(commands.__file__))
+    ]
+    names = {name.strip('"').lower() for name in re.findall(r'classes add ("[^"]+"|\w+)', "".join(texts))}
+    assert names
+    assert names.isdisjoint({script.CLASS.lower(), *script.PROJECTS})
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ detach_option = click.option("--detach", "-d", is_flag=True, help="Do not wait f
 _students_argument = click.argument("students", nargs=-1)
 
 
-@examples('gpuyard classes board "Deep learning"')
+@examples('gpuyard classes board "ML 101"')
 @click.command()
 @optional_class_argument
 @json_option
@@ -79,7 +79,7 @@ def await_notebooks(api: Client, class_: Class) -> None:
         raise GpuyardError(f"{counted(failed.total(), 'notebook')} did not start. {failed.most_common(1)[0][0] or ''}")
 
 
-@examples('gpuyard classes start "Deep learning" --for 1h', "gpuyard classes start")
+@examples('gpuyard classes start "ML 101" --for 1h', "gpuyard classes start")
 @click.command()
 @optional_class_argument
 @click.option(
@@ -110,7 +110,7 @@ def start(name: str | None, minutes: int, detach: bool) -> None:
         await_notebooks(api, class_)
 
 
-@examples("gpuyard classes open", 'gpuyard classes open "Deep learning" student-01')
+@examples("gpuyard classes open", 'gpuyard classes open "ML 101" student-01')
 @click.command("open")
 @optional_class_argument
 @click.argument("student", required=False)
@@ -132,7 +132,7 @@ def open_notebook(name: str | None, student: str | None) -> None:
         say(link)
 
 
-@examples('gpuyard classes restart "Deep learning" student-01 --fresh')
+@examples('gpuyard classes restart "ML 101" student-01 --fresh')
 @click.command()
 @class_argument
 @_students_argument
@@ -149,7 +149,7 @@ def restart(name: str, students: tuple[str, ...], fresh: bool, yes: bool, detach
         await_notebooks(api, class_)
 
 
-@examples('gpuyard classes extend "Deep learning" --by 45m', 'gpuyard classes extend "Deep learning" student-01')
+@examples('gpuyard classes extend "ML 101" --by 45m', 'gpuyard classes extend "ML 101" student-01')
 @click.command()
 @class_argument
 @_students_argument
@@ -160,7 +160,7 @@ def extend(name: str, students: tuple[str, ...], minutes: int) -> None:
     say(f"Extended by {minutes} min.")
 
 
-@examples('gpuyard classes stop "Deep learning"')
+@examples('gpuyard classes stop "ML 101"')
 @click.command()
 @class_argument
 @_students_argument

@@ -1,7 +1,8 @@
 """What the commands of `gpuyard classes` share."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 
 import click
 from rich.progress import MofNCompleteColumn, TimeElapsedColumn
@@ -28,6 +29,11 @@ def class_named(name: str | None) -> tuple[Client, Class]:
     if len(found) > 1:
         raise click.UsageError(f"Name the class: {first_names([each.name for each in found], 5)}.")
     return api, found[0]
+
+
+def as_remarks(as_json: bool) -> AbstractContextManager[object]:
+    """Beside JSON, what is said goes to standard error."""
+    return redirect_stdout(sys.stderr) if as_json else nullcontext()
 
 
 @contextmanager

@@ -11,7 +11,13 @@ from gpuyard.cli import dashes
 from gpuyard.cli.flags import examples
 from gpuyard.cli.options import confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_table, say
-from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument, students_bar
+from gpuyard.cli.people.class_common import (
+    as_remarks,
+    class_argument,
+    class_named,
+    optional_class_argument,
+    students_bar,
+)
 from gpuyard.cli.terminal import transfer_bar
 from gpuyard.client import Class, Client, Collection, Handout
 from gpuyard.shared.listing import first_names
@@ -33,11 +39,12 @@ def _deadline(ctx: click.Context, param: click.Parameter, text: str | None) -> d
         raise click.BadParameter(str(error)) from error
 
 
-@examples('gpuyard classes hand-out "Deep learning" lab1/ notes.pdf')
+@examples('gpuyard classes hand-out "ML 101" lab1/ notes.pdf')
 @click.command("hand-out")
 @click.argument("words", metavar="[CLASS] PATHS...", nargs=-1, required=True, type=click.Path())
 @click.option("--name", "title", help="For the list of hand-outs.")
-def hand_out(words: tuple[str, ...], title: str | None) -> None:
+@json_option
+def hand_out(words: tuple[str, ...], title: str | None, as_json: bool) -> None:
     """Copy files and folders into everyone's notebook. No student's edits are overwritten.
 
     CLASS can be left out before a single path.
@@ -53,15 +60,18 @@ def hand_out(words: tuple[str, ...], title: str | None) -> None:
         sent = api.classes.hand_out(class_, paths, name=title, on_progress=draw_bytes)
     with students_bar("It is on its way; `gpuyard classes handouts` shows who has it.") as draw:
         sent = api.classes.wait_until_handed_out(class_, sent, on_change=show)
-    what = f"{sent.name} ({counted(sent.file_count, 'file')}, {decimal(sent.size_bytes)})"
-    say(f"{what} has reached {sent.student_count - len(sent.waiting)} of {counted(sent.student_count, 'student')}.")
+    if as_json:
+        print_json(sent)
+    else:
+        what = f"{sent.name} ({counted(sent.file_count, 'file')}, {decimal(sent.size_bytes)})"
+        say(f"{what} has reached {sent.student_count - len(sent.waiting)} of {counted(sent.student_count, 'student')}.")
     waiting = [each for each in api.classes.students(class_) if each.username in sent.waiting]
     for problem in dict.fromkeys(each.handout_problem for each in waiting):
         whom = first_names([each.username for each in waiting if each.handout_problem == problem], 5)
         note(f"It is tried again for {whom}. {problem}" if problem else f"It reaches {whom} at their first start.")
 
 
-@examples('gpuyard classes handouts "Deep learning"')
+@examples('gpuyard classes handouts "ML 101"')
 @click.command()
 @optional_class_argument
 @json_option
@@ -79,7 +89,7 @@ def handouts(name: str | None, as_json: bool) -> None:
     print_table(["NAME", "ID", "SENT", ">FILES", ">SIZE", "YET TO REACH"], rows, empty="Nothing was handed out.")
 
 
-@examples('gpuyard classes withdraw "Deep learning" lab1')
+@examples('gpuyard classes withdraw "ML 101" lab1')
 @click.command()
 @class_argument
 @click.argument("handout")
@@ -91,27 +101,33 @@ def withdraw(name: str, handout: str) -> None:
 
 @examples(
     "gpuyard classes collect",
-    'gpuyard classes collect "Deep learning" "Lab 1" -o lab1.zip',
-    'gpuyard classes collect "Deep learning" "Lab 2" --due 23:59',
+    'gpuyard classes collect "ML 101" "Lab 1" -o lab1.zip',
+    'gpuyard classes collect "ML 101" "Lab 2" --due 23:59',
 )
 @click.command()
 @optional_class_argument
 @click.argument("title", metavar="[NAME]", required=False)
 @click.option("--due", callback=_deadline, metavar="TIME", help="Such as 2027-01-18 23:59; by default now.")
 @_output_option
-def collect(name: str | None, title: str | None, due: datetime | None, output: Path | None) -> None:
+@json_option
+def collect(name: str | None, title: str | None, due: datetime | None, output: Path | None, as_json: bool) -> None:
     """Collect everyone's work into one zip, now or at a deadline."""
     if due and output:
         raise click.UsageError("With --due there is no zip yet; get it afterwards with `gpuyard classes download`.")
+    if as_json and output == dashes.DASH:
+        raise click.UsageError("The zip and the JSON cannot share standard output; name a file with --output.")
     api, class_ = class_named(name)
     collection = api.classes.collect(class_, title, due)
-    if due:
-        say(f"The work is collected at {moment(due)}; after that, `gpuyard classes download` saves the zip.")
-    else:
-        _download(api, class_, collection, output)
+    with as_remarks(as_json):
+        if due:
+            say(f"The work is collected at {moment(due)}; after that, `gpuyard classes download` saves the zip.")
+        else:
+            collection = _download(api, class_, collection, output)
+    if as_json:
+        print_json(collection)
 
 
-@examples('gpuyard classes collections "Deep learning"')
+@examples('gpuyard classes collections "ML 101"')
 @click.command()
 @optional_class_argument
 @json_option
@@ -126,7 +142,7 @@ def collections(name: str | None, as_json: bool) -> None:
     print_table(["NAME", "DUE", "STATE", ">STUDENTS", ">SIZE"], rows, empty="Nothing was collected.")
 
 
-@examples("gpuyard classes download", 'gpuyard classes download "Deep learning" "Lab 2" -o lab2.zip')
+@examples("gpuyard classes download", 'gpuyard classes download "ML 101" "Lab 2" -o lab2.zip')
 @click.command()
 @optional_class_argument
 @click.argument("collection", required=False)
@@ -137,7 +153,7 @@ def download(name: str | None, collection: str | None, output: Path | None) -> N
     _download(api, class_, api.classes.collection(class_, collection), output)
 
 
-@examples('gpuyard classes delete-collection "Deep learning" "Lab 1"')
+@examples('gpuyard classes delete-collection "ML 101" "Lab 1"')
 @click.command("delete-collection")
 @class_argument
 @click.argument("collection")
@@ -152,7 +168,7 @@ def delete_collection(name: str, collection: str, yes: bool) -> None:
     say(f"{found.name} is deleted.")
 
 
-def _download(api: Client, class_: Class, collection: Collection, output: Path | None) -> None:
+def _download(api: Client, class_: Class, collection: Collection, output: Path | None) -> Collection:
     def show(seen: Collection) -> None:
         draw("Collecting", sum(part.outcome != "pending" for part in seen.submissions), len(seen.submissions))
 
@@ -170,6 +186,7 @@ def _download(api: Client, class_: Class, collection: Collection, output: Path |
             note(f"Of {part.username}, the zip lacks {counted(part.left_out_count, 'file')}; left-out.csv says why.")
     if output != dashes.DASH:
         say(f"Saved the work of {_count(got)} students in {output}.")
+    return got
 
 
 def _count(collection: Collection) -> str:

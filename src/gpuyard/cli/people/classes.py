@@ -13,8 +13,8 @@ from gpuyard.cli.flags import DAY, examples, together
 from gpuyard.cli.options import ListingGroup, confirm, hub, json_option, yes_option
 from gpuyard.cli.output import Cell, counted, note, print_json, print_table, say
 from gpuyard.cli.people import class_board, class_files, class_students
-from gpuyard.cli.people.class_common import class_argument, class_named, optional_class_argument
-from gpuyard.client import Class, Client, Lesson, NotFound, Readiness
+from gpuyard.cli.people.class_common import as_remarks, class_argument, class_named, optional_class_argument
+from gpuyard.client import Class, Client, Lesson, NotFound, Readiness, WaitTimedOut
 
 _CLOCK = r"(\d{1,2})[:.](\d\d)"
 _TIMES = re.compile(rf"(?:now|(?:(\d{{4}}-\d\d-\d\d)[ t]+)?{_CLOCK})\s*(?:[-\u2013]|to)\s*{_CLOCK}")
@@ -27,6 +27,8 @@ _lesson_flags = together(
     click.option("--gpu-model", "gpu_models", multiple=True, metavar="MODEL", help="Book only this model."),
     click.option("--server", "servers", multiple=True, metavar="SERVER", help="Book only on these."),
 )
+_TIES = ("move-home", "replace-container")
+_FINDING_ROOM_S = 10
 _PER_GPU = "How many students share one GPU."
 
 
@@ -46,8 +48,8 @@ def lesson_times(text: str) -> tuple[datetime, datetime]:
 
 
 @examples(
-    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson now',
-    'gpuyard classes hand-out "Deep learning" lab1/',
+    'gpuyard classes add "ML 101" --roster canvas.csv --lesson now',
+    'gpuyard classes hand-out "ML 101" lab1/',
     "gpuyard classes board",
     "gpuyard classes collect",
 )
@@ -88,8 +90,8 @@ def _next(class_: Class) -> str | None:
 
 
 @examples(
-    'gpuyard classes add "Deep learning" --roster canvas.csv --lesson now',
-    'gpuyard classes add Vision --roster moodle.xlsx --lesson "2030-01-14 09:00-11:00" --weekly-until 2030-03-25',
+    'gpuyard classes add "ML 101" --roster canvas.csv --lesson now',
+    'gpuyard classes add Statistics --roster moodle.xlsx --lesson "2030-01-14 09:00-11:00" --weekly-until 2030-03-25',
     "gpuyard classes add Seminar --student student-01 --student student-02 --per-gpu 2",
 )
 @classes.command()
@@ -115,6 +117,7 @@ def _next(class_: Class) -> str | None:
 @click.option("--teacher", "teachers", multiple=True, metavar="USER", help="Another; can be repeated.")
 @class_board.detach_option
 @yes_option
+@json_option
 def add(
     name: str,
     roster: BinaryIO | None,
@@ -123,15 +126,20 @@ def add(
     per_gpu: int | None,
     detach: bool,
     yes: bool,
+    as_json: bool,
     lessons: tuple[tuple[datetime, datetime], ...],
     lead: int | None,
     teachers: tuple[str, ...],
     weekly_until: datetime | None,
     **options: Any,
 ) -> None:
-    """Import the roster, book the GPUs that it needs, and print the students' sign-in codes."""
+    """Import the roster, book the GPUs that it needs, and print the students' sign-in codes.
+
+    --json prints the class, with its new `codes`.
+    """
     api = hub()
-    content, preview = class_students.clear_roster(api, roster, yes) if roster else (None, None)
+    with as_remarks(as_json):
+        content, preview = class_students.clear_roster(api, roster, yes) if roster else (None, None)
     class_ = api.classes.create(
         name,
         template,
@@ -144,21 +152,26 @@ def add(
         weekly_until=weekly_until.date() if weekly_until else None,
         **options,
     )
-    if content is not None:
-        class_students.enrol(api, class_, content)
-    _tell_of_lesson(api, class_, detach)
+    class_students.enrol(api, class_, content, as_json)
+    with as_remarks(as_json):
+        _tell_of_lesson(api, class_, detach)
 
 
 def _tell_of_lesson(api: Client, class_: Class, detach: bool) -> None:
     if class_.lesson is None:
         say(f"It has no lesson yet; `gpuyard classes add-lesson {shlex.quote(class_.name)} now` begins one.")
         return
-    _print_readiness(result := api.classes.check(class_), leaving_out="never-signed-in")
-    if result.ready and class_board.in_lesson(class_) and not detach:
+    result, waits = api.classes.check(class_), class_board.in_lesson(class_) and not detach
+    if waits and any(finding.code in _TIES for finding in result.findings):
+        with suppress(WaitTimedOut):  # only its start shows whether a notebook finds room outside the booking
+            api.classes.wait_until_started(class_, timeout_s=_FINDING_ROOM_S)
+        result = api.classes.check(class_)
+    _print_readiness(result, leaving_out="never-signed-in")
+    if result.ready and waits:
         class_board.await_notebooks(api, class_)
 
 
-@examples('gpuyard classes check "Deep learning"')
+@examples('gpuyard classes check "ML 101"')
 @classes.command()
 @optional_class_argument
 @json_option
@@ -181,7 +194,7 @@ def _print_readiness(result: Readiness, leaving_out: str = "") -> None:
             say(f"- {finding.detail}")
 
 
-@examples('gpuyard classes change "Deep learning" --per-gpu 6')
+@examples('gpuyard classes change "ML 101" --per-gpu 6')
 @classes.command()
 @class_argument
 @click.option("--name", "new_name")
@@ -195,7 +208,7 @@ def change(name: str, new_name: str | None, template: str | None, per_gpu: int |
     _print_readiness(api.classes.check(changed))
 
 
-@examples('gpuyard classes delete "Deep learning"')
+@examples('gpuyard classes delete "ML 101"')
 @classes.command()
 @class_argument
 @yes_option
@@ -208,7 +221,7 @@ def delete(name: str, yes: bool) -> None:
     say(f"{found.name} is deleted.")
 
 
-@examples('gpuyard classes lessons "Deep learning"')
+@examples('gpuyard classes lessons "ML 101"')
 @classes.command()
 @optional_class_argument
 @json_option
@@ -224,8 +237,8 @@ def lessons(name: str | None, as_json: bool) -> None:
 
 
 @examples(
-    'gpuyard classes add-lesson "Deep learning" now',
-    'gpuyard classes add-lesson "Deep learning" "2030-01-16 14:00-16:00" --weekly-until 2030-03-27',
+    'gpuyard classes add-lesson "ML 101" now',
+    'gpuyard classes add-lesson "ML 101" "2030-01-16 14:00-16:00" --weekly-until 2030-03-27',
 )
 @classes.command("add-lesson")
 @class_argument
@@ -244,7 +257,7 @@ def add_lesson(
     _tell_of_lesson(api, class_, detach)
 
 
-@examples('gpuyard classes skip-lesson "Deep learning" 2030-02-11')
+@examples('gpuyard classes skip-lesson "ML 101" 2030-02-11')
 @classes.command("skip-lesson")
 @class_argument
 @click.argument("day", type=DAY, metavar="DAY")

@@ -107,7 +107,10 @@ async def _hand_out(hub: Hub, errand: Errand) -> bool:
 
 
 def _label(handout: Handout) -> str:
-    """Not its name, since a corrected file is often handed out under the same."""
+    """Not its name, since a corrected file is often handed out under the same.
+
+    Nor its place in the class's list: that comes again after a withdrawal, when its files' names may be taken.
+    """
     return f"hand-out {handout.number}"
 
 

@@ -111,7 +111,7 @@ def delete(db: Session, act: Act, project_id: str) -> None:
 
 def _require_free_name(db: Session, name: str, itself: Project | None = None) -> None:
     if any(other is not itself and other.name.casefold() == name.casefold() for other in db.scalars(_PRESENT)):
-        raise Conflict("name-taken", f"There is already a project named {name}.")
+        raise Conflict("name-taken", f"There is already a project or class named {name}; choose another name.")
 
 
 def _set_quota(act: Act, project: Project, gpus: float | None) -> None:

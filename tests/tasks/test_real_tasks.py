@@ -236,6 +236,15 @@ def test_what_is_over_a_limit_is_named_and_can_be_fetched_once_the_limit_is_rais
         saved = client.sweeps.download(sweep["id"], tmp_path)
         assert saved == [tmp_path / "s.csv", tmp_path / "s-1/n.txt"]
         assert saved[0].read_text().split() == ["task,state,n", "s-1,succeeded,-7"]
+        assert client.sweeps.download("s", tmp_path) == saved
+        client.tasks.download("s-1", tmp_path / "s-1")
+        assert client.sweeps.download("s", tmp_path) == saved
+        client.sweeps.cancel(
+            submit(hub.admin, "/sweeps", name="s", start_at="2099-01-01T00:00Z", grid={"n": [8]})["id"]
+        )
+        assert "give another folder" in gpuyard(hub, f"sweeps outputs s {tmp_path}", 1).stderr
+        assert "another task named s-1" in gpuyard(hub, f"tasks outputs s-1 {tmp_path}/s-1", 1).stderr
+        assert [path.read_text().split()[-1] for path in saved] == ["s-1,succeeded,-7", "-7"]
         assert "model.pt, as the limit is 0.001 GB" in client.tasks.outputs(task["id"]).problem
 
         ok(hub.admin.patch("/settings/task-files", json=before))

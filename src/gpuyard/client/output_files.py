@@ -1,5 +1,6 @@
 """Saves a download of outputs. Only plain files are made, and none through a link."""
 
+import io
 import os
 import shutil
 import tarfile
@@ -11,12 +12,18 @@ from gpuyard.client.connection import OnProgress
 from gpuyard.client.downloads import BUFFER_BYTES, downloading
 from gpuyard.client.errors import Unreachable
 from gpuyard.client.files.records import FileError, cause_of
+from gpuyard.client.output_marks import Source, mark_name, require_no_namesake
 from gpuyard.client.settings import Settings
 
 
-def fetch(settings: Settings, url: str, target: Path, path: str | None, on_progress: OnProgress | None) -> list[Path]:
+def fetch(
+    settings: Settings, url: str, source: Source, target: Path, path: str | None, on_progress: OnProgress | None
+) -> list[Path]:
     try:
         target.mkdir(parents=True, exist_ok=True)
+        if not path:
+            require_no_namesake(source, target)
+            _save(io.BytesIO(f"{source.id}\n".encode()), target, mark_name(source.name))
         with downloading(settings, url, "outputs", on_progress) as body:
             return [_save(body, target, path.rpartition("/")[2])] if path else list(unpack(body, target))
     except tarfile.TarError as error:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import HubError
+from gpuyard.client.output_marks import Source
 from gpuyard.client.waiting import PATIENCE_S, Limit, looks, until
 
 
@@ -66,7 +67,12 @@ def log_of(answer: httpx.Response) -> TaskLog:
 
 
 def download(
-    connection: Connection, route: str, target: str | os.PathLike[str], on_progress: OnProgress | None, **wanted: Any
+    connection: Connection,
+    route: str,
+    source: Source,
+    target: str | os.PathLike[str],
+    on_progress: OnProgress | None,
+    **wanted: Any,
 ) -> list[Path]:
     """It waits for outputs that are on their way to the hub."""
     from gpuyard.client.output_files import fetch
@@ -80,4 +86,4 @@ def download(
             return ""
 
     url = until(looks(ticket(), ticket, Limit(PATIENCE_S, lambda _: "The outputs have not reached the hub")), bool)
-    return fetch(connection.settings, url, Path(target), wanted.get("path"), on_progress)
+    return fetch(connection.settings, url, source, Path(target), wanted.get("path"), on_progress)

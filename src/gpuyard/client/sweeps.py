@@ -10,6 +10,7 @@ from typing import Unpack
 from gpuyard.client.connection import Connection, OnProgress, Record
 from gpuyard.client.errors import BadSettings, NotFound
 from gpuyard.client.lookup import may_be_id
+from gpuyard.client.output_marks import Source
 from gpuyard.client.results import download
 from gpuyard.client.task_lookup import find_owned, newest_named
 from gpuyard.client.task_records import Task
@@ -122,8 +123,13 @@ class Sweeps:
     def download(
         self, sweep: Sweep | str, target: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> Sequence[Path]:
-        """Into `target`: first NAME.csv, with each task's parameters, and then a folder of outputs for each task."""
-        return download(self._connection, self._path(sweep), target, on_progress)
+        """Into `target`: first NAME.csv, with each task's parameters, and then a folder of outputs for each task.
+
+        It raises a `FileError` where something else in `target` has such a name, as after an earlier sweep.
+        """
+        sweep = sweep if isinstance(sweep, Sweep) else self.get(sweep)
+        source = Source(sweep.name, sweep.id, is_sweep=True)
+        return download(self._connection, self._path(sweep), source, target, on_progress)
 
     def list(self) -> list[Sweep]:
         """Newest first. An admin's list holds everyone's."""

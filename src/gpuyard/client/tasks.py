@@ -15,6 +15,7 @@ from gpuyard.client.connection import PAGE_SIZE, Connection, OnProgress
 from gpuyard.client.errors import HubError, NotFound, Unreachable
 from gpuyard.client.load import LoadSeries
 from gpuyard.client.lookup import may_be_id
+from gpuyard.client.output_marks import Source
 from gpuyard.client.previews import Preview
 from gpuyard.client.results import LogMatches, Outputs, TaskLog, download, log_of
 from gpuyard.client.task_lookup import find_owned, group_id, newest_named
@@ -178,8 +179,13 @@ class Tasks:
         attempt: int | None = None,
         on_progress: OnProgress | None = None,
     ) -> Sequence[Path]:
-        """Its outputs, or the one at `path`, into the folder `target`."""
-        return download(self._connection, self._path(task), target, on_progress, path=path, attempt=attempt)
+        """Its outputs, or the one at `path`, into the folder `target`.
+
+        All of them are refused with a `FileError` where the folder has those of another task of that name.
+        """
+        task = task if isinstance(task, Task) else self.get(task)
+        source = Source(task.name, task.sweep_id or task.id)
+        return download(self._connection, self._path(task), source, target, on_progress, path=path, attempt=attempt)
 
     def fetch_again(self, task: Task | str) -> None:
         """Have the hub fetch the outputs that were over a limit, while `Outputs.can_fetch_again`."""

@@ -5,11 +5,17 @@ import re
 from collections.abc import Mapping, Sized
 
 MAX_TASKS = 2000
+STEM_LENGTH = 94  # so much of a sweep's name begins those of its tasks
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")  # a shell's ${NAME} is none
 
 
 def variable_of(parameter: str) -> str:
     return f"GPUYARD_PARAM_{parameter.upper()}"
+
+
+def plain_name(name: str) -> str:
+    """Of a sweep or a task, as a file in a download has it."""
+    return re.sub(r"[^\w.=+-]|^\.", "_", name)
 
 
 def grid_line(text: str) -> tuple[str, list[str]]:

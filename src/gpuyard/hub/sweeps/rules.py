@@ -15,7 +15,7 @@ from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.tables import Sweep, Task
 from gpuyard.hub.workloads.schemas import MAX_COMMAND_AND_ENV_BYTES
 from gpuyard.hub.workloads.variables import seal_env
-from gpuyard.protocol.sweeps import PLACEHOLDER, variable_of
+from gpuyard.protocol.sweeps import PLACEHOLDER, STEM_LENGTH, variable_of
 
 MAX_SWEEP_MIB = 16  # each task is stored whole, and held in memory while it waits
 
@@ -49,7 +49,7 @@ def submit(db: Session, act: Act, hub: Hub, new: NewSweep) -> Sweep:
         rows.append(
             {
                 "id": new_id(),
-                "name": f"{model.name[:94]}-{number}",
+                "name": f"{model.name[:STEM_LENGTH]}-{number}",
                 "wish": replace(model.wish, command=command, sweep_id=sweep.id, max_running=new.max_running),
                 "sealed_env": seal_env(hub.vault, env),
                 "parameters": parameters,

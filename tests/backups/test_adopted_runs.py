@@ -26,6 +26,7 @@ def test_adopted_work_has_its_own_times_and_a_task_says_why_it_has_none_yet(hub)
 
     go_back(hub, file, server)
     assert once(hub, task, "succeeded")["reason_code"] == "ended-before-restore"
+    assert "No server has told" in ok(hub.admin.get(f"/tasks/{task['id']}/outputs"))["problem"]
     come_back(hub, server)
     told = once(hub, task, "succeeded")
     assert (told["reason"], told["server_name"], told["ended_at"]) == (None, server.name, told["runs"][0]["ended_at"])

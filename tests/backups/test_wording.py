@@ -5,10 +5,11 @@ from gpuyard.hub.store.base import now
 from tests.backups.story import back_up, come_back, go_back, run_to_its_end, set_maintenance, witness
 from tests.hub.harness import ok
 from tests.signin.steps import cli
+from tests.tasks.command import gpuyard
 from tests.tasks.story import begin, once, submit
 
 
-def test_the_safe_step_comes_first_and_no_old_success_is_news(hub):
+def test_the_safe_step_comes_first_and_no_old_success_is_news(hub, tmp_path):
     def run(task, exit_code):
         run_to_its_end(server, begin(hub, server, task), exit_code)
         once(hub, task, "failed" if exit_code else "succeeded")
@@ -36,3 +37,6 @@ def test_the_safe_step_comes_first_and_no_old_success_is_news(hub):
     once(hub, good, "succeeded")
     once(hub, bad, "failed")
     assert news() == ["bad"]
+    assert "Its log is lost" in gpuyard(hub, "tasks logs good").stderr
+    assert "lost, as the hub was restored" in gpuyard(hub, f"tasks outputs good {tmp_path}/out", 1).stderr
+    assert gpuyard(hub, "tasks logs before").output == ""

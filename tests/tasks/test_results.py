@@ -3,6 +3,7 @@ import io
 import random
 import shutil
 import tarfile
+from contextlib import nullcontext
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import pytest
 from sqlalchemy import select, update
 
 from gpuyard.client import FileError, code_files, output_files
+from gpuyard.client.output_marks import Source, require_no_namesake
 from gpuyard.gateway.results.code import check
 from gpuyard.hub.results import reading
 from gpuyard.hub.results.output_routes import MAX_TABLE_BYTES, _table_of
@@ -86,6 +88,7 @@ def test_a_log_outlives_its_server_until_its_days_are_up_and_a_follower_goes_on_
     once(hub, task, "queued", attempt=2)
     log = hub.admin.get(path, params={"after": "1.6"})
     assert (log.text, log.headers["X-Log-Cursor"], log.headers["X-Log-Complete"]) == ("1\n", "2.0", "false")
+    assert "lost" in log.headers["X-Log-Problem"]
     assert "its server was deleted" in ok(hub.admin.get(f"/tasks/{task['id']}/outputs"))["problem"]
 
     hub.write(lambda db: db.execute(update(Result).values(created_at=now() - timedelta(days=8))))
@@ -160,6 +163,28 @@ def test_a_download_makes_no_link_and_writes_through_none(tmp_path):
         with pytest.raises(FileError):
             list(output_files.unpack(io.BytesIO(tar_of((name, tarfile.REGTYPE))), target))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["target"]
+
+
+@pytest.mark.parametrize(
+    ("files", "into", "is_refused"),
+    [
+        ({"s.csv": "the user's own"}, ".", True),
+        ({".s.gpuyard": "old", "s-3/x": ""}, ".", True),
+        ({".s.gpuyard": "old", "s-3.csv": "", "s-3-1/x": "", "notes": ""}, ".", False),
+        ({".s.gpuyard": "new", "s-1/.s-1.gpuyard": "old"}, ".", True),
+        ({"s-1/.s-1.gpuyard": "new", "s-1/x": ""}, ".", False),
+        ({".s.gpuyard": "old", "s-1/x": ""}, "s-1", True),
+        ({"s-1/.s-1.gpuyard": "old"}, "s-1", False),
+        ({"s-1/.other.gpuyard": "old", "s-1/x": ""}, "s-1", False),
+    ],
+)
+def test_outputs_are_not_mixed_with_those_of_a_namesake(tmp_path, files, into, is_refused):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    source = Source("s", "new", is_sweep=True) if into == "." else Source(into, "new")
+    with pytest.raises(FileError, match="give another folder") if is_refused else nullcontext():
+        require_no_namesake(source, tmp_path / into)
 
 
 def test_a_sweeps_table_is_too_small_to_fill_the_hubs_memory():

@@ -103,7 +103,8 @@ def _account_of(done: restoring.Restored, data: Path, revoke_tokens: bool) -> It
         yield f"That hub's data is now in {folders}. If this was a mistake, back it up from there, and restore that:"
         yield f"  gpuyard backup --data {shlex.quote(str(done.replaced_in))} FILE"
     elif done.replaced_in:
-        yield f"What it replaced is in {folders}; delete that once all is well."
+        yield f"What it replaced is in {folders}. Delete that only once nobody needs what it alone has:"
+        yield "the tasks that were both submitted and ended after the backup, and the logs and outputs fetched since."
     yield "Passwords, roles and settings are as they were then."
     if losses.schedule:
         yield "Backups are no longer scheduled; set backups.every_hours again once the hub runs."

@@ -11,7 +11,9 @@ from gpuyard.cli.tasks import tasks_text as words
 from gpuyard.cli.tasks.tasks import confirm_others, target_type
 from gpuyard.cli.tasks.tasks_follow import follow_sweep
 from gpuyard.cli.terminal import transfer_bar
+from gpuyard.protocol.sweeps import plain_name
 
+_MOST_ASKED = 10  # tasks, for why they have no outputs
 _name = click.argument("name", metavar="SWEEP")
 _follow = click.option("--follow", "-f", is_flag=True, help="Show its progress until it ends; fail if a task does.")
 
@@ -119,5 +121,13 @@ def outputs(name: str, target: Path) -> None:
         table, *saved = client.sweeps.download(sweep, target, on_progress=draw)
     rest = "" if sweep.ended else f" Tasks that have yet to end: {sweep.total - sweep.done:,}."
     say(f"Saved {counted(len(saved), 'file')} in {target}; {table} has each task's parameters.{rest}")
-    if not saved and sweep.done:
+    folders = {path.relative_to(target).parts[0] for path in saved}
+    without = [task for task in client.sweeps.tasks(sweep) if task.ended and plain_name(task.name) not in folders]
+    without.sort(key=lambda task: task.state != "succeeded")
+    problems = [f"{t.name}: {why}" for t in without[:_MOST_ASKED] if (why := client.tasks.outputs(t).problem)]
+    for problem in problems:
+        note(problem)
+    if problems and len(without) > _MOST_ASKED:
+        note(f"In all, {counted(len(without), 'ended task')} gave no outputs.")
+    elif not (saved or problems) and sweep.done:
         note(f"No task has left any. {words.WHAT_OUTPUTS_ARE}")

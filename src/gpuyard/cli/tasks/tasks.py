@@ -17,7 +17,7 @@ from gpuyard.cli.output import age, counted, moment, note, print_fields, print_j
 from gpuyard.cli.tasks import tasks_text as words
 from gpuyard.cli.tasks.tasks_follow import announce, exit_status, follow_task, handle, leaving_it_on
 from gpuyard.cli.terminal import counting, transfer_bar
-from gpuyard.client import Client, Task
+from gpuyard.client import Client, Outputs, Task
 from gpuyard.client.pools import AGENTS
 from gpuyard.client.tasks import UNENDED
 from gpuyard.errors import GpuyardError
@@ -322,8 +322,15 @@ def outputs(
         with transfer_bar(task.name) as draw:
             saved = client.tasks.download(task, target or Path(), path=path, attempt=attempt, on_progress=draw)
         say(f"Saved {counted(len(saved), 'file')} in {target or '.'}.")
+        if not path:
+            _note_problem(client.tasks.outputs(task, attempt=attempt))
     else:
         _list_outputs(client, task, attempt, as_json)
+
+
+def _note_problem(found: Outputs) -> None:
+    if found.problem:
+        note(found.problem + " --fetch-again tries once more." * found.can_fetch_again)
 
 
 def _list_outputs(client: Client, task: Task, attempt: int | None, as_json: bool) -> None:
@@ -339,10 +346,11 @@ def _list_outputs(client: Client, task: Task, attempt: int | None, as_json: bool
     print_table(
         ["PATH", ">SIZE", "CHANGED"],
         [[file.path, decimal(file.size_bytes), moment(file.modified_at)] for file in found.files],
-        empty=why_none.get(found.state, f"It has none. {words.WHAT_OUTPUTS_ARE}"),
+        empty=why_none.get(
+            found.state, "The hub has none." if found.problem else f"It has none. {words.WHAT_OUTPUTS_ARE}"
+        ),
     )
-    if found.problem:
-        note(found.problem + " --fetch-again tries once more." * found.can_fetch_again)
+    _note_problem(found)
     if found.files:
         kept = f", kept until {moment(found.kept_until)}" if found.kept_until else ""
         note(

@@ -21,6 +21,7 @@ from gpuyard.hub.log.act import Target, record_event
 from gpuyard.hub.log.tables import LogEntry
 from gpuyard.hub.notices.tables import Notice
 from gpuyard.hub.projects.tables import Project
+from gpuyard.hub.results.rules import note_loss
 from gpuyard.hub.store.base import now
 from gpuyard.hub.tasks import life
 from gpuyard.hub.tasks.states import ENDED as TASK_ENDED
@@ -162,6 +163,8 @@ def _take(db: Session, teller: Teller, told: Told) -> bool:
     if workload.task_id:
         is_news = is_new or workload.id in teller.restore.open_run_ids
         _follow_stop(db, workload, life.get(db, workload.task_id), told.stopped and is_news)
+        if status.phase == "removed" and not workload.deleting:
+            note_loss(db, workload, "the hub was restored from a backup that lacks them")
     elif told.order.want == "removed":
         workload.deleting, workload.sealed_env = True, None
     elif is_new and told.order.want == "stopped":

@@ -35,6 +35,14 @@ class Found:
         return f"rank-{self.run.rank}/" if self.run.rank else ""
 
 
+def untold(task: Task) -> str | None:
+    """Why a task that has run has no files."""
+    has_run = task.state == "succeeded" or (task.state, task.reason_code) == ("failed", "ended-before-restore")
+    if has_run and not task.runs:
+        return "It ran after the backup from which the hub was restored. No server has told of that run yet."
+    return None
+
+
 def latest_placed(task: Task) -> int:
     return max((run.task_attempt or 0 for run in task.runs if run.attempt), default=max(1, task.attempt))
 

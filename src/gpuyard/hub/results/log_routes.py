@@ -86,8 +86,8 @@ async def read_task_log(
         "X-Log-Attempt": str(number),
         "X-Log-Left-Out-Bytes": str(end - sum(segment.end - segment.start for segment in segments)),
     }
-    if found and not is_over and (holdup := call.hub.service(Collecting).holdup(found.run)):
-        headers["X-Log-Problem"] = quote(holdup)
+    if problem := _problem(call.hub, found, is_over, end) if found else finding.untold(task):
+        headers["X-Log-Problem"] = quote(problem)
     if isinstance(text, bytes):
         return PlainTextResponse(text, headers=headers)
     return StreamingResponse(text, headers=headers, media_type="text/plain")
@@ -106,6 +106,14 @@ async def search_task_log(
     async with call.hub.service(_search_slots):
         found = await asyncio.to_thread(lambda: list(islice(reading.search(log, text), limit + 1)) if log else [])
     return LogMatches(matches=[LogMatch(line=n, text=line) for n, line in found[:limit]], more=len(found) > limit)
+
+
+def _problem(hub: Hub, found: Found, is_over: bool, end: int) -> str | None:
+    if found.log == "cut" and end:
+        return "The end of its log may be lost, as its server can no longer send it."
+    if found.log == "cut":
+        return "Its log is lost, as the hub lacks it and its server can no longer send it."
+    return None if is_over else hub.service(Collecting).holdup(found.run)
 
 
 def _search_slots(_: Hub) -> asyncio.Semaphore:

@@ -28,6 +28,7 @@ from gpuyard.hub.sweeps import rules as sweeps
 from gpuyard.hub.tasks import rules as tasks
 from gpuyard.hub.tasks.states import ENDED, shown
 from gpuyard.hub.tasks.tables import Task
+from gpuyard.protocol.sweeps import plain_name
 from gpuyard.shared.csv_text import csv_text
 
 router = api_router("tasks")
@@ -69,7 +70,7 @@ async def list_task_outputs(id: Id, call: Viewing, attempt: Attempt = None) -> O
         attempt=attempt or finding.latest_placed(task),
         files=files,
         total_bytes=sum(file.size_bytes for file in files),
-        problem=next(filter(None, (_problem(call.hub, found) for found in members)), None),
+        problem=_first_problem(call.hub, task, members),
         can_fetch_again=state == "kept" and any(result.on_server_until for result in results),
         kept_until=min(result.created_at for result in results) + timedelta(days=days) if files else None,
     )
@@ -82,16 +83,18 @@ async def download_task_outputs(id: Id, call: Viewing, body: OutputsWanted | Non
     task, members = await call.read(lambda db: _find(db, call, id, wanted.attempt))
     if (state := _state(task, members)) != "kept":
         why = {"pending": "come when it ends", "fetching": "are still on their way", "deleted": "have been deleted"}
-        problem = next(filter(None, (_problem(call.hub, found) for found in members)), "")
+        problem = _first_problem(call.hub, task, members) or ""
         raise Conflict(f"outputs-{state}", f"The outputs of {task.name} {why[state]}. {problem}".strip())
     if any(lacks_outputs(call.hub, found.result) for found in members):
         raise missing(call.hub, f"The outputs of {task.name}")
     files = [file for file in await asyncio.to_thread(_files, call.hub, members) if wanted.path in (None, file.path)]
     if wanted.path and not files:
         raise NotFound("no-such-output", f"{task.name} has no output with that path.")
+    if not files and (loss := _first_problem(call.hub, task, members)):
+        raise Conflict("outputs-missing", f"The hub has no outputs of {task.name}. {loss}")
     folders = tuple((str(run_folder(call.hub, found.run.id)), found.prefix) for found in members)
     size_bytes = sum(file.size_bytes for file in files)
-    download = OutputsDownload(name=_plain(task.name), folders=folders, about_bytes=size_bytes, path=wanted.path)
+    download = OutputsDownload(name=plain_name(task.name), folders=folders, about_bytes=size_bytes, path=wanted.path)
     return await _ticket(call, download)
 
 
@@ -113,10 +116,10 @@ async def download_sweep_outputs(id: Id, call: Viewing) -> Ticket:
                 if lacks_outputs(call.hub, found.result):
                     raise missing(call.hub, f"The outputs of {task.name}")
                 if found.result and found.outputs == "kept":
-                    folders.append((str(run_folder(call.hub, found.run.id)), f"{_plain(task.name)}/{found.prefix}"))
+                    folders.append((str(run_folder(call.hub, found.run.id)), f"{plain_name(task.name)}/{found.prefix}"))
                     size_bytes += found.result.output_bytes
         return OutputsDownload(
-            name=_plain(sweep.name), folders=tuple(folders), about_bytes=size_bytes, table=_table_of(swept)
+            name=plain_name(sweep.name), folders=tuple(folders), about_bytes=size_bytes, table=_table_of(swept)
         )
 
     return await _ticket(call, await call.read(find))
@@ -178,6 +181,10 @@ def _files(hub: Hub, members: list[Found]) -> list[Output]:
     ]
 
 
+def _first_problem(hub: Hub, task: Task, members: list[Found]) -> str | None:
+    return next(filter(None, (_problem(hub, found) for found in members)), None) or finding.untold(task)
+
+
 def _problem(hub: Hub, found: Found) -> str | None:
     if found.outputs == "fetching":
         return hub.service(Collecting).holdup(found.run)
@@ -192,7 +199,7 @@ def _table_of(swept: Sequence[Task]) -> str:
     names = [*dict.fromkeys(name for task in swept for name in task.parameters or ())]
     rows: list[list[object]] = [["task", "state", *names]]
     rows += (
-        [_plain(task.name), shown(task.state), *(_cell((task.parameters or {})[name]) for name in names)]
+        [plain_name(task.name), shown(task.state), *(_cell((task.parameters or {})[name]) for name in names)]
         for task in swept
     )
     table = csv_text(rows)
@@ -202,10 +209,6 @@ def _table_of(swept: Sequence[Task]) -> str:
 def _cell(value: str) -> object:
     """As text, -1 would be taken for a formula and get a mark."""
     return UserString(value) if re.fullmatch(r"-[0-9.]+(e[-+]?[0-9]+)?", value) else value
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w.=+-]|^\.", "_", name)
 
 
 async def _ticket(call: Call, wanted: OutputsDownload) -> Ticket:

@@ -68,12 +68,12 @@ def _expire_results(db: Session) -> list[Result]:
     settings = TaskFileSettings.read(db)
     log_since, outputs_since = (now() - timedelta(days=days) for days in (settings.log_days, settings.output_days))
     old = or_(
-        (Result.log == "kept") & (Result.created_at < log_since),
+        Result.log.in_(("kept", "cut")) & (Result.created_at < log_since),
         (Result.outputs == "kept") & (Result.created_at < outputs_since),
     )
     results = list(db.scalars(select(Result).where(old).limit(AT_ONCE)))
     for result in results:
-        if result.log == "kept" and result.created_at < log_since:
+        if result.log in ("kept", "cut") and result.created_at < log_since:
             result.log, result.log_bytes = "deleted", 0
         if result.outputs == "kept" and result.created_at < outputs_since:
             drop_outputs(db, result)

@@ -41,11 +41,15 @@ def give_up(db: Session, run: Workload, why: str) -> None:
     """Its server will send no more. What has come stays."""
     if run.task_id is None or run.deleting:
         return
+    note_loss(db, run, why)
+    discard(run)
+
+
+def note_loss(db: Session, run: Workload, why: str) -> None:
     result = db.get(Result, run.id) or _add_result(db, run)
     if result.outputs == "fetching":
-        result.outputs, result.problem = "kept", f"Its outputs were not fetched, as {why}."
-    result.log, result.on_server_until = "kept" if result.log == "fetching" else result.log, None
-    discard(run)
+        result.outputs, result.problem = "kept", f"Any outputs that it left are lost, as {why}."
+    result.log, result.on_server_until = "cut" if result.log == "fetching" else result.log, None
 
 
 def took_log(db: Session, run_id: str, size_bytes: int) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from gpuyard.hub.store.base import Table, Topic, now
 
-Keeping = Literal["fetching", "kept", "deleted"]
+Keeping = Literal["fetching", "kept", "cut", "deleted"]  # only a log is cut: what had come of it is kept
 
 
 class Result(Table):

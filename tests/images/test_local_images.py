@@ -77,7 +77,7 @@ def test_the_reason_counts_the_servers_that_have_it_and_one_that_is_not_known_is
     waits = yard.plan().waits
     assert "only 2 servers can run it. No server has a free GPU now (2 allocated)" in waits["waits"].reason
     assert (waits["gone"].code, waits["gone"].never) == ("image-elsewhere", True)
-    assert waits["at-home"].reason.endswith("and is not on free. The owner's home is on that server.")
+    assert "and is not on free. The owner's home ties it to free." in waits["at-home"].reason
     del yard.work["on-a"], yard.queue["waits"]
     assert yard.plan().waits["at-home"].elsewhere_server_id == "a"
 

@@ -48,6 +48,25 @@ def test_a_home_on_a_full_server_says_where_the_work_could_start():
 
 
 @pytest.mark.parametrize(
+    ("asked", "lack"),
+    [
+        ({"gpus": 2}, "own does not have 2 free GPUs now (1 allocated); it has 1 free."),
+        ({"mig_profile": "3g.20gb"}, "No GPU on own offers the MIG profile 3g.20gb."),
+        ({"cpus": 4}, "Other work on own has reserved too much to leave 4 CPUs free."),
+    ],
+)
+def test_a_reason_that_is_about_one_server_names_it_and_the_tie(asked, lack):
+    def reason(**tie):
+        fleet = [server("own", "a.", reserved_cpus=30), server("other", "aa")]
+        return plan(fleet, [ask(**asked, **tie)]).waits["work"].reason
+
+    assert reason(server_id="own") == f"{lack} It is tied to own, and cannot use another server."
+    assert reason(home_server_id="own") == (
+        f"{lack} The owner's home ties it to own. Without the home (`--no-home`), it can use other servers."
+    )
+
+
+@pytest.mark.parametrize(
     ("offered", "asked", "code"),
     [
         ({"home_root": "nfs"}, {"home_root": "nfs"}, "home-unreachable"),

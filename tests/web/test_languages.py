@@ -90,8 +90,8 @@ def test_a_german_reader_has_english_with_their_own_formats_until_they_choose_ch
 
 def test_a_reader_in_hong_kong_gets_the_hubs_sentences_in_chinese_and_users_text_as_it_is(hub, browser):
     said = {
-        "No server has 2 free A100 GPUs now (1 allocated, 3 out of service). The owner's home is on that server.": (
-            "目前沒有伺服器具備 2 張空閒的 A100 GPU（1 張已分配、3 張停止服務）。擁有者的家目錄在該伺服器上。"
+        "No server has 2 free A100 GPUs now (1 allocated, 3 out of service). The owner's home ties it to a.": (
+            "目前沒有伺服器具備 2 張空閒的 A100 GPU（1 張已分配、3 張停止服務）。擁有者的家目錄使它只能在 a 上執行。"
         ),
         "Nothing is known of this. It was stopped.": "Nothing is known of this. 已停止。",
         f"Renamed to {MARKUP} $& {{0}}.": f"已重新命名為 {MARKUP} $& {{0}}。",

@@ -28,6 +28,8 @@ OWN_WORK_FIRST = Wait(
 )
 _FAIR_SHARE = Wait("fair-share", "Someone who has used less of the GPUs lately went first.")
 _URGENT_FIRST = Wait("urgent-first", "Work that an admin marked as urgent went first.")
+_WITHOUT_HOME = "Without the home (`--no-home`), it can use other servers."
+_LACKS = ("no-free", "no-such-gpu", "no-such-mig", "mig-off", "never-fits", CROWDED.code)
 
 ON_BORROWED_QUOTA = "It ran beyond its quota, and work within quota needs the room."
 IN_LENT_ROOM = "It ran in room that was held for earlier work, which is about to start."
@@ -66,9 +68,15 @@ def room_coming(server: Server) -> Wait:
 
 def tied_by_home(wait: Wait, home: Server, elsewhere: Server | None) -> Wait:
     if elsewhere is None:
-        return replace(wait, reason=f"{wait.reason} The owner's home is on that server.")
+        return replace(wait, reason=f"{wait.reason} The owner's home ties it to {home.name}. {_WITHOUT_HOME}")
     reason = f"{wait.reason} The owner's home is on {home.name}; move it to {elsewhere.name} to start now."
-    return Wait("home-server-full", reason, elsewhere_server_id=elsewhere.id)
+    return Wait("home-server-full", f"{reason} {_WITHOUT_HOME}", elsewhere_server_id=elsewhere.id)
+
+
+def tied_to_server(wait: Wait, server: Server) -> Wait:
+    if not wait.code.startswith(_LACKS):
+        return wait
+    return replace(wait, reason=f"{wait.reason} It is tied to {server.name}, and cannot use another server.")
 
 
 def no_image(tied_to: Server | None) -> Wait:
@@ -98,10 +106,11 @@ def too_few_servers(able: int, request: Request, apart: list[Server]) -> Wait:
     return Wait("too-few-servers", reason, never=True)
 
 
-def no_free_host(request: Request) -> Wait:
+def no_free_host(request: Request, names: dict[str, str]) -> Wait:
     if not (request.cpus or request.memory_mib):
         return CROWDED
-    return Wait("no-free-cpu-or-memory", f"Other work has reserved too much to leave {_size(request)} free.")
+    there = f" on {names[request.server_id]}" if request.server_id else ""
+    return Wait("no-free-cpu-or-memory", f"Other work{there} has reserved too much to leave {_size(request)} free.")
 
 
 def no_free_gpus(
@@ -111,10 +120,14 @@ def no_free_gpus(
     busy = ", ".join(f"{counts[state]} {words}" for state, words in _BUSY.items() if counts[state])
     if request.servers > 1:
         return Wait("no-free-servers", f"It needs {request.servers} servers at once, and {servers} can take it now.")
+    there = f" on {names[request.server_id]}" if request.server_id else ""
     if request.mig_profile:
-        return Wait("no-free-slices", f"No GPU in MIG mode has room for {request.mig_profile} now.")
+        return Wait("no-free-slices", f"No GPU{there} in MIG mode has room for {request.mig_profile} now.")
     if is_share(request):
-        return Wait("no-free-share", f"No GPU has {_part(request)} free now{f' ({busy})' if busy else ''}.")
+        return Wait("no-free-share", f"No GPU{there} has {_part(request)} free now{f' ({busy})' if busy else ''}.")
+    if request.server_id and most_free:
+        lack = f"{names[request.server_id]} does not have {_gpus(request, 'free ')} now ({busy})"
+        return Wait("no-free-gpus", f"{lack}; it has {most_free} free.")
     fewer = f"; the most free on one server is {most_free}" if most_free else ""
     return Wait("no-free-gpus", f"{_nobody(names, request)} {_gpus(request, 'free ')} now ({busy}){fewer}.")
 
@@ -150,12 +163,14 @@ def no_mig(servers: Sequence[Server], request: Request) -> Wait | None:
         return None
     known = [gpu.slices for server in servers for gpu in suitable_gpus(server, replace(request, mig_profile=None))]
     names = sorted({profile.name for slices in known if slices for profile in slices.profiles})
+    there = f" on {servers[0].name}" if request.server_id else ""
     # Some drivers name a GPU's profiles only once MIG is on, and an offline server names none.
     if suitable or any(slices and not slices.profiles for slices in known) or any(each.closed for each in servers):
-        detail = f"No GPU that offers {request.mig_profile} is in service with MIG on; an admin can turn MIG on."
+        detail = f"No GPU{there} that offers {request.mig_profile} is in service with MIG on; an admin can turn MIG on."
         return Wait("mig-off", detail)
     choice = f"; the profiles are {', '.join(names)}" if names else ""
-    return Wait("no-such-mig-profile", f"No GPU offers the MIG profile {request.mig_profile}{choice}.", never=True)
+    detail = f"No GPU{there} offers the MIG profile {request.mig_profile}{choice}."
+    return Wait("no-such-mig-profile", detail, never=True)
 
 
 def too_large(servers: Sequence[Server], request: Request) -> Wait:

@@ -52,8 +52,10 @@ class Shortages:
             wait = _with_image(wait, holders, request)
         else:
             wait = reasons.no_image(self._rooms[tied].server if tied else None)
-        if request.server_id or not tied or len(self._rooms) == 1:
+        if not tied or len(self._rooms) == 1:
             return wait
+        if request.server_id:
+            return reasons.tied_to_server(wait, self._rooms[tied].server)
         elsewhere = self._packer.best(want._replace(home_server_id=None), request.image)
         return reasons.tied_by_home(wait, self._rooms[tied].server, elsewhere[0].server if elsewhere else None)
 
@@ -85,7 +87,7 @@ class Shortages:
             return reasons.CROWDED
         with_gpus = sum(tally.with_gpus for tally in tallies)
         if with_gpus >= request.servers:
-            return self._barred(open_groups, shape, part) or reasons.no_free_host(request)
+            return self._barred(open_groups, shape, part) or reasons.no_free_host(request, self._names)
         busy = sum((tally.busy for tally in tallies[1:]), tallies[0].busy)
         return reasons.no_free_gpus(request, self._names, busy, max(each.most_free for each in tallies), with_gpus)
 

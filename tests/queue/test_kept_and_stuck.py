@@ -45,7 +45,7 @@ def test_a_task_that_has_become_impossible_says_what_could_run_and_its_owner_is_
     assert detail.endswith("The nearest that could start is 2 GPUs.")
     waiting = waiting_for(hub, task, "over-quota")
     assert detail.endswith(waiting["reason"])
-    assert waiting["estimate_unknown"] == "It cannot start as it is."
+    assert waiting["no_estimate_reason"] == "It cannot start as it is."
 
     waiting_for(hub, submit(member), "no-free-gpus")
     set_quota(hub, member, 4)

@@ -24,9 +24,9 @@ def test_the_first_look_at_a_waiting_task_says_why_and_when(hub):
 
     assert second["reason_code"] == "no-free-gpus"
     assert [minutes_to(task["estimated_start"]) for task in (second, third, later)] == [60, 90, 300]
-    assert fourth["estimate_unknown"] == "The work that it waits for has no time limit."
+    assert fourth["no_estimate_reason"] == "The work that it waits for has no time limit."
     assert (fourth["estimated_start"], after["estimated_start"]) == (None, None)
-    assert after["estimate_unknown"]
+    assert after["no_estimate_reason"]
     assert ok(hub.admin.post(f"/tasks/{later['id']}/cancel"))["estimated_start"] is None
 
     overview = ok(hub.admin.get("/overview"))

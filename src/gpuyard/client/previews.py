@@ -21,7 +21,7 @@ class Outlook(Record, frozen=True, kw_only=True):
     reason: str | None = None
     reason_code: str | None = None
     estimated_start: datetime | None = None
-    estimate_unknown: str | None = None  # why there is no estimated_start
+    no_estimate_reason: str | None = None  # why there is no estimated_start
 
 
 class Offer(Outlook, frozen=True, kw_only=True):

@@ -47,7 +47,7 @@ class Task(AskedSize, frozen=True, kw_only=True):
     reason: str | None = None
     reason_code: str | None = None
     estimated_start: datetime | None = None
-    estimate_unknown: str | None = None  # why there is no estimated_start
+    no_estimate_reason: str | None = None  # why there is no estimated_start
     command: tuple[str, ...] | None = None
     env: dict[str, str] | None = None
     code_id: str | None = None

@@ -4263,7 +4263,7 @@ export interface components {
         /** BuildSettings */
         "BuildSettings-Input": {
             /**
-             * Time Limit Min
+             * Time Limit Minutes
              * @description How long one save or build may take.
              * @default 60
              */
@@ -4302,7 +4302,7 @@ export interface components {
         /** BuildSettings */
         "BuildSettings-Output": {
             /**
-             * Time Limit Min
+             * Time Limit Minutes
              * @description How long one save or build may take.
              * @default 60
              */
@@ -4633,10 +4633,10 @@ export interface components {
              */
             estimated_start: string | null;
             /**
-             * Estimate Unknown
+             * No Estimate Reason
              * @description While it waits: why there is no estimated_start.
              */
-            estimate_unknown: string | null;
+            no_estimate_reason: string | null;
             /** Assigned Server Id */
             assigned_server_id: string | null;
             /** Server Name */
@@ -7737,10 +7737,10 @@ export interface components {
             /** Estimated Start */
             estimated_start: string | null;
             /**
-             * Estimate Unknown
+             * No Estimate Reason
              * @description Why there is no estimated_start.
              */
-            estimate_unknown: string | null;
+            no_estimate_reason: string | null;
             /** @description To take the offer, put these into the request. */
             size: components["schemas"]["AskedSize"];
             /**
@@ -8821,10 +8821,10 @@ export interface components {
             /** Estimated Start */
             estimated_start: string | null;
             /**
-             * Estimate Unknown
+             * No Estimate Reason
              * @description Why there is no estimated_start.
              */
-            estimate_unknown: string | null;
+            no_estimate_reason: string | null;
             /** @description To take the offer, put these into the request. */
             size: components["schemas"]["AskedSize"];
             /**
@@ -10178,10 +10178,10 @@ export interface components {
              */
             estimated_start: string | null;
             /**
-             * Estimate Unknown
+             * No Estimate Reason
              * @description While it waits: why there is no estimated_start.
              */
-            estimate_unknown: string | null;
+            no_estimate_reason: string | null;
             /** Assigned Server Id */
             assigned_server_id: string | null;
             /** Server Name */
@@ -10754,10 +10754,10 @@ export interface components {
             /** Estimated Start */
             estimated_start: string | null;
             /**
-             * Estimate Unknown
+             * No Estimate Reason
              * @description Why there is no estimated_start.
              */
-            estimate_unknown: string | null;
+            no_estimate_reason: string | null;
             /**
              * Kind
              * @enum {string}

@@ -47,7 +47,7 @@ function Verdict({ preview, later }: { preview: Schemas["Preview"]; later?: bool
         </Status>
       )}
       <p className="quiet">
-        {translated(preview.reason)} {preview.possible && translated(preview.estimate_unknown)}
+        {translated(preview.reason)} {preview.possible && translated(preview.no_estimate_reason)}
       </p>
     </>
   );

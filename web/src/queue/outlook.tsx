@@ -3,7 +3,7 @@ import { t } from "i18next";
 import { translated } from "../i18n/sentences";
 import { formatMoment } from "../i18n/times";
 
-type Outlook = { reason: string | null; estimated_start?: string | null; estimate_unknown?: string | null };
+type Outlook = { reason: string | null; estimated_start?: string | null; no_estimate_reason?: string | null };
 
 const SOON_MS = 60_000;
 
@@ -16,11 +16,11 @@ export const likelyStart = ({ estimated_start }: Outlook) =>
 
 /** Why work is in its state and, while it waits, until when. */
 export function ReasonAlert({ work, failed }: { work: Outlook; failed: boolean }) {
-  const start = likelyStart(work) ?? (work.estimate_unknown && t("queue.startUnknown"));
+  const start = likelyStart(work) ?? (work.no_estimate_reason && t("queue.startUnknown"));
   if (!work.reason && !start) return null;
   const title = (
     <>
-      {translated(work.reason)} {start && <b>{start}</b>} {translated(work.estimate_unknown)}
+      {translated(work.reason)} {start && <b>{start}</b>} {translated(work.no_estimate_reason)}
     </>
   );
   return <Alert type={failed ? "error" : "info"} showIcon title={title} />;

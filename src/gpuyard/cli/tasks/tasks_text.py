@@ -20,7 +20,7 @@ def clock(at: datetime) -> str:
 
 def likely_start(waiter: Task | Preview | Offer) -> str | None:
     if waiter.estimated_start is None:
-        return waiter.estimate_unknown
+        return waiter.no_estimate_reason
     minutes = max(1, round((waiter.estimated_start - datetime.now(UTC)).total_seconds() / 60))
     return f"It is likely to start at about {clock(waiter.estimated_start)}, in {span_text(60 * minutes)}."
 

@@ -91,7 +91,7 @@ def outlook_fields(wait: Wait | None, estimate: Estimate) -> dict[str, Any]:
         "reason": wait and wait.reason,
         "reason_code": wait and wait.code,
         "estimated_start": estimate.at and datetime.fromtimestamp(round(max(estimate.at, time.time())), UTC),
-        "estimate_unknown": estimate.unknown,
+        "no_estimate_reason": estimate.unknown,
     }
 
 

@@ -47,7 +47,7 @@ class Outlook(Answer):
     reason: str | None
     reason_code: str | None
     estimated_start: datetime | None
-    estimate_unknown: str | None = Field(description="Why there is no estimated_start.")
+    no_estimate_reason: str | None = Field(description="Why there is no estimated_start.")
 
 
 class Offer(Outlook):

@@ -69,7 +69,7 @@ def _start_of_held(task: tables.Task) -> dict[str, object]:
     after_task = task.state == "held" and task.reason_code == "after-task"
     return {
         "estimated_start": task.retry_at or task.start_at if task.state == "held" and not after_task else None,
-        "estimate_unknown": "It joins the queue once the tasks before it have succeeded." if after_task else None,
+        "no_estimate_reason": "It joins the queue once the tasks before it have succeeded." if after_task else None,
     }
 
 

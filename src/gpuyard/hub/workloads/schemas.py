@@ -170,7 +170,7 @@ class Placement(Answer):
     reason: str | None
     reason_code: str | None
     estimated_start: datetime | None = Field(default=None, description="While it waits.")
-    estimate_unknown: str | None = Field(default=None, description="While it waits: why there is no estimated_start.")
+    no_estimate_reason: str | None = Field(default=None, description="While it waits: why there is no estimated_start.")
     assigned_server_id: str | None
     server_name: str | None
     assigned_pool_id: str | None

@@ -161,7 +161,7 @@ def test_the_command_line_books_changes_skips_and_cancels(hub):
     gpuyard("cancel", "brief", "--yes")
 
     day = SOON.date()
-    when = ["--start", f"{day} 22:00", "--end", "01:00", "--time-zone", "Asia/Tokyo", "--gpus", "2"]
+    when = ["--start", f"{day} 22:00", "--end", "1am", "--time-zone", "Asia/Tokyo", "--gpus", "2"]
     made = gpuyard("add", "lab", *when, "--weekly-until", until(2))
     assert f"lab has 2 GPUs of gpu-01 on {day:%a} {day} 22:00 to {day + DAY:%a %d} 01:00 (Asia/Tokyo)" in made
     assert "The nearest free slot is" in gpuyard("add", "other", *when)

@@ -1,6 +1,7 @@
 """Sizes and times as people type them, in flags and in files alike. A ValueError says what to type instead."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 
@@ -103,15 +104,26 @@ def start_time(text: str, now: datetime) -> datetime:
     return moment
 
 
-def _next_time_of_day(match: re.Match[str], now: datetime) -> datetime:
+def time_of_day(text: str) -> time | None:
+    """None where the text is anything but such a time, with no day."""
+    with suppress(ValueError):
+        if (match := _TIME_OF_DAY.fullmatch(text.strip().lower())) and not match[1]:
+            return _clock(match)
+    return None
+
+
+def _clock(match: re.Match[str]) -> time:
     hour, minute, second = (int(match[group] or 0) for group in (2, 3, 4))
     if match[5]:
         if not 1 <= hour <= 12:
             raise ValueError(match[0])
         hour = hour % 12 + 12 * (match[5] == "pm")
+    return time(hour, minute, second)
 
+
+def _next_time_of_day(match: re.Match[str], now: datetime) -> datetime:
     def on(day: date) -> datetime:  # the offset is that day's, so a change of the clocks overnight is minded
-        return datetime.combine(day, time(hour, minute, second)).astimezone()
+        return datetime.combine(day, _clock(match)).astimezone()
 
     today = now.astimezone().date()
     return on(today) if on(today) > now and not match[1] else on(today + timedelta(days=1))

@@ -1,7 +1,7 @@
 """`gpuyard bookings`."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from gpuyard.cli.output import Cell, counted, moment, note, print_json, print_ta
 from gpuyard.client import Booking, BookingPreview, Occurrence
 from gpuyard.client.bookings import BookedServer
 from gpuyard.errors import GpuyardError
-from gpuyard.shared.quantities import clock_time
+from gpuyard.shared.quantities import clock_time, time_of_day
 
 _name = click.argument("name", metavar="BOOKING")
 
@@ -50,9 +50,7 @@ def _when(*, required: bool) -> Callable[[Any], Any]:
 
 
 def _end(text: str, start: datetime) -> datetime:
-    try:
-        clock = time.fromisoformat(text.strip().zfill(5))
-    except ValueError:
+    if (clock := time_of_day(text)) is None:
         return _time(text)
     end = datetime.combine(start.date(), clock, start.tzinfo)
     return end if end > start else end + timedelta(days=1)

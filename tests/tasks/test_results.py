@@ -187,6 +187,20 @@ def test_outputs_are_not_mixed_with_those_of_a_namesake(tmp_path, files, into, i
         require_no_namesake(source, tmp_path / into)
 
 
+def test_a_folder_is_marked_only_with_outputs_and_the_refusal_names_the_mark(tmp_path, monkeypatch):
+    def fetch(task_id, *names):
+        body = io.BytesIO(tar_of(*((name, tarfile.REGTYPE) for name in names)))
+        monkeypatch.setattr(output_files, "downloading", lambda *_: nullcontext(body))
+        return output_files.fetch(None, "", Source("train", task_id), tmp_path, None, None)
+
+    (tmp_path / "train.py").touch()
+    assert fetch("first") == []
+    fetch("second", "model.pt", ".train.gpuyard")
+    assert fetch("second", "model.pt") == [tmp_path / "model.pt"]
+    with pytest.raises(FileError, match=r"and delete \S+/\.train\.gpuyard"):
+        fetch("third", "model.pt")
+
+
 def test_a_sweeps_table_is_too_small_to_fill_the_hubs_memory():
     def table(value):
         return _table_of([SimpleNamespace(name="s-1", state="held", parameters={"lr": value})]).split()

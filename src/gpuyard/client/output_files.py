@@ -23,13 +23,25 @@ def fetch(
         target.mkdir(parents=True, exist_ok=True)
         if not path:
             require_no_namesake(source, target)
-            _save(io.BytesIO(f"{source.id}\n".encode()), target, mark_name(source.name))
         with downloading(settings, url, "outputs", on_progress) as body:
-            return [_save(body, target, path.rpartition("/")[2])] if path else list(unpack(body, target))
+            return [_save(body, target, path.rpartition("/")[2])] if path else _unpack_marked(body, source, target)
     except tarfile.TarError as error:
         raise Unreachable("The download of the outputs was cut; try again.") from error
     except OSError as error:
         raise FileError(f"{error.filename or target} cannot be written: {cause_of(error)}.") from error
+
+
+def _unpack_marked(body: IO[bytes], source: Source, target: Path) -> list[Path]:
+    def mark() -> Path:
+        return _save(io.BytesIO(f"{source.id}\n".encode()), target, mark_name(source.name))
+
+    marked = mark()  # first, so that a download that is cut can be made again
+    saved = list(unpack(body, target))
+    if marked in saved:  # an older mark went out with the code, and has come back as an output
+        mark()
+    elif not saved:
+        marked.unlink()
+    return saved
 
 
 def unpack(body: IO[bytes], target: Path) -> Iterator[Path]:

@@ -25,9 +25,11 @@ def require_no_namesake(source: Source, target: Path) -> None:
                 f"{stranger} is not from this sweep, and would be mixed with its outputs; "
                 "give another folder, or move the old outputs away."
             )
-    elif _has_another_task(source, target):
+    elif _has_another_task(source, target.resolve()):
+        mark = target / mark_name(source.name)
+        cure = f"move them away and delete {mark}" if mark.exists() else "move them away"
         raise FileError(
-            f"{target} has the outputs of another task named {source.name}; give another folder, or move them away."
+            f"{target} has the outputs of another task named {source.name}; give another folder, or {cure}."
         )
 
 

@@ -73,6 +73,18 @@ def test_a_home_or_a_container_on_another_server_is_named_and_homework_starts_wh
     assert "Running: 1 of 1 notebook" in said
     gpuyard(hub, "classes check Art", user=room.teacher)
     assert "in use by" in gpuyard(hub, "homes move gpu-02 --user s1", 1, room.student("s1")).stderr
+    far.close()
+    hub.await_status(far, "offline")
+    assert "Not ready" in gpuyard(hub, "classes check Art", 1, room.teacher).stdout
+
+
+def test_a_student_whose_homes_server_is_full_is_not_told_to_go_without_the_home(hub):
+    far, near = add_server(hub, "gpu-01", 1), add_server(hub, "gpu-02", 1)
+    hub.await_state(hub.run(hub.user("s1"), server_id=far.id), "running")
+    room = Room.set_up(hub, ["s1"], 1, lesson(48 * HOUR, server_ids=[near.id]))
+    ok(room.student("s1").post(f"{room.path}/start"))
+    wait_until(lambda: "move it to gpu-02" in hub.admin.get("/containers").text, "the reason")
+    assert "--no-home" not in hub.admin.get("/containers").text
 
 
 def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):

@@ -61,9 +61,7 @@ def test_a_reason_that_is_about_one_server_names_it_and_the_tie(asked, lack):
         return plan(fleet, [ask(**asked, **tie)]).waits["work"].reason
 
     assert reason(server_id="own") == f"{lack} It is tied to own, and cannot use another server."
-    assert reason(home_server_id="own") == (
-        f"{lack} The owner's home ties it to own. Without the home (`--no-home`), it can use other servers."
-    )
+    assert reason(home_server_id="own") == f"{lack} The owner's home ties it to own."
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,6 @@ OWN_WORK_FIRST = Wait(
 )
 _FAIR_SHARE = Wait("fair-share", "Someone who has used less of the GPUs lately went first.")
 _URGENT_FIRST = Wait("urgent-first", "Work that an admin marked as urgent went first.")
-_WITHOUT_HOME = "Without the home (`--no-home`), it can use other servers."
 _LACKS = ("no-free", "no-such-gpu", "no-such-mig", "mig-off", "never-fits", CROWDED.code)
 
 ON_BORROWED_QUOTA = "It ran beyond its quota, and work within quota needs the room."
@@ -68,9 +67,9 @@ def room_coming(server: Server) -> Wait:
 
 def tied_by_home(wait: Wait, home: Server, elsewhere: Server | None) -> Wait:
     if elsewhere is None:
-        return replace(wait, reason=f"{wait.reason} The owner's home ties it to {home.name}. {_WITHOUT_HOME}")
+        return replace(wait, reason=f"{wait.reason} The owner's home ties it to {home.name}.")
     reason = f"{wait.reason} The owner's home is on {home.name}; move it to {elsewhere.name} to start now."
-    return Wait("home-server-full", f"{reason} {_WITHOUT_HOME}", elsewhere_server_id=elsewhere.id)
+    return Wait("home-server-full", reason, elsewhere_server_id=elsewhere.id)
 
 
 def tied_to_server(wait: Wait, server: Server) -> Wait:

@@ -44,7 +44,7 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
         findings = [_finding("no-lesson", "fault", "No lesson lies ahead; add one to the timetable.")]
     else:
         rehearsal = rehearse(db, fleet, class_, template, students, lesson)
-        fit_count = _fit_count(students, rehearsal, under_way=lesson.holds_from <= now)
+        fit_count = _fit_count(fleet, students, rehearsal, under_way=lesson.holds_from <= now)
         level: _Level = "fault" if fit_count < len(students) else "warning"
         findings = [
             *(_finding(wait.code, level, wait.reason) for wait in dict.fromkeys(rehearsal.unfit)),
@@ -74,10 +74,14 @@ def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServ
     return [server for server in servers if server.has_agent and canonical(image) not in server.contents.image_names]
 
 
-def _fit_count(students: Sequence[Seat], rehearsal: Rehearsal, under_way: bool) -> int:
+def _fit_count(fleet: Fleet, students: Sequence[Seat], rehearsal: Rehearsal, under_way: bool) -> int:
     """Once the lesson is under way, a notebook that has found room outside the booking fits too."""
     containers = filter(None, map(notebooks.container_of, students if under_way else ()))
-    placed = {each.owner_id for each in containers if each.state in UP}
+    placed = {
+        each.owner_id
+        for each in containers
+        if each.state in UP and (server := fleet.find(each.assigned_server_id)) and server.online
+    }
     if len(placed) == len(students):
         return len(students)
     # Not all of `placed`: where places are short, the rehearsal may have given one of theirs to someone who waits.

@@ -149,6 +149,8 @@ class Placing:
             home, own = (moves.name_of(self._fleet, id_) for id_ in (request.home_server_id, waiter.assigned_server_id))
             advice = f"move it to {own}, or start this without the home"
             wait = replace(wait, reason=f"This container is on {own} and the owner's home is on {home}; {advice}.")
+        elif wait.elsewhere_server_id and not waiter.profile.of_class:  # a class's folder is in the home
+            wait = replace(wait, reason=f"{wait.reason} Without the home (`--no-home`), it can use other servers.")
         return wait
 
     def claim(self, db: Session, owner_id: str, server_id: str) -> bool:

@@ -87,7 +87,7 @@ def put_home(hub, username, server):
     wait_until(lambda: server.deeds.get(username) != before, "the deed")
 
 
-def run_to_its_end(server, order, exit_code):
+def run_to_its_end(server, order, exit_code, **fields):
     """As far as its removal, after which only its agent's journal knows of it."""
-    server.tell(order, "exited", exit_code=exit_code, left=Left())
-    server.tell(server.order({"id": order.workload_id}, "removed"), "removed", exit_code=exit_code)
+    server.tell(order, "exited", exit_code=exit_code, left=Left(), **fields)
+    server.tell(server.order({"id": order.workload_id}, "removed"), "removed", exit_code=exit_code, **fields)

@@ -6,12 +6,12 @@ from tests.backups.story import back_up, come_back, go_back, run_to_its_end, set
 from tests.hub.harness import ok
 from tests.signin.steps import cli
 from tests.tasks.command import gpuyard
-from tests.tasks.story import begin, once, submit
+from tests.tasks.story import begin, once, placed, submit
 
 
 def test_the_safe_step_comes_first_and_no_old_success_is_news(hub, tmp_path):
     def run(task, exit_code):
-        run_to_its_end(server, begin(hub, server, task), exit_code)
+        run_to_its_end(server, begin(hub, server, task), exit_code, started_at=now())
         once(hub, task, "failed" if exit_code else "succeeded")
 
     def news():
@@ -20,11 +20,15 @@ def test_the_safe_step_comes_first_and_no_old_success_is_news(hub, tmp_path):
     server = witness(hub)
     run(submit(hub.admin, name="before"), 0)
     set_maintenance(hub, "cordoned", server)
-    good, bad = (submit(hub.admin, name=name) for name in ("good", "bad"))
+    good, bad, unborn = (submit(hub.admin, name=name) for name in ("good", "bad", "unborn"))
     file = back_up(hub)
     set_maintenance(hub, "open", server)
     run(good, 0)
     run(bad, 1)
+    [order] = placed(hub, [server], unborn)
+    ok(hub.admin.post(f"/tasks/{unborn['id']}/cancel"))
+    run_to_its_end(server, server.order({"id": order.workload_id}, "stopped"), None)
+    once(hub, unborn, "cancelled")
     assert news() == ["bad", "before", "good"]
 
     go_back(hub, file, server, afresh=True)
@@ -36,7 +40,9 @@ def test_the_safe_step_comes_first_and_no_old_success_is_news(hub, tmp_path):
     come_back(hub, server)
     once(hub, good, "succeeded")
     once(hub, bad, "failed")
-    assert news() == ["bad"]
+    once(hub, unborn, "cancelled")
+    assert news() == ["bad", "unborn"]
     assert "Its log is lost" in gpuyard(hub, "tasks logs good").stderr
     assert "lost, as the hub was restored" in gpuyard(hub, f"tasks outputs good {tmp_path}/out", 1).stderr
     assert gpuyard(hub, "tasks logs before").output == ""
+    assert "lost" not in gpuyard(hub, "tasks logs unborn").output

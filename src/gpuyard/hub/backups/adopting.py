@@ -163,7 +163,7 @@ def _take(db: Session, teller: Teller, told: Told) -> bool:
     if workload.task_id:
         is_news = is_new or workload.id in teller.restore.open_run_ids
         _follow_stop(db, workload, life.get(db, workload.task_id), told.stopped and is_news)
-        if status.phase == "removed" and not workload.deleting:
+        if status.phase == "removed" and status.started_at and not workload.deleting:
             note_loss(db, workload, "the hub was restored from a backup that lacks them")
     elif told.order.want == "removed":
         workload.deleting, workload.sealed_env = True, None

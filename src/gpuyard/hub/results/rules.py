@@ -37,11 +37,12 @@ def note_end(db: Session, run: Workload, status: WorkloadStatus) -> None:
         result.outputs = "fetching" if left.output_files else "kept"
 
 
-def give_up(db: Session, run: Workload, why: str) -> None:
+def give_up(db: Session, run: Workload, why: str, *, may_have_run: bool = True) -> None:
     """Its server will send no more. What has come stays."""
     if run.task_id is None or run.deleting:
         return
-    note_loss(db, run, why)
+    if may_have_run:
+        note_loss(db, run, why)
     discard(run)
 
 

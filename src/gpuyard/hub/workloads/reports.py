@@ -86,7 +86,7 @@ def _take(db: Session, workload: Workload, attempt: Attempt, status: WorkloadSta
                 apply(db, workload, Event.STARTED)
             explain(workload, status.problem or _stop_reason(workload))
     if status.phase == "removed":  # without an order, where the hub was restored from a backup
-        give_up(db, workload, "its server had removed them")
+        give_up(db, workload, "its server had removed them", may_have_run=status.started_at is not None)
     note_end(db, workload, status)
     if workload.deleting and status.phase == "removed":
         workload.deleted_at = now()

@@ -84,7 +84,7 @@ def test_a_student_whose_homes_server_is_full_is_not_told_to_go_without_the_home
     room = Room.set_up(hub, ["s1"], 1, lesson(48 * HOUR, server_ids=[near.id]))
     ok(room.student("s1").post(f"{room.path}/start"))
     wait_until(lambda: "move it to gpu-02" in hub.admin.get("/containers").text, "the reason")
-    assert "--no-home" not in hub.admin.get("/containers").text
+    assert "Without the home" not in hub.admin.get("/containers").text
 
 
 def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):

@@ -106,7 +106,7 @@ def test_a_full_server_moves_a_small_home_unasked_and_offers_to_move_a_large_one
 
     offer = refused(large.post("/containers", json={"image": "busybox"}), 409, "home-server-full")
     assert f"move it to {lab.two.name}" in offer
-    assert "`--no-home`" in offer
+    assert "Without the home" in offer
     container = hub.run(small)
     assert (container["state"], container["reason_code"]) == ("queued", "home-moving")
     assert hub.await_state(container, "running")["assigned_server_id"] == lab.two.id

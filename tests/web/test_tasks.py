@@ -8,7 +8,7 @@ from gpuyard.client import code_files
 from tests.hub.harness import ok
 from tests.lab import wait_until
 from tests.tasks.ignored import write_with_ignored_files
-from tests.tasks.story import submit
+from tests.tasks.story import begin, once, submit
 from tests.web.pages import MARKUP, add_user, button, cell, link, row, simulate
 
 
@@ -99,3 +99,19 @@ def test_a_member_sends_a_folder_with_a_sweep_reads_a_log_retries_and_sees_the_t
     button(dialog, "Cancel the task").click()
     expect(button(page, "Run again")).to_be_visible()
     assert ok(hub.admin.get(f"/tasks/{wide['id']}"))["state"] == "cancelled"
+
+
+def test_a_task_whose_files_are_lost_is_not_said_to_have_left_none(page, visit, hub):
+    server = hub.server("gone-01")
+    begin(hub, server, task := submit(hub.admin, server_id=server.id))
+    server.close()
+    hub.await_status(server, "offline")
+    ok(hub.admin.delete(f"/servers/{server.id}"))
+    once(hub, task, "failed")
+
+    visit(f"/tasks/{task['id']}")
+    expect(page.get_by_text("Its log is lost")).to_be_visible()
+    expect(page.get_by_text("It wrote nothing")).to_have_count(0)
+    page.get_by_role("tab", name="Outputs").click()
+    expect(page.get_by_text("Any outputs that it left are lost")).to_be_visible()
+    expect(page.get_by_text("It left no outputs")).to_have_count(0)

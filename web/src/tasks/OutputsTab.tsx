@@ -120,9 +120,8 @@ export function OutputsTab({ task }: { task: Task }) {
                 action={outputs.can_fetch_again && again}
               />
             )}
-            {outputs.files.length > 0 ? (
-              <Files task={task} outputs={outputs} />
-            ) : (
+            {outputs.files.length > 0 && <Files task={task} outputs={outputs} />}
+            {outputs.files.length === 0 && !(outputs.problem && outputs.state === "kept") && (
               <Notice
                 icon={FolderOpenOutlined}
                 title={t(`tasks.outputs.none.${outputs.state}`)}

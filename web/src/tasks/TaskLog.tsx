@@ -19,6 +19,7 @@ import "../queue/queue.css";
 function Tail({ log }: { log: Log }) {
   const { t } = useTranslation();
   const nothing = log.expired ? t("tasks.log.expired") : log.complete ? t("tasks.log.none") : undefined;
+  const isLost = log.problem && log.complete && !log.text;
   return (
     <>
       {log.problem && <p data-tone="warning">{translated(log.problem)}</p>}
@@ -26,7 +27,7 @@ function Tail({ log }: { log: Log }) {
         <p data-tone="warning">{t("tasks.log.capped", { size: formatFileBytes(log.leftOutBytes) })}</p>
       )}
       {log.onlyEnd && <p className="quiet">{t("tasks.log.onlyEnd")}</p>}
-      <LogView text={log.text} emptyText={nothing} />
+      {!isLost && <LogView text={log.text} emptyText={nothing} />}
     </>
   );
 }
@@ -78,6 +79,8 @@ export function TaskLog({ task }: { task: Task }) {
   const { attempt, rank, attemptSelect, memberSelect } = useChoices(task);
   const [typed, setTyped] = useState("");
   const text = useDebounced(typed);
+  // It may well have run, and the page's banner says so.
+  if (attempt === undefined && task.reason_code === "ended-before-restore") return null;
   if (attempt === undefined)
     return (
       <p className="panel queue-empty quiet">{hasEnded(task) ? t("tasks.log.neverRan") : t("tasks.log.notYet")}</p>

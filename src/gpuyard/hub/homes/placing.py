@@ -150,7 +150,7 @@ class Placing:
             advice = f"move it to {own}, or start this without the home"
             wait = replace(wait, reason=f"This container is on {own} and the owner's home is on {home}; {advice}.")
         elif wait.elsewhere_server_id and not waiter.profile.of_class:  # a class's folder is in the home
-            wait = replace(wait, reason=f"{wait.reason} Without the home (`--no-home`), it can use other servers.")
+            wait = replace(wait, reason=f"{wait.reason} Without the home, it can use other servers.")
         return wait
 
     def claim(self, db: Session, owner_id: str, server_id: str) -> bool:

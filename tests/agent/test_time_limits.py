@@ -22,6 +22,14 @@ def test_a_clock_that_is_set_ahead_uses_up_no_time_limit():
     assert launch.run_s(started_at, tomorrow, "boot-2") == 86_400
 
 
+def test_a_line_that_docker_dates_after_its_runs_end_is_not_the_next_runs():
+    new, dated_at = Container(id="1", name="job", image="busybox", image_id="2", state="created"), datetime.now(UTC)
+    ended = replace(new, state="exited", finished_at=dated_at - timedelta(seconds=1))
+
+    assert Launch.of(new, "boot-1").log_after is None
+    assert Launch.of(ended, "boot-1").log_after >= dated_at
+
+
 async def test_a_start_that_a_reboot_put_off_is_timed_by_the_new_uptime(tmp_path):
     agent, order, asked = Bare(tmp_path), start(image=PYTORCH, time_limit_s=3600), asyncio.Event()
 

@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,14 +30,15 @@ class Launch(Struct, frozen=True, kw_only=True):
     """Written before the engine is asked to start. The attempt has run once the container's start time differs."""
 
     previous_start: datetime | None
-    previous_end: datetime | None = None  # Docker notes a start too late to tell two runs' output apart
+    # Where an earlier run's output ends. Docker can date a line before its run's start, or after its end.
+    log_after: datetime | None = None
     boot_id: str | None = None
     uptime_s: float = 0  # when it was written, by the clock that nobody can set
 
     @classmethod
     def of(cls, container: Container, boot_id: str) -> "Launch":
-        start, end = container.started_at, container.finished_at
-        return cls(previous_start=start, previous_end=end, boot_id=boot_id, uptime_s=time.monotonic())
+        start, log_after = container.started_at, datetime.now(UTC) if container.finished_at else None
+        return cls(previous_start=start, log_after=log_after, boot_id=boot_id, uptime_s=time.monotonic())
 
     def run_s(self, started_at: datetime, until: datetime, boot_id: str) -> float:
         """A clock that was set ahead meanwhile must not use up a time limit."""

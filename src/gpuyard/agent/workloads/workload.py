@@ -193,7 +193,7 @@ class Workload:
         failed = container.exit_code and is_unasked
         if failed:
             with suppress(EngineRefused):
-                log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.previous_end)
+                log = await self._engine.last_words(container.id, failures.LAST_LINES, launch.log_after)
         unrunnable, boot_id = failures.unrunnable(container, log), self._context.host.boot_id()
         problem = unrunnable or failures.overtime(container, entry.order.spec, launch, boot_id)
         if is_unasked and not problem:

@@ -196,7 +196,7 @@ def test_a_mig_instance_is_asked_for_by_its_resource(site):
     assert site.get("/overview")["free_mig"] == [{"profile": "1g.10gb", "count": 2}]
     limits = [site.running(mig_profile="1g.10gb")[1]["spec"]["containers"][0]["resources"]["limits"] for _ in "12"]
     assert [(each["nvidia.com/mig-1g.10gb"], "nvidia.com/gpu" in each) for each in limits] == [("1", False)] * 2
-    assert [each["gpus"] for each in site.get("/overview")["holders"] if each["name"] == "admin"] == [0.25]
+    wait_until(lambda: [each["gpus"] for each in site.get("/overview")["holders"] if each["name"] == "admin"] == [0.25])
     site.until(site.submit(mig_profile="1g.10gb"), "queued", reason_code="no-free-slices")
 
 

@@ -12,7 +12,7 @@ from gpuyard.gpu.reading import GpuProcess
 from gpuyard.hub.classes.tables import Class
 from gpuyard.hub.power.tables import Sleep
 from gpuyard.hub.store.base import now
-from gpuyard.hub.usage.book import Book, Scope
+from gpuyard.hub.usage.book import Book, Pages, Scope
 from gpuyard.hub.usage.meter import Meter, meter_of
 from gpuyard.hub.usage.periods import period_at
 from gpuyard.hub.usage.settings import Prices
@@ -205,6 +205,21 @@ def test_days_are_the_readers_and_old_ones_go_when_the_admin_says(hub):
 
     ok(hub.admin.patch("/settings/log", json={"usage_days": (now() - NOON.replace(day=8, hour=0)).days}))
     wait_until(lambda: days("UTC") == {9: 2})
+
+
+@pytest.mark.on_both_databases
+def test_the_days_add_up_to_the_total_though_the_book_changes_meanwhile(hub, monkeypatch):
+    account, sums = Account(A100, id_of(hub.admin)), Pages.sums
+    count(hub, NOON, "gone", account, allocated=1)
+
+    def sums_and_count(*asked):
+        found = sums(*asked)
+        count(hub, NOON, "gone", account, allocated=1)
+        return found
+
+    monkeypatch.setattr(Pages, "sums", sums_and_count)
+    whole = report(hub.admin, time_zone="UTC", since="2026-03-10", until="2026-03-10")
+    assert (whole["total"]["allocated_gpu_hours"], whole["days"][0]["figures"]["allocated_gpu_hours"]) == (1, 1)
 
 
 def test_every_time_zones_midnight_ends_a_period():

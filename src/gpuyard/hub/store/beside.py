@@ -96,8 +96,7 @@ class Beside:
         try:
             with closing(self._connect()) as file, file:
                 self._prepare(file)
-                if writes:
-                    file.execute("BEGIN IMMEDIATE")
+                file.execute("BEGIN IMMEDIATE" if writes else "BEGIN")  # so that its reads see one state
                 yield Transaction(file)
         except (sqlite3.OperationalError, OSError) as error:
             raise self._failure(error.strerror or "" if isinstance(error, OSError) else str(error)) from error

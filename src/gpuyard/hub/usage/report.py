@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from gpuyard.hub.power.savings import Saving
-from gpuyard.hub.usage.book import Scope, Sum
+from gpuyard.hub.usage.book import Pages, Scope, Sum
 from gpuyard.hub.usage.meter import Meter
 from gpuyard.hub.usage.pricing import DIGITS, Pricing
 from gpuyard.hub.usage.question import Question
@@ -25,8 +25,8 @@ class Reporter:
 
     def report(self, savings: Sequence[Saving] | None) -> UsageReport:
         question, pricing = self._question, self._pricing
-        sums = self._sums(question.since, question.until)
-        with self._meter.book.opened() as pages:
+        with self._meter.book.opened() as pages:  # once, or the days might not add up to the total
+            sums = self._sums(pages, question.since, question.until)
             daily = {day: pages.sums(*question.span_s(day, day), self._scope, "model") for day in question.days()}
         saved = [saving.kwh for saving in savings or () if saving.kwh is not None]
         return UsageReport(
@@ -45,16 +45,17 @@ class Reporter:
         )
 
     def rows(self, first: date, last: date, savings: Sequence[Saving] | None) -> list[UsageRow]:
-        return self._rows(self._sums(first, last), savings or ())
+        with self._meter.book.opened() as pages:
+            sums = self._sums(pages, first, last)
+        return self._rows(sums, savings or ())
 
     @property
     def currency(self) -> str | None:
         return self._pricing.currency
 
-    def _sums(self, first: date, last: date) -> list[Sum]:
+    def _sums(self, pages: Pages, first: date, last: date) -> list[Sum]:
         by = "server" if self._question.asked.by == "server" else "account"
-        with self._meter.book.opened() as pages:
-            return pages.sums(*self._question.span_s(first, last), self._scope, by)
+        return pages.sums(*self._question.span_s(first, last), self._scope, by)
 
     def _rows(self, sums: list[Sum], savings: Sequence[Saving]) -> list[UsageRow]:
         saved = {saving.server_id: saving.kwh for saving in savings} if self._question.asked.by == "server" else {}

@@ -197,6 +197,7 @@ def test_a_folder_is_marked_only_with_outputs_and_the_refusal_names_the_mark(tmp
     assert fetch("first") == []
     fetch("second", "model.pt", ".train.gpuyard")
     assert fetch("second", "model.pt") == [tmp_path / "model.pt"]
+    assert fetch("second") == []  # another attempt, which left nothing
     with pytest.raises(FileError, match=r"and delete \S+/\.train\.gpuyard"):
         fetch("third", "model.pt")
 

@@ -35,11 +35,12 @@ def _unpack_marked(body: IO[bytes], source: Source, target: Path) -> list[Path]:
     def mark() -> Path:
         return _save(io.BytesIO(f"{source.id}\n".encode()), target, mark_name(source.name))
 
+    had_outputs = (target / mark_name(source.name)).exists()
     marked = mark()  # first, so that a download that is cut can be made again
     saved = list(unpack(body, target))
     if marked in saved:  # an older mark went out with the code, and has come back as an output
         mark()
-    elif not saved:
+    elif not (saved or had_outputs):
         marked.unlink()
     return saved
 

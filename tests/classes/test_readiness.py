@@ -1,5 +1,6 @@
 """The check before a lesson says what to change."""
 
+from gpuyard.hub.homes.tables import Home
 from gpuyard.hub.images.needs import remember_refusal
 from gpuyard.protocol.cuda import CudaNeed
 from tests.classes.school import HOUR, Room, add_server, lesson, notices
@@ -85,6 +86,23 @@ def test_a_student_whose_homes_server_is_full_is_not_told_to_go_without_the_home
     ok(room.student("s1").post(f"{room.path}/start"))
     wait_until(lambda: "move it to gpu-02" in hub.admin.get("/containers").text, "the reason")
     assert "Without the home" not in hub.admin.get("/containers").text
+
+
+def test_a_notebook_that_its_home_has_left_waits_for_the_teacher_to_replace_it(hub):
+    far, near = add_server(hub, "gpu-01", 1), add_server(hub, "gpu-02", 1)
+    hub.await_state(hub.run(student := hub.user("s1"), gpus=0, server_id=far.id), "running")
+    room = Room.set_up(hub, ["s1"], 1, lesson(48 * HOUR, server_ids=[near.id]))
+    student_id = room.board()["s1"]["id"]
+    ok(student.post(f"{room.path}/start"))
+    room.await_states("running", "s1")
+    ok(room.tell("stop"))
+    room.await_states("stopped", "s1")
+    hub.write(lambda db: db.get(Home, student_id).put(near.id, None))
+    ok(student.post(f"{room.path}/start"))
+    reason = "This notebook is on gpu-01 and its home is on gpu-02; a teacher can replace its container."
+    wait_until(lambda: room.await_states("queued", "s1")["s1"]["reason"] == reason, "the reason")
+    ok(room.tell("restart", "s1", fresh=True))
+    assert room.await_states("running", "s1")["s1"]["server_name"] == "gpu-02"
 
 
 def test_a_driver_that_is_too_old_and_a_server_that_cannot_be_woken_are_named(hub):

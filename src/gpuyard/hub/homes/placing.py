@@ -147,8 +147,12 @@ class Placing:
             wait = replace(wait, never=False, elsewhere_server_id=unhomed if isinstance(unhomed, str) else None)
         if wait.code == "home-elsewhere" and waiter.assigned_server_id:
             home, own = (moves.name_of(self._fleet, id_) for id_ in (request.home_server_id, waiter.assigned_server_id))
-            advice = f"move it to {own}, or start this without the home"
-            wait = replace(wait, reason=f"This container is on {own} and the owner's home is on {home}; {advice}.")
+            if waiter.profile.of_class:
+                why = f"This notebook is on {own} and its home is on {home}; a teacher can replace its container."
+            else:
+                advice = f"move it to {own}, or start this without the home"
+                why = f"This container is on {own} and the owner's home is on {home}; {advice}."
+            wait = replace(wait, reason=why)
         elif wait.elsewhere_server_id and not waiter.profile.of_class:  # a class's folder is in the home
             wait = replace(wait, reason=f"{wait.reason} Without the home, it can use other servers.")
         return wait

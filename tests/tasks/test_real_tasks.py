@@ -256,3 +256,22 @@ def test_what_is_over_a_limit_is_named_and_can_be_fetched_once_the_limit_is_rais
         client.tasks.delete_outputs(task["id"])
         assert client.tasks.outputs(task["id"]).state == "deleted"
         assert not (hub.data / "results" / once(hub, task, "succeeded")["runs"][0]["id"] / "outputs").exists()
+
+
+def test_a_sweep_without_outputs_says_why(real, tmp_path, monkeypatch, cleanup):
+    hub = real.hub
+    cleanup.callback(hub.admin.patch, "/settings/task-files", json=ok(hub.admin.get("/settings/task-files")))
+    ok(hub.admin.patch("/settings/task-files", json={"outputs_gb": 0.001}))
+    monkeypatch.setattr("gpuyard.cli.tasks.sweeps._MOST_ASKED", 1)
+
+    def remarks(name, script, values):
+        sweep = submit(
+            hub.admin, "/sweeps", name=name, image=BUSYBOX, command=["sh", "-c", script], gpus=0, grid=values
+        )
+        with signed_in(real, hub.admin) as client:
+            client.sweeps.wait(sweep["id"])
+        return gpuyard(hub, f"sweeps outputs {name} {tmp_path / name}").stderr
+
+    large = remarks("large", "head -c 3000000 /dev/zero > $GPUYARD_OUTPUT/{n}.pt", {"n": [1, 2]})
+    assert re.fullmatch(r"large-(\d): Left out: \1.pt, .*\nIn all, 2 ended tasks gave no outputs.\n", large)
+    assert remarks("none", "true {n}", {"n": [1]}).startswith("No task has left any. Outputs are what")

@@ -25,7 +25,8 @@ def test_ci_lets_only_gpu_tests_skip(tmp_path, ci, summary):
     (tmp_path / "test_some.py").write_text(TESTS)
     (tmp_path / "test_whole.py").write_text("import pytest\npytest.importorskip('no_such_module')")
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", *PLUGINS, "-n", "1", "-W", "ignore"],
+        # Without a folder of its own, this pytest would be the one to delete what earlier runs have left.
+        [sys.executable, "-m", "pytest", "-q", *PLUGINS, "-n", "1", "-W", "ignore", "--basetemp", tmp_path / "temp"],
         cwd=tmp_path,
         env={**os.environ, "CI": ci, "PYTHONPATH": str(Path(__file__).parents[2])},
         capture_output=True,

@@ -4,7 +4,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.classes.school import add_server
+from tests.classes.school import add_server, roster
 from tests.classes.test_lessons import CANVAS
 from tests.hub.harness import ok
 from tests.lab import wait_until
@@ -87,3 +87,26 @@ def test_one_form_leads_to_codes_and_a_board_and_a_student_sees_one_button(hub, 
     body = {"username": username, "password": code, "new_password": "a long enough password"}
     visit("/", ok(hub.client().post("/tokens", json=body))["token"])
     expect(page.locator("main").get_by_role("button")).to_have_text(["Open my notebook"])
+
+
+def test_a_student_who_had_an_account_and_gets_no_code_is_named_once(hub, page, visit):
+    ok(hub.admin.post("/users/import", files=roster("older1", "older2")))
+    dialog, rows = page.get_by_role("dialog"), page.get_by_label("Or paste the rows")
+    visit("/containers/classes/new", token_of(hub.user("teacher2", "manager")))
+    page.get_by_label("Name").fill("Vision")
+    rows.fill("Username\nnew1\nolder1")
+    button(page, "Preview").click()
+    button(page, "Remove this lesson").click()
+    expect(page.get_by_text("2 students need")).to_be_visible()
+    button(page, "Book the GPUs and add the class").click()
+    expect(dialog.get_by_role("listitem")).to_contain_text(["new1"])
+    expect(dialog.get_by_role("alert")).to_contain_text("No code for older1, who had an account already")
+    button(dialog, "Close").last.click()
+
+    button(page, "Add students").click()
+    rows.fill("Username\nnew1\nolder1\nolder2")
+    button(page, "Preview").click()
+    button(page, "Import 3 users").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("No code for older2, who had an account already")
+    button(dialog, "Make the code").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("No code for older2. Someone else made their account")

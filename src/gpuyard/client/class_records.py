@@ -51,6 +51,7 @@ class Student(Record, frozen=True, kw_only=True):
     load: Load | None
     handouts_owed: int
     handout_problem: str | None
+    signs_in_with: str | None = None  # as a user's
 
 
 class ClassFinding(Record, frozen=True, kw_only=True):

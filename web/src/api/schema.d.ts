@@ -10050,6 +10050,11 @@ export interface components {
             full_name: string | null;
             /** Disabled */
             disabled: boolean;
+            /**
+             * Signs In With
+             * @description Null: nobody has claimed the account yet.
+             */
+            signs_in_with: ("password" | "ldap" | "oidc") | null;
             notebook: components["schemas"]["Notebook"];
             /**
              * Opened At
@@ -10675,7 +10680,7 @@ export interface components {
             student_id: string | null;
             /**
              * Signs In With
-             * @description Null: nobody has claimed it yet.
+             * @description Null: nobody has claimed the account yet.
              */
             signs_in_with: ("password" | "ldap" | "oidc") | null;
             /** Has Totp */

@@ -33,7 +33,10 @@ function Students({ own, students }: { own: Class; students: Student[] }) {
   const upCount = students.length - countOf("stopped") - countOf("failed");
   const starts = !inLesson && !students.some(({ notebook }) => notebook.runs_until);
   const add = (
-    <Button icon={<UserAddOutlined aria-hidden />} onClick={() => openDialog(<AddStudents own={own} />)}>
+    <Button
+      icon={<UserAddOutlined aria-hidden />}
+      onClick={() => openDialog(<AddStudents own={own} students={students} />)}
+    >
       {t("classes.addStudents")}
     </Button>
   );

@@ -7,15 +7,14 @@ import { useNavigate } from "react-router";
 import { MOST_ON_A_GPU, studentsOnAGpu } from "../api/rules";
 import { TIME_ZONE } from "../i18n/times";
 import { type Overview, overviewQuery } from "../overview/queries";
-import { newAccounts } from "../rosters/queries";
 import { importRoster, type Roster, RosterField } from "../rosters/RosterField";
-import { openFirstCodes } from "../session/CodeSheet";
 import type { Template } from "../templates/queries";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Refusal } from "../ui/Refusal";
 import { LessonFields, type LessonValues, lessonOf, NotebookFields, useTemplates } from "./fields";
 import { addClass, CLASSES_PATH } from "./queries";
+import { welcome } from "./welcome";
 import "./classes.css";
 
 type Values = { name: string; roster: Roster; template_id: string; students_per_gpu: number; lessons: LessonValues[] };
@@ -72,8 +71,7 @@ function NewClassForm({ templates, gpus }: { templates: Template[]; gpus: number
         (failure: Error) => void message.error(failure.message),
       );
       await navigate(`${CLASSES_PATH}/${made.id}`, { replace: true });
-      const ids = imported ? newAccounts(imported) : [];
-      if (ids.length > 0) openFirstCodes(ids);
+      if (imported) await welcome(made.id, imported);
     },
   });
   const hasPeople = (_: unknown, roster?: Roster) =>

@@ -3,14 +3,13 @@ import { useTranslation } from "react-i18next";
 import { refresh } from "../api/cache";
 import type { Schemas } from "../api/client";
 import { TIME_ZONE } from "../i18n/times";
-import { newAccounts } from "../rosters/queries";
 import { RosterImport } from "../rosters/RosterImport";
-import { openFirstCodes } from "../session/CodeSheet";
-import { closeDialog, Dialog } from "../ui/Dialogs";
+import { Dialog } from "../ui/Dialogs";
 import { FormDialog } from "../ui/FormDialog";
 import { NumberInput } from "../ui/NumberInput";
 import { LessonFields, type LessonValues, lessonOf, NotebookFields } from "./fields";
-import { addLesson, type Class, changeClass, extend } from "./queries";
+import { addLesson, type Class, changeClass, extend, type Student } from "./queries";
+import { welcome } from "./welcome";
 
 export function ChangeClass({ own }: { own: Class }) {
   const { t } = useTranslation();
@@ -48,7 +47,7 @@ export function ChangeClass({ own }: { own: Class }) {
   );
 }
 
-export function AddStudents({ own }: { own: Class }) {
+export function AddStudents({ own, students }: { own: Class; students: Student[] }) {
   const { t } = useTranslation();
   return (
     <Dialog title={t("classes.addStudents")} width={880} centered>
@@ -56,9 +55,7 @@ export function AddStudents({ own }: { own: Class }) {
         projectId={own.project_id}
         onImported={(imported) => {
           refresh("classes");
-          const ids = newAccounts(imported);
-          if (ids.length > 0) openFirstCodes(ids);
-          else closeDialog();
+          welcome(own.id, imported, students);
         }}
       />
     </Dialog>

@@ -44,10 +44,13 @@ export const readinessQuery = (id: string) =>
     refetchInterval: 4 * CALM_MS,
   });
 
+export const studentsOf = (id: string) =>
+  everyItem((query) => api.GET("/api/v1/classes/{id}/students", paged(id, query)));
+
 export const studentsQuery = (id: string) =>
   queryOptions({
     queryKey: ["classes", id, "students"],
-    queryFn: () => everyItem((query) => api.GET("/api/v1/classes/{id}/students", paged(id, query))),
+    queryFn: () => studentsOf(id),
     refetchInterval: LIVE_MS,
   });
 

@@ -13,6 +13,7 @@ import { Refusal } from "../ui/Refusal";
 import "./codes.css";
 
 type Sheet = Schemas["CodeSheet"];
+type Person = { id: string; username: string };
 
 function Slips({ sheet: { codes, url } }: { sheet: Sheet }) {
   const { t } = useTranslation();
@@ -58,15 +59,16 @@ const issue = (user_ids: string[], reset = false) =>
   body(api.POST("/api/v1/sign-in-codes", { body: { user_ids, reset } }));
 
 /** New accounts have no earlier code to end, so nobody is asked first. After a failure the dialog offers another try. */
-export async function openFirstCodes(userIds: string[]) {
+export async function openFirstCodes(userIds: string[], older: Person[] = []) {
   const made = await issue(userIds).catch(() => undefined);
-  openDialog(<CodeSheet userIds={userIds} made={made} />);
+  openDialog(<CodeSheet userIds={userIds} made={made} older={older} />);
 }
 
-type Props = { userIds: string[]; forgotten?: boolean; made?: Sheet };
+/** `older` are accounts with no password, whose owners may or may not hold an earlier code. */
+type Props = { userIds: string[]; forgotten?: boolean; made?: Sheet; older?: Person[] };
 
 /** A dialog that makes sign-in codes, and prints them as slips to cut apart. */
-export function CodeSheet({ userIds, forgotten = false, made }: Props) {
+export function CodeSheet({ userIds, forgotten = false, made, older = [] }: Props) {
   const { t } = useTranslation();
   const [reset, setReset] = useState(forgotten);
   // Only on a click, since new codes end those that were handed out.
@@ -80,6 +82,7 @@ export function CodeSheet({ userIds, forgotten = false, made }: Props) {
     gcTime: 0,
   });
   const sheet = data?.codes.length ? data : undefined;
+  const unserved = older.filter(({ id }) => !(data && userIds.includes(id))).map(({ username }) => username);
   return (
     <Dialog title={t("session.codes.title")} width={sheet && sheet.codes.length > 1 ? 760 : 480}>
       <p>{sheet ? t("session.codes.shownOnce") : t("session.codes.intro", { count: userIds.length })}</p>
@@ -87,6 +90,9 @@ export function CodeSheet({ userIds, forgotten = false, made }: Props) {
         <Checkbox checked={reset} onChange={({ target }) => setReset(target.checked)}>
           {t("session.codes.reset")}
         </Checkbox>
+      )}
+      {unserved.length > 0 && (
+        <Alert type="warning" showIcon title={t("session.codes.older", { names: formatList(unserved) })} />
       )}
       {data && <Skipped sheet={data} />}
       {sheet && (

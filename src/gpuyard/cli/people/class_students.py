@@ -46,9 +46,8 @@ def enrol(api: Client, class_: Class, roster: bytes | None, as_json: bool, earli
         say(f"{class_.name} has {counted(class_.student_count, 'student')}.")
         if sheet:
             print_codes(sheet)
-    joined = {each.username for each in api.classes.students(class_)}.difference(earlier, created)
-    users = api.users.list() if joined else []
-    if names := [each.username for each in users if each.username in joined and each.signs_in_with is None]:
+    unclaimed = {each.username for each in api.classes.students(class_) if each.signs_in_with is None}
+    if names := sorted(unclaimed.difference(earlier, created)):
         command = shlex.join(["gpuyard", "classes", "codes", class_.name, *names])
         note(f"No code for {first_names(names, 10)}, who had an account already but no password.")
         note(f"If they have no earlier code, ask an admin; for accounts that you made, `{command}` prints new ones.")

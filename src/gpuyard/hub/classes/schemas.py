@@ -8,6 +8,7 @@ from gpuyard.hub.bookings.schemas import ClockTime, Day, Gpus, LeadMinutes, Name
 from gpuyard.hub.bookings.tables import State as LessonState
 from gpuyard.hub.projects.schemas import MAX_MEMBERS, Usernames
 from gpuyard.hub.schedules.schemas import TimeZone
+from gpuyard.hub.users.schemas import SignsInWith
 from gpuyard.hub.workloads.schemas import Load
 from gpuyard.hub.workloads.states import State
 
@@ -118,6 +119,7 @@ class Student(Answer):
     username: str
     full_name: str | None
     disabled: bool
+    signs_in_with: SignsInWith
     notebook: Notebook
     opened_at: datetime | None = Field(description="When they last opened it themselves.")
     load: Load | None = Field(description="What it uses now.")

@@ -66,6 +66,7 @@ def student_views(db: Session, hub: Hub, class_: Class, now: datetime) -> list[s
             username=seat.user.username,
             full_name=seat.user.full_name,
             disabled=seat.user.disabled,
+            signs_in_with=seat.user.signs_in_with,
             notebook=_notebook(hub, seat, lesson, now),
             opened_at=seat.opened_at,
             load=None,

@@ -15,6 +15,9 @@ Username = Annotated[
     satisfying(r"[a-z0-9_][a-z0-9._@-]*", "must start with a letter or digit, and hold only a-z, 0-9 and . _ @ -"),
 ]
 Email = Annotated[Line, satisfying(r"(?:[^@\s]+@[^@\s]+)?", "must look like name@example.org")]
+SignsInWith = Annotated[
+    Literal["password", "ldap", "oidc"] | None, Field(description="Null: nobody has claimed the account yet.")
+]
 
 
 NOBODY = (65534, 65535)
@@ -92,7 +95,7 @@ class User(Answer):
     full_name: str | None
     email: str | None
     student_id: str | None
-    signs_in_with: Literal["password", "ldap", "oidc"] | None = Field(description="Null: nobody has claimed it yet.")
+    signs_in_with: SignsInWith
     has_totp: bool
     disabled: bool
     created_at: datetime

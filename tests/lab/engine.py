@@ -13,9 +13,11 @@ from pathlib import Path
 from tests.lab.network import Namespace
 from tests.lab.packages import unpacked_docker
 from tests.lab.process import Process, run
-from tests.lab.requirements import need_programs, need_root
+from tests.lab.requirements import UNDER_TEST, need_programs, need_root
 
 BUSYBOX = "lab/busybox:1"
+# Each container's start runs several Go programs for a moment, and their collectors and idle threads cost the most.
+_GO = {"GOGC": "400", "GOMAXPROCS": "1"} if UNDER_TEST else {}
 
 
 class Engine:
@@ -51,7 +53,7 @@ class Engine:
     def docker(self, *args, input=None):
         """Run the docker command against this engine, and return its output."""
         client = self._packages / "usr/bin/docker"
-        return run(client, "--config", self.folder / "client", "-H", self.docker_host, *args, input=input, env={})
+        return run(client, "--config", self.folder / "client", "-H", self.docker_host, *args, input=input, env=_GO)
 
     def inspect(self, name):
         return json.loads(self.docker("inspect", name))[0]
@@ -86,7 +88,7 @@ class Engine:
             "--shutdown-timeout=1",
         ]
         path = os.pathsep.join(map(str, folders))
-        env = {"PATH": path, "TZ": "Asia/Kolkata"}  # up to Engine 23, a log's stamps are in the server's zone
+        env = _GO | {"PATH": path, "TZ": "Asia/Kolkata"}  # up to Engine 23, a log's stamps are in the server's zone
         self.daemon = Process(self.namespace.wrap(argv), self.folder / "dockerd.log", env=env)
         try:
             self.daemon.wait_until(self._answers, "the engine to answer", timeout_s=60)

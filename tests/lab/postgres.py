@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from tests.lab.packages import CACHE, apt
 from tests.lab.process import Process, free_port, run
-from tests.lab.requirements import need_programs
+from tests.lab.requirements import UNDER_TEST, need_programs
 
 DATABASE_PASSWORD = "the-labs-own-secret"
 # The server refuses root. In a user namespace it is someone else, and can still reach a checkout in root's home.
@@ -35,6 +35,8 @@ max_wal_senders = 0
 shared_buffers = 32MB
 dynamic_shared_memory_type = mmap
 """
+# Each test's database is hundreds of files, which are cheaper in memory. A container may have only 64 MB of that.
+_FOLDERS = "/dev/shm" if UNDER_TEST and shutil.disk_usage("/dev/shm").free > 2**31 else None
 _ACCESS = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
 
 
@@ -68,7 +70,8 @@ class Postgres:
 
     def __init__(self, stack):
         self._root, self.port, self._numbers = _unpacked(), free_port(), itertools.count(1)
-        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))  # a TemporaryDirectory would go first at the exit
+        # A TemporaryDirectory would go first at the exit.
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-", dir=_FOLDERS))
         stack.callback(shutil.rmtree, self.folder)
         run("cp", "-a", self._root / "cluster", self.folder / "data")
         (self.folder / "data/postgresql.auto.conf").write_text(f"port = {self.port}{_SETTINGS}")

@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+# The benchmarks use the lab too, and must measure its programs as they come.
+UNDER_TEST = "PYTEST_VERSION" in os.environ
+
 
 def need_root(purpose):
     if os.geteuid() != 0:

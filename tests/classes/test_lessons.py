@@ -63,7 +63,7 @@ def test_each_student_keeps_one_container_and_starts_once_a_lesson_across_a_rest
     room.enrol("late")
     room.await_states("running", "s1", "late")
     assert (room.notebook("s2")["state"], len(server.attempts)) == ("stopped", 3)
-    assert container(room, "late")["share"]["thousandths"] == 333
+    assert container(room, "late")["share"]["fraction"] == 0.333
 
     ok(room.teacher.delete(f"{room.path}/lessons/{room.class_['lesson']['id']}"))
     assert room.await_states("stopped")["s1"]["reason"] == "The lesson is over; its files are kept."

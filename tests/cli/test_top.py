@@ -32,8 +32,8 @@ def drawn(overview, width=80, height=24):
 def crowded(gpus, name="名前" * 20):
     rows = busy_rows(gpus)
     rows[-1][-1] = "broken"
-    work = {"container_id": "1", "container_name": name, "owner": name, "gpus": 1}
-    work |= {"gpu_share": None, "gpu_memory_mib": None, "task_id": None, "estimated_start": None}
+    work = {"kind": "container", "id": "1", "name": name, "owner": name, "gpus": 1}
+    work |= {"gpu_share": None, "gpu_memory_mib": None, "estimated_start": None}
     place = {"server_id": "1", "server_name": name}
     overview = overview_of(
         rows,

@@ -60,7 +60,8 @@ def test_the_picture_has_owners_instances_made_by_hand_and_what_is_left(hub):
     puppet = mig_server(hub, mig_instances=(by_hand,))
     hub.run(hub.user("member1"), mig_profile="2G.10GB")
     [picture] = pictures(hub, puppet)
-    assert [(each["slice_start"], each["owner"]) for each in picture["instances"]] == [(0, None), (4, "member1")]
+    held = [(each["slice_start"], each["work"] and each["work"]["owner"]) for each in picture["instances"]]
+    assert held == [(0, None), (4, "member1")]
     assert {offer["profile"]: offer["free_starts"] for offer in picture["offers"] if offer["count"]} == {
         "1g.5gb": [6],
         "1g.5gb+me": [6],

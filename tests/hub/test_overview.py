@@ -40,7 +40,7 @@ def test_it_says_what_is_free_what_is_broken_who_holds_what_and_who_waits(hub):
         ("member1", False, 2),
         ("lab", True, 1),
     ]
-    assert [(each["container_name"], each["owner"]) for each in seen["waiting"]] == [("large", "member1")]
+    assert [(each["name"], each["owner"]) for each in seen["waiting"]] == [("large", "member1")]
 
 
 def test_the_checklist_follows_the_hub_from_no_server_to_a_running_container(hub):
@@ -86,7 +86,7 @@ def test_an_allocated_gpu_is_idle_after_a_minute_without_use_and_unknown_use_is_
     assert ok(hub.admin.get("/overview"))["idle"] == []
     server.idle_since_s = {uuid: since_s - IDLE_AFTER_S for uuid, since_s in server.idle_since_s.items()}
     seen = overview(hub.admin, lambda answer: answer["idle"])
-    assert ([each["container_id"] for each in seen["idle"]], seen["map"][0]["states"]) == (
+    assert ([each["id"] for each in seen["idle"]], seen["map"][0]["states"]) == (
         [idle["id"]],
         ["idle", "allocated"],
     )

@@ -19,7 +19,7 @@ def stop(hub, server, container):
 def test_shares_fill_one_gpu_and_the_last_to_leave_frees_it(hub):
     server = hub.server(gpus=1)
     half = hub.running(server, gpu_share=0.5)
-    assert half["share"] == {"thousandths": 500, "memory_mib": 20230}
+    assert half["share"] == {"fraction": 0.5, "memory_mib": 20230}
     assert gpu_of(hub, server) == ("shared", 0.5)
     refused(hub.ask_for_one(), 409, "no-free-gpus")
     by_memory = hub.running(server, gpu_memory_mib=20230)

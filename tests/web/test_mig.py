@@ -7,6 +7,7 @@ from gpuyard.gpu.reading import MigInstance
 from gpuyard.protocol.calls import LogText, MigModeSet
 from tests.hub.harness import ok
 from tests.hub.test_mig import mig_server
+from tests.tasks.story import once, submit
 from tests.web.pages import add_user, button, link
 
 BY_HAND = MigInstance(uuid="MIG-1", profile="4g.20gb", slice_start=0, slice_count=4)
@@ -41,6 +42,16 @@ def test_the_picture_draws_each_instance_over_its_slices_and_what_could_still_be
 
     server.gpus = []
     expect(page.get_by_role("region", name="GPU 1")).to_contain_text("LostIts MIG mode")
+
+
+def test_an_instance_that_a_task_holds_leads_to_the_task(page, hub, visit):
+    server = mig_server(hub)
+    task = submit(hub.admin, mig_profile="2g.10gb", name="tune")
+    once(hub, task, "starting")
+    visit(f"/servers/{server.id}?tab=mig")
+    expect(link(page, "admin/tune")).to_have_attribute("href", f"/tasks/{task['id']}")
+    work = {"kind": "task", "id": task["id"], "name": "tune", "owner": "admin"}
+    assert ok(hub.admin.get(f"/servers/{server.id}/work"))["items"] == [work]
 
 
 def test_a_mode_that_waits_for_a_reset_says_so_and_stays_visible(page, hub, visit):

@@ -97,14 +97,7 @@ def test_a_free_mig_instance_opens_the_form_on_its_profile(page, show):
 
 
 def test_idle_and_outside_work_are_named(page, show):
-    work = {
-        "task_id": None,
-        "container_id": "c1",
-        "container_name": "notebook",
-        "owner": "student-01",
-        "gpus": 2,
-        "idle_s": 3 * 3600,
-    }
+    work = {"kind": "container", "id": "c1", "name": "notebook", "owner": "student-01", "gpus": 2, "idle_s": 3 * 3600}
     idle = [{**work, "server_id": "id-1", "server_name": "gpu-0001"}]
     holders = [{"name": None, "outside": True, "gpus": 1, "servers": ["gpu-0001"]}]
     show(overview_of([["idle", "idle", "outside"]], idle=idle, idle_count=1, holders=holders))

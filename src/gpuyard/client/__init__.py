@@ -95,6 +95,7 @@ from gpuyard.client.terminals import Finished
 from gpuyard.client.tokens import JoinToken, NewJoinToken, NewToken, Token
 from gpuyard.client.usage import UsageDay, UsageFigures, UsageReport, UsageRow
 from gpuyard.client.users import Me, User
+from gpuyard.client.work import Work
 from gpuyard.errors import GpuyardError
 from gpuyard.task_file.errors import TaskFileError
 
@@ -253,5 +254,6 @@ __all__ = [
     "WaitTimedOut",
     "Waiter",
     "WakeOnLan",
+    "Work",
     "read_task_file",
 ]

@@ -33,11 +33,6 @@ class Maintenance(Record, frozen=True, kw_only=True):
     drained_at: datetime | None = None
 
 
-class DrainedWork(Record, frozen=True, kw_only=True):
-    name: str  # of a container or a task
-    owner: str
-
-
 class Finding(Record, frozen=True, kw_only=True):
     check: str
     code: str

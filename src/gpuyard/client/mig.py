@@ -2,6 +2,7 @@
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.servers import GpuChoice, Server, Servers, gpu_path
+from gpuyard.client.work import Work
 
 _MODE_TIMEOUT_S = 150
 
@@ -13,9 +14,7 @@ class MigInstance(Record, frozen=True, kw_only=True):
     slice_count: int | None = None
     memory_total_mib: int | None = None
     memory_used_mib: int | None = None
-    owner: str | None = None  # None where gpuyard did not make it
-    container_id: str | None = None
-    container_name: str | None = None
+    work: Work | None = None  # None where gpuyard did not make it
 
 
 class MigOffer(Record, frozen=True, kw_only=True):

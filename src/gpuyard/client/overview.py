@@ -4,6 +4,7 @@ from datetime import datetime
 
 from gpuyard.client.connection import Record
 from gpuyard.client.health import Trouble
+from gpuyard.client.work import Work
 
 
 class Model(Record, frozen=True, kw_only=True):
@@ -28,22 +29,14 @@ class Holder(Record, frozen=True, kw_only=True):
     servers: tuple[str, ...]
 
 
-class Idle(Record, frozen=True, kw_only=True):
-    task_id: str | None = None  # where it is a task
-    container_id: str
-    container_name: str
-    owner: str
+class Idle(Work, frozen=True, kw_only=True):
     server_id: str
     server_name: str
     gpus: int
     idle_s: int
 
 
-class Waiting(Record, frozen=True, kw_only=True):
-    task_id: str | None = None  # where it is a task
-    container_id: str
-    container_name: str
-    owner: str
+class Waiting(Work, frozen=True, kw_only=True):
     gpus: int
     gpu_share: float | None = None
     gpu_memory_mib: int | None = None

@@ -75,7 +75,7 @@ class PowerStarted(Record, frozen=True, kw_only=True):
     refused: tuple[PowerRefusal, ...]
 
 
-class Work(Record, frozen=True, kw_only=True):
+class RunningWork(Record, frozen=True, kw_only=True):
     name: str
     outside: bool
     owner: str | None = None
@@ -84,7 +84,7 @@ class Work(Record, frozen=True, kw_only=True):
 class PowerPreview(Record, frozen=True, kw_only=True):
     server_id: str
     server_name: str
-    work: tuple[Work, ...]
+    work: tuple[RunningWork, ...]
     other_containers: tuple[str, ...]
     no_way_back: bool  # nothing could switch it on again
     runs_the_hub: bool

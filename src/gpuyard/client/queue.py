@@ -4,6 +4,7 @@ from datetime import datetime
 
 from gpuyard.client.connection import Connection, Record
 from gpuyard.client.previews import AskedSize, Outlook
+from gpuyard.client.work import Work
 
 
 class Waiter(Outlook, frozen=True, kw_only=True):
@@ -34,11 +35,7 @@ class Standing(Record, frozen=True, kw_only=True):
     recent_gpus: float | None = None  # a fading mean of what a user held
 
 
-class Span(Record, frozen=True, kw_only=True):
-    kind: str
-    id: str
-    name: str
-    owner: str
+class Span(Work, frozen=True, kw_only=True):
     forecast: bool  # it waits, and is likely to run here
     start: datetime
     end: datetime | None = None

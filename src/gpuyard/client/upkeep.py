@@ -1,8 +1,9 @@
 """Checks, maintenance and drills."""
 
 from gpuyard.client.connection import NULL, Connection
-from gpuyard.client.health import Checkup, DrainedWork
+from gpuyard.client.health import Checkup
 from gpuyard.client.servers import Gpu, GpuChoice, Server, ServerDetails, Servers, gpu_path
+from gpuyard.client.work import Work
 
 _CHECK_TIMEOUT_S = 90
 
@@ -31,11 +32,11 @@ class Upkeep:
         """It takes no new work, and owners are asked to leave. After `grace_s`, what still runs is stopped."""
         return self._maintain(server, gpu, "draining", note, grace_s=grace_s)
 
-    def work(self, server: Server | str, *, gpu: GpuChoice | None = None) -> list[DrainedWork]:
+    def work(self, server: Server | str, *, gpu: GpuChoice | None = None) -> list[Work]:
         """The containers and tasks that a drain would wait for or stop."""
         details = self._servers.get(server)
         uuid = None if gpu is None else details.gpu(gpu).uuid
-        return list(self._connection.pages(DrainedWork, f"/servers/{details.id}/work", gpu_uuid=uuid))
+        return list(self._connection.pages(Work, f"/servers/{details.id}/work", gpu_uuid=uuid))
 
     def open(self, server: Server | str, *, gpu: GpuChoice | None = None) -> ServerDetails:
         """Ends a cordon or a drain, and removes its note."""

@@ -4983,18 +4983,6 @@ export interface components {
              */
             wait?: boolean;
         };
-        /**
-         * DrainedWork
-         * @description A container, or a task's run.
-         */
-        DrainedWork: {
-            /** Workload Id */
-            workload_id: string;
-            /** Name */
-            name: string;
-            /** Owner */
-            owner: string;
-        };
         /** Drill */
         Drill: {
             /** Fault */
@@ -5524,14 +5512,17 @@ export interface components {
         /** Idle */
         Idle: {
             /**
-             * Task Id
-             * @description Where it is a task; `container_id` is then the id of its run.
+             * Kind
+             * @enum {string}
              */
-            task_id: string | null;
-            /** Container Id */
-            container_id: string;
-            /** Container Name */
-            container_name: string;
+            kind: "task" | "container";
+            /**
+             * Id
+             * @description Of the task or the container.
+             */
+            id: string;
+            /** Name */
+            name: string;
             /** Owner */
             owner: string;
             /** Server Id */
@@ -6484,15 +6475,8 @@ export interface components {
             memory_total_mib: number | null;
             /** Memory Used Mib */
             memory_used_mib: number | null;
-            /**
-             * Owner
-             * @description Null where gpuyard did not make it.
-             */
-            owner: string | null;
-            /** Container Id */
-            container_id: string | null;
-            /** Container Name */
-            container_name: string | null;
+            /** @description Null where gpuyard did not make it. */
+            work: components["schemas"]["Work"] | null;
         };
         /** MigModeChange */
         MigModeChange: {
@@ -8154,13 +8138,6 @@ export interface components {
             /** Next */
             next: string | null;
         };
-        /** Page[DrainedWork] */
-        Page_DrainedWork_: {
-            /** Items */
-            items: components["schemas"]["DrainedWork"][];
-            /** Next */
-            next: string | null;
-        };
         /** Page[FleetImage] */
         Page_FleetImage_: {
             /** Items */
@@ -8396,6 +8373,13 @@ export interface components {
         Page_User_: {
             /** Items */
             items: components["schemas"]["User"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[Work] */
+        Page_Work_: {
+            /** Items */
+            items: components["schemas"]["Work"][];
             /** Next */
             next: string | null;
         };
@@ -8694,7 +8678,7 @@ export interface components {
             /** Can Force */
             can_force: boolean;
             /** Work */
-            work: components["schemas"]["Work"][];
+            work: components["schemas"]["RunningWork"][];
             /** Other Containers */
             other_containers: string[];
             /** No Way Back */
@@ -9315,6 +9299,15 @@ export interface components {
             given: components["schemas"]["Load"] | null;
             used: components["schemas"]["Used"] | null;
         };
+        /** RunningWork */
+        RunningWork: {
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string | null;
+            /** Outside */
+            outside: boolean;
+        };
         /** Sample */
         Sample: {
             /**
@@ -9722,8 +9715,11 @@ export interface components {
         };
         /** Share */
         Share: {
-            /** Thousandths */
-            thousandths: number;
+            /**
+             * Fraction
+             * @description Of the GPU, in steps of 0.001.
+             */
+            fraction: number;
             /** Memory Mib */
             memory_mib: number | null;
         };
@@ -10814,14 +10810,17 @@ export interface components {
         /** Waiting */
         Waiting: {
             /**
-             * Task Id
-             * @description Where it is a task; `container_id` is then the id of its run.
+             * Kind
+             * @enum {string}
              */
-            task_id: string | null;
-            /** Container Id */
-            container_id: string;
-            /** Container Name */
-            container_name: string;
+            kind: "task" | "container";
+            /**
+             * Id
+             * @description Of the task or the container.
+             */
+            id: string;
+            /** Name */
+            name: string;
             /** Owner */
             owner: string;
             /**
@@ -10883,14 +10882,25 @@ export interface components {
              */
             usernames?: string[] | null;
         };
-        /** Work */
+        /**
+         * Work
+         * @description A container or a task, where another answer names it.
+         */
         Work: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "task" | "container";
+            /**
+             * Id
+             * @description Of the task or the container.
+             */
+            id: string;
             /** Name */
             name: string;
             /** Owner */
-            owner: string | null;
-            /** Outside */
-            outside: boolean;
+            owner: string;
         };
         /** Holder */
         gpuyard__hub__builds__schemas__Holder: {
@@ -14133,7 +14143,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_DrainedWork_"];
+                    "application/json": components["schemas"]["Page_Work_"];
                 };
             };
             /** @description Refused */

@@ -34,8 +34,8 @@ function Affected({ server, gpu, stopped }: Target & { stopped: boolean }) {
           <>
             <p>{stopped ? t("health.maintenance.willStop") : t("health.maintenance.willWait")}</p>
             <ul className="panel affected" {...SCROLLS}>
-              {affected.map(({ workload_id, name, owner }) => (
-                <li key={workload_id}>
+              {affected.map(({ id, name, owner }) => (
+                <li key={id}>
                   <Clip text={name} />
                   <Clip className="quiet" text={owner} />
                 </li>

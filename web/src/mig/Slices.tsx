@@ -2,6 +2,7 @@ import type { CSSProperties } from "react";
 import { useTranslation } from "react-i18next";
 import { Link } from "react-router";
 import { formatMib } from "../i18n/format";
+import { pageOf } from "../queue/queries";
 import { useSession } from "../session/useSession";
 import { Clip } from "../ui/Clip";
 import { Unknown } from "../ui/figures";
@@ -28,10 +29,10 @@ export function Slices({ gpu: { instances, offers, ordinal }, size }: { gpu: Gpu
       <div className="slice-row slice-bar">
         <span className="quiet">{t("mig.slices", { count: size })}</span>
         <div>
-          {placed.map(({ start, count, profile, owner }) => (
-            <span key={start} className="instance" data-outside={!owner} style={over(start, count)}>
+          {placed.map(({ start, count, profile, work }) => (
+            <span key={start} className="instance" data-outside={!work} style={over(start, count)}>
               <Clip text={profile ?? t("ui.unknown")} />
-              <Clip text={owner ?? t("mig.outside")} />
+              <Clip text={work?.owner ?? t("mig.outside")} />
             </span>
           ))}
           {empty.map((at) => (
@@ -56,16 +57,12 @@ export function Slices({ gpu: { instances, offers, ordinal }, size }: { gpu: Gpu
   );
 }
 
-function Holder({ instance: { owner, container_id, container_name } }: { instance: Instance }) {
+function Holder({ instance: { work } }: { instance: Instance }) {
   const { t } = useTranslation();
   const { can, user } = useSession();
-  if (!owner) return <span className="quiet">{t("mig.outside")}</span>;
-  const name = <Clip text={[owner, container_name].join("/")} />;
-  return can("everyone.manage") || owner === user.username ? (
-    <Link to={`/containers/${container_id}`}>{name}</Link>
-  ) : (
-    name
-  );
+  if (!work) return <span className="quiet">{t("mig.outside")}</span>;
+  const name = <Clip text={[work.owner, work.name].join("/")} />;
+  return can("everyone.manage") || work.owner === user.username ? <Link to={pageOf(work)}>{name}</Link> : name;
 }
 
 export function Instances({ gpu: { instances, ordinal } }: { gpu: GpuMig }) {

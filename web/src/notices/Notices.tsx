@@ -15,7 +15,7 @@ const GOOD_NEWS = ["task-ended", "class-checked-ready", "class-collected"];
 
 function pageOf({ code, container_id, task_id, sweep_id, class_id }: Record<string, string | null>) {
   if (class_id) return `/containers/classes/${class_id}`;
-  if (!container_id && code?.startsWith("booking-")) return "/tasks?tab=calendar";
+  if (!container_id && !task_id && code?.startsWith("booking-")) return "/tasks?tab=calendar";
   if (code === "cloned-agent") return "/log";
   if (sweep_id) return `/sweeps/${sweep_id}`;
   if (task_id) return `/tasks/${task_id}`;

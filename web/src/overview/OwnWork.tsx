@@ -19,7 +19,7 @@ const liveThenNewest = (one: Container, other: Container) =>
 /** For those whose list of containers holds only their own. */
 export function OwnWork({ overview: { idle } }: { overview: Overview }) {
   const { t } = useTranslation();
-  const idleIds = new Set(idle.map(({ container_id }) => container_id));
+  const idleIds = new Set(idle.map(({ id }) => id));
   return (
     <Card
       className="own-work"

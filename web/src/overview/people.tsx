@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { partAsked } from "../containers/asked";
 import { formatList } from "../i18n/format";
 import { translated } from "../i18n/sentences";
+import { pageOf } from "../queue/queries";
 import { useSession } from "../session/useSession";
 import { Age } from "../ui/Age";
 import { Clip } from "../ui/Clip";
@@ -14,20 +15,21 @@ import type { Overview } from "./queries";
 const SERVERS_NAMED = 2;
 
 /** A link only for those who may open it. */
-function Work({ container_id, container_name, task_id, owner }: Overview["idle" | "waiting"][number]) {
+function Work(work: Overview["idle" | "waiting"][number]) {
+  const { kind, owner } = work;
   const { t } = useTranslation();
   const { user, can } = useSession();
-  const name = <Clip text={container_name} />;
+  const name = <Clip text={work.name} />;
   return (
     <>
       {owner === user.username || can("everyone.manage") ? (
-        <Link className="row-link" to={task_id ? `/tasks/${task_id}` : `/containers/${container_id}`}>
+        <Link className="row-link" to={pageOf(work)}>
           {name}
         </Link>
       ) : (
         <span className="row-name">{name}</span>
       )}
-      {task_id && <span className="badge">{t("overview.task")}</span>}
+      {kind === "task" && <span className="badge">{t("overview.task")}</span>}
       <Clip className="quiet" text={owner} />
     </>
   );
@@ -80,7 +82,7 @@ export function IdleWork({ overview: { idle, idle_count } }: { overview: Overvie
     <Card className="people" title={t("overview.idle.title")} count={idle_count} tone="warning">
       <CardList leftOut={idle_count - idle.length} emptyText={t("overview.idle.none")}>
         {idle.map((work) => (
-          <li key={work.container_id}>
+          <li key={work.id + work.server_id}>
             <span className="entry-line">
               <Work {...work} />
               <span className="end push">{t("overview.gpus", { count: work.gpus })}</span>
@@ -112,7 +114,7 @@ export const WaitingWork = memo(({ waiting, waiting_count }: Pick<Overview, "wai
     >
       <CardList leftOut={waiting_count - waiting.length} emptyText={t("overview.waiting.none")}>
         {waiting.map((work) => (
-          <li key={work.container_id}>
+          <li key={work.id}>
             <span className="entry-line">
               <Work {...work} />
               <small className="end push quiet">

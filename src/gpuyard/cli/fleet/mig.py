@@ -48,7 +48,7 @@ def _print(gpus: list[GpuMig]) -> None:
             gpu.ordinal,
             _letter(at),
             each.profile,
-            f"{each.owner}/{each.container_name}" if each.owner else "outside",
+            f"{each.work.owner}/{each.work.name}" if each.work else "outside",
             each.uuid,
         ]
         for gpu in gpus

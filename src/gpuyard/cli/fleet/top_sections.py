@@ -134,7 +134,7 @@ def holders(overview: Overview, cut: bool) -> Section:
 
 
 def _named(work: Idle | Waiting) -> str:
-    return f"{work.owner}/{work.container_name}{' (task)' if work.task_id else ''}"
+    return f"{work.owner}/{work.name}{' (task)' if work.kind == 'task' else ''}"
 
 
 def idle(overview: Overview, cut: bool) -> Section:

@@ -10,10 +10,12 @@ from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.builds.privacy import known_names
 from gpuyard.hub.health import rules
 from gpuyard.hub.health.maintenance import set_maintenance, work_to_drain
-from gpuyard.hub.health.schemas import Checkup, DrainedWork, DrillChange, MaintenanceChange
+from gpuyard.hub.health.schemas import Checkup, DrillChange, MaintenanceChange
 from gpuyard.hub.health.tables import WHOLE_SERVER
 from gpuyard.hub.servers.schemas import ServerDetails
 from gpuyard.hub.servers.views import server_details
+from gpuyard.hub.workloads.schemas import Work
+from gpuyard.hub.workloads.views import work_of
 
 router = api_router("health")
 Maintaining = Annotated[Call, taking(Action.MAINTAIN)]
@@ -42,12 +44,10 @@ async def _with_known_names(call: Call, checkup: Checkup) -> Checkup:
 
 
 @router.get("/servers/{id}/work")
-async def list_work_to_drain(
-    id: Id, paging: Paged, call: Maintaining, gpu_uuid: Name | None = None
-) -> Page[DrainedWork]:
+async def list_work_to_drain(id: Id, paging: Paged, call: Maintaining, gpu_uuid: Name | None = None) -> Page[Work]:
     """What a drain of the server, or of one of its GPUs, would wait for or stop."""
     work = work_to_drain(call.hub.fleet.get(id).record, gpu_uuid or WHOLE_SERVER)
-    return paging.of_values(work, attrgetter("workload_id"), DrainedWork.model_validate)
+    return paging.of_values(work, attrgetter("workload_id"), work_of)
 
 
 @router.put("/servers/{id}/maintenance")

@@ -41,14 +41,6 @@ class Maintenance(Answer):
     drained_at: datetime | None
 
 
-class DrainedWork(Answer):
-    """A container, or a task's run."""
-
-    workload_id: str
-    name: str
-    owner: str
-
-
 class Fault(Answer):
     code: str
     cause: str

@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from gpuyard.hub.api.fields import Answer, Body
+from gpuyard.hub.workloads.schemas import Work
 
 
 class MigInstance(Answer):
@@ -12,9 +13,7 @@ class MigInstance(Answer):
     slice_count: int | None
     memory_total_mib: int | None = None
     memory_used_mib: int | None = None
-    owner: str | None = Field(default=None, description="Null where gpuyard did not make it.")
-    container_id: str | None = None
-    container_name: str | None = None
+    work: Work | None = Field(default=None, description="Null where gpuyard did not make it.")
 
 
 class MigOffer(Answer):

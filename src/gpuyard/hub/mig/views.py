@@ -5,6 +5,7 @@ from gpuyard.gpu.reading import GpuReading
 from gpuyard.hub.live.server import LiveServer
 from gpuyard.hub.mig.rules import why_busy
 from gpuyard.hub.mig.schemas import GpuMig, MigInstance, MigOffer
+from gpuyard.hub.workloads.views import work_of
 
 
 def mig_of(server: LiveServer) -> list[GpuMig]:
@@ -51,6 +52,5 @@ def _instances(server: LiveServer, gpu: GpuReading) -> list[MigInstance]:
                     uuid=None, profile=place.profile, slice_start=place.slice_start, slice_count=place.slice_count
                 )
                 instances.append(instance)
-            instance.owner, instance.container_id = holding.owner, holding.workload_id
-            instance.container_name = holding.name
+            instance.work = work_of(holding)
     return sorted(instances, key=lambda instance: instance.slice_start or 0)

@@ -26,12 +26,19 @@ class Notice(Answer):
     detail: str
 
 
+def _view(row: tables.Notice) -> Notice:
+    notice = Notice.model_validate(row)
+    if notice.task_id:
+        notice.container_id = None  # the row has the task's run there, which no route takes
+    return notice
+
+
 @router.get("/notices")
 async def list_notices(paging: Paged, call: Annotated[Call, taking(Action.VIEW_SELF)]) -> Page[Notice]:
     """What you were told about your own work, newest first."""
     notice = tables.Notice
     query = select(notice).where(notice.user_id == call.actor.user_id)
-    return await call.read(lambda db: paging.of_rows(db, query, notice.id, Notice.model_validate, descending=True))
+    return await call.read(lambda db: paging.of_rows(db, query, notice.id, _view, descending=True))
 
 
 @router.delete("/notices/{id}", status_code=204)

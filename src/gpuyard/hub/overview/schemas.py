@@ -5,6 +5,7 @@ from pydantic import Field
 
 from gpuyard.hub.api.fields import Answer
 from gpuyard.hub.health.troubles import Trouble
+from gpuyard.hub.workloads.schemas import Work
 
 # `idle` is allocated but unused. `unavailable` is a healthy GPU whose server takes no work, or a display board.
 # `held` runs nothing, but is booked now, or kept for a request that waits.
@@ -46,22 +47,14 @@ class Holder(Answer):
     servers: list[str] = Field(default_factory=list)
 
 
-class Idle(Answer):
-    task_id: str | None = Field(description="Where it is a task; `container_id` is then the id of its run.")
-    container_id: str
-    container_name: str
-    owner: str
+class Idle(Work):
     server_id: str
     server_name: str
     gpus: int = Field(description="How many of its GPUs are idle.")
     idle_s: int
 
 
-class Waiting(Answer):
-    task_id: str | None = Field(description="Where it is a task; `container_id` is then the id of its run.")
-    container_id: str
-    container_name: str
-    owner: str
+class Waiting(Work):
     gpus: int = Field(description="On all its servers together.")
     gpu_share: float | None
     gpu_memory_mib: int | None

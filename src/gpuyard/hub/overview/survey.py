@@ -24,6 +24,7 @@ from gpuyard.hub.queue.booked import in_sight
 from gpuyard.hub.store.base import now
 from gpuyard.hub.turns import in_turns
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.views import work_fields, work_of
 from gpuyard.scheduler.model import WHOLE
 
 LIST_LIMIT = 200
@@ -120,10 +121,7 @@ def _idle(server: LiveServer) -> Iterator[Idle]:
     for holding in server.record.holdings:
         if spells := [idle_s for uuid in holding.gpu_uuids if (idle_s := _idle_s(server, uuid)) >= IDLE_AFTER_S]:
             yield Idle(
-                task_id=holding.task_id,
-                container_id=holding.workload_id,
-                container_name=holding.name,
-                owner=holding.owner,
+                **dict(work_of(holding)),
                 server_id=server.id,
                 server_name=server.name,
                 gpus=len(spells),
@@ -198,10 +196,7 @@ def _waiting(db: Session, queue: WaitingList) -> list[Waiting]:
     return [
         Waiting.model_validate(
             {
-                "task_id": waiter.task_id,
-                "container_id": waiter.id,
-                "container_name": waiter.name,
-                "owner": names[waiter.profile.owner_id],
+                **work_fields(waiter.id, waiter.task_id, waiter.name, names[waiter.profile.owner_id]),
                 "gpus": waiter.wish.gpus * waiter.wish.servers,
                 "since": waiter.queued_at,
                 **{name: getattr(waiter.wish, name) for name in ("gpu_share", "gpu_memory_mib", "mig_profile")},

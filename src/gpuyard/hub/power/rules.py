@@ -19,7 +19,7 @@ from gpuyard.hub.power.schemas import (
     PowerRefusal,
     PowerRequest,
     PowerStarted,
-    Work,
+    RunningWork,
 )
 from gpuyard.hub.power.status import UNDER_WAY, Method
 from gpuyard.hub.power.switchboard import Switchboard
@@ -147,7 +147,7 @@ def busy(server: LiveServer, operation: Operation) -> Conflict:
     )
 
 
-def _work_stopped(server: LiveServer, request: PowerRequest) -> list[Work]:
+def _work_stopped(server: LiveServer, request: PowerRequest) -> list[RunningWork]:
     return [] if request.action == "on" or is_off(server) else work_on(server)
 
 

@@ -134,7 +134,7 @@ class PowerStarted(Answer):
     refused: list[PowerRefusal]
 
 
-class Work(Answer):
+class RunningWork(Answer):
     name: str
     owner: str | None
     outside: bool  # gpuyard did not start it
@@ -156,7 +156,7 @@ class PowerPreview(Answer):
     method: Method | None
     refusal: PowerRefusal | None  # whatever is chosen about its work
     can_force: bool  # it has a BMC
-    work: list[Work]
+    work: list[RunningWork]
     other_containers: list[str]
     no_way_back: bool  # nothing could switch it on again
     runs_the_hub: bool

@@ -8,7 +8,7 @@ from posixpath import basename
 
 from gpuyard.hub.live.outside import has_outside_work, outside_processes
 from gpuyard.hub.live.server import LiveServer
-from gpuyard.hub.power.schemas import Work
+from gpuyard.hub.power.schemas import RunningWork
 from gpuyard.protocol.workloads import ENDED
 from gpuyard.shared.listing import first_names
 
@@ -20,21 +20,21 @@ def is_off(server: LiveServer) -> bool:
     return server.power.state == "off" and not server.online
 
 
-def work_on(server: LiveServer) -> list[Work]:
+def work_on(server: LiveServer) -> list[RunningWork]:
     """gpuyard's workloads, and whatever else uses a GPU. An offline server's workloads may well be running."""
     holdings = server.record.holdings
-    work = [Work(name=holding.name, owner=holding.owner, outside=False) for holding in holdings]
+    work = [RunningWork(name=holding.name, owner=holding.owner, outside=False) for holding in holdings]
     if not server.online:
         return work
     # The ledger lacks work that began after the backup from which the hub was restored.
     known = {holding.workload_id for holding in holdings}
     work += [
-        Work(name=server.container_name(status.docker_id) or id, owner=None, outside=True)
+        RunningWork(name=server.container_name(status.docker_id) or id, owner=None, outside=True)
         for id, status in server.work.statuses.items()
         if id not in known and status.phase not in ENDED
     ]
     own = {status.docker_id for status in server.work.statuses.values() if status.docker_id}
-    outside: dict[object, Work] = {}
+    outside: dict[object, RunningWork] = {}
     for ordinal, gpu in enumerate(server.gpus, 1):
         if not has_outside_work(gpu, own, server.work.thousandths[gpu.uuid]):
             continue
@@ -42,25 +42,25 @@ def work_on(server: LiveServer) -> list[Work]:
         for process in processes:
             program = f"{basename(process.name or 'process')} ({process.pid})"
             name = server.container_name(process.container_id) or program
-            outside[process.container_id or process.pid] = Work(name=name, owner=process.user, outside=True)
+            outside[process.container_id or process.pid] = RunningWork(name=name, owner=process.user, outside=True)
         if not processes:
-            outside[gpu.uuid] = Work(name=f"unlisted work on GPU {ordinal}", owner=None, outside=True)
+            outside[gpu.uuid] = RunningWork(name=f"unlisted work on GPU {ordinal}", owner=None, outside=True)
     # Jobs outlive a driver mismatch, but no process can be listed. All that is known is who was given a GPU.
     if server.report and server.report.gpu_problem and server.inventory:
         for each in server.inventory.containers:
             if each.running and each.gpu_uuids and not each.workload_id:
-                outside[each.id] = Work(name=each.name, owner=None, outside=True)
+                outside[each.id] = RunningWork(name=each.name, owner=None, outside=True)
     return [*work, *outside.values()]
 
 
-def other_containers(server: LiveServer, work: list[Work]) -> list[str]:
+def other_containers(server: LiveServer, work: list[RunningWork]) -> list[str]:
     """These stop too. They hold nothing up, or a monitoring container would keep a server from ever draining."""
     named = {each.name for each in work}
     containers = server.inventory.containers if server.online and server.inventory else ()
     return sorted(each.name for each in containers if each.running and not each.workload_id and each.name not in named)
 
 
-def in_words(work: list[Work]) -> str:
+def in_words(work: list[RunningWork]) -> str:
     return first_names([f"{each.name} of {each.owner}" if each.owner else each.name for each in work], MOST_NAMED)
 
 

@@ -16,13 +16,13 @@ from gpuyard.hub.power.sleepers import ONCE_AWAKE, Waking
 from gpuyard.hub.queue.decision import NOT_BY_ROOM, decide
 from gpuyard.hub.queue.nearest import nearest_to
 from gpuyard.hub.queue.requests import waiter_of
-from gpuyard.hub.queue.schemas import AskedSize, Draft, Kind, Offer, Preview
+from gpuyard.hub.queue.schemas import AskedSize, Draft, Offer, Preview
 from gpuyard.hub.queue.situation import Situation, Situations
 from gpuyard.hub.queue.wording import label_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.base import new_id, now
 from gpuyard.hub.templates.rules import fill_in
-from gpuyard.hub.workloads.schemas import NewContainer
+from gpuyard.hub.workloads.schemas import Kind, NewContainer
 from gpuyard.hub.workloads.tables import Wish, Workload
 from gpuyard.hub.workloads.wishes import checked
 from gpuyard.scheduler import offers as scheduler

@@ -8,9 +8,10 @@ from gpuyard.hub.api.routers import api_router
 from gpuyard.hub.auth.rights import Action
 from gpuyard.hub.queue.dispatcher import Dispatcher
 from gpuyard.hub.queue.preview import Previews
-from gpuyard.hub.queue.schemas import Draft, Kind, Preview, Queue, Wanted
+from gpuyard.hub.queue.schemas import Draft, Preview, Queue, Wanted
 from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.queue.views import QueueView
+from gpuyard.hub.workloads.schemas import Kind
 
 router = api_router("queue")
 Viewing = Annotated[Call, taking(Action.VIEW_TASKS, only_looks=True)]

@@ -5,9 +5,7 @@ from pydantic import Field
 
 from gpuyard.hub.api.fields import Answer, Body, Name
 from gpuyard.hub.tasks.schemas import NewTask
-from gpuyard.hub.workloads.schemas import ImageName
-
-Kind = Literal["task", "container"]
+from gpuyard.hub.workloads.schemas import ImageName, Work
 
 
 class Draft(NewTask):
@@ -65,15 +63,11 @@ class Preview(Offer):
     nearest: Offer | None = Field(description="Where it is not possible: the nearest request that is.")
 
 
-class Work(Answer):
-    kind: Kind
-    id: str = Field(description="Of the task or the container.")
-    name: str
-    owner: str
+class QueuedWork(Work):
     mine: bool = Field(description="You can open it.")
 
 
-class Waiter(Work, Outlook):
+class Waiter(QueuedWork, Outlook):
     position: int = Field(description="In the order of turns, from 1.")
     project_name: str | None
     sweep_id: str | None
@@ -95,7 +89,7 @@ class Standing(Answer):
     recent_gpus: float | None = Field(description="A fading mean of what a user held. The least goes first.")
 
 
-class Span(Work):
+class Span(QueuedWork):
     """Work on a GPU. Shares and MIG instances overlap."""
 
     forecast: bool = Field(description="It waits, and is likely to run here.")

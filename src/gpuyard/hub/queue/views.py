@@ -18,6 +18,7 @@ from gpuyard.hub.queue.situation import Situations
 from gpuyard.hub.queue.wording import label_of
 from gpuyard.hub.state import Hub
 from gpuyard.hub.users.tables import User
+from gpuyard.hub.workloads.views import work_fields
 from gpuyard.scheduler.bookings import can_be_stopped, is_for
 from gpuyard.scheduler.fairness import size_of
 from gpuyard.scheduler.model import WHOLE, Booking, Server, Slot
@@ -60,12 +61,8 @@ class QueueView:
         )
 
     def _work(self, workload_id: str, task_id: str | None, name: str, owner_id: str) -> dict[str, Any]:
-        return {
-            "kind": "task" if task_id else "container",
-            "id": task_id or workload_id,
-            "name": name,
-            "owner": self._users[owner_id],
-            "mine": self._actor.may_handle(owner_id),
+        return work_fields(workload_id, task_id, name, self._users[owner_id]) | {
+            "mine": self._actor.may_handle(owner_id)
         }
 
     def _waiter(self, position: int, waiter: waiting.Waiter) -> Waiter:

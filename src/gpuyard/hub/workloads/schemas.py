@@ -15,6 +15,8 @@ MAX_COMMAND_AND_ENV_BYTES = 64 * 1024
 MAX_WORD_LENGTH = 32_768
 MAX_TIME_LIMIT_S = 366 * 24 * 3600
 
+Kind = Literal["task", "container"]
+
 
 def _image_name(name: str) -> str:
     if not is_image_name(name):
@@ -122,8 +124,17 @@ class Load(Answer):
     gpu_memory_mib: float | None
 
 
+class Work(Answer):
+    """A container or a task, where another answer names it."""
+
+    kind: Kind
+    id: str = Field(description="Of the task or the container.")
+    name: str
+    owner: str
+
+
 class Share(Answer):
-    thousandths: int
+    fraction: float = Field(description="Of the GPU, in steps of 0.001.")
     memory_mib: int | None
 
 

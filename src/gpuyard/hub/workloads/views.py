@@ -4,20 +4,30 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from gpuyard.hub.live.records import Holding
 from gpuyard.hub.state import Hub
-from gpuyard.hub.workloads.schemas import Container, Mount
+from gpuyard.hub.workloads.schemas import Container, Mount, Share, Work
 from gpuyard.hub.workloads.states import HOLDING
 from gpuyard.hub.workloads.tables import Workload
 from gpuyard.hub.workloads.variables import env_of
 from gpuyard.protocol.mounts import FOLDERS_INSIDE
 from gpuyard.protocol.workloads import ContainerSpec
-from gpuyard.scheduler.model import AGENTS
+from gpuyard.scheduler.model import AGENTS, WHOLE
 
 
 def _mounts(spec: ContainerSpec) -> list[Mount]:
     return [Mount(kind="home", path=spec.home_inside, read_only=False)] * bool(spec.home) + [
         Mount(kind="folder", path=f"{FOLDERS_INSIDE}/{each.name}", read_only=each.read_only) for each in spec.folders
     ]
+
+
+def work_fields(workload_id: str, task_id: str | None, name: str, owner: str) -> dict[str, Any]:
+    """Of a `Work`. A task goes by its own id, since no route takes that of its run."""
+    return {"kind": "task" if task_id else "container", "id": task_id or workload_id, "name": name, "owner": owner}
+
+
+def work_of(holding: Holding) -> Work:
+    return Work(**work_fields(holding.workload_id, holding.task_id, holding.name, holding.owner))
 
 
 def container_view(workload: Workload, hub: Hub) -> Container:
@@ -27,6 +37,7 @@ def container_view(workload: Workload, hub: Hub) -> Container:
 def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
     attempt, server = workload.attempt, hub.fleet.find(workload.assigned_server_id)
     holding = workload.state in HOLDING
+    share = attempt.spec.share if attempt and holding else None
     status = server.work.statuses.get(workload.id) if server and holding else None
     status = status if status and status.attempt_id == workload.attempt_id else None
     fields = asdict(workload.wish) | {
@@ -46,7 +57,7 @@ def placement_fields(workload: Workload, hub: Hub) -> dict[str, Any]:
         "assigned_pool_id": workload.pool_id or (workload.assigned_server_id and AGENTS),
         "pool_name": server and server.record.pool_name,
         "gpu_uuids": attempt.spec.gpu_uuids if attempt and holding else (),
-        "share": attempt.spec.share if attempt and holding else None,
+        "share": share and Share(fraction=share.thousandths / WHOLE, memory_mib=share.memory_mib),
         "mig_uuid": status.mig_uuid if status else None,
         "pull": status.pull if status and status.phase == "pulling" else None,
         **{name: getattr(attempt, name) if holding else None for name in ("idle_stop_at", "kept_until")},

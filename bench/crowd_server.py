@@ -267,4 +267,4 @@ def _ended(status, order):
     if status.phase in ENDED:
         return status
     left = Left() if order.spec.task else None
-    return msgspec.structs.replace(status, phase="exited", exit_code=0, finished_at=datetime.now(UTC), left=left)
+    return msgspec.structs.replace(status, phase="exited", exit_code=0, ended_at=datetime.now(UTC), left=left)

@@ -24,7 +24,7 @@ def test_a_clock_that_is_set_ahead_uses_up_no_time_limit():
 
 def test_a_line_that_docker_dates_after_its_runs_end_is_not_the_next_runs():
     new, dated_at = Container(id="1", name="job", image="busybox", image_id="2", state="created"), datetime.now(UTC)
-    ended = replace(new, state="exited", finished_at=dated_at - timedelta(seconds=1))
+    ended = replace(new, state="exited", ended_at=dated_at - timedelta(seconds=1))
 
     assert Launch.of(new, "boot-1").log_after is None
     assert Launch.of(ended, "boot-1").log_after >= dated_at

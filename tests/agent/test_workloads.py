@@ -70,7 +70,7 @@ def test_an_exit_keeps_its_code_and_names_a_lack_of_memory(hub):
     hub.order(own, hungry)
     status = hub.status(own, "exited")
     assert (status.exit_code, status.problem) == (127, None)
-    assert status.started_at <= status.finished_at
+    assert status.started_at <= status.ended_at
     status = hub.status(hungry, "exited")
     assert (status.exit_code, status.problem.code) == (137, "out-of-memory")
 

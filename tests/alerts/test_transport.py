@@ -15,7 +15,7 @@ TRIAL = trial_message("http://127.0.0.1:8470")
 
 def about(name, cause="It does not answer."):
     return message_about(
-        [Alert(kind="offline", server_name=name, cause=cause, began_at=now())], "http://127.0.0.1:8470"
+        [Alert(kind="offline", server_name=name, cause=cause, started_at=now())], "http://127.0.0.1:8470"
     )
 
 

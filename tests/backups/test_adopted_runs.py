@@ -21,7 +21,7 @@ def test_adopted_work_has_its_own_times_and_a_task_says_why_it_has_none_yet(hub)
     container = hub.run(gpus=1)
     server.tell(server.order(container), "running", started_at=now())
     hub.await_state(container, "running")
-    server.tell(order, "exited", exit_code=0, left=Left(), started_at=start, finished_at=now())
+    server.tell(order, "exited", exit_code=0, left=Left(), started_at=start, ended_at=now())
     once(hub, task, "succeeded")
 
     go_back(hub, file, server)
@@ -41,7 +41,7 @@ def test_a_task_that_ran_again_after_the_wait_was_stopped_logs_its_first_run(hub
     file = back_up(hub)
     set_maintenance(hub, "open", absent)
     order = begin(hub, absent, task)
-    absent.tell(order, "removed", exit_code=3, started_at=now(), finished_at=now())
+    absent.tell(order, "removed", exit_code=3, started_at=now(), ended_at=now())
 
     go_back(hub, file, here, absent, afresh=True)
     set_maintenance(hub, "open", here)

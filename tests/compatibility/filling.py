@@ -145,7 +145,7 @@ def add_upkeep(hub, second):
     # No route puts a server to sleep.
     board, server = hub.inside.service(Switchboard), hub.inside.fleet.find(second)
     hub.write(lambda db: sleeps.begin(db, board, server, timedelta(minutes=30), 240.0, datetime.now(UTC)))
-    wait_until(lambda: ok(admin.get("/power-operations"))["items"][0]["finished_at"], timeout_s=90)
+    wait_until(lambda: ok(admin.get("/power-operations"))["items"][0]["ended_at"], timeout_s=90)
     bmc = {
         "protocol": "redfish",
         "host": "127.0.0.1",

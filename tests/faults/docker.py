@@ -87,7 +87,7 @@ class Daemon(SimEngine):
         def dated(moment):
             return moment and datetime.fromtimestamp(self._machine.clock_at(moment.timestamp()), UTC)
 
-        return replace(container, started_at=dated(container.started_at), finished_at=dated(container.finished_at))
+        return replace(container, started_at=dated(container.started_at), ended_at=dated(container.ended_at))
 
     def _schedule_ending(self, container):
         match container.program.command:

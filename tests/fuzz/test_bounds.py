@@ -54,8 +54,8 @@ def test_a_text_that_only_spells_nul_stays_as_it_is():
 
 
 def test_of_too_many_statuses_those_that_have_not_ended_are_sent():
-    old = WorkloadStatus(workload_id="w", generation=1, attempt_id="a", phase="exited", finished_at=datetime.now(UTC))
-    running = msgspec.structs.replace(old, phase="running", finished_at=None)
+    old = WorkloadStatus(workload_id="w", generation=1, attempt_id="a", phase="exited", ended_at=datetime.now(UTC))
+    running = msgspec.structs.replace(old, phase="running", ended_at=None)
     assert running in sent(link.Statuses(workloads=(*[old] * bounds.MAX_COUNTS["workloads"], running))).workloads
 
 

@@ -155,7 +155,7 @@ def test_a_move_that_is_cut_leaves_exactly_one_good_home(lab, cut, monkeypatch):
     was_cut = True
     home = lab.settled(name)
     [holder] = lab.holders(name)
-    assert (holder.id, home["move"]["state"]) == (home["server_id"], "failed" if holder is lab.one else "done")
+    assert (holder.id, home["move"]["state"]) == (home["server_id"], "failed" if holder is lab.one else "succeeded")
     assert len(list((holder.homes / name).iterdir())) == 1001
     hub.await_state(hub.run(member, command=["sleep", "0"], gpus=0, wait=True), "stopped")
 

@@ -104,13 +104,16 @@ def test_a_pull_keeps_to_its_limit_and_outlasts_the_hub_and_an_offline_server(hu
     hub.start()
     assert {part["reason_code"] for part in parts().values()} == {"server-offline"}
     ended.add("gpu-01")
-    for server, states in (servers[0], ("done", "waiting", "waiting")), (servers[1], ("done", "pulling", "waiting")):
+    for server, states in (
+        (servers[0], ("succeeded", "waiting", "waiting")),
+        (servers[1], ("succeeded", "pulling", "waiting")),
+    ):
         server.close()
         server.connect()
         await_states(*states)
     assert ok(hub.admin.post(f"/image-pulls/{pull['id']}/cancel"))["state"] == "cancelled"
     wait_until(lambda: cancelled)
-    await_states("cancelled", "cancelled", "done")
+    await_states("cancelled", "cancelled", "succeeded")
 
 
 def test_the_clean_up_is_off_at_first_and_then_runs_once_when_due(hub):

@@ -59,7 +59,7 @@ def test_a_private_registry_serves_pulls_and_containers_and_its_password_is_writ
     admin.registries.change(registry.address, password=PASSWORD)
     assert admin.registries.test(registry.address) == "gpu-01"
     assert pulled(admin, f"{registry.address}/team/first:2").reason_code == "image-not-found"
-    assert pulled(admin, first).state == "done"
+    assert pulled(admin, first).state == "succeeded"
     real.running(image=second)
     assert holding(PASSWORD, [*real.hub.data.rglob("*"), *real.server.data.rglob("*")]) == []
     assert PASSWORD not in real.server.agent.output() + real.hub.admin.get("/registries").text
@@ -75,7 +75,7 @@ def test_an_image_is_pulled_used_by_hand_pinned_and_deleted(real, admin, public)
     done = subprocess.run(
         [*GPUYARD, "images", "pull", image], env=os.environ | real.env(), capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == (f"Pulled {image} to 1 server.\n", "gpu-01: done\n")
+    assert (done.stdout, done.stderr) == (f"Pulled {image} to 1 server.\n", "gpu-01: succeeded\n")
     assert wait_until(lambda: held(admin, image)).last_used_at
     before = datetime.now(UTC)
     real.server.engine.docker("run", "--rm", "--network=none", image, "true")

@@ -9,7 +9,7 @@ def test_an_images_own_date_is_never_taken_for_a_use(tmp_path):
     began = datetime.now(UTC)
     long_ago = began - timedelta(days=400)
     found, run, new = (ImageFacts(id=f"sha256:{digit}", created_at=long_ago) for digit in "abc")
-    exited = Container(id="1", name="x", image="x", image_id=run.id, state="exited", finished_at=long_ago)
+    exited = Container(id="1", name="x", image="x", image_id=run.id, state="exited", ended_at=long_ago)
     use = ImageUse(tmp_path)
     use.observe([found, run], [exited], {}, [])
     use.observe([found, run, new], [], {}, [])

@@ -65,7 +65,7 @@ def current(hub, operation):
 def reaches(hub, operation, state):
     def arrived():
         now = current(hub, operation)
-        assert now["state"] == state or not now["finished_at"], now
+        assert now["state"] == state or not now["ended_at"], now
         return now["state"] == state and now
 
     return wait_until(arrived, f"the operation to be {state}", timeout_s=60)

@@ -124,7 +124,7 @@ def test_a_wrong_password_a_refused_action_and_a_dead_bmc_each_get_their_own_sen
     ipmi.refuse_commands()
     ok(put_bmc(hub, server, ipmi.body))
     refusal = reaches(hub, ok(ask(hub, server, "off")), "failed")
-    assert refusal["failure_code"] == "bmc-action-refused"
+    assert refusal["reason_code"] == "bmc-action-refused"
     assert refusal["detail"].startswith("The BMC refused to shut the server down gracefully: ")
 
     ipmi.process.stop()
@@ -166,5 +166,5 @@ def test_a_rack_of_dead_bmcs_holds_up_neither_the_hub_nor_a_live_bmc(hub, ipmi):
     started = ok(hub.admin.post("/power-operations", json={"action": "on", "server_ids": [each.id for each in dead]}))
     assert try_bmc(hub, alive, ipmi.body)["state"] == "on"
     assert ok(hub.admin.get("/power-operations", params={"under_way": True}))["items"] != []
-    assert {reaches(hub, each, "failed")["failure_code"] for each in started["operations"]} == {"bmc-unreachable"}
+    assert {reaches(hub, each, "failed")["reason_code"] for each in started["operations"]} == {"bmc-unreachable"}
     refused(hub.admin.post(f"/power-operations/{started['operations'][0]['id']}/cancel"), 409, "operation-ended")

@@ -53,7 +53,7 @@ def test_a_reboot_is_not_settled_by_an_agent_that_only_reconnects(hub):
     server.host = replace(server.host, booted_at=server.host.booted_at + timedelta(seconds=1))  # a corrected clock
     server.reconnect()
     rewrite(hub, operation, deadline_at=datetime.now(UTC))
-    assert reaches(hub, operation, "failed")["failure_code"] == "power-timeout"
+    assert reaches(hub, operation, "failed")["reason_code"] == "power-timeout"
 
 
 def test_a_shutdown_command_that_fails_on_the_server_fails_the_operation_with_its_words(hub):
@@ -202,7 +202,7 @@ def test_a_drain_sends_nothing_to_a_server_that_was_restarted_meanwhile(hub, act
     server.halt()
     server.gpus = [replace(gpu, processes=(), memory_used_mib=0) for gpu in server.gpus]
     server.boot()
-    assert reaches(hub, operation, "failed")["failure_code"] == "server-restarted"
+    assert reaches(hub, operation, "failed")["reason_code"] == "server-restarted"
     power(hub, server, closed=None)
     assert server.calls == []
 
@@ -251,7 +251,7 @@ def test_a_restarted_hub_watches_an_operation_on_and_never_sends_it_again(hub, s
     assert current(hub, operation)["state"] == "settling"
     power(hub, server, closed="is about to power off")
     rewrite(hub, operation, deadline_at=datetime.now(UTC))
-    assert reaches(hub, operation, "failed")["failure_code"] == "power-timeout"
+    assert reaches(hub, operation, "failed")["reason_code"] == "power-timeout"
     assert server.calls == [SHUT_DOWN]
 
 
@@ -265,7 +265,7 @@ def test_a_restarted_hub_does_not_send_what_it_had_only_prepared(hub):
     rewrite(hub, operation, state="preparing")
     hub.stop()
     hub.start()
-    assert reaches(hub, operation, "failed")["failure_code"] == "hub-restarted"
+    assert reaches(hub, operation, "failed")["reason_code"] == "hub-restarted"
     assert server.calls == []
 
 

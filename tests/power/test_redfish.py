@@ -10,7 +10,7 @@ def test_a_server_is_switched_off_and_on_and_each_operation_waits_for_the_state(
     server = machine(hub, bmc=bmc.body)
     done(hub, server, "off")
     assert not bmc.is_on()
-    assert reaches(hub, ok(ask(hub, server, "reboot")), "failed")["failure_code"] == "server-powered-off"
+    assert reaches(hub, ok(ask(hub, server, "reboot")), "failed")["reason_code"] == "server-powered-off"
     done(hub, server, "on")
     assert bmc.is_on()
     assert bmc.commands() == ["GracefulShutdown", "On"]
@@ -57,7 +57,7 @@ def test_of_several_systems_the_admin_chooses_one_and_only_that_is_switched(hub,
     bmc = make_redfish(systems=("node-a", "node-b"))
     server = machine(hub, bmc=bmc.body)
     assert sorted(try_bmc(hub, server)["systems"]) == ["node-a", "node-b"]
-    assert reaches(hub, ok(ask(hub, server, "off")), "failed")["failure_code"] == "bmc-system-not-chosen"
+    assert reaches(hub, ok(ask(hub, server, "off")), "failed")["reason_code"] == "bmc-system-not-chosen"
     ok(put_bmc(hub, server, bmc.body, system="node-b"))
     done(hub, server, "off", force=True)
     assert (bmc.is_on("node-a"), bmc.is_on("node-b"), bmc.commands()) == (True, False, ["ForceOff"])

@@ -67,7 +67,7 @@ def test_the_hub_wakes_a_server_on_its_own_network_and_a_real_agent_one_beyond_i
             f"/servers/{server_id}/wake-on-lan", json={"mac_address": MAC, "address": broadcast_of(agent_address)}
         )
     )
-    assert wake(hub, server_id)["failure_code"] == "wake-not-sent"
+    assert wake(hub, server_id)["reason_code"] == "wake-not-sent"
 
     at_agent.reach(hub.port)
     options = ["--hub", hub.url, "--token", hub.invite()["token"], "--name", "neighbour", "--data", tmp_path / "agent"]

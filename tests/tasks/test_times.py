@@ -36,7 +36,7 @@ def at(seconds):
 )
 def test_a_run_lies_between_its_placing_and_the_news_of_it(monkeypatch, told_s, ahead_s, true_s):
     monkeypatch.setattr(times, "now", lambda: at(HEARD_S))
-    told = dict(zip(("started_at", "finished_at"), map(at, told_s), strict=True))
+    told = dict(zip(("started_at", "ended_at"), map(at, told_s), strict=True))
     status = WorkloadStatus(workload_id="w", generation=1, attempt_id="a", phase="exited", **told)
     start = times.start_of(status, ahead_s, PLACED)
     assert (start, times.end_of(status, ahead_s, start)) == tuple(map(at, true_s))
@@ -50,7 +50,7 @@ def test_an_end_that_is_heard_a_week_late_adds_neither_time_nor_use_and_is_kept_
     start = began_ago(hub, order, timedelta(days=7))
     hub.write(lambda db: db.execute(update(Attempt).values(started_at=None)))
     heard_after = now()
-    server.tell(order, "exited", exit_code=0, started_at=start, finished_at=start + timedelta(seconds=14))
+    server.tell(order, "exited", exit_code=0, started_at=start, ended_at=start + timedelta(seconds=14))
 
     ended = once(hub, task, "succeeded")
     started_at, ended_at = (datetime.fromisoformat(ended[name]) for name in ("started_at", "ended_at"))

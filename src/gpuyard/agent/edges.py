@@ -54,7 +54,7 @@ class Container(Struct, frozen=True, kw_only=True):
     image_id: str
     state: Literal["created", "running", "exited"]  # a paused container is running: it holds its GPUs
     started_at: datetime | None = None  # of its latest run; each start changes it
-    finished_at: datetime | None = None
+    ended_at: datetime | None = None
     exit_code: int | None = None
     out_of_memory: bool = False
     gpus: tuple[str, ...] = ()  # each `all`, a UUID, an index such as `0`, or a device node such as `/dev/nvidia0`

@@ -17,7 +17,7 @@ class Alert(Record, frozen=True, kw_only=True):
     server_id: str
     server_name: str
     cause: str
-    began_at: datetime
+    started_at: datetime
     gpu_uuid: str | None = None
     gpu_ordinal: int | None = None
     cure: str | None = None

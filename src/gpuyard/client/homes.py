@@ -15,7 +15,7 @@ _MEASURE_TIMEOUT_S = 3600
 
 class HomeMove(Record, frozen=True, kw_only=True):
     id: str
-    state: str  # waiting, copying, done or failed
+    state: str  # waiting, copying, succeeded or failed
     server_name: str
     done_bytes: int = 0
     total_bytes: int | None = None

@@ -60,7 +60,7 @@ class DeletedCopy(Record, frozen=True, kw_only=True):
 class ServerPull(Record, frozen=True, kw_only=True):
     server_id: str
     server_name: str
-    state: str  # waiting, pulling, done, failed or cancelled
+    state: str  # waiting, pulling, succeeded, failed or cancelled
     done_bytes: int | None
     total_bytes: int | None
     reason: str | None
@@ -72,9 +72,9 @@ class ImagePull(Record, frozen=True, kw_only=True):
     image: str
     user: str
     created_at: datetime
-    state: str  # pulling, done, failed or cancelled
+    state: str  # pulling, succeeded, failed or cancelled
     server_count: int
-    done_count: int
+    succeeded_count: int
     failed_count: int
     reason: str | None
     servers: tuple[ServerPull, ...] = ()  # empty in a list

@@ -27,8 +27,8 @@ class PowerOperation(Record, frozen=True, kw_only=True):
     state: str  # draining, preparing, sending, settling, and then succeeded, failed or cancelled
     detail: str
     created_at: datetime
-    failure_code: str | None = None
-    finished_at: datetime | None = None
+    reason_code: str | None = None
+    ended_at: datetime | None = None
 
 
 class PowerProgress(Record, frozen=True, kw_only=True):
@@ -216,18 +216,18 @@ class Power:
 
         def look(earlier: list[PowerOperation]) -> list[PowerOperation]:
             under_way = {each.id: each for each in self.operations(under_way=True)}
-            latest = [each if each.finished_at else under_way.get(each.id) or self.operation(each) for each in earlier]
+            latest = [each if each.ended_at else under_way.get(each.id) or self.operation(each) for each in earlier]
             for before, now in zip(earlier, latest, strict=True):
                 if on_change and now != before:
                     on_change(now)
             return latest
 
         def late(seen: list[PowerOperation]) -> str:
-            first = next(each for each in seen if not each.finished_at)
+            first = next(each for each in seen if not each.ended_at)
             return f"{first.server_name} is still {first.state} ({first.detail.removesuffix('.')})"
 
         states = looks(list(operations), look, Limit(timeout_s, late))
-        return until(states, lambda seen: all(each.finished_at for each in seen))
+        return until(states, lambda seen: all(each.ended_at for each in seen))
 
     def cancel(self, operation: PowerOperation | str) -> PowerOperation:
         """A command that was already sent may still take effect."""

@@ -151,7 +151,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True):
     gang_step: Step | None = None  # the last that it has done
     cuda_need: CudaNeed | None = None  # of its image, where the driver is too old for that
     started_at: Moment | None = None
-    finished_at: Moment | None = None
+    ended_at: Moment | None = None
     exit_code: Figure | None = None
     used: Used | None = None  # once it has ended
     awaits_code: str | None = None  # of a task's run, as are the next two

@@ -56,7 +56,7 @@ class StoredContainer(Struct, kw_only=True):
             image_id=self.image_id,
             state="created" if run is None else "running" if self.running else "exited",
             started_at=datetime.fromtimestamp(run.started_s, UTC) if run else None,
-            finished_at=datetime.fromtimestamp(run.finished_s, UTC) if run and run.finished_s else None,
+            ended_at=datetime.fromtimestamp(run.finished_s, UTC) if run and run.finished_s else None,
             exit_code=run.exit_code if run else None,
             gpus=self.gpu_uuids,
         )

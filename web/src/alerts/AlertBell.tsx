@@ -45,7 +45,7 @@ function useToasts(summary: Summary | undefined) {
 }
 
 function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {
-  const { ended_at, began_at, cause, cure, command, ending } = alert;
+  const { ended_at, started_at, cause, cure, command, ending } = alert;
   return (
     <li>
       {ended_at ? <CheckCircleOutlined aria-hidden data-tone="quiet" /> : <WarningFilled aria-hidden data-tone="bad" />}
@@ -67,7 +67,7 @@ function Item({ alert, onLeave }: { alert: Alert; onLeave: () => void }) {
           </>
         )}
         <p className="quiet when">
-          {ended_at && t("alerts.ended")} <Age time={ended_at ?? began_at} />
+          {ended_at && t("alerts.ended")} <Age time={ended_at ?? started_at} />
         </p>
       </div>
     </li>

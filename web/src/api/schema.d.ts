@@ -1897,7 +1897,7 @@ export interface paths {
         put?: never;
         /**
          * Power Server
-         * @description 409 where work runs, unless `force`, `stop_work` or `when_drained`. Poll `Location` for `finished_at`.
+         * @description 409 where work runs, unless `force`, `stop_work` or `when_drained`. Poll `Location` for `ended_at`.
          */
         post: operations["power_server"];
         delete?: never;
@@ -3790,10 +3790,10 @@ export interface components {
             /** Command */
             command: string | null;
             /**
-             * Began At
+             * Started At
              * Format: date-time
              */
-            began_at: string;
+            started_at: string;
             /** Ended At */
             ended_at: string | null;
             /**
@@ -5763,11 +5763,11 @@ export interface components {
              */
             created_at: string;
             /** State */
-            state: "pulling" | ("done" | "failed" | "cancelled");
+            state: "pulling" | ("succeeded" | "failed" | "cancelled");
             /** Server Count */
             server_count: number;
-            /** Done Count */
-            done_count: number;
+            /** Succeeded Count */
+            succeeded_count: number;
             /** Failed Count */
             failed_count: number;
             /**
@@ -5790,11 +5790,11 @@ export interface components {
              */
             created_at: string;
             /** State */
-            state: "pulling" | ("done" | "failed" | "cancelled");
+            state: "pulling" | ("succeeded" | "failed" | "cancelled");
             /** Server Count */
             server_count: number;
-            /** Done Count */
-            done_count: number;
+            /** Succeeded Count */
+            succeeded_count: number;
             /** Failed Count */
             failed_count: number;
             /**
@@ -6557,7 +6557,7 @@ export interface components {
              * @description It is `copying` until the home can be used again.
              * @enum {string}
              */
-            state: "waiting" | "copying" | "done" | "failed";
+            state: "waiting" | "copying" | "succeeded" | "failed";
             /** Server Id */
             server_id: string;
             /** Server Name */
@@ -6571,10 +6571,10 @@ export interface components {
             /** Reason */
             reason: string | null;
             /**
-             * Begun At
+             * Started At
              * Format: date-time
              */
-            begun_at: string;
+            started_at: string;
         };
         /** NamedProject */
         NamedProject: {
@@ -8656,15 +8656,15 @@ export interface components {
             state: "draining" | "preparing" | "sending" | "settling" | "succeeded" | "failed" | "cancelled";
             /** Detail */
             detail: string;
-            /** Failure Code */
-            failure_code: string | null;
+            /** Reason Code */
+            reason_code: string | null;
             /**
              * Created At
              * Format: date-time
              */
             created_at: string;
-            /** Finished At */
-            finished_at: string | null;
+            /** Ended At */
+            ended_at: string | null;
         };
         /** PowerPreview */
         PowerPreview: {
@@ -9631,7 +9631,7 @@ export interface components {
             /** Server Name */
             server_name: string;
             /** State */
-            state: ("waiting" | "pulling") | ("done" | "failed" | "cancelled");
+            state: ("waiting" | "pulling") | ("succeeded" | "failed" | "cancelled");
             /** Done Bytes */
             done_bytes: number | null;
             /** Total Bytes */

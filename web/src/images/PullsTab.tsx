@@ -26,7 +26,7 @@ const LOOKS: Record<ServerPull["state"], Look> = {
   failed: { tone: "bad", icon: WarningFilled },
   waiting: { tone: "quiet", icon: ClockCircleOutlined },
   cancelled: { tone: "quiet", icon: StopOutlined },
-  done: { tone: "good", icon: CheckCircleFilled },
+  succeeded: { tone: "good", icon: CheckCircleFilled },
 };
 const SHOWN = 50;
 
@@ -68,7 +68,7 @@ function Row({ pull, newest }: { pull: Pull; newest: boolean }) {
       <div className="pull-head">
         <Clip className="row-name" text={pull.image} />
         <State state={pull.state} />
-        <span>{t("images.pulls.count", { done: pull.done_count, count: pull.server_count })}</span>
+        <span>{t("images.pulls.count", { done: pull.succeeded_count, count: pull.server_count })}</span>
         <span className="quiet image-name">
           <Clip text={pull.user} />
           <Age time={pull.created_at} />

@@ -10,7 +10,7 @@ import { cancelOperation, type Operation, operationsQuery } from "./queries";
 
 function Row({ operation }: { operation: Operation }) {
   const { t } = useTranslation();
-  const { id, action, force, method, state, detail, actor, created_at, finished_at } = operation;
+  const { id, action, force, method, state, detail, actor, created_at, ended_at } = operation;
   const cancel = useMutation({ mutationFn: () => cancelOperation(id) });
   const name = t(`power.action.${action}`);
   return (
@@ -24,10 +24,10 @@ function Row({ operation }: { operation: Operation }) {
           </span>
         </p>
         <p>{translated(detail)}</p>
-        <Refusal error={finished_at ? null : cancel.error} />
+        <Refusal error={ended_at ? null : cancel.error} />
       </div>
       <div className="inline">
-        {!finished_at && (
+        {!ended_at && (
           <Button size="small" loading={cancel.isPending} onClick={() => cancel.mutate()}>
             {t("ui.cancel")}
           </Button>

@@ -160,8 +160,8 @@ class DockerEngine:
 
     async def _ran_out_of_memory(self, container: Container) -> bool:
         """Docker can hear of the exit before its cause, and then never sets `OOMKilled`."""
-        assert container.finished_at
-        ended_s = min(container.finished_at.timestamp(), time.time())  # the clock may have been put back since
+        assert container.ended_at
+        ended_s = min(container.ended_at.timestamp(), time.time())  # the clock may have been put back since
         filters = json.dumps({"container": [container.id], "event": ["oom"]})
         query = {"since": f"{ended_s:f}", "until": f"{ended_s + _LATE_OOM_S:f}", "filters": filters}
         async with self._api.open("GET", "events", query) as stream:

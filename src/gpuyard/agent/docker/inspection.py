@@ -67,7 +67,7 @@ class Inspection(Struct, rename="pascal"):
             state="running" if state.running else "exited" if exited else "created",
             started_at=state.started_at if has_run else None,
             # Docker stamps the start late, so a short run seems to end before it.
-            finished_at=max(state.started_at, state.finished_at) if exited else None,
+            ended_at=max(state.started_at, state.finished_at) if exited else None,
             exit_code=state.exit_code if exited else None,
             out_of_memory=state.oom_killed,
             gpus=tuple(self._gpus()),

@@ -60,8 +60,8 @@ class ImageUse:
         for container in containers:
             if container.state == "running":
                 note(container.image_id, now, _RUNNING_STEP)
-            elif container.finished_at:
-                note(container.image_id, container.finished_at)
+            elif container.ended_at:
+                note(container.image_id, container.ended_at)
         if uses != self._uses:
             self._uses = uses
             self._changed.set()

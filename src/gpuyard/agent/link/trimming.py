@@ -41,7 +41,7 @@ def _smaller(message: FromAgent) -> FromAgent:
             containers = _halved(message.containers, first=lambda container: container.running)
             return replace(message, containers=containers, images=_halved(message.images, lambda i: bool(i.tags)))
         case Statuses():
-            return Statuses(workloads=_halved(message.workloads, first=lambda status: status.finished_at is None))
+            return Statuses(workloads=_halved(message.workloads, first=lambda status: status.ended_at is None))
     assert isinstance(message, Reply)
     return Reply(call_id=message.call_id, problem=Problem(code="too-large", detail="The answer is too large to send."))
 

@@ -37,9 +37,9 @@ def unrunnable(container: Container, log: str) -> Problem | None:
 
 def overtime(container: Container, spec: ContainerSpec, launch: Launch, boot_id: str) -> Problem | None:
     """After a reboot only the server's clock could tell, and that may have been set ahead."""
-    if spec.time_limit_s and container.started_at and container.finished_at and boot_id == launch.boot_id:
+    if spec.time_limit_s and container.started_at and container.ended_at and boot_id == launch.boot_id:
         limit = timedelta(seconds=spec.time_limit_s)
-        if launch.run_s(container.started_at, container.finished_at, boot_id) >= spec.time_limit_s:
+        if launch.run_s(container.started_at, container.ended_at, boot_id) >= spec.time_limit_s:
             return Problem(code=TIME_LIMIT, detail=f"It was stopped at its time limit of {limit}.")
     return None
 

@@ -37,7 +37,7 @@ class Launch(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, container: Container, boot_id: str) -> "Launch":
-        start, log_after = container.started_at, datetime.now(UTC) if container.finished_at else None
+        start, log_after = container.started_at, datetime.now(UTC) if container.ended_at else None
         return cls(previous_start=start, log_after=log_after, boot_id=boot_id, uptime_s=time.monotonic())
 
     def run_s(self, started_at: datetime, until: datetime, boot_id: str) -> float:

@@ -72,7 +72,7 @@ class Record:
             self._on_change()
 
     async def end(self, phase: Phase, problem: Problem | None = None, **changes: Any) -> None:
-        changes["finished_at"] = changes.get("finished_at") or datetime.now(UTC)
+        changes["ended_at"] = changes.get("ended_at") or datetime.now(UTC)
         await self.save(
             status=replace(self.entry.status, phase=phase, problem=problem, pull=None, mig_uuid=None, **changes)
         )

@@ -204,7 +204,7 @@ class Workload:
             "failed" if unrunnable else "exited",
             problem,
             started_at=container.started_at,
-            finished_at=container.finished_at,
+            ended_at=container.ended_at,
             exit_code=container.exit_code,
             used=attempt and attempt.used(),
         )

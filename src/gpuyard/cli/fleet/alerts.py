@@ -43,7 +43,7 @@ def list_alerts(with_ended: bool, limit: int, as_json: bool) -> None:
         ["STARTED", "ENDED", "KIND", "SERVER", ">GPU", "DETAIL"],
         [
             [
-                moment(a.began_at),
+                moment(a.started_at),
                 moment(a.ended_at) or styled("open", "red"),
                 a.kind,
                 a.server_name,

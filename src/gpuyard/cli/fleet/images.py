@@ -115,7 +115,10 @@ def list_pulls(as_json: bool) -> None:
         return
     print_table(
         ["ID", "IMAGE", "STATE", ">SERVERS", "STARTED", "REASON"],
-        [[p.id, p.image, p.state, f"{p.done_count} of {p.server_count}", age(p.created_at), p.reason] for p in found],
+        [
+            [p.id, p.image, p.state, f"{p.succeeded_count} of {p.server_count}", age(p.created_at), p.reason]
+            for p in found
+        ],
         empty="There are no recent pulls.",
     )
 

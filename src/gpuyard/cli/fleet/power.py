@@ -208,11 +208,11 @@ def _switch(
         show(operation)
     latest = list(started.operations)
     if not detach:
-        with counting(VERBS[action], sum(not each.finished_at for each in latest)) as one_done:
+        with counting(VERBS[action], sum(not each.ended_at for each in latest)) as one_done:
 
             def show_and_count(operation: PowerOperation) -> None:
                 show(operation)
-                if operation.finished_at:
+                if operation.ended_at:
                     one_done()
 
             latest = client.power.wait(latest, on_change=show_and_count)

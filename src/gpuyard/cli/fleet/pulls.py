@@ -45,6 +45,8 @@ def follow(client: Client, pull: ImagePull) -> None:
     except KeyboardInterrupt:
         note(f"The pull goes on; `gpuyard images pulls cancel {pull.id}` ends it.")
         raise click.exceptions.Exit(130) from None
-    if pull.state != "done":
-        raise PullFailed(f"{pull.image} was pulled to {pull.done_count} of {counted(pull.server_count, 'server')}.")
+    if pull.state != "succeeded":
+        raise PullFailed(
+            f"{pull.image} was pulled to {pull.succeeded_count} of {counted(pull.server_count, 'server')}."
+        )
     say(f"Pulled {pull.image} to {counted(pull.server_count, 'server')}.")

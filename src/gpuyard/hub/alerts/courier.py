@@ -72,7 +72,7 @@ class Courier:
             alerts = []
             if channel.id not in busy and self._pace(channel).allows(at):
                 alerts = list(db.scalars(owed.where(Delivery.channel_id == channel.id).order_by(Alert.id)))
-            ages = [abs(at - (alert.closed_at or alert.began_at)) for alert in alerts]
+            ages = [abs(at - (alert.closed_at or alert.started_at)) for alert in alerts]
             gathered = ages and (min(ages) >= QUIET or max(ages) >= LONGEST_GATHERING)
             found.append((channel, alerts if gathered else []))
         return found

@@ -58,7 +58,7 @@ def _begin(db: Session, troubles: list[Trouble], at: datetime) -> None:
     recent = select(Alert.key, Alert.relapses).where(Alert.closed_at > at - LATELY).order_by(Alert.id)
     relapses = {key: earlier + 1 for key, earlier in db.execute(recent)}
     for trouble in troubles:
-        alert = Alert(key=trouble.key, kind=trouble.kind, server_id=trouble.server_id, began_at=at)
+        alert = Alert(key=trouble.key, kind=trouble.kind, server_id=trouble.server_id, started_at=at)
         alert.relapses = relapses.get(trouble.key, 0)
         _describe(alert, trouble)
         db.add(alert)

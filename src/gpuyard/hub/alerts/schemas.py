@@ -25,7 +25,7 @@ class Alert(Answer):
     cause: str
     cure: str | None
     command: str | None
-    began_at: datetime
+    started_at: datetime
     ended_at: datetime | None
     ending: str | None = Field(description="Why it ended, where it was not mended.")
 

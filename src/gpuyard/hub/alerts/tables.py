@@ -25,7 +25,7 @@ class Alert(Table):
     cure: Mapped[str | None]
     command: Mapped[str | None]
     relapses: Mapped[int]  # how often the trouble has come back lately
-    began_at: Mapped[datetime]
+    started_at: Mapped[datetime]
     ended_at: Mapped[datetime | None]
     ending: Mapped[str | None]  # why it ended, where it was not mended
     closed_at: Mapped[datetime | None]

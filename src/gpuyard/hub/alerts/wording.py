@@ -53,11 +53,11 @@ def message_about(alerts: Sequence[Alert], hub_url: str) -> Message:
 
 def _in_full(alert: Alert) -> str:
     if alert.closed_at and alert.ended_at:
-        lines = [f"It lasted from {_time(alert.began_at)} to {_time(alert.ended_at)}.", alert.ending]
+        lines = [f"It lasted from {_time(alert.started_at)} to {_time(alert.ended_at)}.", alert.ending]
         lines.append(f"The alert said: {alert.cause}")
     else:
         lines = [alert.cause, alert.cure, alert.command and f"Command: {alert.command}"]
-        lines.append(f"Since {_time(alert.began_at)}.")
+        lines.append(f"Since {_time(alert.started_at)}.")
     lines.append(alert.gpu_uuid and f"UUID: {alert.gpu_uuid}")
     if alert.relapses and not alert.closed_at:
         lines.append("This has happened before within the hour, so its end is told only once it has stayed away.")

@@ -63,7 +63,7 @@ class Mover:
                 self.progress.pop(move.id, None)
         elif move.state == "copying":
             await self._fail(number, "The hub was restarted during the copy.")
-        if (await self._read(number)).state == "done":
+        if (await self._read(number)).state == "succeeded":
             await self._tell(number, "target_told")  # first: until it has answered, the source's copy is needed
         await asyncio.gather(self._tell(number, "source_told"), self._tell(number, "target_told"))
 
@@ -111,9 +111,9 @@ class Mover:
                 server = hub.fleet.find(move.target_id if to_target else move.source_id)
                 try:
                     if server:
-                        end = EndMove(move_id=move.id, username=move.user.username, moved=move.state == "done")
+                        end = EndMove(move_id=move.id, username=move.user.username, moved=move.state == "succeeded")
                         await server.require_link().call(end, type(None), _END_TIMEOUT_S)
-                    elif to_target and move.state == "done":
+                    elif to_target and move.state == "succeeded":
                         await self._fail(number, "The other server was deleted.")
                     await hub.store.write(lambda db: setattr(db.get_one(Move, number), told, True))
                 except Conflict as refusal:

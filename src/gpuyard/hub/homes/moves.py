@@ -36,7 +36,7 @@ def wait_for(fleet: Fleet, move: Move) -> Wait:
         return Wait(
             "home-moving", f"The owner's home is being moved to {name_of(fleet, move.target_id)}; it starts after that."
         )
-    holder = fleet.find(move.target_id if move.state == "done" else move.source_id)
+    holder = fleet.find(move.target_id if move.state == "succeeded" else move.source_id)
     if holder and not holder.online:
         return Wait("home-unreachable", f"The owner's home is on {holder.name}, which is offline.")
     return Wait("home-moving", "The move of the owner's home is ending.")
@@ -64,7 +64,7 @@ def begin(db: Session, fleet: Fleet, user: User, target: LiveServer, limit_bytes
     if target is source:
         raise Conflict("home-there", f"The home is on {target.name} already.")
     for move in db.scalars(places.UNFINISHED_MOVES.where(Move.user_id == user.id)):
-        if target.id == (move.source_id if move.state == "done" else move.target_id):
+        if target.id == (move.source_id if move.state == "succeeded" else move.target_id):
             raise Conflict("home-moving", f"{target.name} has yet to tidy up after the last move; try again shortly.")
     if (storage := places.storage_of(target)) and storage.problem:
         raise Conflict("no-room-for-home", f"No home can be made on {target.name}. {storage.problem}")
@@ -81,7 +81,7 @@ def begin_unasked(db: Session, fleet: Fleet, user: User, target_id: str) -> Move
     limit_bytes, home = HomeSettings.read(db).small_home_mib * _MIB, db.get(Home, user.id)
     if not limit_bytes or held_since(db) or (home and (home.size_bytes or 0) > limit_bytes):
         return None
-    if (last := last_move(db, user.id)) and last.state == "failed" and now() - last.begun_at < REST_AFTER_FAILURE:
+    if (last := last_move(db, user.id)) and last.state == "failed" and now() - last.started_at < REST_AFTER_FAILURE:
         return None
     # Or one free GPU would draw every waiting home to it.
     target = fleet.get(target_id)
@@ -98,7 +98,7 @@ def begin_unasked(db: Session, fleet: Fleet, user: User, target_id: str) -> Move
 
 def succeed(db: Session, fleet: Fleet, move: Move) -> None:
     if move.state == "copying":
-        move.state = "done"
+        move.state = "succeeded"
         db.get_one(Home, move.user_id).put(None if move.root else move.target_id, move.root)
         way = f"From {name_of(fleet, move.source_id)} to {name_of(fleet, move.target_id)}; the checksums agree."
         record_event(db, "home.moved", places.home_target(move.user), way)
@@ -106,7 +106,7 @@ def succeed(db: Session, fleet: Fleet, move: Move) -> None:
 
 def fail(db: Session, fleet: Fleet, move: Move, why: str, *, quietly: bool = False) -> None:
     """Until the source has been told of a success, its copy is whole."""
-    if move.state == "done":
+    if move.state == "succeeded":
         db.get_one(Home, move.user_id).put(move.source_id, None)
     move.state, move.reason = "failed", why
     detail = f"Your home stays on {name_of(fleet, move.source_id)}. {why}"

@@ -20,7 +20,7 @@ class Move(Answer):
     done_bytes: int
     total_bytes: int | None
     reason: str | None
-    begun_at: datetime
+    started_at: datetime
 
 
 class Home(Answer):

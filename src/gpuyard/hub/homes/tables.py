@@ -11,7 +11,7 @@ from gpuyard.hub.users.tables import User
 HOMES = Topic("homes")
 PLACES = Topic("home-places")  # unlike HOMES, not at each start and end of work that uses one
 MOVES = Topic("moves")
-MoveState = Literal["waiting", "copying", "done", "failed"]
+MoveState = Literal["waiting", "copying", "succeeded", "failed"]
 
 
 class Home(Table):
@@ -54,13 +54,13 @@ class Move(Table):
     reason: Mapped[str | None]
     source_told: Mapped[bool] = mapped_column(default=False, index=True)
     target_told: Mapped[bool] = mapped_column(default=False, index=True)
-    begun_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime] = mapped_column(default=now)
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
     @property
     def closes_home(self) -> bool:
-        return not (self.target_told if self.state == "done" else self.source_told)
+        return not (self.target_told if self.state == "succeeded" else self.source_told)
 
     def topics(self) -> Iterable[Topic]:
         return [HOMES, MOVES, ROOM]

@@ -71,12 +71,12 @@ def problem_of(db: Session, fleet: Fleet, user: User, home: Home) -> str | None:
 def _move_view(fleet: Fleet, move: Move, progress: Progress) -> schemas.Move:
     return schemas.Move(
         id=move.id,
-        state="copying" if move.state == "done" and move.closes_home else move.state,
+        state="copying" if move.state == "succeeded" and move.closes_home else move.state,
         server_id=move.target_id,
         server_name=moves.name_of(fleet, move.target_id),
         unasked=move.limit_bytes is not None,
         done_bytes=min(progress.done_bytes, progress.total_bytes or 0),
         total_bytes=progress.total_bytes,
         reason=move.reason,
-        begun_at=move.begun_at,
+        started_at=move.started_at,
     )

@@ -30,9 +30,9 @@ def _view(db: Session, pull: Pull) -> ImagePull:
         image=pull.image,
         user=pull.user.username,
         created_at=pull.created_at,
-        state="pulling" if counts[None] else next(o for o in ("cancelled", "failed", "done") if counts[o]),
+        state="pulling" if counts[None] else next(o for o in ("cancelled", "failed", "succeeded") if counts[o]),
         server_count=counts.total(),
-        done_count=counts["done"],
+        succeeded_count=counts["succeeded"],
         failed_count=counts["failed"],
         reason=db.scalar(select(func.max(PullPart.reason)).where(PullPart.pull_id == pull.id)),
     )

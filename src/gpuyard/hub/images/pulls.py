@@ -75,12 +75,12 @@ def finish(db: Session, pull_id: str, server_id: str, problem: Problem | None) -
     part = db.get(PullPart, (pull_id, server_id))
     if part is None or part.outcome:
         return
-    part.outcome = "failed" if problem else "done"
+    part.outcome = "failed" if problem else "succeeded"
     part.reason_code, part.reason = (problem.code, problem.detail) if problem else (None, None)
     counts = outcomes(db, pull_id)
     if not counts[None]:
         failure = db.scalar(select(func.max(PullPart.reason)).where(PullPart.pull_id == pull_id))
-        detail = f"On {counts['done']} of {counts.total()} servers. {failure or ''}".strip()
+        detail = f"On {counts['succeeded']} of {counts.total()} servers. {failure or ''}".strip()
         target = Target("image", None, find(db, pull_id).image)
         record_event(db, "image.pulled", target, detail, "failed" if failure else "ok")
 

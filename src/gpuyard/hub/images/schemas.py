@@ -116,7 +116,7 @@ class ImagePull(Answer):
     created_at: datetime
     state: Literal["pulling"] | Outcome
     server_count: int
-    done_count: int
+    succeeded_count: int
     failed_count: int
     reason: str | None = Field(description="Of one of the failures.")
 

@@ -12,7 +12,7 @@ from gpuyard.protocol.cuda import CudaNeed
 PULLS = Topic("pulls")  # with their progress, for browsers
 PULLS_WANTED = Topic("pulls", "wanted")
 
-Outcome = Literal["done", "failed", "cancelled"]
+Outcome = Literal["succeeded", "failed", "cancelled"]
 
 
 class Pin(Table):

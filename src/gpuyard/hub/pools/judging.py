@@ -163,7 +163,7 @@ class Judge:
         unit, job = self.unit, self.cluster.jobs.get(self.unit.name)
         if run.rank in unit.absent:
             if (last := unit.absent[run.rank]) and fate.has_succeeded(last, run.rank):
-                return _status(run, "exited", exit_code=0, finished_at=last.status.completion_time, by_itself=True)
+                return _status(run, "exited", exit_code=0, ended_at=last.status.completion_time, by_itself=True)
             return _end(run, run.verdict if run.must_stop else self._blaming(run, fate.DELETED))
         if run.must_stop and run.spec.task:
             self._do(DeleteJob(uid))
@@ -209,7 +209,7 @@ class Judge:
         if run.must_stop and (not by_itself or (run.verdict and cause and cause.code == "start-failed")):
             cause = run.verdict
         end = fate.exit_of(pod)
-        ending = {"exit_code": end.exit_code, "finished_at": end.finished_at, "by_itself": by_itself}
+        ending = {"exit_code": end.exit_code, "ended_at": end.finished_at, "by_itself": by_itself}
         return _end(run, self._blaming(run, cause), pod, **ending)
 
     def _blaming(self, run: Run, cause: Problem | None) -> Problem | None:

@@ -124,7 +124,7 @@ class Recall:
             phase="removed",
             gpu_uuids=tuple(slot_id(None, 1 + each) for each in range(task.wish.gpus)),
             started_at=datetime.fromtimestamp(entry.started_s, UTC) if entry.started_s else None,
-            finished_at=datetime.fromtimestamp(entry.ended_s, UTC),
+            ended_at=datetime.fromtimestamp(entry.ended_s, UTC),
             exit_code=entry.exit_code,
             problem=None if is_plain else Problem(code=entry.reason_code or "", detail=_ENDED),
         )

@@ -85,7 +85,7 @@ async def remove_wake_on_lan(id: Id, call: SettingUp) -> None:
 
 @router.post("/servers/{id}/power", status_code=202)
 async def power_server(id: Id, body: schemas.PowerRequest, call: Switching, response: Response) -> PowerOperation:
-    """409 where work runs, unless `force`, `stop_work` or `when_drained`. Poll `Location` for `finished_at`."""
+    """409 where work runs, unless `force`, `stop_work` or `when_drained`. Poll `Location` for `ended_at`."""
     fleet, board = call.hub.fleet, call.hub.service(Switchboard)
     await board.catch_up(id, body.action)
     operation = await call.create(PowerOperation, lambda db: rules.start(db, call.act, board, fleet.get(id), body))

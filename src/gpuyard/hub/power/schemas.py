@@ -118,9 +118,9 @@ class PowerOperation(Answer):
     method: Method
     state: OperationState
     detail: str
-    failure_code: str | None
+    reason_code: str | None
     created_at: datetime
-    finished_at: datetime | None
+    ended_at: datetime | None
 
 
 class PowerRefusal(Answer):

@@ -53,7 +53,7 @@ def follow(db: Session, board: Switchboard, server: LiveServer, settings: Demand
     is_on = server.power.state == "on"
     if row.slept_at is None:
         if operation.state == "succeeded":
-            row.slept_at = operation.finished_at
+            row.slept_at = operation.ended_at
         elif not record.under_way:
             end_sleep(row, now)
     elif is_on and server.online and server.heard_at and server.heard_at > row.slept_at and not record.under_way:

@@ -62,12 +62,12 @@ class Operation(Table):
     method: Mapped[Method] = mapped_column(String)
     state: Mapped[OperationState] = mapped_column(String)
     detail: Mapped[str]
-    failure_code: Mapped[str | None]
+    reason_code: Mapped[str | None]
     awaited: Mapped[Sign | None] = mapped_column(String)
     booted_at: Mapped[datetime | None]  # the boot that it is to end
     deadline_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
-    finished_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
 
     def topics(self) -> Iterable[Topic]:
         return _topics(self.server_id)

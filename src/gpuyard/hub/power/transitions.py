@@ -15,9 +15,9 @@ def move(db: Session, operation: Operation, state: OperationState, detail: str, 
     """False, and no change, if it has already ended."""
     if operation.state not in UNDER_WAY:
         return False
-    operation.state, operation.detail, operation.failure_code = state, detail, code
+    operation.state, operation.detail, operation.reason_code = state, detail, code
     if state not in UNDER_WAY:
-        operation.finished_at = now()
+        operation.ended_at = now()
         target = Target("server", operation.server_id, operation.server_name)
         outcome = f"{VERBS[operation.action].capitalize()}: {detail}"
         record_event(db, f"power.{state}", target, outcome, "failed" if state == "failed" else "ok")

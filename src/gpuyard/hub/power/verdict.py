@@ -59,16 +59,16 @@ def power_status(
 
 def _unheard_for(server: LiveServer, success: Operation | None, at: datetime) -> timedelta | None:
     """The time since the operation, unless the agent has spoken after it."""
-    if success is None or success.finished_at is None:
+    if success is None or success.ended_at is None:
         return None
     heard_at = server.heard_at or server.record.last_online_at
-    return None if heard_at and heard_at > success.finished_at else at - success.finished_at
+    return None if heard_at and heard_at > success.ended_at else at - success.ended_at
 
 
 def _progress(record: PowerRecord, at: datetime) -> PowerProgress | None:
     latest = record.latest
     if latest is None or latest.state in ("succeeded", "cancelled"):
         return None
-    if latest.finished_at and at - latest.finished_at > FAILURE_SHOWN:
+    if latest.ended_at and at - latest.ended_at > FAILURE_SHOWN:
         return None
     return PowerProgress.model_validate(latest)

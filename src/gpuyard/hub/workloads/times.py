@@ -24,8 +24,8 @@ def end_of(status: WorkloadStatus, ahead_s: float | None, start: datetime) -> da
     ends_s = []
     if (took_s := _took_s(status)) is not None:
         ends_s.append(start.timestamp() + took_s)
-    if status.finished_at and ahead_s is not None:
-        ends_s.append(status.finished_at.timestamp() - ahead_s)
+    if status.ended_at and ahead_s is not None:
+        ends_s.append(status.ended_at.timestamp() - ahead_s)
     return _since(start, max(ends_s)) if ends_s else now()
 
 
@@ -35,7 +35,7 @@ def placing_of(status: WorkloadStatus, ahead_s: float | None, earliest: datetime
 
 
 def _took_s(status: WorkloadStatus) -> float | None:
-    start, end = status.started_at, status.finished_at
+    start, end = status.started_at, status.ended_at
     return max(0, (end - start).total_seconds()) if start and end else None
 
 

@@ -81,7 +81,7 @@ class Side:
 
     def index_the_log(self):
         with closing(RunningHub(self.folder)) as hub:
-            while hub.admin.get("/log", params={"kind": "hub"}, timeout=600).status_code == 409:
+            while hub.admin.get("/log", params={"action": "hub"}, timeout=600).status_code == 409:
                 time.sleep(1)
         if self.url:
             shared().ask("VACUUM ANALYZE", self.url.rpartition("/")[2])  # as autovacuum has done on any older hub

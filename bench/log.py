@@ -86,12 +86,12 @@ def cases(entries):
         {"since": day(100), "until": day(101)},
         {"user": "busy"},
         {"server_id": "server-7"},
-        {"kind": "task"},
+        {"action": "task"},
         {"source": "system"},
         {"outcome": "failed"},
         {"search": "memory"},
     ]
-    others = [{"until": day(1)}, {"since": day(400)}, {"user": "quiet"}, {"server_id": "none"}, {"kind": "none"}]
+    others = [{"until": day(1)}, {"since": day(400)}, {"user": "quiet"}, {"server_id": "none"}, {"action": "none"}]
     together = [
         {name: value for one in chosen for name, value in one.items()}
         for size in range(2, len(single) + 1)
@@ -109,12 +109,12 @@ def cases(entries):
         "pytorch:2.3",
     ]
     apart = [
-        {"kind": "task.submit", "source": "system"},
-        {"kind": "task.starting", "outcome": "failed", "user": "busy"},
+        {"action": "task.submit", "source": "system"},
+        {"action": "task.starting", "outcome": "failed", "user": "busy"},
         {"search": "pytorch starting"},
         {"search": "task.submit task.starting"},
         {"search": "train task student image gpus gpuyard"},
-        {"search": "train task 192", "source": "system", "outcome": "ok", "kind": "task", "user": "busy"},
+        {"search": "train task 192", "source": "system", "outcome": "ok", "action": "task", "user": "busy"},
     ]
     cursors = [{"cursor": base64.urlsafe_b64encode(str(id).encode()).decode()} for id in (entries // 2, 500)]
     return {
@@ -150,7 +150,7 @@ def measure(folder, entries):
             ]
             fill(folder / "gpuyard.db", entries, *(ok(user)["id"] for user in users))
         began_s = cpu_s(process)
-        while hub.api.get("/log", params={"kind": "hub"}, timeout=600).status_code == 409:
+        while hub.api.get("/log", params={"action": "hub"}, timeout=600).status_code == 409:
             time.sleep(1)
         print(f"indexing: {cpu_s(process) - began_s:.0f} s of CPU", flush=True)
         print(*(f"{file.name}: {file.stat().st_size / 1e6:.0f} MB" for file in sorted(folder.glob("*.db"))), sep="; ")

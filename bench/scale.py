@@ -46,7 +46,7 @@ def memory_mib(processes):
 
 
 def last_offline(crowd):
-    return ok(crowd.api.get("/log", params={"kind": "server.offline", "limit": 1}))["items"]
+    return ok(crowd.api.get("/log", params={"action": "server.offline", "limit": 1}))["items"]
 
 
 def row(what, figure, unit="", target=None):

@@ -210,7 +210,7 @@ def test_the_command_builds_a_folder_as_windows_saves_it(real, owner, tmp_path):
     assert done.stdout == "gpuyard.local/student-01/app:v2\n", done.stderr
     assert "\nGPUs: void\n" in done.stderr
     assert "COPY . /app/" in gpuyard("images", "source", "app:v2", env=real.env(owner.http)).stdout
-    log = "".join(owner.images.log("app:v2"))
+    log = "".join(owner.images.logs("app:v2"))
     assert ("\nGPUs: void\n" in log, " : COPY . /app/ (line 10)\n" in log, "gpuyard." in log) == (True, True, False)
     assert done.stdout.strip() in refused(owner.http.post("/containers", json={"image": "app"}), 422, "image-ambiguous")
     found = inside(real.server, run(real, owner, done.stdout), "cat /made; find /app /my* -type f | sort")
@@ -237,14 +237,14 @@ def test_a_step_reaches_its_owners_containers_but_not_the_host_or_another_owners
         tries = [f"(nc -w 2 {address} 7000 </dev/null; echo {name}=$?) &" for name, address in places.items()]
         image = build("probe", f"FROM {BUSYBOX}", f"RUN {' '.join(tries)} wait")
 
-    assert {"own=0", "other=1", "host=1"} <= set("".join(owner.images.log(image)).splitlines())
+    assert {"own=0", "other=1", "host=1"} <= set("".join(owner.images.logs(image)).splitlines())
 
 
 def test_a_build_has_limits_and_can_be_cancelled(real, other, begin):
     engine, slow = real.server.engine, (f"FROM {BUSYBOX}", "RUN echo begun-$((1+1)); sleep 600")
     before = set(engine.docker("ps", "--all", "--quiet").split())
     image = begin("slow", *slow, by=other)
-    wait_until(lambda: "begun-2" in "".join(other.images.log(image)), "the live log")
+    wait_until(lambda: "begun-2" in "".join(other.images.logs(image)), "the live log")
     (step,) = set(engine.docker("ps", "--quiet").split()) - before
     limits = engine.inspect(step)["HostConfig"]
     assert (limits["Memory"], limits["CpuQuota"] / limits["CpuPeriod"]) == (16 * 2**30, 4)
@@ -265,14 +265,14 @@ def test_a_failed_build_keeps_the_end_of_its_log_and_the_earlier_image(owner, bu
     first = build("flaky", f"FROM {BUSYBOX}")
     with pytest.raises(BuildFailed, match="exit code 3"):
         build("flaky", f"FROM {BUSYBOX}", "RUN seq 100000; exit 3")
-    log = "".join(owner.images.log("flaky"))
+    log = "".join(owner.images.logs("flaky"))
     assert (len(log), "\n100000\n" in log) == (300_000, True)
     assert owner.images.get("flaky").image_id == first.image_id
 
 
 def test_the_cache_serves_one_owner_alone(owner, other, build):
     steps = (f"FROM {BUSYBOX}", "RUN echo cached >/cached")
-    logs = ["".join(who.images.log(build("cached", *steps, by=who))) for who in (owner, owner, other)]
+    logs = ["".join(who.images.logs(build("cached", *steps, by=who))) for who in (owner, owner, other)]
     assert ["Running in" in log.partition("RUN echo")[2] for log in logs] == [True, False, True]
 
 
@@ -304,7 +304,7 @@ def test_a_private_image_is_nobody_elses_until_it_is_shared(real, owner, other, 
         build("copy", "ARG A", "FROM $A", by=other, args={"A": image.name})
     with pytest.raises(BuildFailed, match=r"Line 2 .* is private"):
         build("copy", f"FROM {BUSYBOX}", "COPY --from=lab/alias:1 /mine /", by=other)
-    refused(other.http.get(f"/own-images/{image.id}/log"), 404, "no-such-image")
+    refused(other.http.get(f"/own-images/{image.id}/logs"), 404, "no-such-image")
 
     ok(real.hub.admin.post("/projects", json={"name": "vision-lab", "members": ["student-01", "student-02"]}))
     owner.images.share(image, "vision-lab")

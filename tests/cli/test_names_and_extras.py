@@ -106,4 +106,4 @@ def test_a_folder_changes_project_and_a_setting_takes_a_list_of_objects(hub):
     gpuyard(hub, """settings set ldap.groups '{"group": "staff", "role": "manager"}'""")
     assert ok(hub.admin.get("/settings/ldap"))["groups"][0]["role"] == "manager"
     assert "off, with no secret" in gpuyard(hub, "sign-in status").stdout
-    assert "hub.started" in listed(hub, "log --kinds")
+    assert "hub.started" in listed(hub, "log --actions")

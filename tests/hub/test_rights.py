@@ -77,7 +77,7 @@ ANY_ROLE = {
     "GET /overview",
     "GET /own-images",
     "GET /own-images/{id}",
-    "GET /own-images/{id}/log",
+    "GET /own-images/{id}/logs",
     "GET /own-images/{id}/source",
     "GET /pools",
     "GET /pools/{id}",

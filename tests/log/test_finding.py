@@ -67,7 +67,7 @@ def test_any_filters_together_find_exactly_what_reading_every_entry_finds(hub):
         ("user", "Member1"): lambda row: me in (row["actor_id"], row["owner_id"]),
         ("server_id", "s1"): lambda row: row["server_id"] == "s1",
         ("about", "t2"): lambda row: row["target_id"] == "t2",
-        ("kind", "task"): lambda row: row["action"].startswith("task."),
+        ("action", "task"): lambda row: row["action"].startswith("task."),
         ("source", "system"): lambda row: row["actor"] == "(gpuyard)",
         ("outcome", "failed"): lambda row: row["outcome"] == "failed",
         ("search", "memory out"): lambda row: "memory" in row["detail"],
@@ -116,13 +116,13 @@ def test_each_object_has_its_own_history(hub):
 
     assert actions(about=container["id"]) == {"container.create", "container.starting", "container.running"}
     newest = found(hub.admin, about=container["id"])[0]
-    assert (newest["server"], newest["owner"]) == ("gpu-01", "admin")
+    assert (newest["server_name"], newest["owner"]) == ("gpu-01", "admin")
     assert actions(server_id=server.id) >= {"server.join", "server.online", "container.running"}
     assert "container.running" not in actions(server_id=other.id)
     wait_until(lambda: actions(about=sweep["id"]) == {"task.submit", "task.starting"})
     assert actions(about="busybox:latest") == {"image.pin"}
     assert actions(manager, about=project["id"]) == {"project.manage"}
-    assert actions(manager, about=container["id"]) == actions(manager, user="admin", kind="container") == set()
+    assert actions(manager, about=container["id"]) == actions(manager, user="admin", action="container") == set()
     assert set(ok(hub.admin.get("/log/actions"))["items"]) == actions(limit=1000)
 
 
@@ -156,8 +156,8 @@ def test_old_entries_go_once_a_time_is_set_and_the_log_says_so(hub):
 def test_an_export_holds_every_match_and_no_formula(hub):
     happened(hub, *["=1+1"] * 1200, name="@gpu")
     with python_client(hub) as client:
-        client.log.export(as_csv := io.BytesIO(), kind="gpu")
-        client.log.export(as_json := io.BytesIO(), "jsonl", kind="gpu", since=START.replace(year=2001))
+        client.log.export(as_csv := io.BytesIO(), action="gpu")
+        client.log.export(as_json := io.BytesIO(), "jsonl", action="gpu", since=START.replace(year=2001))
     rows = list(csv.DictReader(io.StringIO(as_csv.getvalue().decode("utf-8-sig"))))
     assert len({row["id"] for row in rows}) == len(rows) == 1200
     assert {(row["target"], row["detail"]) for row in rows} == {("'@gpu", "'=1+1")}
@@ -178,6 +178,6 @@ def test_no_cell_starts_a_formula_whatever_a_spreadsheet_splits_at(separator):
 def test_following_gives_the_last_entries_and_then_each_new_one_in_order(hub):
     happened(hub, "one", "two")
     with python_client(hub) as client:
-        entries = client.log.follow(1, kind="gpu.xid")
+        entries = client.log.follow(1, action="gpu.xid")
         happened(hub, "three", "four")
         assert [next(entries).detail for _ in range(3)] == ["two", "three", "four"]

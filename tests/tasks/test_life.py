@@ -29,7 +29,7 @@ def test_a_task_queues_runs_and_tells_its_owner_and_nobody_else(hub):
     finish(hub, server, second, 3)
     assert [once(hub, first, "succeeded")["exit_code"], once(hub, second, "failed")["exit_code"]] == [0, 3]
     assert notices(owner) == ["The task did not succeed. Its command ended with exit code 3.", "The task succeeded."]
-    assert [entry["server"] for entry in hub.log("task.succeeded")] == ["gpu-01"]
+    assert [entry["server_name"] for entry in hub.log("task.succeeded")] == ["gpu-01"]
     refused(owner.post(f"/tasks/{first['id']}/cancel"), 409, "wrong-state")
     assert begin(hub, server, ok(owner.post(f"/tasks/{first['id']}/again"))).spec.env == {"SEED": "1"}
 

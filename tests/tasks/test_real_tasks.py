@@ -226,7 +226,7 @@ def test_what_is_over_a_limit_is_named_and_can_be_fetched_once_the_limit_is_rais
     )
     (task,) = ok(hub.admin.get("/tasks", params={"sweep_id": sweep["id"]}))["items"]
     with signed_in(real, hub.admin) as client:
-        list(client.tasks.follow(task["id"]))
+        list(client.tasks.follow_logs(task["id"]))
         log = client.tasks.read_log(task["id"])
         assert log.text.startswith(f"{1:0200}\n{2:0200}\n")
         assert log.text.endswith(f"{9999:0200}\n{10000:0200}\n")

@@ -18,7 +18,7 @@ NEWEST_TASKS = 200
 
 _PATHS = ("FILE", "SOURCE", "TARGET", "-- COMMAND")
 NAMES: dict[str, Callable[["Client"], Iterable[str | None]]] = {
-    "ACTION": lambda hub: hub.log.kinds(),
+    "ACTION": lambda hub: hub.log.actions(),
     "BOOKING": lambda hub: (each.name for each in hub.bookings.list()),
     "CHANNEL": lambda hub: (each.name for each in hub.alert_channels.list()),
     "CLASS": lambda hub: (each.name for each in hub.classes.list()),

@@ -118,9 +118,9 @@ class OwnImages:
     def source(self, image: OwnImage | str) -> ImageSource:
         return self._connection.get(ImageSource, f"{self._path(image)}/source")
 
-    def log(self, image: OwnImage | str, follow: bool = False) -> Iterator[str]:
+    def logs(self, image: OwnImage | str, follow: bool = False) -> Iterator[str]:
         """The log of its latest save or build, in pieces. With `follow`, up to the end."""
-        read = partial(self._connection.get, _Log, f"{self._path(image)}/log")
+        read = partial(self._connection.get, _Log, f"{self._path(image)}/logs")
         for log in looks(read(after=0), lambda log: read(after=log.cursor)):
             if log.text:
                 yield log.text

@@ -23,7 +23,7 @@ class LogEntry(Record, frozen=True, kw_only=True):
     target_kind: str | None = None
     target_id: str | None = None
     owner: str | None = None  # whose the target is
-    server: str | None = None  # where its container or task was
+    server_name: str | None = None  # where its container or task was
     server_id: str | None = None
     detail: str | None = None
     address: str | None = None
@@ -36,7 +36,7 @@ class LogFilters(TypedDict, total=False):
     until: datetime | None
     user: str | None  # a username: what they did, and what befell their work
     server: Server | str | None
-    kind: str | None  # an action, such as task.failed, or all of task
+    action: str | None  # such as task.failed, or all of task
     source: str | None  # people or system
     outcome: str | None
     about: str | None  # the id of anything, or the name of an image, a container, a task, a user and the like
@@ -72,8 +72,8 @@ class Log:
         """Every entry that meets the filters, written as it arrives."""
         self._connection.download("/log/export", {"format": format, **self._query(filters)}, file, on_progress)
 
-    def kinds(self) -> list[str]:
-        """The actions that have been logged, for the filter `kind`."""
+    def actions(self) -> list[str]:
+        """Those that have been logged, for the filter `action`."""
         return list(self._connection.items("/log/actions"))
 
     def _about(self, text: str | None) -> str | None:

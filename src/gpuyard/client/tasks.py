@@ -132,7 +132,7 @@ class Tasks:
             self._connection.request("GET", f"{self._path(task)}/logs", query=query, timeout_s=_LOG_TIMEOUT_S)
         )
 
-    def follow(
+    def follow_logs(
         self,
         task: Task | str,
         *,

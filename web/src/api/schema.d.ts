@@ -1728,7 +1728,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/own-images/{id}/log": {
+    "/api/v1/own-images/{id}/logs": {
         parameters: {
             query?: never;
             header?: never;
@@ -3371,7 +3371,7 @@ export interface paths {
         };
         /**
          * List Log Actions
-         * @description Those that have been logged, for the filter `kind`.
+         * @description Those that have been logged, for the filter `action`.
          */
         get: operations["list_log_actions"];
         put?: never;
@@ -6311,10 +6311,10 @@ export interface components {
              */
             owner: string | null;
             /**
-             * Server
+             * Server Name
              * @description Where its container or task was, unless that server is deleted.
              */
-            server: string | null;
+            server_name: string | null;
             /** Server Id */
             server_id: string | null;
             /**
@@ -18427,8 +18427,8 @@ export interface operations {
                 user?: string | null;
                 /** @description Entries about the server, and about the work on it. */
                 server_id?: string | null;
-                /** @description An action, such as `task.failed`, or all of `task`. */
-                kind?: string | null;
+                /** @description Such as `task.failed`, or all of `task`. */
+                action?: string | null;
                 /** @description `system` is what happened by itself. */
                 source?: ("user" | "system") | null;
                 outcome?: ("ok" | "refused" | "failed") | null;
@@ -18506,8 +18506,8 @@ export interface operations {
                 user?: string | null;
                 /** @description Entries about the server, and about the work on it. */
                 server_id?: string | null;
-                /** @description An action, such as `task.failed`, or all of `task`. */
-                kind?: string | null;
+                /** @description Such as `task.failed`, or all of `task`. */
+                action?: string | null;
                 /** @description `system` is what happened by itself. */
                 source?: ("user" | "system") | null;
                 outcome?: ("ok" | "refused" | "failed") | null;

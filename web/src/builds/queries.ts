@@ -22,7 +22,7 @@ export const buildLogQuery = ({ id, started_at }: OwnImage) =>
     async queryFn({ client, queryKey }): Promise<Schemas["BuildLog"]> {
       const { text = "", cursor = 0 } = client.getQueryData<Schemas["BuildLog"]>(queryKey) ?? {};
       const params = { ...at(id), query: { after: cursor } };
-      const news = await body(api.GET("/api/v1/own-images/{id}/log", { params }));
+      const news = await body(api.GET("/api/v1/own-images/{id}/logs", { params }));
       return { ...news, text: (text + news.text).slice(-KEPT_CHARACTERS) };
     },
     refetchInterval: ({ state }) => (!state.data || state.data.state === "working" ? 700 : false),

@@ -36,7 +36,7 @@ export function useLogFilters() {
     until: instant(get("to")),
     user: get("user"),
     server_id: get("server"),
-    ...(isSource(kind) ? { source: kind } : { kind }),
+    ...(isSource(kind) ? { source: kind } : { action: kind }),
     outcome: get("outcome") as Entry["outcome"],
     about: get("about"),
   };

@@ -45,7 +45,12 @@ export function useColumns(...leftOut: string[]): Column<Entry>[] {
     { key: "actor", title: t("log.actor"), width: "9%", cell: ({ actor }) => clipped(actor) },
     { key: "action", title: t("log.action"), width: 164, cell: ({ action }) => <code>{action}</code> },
     { key: "target", title: t("log.target"), width: "14%", cell: (entry) => <Target entry={entry} /> },
-    { key: "server", title: t("log.server"), width: "8%", cell: ({ server }) => server && <Clip text={server} /> },
+    {
+      key: "server",
+      title: t("log.server"),
+      width: "8%",
+      cell: ({ server_name }) => server_name && <Clip text={server_name} />,
+    },
     {
       key: "outcome",
       title: t("log.result"),

@@ -96,13 +96,13 @@ def own(as_json: bool) -> None:
     )
 
 
-@examples("gpuyard images log thesis --follow")
+@examples("gpuyard images logs thesis --follow")
 @click.command()
 @_image
 @click.option("--follow", "-f", is_flag=True, help="Go on until it ends.")
-def log(image: str, follow: bool) -> None:
+def logs(image: str, follow: bool) -> None:
     """Print the log of an own image's latest save or build."""
-    for text in hub().own_images.log(image, follow):
+    for text in hub().own_images.logs(image, follow):
         _print_log(text, to_stderr=False)
 
 
@@ -161,7 +161,7 @@ def delete(image: str, yes: bool) -> None:
     say(f"Deleted {found.name}.")
 
 
-COMMANDS = (save, build, own, log, source, cancel, share, unshare, delete)
+COMMANDS = (save, build, own, logs, source, cancel, share, unshare, delete)
 
 
 def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
@@ -169,7 +169,7 @@ def _see_through(client: Client, image: OwnImage, detach: bool) -> None:
         try:
             with bars(TextColumn("{task.fields[step]}"), TimeElapsedColumn()) as progress:
                 line = progress.add_task(printable(f"Making {image.name}"), total=None, step="")
-                for text in client.own_images.log(image, follow=True):
+                for text in client.own_images.logs(image, follow=True):
                     for step, steps in _STEP.findall(text):
                         progress.update(line, completed=int(step) - 1, total=int(steps), step=f"step {step} of {steps}")
                     _print_log(text, to_stderr=True)

@@ -37,8 +37,8 @@ def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datet
 @click.option("--until", callback=_time, metavar="TIME", help="Entries before this time.")
 @click.option("--user", metavar="USER", help="What they did, and what befell their work.")
 @click.option("--server", metavar="SERVER", help="About it, and about the work on it.")
-@click.option("--kind", metavar="ACTION", help="Such as task.failed, or all of task.")
-@click.option("--kinds", is_flag=True, help="Instead, list the actions that have been logged.")
+@click.option("--action", metavar="ACTION", help="Such as task.failed, or all of task.")
+@click.option("--actions", is_flag=True, help="Instead, list the actions that have been logged.")
 @click.option("--source", type=click.Choice(["user", "system"]), help="Actions, or what happened by itself.")
 @click.option("--outcome", type=click.Choice(["ok", "refused", "failed"], case_sensitive=False))
 @click.option("--about", metavar="NAME", help="The history of a container, a task, an image or the like.")
@@ -48,7 +48,7 @@ def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datet
 @json_option
 def log(
     words: tuple[str, ...],
-    kinds: bool,
+    actions: bool,
     limit: int,
     follow: bool,
     export: str | None,
@@ -59,8 +59,8 @@ def log(
     api, filters["search"] = hub().log, " ".join(words) or None
     if export and follow:
         raise click.UsageError("--export ends and --follow does not; give one of them.")
-    if kinds:
-        for line in [json.dumps(api.kinds())] if as_json else api.kinds():
+    if actions:
+        for line in [json.dumps(api.actions())] if as_json else api.actions():
             say(line)
     elif export:
         with export_file(export) as (file, draw):

@@ -74,7 +74,7 @@ def follow_task(
 
     with leaving_it_on(task):
         print_log(
-            client.tasks.follow(
+            client.tasks.follow_logs(
                 task, attempt=attempt, rank=rank, tail=tail, from_start=from_start, on_change=tell, on_problem=note
             )
         )

@@ -98,7 +98,7 @@ async def get_build_source(id: Id, call: Viewing) -> BuildSource:
     return await call.read(lambda db: BuildSource.model_validate(rules.find_own(db, call.act, id).latest))
 
 
-@router.get("/own-images/{id}/log")
+@router.get("/own-images/{id}/logs")
 async def read_build_log(id: Id, call: Viewing, after: Annotated[int, Query(ge=0, le=2**53)] = 0) -> BuildLog:
     """The last 300,000 characters of the latest save or build. To follow it, give `cursor` as `after`."""
     live = dict(call.hub.service(Following).logs)  # first, as a build that ends moves its log from here to its row

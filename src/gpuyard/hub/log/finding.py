@@ -14,7 +14,7 @@ from gpuyard.hub.log.index import BLOCK, Index, IndexUnavailable, Term, Wanted
 from gpuyard.hub.log.postgres_index import PostgresIndex
 from gpuyard.hub.log.schemas import MAX_ID, Filters
 from gpuyard.hub.log.tables import LogEntry
-from gpuyard.hub.log.words import ABOUT, KIND, OUTCOME, SOURCE, USER, is_listed, tag, words_asked
+from gpuyard.hub.log.words import ABOUT, ACTION, OUTCOME, SOURCE, USER, is_listed, tag, words_asked
 from gpuyard.hub.projects.rules import managed_by
 from gpuyard.hub.state import Hub
 from gpuyard.hub.store.engines import is_postgres
@@ -39,7 +39,7 @@ def search_by(db: Session, actor: Actor, filters: Filters) -> Search:
     user_id = filters.user and db.scalar(select(User.id).where(User.username == filters.user.lower()))
     if filters.user and not user_id:
         raise Invalid("no-such-user", "There is no user with that name.")
-    values = [(USER, user_id), (ABOUT, filters.server_id), (ABOUT, filters.about), (KIND, filters.kind)]
+    values = [(USER, user_id), (ABOUT, filters.server_id), (ABOUT, filters.about), (ACTION, filters.action)]
     values += [(SOURCE, filters.source), (OUTCOME, filters.outcome)]
     wanted = [[Term(tag(filter, value))] for filter, value in values if value]
     if filters.search:

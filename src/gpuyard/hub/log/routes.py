@@ -43,7 +43,7 @@ async def list_log(asked: Annotated[PageWanted, Query()], call: Viewing) -> Page
 
 @router.get("/log/actions")
 async def list_log_actions(call: Viewing) -> Page[str]:
-    """Those that have been logged, for the filter `kind`."""
+    """Those that have been logged, for the filter `action`."""
     return Page(items=await call.hub.service(Finder).actions(), next=None)
 
 
@@ -68,7 +68,7 @@ async def export_log(asked: Annotated[ExportWanted, Query()], call: Viewing) -> 
 def _fields(fleet: Fleet, row: Any) -> dict[str, Any]:
     """An export does without the model, which would take most of its time."""
     server = fleet.find(row.server_id)
-    values = dict(zip(row._fields, row, strict=True), server=server.name if server else None)
+    values = dict(zip(row._fields, row, strict=True), server_name=server.name if server else None)
     return {name: values[name] for name in FIELDS}
 
 

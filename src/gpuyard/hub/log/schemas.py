@@ -22,7 +22,7 @@ class LogEntry(Answer):
     target_kind: str | None
     target_id: str | None
     owner: str | None = Field(description="Whose the target is.")
-    server: str | None = Field(description="Where its container or task was, unless that server is deleted.")
+    server_name: str | None = Field(description="Where its container or task was, unless that server is deleted.")
     server_id: str | None
     outcome: Outcome
     detail: str | None
@@ -41,7 +41,7 @@ class Filters(BaseModel):
     until: Moment | None = Field(default=None, description="Entries before this time.")
     user: Line | None = Field(default=None, description="A username: what they did, and what befell their work.")
     server_id: Line | None = Field(default=None, description="Entries about the server, and about the work on it.")
-    kind: Line | None = Field(default=None, description="An action, such as `task.failed`, or all of `task`.")
+    action: Line | None = Field(default=None, description="Such as `task.failed`, or all of `task`.")
     source: Source | None = Field(default=None, description="`system` is what happened by itself.")
     outcome: Outcome | None = None
     about: Line | None = Field(default=None, description="The id of anything, or the name of an image.")

@@ -17,7 +17,7 @@ _WORDS = re.compile(
 _HEAD = re.compile(r"[^\W_]{1,12}")
 _SHORTEST_BEGINNING_BYTES = 3
 _PLAIN = dict.fromkeys([*range(32), 127, *b"\"'"], " ") | dict.fromkeys(range(0x300, 0x370), "")  # no accents
-USER, ABOUT, KIND, OUTCOME, SOURCE = "=p", "=t", "=k", "=o", "=s"  # no word starts so, and no text can forge a tag
+USER, ABOUT, ACTION, OUTCOME, SOURCE = "=p", "=t", "=k", "=o", "=s"  # no word starts so, and no text can forge a tag
 
 
 @lru_cache(maxsize=4096)
@@ -46,8 +46,8 @@ def terms_of(entry: Any) -> str:
             tag(ABOUT, entry.server_id),
             tag(ABOUT, entry.parent_id),
             tag(ABOUT, entry.target if entry.target_kind == "image" else None),  # most images have only a name
-            tag(KIND, entry.action),
-            tag(KIND, entry.action.partition(".")[0]),
+            tag(ACTION, entry.action),
+            tag(ACTION, entry.action.partition(".")[0]),
             tag(OUTCOME, entry.outcome),
             tag(SOURCE, "system" if entry.actor == SYSTEM.name else "user"),
         ]

@@ -68,7 +68,7 @@ def test_a_home_or_a_container_on_another_server_is_named_and_homework_starts_wh
     assert "`gpuyard classes restart 'Deep learning' s1 --fresh`" in findings["replace-container"]["detail"]
 
     said = gpuyard(hub, "classes add Art --student s1 --lesson now --server gpu-02", user=room.teacher).stdout
-    assert "Ready. All 1 notebooks will fit" in said
+    assert "Ready. The notebook will fit" in said
     assert "outside the booking, and runs only if gpu-01 has room." in said
     assert "`gpuyard homes move gpu-02 --user s1`" in said
     assert "Running: 1 of 1 notebook" in said
@@ -101,6 +101,7 @@ def test_a_notebook_that_its_home_has_left_waits_for_the_teacher_to_replace_it(h
     ok(student.post(f"{room.path}/start"))
     reason = "This notebook is on gpu-01 and its home is on gpu-02; a teacher can replace its container."
     wait_until(lambda: room.await_states("queued", "s1")["s1"]["reason"] == reason, "the reason")
+    assert "No notebook will fit" in ok(room.teacher.get(f"{room.path}/readiness"))["summary"]
     ok(room.tell("restart", "s1", fresh=True))
     assert room.await_states("running", "s1")["s1"]["server_name"] == "gpu-02"
 

@@ -94,7 +94,9 @@ def test_a_task_on_borrowed_quota_gets_its_grace_period_and_is_queued_again(hub)
     claim = submit(owner)
     stop = server.order({"id": borrowed.workload_id}, "stopped")
     assert stop.grace_s == 45
-    assert "45 s" in ok(borrower.get("/notices"))["items"][0]["detail"]
+    notice = ok(borrower.get("/notices"))["items"][0]
+    assert "45 s" in notice["detail"]
+    assert (bool(notice["task_id"]), notice["container_id"]) == (True, None)
     waiting_for(hub, claim, "room-coming")
     server.tell(stop, "exited", exit_code=0)
     once(hub, beyond, "queued", attempt=2)

@@ -7565,12 +7565,12 @@ export interface components {
             may_be_root?: boolean | null;
             /**
              * Quota Gib
-             * @description 0: none. Null: the default.
+             * @description 0: no limit. Null: the default.
              */
             quota_gib?: number | null;
             /**
              * Quota Gpus
-             * @description The most GPUs at once. Null: the default.
+             * @description The most GPUs at once; 0 allows none. Null: the default.
              */
             quota_gpus?: number | null;
             /** Username */
@@ -10715,12 +10715,12 @@ export interface components {
             may_be_root?: boolean | null;
             /**
              * Quota Gib
-             * @description 0: none. Null: the default.
+             * @description 0: no limit. Null: the default.
              */
             quota_gib?: number | null;
             /**
              * Quota Gpus
-             * @description The most GPUs at once. Null: the default.
+             * @description The most GPUs at once; 0 allows none. Null: the default.
              */
             quota_gpus?: number | null;
             /** Role */

@@ -165,7 +165,13 @@ export function BookingForm(props: Props) {
   async function save(values: Values) {
     if (!booking) return book(draftOf(values));
     const { name, notes } = await changeBooking(booking.id, termsOf(values));
-    if (notes.length) notification.info({ title: name, description: <Notes notes={notes} />, duration: NOTES_SHOWN_S });
+    if (notes.length)
+      notification.info({
+        placement: "bottomRight",
+        title: name,
+        description: <Notes notes={notes} />,
+        duration: NOTES_SHOWN_S,
+      });
   }
   function keepLength(newStart: string) {
     // As times of no zone, so that a change of the browser's clocks adds nothing.

@@ -17,7 +17,7 @@ export function MountsFact({ container: { mounts, home, root } }: { container: M
           </span>
         </div>
       ))}
-      {!mounts.some(({ kind }) => kind === "home") && <div>{home ? t("homes.atStart") : t("homes.noHome")}</div>}
+      {!mounts.some(({ kind }) => kind === "home") && <div>{home ? t("homes.whileRunning") : t("homes.noHome")}</div>}
       {root && <div>{t("homes.runsAsRoot")}</div>}
     </Fact>
   );

@@ -23,7 +23,7 @@ account_flags = together(
     click.option("--groups", callback=_gids, metavar="N,N", help="Their further groups; empty for none."),
     click.option("--home-path", metavar="PATH", help="Their existing home on the servers; empty for none."),
     click.option("--allow-root/--no-allow-root", "may_be_root", default=None, help="Root inside their containers."),
-    click.option("--quota-gib", callback=_quota, metavar="N", help=f"Their soft quota: 0 for none, or `{_DEFAULT}`."),
+    click.option("--quota-gib", callback=_quota, metavar="N", help=f"Soft quota; 0 for no limit, or `{_DEFAULT}`."),
     click.option("--quota-gpus", callback=_quota, metavar="N", help=f"The most GPUs at once, or `{_DEFAULT}`."),
 )
 

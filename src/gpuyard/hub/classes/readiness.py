@@ -56,8 +56,7 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
             *_without_sign_in(students),
         ]
     ready = all(finding.level != "fault" for finding in findings)
-    fitting = f"All {fit_count}" if fit_count == len(students) else f"Only {fit_count} of {len(students)}"
-    summary = f"{fitting} notebooks will fit on {timetable.in_words(lesson)}." if lesson and students else ""
+    summary = _what_fits(fit_count, len(students), timetable.in_words(lesson)) if lesson and students else ""
     return Readiness(
         ready=ready,
         summary=f"{'Ready' if ready else 'Not ready'}. {summary}".strip(),
@@ -67,6 +66,14 @@ def check(db: Session, fleet: Fleet, class_: Class, lesson: Occurrence | None, n
         gpus_needed=seats.gpus_for(len(students), class_.students_per_gpu),
         findings=findings,
     )
+
+
+def _what_fits(fit_count: int, count: int, when: str) -> str:
+    if fit_count == 0:
+        return f"No notebook will fit on {when}."
+    if fit_count < count:
+        return f"Only {fit_count} of {count} notebooks will fit on {when}."
+    return f"All {count} notebooks will fit on {when}." if count > 1 else f"The notebook will fit on {when}."
 
 
 def lacking_image(fleet: Fleet, image: str, lesson: Occurrence) -> list[LiveServer]:

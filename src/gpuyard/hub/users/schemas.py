@@ -49,8 +49,10 @@ class Account(Body):
     groups: Annotated[list[Gid], Field(max_length=64)] | None = Field(default=None, description="Further GIDs.")
     home_path: PathOrNone | None = Field(default=None, description="An existing home on the servers. Empty: none.")
     may_be_root: bool | None = None
-    quota_gib: float | None = Field(default=None, ge=0, le=MAX_QUOTA_GIB, description="0: none. Null: the default.")
-    quota_gpus: GpuQuota | None = Field(default=None, description="The most GPUs at once. Null: the default.")
+    quota_gib: float | None = Field(default=None, ge=0, le=MAX_QUOTA_GIB, description="0: no limit. Null: the default.")
+    quota_gpus: GpuQuota | None = Field(
+        default=None, description="The most GPUs at once; 0 allows none. Null: the default."
+    )
 
 
 class Profile(Account):

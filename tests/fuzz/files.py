@@ -187,6 +187,7 @@ COSTLY = {
     "roster: cells": (read_roster, lambda: b"ab," * (_FULL_UPLOAD // 3)),
     "roster: the most cells": (read_roster, lambda: (b"ab," * 99 + b"ab\n") * 4999),
     "roster: lines": (read_roster, lambda: b"a\n" * (_FULL_UPLOAD // 2)),
+    "roster: recipients": (read_roster, lambda: b"a <b@c>, " * (_FULL_UPLOAD // 9)),
     "roster: returns": (read_roster, lambda: b"a" + b"\r" * 399_000 + b"a"),
     "roster: NULs": (read_roster, lambda: b"\0" * _FULL_UPLOAD),
     "roster: accents": (read_roster, lambda: ("a" + "\u0301" * 60_000 + "\u0316" * 60_000 + "\n").encode() * 40),

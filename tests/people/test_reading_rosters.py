@@ -49,6 +49,29 @@ def as_csv(rows, **dialect):
     return text.getvalue()
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("s1@uni.example, s2@uni.example", [None, None]),
+        ("s1@uni.example;s2@uni.example;\r\n", [None, None]),
+        ("s1@uni.example s2@uni.example", [None, None]),
+        ("s1@uni.example\u3001s2@uni.example", [None, None]),
+        ("Pupil One <s1@uni.example>, s2@uni.example", ["Pupil One", None]),
+        ('"One, Pupil" <s1@uni.example>,\n "学生甲" <s2@uni.example>', ["Pupil One", "学生甲"]),
+        ("One, Pupil <s1@uni.example>; 'Pupil Two' <s2@uni.example>", ["Pupil One", "Pupil Two"]),
+    ],
+)
+def test_a_mails_recipients_are_a_roster(text, names):
+    roster = read(text)
+    assert people(roster) == [(f"s{n}", name, f"s{n}@uni.example", None) for n, name in enumerate(names, 1)]
+    assert roster.problems == []
+
+
+def test_two_addresses_on_each_line_are_not_taken_for_two_people():
+    roster = read("s1@uni.example,one@home.example\ns2@uni.example,two@home.example")
+    assert (roster.entries, problems(roster)) == ([], [(None, "no-username-column", False)])
+
+
 def test_a_canvas_gradebook_gives_its_students_alone():
     roster = read(CANVAS)
     assert people(roster) == [

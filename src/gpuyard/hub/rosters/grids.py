@@ -15,6 +15,7 @@ from typing import cast, get_args
 from gpuyard.hub.errors import Invalid
 from gpuyard.hub.rosters import workbook
 from gpuyard.hub.rosters.columns import HEADER_WITHIN_ROWS, likeness
+from gpuyard.hub.rosters.recipients import recipient_rows
 from gpuyard.hub.rosters.schemas import MAX_COLUMNS, Encoding, RosterChoices
 
 MAX_ROWS = 100_000  # with the empty ones
@@ -86,11 +87,16 @@ def _of_text(content: bytes, choices: RosterChoices) -> Grid:
     if text.count("\n") > 2 * MAX_ROWS or text.count("\r") > 4 * MAX_ROWS:
         raise Invalid("too-large", _TOO_LARGE)
     text = re.sub(r"(?<!\r)\r++\n", "\n", text).replace("\r", "\n")
+    rows = list(map(_cleaned, people)) if (people := recipient_rows(text)) else _rows(text, _delimiter(text))
+    return Grid(rows, encoding, not (choices.encoding or encoding.startswith("utf")))
+
+
+def _delimiter(text: str) -> str:
     start = text[: csv.field_size_limit()].splitlines()[:HEADER_WITHIN_ROWS]
     delimiter = max(_DELIMITERS, key=lambda each: _fitness(list(csv.reader(start, delimiter=each))))
     if text.count(delimiter) > workbook.MAX_CELLS:
         raise Invalid("too-large", _TOO_LARGE)
-    return Grid(_rows(text, delimiter), encoding, not (choices.encoding or encoding.startswith("utf")))
+    return delimiter
 
 
 def _rows(text: str, delimiter: str) -> list[list[str]]:

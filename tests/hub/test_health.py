@@ -82,6 +82,7 @@ def test_a_full_disk_takes_no_work_until_it_has_room_and_says_who_fills_it(hub):
     assert troubles(hub, puppet)[0]["kind"] == "disk"
     [shown] = ok(hub.admin.get(f"/servers/{puppet.id}/checkup"))["disks"]
     assert (shown["percent"], shown["users"][0]["name"]) == (93, "/home/a")
+    assert hub.row(puppet)["disk_percent"] == 93
     waiting = hub.run(gpus=0, wait=True)
     assert waiting["reason"] == hub.row(puppet)["closed"] == "gpu-01 has a disk that is nearly full."
     puppet.send(Checkup(findings=()))

@@ -131,6 +131,7 @@ def test_a_viewer_is_offered_no_control(page, hub, visit):
 def test_no_page_scrolls_sideways(page, visit, width):
     page.set_viewport_size({"width": width, "height": 844})
     visit("/servers")
+    expect(page.locator(".gpu-rows").get_by_text("Free", exact=True).first).to_be_visible()
     for name in ["View", "Log", "Settings", "Server"]:
         link(page, name).first.click()
         expect(page.locator("tbody[data-index='0']")).to_be_visible()

@@ -104,6 +104,7 @@ def test_a_full_disk_says_who_fills_it_until_a_new_check_passes(page, hub, visit
     server.send(Checkup(findings=(NO_LIVE_RESTORE, DISK_FULL), disks=(disk,)))
     visit(f"/servers/{server.id}")
     expect(page.get_by_text("It takes no new work.")).to_be_visible()
+    expect(page.get_by_role("tab", name="Health").get_by_label("With a problem")).to_be_visible()
     link(page, "See who and what fills it").click()
     page.reload()
     users = page.get_by_role("table", name="What fills /var/lib/docker")
@@ -113,6 +114,9 @@ def test_a_full_disk_says_who_fills_it_until_a_new_check_passes(page, hub, visit
     expect(page.get_by_role("link", name="See its Docker images")).to_have_attribute("href", re.compile("view=images"))
     expect(button(page, "Clear Docker Image")).to_be_enabled()
     expect(page.get_by_role("main").get_by_text(DISK_FULL.detail)).to_have_count(1)
+    link(page, "See its Docker images").click()
+    expect(page.locator(".server-disk")).to_have_text("Disk usage95.00%")
+    page.go_back()
 
     server.answers["run-checks"] = lambda _: Checkup(findings=())
     button(page, "Check again").click()

@@ -78,6 +78,7 @@ class Server(Record, frozen=True, kw_only=True):
     last_online_at: datetime | None = None
     cpu_percent: float | None = None
     memory_percent: float | None = None
+    disk_percent: float | None = None  # of the fullest disk that work depends on
     simulated: bool = False
     problems: tuple[Problem, ...] = ()
     troubles: tuple[Trouble, ...] = ()

@@ -9390,6 +9390,11 @@ export interface components {
             cpu_percent: number | null;
             /** Memory Percent */
             memory_percent: number | null;
+            /**
+             * Disk Percent
+             * @description Of the fullest disk that work depends on.
+             */
+            disk_percent: number | null;
             /** Simulated */
             simulated: boolean;
             /** Pool Id */
@@ -9498,6 +9503,11 @@ export interface components {
             cpu_percent: number | null;
             /** Memory Percent */
             memory_percent: number | null;
+            /**
+             * Disk Percent
+             * @description Of the fullest disk that work depends on.
+             */
+            disk_percent: number | null;
             /** Simulated */
             simulated: boolean;
             /** Pool Id */

@@ -21,31 +21,29 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     width: roomy ? 56 : undefined,
     cell: (gpu) => <Figure value={gpu[`memory_${key}_mib`]} format={formatMibAsGib} />,
   });
-  const words: Column<Gpu>[] = [
-    {
-      key: "model",
-      title: t("servers.gpu.model"),
-      cell: ({ name }) => (name ? <Clip text={shortModel(name)} /> : <Unknown />),
-    },
-    {
-      key: "state",
-      title: t("servers.gpu.state"),
-      width: "26%",
-      cell: (gpu) => (
-        <GpuHolders gpu={gpu}>
-          <ThrottleSigns gpu={gpu} />
-        </GpuHolders>
-      ),
-    },
-  ];
+  const model: Column<Gpu> = {
+    key: "model",
+    title: t("servers.gpu.model"),
+    cell: ({ name }) => (name ? <Clip text={shortModel(name)} /> : <Unknown />),
+  };
+  const state: Column<Gpu> = {
+    key: "state",
+    title: t("servers.gpu.state"),
+    width: roomy ? "26%" : undefined,
+    cell: (gpu) => (
+      <GpuHolders gpu={gpu}>
+        <ThrottleSigns gpu={gpu} />
+      </GpuHolders>
+    ),
+  };
   return [
-    { key: "ordinal", title: t("servers.gpu.ordinal"), width: 28, cell: (gpu) => gpu.ordinal },
-    ...(roomy ? words : []),
+    { key: "ordinal", title: t("servers.gpu.ordinal"), width: roomy ? 36 : undefined, cell: (gpu) => gpu.ordinal },
+    ...(roomy ? [model, state] : []),
     {
       key: "containers",
       title: t("servers.gpu.containers"),
       end: true,
-      width: 66,
+      width: roomy ? 66 : undefined,
       cell: (gpu) => <Figure value={gpu.container_count} format={formatCount} />,
     },
     memory("total"),
@@ -54,9 +52,10 @@ function columnsOf(roomy: boolean): Column<Gpu>[] {
     {
       key: "usage",
       title: t("servers.gpu.usage"),
-      width: roomy ? "15%" : 68,
+      width: roomy ? "15%" : undefined,
       cell: (gpu) => <Meter percent={gpu.memory_percent} />,
     },
+    ...(roomy ? [] : [state]),
   ];
 }
 

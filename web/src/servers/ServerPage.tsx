@@ -1,3 +1,4 @@
+import { WarningFilled } from "@ant-design/icons";
 import { useQuery } from "@tanstack/react-query";
 import { Tabs } from "antd";
 import { useTranslation } from "react-i18next";
@@ -67,6 +68,7 @@ function useTabs(server: Server, details: Details) {
       label: (
         <>
           {t("health.title")}
+          {server.has_problem && <WarningFilled className="tab-problem" aria-label={t("servers.summary.problem")} />}
           {warnings}
         </>
       ),

@@ -43,6 +43,12 @@ const ServerLine = memo(function ServerLine({ row, columns }: LineProps<Row>) {
       <RowNotes server={server} />
       {view === "gpus" && isUnwatched(server) && <Unwatched server={server} />}
       {view === "gpus" && <GpuRows server={server} />}
+      {view === "images" && server.disk_percent !== null && (
+        <p className="server-disk">
+          <span className="quiet">{t("servers.column.disk")}</span>
+          <Meter percent={server.disk_percent} />
+        </p>
+      )}
       {view === "images" &&
         (isCluster(server.pool_id) ? <p className="quiet">{t("pools.noImages")}</p> : <ImageRows server={server} />)}
     </div>

@@ -27,7 +27,7 @@ _PERCENT = "{:.2f}%"
 def print_servers(servers: list[Server]) -> None:
     has_pools = any(server.in_cluster for server in servers)
     print_table(
-        ["NAME", *["POOL"] * has_pools, "STATUS", "ADDRESS", ">CPU", ">MEMORY", ">FREE", "GPUS"],
+        ["NAME", *["POOL"] * has_pools, "STATUS", "ADDRESS", ">CPU", ">MEMORY", ">DISK", ">FREE", "GPUS"],
         [
             [
                 s.name,
@@ -36,6 +36,7 @@ def print_servers(servers: list[Server]) -> None:
                 s.ip_address,
                 _live(s, s.cpu_percent),
                 _live(s, s.memory_percent),
+                _live(s, s.disk_percent),
                 _free(s),
                 _models(s),
             ]
@@ -71,7 +72,7 @@ def print_details(server: ServerDetails) -> None:
             "Free GPUs": _free(server),
             "Docker": server.docker.version if server.docker else None,
             "Agent": server.agent_version,
-            "Tasks on several servers": server.task_address or server.task_network_problem,
+            "Task network": server.task_address or server.task_network_problem,
             "Booted": moment(host.booted_at),
             "Joined": moment(server.joined_at),
             "Warnings": f"{server.warning_count}; see `gpuyard servers checks`" if server.warning_count else None,

@@ -52,6 +52,7 @@ class Server(Answer):
     last_online_at: datetime | None
     cpu_percent: float | None
     memory_percent: float | None
+    disk_percent: float | None = Field(description="Of the fullest disk that work depends on.")
     simulated: bool
     pool_id: str
     pool_name: str

@@ -68,6 +68,7 @@ def _row(server: LiveServer) -> dict[str, Any]:
         "last_online_at": server.heard_at or record.last_online_at,
         "cpu_percent": load and load.cpu_percent,
         "memory_percent": load and load.memory_percent,
+        "disk_percent": max((disk.percent for disk in server.checkup.disks), default=None),
         "simulated": bool(record.host and record.host.simulated),
         "pool_id": record.pool_id,
         "pool_name": record.pool_name,

@@ -54,10 +54,12 @@ def as_csv(rows, **dialect):
     [
         ("s1@uni.example, s2@uni.example", [None, None]),
         ("s1@uni.example;s2@uni.example;\r\n", [None, None]),
+        ("To: 's1@uni.example'; 's2@uni.example'", [None, None]),
+        ("To: Pupil One (s1@uni.example) <s1@uni.example>; 's2@uni.example' <s2@uni.example>", ["Pupil One", None]),
         ("s1@uni.example s2@uni.example", [None, None]),
         ("s1@uni.example\u3001s2@uni.example", [None, None]),
         ("Pupil One <s1@uni.example>, s2@uni.example", ["Pupil One", None]),
-        ('"One, Pupil" <s1@uni.example>,\n "学生甲" <s2@uni.example>', ["Pupil One", "学生甲"]),
+        ('"One, Pupil" <s1@uni.example>,\n"学生甲" <s2@uni.example>', ["Pupil One", "学生甲"]),
         ("One, Pupil <s1@uni.example>; 'Pupil Two' <s2@uni.example>", ["Pupil One", "Pupil Two"]),
     ],
 )
@@ -67,9 +69,20 @@ def test_a_mails_recipients_are_a_roster(text, names):
     assert roster.problems == []
 
 
-def test_two_addresses_on_each_line_are_not_taken_for_two_people():
-    roster = read("s1@uni.example,one@home.example\ns2@uni.example,two@home.example")
-    assert (roster.entries, problems(roster)) == ([], [(None, "no-username-column", False)])
+@pytest.mark.parametrize(
+    ("text", "usernames"),
+    [
+        ("s1@uni.example,one@home.example", ["s1@uni.example"]),
+        ("s1@uni.example,one@home.example\ns2@uni.example,two@home.example", ["s1@uni.example", "s2@uni.example"]),
+        ("s1,Pupil One <one@home.example>\ns2,Pupil Two <two@home.example>", ["s1", "s2"]),
+        (
+            "s1@uni.example,One <one@home.example>\ns2@uni.example,Two <two@home.example>",
+            ["s1@uni.example", "s2@uni.example"],
+        ),
+    ],
+)
+def test_a_table_of_addresses_is_not_taken_for_recipients(text, usernames):
+    assert [each.username for each in read(text, columns=["username", "ignore"]).entries] == usernames
 
 
 def test_a_canvas_gradebook_gives_its_students_alone():

@@ -87,7 +87,7 @@ def _of_text(content: bytes, choices: RosterChoices) -> Grid:
     if text.count("\n") > 2 * MAX_ROWS or text.count("\r") > 4 * MAX_ROWS:
         raise Invalid("too-large", _TOO_LARGE)
     text = re.sub(r"(?<!\r)\r++\n", "\n", text).replace("\r", "\n")
-    rows = list(map(_cleaned, people)) if (people := recipient_rows(text)) else _rows(text, _delimiter(text))
+    rows = list(map(_cleaned, people)) if (people := recipient_rows(text, choices)) else _rows(text, _delimiter(text))
     return Grid(rows, encoding, not (choices.encoding or encoding.startswith("utf")))
 
 

@@ -68,8 +68,11 @@ function useTabs(server: Server, details: Details) {
       label: (
         <>
           {t("health.title")}
-          {server.has_problem && <WarningFilled className="tab-problem" aria-label={t("servers.summary.problem")} />}
-          {warnings}
+          {server.has_problem ? (
+            <WarningFilled className="tab-problem" aria-label={t("servers.summary.problem")} />
+          ) : (
+            warnings
+          )}
         </>
       ),
       body: <HealthTab server={server} />,

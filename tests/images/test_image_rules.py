@@ -92,7 +92,7 @@ def test_a_pull_keeps_to_its_limit_and_outlasts_the_hub_and_an_offline_server(hu
         return {part["server_name"]: part for part in ok(hub.admin.get(f"/image-pulls/{pull['id']}"))["servers"]}
 
     def await_states(*states):
-        wait_until(lambda: sorted(part["state"] for part in parts().values()) == list(states))
+        wait_until(lambda: sorted(part["state"] for part in parts().values()) == sorted(states))
 
     for server in servers:
         server.answers |= {"pull-image": answerer(server), "cancel-pull": cancelled.append}

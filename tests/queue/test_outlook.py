@@ -30,7 +30,7 @@ def test_the_first_look_at_a_waiting_task_says_why_and_when(hub):
     assert ok(hub.admin.post(f"/tasks/{later['id']}/cancel"))["estimated_start"] is None
 
     overview = ok(hub.admin.get("/overview"))
-    assert (overview["waiting"][0]["task_id"], overview["waiting"][0]["reason"]) == (second["id"], second["reason"])
+    assert (overview["waiting"][0]["id"], overview["waiting"][0]["reason"]) == (second["id"], second["reason"])
     assert [(each["tasks"], each["containers"]) for each in overview["holders"]] == [(1, 0)]
     metrics = hub.admin.get(f"{hub.url}/metrics").text
     assert 'gpuyard_tasks{state="queued"} 4' in metrics

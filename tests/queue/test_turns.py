@@ -96,7 +96,9 @@ def test_a_task_on_borrowed_quota_gets_its_grace_period_and_is_queued_again(hub)
     assert stop.grace_s == 45
     notice = ok(borrower.get("/notices"))["items"][0]
     assert "45 s" in notice["detail"]
-    assert (bool(notice["task_id"]), notice["container_id"]) == (True, None)
+    assert (notice["task_id"], notice["container_id"]) == (beyond["id"], None)
+    ok(borrower.delete(f"/notices/{notice['id']}"))
+    assert hub.log("notice.dismiss")[0]["target_id"] == beyond["id"]
     waiting_for(hub, claim, "room-coming")
     server.tell(stop, "exited", exit_code=0)
     once(hub, beyond, "queued", attempt=2)

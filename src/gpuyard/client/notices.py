@@ -8,6 +8,9 @@ from gpuyard.client.connection import Connection, Record
 class Notice(Record, frozen=True, kw_only=True):
     id: int
     at: datetime
+    task_id: str | None = None
+    sweep_id: str | None = None
+    class_id: str | None = None
     container_id: str | None
     title: str | None
     code: str

@@ -88,6 +88,6 @@ def dismiss(db: Session, act: Act, notice_id: int) -> None:
     notice = db.get(Notice, notice_id)
     if notice is None or notice.user_id != act.actor.user_id:
         raise NotFound("no-such-notice", "You have no notice with that id.")
-    kind = "container" if notice.container_id else "notice"
-    act.about(kind, notice.container_id, notice.title or notice.code, notice.user_id)
+    kind = "task" if notice.task_id else "container" if notice.container_id else "notice"
+    act.about(kind, notice.task_id or notice.container_id, notice.title or notice.code, notice.user_id)
     db.delete(notice)

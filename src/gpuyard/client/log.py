@@ -37,7 +37,7 @@ class LogFilters(TypedDict, total=False):
     user: str | None  # a username: what they did, and what befell their work
     server: Server | str | None
     action: str | None  # such as task.failed, or all of task
-    source: str | None  # people or system
+    source: str | None  # user or system
     outcome: str | None
     about: str | None  # the id of anything, or the name of an image, a container, a task, a user and the like
     search: str | None

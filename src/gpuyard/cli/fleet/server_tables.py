@@ -72,7 +72,7 @@ def print_details(server: ServerDetails) -> None:
             "Free GPUs": _free(server),
             "Docker": server.docker.version if server.docker else None,
             "Agent": server.agent_version,
-            "Task network": server.task_address or server.task_network_problem,
+            "Network for tasks on several servers": server.task_address or server.task_network_problem,
             "Booted": moment(host.booted_at),
             "Joined": moment(server.joined_at),
             "Warnings": f"{server.warning_count}; see `gpuyard servers checks`" if server.warning_count else None,

@@ -49,11 +49,11 @@ def test_only_the_servers_in_sight_are_drawn_and_watched(page, hub, visit, clean
     assert len(watched()) < SERVERS / 2
     expect(row(page, last)).to_have_count(0)
 
-    wait_until(lambda: page.evaluate("scrollTo(0, 1e9)") or ids[last] in watched())
+    wait_until(lambda: page.evaluate("void scrollTo(0, 1e9)") or ids[last] in watched())
     page.evaluate("scrollTo(0, 1e9)")  # the page's height is known only once its last rows are drawn
     expect(row(page, last)).to_be_in_viewport()
     expect(page.get_by_role("columnheader", name="IP address")).to_be_in_viewport()
-    assert ids["sim-001"] not in watched()
+    wait_until(lambda: ids["sim-001"] not in watched())
 
 
 def test_a_list_of_many_pages_is_fetched_whole(page, visit):

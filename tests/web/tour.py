@@ -38,7 +38,7 @@ FOLLOW = """address => {
     dispatchEvent(new PopStateEvent("popstate"));
 }"""
 # As another tab's sign-out does. It empties the UI's cache, closes its stream and leaves only the sign-in form.
-SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); dispatchEvent(new StorageEvent('storage'))"
+SIGN_OUT = "localStorage.clear(); sessionStorage.clear(); void dispatchEvent(new StorageEvent('storage'))"
 IS_DRAWN = """!!document.querySelector("h1, .notice, [autocomplete=username]")
     && !document.querySelector("[aria-busy=true], .ant-skeleton")"""
 

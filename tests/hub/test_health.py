@@ -4,6 +4,8 @@ import pytest
 
 from gpuyard.gpu.health import LOST, xid_event
 from gpuyard.gpu.reading import GpuProcess, GpuReading
+from gpuyard.hub.agents.intake import Intake
+from gpuyard.hub.health.troubles import troubles_of
 from gpuyard.protocol.facts import Problem
 from gpuyard.protocol.health import Disk, DiskUser, Finding
 from gpuyard.protocol.link import Checkup
@@ -87,6 +89,18 @@ def test_a_full_disk_takes_no_work_until_it_has_room_and_says_who_fills_it(hub):
     assert waiting["reason"] == hub.row(puppet)["closed"] == "gpu-01 has a disk that is nearly full."
     puppet.send(Checkup(findings=()))
     hub.await_state(waiting, "starting")
+
+
+def test_a_server_is_not_said_to_be_silent_as_it_first_comes_online(hub, monkeypatch):
+    store_hello, seen = Intake._store_hello, []
+
+    async def store_and_look(intake):
+        await store_hello(intake)
+        seen.append((bool(intake.server.record.last_online_at), troubles_of(intake.server)))
+
+    monkeypatch.setattr(Intake, "_store_hello", store_and_look)
+    hub.server()
+    assert seen == [(True, [])]
 
 
 def test_a_refused_toolkit_blocks_gpu_work_alone(hub):

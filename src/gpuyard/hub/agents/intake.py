@@ -79,8 +79,12 @@ class Intake:
             self._awaited.discard(type(message))
             if self._awaited:
                 return
-            await self._arrears.attempt(Hello, self._store_hello)
-            self.server.online = True
+            self.server.is_arriving = self.server.record.last_online_at is None
+            try:
+                await self._arrears.attempt(Hello, self._store_hello)
+                self.server.online = True
+            finally:
+                self.server.is_arriving = False
             self._hub.bus.publish(_PRESENCE)
         self.server.heard_at = now()
 

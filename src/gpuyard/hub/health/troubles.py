@@ -70,7 +70,7 @@ def _while_offline(server: LiveServer) -> Iterator[Trouble]:
             cause="The server was asleep, and did not wake when it was needed.",
             cure="The log has the cause. Check its BMC or Wake-on-LAN, and power it on.",
         )
-    elif record.last_online_at and not taken_down:
+    elif record.last_online_at and not (taken_down or server.is_arriving):
         yield _trouble(server, "offline")(
             cause="The server does not answer.",
             cure="Check its power and network; if it is up, restart its agent.",

@@ -37,7 +37,7 @@ _OF_ROOM = operator.attrgetter(
     *("memory_total_mib", "memory_reserved_mib", "mig_enabled"),
 )
 _STANDING = operator.attrgetter(
-    *("record", "online", "power", "changing_mode", "hello"),
+    *("record", "online", "is_arriving", "power", "changing_mode", "hello"),
     *("room", "has_heat", "inventory", "contents", "work", "checkup"),
 )
 _UNKNOWN_POWER = PowerStatus()
@@ -60,6 +60,7 @@ class LiveServer:
         self.record = record
         self.link: Link | None = None
         self.online = False
+        self.is_arriving = False  # its first time online is being stored, and it is not online until then
         self.heard_at: datetime | None = None
         self.hello: Hello | None = None
         self.report: Report | None = None
